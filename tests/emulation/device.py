@@ -1,0 +1,121 @@
+"""The real CuPy on two emulated GPUs.
+
+Call `install` before CuPy is imported. It relies on private names of the pinned CuPy and cannot be
+undone, so it needs a process of its own.
+"""
+
+import contextlib
+import os
+import sys
+
+from tests.emulation import cython_hooks
+from tests.emulation.arguments import check_arguments
+from tests.emulation.libraries import Cublas, Thrust
+from tests.emulation.recording import Log
+from tests.emulation.runtime import Runtime
+
+_runtime = None
+_errors = []
+
+
+def install(sanitizer=None):
+    """Emulate the devices. With `sanitizer`, its library must be preloaded: see sanitizers.py."""
+    global _runtime
+    if is_installed():
+        return
+    if "cupy" in sys.modules:
+        raise RuntimeError("the emulated device must be installed before cupy is imported")
+    os.environ["CUPY_ACCELERATORS"] = ""  # CUB is binary code for a GPU
+
+    from cupy_backends.cuda.api import driver, runtime
+
+    _runtime = Runtime(runtime, sanitizer)
+    for api in (runtime, driver):
+        for name in api.__pyx_capi__.keys() & vars(Runtime).keys():
+            cython_hooks.replace(api, name, getattr(_runtime, name), _errors.append)
+
+    import cupy
+
+    # With no pool, every array is poisoned, guarded and counted at its exact size.
+    cupy.cuda.set_allocator(None)
+    cupy.cuda.compiler._compile_with_cache_cuda = _compile
+    cupy.RawModule = _checked_module_class(cupy.RawModule)
+    _replace_libraries()
+
+
+def is_installed():
+    return _runtime is not None
+
+
+def check():
+    """Raise the first error since the last check that could not pass through CuPy's C code."""
+    if _errors:
+        first = _errors[0]
+        _errors.clear()
+        raise first
+
+
+@contextlib.contextmanager
+def recording():
+    """Yield a `Log` of what all threads ask of the devices inside the block."""
+    log = Log()
+    _runtime.logs = [*_runtime.logs, log]
+    try:
+        yield log
+    finally:
+        _runtime.logs = [other for other in _runtime.logs if other is not log]
+
+
+@contextlib.contextmanager
+def schedule(seed):
+    """Run blocks, warps and lanes in another order."""
+    previous, _runtime.schedule_seed = _runtime.schedule_seed, seed
+    try:
+        yield
+    finally:
+        _runtime.schedule_seed = previous
+
+
+def _compile(source, options, arch, extra_source, backend, cooperative, name_expressions, *rest):
+    import cupy
+
+    compiled = cupy.cuda.function.Module()
+    compiled.load(_runtime.compile(source, name_expressions, options))
+    compiled._set_mapping({name: name for name in name_expressions or ()})
+    return compiled
+
+
+class CheckedKernel:
+    """A RawKernel that checks its arguments, and raises a launch's error at once."""
+
+    def __init__(self, kernel):
+        vars(self)["_kernel"] = kernel
+
+    def __call__(self, grid, block, args, **options):
+        function = _runtime.functions[self._kernel.kernel.ptr]
+        check_arguments(function, args, _runtime.getDevice())
+        self._kernel(grid, block, args, **options)
+        check()
+
+    def __getattr__(self, name):
+        return getattr(self._kernel, name)
+
+    def __setattr__(self, name, value):
+        setattr(self._kernel, name, value)
+
+
+def _checked_module_class(raw_module):
+    class RawModule(raw_module):
+        def get_function(self, name):
+            return CheckedKernel(super().get_function(name))
+
+    return RawModule
+
+
+def _replace_libraries():
+    from cupy.cuda import thrust
+    from cupy_backends.cuda import libs
+
+    sorts = Thrust(_runtime)
+    thrust.sort, thrust.argsort, thrust.lexsort = sorts.sort, sorts.argsort, sorts.lexsort
+    libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = Cublas(_runtime)

@@ -1,0 +1,1 @@
+#include "emulator/narrow_floats.h"

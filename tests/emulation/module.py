@@ -1,0 +1,109 @@
+"""Kernels compiled for the CPU, and their launches."""
+
+import ctypes
+import functools
+import math
+import re
+
+from tests.emulation import compiler
+from tests.emulation.arguments import Parameter
+
+MAX_THREADS_PER_BLOCK = 1024
+MAX_BLOCK = (1024, 1024, 64)
+MAX_GRID = (2**31 - 1, 65535, 65535)
+DEFAULT_SHARED_BYTES = 48 * 1024
+OPT_IN_SHARED_BYTES = 64 * 1024  # sm_75, the smallest of the supported GPUs
+
+
+class KernelError(RuntimeError):
+    """A launch that a GPU would refuse, or whose behaviour there is undefined."""
+
+
+class Entry(ctypes.Structure):
+    _fields_ = (
+        ("run_thread", ctypes.c_void_p),
+        ("static_shared_begin", ctypes.c_size_t),
+        ("static_shared_end", ctypes.c_size_t),
+        ("parameters", ctypes.POINTER(Parameter)),
+        ("parameter_count", ctypes.c_uint),
+    )
+
+
+class LaunchOptions(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("dynamic_shared_bytes", ctypes.c_uint),
+        ("seed", ctypes.c_uint),
+        ("flush_denormals", ctypes.c_bool),
+        ("may_exit_before_barrier", ctypes.c_bool),
+    )
+
+
+class Function:
+    """One __global__ function."""
+
+    def __init__(self, name, entry, source):
+        self.name = name
+        self.parameters = entry.parameters[: entry.parameter_count]
+        self.max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES
+        self._entry = entry
+        self._flush_denormals = _flushes_denormals(source if _is_from_cupy(source) else name)
+        # Hardware tolerates this and CuPy's scans rely on it, but CUDA does not promise it.
+        self._may_exit_before_barrier = _is_from_cupy(source)
+
+    def launch(self, grid, block, shared_bytes, arguments, seed):
+        """Run the grid. `arguments` is the address of an array of pointers to their values."""
+        self._check_limits(grid, block, shared_bytes)
+        options = LaunchOptions(
+            grid, block, shared_bytes, seed, self._flush_denormals, self._may_exit_before_barrier
+        )
+        if error := _scheduler_launch()(self._entry, options, arguments):
+            raise KernelError(f"{self.name}: {error.decode()}")
+
+    def _check_limits(self, grid, block, shared_bytes):
+        sizes = zip(grid + block, MAX_GRID + MAX_BLOCK, strict=True)
+        fits = all(0 < size <= limit for size, limit in sizes)
+        if not fits or math.prod(block) > MAX_THREADS_PER_BLOCK:
+            raise KernelError(f"{self.name}: grid {grid} and block {block} exceed CUDA's limits")
+        limit = min(self.max_dynamic_shared_bytes, OPT_IN_SHARED_BYTES)
+        if shared_bytes > limit:
+            raise KernelError(
+                f"{self.name}: {shared_bytes} bytes of dynamic shared memory exceed {limit}"
+            )
+
+
+def load_functions(source, name_expressions, options, sanitizer):
+    """Compile a module's kernels, by name. Only kernels that are not CuPy's are sanitized."""
+    names = name_expressions or re.findall(
+        r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(", source
+    )
+    own_build = compiler.SANITIZED[sanitizer] if sanitizer else compiler.PLAIN
+    defines = tuple(option for option in options if option.startswith("-D"))
+    path = compiler.compile_kernels(
+        source, names, compiler.CUPY if _is_from_cupy(source) else own_build, defines
+    )
+    library = ctypes.CDLL(str(path))
+    return {
+        name: Function(name, Entry.in_dll(library, f"kernel_{index}"), source)
+        for index, name in enumerate(names)
+    }
+
+
+def _is_from_cupy(source):
+    return "#include <cupy/" in source
+
+
+def _flushes_denormals(types):
+    # CuPy makes a GPU flush float32 denormals and keep float64 ones. x86 has one switch for both,
+    # so it stays off for kernels made for double and not for float.
+    return bool(re.search(r"\bfloat\b", types)) or "double" not in types
+
+
+@functools.cache
+def _scheduler_launch():
+    # PyDLL keeps the interpreter lock, so launches from several threads take turns.
+    launch = ctypes.PyDLL(str(compiler.scheduler_library())).launch
+    launch.argtypes = (ctypes.POINTER(Entry), ctypes.POINTER(LaunchOptions), ctypes.c_void_p)
+    launch.restype = ctypes.c_char_p
+    return launch

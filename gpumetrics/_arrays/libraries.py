@@ -1,0 +1,126 @@
+"""What differs between array libraries: namespaces, devices, and ways in and out."""
+
+import sys
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any  # of any supported library
+HostArray: TypeAlias = NDArray[Any]
+Namespace: TypeAlias = Any
+
+_DLPACK_CUDA = (2, 13)  # device memory, managed memory
+_DLPACK_HOST = (1, 3)  # pageable, pinned
+
+
+def namespace(array: Array) -> Namespace:
+    """The array's Array API functions."""
+    return np if isinstance(array, np.ndarray | np.generic) else compat.array_namespace(array)
+
+
+def device_of(array: Array) -> Any:
+    """What to pass as `device=` to create an array beside this one."""
+    return compat.device(array)
+
+
+def size_of(array: Array) -> int:
+    return int(compat.size(array) or 0)
+
+
+def is_cupy(value: object) -> bool:
+    return bool(compat.is_cupy_array(value))
+
+
+def is_torch(value: object) -> bool:
+    return bool(compat.is_torch_array(value))
+
+
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
+
+
+def is_foreign(value: object) -> bool:
+    """Whether this is an array of a library other than NumPy."""
+    return not isinstance(value, np.ndarray) and (
+        is_torch(value)
+        or is_cupy(value)
+        or (hasattr(value, "__array_namespace__") and hasattr(value, "__dlpack__"))
+    )
+
+
+def is_on_host(array: Array) -> bool:
+    if not is_foreign(array):
+        return True
+    if is_torch(array):
+        return bool(array.device.type == "cpu")
+    return array.__dlpack_device__()[0] in _DLPACK_HOST
+
+
+def gpu_index(array: Array) -> int | None:
+    """The CUDA device that holds the array, if one does."""
+    if is_torch(array):
+        return int(array.device.index) if array.device.type == "cuda" else None
+    kind, index = array.__dlpack_device__()
+    return int(index) if kind in _DLPACK_CUDA else None
+
+
+def dtype_name(array: Array) -> str:
+    """The dtype as NumPy would name it, such as "float32", in any library."""
+    dtype = array.dtype
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
+
+
+def is_floating(array: Array) -> bool:
+    return "float" in dtype_name(array)
+
+
+def has_64_bit_types(array: Array) -> bool:
+    """False for JAX by default and for Apple's MPS."""
+    if is_torch(array):
+        return bool(array.device.type != "mps")
+    return "float64" in namespace(array).__array_namespace_info__().dtypes(device=device_of(array))
+
+
+def to_numpy(array: Array) -> HostArray:
+    """The array on the host: a view if it is there already, else a copy that waits for the GPU.
+
+    Floats that NumPy lacks, such as bfloat16, become float32, which holds them exactly.
+    """
+    if is_torch(array):
+        if array.is_floating_point() and dtype_name(array) not in _NUMPY_FLOATS:
+            array = array.float()
+        return array.numpy(force=True)
+    host = array.get() if is_cupy(array) else np.asarray(array)
+    if host.dtype.kind not in "biuf" and "float" in host.dtype.name:
+        return host.astype(np.float32)
+    return host
+
+
+_NUMPY_FLOATS = ("float16", "float32", "float64")
+
+
+def copy_beside(host: HostArray, like: Array) -> Array:
+    """A host array in the library and on the device of `like`."""
+    if isinstance(like, np.ndarray):
+        return host
+    if not has_64_bit_types(like) and host.dtype.itemsize == 8:
+        host = host.astype(f"{host.dtype.kind}4")
+    # torch refuses negative strides, and warns of read-only memory.
+    return namespace(like).asarray(np.require(host, requirements="CW"), device=device_of(like))
+
+
+def convert_like(array: Array, like: object) -> Array:
+    """A result in the library and on the device of `like`; in NumPy if that is no array."""
+    if not is_foreign(like):
+        return to_numpy(array)
+    if is_cupy(array) and gpu_index(array) == gpu_index(like):
+        if is_cupy(like):
+            return array
+        if has_64_bit_types(like):
+            return namespace(like).from_dlpack(namespace(array).ascontiguousarray(array))
+    elif type(array) is type(like) and device_of(array) == device_of(like):
+        return array
+    return copy_beside(to_numpy(array), like)

@@ -1,0 +1,1 @@
+"""What callers pass, made into what kernels read: shapes, labels, weights and options."""

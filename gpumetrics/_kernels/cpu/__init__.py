@@ -1,0 +1,1 @@
+"""Numba overrides of the primitives, for the `fast` extra."""

@@ -1,0 +1,1 @@
+"""CUDA overrides of the primitives: `name.py` launches the kernels of `name.cu`."""

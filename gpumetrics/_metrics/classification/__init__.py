@@ -1,0 +1,3 @@
+"""classification metrics."""
+
+__all__: list[str] = []

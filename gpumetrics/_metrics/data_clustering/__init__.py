@@ -1,0 +1,3 @@
+"""data_clustering metrics."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""label_clustering metrics."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""label_ranking metrics."""
+
+__all__: list[str] = []

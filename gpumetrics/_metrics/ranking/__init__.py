@@ -1,0 +1,3 @@
+"""ranking metrics."""
+
+__all__: list[str] = []

@@ -1,0 +1,35 @@
+"""One declaration per metric, which the Accumulator, the tests and the docs all read."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Family = Literal["classification", "ranking", "regression", "clustering"]
+
+
+class Declaration(NamedTuple):
+    function: Callable[..., Any]
+    family: Family
+    cannot_stream: str | None  # the reason, to follow "<name> cannot be accumulated: "
+    on_host: str | None  # what runs on the host even for GPU input
+
+    @property
+    def takes_weights(self) -> bool:
+        return "sample_weight" in inspect.signature(self.function).parameters
+
+
+DECLARATIONS: dict[str, Declaration] = {}
+
+
+def metric(
+    family: Family, *, cannot_stream: str | None = None, on_host: str | None = None
+) -> Callable[[F], F]:
+    """Declare a public metric. One that streams reads its data through one `summarize` call."""
+
+    def declare(function: F) -> F:
+        DECLARATIONS[function.__name__] = Declaration(function, family, cannot_stream, on_host)
+        return function
+
+    return declare

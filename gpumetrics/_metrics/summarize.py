@@ -1,0 +1,93 @@
+"""The two ends of every metric: data to a summary, and a formula's value to a result.
+
+A metric checks its options, calls `summarize` once, applies its formula over the summary's last
+axes, and returns through `deliver`. It never looks at its data arguments itself, so a `Source`
+can stand in for them: that is how the same function scores a stream, groups or replicates.
+"""
+
+import abc
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, convert_like, namespace
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._statistics.base import Statistic, Summary
+
+ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
+Names: TypeAlias = tuple[str, str]
+R = TypeVar("R")
+
+
+class Source(abc.ABC):
+    """Stands in for a metric's data arguments, and answers from a state that it holds."""
+
+    @abc.abstractmethod
+    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
+        """`formula` of the statistic's summary, run on the device and stream of the state."""
+
+    @abc.abstractmethod
+    def convert(self, array: Array) -> Array:
+        """An array result as the caller should get it."""
+
+
+def summarize(
+    statistic: Statistic[Summary],
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike = None,
+    *,
+    names: Names = ("y_true", "y_pred"),
+) -> Summary:
+    return summarize_and(lambda summary: summary, statistic, y_true, y_pred, sample_weight, names)
+
+
+def summarize_and(
+    formula: Callable[[Summary], R],
+    statistic: Statistic[Summary],
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike = None,
+    names: Names = ("y_true", "y_pred"),
+) -> R:
+    """For a formula over device arrays, such as a curve's: it runs on their device and stream."""
+    if isinstance(y_true, Source):
+        return y_true.apply(statistic, formula)
+    arguments = read_arguments(y_true, y_pred, sample_weight, names=names)
+    with choose_place(arguments.arrays, cost=statistic.cost) as place:
+        batch = make_batch(arguments, place, sparse=statistic.takes_sparse)
+        _require_samples(batch, statistic)
+        statistic.check(batch)
+        faults = Faults(names)
+        state = statistic.collect(batch, faults)
+        faults.check()
+        return formula(statistic.finish(state, batch.layout, AS_FUNCTION))
+
+
+def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
+    rows, weights = batch.samples.true.shape[0], batch.samples.weights
+    if not rows and not statistic.takes_empty:
+        raise ValueError(
+            f"{batch.true.name} and {batch.pred.name} are empty. Pass at least one sample."
+        )
+    if rows and weights is not None:
+        xp, column = namespace(weights), weights[:, 0]
+        # The first few nearly always settle it.
+        if not (xp.any(column[: min(rows, 1024)] != 0) or xp.any(column != 0)):
+            raise ValueError("sample_weight is all zeros, so no sample counts.")
+
+
+def deliver(value: Any, like: ArrayLike) -> Any:
+    """A scalar as a float; an array in the library and on the device of `like`, the predictions."""
+    if not getattr(value, "ndim", 0):
+        return float(value)
+    if isinstance(like, Source):
+        return like.convert(value)
+    return (
+        value
+        if isinstance(value, np.ndarray) and type(like) is np.ndarray
+        else convert_like(value, like)
+    )

@@ -1,0 +1,1 @@
+"""Mergeable statistics: what is kept of the data, so that a formula can score it."""

@@ -1,0 +1,58 @@
+"""`pytest` runs the host tests; `pytest --cuda` the CUDA ones, on a GPU or the emulated device."""
+
+import pytest
+
+from tests import emulation
+from tests.backends import BACKENDS, column
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cuda", action="store_true", help="run the CUDA tests, and only those")
+    parser.addoption("--real-sizes", action="store_true", help="add each case's large size")
+
+
+def pytest_configure(config):
+    config.on_real_gpu = config.getoption("--cuda") and emulation.has_real_gpu()
+    config.emulated = False
+    if config.getoption("--cuda") and not config.on_real_gpu and not emulation.unavailable_reason():
+        from tests.emulation import device
+
+        device.install()
+        config.emulated = True
+
+
+def pytest_report_header(config):
+    if config.getoption("--cuda"):
+        return "CUDA device: " + ("a real GPU" if config.on_real_gpu else "emulated")
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        if item.get_closest_marker("real_gpu"):
+            return config.on_real_gpu
+        if item.get_closest_marker("emulated"):
+            return config.getoption("--cuda") and not config.on_real_gpu
+        return bool(item.get_closest_marker("cuda")) == config.getoption("--cuda")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(autouse=True)
+def _cuda_device(request):
+    config = request.config
+    if config.getoption("--cuda") and not config.on_real_gpu:
+        emulation.require()
+    yield
+    if config.emulated:
+        from tests.emulation import device
+
+        device.check()
+
+
+@pytest.fixture(params=[column(name) for name in ("numpy", "numba", "torch-native", "cupy")])
+def backend(request):
+    """Each set of kernels in turn. Parametrize it indirectly to choose other columns."""
+    with BACKENDS[request.param].active() as active:
+        yield active

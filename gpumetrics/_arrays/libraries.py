@@ -109,7 +109,9 @@ def copy_beside(host: HostArray, like: Array) -> Array:
     if not has_64_bit_types(like) and host.dtype.itemsize == 8:
         host = host.astype(f"{host.dtype.kind}4")
     # torch refuses negative strides, and warns of read-only memory.
-    return namespace(like).asarray(np.require(host, requirements="CW"), device=device_of(like))
+    return namespace(like).asarray(
+        np.require(host, requirements=("C", "W")), device=device_of(like)
+    )
 
 
 def convert_like(array: Array, like: object) -> Array:

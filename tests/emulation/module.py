@@ -14,6 +14,8 @@ MAX_GRID = (2**31 - 1, 65535, 65535)
 DEFAULT_SHARED_BYTES = 48 * 1024
 OPT_IN_SHARED_BYTES = 64 * 1024  # sm_75, the smallest of the supported GPUs
 
+GLOBAL_FUNCTION = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
+
 
 class KernelError(RuntimeError):
     """A launch that a GPU would refuse, or whose behaviour there is undefined."""
@@ -75,9 +77,7 @@ class Function:
 
 def load_functions(source, name_expressions, options, sanitizer):
     """Compile a module's kernels, by name. Only kernels that are not CuPy's are sanitized."""
-    names = name_expressions or re.findall(
-        r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(", source
-    )
+    names = name_expressions or GLOBAL_FUNCTION.findall(source)
     own_build = compiler.SANITIZED[sanitizer] if sanitizer else compiler.PLAIN
     defines = tuple(option for option in options if option.startswith("-D"))
     path = compiler.compile_kernels(

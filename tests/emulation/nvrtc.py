@@ -1,0 +1,79 @@
+"""Compiles kernels for real GPUs as `cupy.RawModule` would, with no GPU present."""
+
+import io
+import json
+import re
+from typing import NamedTuple
+from unittest import mock
+
+from tests.emulation.cache import cached_file, digest
+
+ARCHITECTURES = (75, 80, 90, 100, 120)
+
+# Sixteen bytes in one instruction: four 32-bit or two 64-bit values.
+WIDE_LOAD = re.compile(r"\bld\.global\S*\.(?:v4\.[a-z]32|v2\.[a-z]64)\b")
+
+
+class Resources(NamedTuple):
+    """What one kernel needs, as ptxas reports it."""
+
+    registers: int
+    spilled_bytes: int
+    stack_bytes: int
+    shared_bytes: int
+
+
+def resources(source, names, architecture):
+    """Compile to machine code, and return the `Resources` of each name expression."""
+    options = ("--ptxas-options=-v",)
+    compiled = _cached_compile(source, names, options, (f"-arch=sm_{architecture}", "cubin"))
+    reports = dict(
+        part.split("'", 1) for part in compiled["log"].split("Compiling entry function '")[1:]
+    )
+    return {name: _parse_report(reports[compiled["symbols"][name]]) for name in names}
+
+
+def ptx(source, name, architecture=90):
+    """The PTX of one instantiation, such as `ptx(kernel.source, kernel.variants[0])`."""
+    compiled = _cached_compile(source, [name], (), (f"-arch=compute_{architecture}", "ptx"))
+    entry = re.escape(compiled["symbols"][name])
+    return re.search(rf"\.entry {entry}\(.*?^}}", compiled["ptx"], re.DOTALL | re.MULTILINE)[0]
+
+
+def wide_loads(source, name):
+    """How many 16-byte loads from global memory the instantiation has."""
+    return len(WIDE_LOAD.findall(ptx(source, name)))
+
+
+def _parse_report(report):
+    def number_of(unit):
+        found = re.search(rf"(\d+) {unit}", report)
+        return int(found[1]) if found else 0
+
+    units = ("registers", "bytes spill stores", "bytes stack frame", "bytes smem")
+    return Resources(*map(number_of, units))
+
+
+def _cached_compile(source, names, options, target):
+    import cupy
+
+    def build(path):
+        path.write_text(json.dumps(_compile(source, names, options, target)))
+
+    versions = (cupy.__version__, cupy.cuda.nvrtc.getVersion())
+    key = digest(source, list(names), options, target, versions)
+    return json.loads(cached_file(f"{key}.json", build).read_text())
+
+
+def _compile(source, names, options, target):
+    from cupy._core.core import assemble_cupy_compiler_options
+    from cupy.cuda import compiler
+
+    options = (*assemble_cupy_compiler_options(options), "-ftz=true")  # as RawModule adds it
+    log = io.StringIO()
+    with mock.patch.object(compiler, "_get_arch_for_options_for_nvrtc", return_value=target):
+        output, symbols = compiler.compile_using_nvrtc(
+            source, options, name_expressions=names, log_stream=log
+        )
+    ptx_text = output.decode() if target[1] == "ptx" else None
+    return {"symbols": symbols, "log": log.getvalue(), "ptx": ptx_text}

@@ -1,0 +1,184 @@
+"""torch and JAX arrays on a GPU reach CuPy with no copy, and results go back to their library."""
+
+import numpy as np
+import pytest
+import sklearn.metrics
+
+import gpumetrics
+from gpumetrics._arrays.cuda_status import cuda_problem
+from gpumetrics._arrays.placement import choose_place
+from tests.agreement import assert_agrees
+from tests.emulation import device
+
+pytestmark = pytest.mark.emulated
+
+RNG = np.random.default_rng(0)
+LABELS = RNG.integers(2, size=2000)
+SCORES = RNG.integers(128, size=2000).astype(np.float32) / 128  # exact in bfloat16
+SUMMARY_BYTES = 1000  # less than any copy of the data
+
+
+@pytest.fixture(autouse=True)
+def _probed():
+    """The package launches one kernel to see that CUDA works; keep that out of the logs."""
+    assert cuda_problem() is None
+
+
+@pytest.fixture
+def jax():
+    from tests.emulation.stand_ins import Jax
+
+    return Jax()
+
+
+@pytest.fixture(params=["cupy", "torch", "jax", "jax-x64"])
+def to_gpu(request, cupy):
+    """`to_gpu(host_array, index)`, for each library in turn."""
+    from tests.emulation.stand_ins import Jax
+
+    def to_cupy(values, index=0):
+        with cupy.cuda.Device(index):
+            return cupy.asarray(values)
+
+    if request.param == "torch":
+        torch = request.getfixturevalue("torch_cuda")
+        return lambda values, index=0: torch.asarray(values, device=f"cuda:{index}")
+    return to_cupy if request.param == "cupy" else Jax(request.param == "jax-x64").asarray
+
+
+def assert_mean_squared_error_is_right(y_true, y_pred):
+    expected = sklearn.metrics.mean_squared_error(LABELS, SCORES.astype(float))
+    assert_agrees(gpumetrics.mean_squared_error(y_true, y_pred), expected)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_work_runs_on_the_gpu_of_the_data_and_only_a_summary_moves(cupy, to_gpu, index):
+    arrays = to_gpu(LABELS, index), to_gpu(SCORES, index)
+    with device.recording() as log:
+        assert_mean_squared_error_is_right(*arrays)
+
+    assert set(log.launch_devices) == {index}
+    assert sum(log.uploads) + sum(log.downloads) < SUMMARY_BYTES
+    assert cupy.cuda.runtime.getDevice() == 0
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_strided_tensor_that_requires_grad_is_read_in_place(torch_cuda, dtype):
+    pairs = np.stack([-SCORES, SCORES], axis=1)
+    matrix = torch_cuda.asarray(pairs, dtype=getattr(torch_cuda, dtype), device="cuda:0")
+    scores = matrix.requires_grad_()[:, 1]
+
+    with choose_place([scores]) as place:
+        taken = place.take(scores)
+
+    assert (taken.data.ptr, taken.dtype.name) == (scores.data_ptr(), dtype)
+    assert_mean_squared_error_is_right(LABELS, scores)
+    assert scores.requires_grad
+
+
+def test_a_jax_array_is_read_in_place_after_its_producer(jax):
+    scores = jax.asarray(SCORES)
+    with device.recording() as log, choose_place([scores]) as place:
+        assert place.take(scores).data.ptr == scores.as_cupy.data.ptr
+
+    assert [awaited for _, awaited in log.waits] == [jax.streams[0].ptr]
+    assert log.syncs == []
+
+
+@pytest.mark.parametrize("index", [0, 1])
+@pytest.mark.parametrize("metric", ["mean_squared_error", "roc_auc_score", "roc_curve"])
+def test_kernels_run_on_the_current_stream_of_torch(cupy, torch_cuda, metric, index):
+    import torch
+
+    arrays = [torch_cuda.asarray(values, device=f"cuda:{index}") for values in (LABELS, SCORES)]
+    side = torch.cuda.Stream(index)
+    with torch.cuda.stream(side), device.recording() as log:
+        getattr(gpumetrics, metric)(*arrays)
+
+    assert set(log.launch_streams) == {side.cuda_stream}
+    assert cupy.cuda.get_current_stream(index).ptr == 0
+
+
+def test_a_cupy_array_beside_a_tensor_is_awaited(cupy, torch_cuda):
+    import torch
+
+    labels, scores = cupy.asarray(LABELS), torch_cuda.asarray(SCORES, device="cuda:0")
+    torch_stream, cupy_stream = torch.cuda.Stream(), cupy.cuda.Stream()
+    with torch.cuda.stream(torch_stream), cupy_stream, device.recording() as log:
+        assert_mean_squared_error_is_right(labels, scores)
+
+    assert (torch_stream.cuda_stream, cupy_stream.ptr) in log.waits
+
+
+@pytest.mark.parametrize("mode", ["input", "cpu", "cuda:0"])
+def test_array_results_are_in_the_library_and_on_the_gpu_of_the_predictions(to_gpu, mode):
+    scores, predicted = to_gpu(SCORES, 1), to_gpu(LABELS[::-1].copy(), 1)
+    with gpumetrics.use_device(mode):
+        results = (
+            *gpumetrics.roc_curve(LABELS, scores),
+            gpumetrics.confusion_matrix(LABELS, predicted),
+        )
+
+    expected = (
+        *sklearn.metrics.roc_curve(LABELS, SCORES),
+        sklearn.metrics.confusion_matrix(LABELS, LABELS[::-1]),
+    )
+    assert_agrees(results, expected, rtol=1e-6)  # JAX holds 32 bits by default
+    assert {(type(r), *r.__dlpack_device__()) for r in results} == {
+        (type(scores), *scores.__dlpack_device__())
+    }
+
+
+@pytest.mark.parametrize("container", [np.asarray, list])
+def test_host_labels_move_beside_gpu_scores(to_gpu, container):
+    scores = to_gpu(SCORES, 1)
+    with device.recording() as log:
+        assert_mean_squared_error_is_right(container(LABELS), scores)
+
+    assert LABELS.nbytes in log.uploads
+    assert sum(log.downloads) < SUMMARY_BYTES
+    assert set(log.launch_devices) == {1}
+
+
+def test_arrays_on_two_gpus_are_refused_unless_one_is_chosen(to_gpu):
+    arrays = to_gpu(LABELS, 0), to_gpu(SCORES, 1)
+    with pytest.raises(ValueError, match="cuda:0 and cuda:1"):
+        gpumetrics.mean_squared_error(*arrays)
+    with gpumetrics.use_device("cuda:1"):
+        assert_mean_squared_error_is_right(*arrays)
+
+
+@pytest.mark.parametrize(
+    ("mode", "for_host_data", "for_data_on_gpu_1"),
+    [
+        ("input", set(), {1}),
+        ("auto", set(), {1}),
+        ("cpu", set(), set()),
+        ("cuda", {0}, {1}),
+        ("cuda:0", {0}, {0}),
+        ("cuda:1", {1}, {1}),
+    ],
+)
+def test_use_device_chooses_the_gpu(to_gpu, mode, for_host_data, for_data_on_gpu_1):
+    def gpus_used(*arrays):
+        with gpumetrics.use_device(mode), device.recording() as log:
+            assert_mean_squared_error_is_right(*arrays)
+        return set(log.launch_devices)
+
+    assert gpus_used(LABELS, SCORES) == for_host_data
+    assert gpus_used(to_gpu(LABELS, 1), to_gpu(SCORES, 1)) == for_data_on_gpu_1
+
+
+def test_auto_sends_host_data_to_the_gpu_when_the_work_repays_it():
+    points = RNG.normal(size=(1000, 32))
+    with gpumetrics.use_device("auto"), device.recording() as log:
+        samples = gpumetrics.silhouette_samples(points, LABELS[:1000])
+
+    assert log.launches
+    assert type(samples) is np.ndarray
+    assert_agrees(samples, sklearn.metrics.silhouette_samples(points, LABELS[:1000]))
+
+
+def test_a_gpu_that_does_not_exist_is_an_error():
+    with gpumetrics.use_device("cuda:2"), pytest.raises(RuntimeError, match="0 to 1"):
+        gpumetrics.mean_squared_error(LABELS, SCORES)

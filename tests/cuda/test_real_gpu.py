@@ -1,0 +1,114 @@
+"""What emulation cannot show. In a rehearsal of ci/gpu the same tests run at tiny sizes."""
+
+import math
+
+import numpy as np
+import pytest
+import sklearn.metrics
+
+import gpumetrics
+from tests.agreement import assert_agrees
+from tests.backends import BACKENDS
+from tests.cases import all_cases
+
+pytestmark = [pytest.mark.real_gpu, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+KERNEL_CASES = [case for case in all_cases() if case.sanitize]
+BUSY_CYCLES = 200_000_000  # about a tenth of a second
+
+
+@pytest.fixture
+def real(pytestconfig):
+    return pytestconfig.on_real_gpu
+
+
+@pytest.mark.parametrize("case", KERNEL_CASES, ids=lambda case: case.id)
+def test_repeated_runs_agree(case, real):
+    """A race between blocks shows as a result that is sometimes wrong."""
+    dtype, size = case.dtypes[0], case.real_size if real else case.sizes[0]
+    backend, expected = BACKENDS["cupy"], case.expected(dtype, size)
+    arguments, keywords = case.make(dtype, size)
+    arguments = [backend.array(array) for array in arguments]
+    keywords = {name: backend.array(array) for name, array in keywords.items()}
+
+    for _ in range(30 if real else 2):
+        result = case.function(*arguments, **keywords, **case.options)
+        assert_agrees(result, expected, rtol=case.rtol, atol=case.atol)
+
+
+class TestSideStream:
+    """The scores are NaN until late on a stream that only torch knows, and again just after."""
+
+    LABELS = np.arange(3000) % 2
+    SCORES = np.random.default_rng(0).random(3000)
+
+    @pytest.fixture
+    def on_late_scores(self, torch_cuda, real):
+        import torch
+
+        def run(function):
+            labels = torch_cuda.asarray(self.LABELS, device="cuda:0")
+            ready = torch_cuda.asarray(self.SCORES, device="cuda:0")
+            function(labels, ready)  # compiling would give the stream time to catch up
+            scores = ready * math.nan
+            if real:
+                torch.cuda.synchronize()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                if real:
+                    torch.cuda._sleep(BUSY_CYCLES)
+                scores.copy_(ready)
+                result = function(labels, scores)
+                scores.fill_(math.nan)
+                return result() if callable(result) else result
+
+        return run
+
+    @pytest.mark.parametrize("metric", ["mean_squared_error", "log_loss", "roc_auc_score"])
+    def test_function(self, on_late_scores, metric):
+        expected = getattr(sklearn.metrics, metric)(self.LABELS, self.SCORES)
+        assert_agrees(on_late_scores(getattr(gpumetrics, metric)), expected)
+
+    def test_array_result(self, on_late_scores):
+        def curve(labels, scores):
+            return tuple(part.cpu() for part in gpumetrics.roc_curve(labels, scores))
+
+        assert_agrees(on_late_scores(curve), sklearn.metrics.roc_curve(self.LABELS, self.SCORES))
+
+
+class TestBeyond32BitIndices:
+    """The last sample is the only one of its kind, so an index that wraps around misses it."""
+
+    @pytest.fixture
+    def size(self, cupy, real):
+        yield 2**31 + 1001 if real else 1001
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    def last_is_one(self, cupy, size, dtype):
+        values = cupy.zeros(size, dtype)
+        values[-1] = 1
+        return values
+
+    def test_counts(self, cupy, size):
+        truth = self.last_is_one(cupy, size, np.int8)
+        matrix = gpumetrics.confusion_matrix(truth, cupy.zeros_like(truth))
+        assert matrix.tolist() == [[size - 1, 0], [1, 0]]
+
+    def test_sums(self, cupy, size):
+        truth = self.last_is_one(cupy, size, np.float16)
+        error = gpumetrics.mean_absolute_error(truth, cupy.zeros_like(truth))
+        assert_agrees(error, 1 / size, atol=0)
+
+    def test_ranks(self, cupy, size):
+        truth = self.last_is_one(cupy, size, np.int8)
+        scores = self.last_is_one(cupy, size, np.float16)
+        scores[0] = 2
+        assert_agrees(gpumetrics.average_precision_score(truth, scores), 0.5)
+
+    def test_points(self, cupy, size):
+        features = 64
+        rows = size // features + 1
+        points = self.last_is_one(cupy, rows * features, np.float16).reshape(rows, features)
+        labels = cupy.arange(rows) % 2
+        members = (rows + 1) // 2  # of the last point's cluster
+        result = gpumetrics.within_cluster_sum_of_squares(points, labels)
+        assert_agrees(result, 1 - 1 / members)

@@ -42,13 +42,6 @@ OPERATIONS = {
 }
 
 
-@pytest.fixture
-def cupy():
-    import cupy
-
-    return cupy
-
-
 @pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
 def test_operation_agrees_with_numpy(cupy, operation):
     result = operation(cupy, cupy.asarray(VALUES), cupy.asarray(LABELS))

@@ -81,13 +81,6 @@ ELEMENT_TYPES = {"float32": "float", "float16": "__half", "bfloat16": "__nv_bflo
 
 
 @pytest.fixture(scope="module")
-def cupy():
-    import cupy
-
-    return cupy
-
-
-@pytest.fixture(scope="module")
 def kernel(cupy):
     reversals = [f"reverse<{name}>" for name in ELEMENT_TYPES.values()]
     names = ["collectives", "atomics", "functions", *reversals]

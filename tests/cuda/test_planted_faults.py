@@ -31,6 +31,8 @@ FAULTS = {
     "read past shared memory": ("kThreads - 1 - id", "kThreads - id"),
     "32-bit index": ("const long long row", "const int row"),
     "plain add": ("atomicAdd(total, sum)", "*total += sum"),
+    "plain add per block": ("atomicAdd(total, sum)", "if (id == 0) *total += sum"),
+    "read of another block's output": ("= warp_sums[0] +", "= sums[0] + warp_sums[0] +"),
     "intrinsic from sm_80": ("partial[id] = 0;", "partial[id] = __reduce_add_sync(kAllLanes, 0);"),
     "host-only name": ("partial[id] = 0;", "partial[id] = 1 / INFINITY;"),
     "oversized shared memory": ("partial[kThreads];", "partial[7000];"),
@@ -142,9 +144,7 @@ class TestEmulatedDevice:
         with pytest.raises(KernelError, match="exceed"):
             row_sums_are_right(**launch)
 
-    def test_wrong_arguments(self):
-        import cupy
-
+    def test_wrong_arguments(self, cupy):
         with cupy.cuda.Device(1):
             elsewhere = cupy.empty(ROWS)
         for arguments, message in [
@@ -167,9 +167,7 @@ class TestEmulatedDevice:
         ],
         ids=["bincount", "unique", "mask", "branch"],
     )
-    def test_a_hidden_host_sync(self, operation):
-        import cupy
-
+    def test_a_hidden_host_sync(self, operation, cupy):
         labels = cupy.asarray([0, 2, 1])
         with device.recording() as log:
             cupy.where(labels > 0, labels, 0).cumsum()
@@ -189,6 +187,8 @@ class TestSanitizers:
             ("address", "32-bit index", "signed integer overflow"),
             ("thread", "missing barrier", "data race"),
             ("thread", "plain add", "data race"),
+            ("blocks", "plain add per block", "race between blocks"),
+            ("blocks", "read of another block's output", "race between blocks"),
         ],
     )
     def test_finding(self, sanitizer, fault, message):

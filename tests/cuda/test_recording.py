@@ -8,9 +8,7 @@ from tests.emulation import device
 pytestmark = pytest.mark.emulated
 
 
-def test_copies_launches_and_syncs_are_counted_once():
-    import cupy
-
+def test_copies_launches_and_syncs_are_counted_once(cupy):
     with device.recording() as log:
         cupy.asarray(np.ones(100)).sum().item()
 
@@ -18,9 +16,7 @@ def test_copies_launches_and_syncs_are_counted_once():
     assert log.launches == ["cupy_sum"]
 
 
-def test_peak_bytes_counts_what_is_alive_at_once_inside_the_block():
-    import cupy
-
+def test_peak_bytes_counts_what_is_alive_at_once_inside_the_block(cupy):
     earlier = cupy.empty(5000, np.uint8)
     with device.recording() as log:
         del earlier
@@ -31,9 +27,7 @@ def test_peak_bytes_counts_what_is_alive_at_once_inside_the_block():
     assert log.peak_bytes == kept.nbytes + 1000
 
 
-def test_streams_devices_and_waits():
-    import cupy
-
+def test_streams_devices_and_waits(cupy):
     with cupy.cuda.Device(1), device.recording() as log:
         producer, consumer = cupy.cuda.Stream(), cupy.cuda.Stream()
         with producer:

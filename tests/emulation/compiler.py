@@ -12,6 +12,7 @@ from tests.emulation.cache import DIRECTORY, cached_file, digest
 
 HERE = Path(__file__).parent
 INCLUDE = HERE / "include"
+SCHEDULER_SOURCES = (HERE / "scheduler.cpp", HERE / "block_races.cpp")
 
 KERNEL_FLAGS = (
     "-std=c++17",
@@ -56,6 +57,7 @@ SANITIZED = {
     ),
     "thread": Build("emulator/cuda.h", ("-Og", "-g1", "-fsanitize=thread")),
 }
+SANITIZED["blocks"] = SANITIZED["thread"]  # the same calls, answered by block_races.cpp
 
 
 def compile_kernels(source, names, build, defines=()):
@@ -81,7 +83,7 @@ def compile_kernels(source, names, build, defines=()):
 def scheduler_library():
     def link(path):
         flags = ["-std=c++17", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", f"-I{INCLUDE}"]
-        _run_compiler([*flags, HERE / "scheduler.cpp", "-o", path])
+        _run_compiler([*flags, *SCHEDULER_SOURCES, "-o", path])
 
     return cached_file(f"scheduler-{_toolchain()}.so", link)
 
@@ -110,7 +112,7 @@ def _cupy_include():
 def _toolchain():
     """A digest of everything but the source that decides what a build produces."""
     files = [
-        HERE / "scheduler.cpp",
+        *SCHEDULER_SOURCES,
         *sorted(INCLUDE.rglob("*")),
         _cupy_include() / "../../_version.py",
     ]

@@ -39,27 +39,30 @@ class LaunchOptions(ctypes.Structure):
         ("seed", ctypes.c_uint),
         ("flush_denormals", ctypes.c_bool),
         ("may_exit_before_barrier", ctypes.c_bool),
+        ("is_sanitized", ctypes.c_bool),
     )
 
 
 class Function:
     """One __global__ function."""
 
-    def __init__(self, name, entry, source):
+    def __init__(self, name, entry, source, build):
         self.name = name
         self.parameters = entry.parameters[: entry.parameter_count]
         self.max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES
         self._entry = entry
-        self._flush_denormals = _flushes_denormals(source if _is_from_cupy(source) else name)
-        # Hardware tolerates this and CuPy's scans rely on it, but CUDA does not promise it.
-        self._may_exit_before_barrier = _is_from_cupy(source)
+        is_from_cupy = build is compiler.CUPY
+        self._traits = {
+            "flush_denormals": _flushes_denormals(source if is_from_cupy else name),
+            # Hardware tolerates this and CuPy's scans rely on it, but CUDA does not promise it.
+            "may_exit_before_barrier": is_from_cupy,
+            "is_sanitized": build in compiler.SANITIZED.values(),
+        }
 
     def launch(self, grid, block, shared_bytes, arguments, seed):
         """Run the grid. `arguments` is the address of an array of pointers to their values."""
         self._check_limits(grid, block, shared_bytes)
-        options = LaunchOptions(
-            grid, block, shared_bytes, seed, self._flush_denormals, self._may_exit_before_barrier
-        )
+        options = LaunchOptions(grid, block, shared_bytes, seed, **self._traits)
         if error := _scheduler_launch()(self._entry, options, arguments):
             raise KernelError(f"{self.name}: {error.decode()}")
 
@@ -78,20 +81,20 @@ class Function:
 def load_functions(source, name_expressions, options, sanitizer):
     """Compile a module's kernels, by name. Only kernels that are not CuPy's are sanitized."""
     names = name_expressions or GLOBAL_FUNCTION.findall(source)
-    own_build = compiler.SANITIZED[sanitizer] if sanitizer else compiler.PLAIN
+    build = _choose_build(source, sanitizer)
     defines = tuple(option for option in options if option.startswith("-D"))
-    path = compiler.compile_kernels(
-        source, names, compiler.CUPY if _is_from_cupy(source) else own_build, defines
-    )
+    path = compiler.compile_kernels(source, names, build, defines)
     library = ctypes.CDLL(str(path))
     return {
-        name: Function(name, Entry.in_dll(library, f"kernel_{index}"), source)
+        name: Function(name, Entry.in_dll(library, f"kernel_{index}"), source, build)
         for index, name in enumerate(names)
     }
 
 
-def _is_from_cupy(source):
-    return "#include <cupy/" in source
+def _choose_build(source, sanitizer):
+    if "#include <cupy/" in source:
+        return compiler.CUPY
+    return compiler.SANITIZED[sanitizer] if sanitizer else compiler.PLAIN
 
 
 def _flushes_denormals(types):

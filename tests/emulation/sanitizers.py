@@ -1,6 +1,7 @@
 """Runs a function in a process whose emulated device builds our kernels with a sanitizer.
 
-"address" finds accesses out of bounds and undefined behaviour; "thread" finds races in a block.
+"address" finds accesses out of bounds and undefined behaviour; "thread" finds races in a block,
+and "blocks" races between blocks.
 """
 
 import os
@@ -14,7 +15,11 @@ from tests.emulation import device
 REPOSITORY = Path(__file__).parents[2]
 
 # AddressSanitizer must find the C++ library at start-up to intercept exceptions.
-PRELOADED = {"address": ("libasan.so", "libubsan.so", "libstdc++.so"), "thread": ("libtsan.so",)}
+PRELOADED = {
+    "address": ("libasan.so", "libubsan.so", "libstdc++.so"),
+    "thread": ("libtsan.so",),
+    "blocks": (),
+}
 SANITIZERS = tuple(PRELOADED)
 
 ENVIRONMENT = {

@@ -42,6 +42,7 @@ struct LaunchOptions {
   unsigned seed;
   bool flush_denormals;
   bool may_exit_before_barrier;
+  bool is_sanitized;
 };
 
 namespace {
@@ -274,6 +275,12 @@ void run_block(int thread_count) {
 
 int lane() { return (current - threads) % kWarpSize; }
 
+bool is_global_memory(const void* address) {
+  auto within = [=](const void* begin, const void* end) { return begin <= address && address < end; };
+  return !within(stacks, std::end(stacks)) && !within(dynamic_shared, std::end(dynamic_shared)) &&
+         !within(kernel->static_shared_begin, kernel->static_shared_end);
+}
+
 int block_barrier(bool vote, int line) {
   char* order = &barrier_order[barriers_passed % 2];
   current->value = vote;
@@ -314,6 +321,8 @@ extern "C" const char* launch(const Kernel* launched, const LaunchOptions* chose
   gridDim = options->grid;
   blockDim = options->block;
   random_bits.seed(options->seed + 1);
+  forget_accesses();
+  sanitizer::describe_fibers = options->is_sanitized;
 
   const int thread_count = blockDim.x * blockDim.y * blockDim.z;
   scheduler.sanitizer_fiber = sanitizer::current_fiber();

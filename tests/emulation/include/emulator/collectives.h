@@ -21,8 +21,8 @@ inline void __syncwarp(unsigned mask = ~0u) {
   emulator::warp_collective(emulator::WarpOperation::kSync, mask, 0);
 }
 
-// One thread runs at a time, so every write is visible at once.
-inline void __threadfence() {}
+// One thread runs at a time, so fences matter only to the search for races.
+inline void __threadfence() { emulator::publish_block(); }
 inline void __threadfence_block() {}
 
 namespace emulator {

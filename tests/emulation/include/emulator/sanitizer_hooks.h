@@ -15,23 +15,28 @@ extern "C" {
 
 namespace emulator::sanitizer {
 
+// Off while a kernel runs that is not instrumented, where it would only cost time.
+inline bool describe_fibers;
+
 inline void* current_fiber() {
   return __tsan_get_current_fiber ? __tsan_get_current_fiber() : nullptr;
 }
 
-inline void* create_fiber() { return __tsan_create_fiber ? __tsan_create_fiber(0) : nullptr; }
+inline void* create_fiber() {
+  return describe_fibers && __tsan_create_fiber ? __tsan_create_fiber(0) : nullptr;
+}
 
 inline void switch_to_fiber(void* fiber) {
   constexpr unsigned kNoOrdering = 1;
-  if (__tsan_switch_to_fiber) __tsan_switch_to_fiber(fiber, kNoOrdering);
+  if (describe_fibers && __tsan_switch_to_fiber) __tsan_switch_to_fiber(fiber, kNoOrdering);
 }
 
 inline void acquire(void* address) {
-  if (__tsan_acquire) __tsan_acquire(address);
+  if (describe_fibers && __tsan_acquire) __tsan_acquire(address);
 }
 
 inline void release(void* address) {
-  if (__tsan_release) __tsan_release(address);
+  if (describe_fibers && __tsan_release) __tsan_release(address);
 }
 
 // Makes an access to `buffer` beyond its first `allowed` bytes an error.

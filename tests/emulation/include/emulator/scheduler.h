@@ -1,4 +1,4 @@
-// What kernels call in scheduler.cpp.
+// What kernels, scheduler.cpp and block_races.cpp call of each other.
 #pragma once
 
 struct uint3 {
@@ -33,6 +33,13 @@ int block_barrier(bool vote, int line);
 
 // Waits for the lanes in `mask`, and returns this lane's result.
 Bits warp_collective(WarpOperation operation, unsigned mask, Bits value, int source_lane = 0);
+
+// False for shared memory and for a thread's own variables.
+bool is_global_memory(const void* address);
+
+// Orders this block's accesses before those of later blocks, for block_races.cpp.
+void publish_block();
+void forget_accesses();
 
 // Ends the launch with an error.
 [[noreturn]] void fail(const char* message);

@@ -1,0 +1,178 @@
+"""Means over rows, each of which is one ranking."""
+
+import math
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._inputs.options import check_flag, check_number
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
+from gpumetrics._metrics.undefined import weighted_mean
+from gpumetrics._statistics.ranking_totals import RankingTotals
+
+
+@metric("ranking")
+def coverage_error(
+    y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
+) -> float:
+    """How many of the highest-scored labels it takes, on average, to include every true one.
+
+    Equal scores all take the worst of their ranks. A row with no true label counts as 0.
+
+    Parameters
+    ----------
+    y_true : array or sparse matrix of shape (n_samples, n_labels)
+        1 for a true label, and otherwise 0.
+    y_score : array of shape (n_samples, n_labels)
+    sample_weight : array of shape (n_samples,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import coverage_error
+    >>> coverage_error([[1, 0, 0], [0, 1, 1]], [[0.9, 0.2, 0.1], [0.5, 0.8, 0.3]])
+    2.0
+    """
+    return deliver(_mean(RankingTotals("coverage"), y_true, y_score, sample_weight), y_score)
+
+
+@metric("ranking")
+def label_ranking_average_precision_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
+) -> float:
+    """The mean, over a row's true labels, of the true share of the labels scored at least as high.
+
+    With one true label per row this is the mean reciprocal rank. A row with none counts as 1.
+
+    Parameters
+    ----------
+    y_true, y_score, sample_weight
+        As in `coverage_error`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import label_ranking_average_precision_score
+    >>> label_ranking_average_precision_score([[1, 0], [0, 1]], [[0.9, 0.2], [0.8, 0.5]])
+    0.75
+    """
+    return deliver(_mean(RankingTotals("precision"), y_true, y_score, sample_weight), y_score)
+
+
+@metric("ranking")
+def label_ranking_loss(
+    y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
+) -> float:
+    """The mean share of a row's pairs of a true and a false label that are in the wrong order.
+
+    A tie is wrong. A row with no such pair counts as 0.
+
+    Parameters
+    ----------
+    y_true, y_score, sample_weight
+        As in `coverage_error`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import label_ranking_loss
+    >>> label_ranking_loss([[1, 0, 0]], [[0.5, 0.8, 0.1]])
+    0.5
+    """
+    return deliver(_mean(RankingTotals("loss"), y_true, y_score, sample_weight), y_score)
+
+
+@metric("ranking")
+def dcg_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    k: int | None = None,
+    log_base: float = 2,
+    sample_weight: ArrayLike = None,
+    ignore_ties: bool = False,
+) -> float:
+    """Discounted cumulative gain: the mean over rows of the sum of gain / log(rank + 1).
+
+    Parameters
+    ----------
+    y_true : array or sparse matrix of shape (n_samples, n_documents)
+        The gain, or relevance, of each document.
+    y_score : array of shape (n_samples, n_documents)
+        The highest score has rank 1.
+    k : int, optional
+        Count only the first `k` ranks.
+    log_base : float, default=2
+    sample_weight : array of shape (n_samples,), optional
+    ignore_ties : bool, default=False
+        Rank the later of two equal scores higher; scikit-learn leaves their order to its sort.
+        By default equal scores share the mean of their discounts.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import dcg_score
+    >>> dcg_score([[3, 0, 2]], [[0.1, 0.5, 0.9]])
+    3.5
+    """
+    _check_gain_options(k, ignore_ties)
+    check_number("log_base", log_base, 0, ends="()")
+    statistic = RankingTotals("dcg", k and int(k), average_ties=not ignore_ties)
+    return deliver(_mean(statistic, y_true, y_score, sample_weight) * math.log2(log_base), y_score)
+
+
+@metric("ranking")
+def ndcg_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    k: int | None = None,
+    sample_weight: ArrayLike = None,
+    ignore_ties: bool = False,
+) -> float:
+    """The mean over rows of the discounted cumulative gain, as a share of the best possible.
+
+    A row with no gain counts as 0.
+
+    Parameters
+    ----------
+    y_true, y_score, k, sample_weight, ignore_ties
+        As in `dcg_score`, but gains must not be negative.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import ndcg_score
+    >>> ndcg_score([[3, 0, 0]], [[0.1, 0.5, 0.9]])
+    0.5
+    """
+    _check_gain_options(k, ignore_ties)
+    statistic = RankingTotals("ndcg", k and int(k), average_ties=not ignore_ties)
+    return deliver(_mean(statistic, y_true, y_score, sample_weight), y_score)
+
+
+def _check_gain_options(k: int | None, ignore_ties: bool) -> None:
+    if k is not None:
+        check_number("k", k, 1, integer=True)
+    check_flag("ignore_ties", ignore_ties)
+
+
+def _mean(
+    statistic: RankingTotals, y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike
+) -> HostArray:
+    summary = summarize(statistic, y_true, y_score, sample_weight, names=("y_true", "y_score"))
+    return weighted_mean(summary.total, summary.weight)

@@ -1,0 +1,100 @@
+"""Metrics of how the true class's score stands against the others'."""
+
+from gpumetrics._errors import warn_undefined
+from gpumetrics._inputs.options import check_flag, check_number
+from gpumetrics._metrics.probabilistic.columns import column_labels
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
+from gpumetrics._metrics.undefined import weighted_mean
+from gpumetrics._statistics.score_totals import ScoreTotals
+
+
+@metric("classification")
+def hinge_loss(
+    y_true: ArrayLike,
+    pred_decision: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+) -> float:
+    """The mean of max(0, 1 - margin).
+
+    With several columns the margin is the true class's value less the greatest other one, as
+    Crammer and Singer define it. An Accumulator takes logits as decision values, refuses
+    probabilities, and counts each entry of a multilabel matrix as a binary sample.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_samples,)
+    pred_decision : array of shape (n_samples,) or (n_samples, n_classes)
+        For two classes one value, positive for the greater label; for more, one column per class
+        in sorted order.
+    labels : array, optional
+        Every class; needed if `y_true` lacks some. Without it, a lone label is the positive class
+        if it is 1. (scikit-learn takes a lone label as negative, whatever `labels` says.)
+    sample_weight : array of shape (n_samples,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import hinge_loss
+    >>> hinge_loss([-1, 1], [-2.0, 0.5])
+    0.25
+    """
+    statistic = ScoreTotals("hinge", column_labels(labels, if_unsorted="pass"))
+    names = "y_true", "pred_decision"
+    totals = summarize(statistic, y_true, pred_decision, sample_weight, names=names)
+    return deliver(weighted_mean(totals.total, totals.weight), pred_decision)
+
+
+@metric("ranking")
+def top_k_accuracy_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    k: int = 2,
+    normalize: bool = True,
+    sample_weight: ArrayLike = None,
+    labels: ArrayLike = None,
+) -> float:
+    """The share of samples whose true class is among the `k` with the highest scores.
+
+    Of equal scores the later column ranks higher, as in scikit-learn. An argmax takes the first,
+    so with ties ``k=1`` can differ from accuracy.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_samples,)
+    y_score : array of shape (n_samples, n_classes) or (n_samples,)
+        One column per class in sorted order, or for two classes the greater label's score. That
+        label is predicted above 0.5 if all scores are in [0, 1], and otherwise above 0; an
+        Accumulator with `predictions` set uses its threshold instead.
+    k : int, default=2
+    normalize : bool, default=True
+        Return the share, and otherwise the number or weight of those samples.
+    sample_weight : array of shape (n_samples,), optional
+    labels : array, optional
+        Every class, in sorted order; needed if `y_true` lacks some.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import top_k_accuracy_score
+    >>> top_k_accuracy_score([1, 2], [[0.5, 0.3, 0.2], [0.6, 0.3, 0.1]], labels=[0, 1, 2])
+    0.5
+    """
+    check_number("k", k, 1, integer=True)
+    check_flag("normalize", normalize)
+    statistic = ScoreTotals("top_k", column_labels(labels, if_unsorted="raise"), k=int(k))
+    totals = summarize(statistic, y_true, y_score, sample_weight, names=("y_true", "y_score"))
+    if k >= (n_classes := totals.inside.shape[-1]):
+        warn_undefined(f"With k={k} and {n_classes} classes every sample is a hit. Lower k.")
+    return deliver(
+        weighted_mean(totals.total, totals.weight) if normalize else totals.total, y_score
+    )

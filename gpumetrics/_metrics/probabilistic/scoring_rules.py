@@ -1,0 +1,240 @@
+"""Log loss and the Brier score, and the share of each that a model explains."""
+
+import numbers
+from typing import Any, Literal
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._errors import warn
+from gpumetrics._inputs.options import check_flag, invalid_option
+from gpumetrics._metrics.probabilistic.columns import column_labels
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
+from gpumetrics._metrics.undefined import divide, fill_undefined, weighted_mean
+from gpumetrics._statistics.score_totals import ScoreTotals, Totals
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+@metric("classification")
+def log_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike = None,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike = None,
+    labels: ArrayLike = None,
+    y_pred: ArrayLike = "deprecated",
+) -> float:
+    """Cross-entropy: minus the natural logarithm of the probability given to the true class.
+
+    Probabilities are clipped to [eps, 1 - eps], with the epsilon of their own dtype, which caps
+    one sample's loss at 36.0 in float64, 15.9 in float32 and 4.85 in bfloat16. An Accumulator
+    with ``predictions="logits"`` never clips. With `predictions` set, each entry of a multilabel
+    matrix is a binary sample, which gives the binary cross-entropy.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_samples,) or (n_samples, n_classes)
+        Labels, or one-hot rows.
+    y_proba : array of shape (n_samples, n_classes) or (n_samples,)
+        One column per class in sorted order, or the probability of the greater of two labels.
+        Rows that do not sum to 1 give a warning, and are not rescaled.
+    normalize : bool, default=True
+        Return the mean over the samples, and otherwise the sum.
+    sample_weight : array of shape (n_samples,), optional
+    labels : array, optional
+        Every class; needed if `y_true` lacks some.
+    y_pred : array
+        A deprecated name for `y_proba`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import log_loss
+    >>> round(log_loss(["cat", "dog"], [[0.5, 0.5], [0.2, 0.8]]), 4)
+    0.4581
+    """
+    check_flag("normalize", normalize)
+    y_proba = _under_either_name(y_proba, y_pred)
+    totals = _summarize("log", y_true, y_proba, sample_weight, labels)
+    loss = weighted_mean(totals.total, totals.weight) if normalize else totals.total
+    return deliver(loss, y_proba)
+
+
+@metric("classification")
+def d2_log_loss_score(
+    y_true: ArrayLike,
+    y_proba: ArrayLike = None,
+    *,
+    sample_weight: ArrayLike = None,
+    labels: ArrayLike = None,
+    y_pred: ArrayLike = "deprecated",
+) -> float:
+    """The share of log loss that is saved over always predicting the classes' frequencies.
+
+    1 is perfect, 0 is no better than the frequencies, and there is no lower bound. In an
+    Accumulator's multilabel task each label has its own frequency, and the losses are pooled.
+
+    Parameters
+    ----------
+    y_true, y_proba, sample_weight, labels, y_pred
+        As in `log_loss`.
+
+    Returns
+    -------
+    float
+        NaN, with a warning, for a single sample.
+
+    Examples
+    --------
+    >>> from gpumetrics import d2_log_loss_score
+    >>> round(d2_log_loss_score([0, 1], [0.2, 0.8]), 4)
+    0.6781
+    """
+    y_proba = _under_either_name(y_proba, y_pred)
+    totals = _summarize("log", y_true, y_proba, sample_weight, labels, needs_two_samples=True)
+    whole = totals.inside + totals.outside
+    share, rest = (
+        np.clip(divide(part, whole), _EPSILON, 1 - _EPSILON)
+        for part in (totals.inside, totals.outside)
+    )
+    baseline = -totals.inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
+    return deliver(_explained(totals, baseline), y_proba)
+
+
+@metric("classification")
+def brier_score_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    pos_label: Any = None,
+    labels: ArrayLike = None,
+    scale_by_half: bool | Literal["auto"] = "auto",
+) -> float:
+    """The mean squared distance between the predicted probabilities and the one-hot truth.
+
+    In an Accumulator with `predictions` set, each entry of a multilabel matrix is a binary sample.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_samples,) or (n_samples, n_classes)
+        Labels, or one-hot rows.
+    y_proba : array of shape (n_samples,) or (n_samples, n_classes)
+        The probability of `pos_label`, or one column per class in sorted order.
+    sample_weight : array of shape (n_samples,), optional
+    pos_label : label, optional
+        The class of a single column. It is 1 for labels among 0 and 1 or -1 and 1, and the
+        greatest for other numbers; strings need it given.
+    labels : array, optional
+        Every class of several columns; needed if `y_true` lacks some.
+    scale_by_half : bool or "auto", default="auto"
+        Halve the score, from [0, 2] to [0, 1]. "auto" does so for two classes.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import brier_score_loss
+    >>> brier_score_loss([0, 1], [0.25, 0.5])
+    0.15625
+    """
+    is_auto = isinstance(scale_by_half, str) and scale_by_half == "auto"
+    if not (is_auto or isinstance(scale_by_half, bool | np.bool_)):
+        raise invalid_option("scale_by_half", scale_by_half, "True, False or 'auto'")
+    totals = _summarize("brier", y_true, y_proba, sample_weight, labels, pos_label)
+    loss = weighted_mean(totals.total, totals.weight)
+    halved = totals.inside.shape[-1] == 2 if is_auto else scale_by_half
+    return deliver(loss / 2 if halved else loss, y_proba)
+
+
+@metric("classification")
+def d2_brier_score(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    pos_label: Any = None,
+    labels: ArrayLike = None,
+) -> float:
+    """The Brier skill score: the share that is saved over predicting the classes' frequencies.
+
+    1 is perfect, 0 is no better than the frequencies, and there is no lower bound. In an
+    Accumulator's multilabel task each label has its own frequency, and the losses are pooled.
+
+    Parameters
+    ----------
+    y_true, y_proba, sample_weight, pos_label, labels
+        As in `brier_score_loss`.
+
+    Returns
+    -------
+    float
+        With a warning, NaN for a single sample, and -inf or NaN for a single class.
+
+    Examples
+    --------
+    >>> from gpumetrics import d2_brier_score
+    >>> d2_brier_score([0, 1], [0.25, 0.5])
+    0.375
+    """
+    totals = _summarize(
+        "brier", y_true, y_proba, sample_weight, labels, pos_label, needs_two_samples=True
+    )
+    baseline = totals.inside * divide(totals.outside, totals.inside + totals.outside)
+    return deliver(_explained(totals, baseline), y_proba)
+
+
+def _under_either_name(y_proba: ArrayLike, y_pred: ArrayLike) -> ArrayLike:
+    if isinstance(y_pred, str) and y_pred == "deprecated":
+        return y_proba
+    if y_proba is not None:
+        raise ValueError("y_pred is a deprecated name for y_proba. Pass y_proba alone.")
+    warn("y_pred is deprecated, as in scikit-learn 1.9. Pass y_proba instead.", FutureWarning)
+    return y_pred
+
+
+def _summarize(
+    term: Literal["log", "brier"],
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    sample_weight: ArrayLike,
+    labels: ArrayLike,
+    pos_label: Any = None,
+    *,
+    needs_two_samples: bool = False,
+) -> Totals:
+    pos_label = pos_label.item() if isinstance(pos_label, np.generic) else pos_label
+    if not isinstance(pos_label, numbers.Real | str | None):
+        raise invalid_option("pos_label", pos_label, "a number, a string or None")
+    classes = column_labels(labels, if_unsorted="warn")
+    statistic = ScoreTotals(term, classes, pos_label, needs_two_samples=needs_two_samples)
+    totals = summarize(statistic, y_true, y_proba, sample_weight, names=("y_true", "y_proba"))
+    if totals.unnormalized:
+        warn(
+            f"y_proba does not sum to 1 in {totals.unnormalized} of its rows. "
+            "Pass probabilities: these are scored as they are."
+        )
+    return totals
+
+
+def _explained(totals: Totals, baseline_by_class: HostArray) -> HostArray:
+    """D², from the total loss of the model that predicts each class's frequency."""
+    # A label whose entries are all masked has no frequency, and no loss.
+    baseline = np.where(totals.inside == 0, 0, baseline_by_class).sum(axis=(-2, -1))
+    loss, baseline = (weighted_mean(total, totals.weight) for total in (totals.total, baseline))
+    score = 1 - divide(loss, baseline)
+    # The two sums round differently, which must not give that very model a sign.
+    score = np.where(np.abs(score) <= 4 * _EPSILON, 0.0, score)
+    too_few = totals.rows < 2
+    one_class = ((totals.inside == 0) | (totals.outside == 0)).all(axis=(-2, -1))
+    message = "D² is not defined when y_true holds a single class: its frequency is never wrong."
+    score = fill_undefined(score, one_class & ~too_few, score, message)
+    return fill_undefined(score, too_few, np.nan, "D² is not defined for fewer than two samples.")

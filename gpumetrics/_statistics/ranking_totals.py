@@ -1,0 +1,59 @@
+"""The total of a term that judges how each row of scores ranks that row's labels."""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_numpy
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.ranked_rows import Measure, RankTerm, reduce_ranked_rows
+from gpumetrics._statistics.base import State, Statistic
+
+
+class WeightedTotal(NamedTuple):
+    total: HostArray
+    weight: HostArray
+
+
+@dataclasses.dataclass(frozen=True)
+class RankingTotals(Statistic[WeightedTotal]):
+    """State:
+
+    total   float64 (1,)  the weighted sum of the rows' terms; DCG's is in base 2
+    weight  float64 (1,)  the rows' weights
+
+    Logits and probabilities rank as they are. An entry that is masked or ignored leaves its row's
+    ranking, so rows of different lengths can be padded.
+    """
+
+    name = "ranking_totals"
+    cost = 50
+
+    measure: Literal["coverage", "precision", "loss", "dcg", "ndcg"]
+    k: int | None = None
+    average_ties: bool = True
+
+    def check(self, batch: Batch) -> None:
+        batch.true.require_numbers()
+        batch.pred.require_numbers()
+        if batch.layout.form != "matrix":
+            raise ValueError(
+                f"{batch.describe_shapes()}. Both need one row per sample and one column for each "
+                "of at least two labels to rank; for a single ranking, pass a single row."
+            )
+
+    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+        samples, labels = batch.samples, batch.layout.width
+        xp, device = namespace(samples.pred), device_of(samples.pred)
+        shape = (1,) if samples.groups is None else (samples.n_groups, 1)
+        state = into or {
+            name: xp.zeros(shape, dtype=xp.float64, device=device) for name in WeightedTotal._fields
+        }
+        faults.true_allowed = "a gain of 0 or more" if self.measure == "ndcg" else "0 or 1"
+        places = min(self.k or labels, labels)
+        term = RankTerm(Measure[self.measure.upper()], places, self.average_ties)
+        reduce_ranked_rows(samples, term, faults, state)
+        return state
+
+    def finish(self, state: State, layout: Layout, reading: Reading) -> WeightedTotal:
+        return WeightedTotal(*(to_numpy(state[name])[..., 0] for name in WeightedTotal._fields))

@@ -1,3 +1,21 @@
-"""ranking metrics."""
+"""Curves over a score's thresholds, and the areas under them."""
 
-__all__: list[str] = []
+from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
+from gpumetrics._metrics.ranking.curves import (
+    confusion_matrix_at_thresholds,
+    det_curve,
+    precision_recall_curve,
+    roc_curve,
+)
+from gpumetrics._metrics.ranking.any_curve import auc, metric_at_thresholds
+
+__all__ = [
+    "auc",
+    "average_precision_score",
+    "confusion_matrix_at_thresholds",
+    "det_curve",
+    "metric_at_thresholds",
+    "precision_recall_curve",
+    "roc_auc_score",
+    "roc_curve",
+]

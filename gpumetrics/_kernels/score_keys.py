@@ -1,0 +1,73 @@
+"""Scores as integers in the same order, which sort fast and which no device rounds or flushes."""
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    copy_beside,
+    device_of,
+    dtype_name,
+    is_floating,
+    namespace,
+    to_numpy,
+)
+
+_DIGIT_BITS = 32
+
+
+def bit_width(values: Array) -> int:
+    name = dtype_name(values)
+    return 8 if name == "bool" else int(name.rpartition("t")[2])
+
+
+def bits_of(values: Array) -> Array:
+    """The values' memory, seen as signed integers of the same width."""
+    name = f"int{bit_width(values)}"
+    if hasattr(values, "view"):
+        return values.view(getattr(namespace(values), name))
+    return copy_beside(to_numpy(values).view(name), values)  # the Array API has no such view
+
+
+def descending_keys(scores: Array) -> Array:
+    """Signed integers of at least 16 bits that rise as the scores fall; -0.0 equals 0.0."""
+    xp, width = namespace(scores), bit_width(scores)
+    if width == 8:
+        return -xp.astype(scores, xp.int16)
+    bits, all_but_sign = bits_of(scores), 2 ** (width - 1) - 1
+    if is_floating(scores):
+        negative = bits >> (width - 1)  # all ones, or zero
+        return negative - ((bits & all_but_sign) ^ negative)
+    return bits ^ all_but_sign if dtype_name(scores).startswith("u") else ~bits
+
+
+def as_float64(scores: Array) -> Array:
+    """Exact also for subnormal float32 values, which a cast on an accelerator may flush to zero."""
+    xp = namespace(scores)
+    wide = xp.astype(scores, xp.float64, copy=False)
+    if xp.__name__ == "numpy" or dtype_name(scores) not in ("float32", "bfloat16"):
+        return wide
+    fraction_bits = bit_width(scores) - 9
+    steps = -xp.astype(descending_keys(scores), xp.float64)
+    return xp.where(xp.abs(steps) < 2**fraction_bits, steps * 2.0 ** (-126 - fraction_bits), wide)
+
+
+def sorting_order(keys: Array, segments: Array = None) -> Array:
+    """The stable order of 1-D keys within ascending segments.
+
+    Sorts by one 32-bit digit at a time, least significant first, with the position packed
+    beside it: a plain sort of integers is several times as fast as an argsort.
+    """
+    xp = namespace(keys)
+    wide = xp.astype(keys, xp.int64, copy=False)
+    digits = [wide & (2**_DIGIT_BITS - 1), wide >> _DIGIT_BITS] if bit_width(keys) == 64 else [wide]
+    order = _digit_order(digits[0])
+    for digit in digits[1:] + ([] if segments is None else [xp.astype(segments, xp.int64)]):
+        order = xp.take(order, _digit_order(xp.take(digit, order)))
+    return order
+
+
+def _digit_order(digits: Array) -> Array:
+    xp, size = namespace(digits), digits.shape[0]
+    position_bits = 63 - _DIGIT_BITS
+    if size > 2**position_bits:
+        return xp.argsort(digits)
+    packed = (digits << position_bits) | xp.arange(size, dtype=xp.int64, device=device_of(digits))
+    return xp.sort(packed, stable=False) & (2**position_bits - 1)

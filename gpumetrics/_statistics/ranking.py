@@ -1,0 +1,203 @@
+"""What the ranking metrics ask of a statistic, what they get, and which data can answer."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.labels import (
+    declared_classes,
+    describe_classes,
+    is_range,
+    positions,
+    read_labels,
+)
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.rank_steps import Areas, Weights
+from gpumetrics._statistics.base import Statistic
+
+
+class WantedAreas(NamedTuple):
+    """Asks for a RankedAreas."""
+
+    average: str | None
+    # None makes the greater label positive, as ROC AUC does. Average precision names one.
+    pos_label: Any = None
+    max_fpr: float | None = None
+    multi_class: Literal["raise", "ovr", "ovo"] | None = None  # None for average precision
+
+
+class WantedCurve(NamedTuple):
+    """Asks for a Curve."""
+
+    pos_label: Any = None  # None means 1, among labels 0 and 1 or -1 and 1
+    binary_only: bool = False  # else all labels but pos_label are negative
+
+
+class RankedAreas(NamedTuple):
+    """On the host; the last axis runs over the rankings to average."""
+
+    areas: Areas
+    # Each ranking's weight in the average; None if there is one ranking or no average is wanted.
+    shares: HostArray | None
+    is_single: bool = False
+    skips_absent: bool = False  # the average leaves out rankings with no positives
+
+
+class Curve(NamedTuple):
+    """On the device: the distinct scores from the highest down, and the weights at each."""
+
+    thresholds: Array
+    steps: Weights
+
+
+@dataclasses.dataclass(frozen=True)
+class RankingStatistic(Statistic[Any]):
+    """What the kept scores and their histogram share."""
+
+    needs_classes: ClassVar[bool] = True
+
+    wanted: WantedAreas | WantedCurve = dataclasses.field(compare=False)
+    labels: tuple[Any, ...] | None = None  # the class of each column of class scores
+
+    def check(self, batch: Batch) -> None:
+        batch.pred.require_numbers()
+        self.check_layout(batch.layout, batch.reading, weighted=batch.samples.weights is not None)
+
+    def check_layout(self, layout: Layout, reading: Reading, *, weighted: bool) -> None:
+        wanted = self.wanted
+        if isinstance(wanted, WantedCurve):
+            if layout.form == "matrix" or (layout.form == "classes" and not reading.predictions):
+                raise ValueError(
+                    f"y_score has {layout.width} columns, but a curve takes one score per sample. "
+                    "Pass the column of one class or label."
+                )
+            return
+        if layout.form != "vector" and wanted.pos_label not in (None, 1):
+            raise ValueError(
+                f"pos_label is {wanted.pos_label!r}, but with several columns of scores each has "
+                "its own positives. Leave pos_label at 1."
+            )
+        if layout.form == "classes":
+            _check_class_scores(wanted, layout.width, reading, weighted=weighted)
+            self._check_labels(layout.width)
+
+    def _check_labels(self, width: int) -> None:
+        if self.labels is None:
+            return
+        if list(self.labels) != sorted(set(self.labels)):
+            raise ValueError("labels must be sorted and distinct, as the columns of y_score are.")
+        if len(self.labels) != width:
+            raise ValueError(
+                f"labels has {len(self.labels)} entries but y_score has {width} columns. "
+                "Give one label per column."
+            )
+
+    def known_classes(self, layout: Layout, reading: Reading) -> HostArray | None:
+        if layout.form == "classes" and self.labels is not None:
+            return read_labels(self.labels)
+        return declared_classes(layout, reading)
+
+    def positive_code(self, classes: HostArray, occurring: Callable[[], HostArray]) -> int:
+        """Where there is one score per label: the positive class's index, or len(classes).
+
+        `occurring` tells which of the classes the data holds, and may cost a pass over it.
+        """
+        wanted, pos_label = self.wanted, self.wanted.pos_label
+        if len(classes) == 2 and is_range(classes) and pos_label in (None, 0, 1):
+            return 1 if pos_label is None else int(pos_label)
+        present = classes[occurring()]
+        if isinstance(wanted, WantedAreas) or wanted.binary_only:
+            require_binary(present)
+        if isinstance(wanted, WantedCurve):
+            pos_label = _implied_pos_label(present) if pos_label is None else pos_label
+        elif pos_label is None:
+            return int(positions(classes, present)[-1]) if len(present) else len(classes)
+        elif len(present) == 2 and positions(present, read_labels([pos_label]))[0] < 0:
+            raise ValueError(
+                f"pos_label is {pos_label!r}, but the labels of y_true are "
+                f"{describe_classes(present)}. Pass one of them."
+            )
+        code = int(positions(classes, read_labels([pos_label]))[0])
+        return len(classes) if code < 0 else code
+
+
+def _check_class_scores(
+    wanted: WantedAreas, width: int, reading: Reading, *, weighted: bool
+) -> None:
+    if width == 2 and not reading.predictions:
+        raise ValueError(
+            "y_score has 2 columns, but a binary task takes one score per sample. "
+            "Pass the positive class's column, such as y_score[:, 1]."
+        )
+    if wanted.multi_class is None:
+        return
+    if wanted.max_fpr is not None:
+        raise ValueError("max_fpr is not defined for class scores. Pass one class's column.")
+    if wanted.multi_class == "raise" and not reading.predictions:
+        raise ValueError(
+            f"y_score has {width} columns of class scores. Choose multi_class='ovr' or 'ovo'."
+        )
+    is_pairwise = wanted.multi_class == "ovo"
+    if wanted.average == "samples" or (is_pairwise and wanted.average == "micro"):
+        raise ValueError(
+            f"average={wanted.average!r} is not defined for this multiclass ROC AUC. "
+            "Use 'macro' or 'weighted'."
+        )
+    if is_pairwise and wanted.average is None:
+        raise NotImplementedError("multi_class='ovo' needs average='macro' or 'weighted'.")
+    if is_pairwise and weighted:
+        raise ValueError("multi_class='ovo' takes no sample_weight. Use multi_class='ovr'.")
+
+
+def require_binary(classes: HostArray) -> None:
+    if len(classes) > 2:
+        raise ValueError(
+            f"y_true has {len(classes)} labels, {describe_classes(classes)}, but one score per "
+            "label can rank only two. Pass binary labels, or a column of scores per class."
+        )
+
+
+def _implied_pos_label(present: HostArray) -> int:
+    found = set(present.tolist())
+    if not (found <= {0, 1} or found <= {-1, 1}):
+        raise ValueError(
+            f"y_true has the labels {describe_classes(present)}, so the positive one is not "
+            "evident. Pass pos_label, or use the labels 0 and 1, or -1 and 1."
+        )
+    return 1
+
+
+def require_class_per_column(n_classes: int, width: int) -> None:
+    if n_classes != width:
+        raise ValueError(
+            f"y_true has {n_classes} classes but y_score has {width} columns. Pass one column "
+            "per class; roc_auc_score takes labels= if a class does not occur."
+        )
+
+
+def describe_allowed(faults: Faults, classes: HostArray) -> None:
+    faults.true_allowed = f"one of the classes {describe_classes(classes)}"
+    faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
+
+
+def counted_columns(classes: HostArray, layout: Layout, reading: Reading) -> HostArray:
+    """Which columns an average covers: all but that of an ignored class."""
+    if layout.form != "classes" or reading.ignore_index is None:
+        return np.ones(layout.width, bool)
+    return np.arange(layout.width) != positions(classes, np.array([reading.ignore_index]))[0]
+
+
+def by_column(
+    areas: Areas, average: str | None, counted: HostArray, reading: Reading
+) -> RankedAreas:
+    """The summary of (..., columns) areas that are on the host."""
+    if average is None:
+        return RankedAreas(areas, None)
+    areas = Areas(*(field[..., counted] for field in areas))
+    if average == "weighted":
+        return RankedAreas(areas, areas.positives)
+    return RankedAreas(areas, np.ones_like(areas.roc), skips_absent=bool(reading.predictions))

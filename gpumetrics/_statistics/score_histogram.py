@@ -1,0 +1,175 @@
+"""ROC AUC and average precision in fixed memory, with bounds on their error."""
+
+import dataclasses
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    device_of,
+    namespace,
+    to_numpy,
+)
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.labels import find_classes, positions, unite_classes, with_codes
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.kept_scores import ScoreRules
+from gpumetrics._kernels.rank_steps import Areas, Weights, ratio, step_areas
+from gpumetrics._kernels.score_histogram import Binning, Histogram, add_to_histogram
+from gpumetrics._statistics.base import State
+from gpumetrics._statistics.ranking import (
+    RankedAreas,
+    RankingStatistic,
+    WantedAreas,
+    by_column,
+    counted_columns,
+    describe_allowed,
+    require_binary,
+    require_class_per_column,
+)
+
+_BINS_IN_ALL = 1 << 22  # 64 MB
+_EVERY_16_BIT_FLOAT = Binning(bits=10, lowest=-133, highest=128)
+_EVERY_FLOAT16 = Binning(bits=10, lowest=-32, highest=16)
+_USUAL_LOGITS = Binning(bits=10, lowest=-5, highest=8)
+
+
+def choose_binning(width: int, *, logits: bool) -> Binning:
+    """The finest that keeps `width` columns within the budget. Checkpoints depend on it."""
+    narrow = _USUAL_LOGITS if logits else _EVERY_FLOAT16
+    coarser = [narrow._replace(bits=bits) for bits in range(10, 1, -1)]
+    choices = [_EVERY_16_BIT_FLOAT, _EVERY_FLOAT16, *coarser]
+    return next((each for each in choices if width * each.size <= _BINS_IN_ALL), choices[-1])
+
+
+@dataclasses.dataclass(frozen=True)
+class ScoreHistogram(RankingStatistic):
+    """The weight of each side in fixed bins of the score. Samples that share a bin count as tied.
+
+    One column takes 9 MB, and many take at most 64 MB until each is down to a few hundred bins.
+    Up to 7 columns every float16 and bfloat16 value has a bin of its own, and up to 32 every
+    float16 value; several logits count by their log-odds, which are float64.
+
+    State:
+    weights -- (columns, 2, bins) float64, exact for counts. With class scores, the other classes
+        and then the column's own; else by the label's index in `classes`.
+    rounded -- (1,) int64: how many scores lost bits. While it is 0, the results are exact.
+    classes -- the sorted labels.
+    """
+
+    name: ClassVar[str] = "score_histogram"
+    adds_in_place: ClassVar[bool] = True
+
+    # Which order to assume within a bin.
+    outlook: Literal["tied", "worst", "best"] = dataclasses.field(default="tied", compare=False)
+
+    def bounding(self) -> tuple["ScoreHistogram", "ScoreHistogram"]:
+        """Variants that give a metric's lowest and highest possible value on the same state."""
+        return dataclasses.replace(self, outlook="worst"), dataclasses.replace(self, outlook="best")
+
+    def check(self, batch: Batch) -> None:
+        super().check(batch)
+        if batch.samples.groups is not None:
+            raise ValueError("exact=False would keep a histogram per group. Use exact=True.")
+
+    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+        layout, reading, logits = batch.layout, batch.reading, batch.reading.predictions == "logits"
+        classes = self.known_classes(layout, reading)
+        if classes is None:
+            classes = find_classes(batch.true, batch.samples.kept(), faults)
+        binning = choose_binning(layout.width, logits=logits)
+        state = into or _empty_state(classes, (layout.width, 2, binning.size), batch.samples.pred)
+        classes = unite_classes(state["classes"], classes)
+        if layout.form == "classes":
+            require_class_per_column(len(classes), layout.width)
+        else:
+            require_binary(classes)
+        describe_allowed(faults, classes)
+        histogram = Histogram(_weights_under(state, classes), state["rounded"])
+        rules = ScoreRules(len(classes), reading.predictions == "probabilities", False)
+        samples = with_codes(batch, classes)
+        histogram = add_to_histogram(samples, histogram, binning, rules, faults, logits=logits)
+        return {**histogram._asdict(), "classes": classes}
+
+    def merge(self, state: State, other: State) -> State:
+        classes = unite_classes(state["classes"], other["classes"])
+        if len(classes) > max(len(state["classes"]), len(other["classes"])):
+            require_binary(classes)
+        weights = _weights_under(state, classes)
+        weights += _weights_under(other, classes)
+        rounded = state["rounded"] + other["rounded"]
+        return {"weights": weights, "rounded": rounded, "classes": classes}
+
+    def finish(self, state: State, layout: Layout, reading: Reading) -> RankedAreas:
+        self.check_layout(layout, reading, weighted=False)
+        wanted, classes = self.wanted, state["classes"]
+        assert isinstance(wanted, WantedAreas)
+        xp, counted = namespace(state["weights"]), counted_columns(classes, layout, reading)
+        steps = self._steps(state, layout)
+        is_single = layout.form == "vector" or wanted.average == "micro"
+        if is_single:
+            pooled = copy_beside(counted[:, None].astype(np.float64), steps.positive)
+            steps = Weights(*(xp.sum(side * pooled, axis=0, keepdims=True) for side in steps))
+        outlook = self.outlook if int(state["rounded"][0]) else "tied"
+        areas = Areas(*map(to_numpy, _areas(steps, wanted.max_fpr, outlook)))
+        if is_single:
+            return RankedAreas(areas, None, is_single=True)
+        return by_column(areas, wanted.average, counted, reading)
+
+    def _steps(self, state: State, layout: Layout) -> Weights:
+        xp, classes = namespace(state["weights"]), state["classes"]
+        table = xp.flip(state["weights"], axis=-1)
+        first, second = table[:, 0, :], table[:, 1, :]
+        if layout.form == "classes":
+            return Weights(second, first)
+        code = self.positive_code(classes, lambda: np.ones(len(classes), bool))
+        if code == len(classes):
+            return Weights(xp.zeros_like(first), first + second)
+        return Weights(second, first) if code else Weights(first, second)
+
+
+def _empty_state(classes: HostArray, shape: tuple[int, ...], beside: Array) -> State:
+    xp, device = namespace(beside), device_of(beside)
+    return {
+        "weights": xp.zeros(shape, dtype=xp.float64, device=device),
+        "rounded": xp.zeros(1, dtype=xp.int64, device=device),
+        "classes": classes,
+    }
+
+
+def _weights_under(state: State, classes: HostArray) -> Array:
+    """The state's table, with its only class moved up if a lesser one has appeared."""
+    weights = state["weights"]
+    if len(state["classes"]) == 1 and positions(classes, state["classes"])[0] == 1:
+        return namespace(weights).stack([weights[:, 1, :], weights[:, 0, :]], axis=1)
+    return weights
+
+
+def _areas(steps: Weights, max_fpr: float | None, outlook: str) -> Areas:
+    if outlook == "tied":
+        return step_areas(steps, max_fpr)
+    xp, nothing = namespace(steps.positive), namespace(steps.positive).zeros_like(steps.positive)
+
+    def one_side_first(side: Array, is_first: bool) -> Array:
+        pair = xp.stack([side, nothing] if is_first else [nothing, side], axis=-1)
+        return xp.reshape(pair, (side.shape[0], -1))
+
+    is_best = outlook == "best"
+    apart = one_side_first(steps.positive, is_best), one_side_first(steps.negative, not is_best)
+    areas = step_areas(Weights(*apart), max_fpr)
+    return areas if is_best else areas._replace(precision=_lowest_precision(steps))
+
+
+def _lowest_precision(steps: Weights) -> Array:
+    """With each bin's positives after its negatives, untied, and as finely divided as can be.
+
+    That is the integral of t / (t + f) over the bin's positive weight.
+    """
+    xp = namespace(steps.positive)
+    false = xp.cumulative_sum(steps.negative, axis=-1)
+    true_above = xp.cumulative_sum(steps.positive, axis=-1, include_initial=True)[..., :-1]
+    lost = false * xp.log1p(ratio(steps.positive, true_above + false))
+    return ratio(xp.sum(steps.positive - lost, axis=-1), xp.sum(steps.positive, axis=-1))

@@ -1,0 +1,49 @@
+"""The `multioutput` option: from one value per output to a result."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray, to_numpy
+from gpumetrics._inputs.operands import as_operand
+from gpumetrics._inputs.options import check_choice, invalid_option
+from gpumetrics._metrics.summarize import ArrayLike, deliver
+
+Averaging: TypeAlias = str | HostArray  # a name, or one weight per output
+
+PLAIN = ("raw_values", "uniform_average")
+WITH_VARIANCE = (*PLAIN, "variance_weighted")
+
+
+def read_multioutput(multioutput: Any, names: tuple[str, ...] = PLAIN) -> Averaging:
+    if isinstance(multioutput, str):
+        check_choice("multioutput", multioutput, names)
+        return multioutput
+    operand = as_operand(multioutput, "multioutput")
+    operand.require_numbers()
+    weights = to_numpy(operand.values).astype(np.float64)
+    if weights.ndim != 1 or not np.isfinite(weights).all():
+        raise invalid_option("multioutput", multioutput, "a name or one finite weight per output")
+    return weights
+
+
+def average_outputs(
+    values: HostArray, averaging: Averaging, like: ArrayLike, variances: Any = None
+) -> Any:
+    outputs = values.shape[-1]
+    if not isinstance(averaging, str):
+        if outputs == 1 or outputs != len(averaging):
+            raise ValueError(
+                f"multioutput has {len(averaging)} weights and the data has {outputs} "
+                f"output{'s' * (outputs > 1)}. Give one weight for each of two or more outputs."
+            )
+        return deliver(np.average(values, axis=-1, weights=averaging), like)
+    if averaging == "raw_values":
+        return deliver(values, like)
+    if outputs == 1:
+        return deliver(values[..., 0], like)
+    if averaging == "uniform_average":
+        return deliver(values.sum(axis=-1) / outputs, like)
+    weights = np.where(variances.any(axis=-1, keepdims=True), variances, 1)
+    with np.errstate(invalid="ignore"):
+        return deliver((values * weights).sum(axis=-1) / weights.sum(axis=-1), like)

@@ -1,0 +1,249 @@
+"""Scores that compare a loss with the best constant's: 1 is a perfect fit, 0 is no better."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._errors import warn_undefined
+from gpumetrics._inputs.options import check_flag, check_number
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.regression.errors import NO_SAMPLES, check_power
+from gpumetrics._metrics.regression.outputs import (
+    WITH_VARIANCE,
+    Averaging,
+    average_outputs,
+    read_multioutput,
+)
+from gpumetrics._metrics.summarize import ArrayLike, summarize
+from gpumetrics._metrics.undefined import divide, fill_undefined, is_undefined_nan, refuse_undefined
+from gpumetrics._statistics.regression import Losses, SquaredDeviations
+from gpumetrics._statistics.regression_samples import PinballLosses
+from gpumetrics._statistics.tweedie import TweedieDeviances
+
+_SQUARES = SquaredDeviations()
+
+
+def _explained(losses: Losses, force_finite: bool) -> HostArray:
+    """The share of the constant's loss that the predictions avoid."""
+    scores = 1 - divide(losses.model, losses.constant)
+    if losses.weight.all() and losses.constant.all():
+        return scores
+    if force_finite:
+        scores = fill_undefined(scores, losses.constant == 0, losses.model == 0, None)
+    return refuse_undefined(scores, losses.weight == 0, NO_SAMPLES)
+
+
+def _score(
+    name: str, losses: Losses, averaging: Averaging, like: ArrayLike, force_finite: bool = True
+) -> Any:
+    """The result of a score that needs two samples."""
+    scores = _explained(losses, force_finite)
+    if (too_few := losses.n_samples < 2).any():
+        message = f"{name} needs at least two samples, so the result is NaN."
+        if too_few.ndim == 1 and too_few.all() and not is_undefined_nan():
+            warn_undefined(message)
+            return math.nan
+        scores = fill_undefined(scores, too_few, math.nan, message)
+    return average_outputs(scores, averaging, like, losses.constant)
+
+
+@metric("regression")
+def r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    multioutput: ArrayLike = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """The coefficient of determination: 1 - squared error / squared deviation from the mean.
+
+    It is negative for predictions worse than the mean, and NaN, with a warning, for one sample.
+    A large offset in the data costs no accuracy.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true and the predicted values.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    multioutput : {"uniform_average", "variance_weighted", "raw_values"} or array-like
+        Average the outputs' scores equally or by the variance of `y_true`, return them all, or
+        average them with these weights.
+    force_finite : bool, default=True
+        For a constant `y_true`, give 1 for a perfect fit and else 0, in place of NaN and -inf.
+
+    Returns
+    -------
+    float, or an array of shape (n_outputs,) for "raw_values"
+
+    Examples
+    --------
+    >>> from gpumetrics import r2_score
+    >>> r2_score([0, 1, 2, 3], [0, 1, 2, 4])
+    0.8
+    """
+    multioutput = "uniform_average" if multioutput is None else multioutput
+    averaging = read_multioutput(multioutput, WITH_VARIANCE)
+    check_flag("force_finite", force_finite)
+    losses = summarize(_SQUARES, y_true, y_pred, sample_weight)
+    return _score("R²", losses, averaging, y_pred, force_finite)
+
+
+@metric("regression")
+def explained_variance_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    multioutput: ArrayLike = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """1 - the variance of the errors / the variance of `y_true`: R² that forgives a bias.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true and the predicted values.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    multioutput : {"uniform_average", "variance_weighted", "raw_values"} or array-like
+        Average the outputs' scores equally or by the variance of `y_true`, return them all, or
+        average them with these weights.
+    force_finite : bool, default=True
+        For a constant `y_true`, give 1 for a perfect fit and else 0, in place of NaN and -inf.
+
+    Returns
+    -------
+    float, or an array of shape (n_outputs,) for "raw_values"
+
+    Examples
+    --------
+    >>> from gpumetrics import explained_variance_score
+    >>> explained_variance_score([0, 1, 2, 3], [10, 11, 12, 13])
+    1.0
+    """
+    averaging = read_multioutput(multioutput, WITH_VARIANCE)
+    check_flag("force_finite", force_finite)
+    losses = summarize(SquaredDeviations(centre_errors=True), y_true, y_pred, sample_weight)
+    return average_outputs(_explained(losses, force_finite), averaging, y_pred, losses.constant)
+
+
+@metric("regression")
+def d2_tweedie_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
+) -> Any:
+    """The share of the mean's Tweedie deviance that the predictions avoid; R² for power 0.
+
+    A constant `y_true` scores as in `r2_score`, where scikit-learn divides by zero. The result is
+    NaN, with a warning, for one sample, or if `power` needs a positive mean and `y_true` has none.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted values.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    power : float, at most 0 or at least 1, default=0
+        0 is normal, 1 Poisson, 2 gamma and 3 inverse Gaussian. Unless it is 0, `y_pred` must be
+        positive. From 1 on `y_true` may not be negative, and from 2 on it must be positive.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import d2_tweedie_score
+    >>> round(d2_tweedie_score([0, 1, 4], [1, 1, 2], power=1), 4)
+    0.4062
+    """
+    check_power(power)
+    statistic = (
+        TweedieDeviances(float(power), one_output=True)
+        if power
+        else SquaredDeviations(one_output=True)
+    )
+    losses = summarize(statistic, y_true, y_pred, sample_weight)
+    if power:
+        message = f"D² is NaN: with power={power}, the mean of y_true must be positive."
+        fill_undefined(
+            losses.constant, np.isnan(losses.constant) & (losses.weight != 0), math.nan, message
+        )
+    return _score("D²", losses, "uniform_average", y_pred)
+
+
+@metric("regression")
+def d2_pinball_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    alpha: float = 0.5,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """The share of the pinball loss of the alpha quantile of `y_true` that the predictions avoid.
+
+    It is NaN, with a warning, for one sample. An Accumulator keeps every true value for it.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true and the predicted values.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    alpha : float in [0, 1], default=0.5
+        The quantile that `y_pred` aims at.
+    multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,)
+        Average the outputs' results, return them all, or average them with these weights.
+
+    Returns
+    -------
+    float, or an array of shape (n_outputs,) for "raw_values"
+
+    Examples
+    --------
+    >>> from gpumetrics import d2_pinball_score
+    >>> d2_pinball_score([1, 2, 3, 4], [1, 2, 3, 5], alpha=0.75)
+    0.8333333333333334
+    """
+    check_number("alpha", alpha, 0, 1)
+    averaging = read_multioutput(multioutput)
+    losses = summarize(PinballLosses(float(alpha)), y_true, y_pred, sample_weight)
+    return _score("D²", losses, averaging, y_pred)
+
+
+@metric("regression")
+def d2_absolute_error_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    multioutput: ArrayLike = "uniform_average",
+) -> Any:
+    """The share of the median's absolute error that the predictions avoid.
+
+    This is `d2_pinball_score` with alpha 0.5.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true and the predicted values.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,)
+        Average the outputs' results, return them all, or average them with these weights.
+
+    Returns
+    -------
+    float, or an array of shape (n_outputs,) for "raw_values"
+
+    Examples
+    --------
+    >>> from gpumetrics import d2_absolute_error_score
+    >>> d2_absolute_error_score([1, 2, 3, 4], [1, 2, 3, 5])
+    0.75
+    """
+    return d2_pinball_score(y_true, y_pred, sample_weight=sample_weight, multioutput=multioutput)

@@ -1,0 +1,115 @@
+"""The Tweedie deviance of the predictions and of the mean of y_true, in fixed memory.
+
+A deviance d is a Bregman divergence, so its sum about a centre c gives that about any other, m:
+
+    Σ w d(y, m) = Σ w d(y, c) + Σ w d(c, m) + 2 Σ w (y - c) (θ(c) - θ(m)),
+
+with θ(x) = x**(1 - power) / (1 - power). Where c is the mean, the last term is rounding error and
+the others are positive: nothing cancels.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, namespace, to_numpy
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.regression import Cells, centred_moments, overwrite, term_totals
+from gpumetrics._kernels.regression_moments import Moments, without
+from gpumetrics._kernels.regression_terms import Term, at_least, box_cox, deviance, screen
+from gpumetrics._kernels.samples import zero_unless
+from gpumetrics._statistics.base import State
+from gpumetrics._statistics.regression import Losses, RegressionStatistic, describe_bounds
+
+_SMALLEST_CENTRE = 2.0**-500  # stands in for a mean of 0, about which no deviance is defined
+
+
+class _Sums(NamedTuple):
+    n_samples: Array
+    weight: Array
+    centre: Array
+    first: Array
+    about_centre: Array
+    model: Array
+
+    def about(self, centre: Array, power: float) -> "_Sums":
+        xp, step = namespace(centre), self.centre - centre
+        between = self.weight * deviance(self.centre, centre, step, power)
+        slope = centre ** (1 - power) * box_cox(_log_ratio(self.centre, centre), 1 - power)
+        total = (
+            self.about_centre
+            + zero_unless(xp.isfinite(between) | (self.weight != 0), between)
+            + zero_unless(self.first != 0, 2 * self.first * slope)
+        )
+        first = self.first + self.weight * step
+        return self._replace(centre=centre, first=first, about_centre=total)
+
+
+def _log_ratio(top: Array, bottom: Array) -> Array:
+    xp, step = namespace(top), top - bottom
+    return xp.sign(step) * xp.log1p(xp.abs(step) / xp.minimum(top, bottom))
+
+
+def _common_centre(left: _Sums, right: _Sums) -> Array:
+    """The mean of both, kept between their centres because weights of both signs can throw it."""
+    xp = namespace(left.centre)
+    base = xp.where(xp.abs(left.weight) >= xp.abs(right.weight), left.centre, right.centre)
+    first = sum(side.first + side.weight * (side.centre - base) for side in (left, right))
+    mean = base + first / (left.weight + right.weight)
+    low, high = xp.minimum(left.centre, right.centre), xp.maximum(left.centre, right.centre)
+    return xp.where(mean > 0, xp.minimum(xp.maximum(mean, low), high), high)
+
+
+@dataclasses.dataclass(frozen=True)
+class TweedieDeviances(RegressionStatistic[Losses]):
+    """For a power other than 0. The constant's loss is NaN if the mean is no valid prediction.
+
+    State: "deviances", float64 (6, outputs). Its rows are the count, the sum of the weights, a
+    positive centre c, and the sums of w (y_true - c), w d(y_true, c) and w d(y_true, y_pred).
+    """
+
+    name = "tweedie_deviances"
+    power: float
+
+    @np.errstate(all="ignore")
+    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+        term, xp = Term("deviance", self.power), namespace(batch.samples.true)
+        describe_bounds(term, faults)
+        keep = screen(batch.samples, term, faults)  # so that all passes leave out the same samples
+        samples = batch.samples._replace(mask=keep, ignore_index=None)
+        moments = Moments.of(centred_moments(samples, False, faults))
+        mean, variance = moments.mean(), xp.abs(moments.second / moments.weight)
+        size = xp.abs(mean) + zero_unless(xp.isfinite(variance), xp.sqrt(variance))
+        moments = moments.about(xp.where(mean > 0, mean, at_least(size, _SMALLEST_CENTRE)))
+        count, weight, centre, first, _ = (field[0, ...] for field in moments)
+        constant = xp.broadcast_to(Cells(samples).look_up(centre), samples.true.shape)
+        about_centre = term_totals(samples._replace(pred=constant[:, None, :]), term, faults)
+        model = term_totals(samples, term, faults)
+        table = xp.stack([count, weight, centre, first, about_centre[1, ...], model[1, ...]])
+        if into is not None:
+            table = overwrite(into["deviances"], self._merged(into["deviances"], table))
+        return {"deviances": table}
+
+    def merge(self, state: State, other: State) -> State:
+        return {"deviances": self._merged(state["deviances"], other["deviances"])}
+
+    @np.errstate(all="ignore")
+    def _merged(self, table: Array, other: Array) -> Array:
+        xp = namespace(table)
+        left, right = _Sums(*xp.unstack(table)), _Sums(*xp.unstack(other))
+        centre = _common_centre(left, right)
+        pairs = zip(left.about(centre, self.power), right.about(centre, self.power), strict=True)
+        both = _Sums(*(ours + theirs for ours, theirs in pairs))
+        return xp.stack(list(both._replace(centre=centre)))
+
+    @np.errstate(all="ignore")
+    def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
+        sums = _Sums(*to_numpy(state["deviances"]))
+        step = sums.first / sums.weight
+        mean = sums.centre + step
+        excess = sums.weight * deviance(mean, sums.centre, step, self.power)
+        constant = without(sums.about_centre, excess)
+        constant[(mean <= 0) & (constant != 0)] = np.nan
+        return Losses(sums.n_samples, sums.weight, sums.model, constant)

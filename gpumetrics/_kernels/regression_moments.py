@@ -29,7 +29,9 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, table: Array) -> "Moments":
-        return cls(table[:1, ...], table[1:2, ...], table[2:4, ...], table[4:6, ...], table[6:, ...])
+        return cls(
+            table[:1, ...], table[1:2, ...], table[2:4, ...], table[4:6, ...], table[6:, ...]
+        )
 
     def table(self) -> Array:
         return namespace(self.count).concat(self)

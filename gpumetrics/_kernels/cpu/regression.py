@@ -44,7 +44,9 @@ def term_totals(samples: Samples, term: Term, faults: Faults, into: None = None)
 def moments_about(samples: Samples, centres: HostArray, centre_errors: bool, faults: Faults) -> Any:
     if _has_huge_integers(samples):
         return NotImplemented
-    options = _Options(None, None, centres[0].ravel(), centres[1].ravel() if centre_errors else None)
+    options = _Options(
+        None, None, centres[0].ravel(), centres[1].ravel() if centre_errors else None
+    )
     return with_centres(_sums(samples, options, faults), centres)
 
 

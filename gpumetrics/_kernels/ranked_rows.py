@@ -2,7 +2,8 @@
 
 import enum
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class RankTerm(NamedTuple):
     average_ties: bool  # else, of equal scores, the later column ranks higher
 
 
+# One term per row, from the gains, the scores and the entries kept.
+RowTerms: TypeAlias = Callable[[Array, Array, Array, RankTerm], Array]
+
+
 @primitive
 def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
     """Add the rows' weighted terms to "total" in `sums`, and their weights to "weight".
@@ -42,17 +47,22 @@ def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: S
     An entry that is not kept leaves its row's ranking. A row counts if it keeps an entry and has
     no bad one.
     """
-    if not samples.pred.shape[0]:
-        return
-    xp = namespace(samples.pred)
-    for part in samples.chunks():
-        gains, scores, keep, counted = _screened(part, term, faults)
-        terms = _row_terms(gains, scores, keep, term)
-        weights = xp.ones_like(terms) if part.weights is None else part.weights[:, 0]
-        weights = zero_unless(counted, xp.astype(weights, xp.float64, copy=False))
-        groups = None if part.groups is None else part.groups[:, 0]
-        add_by_group(sums, "total", terms * weights, groups)
-        add_by_group(sums, "weight", weights, groups)
+    if samples.pred.shape[0]:
+        for part in samples.chunks():
+            add_rows(part, term, faults, sums, terms_by_sorting)
+
+
+def add_rows(
+    part: Samples, term: RankTerm, faults: Faults, sums: Sums, row_terms: RowTerms
+) -> None:
+    xp = namespace(part.pred)
+    gains, scores, keep, counted = _screened(part, term, faults)
+    terms = row_terms(gains, scores, keep, term)
+    weights = xp.ones_like(terms) if part.weights is None else part.weights[:, 0]
+    weights = zero_unless(counted, xp.astype(weights, xp.float64, copy=False))
+    groups = None if part.groups is None else part.groups[:, 0]
+    add_by_group(sums, "total", terms * weights, groups)
+    add_by_group(sums, "weight", weights, groups)
 
 
 def cumulative_discounts(like: Array, labels: int, k: int) -> Array:
@@ -99,7 +109,7 @@ def _sortable(scores: Array) -> Array:
     return scores if "float" in dtype_name(scores) else xp.astype(scores, xp.float64)
 
 
-def _row_terms(gains: Array, scores: Array, keep: Array, term: RankTerm) -> Array:
+def terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) -> Array:
     xp = namespace(scores)
     if term.measure == Measure.COVERAGE:
         relevant_scores = xp.where(gains != 0, scores, xp.full_like(scores, math.inf))

@@ -80,7 +80,7 @@ def _binary_term(
         return (1 / (1 + math.exp(margin))) ** 2
     if kind == Kind.HINGE:
         return max(1 - margin, 0.0)
-    return float(k > 1 or (score > cutoff) == is_positive)
+    return 1.0 if k > 1 or (score > cutoff) == is_positive else 0.0
 
 
 @summing_kernel
@@ -162,7 +162,7 @@ def _reduce(
             elif kind == Kind.BRIER:
                 term = squares + (1 - own) ** 2
             elif kind == Kind.TOP_K:
-                term = float(ahead < k)
+                term = 1.0 if ahead < k else 0.0
             else:
                 term = _margin_term(kind, scores, row, code)
         if not is_finite:

@@ -50,6 +50,10 @@ class Binning(NamedTuple):
     def size(self) -> int:
         return self.one + self.level(self.highest, 0)
 
+    def exact_below(self, scores: Array) -> float:
+        """Greater magnitudes are clipped, or are integers that float64 may have rounded."""
+        return 2.0 ** (self.highest if is_floating(scores) else min(self.highest, 53))
+
 
 class Histogram(NamedTuple):
     weights: Array  # (columns, 2, bins) float64: of the negatives, then of the positives
@@ -112,9 +116,7 @@ def _find_bins(scores: Array, binning: Binning) -> tuple[Array, Array]:
     bins = binning.zero + xp.where(values < 0, -levels, levels)
     bins = xp.where(values > 1, binning.one - 1 + levels_above(0), bins)
     bins = xp.where(is_near_one, binning.one - levels_above(binning.lowest_gap), bins)
-    # Large integers were already rounded by the cast.
-    limit = 2.0 ** (binning.highest if is_floating(scores) else min(binning.highest, 53))
-    is_clipped = ((levels == 0) & (bits != 0)) | (magnitudes >= limit)
+    is_clipped = ((levels == 0) & (bits != 0)) | (magnitudes >= binning.exact_below(scores))
     return bins, is_clipped | (leading << shift != bits)
 
 

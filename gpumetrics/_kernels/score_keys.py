@@ -38,6 +38,20 @@ def descending_keys(scores: Array) -> Array:
     return bits ^ all_but_sign if dtype_name(scores).startswith("u") else ~bits
 
 
+def key_source(scores: Array, *, at_least: int = 32) -> tuple[Array, int]:
+    """For a compiled kernel that makes `descending_keys` as it reads: integers, and a mask.
+
+    A float comes as its bits, with the mask of all but its sign. Others come as keys, with 0.
+    """
+    xp, width = namespace(scores), bit_width(scores)
+    bits, mask = (
+        (bits_of(scores), 2 ** (width - 1) - 1)
+        if is_floating(scores)
+        else (descending_keys(scores), 0)
+    )
+    return xp.astype(bits, getattr(xp, f"int{max(width, at_least)}"), copy=False), mask
+
+
 def as_float64(scores: Array) -> Array:
     """Exact also for subnormal float32 values, which a cast on an accelerator may flush to zero."""
     xp = namespace(scores)

@@ -1,5 +1,6 @@
 """Curves over a score's thresholds, and the areas under them."""
 
+from gpumetrics._metrics.ranking.any_curve import auc, metric_at_thresholds
 from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
 from gpumetrics._metrics.ranking.curves import (
     confusion_matrix_at_thresholds,
@@ -7,7 +8,6 @@ from gpumetrics._metrics.ranking.curves import (
     precision_recall_curve,
     roc_curve,
 )
-from gpumetrics._metrics.ranking.any_curve import auc, metric_at_thresholds
 
 __all__ = [
     "auc",

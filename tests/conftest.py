@@ -51,7 +51,15 @@ def _cuda_device(request):
         device.check()
 
 
-@pytest.fixture(params=[column(name) for name in ("numpy", "numba", "torch-native", "cupy")])
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc):
+    is_chosen = any("backend" in call.params for call in metafunc._calls)
+    if "backend" in metafunc.fixturenames and not is_chosen:
+        columns = [column(name) for name in ("numpy", "numba", "torch-native", "cupy")]
+        metafunc.parametrize("backend", columns, indirect=True)
+
+
+@pytest.fixture
 def backend(request):
     """Each set of kernels in turn. Parametrize it indirectly to choose other columns."""
     with BACKENDS[request.param].active() as active:

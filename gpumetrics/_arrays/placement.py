@@ -35,6 +35,10 @@ class Place:
         """Order the work to come after all that was queued at an earlier place."""
         earlier.wait()
 
+    def now(self) -> "Place":
+        """The same device, on the stream that is current now."""
+        return self
+
     def wait(self) -> None:
         """Block until the work queued here is done."""
 
@@ -79,7 +83,7 @@ class CupyPlace(Place):
         import cupy
 
         self.name = f"cuda:{index}"
-        self._cupy, self._index = cupy, index
+        self._cupy, self._index, self._on_torch_stream = cupy, index, on_torch_stream
         self._cupy_stream = self._stream = cupy.cuda.get_current_stream(index)
         if on_torch_stream:
             handle = sys.modules["torch"].cuda.current_stream(index).cuda_stream
@@ -119,12 +123,16 @@ class CupyPlace(Place):
         else:
             earlier.wait()
 
+    def now(self) -> Place:
+        return CupyPlace(self._index, on_torch_stream=self._on_torch_stream)
+
     def wait(self) -> None:
         with self._cupy.cuda.Device(self._index):
             self._stream.synchronize()
 
     def _queue_after(self, stream: Any) -> None:
-        if stream.ptr != self._stream.ptr:
+        # A graph being captured may not depend on work outside it.
+        if stream.ptr != self._stream.ptr and not self._stream.is_capturing():
             self._stream.wait_event(stream.record())
 
 

@@ -30,13 +30,13 @@ class Samples(NamedTuple):
         pred = self.pred[rows, :, entries]
         return Samples(true, pred, weights, mask, groups, self.n_groups, self.ignore_index)
 
-    def chunks(self, *, split_rows: bool = False) -> Iterator["Samples"]:
+    def chunks(self, *, split_rows: bool = False, elements: int = 0) -> Iterator["Samples"]:
         """Parts whose temporaries fit in the cache, or on an accelerator in bounded scratch.
 
         With `split_rows`, a row that alone is too large, such as an image, is cut up too.
         """
         n, classes, entries = self.pred.shape
-        elements = chunk_elements(self.pred)
+        elements = elements or chunk_elements(self.pred)
         if n * classes * entries <= elements:
             yield self
             return

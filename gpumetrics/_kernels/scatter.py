@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_cupy, is_torch, namespace
+from gpumetrics._arrays.libraries import Array, device_of, is_cupy, is_torch, namespace, size_of
 
 
 def scatter_add(indices: Array, values: Array, size: int) -> Array:
@@ -47,3 +47,15 @@ def _add_by_sorting(indices: Array, values: Array, zeros: Array) -> Array:
     wanted = xp.arange(zeros.shape[0], device=device_of(indices))
     last = xp.clip(xp.searchsorted(indices, wanted, side="right") - 1, 0, None)
     return xp.where(xp.take(indices, last) == wanted, xp.take(values, last), zeros)
+
+
+def add_at(table: Array, indices: Array, values: Array) -> Array:
+    """`scatter_add` at flat indices of a contiguous table, in place where its library allows."""
+    xp, size = namespace(table), size_of(table)
+    if xp is np and size > indices.size:  # a pass over the table would cost more than the data
+        addends = 1 if values is None else values.ravel().astype(table.dtype, copy=False)
+        np.add.at(table.reshape(-1), indices.ravel(), addends)
+        return table
+    sums = xp.astype(scatter_add(indices, values, size), table.dtype, copy=False)
+    table += xp.reshape(sums, table.shape)
+    return table

@@ -32,6 +32,8 @@ class Statistic(abc.ABC, Generic[Summary]):
     takes_empty: ClassVar[bool] = False  # a function call with no samples is not an error
     # A part of the data cannot be read without knowing every label of y_true (Reading.classes).
     needs_classes: ClassVar[bool] = False
+    # `collect` finds every fault before it adds anything, so it may be given `into` on the host.
+    adds_in_place: ClassVar[bool] = False
 
     @property
     def key(self) -> str:
@@ -42,15 +44,23 @@ class Statistic(abc.ABC, Generic[Summary]):
         """The statistic that serves under an Accumulator's options; raises if none can."""
         return self
 
+    def served_by(self, other: "Statistic[Any]") -> "Statistic[Summary] | None":
+        """A statistic with `other`'s state and this one's summary, if that state holds enough."""
+        return None
+
+    def bounding(self) -> "tuple[Statistic[Summary], ...]":
+        """For an approximation: variants through which a formula gives its extreme values."""
+        return ()
+
     @abc.abstractmethod
     def check(self, batch: Batch) -> None:
-        """Refuse a layout or a type of label. Looks at no values, shapes beyond the layout."""
+        """Refuse a layout or a type of label. Looks at no values and no number of rows."""
 
     @abc.abstractmethod
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
         """The state of a checked batch, which may have no rows, added to `into` if that is given.
 
-        `into` is given only on an accelerator. There, once the classes are known, this neither
+        `into` is given on an accelerator. There, once the classes are known, this neither
         waits for the device nor raises, and adds to a fixed-size state in place, as CUDA graphs
         need. The state holds no view of the batch.
         """

@@ -80,9 +80,10 @@ def _view_fields(array: Array, device: int) -> tuple[int, ...]:
     return _address(array, device), *strides, _DTYPE_CODES[array.dtype.name]
 
 
-def _by_value(*fields: int) -> Any:
+def _by_value(*fields: float) -> Any:
     """CuPy passes a NumPy array of one element by value; all our struct fields are 8 bytes."""
-    return np.frombuffer(struct.pack(f"{len(fields)}q", *fields), f"V{8 * len(fields)}")
+    layout = "".join("d" if isinstance(field, float) else "q" for field in fields)
+    return np.frombuffer(struct.pack(layout, *fields), f"V{8 * len(fields)}")
 
 
 def _samples(samples: Samples, device: int) -> Any:
@@ -100,4 +101,5 @@ _STRUCTS: dict[str, Converter] = {
     "View": lambda array, device: _by_value(*_view_fields(array, device)),
     "Samples": _samples,
     "Faults": _faults,
+    "Coding": lambda coding, device: _by_value(*coding),
 }

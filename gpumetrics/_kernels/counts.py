@@ -1,0 +1,169 @@
+"""Counting pairs of a true and a predicted label, with argmax and validation in the same pass."""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
+from gpumetrics._kernels.dispatch import primitive
+from gpumetrics._kernels.faults import Fault, Faults
+from gpumetrics._kernels.labels import checked_codes
+from gpumetrics._kernels.samples import Samples, zero_unless
+from gpumetrics._kernels.scatter import add_at
+
+# The columns of a table of class counts.
+HITS, MISSES, FALSE_ALARMS = range(3)
+
+
+class Rule(enum.IntEnum):
+    """How a prediction becomes a label; `cuda/labels.cuh` has the same list."""
+
+    LABEL = 0
+    ARGMAX = 1
+    THRESHOLD = 2
+
+
+class Coding(NamedTuple):
+    """True labels are below `n_true`, and predicted ones below `n_pred`."""
+
+    n_true: int
+    n_pred: int
+    rule: Rule = Rule.LABEL
+    cut: float = 0.0  # under THRESHOLD, scores above it are positive
+    probabilities: bool = False  # scores outside [0, 1] are faults
+    spare: bool = False  # a predicted ignore_index gets the last code, which is no class's
+
+
+class Tables(NamedTuple):
+    """The number of samples in each cell and, once any were weighted, their weight.
+
+    Weights are int64 while all were integers, else float64. Counts stay beside them, because a
+    class whose samples weigh nothing still occurs.
+    """
+
+    counts: Array
+    weights: Array = None
+
+    def sums(self) -> Array:
+        return self.counts if self.weights is None else self.weights
+
+    def ready_for(self, weights: Array) -> "Tables":
+        """These tables in the dtypes that adding such weights (None for none) needs."""
+        if weights is None:
+            return self
+        xp, sums = namespace(self.counts), self.sums()
+        dtype = xp.float64 if is_floating(weights) or is_floating(sums) else xp.int64
+        return Tables(self.counts, xp.astype(sums, dtype, copy=self.weights is None))
+
+    def plus(self, other: "Tables") -> "Tables":
+        if self.weights is None and other.weights is None:
+            return Tables(self.counts + other.counts)
+        ours, theirs = self.ready_for(other.sums()), other.ready_for(self.sums())
+        return Tables(self.counts + other.counts, ours.weights + theirs.weights)
+
+    def add(self, cells: Array, keep: Array, samples: Samples) -> "Tables":
+        """Add the kept samples at their flat indices."""
+        counts = add_at(self.counts, cells, keep)
+        if self.weights is None:
+            return Tables(counts)
+        return Tables(counts, add_at(self.weights, cells, samples.kept_weights(keep)))
+
+
+def empty_tables(samples: Samples, *shape: int) -> Tables:
+    """Zeros beside the samples, with a leading axis if they have groups."""
+    shape = (samples.n_groups, *shape) if samples.n_groups else shape
+    if isinstance(samples.true, np.ndarray):
+        return Tables(np.zeros(shape, np.int64))
+    xp = namespace(samples.true)
+    return Tables(xp.zeros(shape, dtype=xp.int64, device=device_of(samples.true)))
+
+
+def in_group(cells: Array, samples: Samples, cells_per_group: int) -> Array:
+    if samples.groups is None:
+        return cells
+    xp = namespace(cells)
+    return cells + xp.astype(samples.groups, xp.int64, copy=False) * cells_per_group
+
+
+def read_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Array, Array]:
+    """The int64 true and predicted codes, each (N, S), and which entries are kept."""
+    keep = samples.screen_weights(faults, samples.kept())
+    true, keep = checked_codes(samples.true, coding.n_true - coding.spare, keep, faults)
+    if coding.rule == Rule.LABEL:
+        pred, keep = _read_predicted_labels(samples, faults, coding, keep)
+        return true, pred, keep
+    scores, xp = samples.pred, namespace(samples.pred)
+    keep = _screen_scores(scores, faults, coding, keep)
+    if coding.rule == Rule.THRESHOLD:
+        return true, xp.astype(xp.astype(scores[:, 0, :], xp.float64) > coding.cut, xp.int64), keep
+    if xp is np:
+        return true, scores.argmax(1), keep
+    scores = scores if is_floating(scores) else xp.astype(scores, xp.int64)
+    return true, xp.astype(xp.argmax(scores, axis=1), xp.int64, copy=False), keep
+
+
+def _read_predicted_labels(
+    samples: Samples, faults: Faults, coding: Coding, keep: Array
+) -> tuple[Array, Array]:
+    labels, xp = samples.pred[:, 0, :], namespace(samples.pred)
+    if not coding.spare:
+        return checked_codes(labels, coding.n_pred, keep, faults, predicted=True)
+    is_class = samples._replace(true=labels, mask=None).kept()
+    labels = zero_unless(is_class, labels)
+    codes, keep = checked_codes(labels, coding.n_pred - 1, keep, faults, predicted=True)
+    return xp.where(is_class, codes, xp.full_like(codes, coding.n_pred - 1)), keep
+
+
+def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -> Array:
+    if not coding.probabilities:
+        return faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
+    xp = namespace(scores)
+    if xp is np and scores.min(initial=0) >= 0 and scores.max(initial=1) <= 1:
+        return keep
+    keep = faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
+    scores = scores if is_floating(scores) else xp.astype(scores, xp.float64)
+    return faults.screen(Fault.PRED_NOT_ALLOWED, xp.any((scores < 0) | (scores > 1), axis=1), keep)
+
+
+@primitive
+def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
+    """Add to (n_true, n_pred) tables, in place where possible."""
+    for chunk in samples.chunks(split_rows=True):
+        true, pred, keep = read_pairs(chunk, faults, coding)
+        cells = in_group(true * coding.n_pred + pred, chunk, coding.n_true * coding.n_pred)
+        tables = tables.add(cells, keep, chunk)
+    return tables
+
+
+@primitive
+def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
+    """Add to (n_true, 3) tables of hits, misses and false alarms, in place where possible."""
+    xp = namespace(samples.true)
+    for chunk in samples.chunks(split_rows=True):
+        true, pred, keep = read_pairs(chunk, faults, coding)
+        wrong = true != pred
+        cells = true * 3 + xp.astype(wrong, xp.int64)
+        tables = tables.add(in_group(cells, chunk, coding.n_true * 3), keep, chunk)
+        cells = in_group(pred * 3 + FALSE_ALARMS, chunk, coding.n_true * 3)
+        tables = tables.add(cells, wrong if keep is None else wrong & keep, chunk)
+    return tables
+
+
+def pairs_as_classes(pairs: np.ndarray) -> np.ndarray:
+    """Class counts from square tables, without subtracting, which would cancel with weights."""
+    wrong = pairs * ~np.eye(pairs.shape[-1], dtype=bool)
+    return np.stack([np.diagonal(pairs, 0, -2, -1), wrong.sum(-1), wrong.sum(-2)], axis=-1)
+
+
+@primitive
+def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Tables]:
+    """For a table too large to hold: each sample's cell, with its count (1 or 0) and weight."""
+    xp = namespace(samples.true)
+    true, pred, keep = read_pairs(samples, faults, coding)
+    cells = xp.reshape(true * coding.n_pred + pred, (-1,))
+    counts = xp.ones_like(cells) if keep is None else xp.astype(xp.reshape(keep, (-1,)), xp.int64)
+    if samples.weights is None:
+        return cells, Tables(counts)
+    dtype = xp.float64 if is_floating(samples.weights) else xp.int64
+    return cells, Tables(counts, xp.astype(xp.reshape(samples.kept_weights(keep), (-1,)), dtype))

@@ -1,0 +1,102 @@
+"""Launches the counting kernels."""
+
+from typing import NamedTuple
+
+import cupy
+
+from gpumetrics._arrays.libraries import Array, is_floating
+from gpumetrics._kernels.counts import Coding, Tables
+from gpumetrics._kernels.cuda.arguments import is_packed
+from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for, combinations
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.samples import Samples
+
+WARP = 32
+LANES_AND_SUMS = combinations((1, WARP), ("int64", "float64"))
+_PACKED_LABELS = ("int64", "int32", "uint8")
+_SHARED_BYTES = 40 << 10  # under the default limit, beside a kernel's static arrays
+_SPARE_COPY_BYTES = 16 << 10  # more copies are not worth fewer resident blocks
+
+COUNT = Kernel("counts.cu", "count_labels", LANES_AND_SUMS)
+COUNT_PACKED = Kernel("counts.cu", "count_packed_labels", combinations(_PACKED_LABELS))
+LIST_PAIRS = Kernel("counts.cu", "list_label_pairs", LANES_AND_SUMS)
+
+
+class TallyPlan(NamedTuple):
+    """How `Tally` in labels.cuh uses shared memory."""
+
+    sum_dtype: str
+    cells: int
+    copies: int
+    shared_bytes: int
+
+
+def plan_tally(tables: Tables, entries: int) -> TallyPlan:
+    cells = tables.counts.size
+    copy_bytes = cells * (4 if tables.weights is None else 12)
+    # Clearing and flushing a block's table must cost less than the samples that go into it.
+    if copy_bytes > _SHARED_BYTES or entries < cells:
+        copies = 0
+    else:
+        copies = 1 << (min(WARP, max(1, _SPARE_COPY_BYTES // copy_bytes)).bit_length() - 1)
+    return TallyPlan(tables.sums().dtype.name, cells, copies, copies * copy_bytes)
+
+
+def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
+    return _count(samples, faults, coding, tables, pairs=True)
+
+
+def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
+    return _count(samples, faults, coding, tables, pairs=False)
+
+
+def _count(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, *, pairs: bool
+) -> Tables:
+    n = samples.true.size
+    plan = plan_tally(tables, n)
+    if tables.weights is None and not coding.rule and _are_plain_labels(samples):
+        COUNT_PACKED(
+            blocks_for(-(-samples.true.nbytes // 16)),
+            *(samples.true, samples.pred, n, faults, coding, pairs),
+            *(tables.counts, plan.cells, plan.copies),
+            variant=(samples.true.dtype.name,),
+            shared_bytes=plan.shared_bytes,
+        )
+        return tables
+    lanes = _lanes_per_sample(samples)
+    COUNT(
+        blocks_for(n * lanes),
+        *(samples, faults, coding, pairs, *tables, plan.cells, plan.copies),
+        variant=(lanes, plan.sum_dtype),
+        shared_bytes=plan.shared_bytes,
+    )
+    return tables
+
+
+def _are_plain_labels(samples: Samples) -> bool:
+    true, pred = samples.true, samples.pred
+    return (
+        all(extra is None for extra in (samples.mask, samples.groups, samples.ignore_index))
+        and true.dtype == pred.dtype
+        and true.dtype.name in _PACKED_LABELS
+        and is_packed(true)
+        and is_packed(pred)
+    )
+
+
+def _lanes_per_sample(samples: Samples) -> int:
+    """A warp reads a long run of adjacent scores together; otherwise neighbours read neighbours."""
+    scores = samples.pred
+    return WARP if scores.shape[1] >= WARP and scores.strides[1] == scores.itemsize else 1
+
+
+def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Tables]:
+    n, weights, lanes = samples.true.size, samples.weights, _lanes_per_sample(samples)
+    sum_dtype = "float64" if weights is not None and is_floating(weights) else "int64"
+    cells = cupy.empty(n, cupy.int64)
+    tables = Tables(cupy.empty_like(cells), None if weights is None else cupy.empty(n, sum_dtype))
+    LIST_PAIRS(
+        blocks_for(n * lanes), samples, faults, coding, cells, *tables, variant=(lanes, sum_dtype)
+    )
+    return cells, tables

@@ -1,0 +1,207 @@
+"""Scores that compare the predictions with chance."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._inputs.labels import describe_classes, positions
+from gpumetrics._inputs.options import check_choice, check_number, invalid_option
+from gpumetrics._metrics.classification.selection import (
+    occurring_classes,
+    optional_labels,
+    select_classes,
+    table_classes,
+)
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
+from gpumetrics._metrics.undefined import divide, fill_undefined
+from gpumetrics._statistics.class_counts import ClassCounts, sum_of_others
+from gpumetrics._statistics.contingency import Contingency, Table
+
+
+def _shares(*weights: HostArray) -> list[HostArray]:
+    """In units of the first's total, so that products neither overflow nor vanish."""
+    total = np.abs(weights[0]).sum(-1, keepdims=True)
+    return [weight / np.where(total == 0, 1, total) for weight in weights]
+
+
+@metric("classification")
+def matthews_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
+) -> float:
+    """The correlation of true and predicted classes, from -1 to 1; 0 if either is constant.
+
+    Examples
+    --------
+    >>> from gpumetrics import matthews_corrcoef
+    >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
+    -1.0
+    """
+    counts = summarize(ClassCounts(multilabel=False), y_true, y_pred, sample_weight)
+    true, pred, hits, misses, false_alarms = _shares(
+        counts.support, counts.predicted, counts.hits, counts.misses, counts.false_alarms
+    )
+    rejections = sum_of_others(true) - false_alarms
+    covariance = (hits * rejections - misses * false_alarms).sum(-1)
+    variances = (true * sum_of_others(true)).sum(-1) * (pred * sum_of_others(pred)).sum(-1)
+    with np.errstate(invalid="ignore"):  # negative weights can make a variance negative
+        correlation = divide(covariance, np.sqrt(variances))
+    return deliver(fill_undefined(correlation, variances == 0, 0.0, None), y_pred)
+
+
+@metric("classification")
+def cohen_kappa_score(
+    y1: ArrayLike,
+    y2: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    weights: str | None = None,
+    sample_weight: ArrayLike = None,
+    replace_undefined_by: float = np.nan,
+) -> float:
+    """The agreement of two raters: 1 if complete, 0 if no more than chance gives.
+
+    Parameters
+    ----------
+    y1, y2 : array-like of shape (n,)
+    labels : array-like, optional
+        The classes, in order. Samples with any other label are left out.
+    weights : {"linear", "quadratic"}, optional
+        Weigh a disagreement by how far apart its classes are in that order.
+    sample_weight : array-like of shape (n,), optional
+    replace_undefined_by : float
+        The result, with a warning, if chance allows no disagreement.
+
+    Examples
+    --------
+    >>> from gpumetrics import cohen_kappa_score
+    >>> cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])
+    0.5
+    """
+    check_choice("weights", weights, ("linear", "quadratic", None))
+    if not _is_nan(replace_undefined_by):
+        check_number("replace_undefined_by", replace_undefined_by, -1, 1)
+    labels, names = optional_labels(labels), ("y1", "y2")
+    if labels is None and weights is None:
+        counts = summarize(ClassCounts(multilabel=False), y1, y2, sample_weight, names=names)
+        first, second, misses = _shares(counts.support, counts.predicted, counts.misses)
+        observed, by_chance = misses.sum(-1), (first * sum_of_others(second)).sum(-1)
+    else:
+        table = summarize(Contingency(), y1, y2, sample_weight, names=names)
+        first, observed, by_chance = _disagreement(table, labels, weights)
+    kappa = 1 - divide(observed * first.sum(-1), by_chance)
+    message = (
+        "Cohen's kappa is undefined, as y1 and y2 have at most one label among them; "
+        f"the result is replace_undefined_by={replace_undefined_by}."
+    )
+    return deliver(fill_undefined(kappa, by_chance == 0, replace_undefined_by, message), y2)
+
+
+def _disagreement(
+    table: Table, labels: HostArray | None, weights: str | None
+) -> tuple[HostArray, Any, Any]:
+    """The first rater's shares, and the observed and the chance disagreement, all in O(cells)."""
+    order = np.argsort(table.true_classes) if labels is None else table_classes(table, labels, "y1")
+    row, column = positions(order, table.rows), positions(order, table.columns)
+    (cells,) = _shares(table.values * ((row >= 0) & (column >= 0)))
+
+    def in_order(by_class: HostArray) -> HostArray:
+        return by_class[..., order] * (order >= 0)
+
+    first, second = in_order(table.by_row(cells)), in_order(table.by_column(cells))
+    if weights is None:
+        return first, (cells * (row != column)).sum(-1), (first * sum_of_others(second)).sum(-1)
+    # A class takes up a place on the scale if it was asked for, was declared, or occurs.
+    counts = table.tables.counts
+    on_scale = in_order(table.by_row(counts) + table.by_column(counts)) > 0
+    on_scale |= labels is not None or (table.declared & table.true_listed[order])
+    place = on_scale.cumsum(-1)
+    apart = np.abs(place[..., row] - place[..., column])
+    if weights == "linear":
+        crossing = _across_gaps(first, second) + _across_gaps(second, first)
+        return first, (cells * apart).sum(-1), (crossing * np.diff(place)).sum(-1)
+    # Measured from a place that is in use, a single class has no spread at all.
+    place = place - np.take_along_axis(place, first.argmax(-1, keepdims=True), -1)
+    total, means = first.sum(-1), [(shares * place).sum(-1) for shares in (first, second)]
+    by_chance = total * ((first + second) * place**2).sum(-1) - 2 * means[0] * means[1]
+    return first, (cells * apart**2).sum(-1), by_chance
+
+
+def _across_gaps(below: HostArray, above: HostArray) -> HostArray:
+    return below.cumsum(-1)[..., :-1] * above[..., ::-1].cumsum(-1)[..., ::-1][..., 1:]
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, numbers.Real) and math.isnan(value)
+
+
+@metric("classification")
+def class_likelihood_ratios(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+    replace_undefined_by: float | dict[str, float] = np.nan,
+) -> tuple[float, float]:
+    """By what factors a positive and a negative prediction change the odds of being positive.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,), with two classes
+    labels : [negative, positive], optional
+        By default the two classes, sorted.
+    sample_weight : array-like of shape (n,), optional
+    replace_undefined_by : NaN, 1.0 or {"LR+": float, "LR-": float}
+        The ratio, with a warning, if there are no false positives or no true negatives.
+
+    Examples
+    --------
+    >>> from gpumetrics import class_likelihood_ratios
+    >>> class_likelihood_ratios([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 0, 1])
+    (2.0, 0.6666666666666666)
+    """
+    replacements, labels = _replacements(replace_undefined_by), optional_labels(labels)
+    counts = summarize(ClassCounts(multilabel=False), y_true, y_pred, sample_weight)
+    present = occurring_classes(counts)
+    labels = (
+        (present if len(present) > 1 else counts.classes[counts.listed])
+        if labels is None
+        else labels
+    )
+    if len(labels) != 2 or (positions(labels, present) < 0).any():
+        raise ValueError(
+            f"Likelihood ratios need two classes, but the data has {describe_classes(present)}. "
+            "With fewer, pass labels=[negative, positive]."
+        )
+    counts = select_classes(counts, labels)
+    right, wrong = divide(counts.hits, counts.support), divide(counts.misses, counts.support)
+    no_positives = counts.support[..., 1] == 0
+    fill_undefined(0.0, no_positives, 0.0, "y_true has no positives, so both ratios are undefined.")
+
+    def ratio(name: str, of_positives: Any, of_negatives: Any, lacking: str) -> float:
+        message = f"{name} is undefined without {lacking}; replace_undefined_by gives its value."
+        undefined = (of_negatives == 0) | np.isnan(of_negatives)
+        value = fill_undefined(
+            divide(of_positives, of_negatives), undefined, replacements[name], message
+        )
+        return deliver(value, y_pred)
+
+    return (
+        ratio("LR+", right[..., 1], wrong[..., 0], "false positives"),
+        ratio("LR-", wrong[..., 1], right[..., 0], "true negatives"),
+    )
+
+
+def _replacements(given: Any) -> dict[str, float]:
+    if _is_nan(given) or (isinstance(given, numbers.Real) and given == 1):
+        return dict.fromkeys(("LR+", "LR-"), float(given))
+    if not isinstance(given, dict) or not {"LR+", "LR-"} <= given.keys():
+        raise invalid_option("replace_undefined_by", given, "NaN, 1.0 or a dict of 'LR+' and 'LR-'")
+    for name, low, high in (("LR+", 1, math.inf), ("LR-", 0, 1)):
+        if not _is_nan(given[name]):
+            check_number(f"replace_undefined_by[{name!r}]", given[name], low, high)
+    return given

@@ -1,0 +1,156 @@
+"""Ratios of counts, such as precision, under every `average` and `zero_division`."""
+
+import math
+import numbers
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._errors import warn
+from gpumetrics._inputs.options import check_choice, invalid_option
+from gpumetrics._kernels.multilabel import RowTerm, Shares
+from gpumetrics._metrics.classification.selection import (
+    as_columns,
+    optional_labels,
+    select_classes,
+    select_positive,
+)
+from gpumetrics._metrics.summarize import ArrayLike, summarize
+from gpumetrics._metrics.undefined import divide, fill_undefined, weighted_mean
+from gpumetrics._statistics.class_counts import ClassCounts, Counts
+
+_AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
+_KINDS_OF_ROW = [RowTerm.NEITHER, RowTerm.ONLY_TRUE, RowTerm.ONLY_PREDICTED, RowTerm.BOTH]
+
+
+class Ratio(NamedTuple):
+    """Hits over a base."""
+
+    name: str
+    base: Callable[[Counts], HostArray]
+    lacking: str  # what is missing where the base is zero
+    row_total: RowTerm
+    undefined_rows: tuple[RowTerm, ...]
+
+
+PRECISION = Ratio(
+    "precision",
+    lambda counts: counts.predicted,
+    "predicted",
+    RowTerm.PRECISION,
+    (RowTerm.NEITHER, RowTerm.ONLY_TRUE),
+)
+RECALL = Ratio(
+    "recall",
+    lambda counts: counts.support,
+    "true",
+    RowTerm.RECALL,
+    (RowTerm.NEITHER, RowTerm.ONLY_PREDICTED),
+)
+JACCARD = Ratio(
+    "Jaccard score",
+    lambda counts: counts.support + counts.false_alarms,
+    "true or predicted",
+    RowTerm.JACCARD,
+    (RowTerm.NEITHER,),
+)
+
+
+def fscore(beta: float) -> Ratio:
+    if beta in (0, math.inf):
+        return RECALL if beta else PRECISION
+    shares = Shares.for_beta(beta)
+
+    def base(counts: Counts) -> HostArray:
+        return counts.hits + shares.true * counts.misses + shares.predicted * counts.false_alarms
+
+    return JACCARD._replace(name="f-score", base=base, row_total=RowTerm.FSCORE)
+
+
+def check_zero_division(zero_division: Any) -> None:
+    if isinstance(zero_division, str):
+        valid = zero_division == "warn"
+    else:
+        is_number = isinstance(zero_division, numbers.Real)
+        valid = is_number and (zero_division in (0, 1) or math.isnan(zero_division))
+    if not valid:
+        raise invalid_option("zero_division", zero_division, "'warn', 0, 1 or NaN")
+
+
+def counts_to_average(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike,
+    labels: ArrayLike,
+    pos_label: Any,
+    average: str | None,
+    zero_division: Any,
+    beta: float = 1.0,
+) -> Counts:
+    """Check the options that all ratios share, and count the classes that they choose."""
+    check_choice("average", average, _AVERAGES)
+    check_zero_division(zero_division)
+    if not (pos_label is None or np.isscalar(pos_label)):
+        raise invalid_option("pos_label", pos_label, "one label")
+    labels = optional_labels(labels)
+    per_row = average == "samples"
+    statistic = ClassCounts(float(beta), as_columns(labels)) if per_row else ClassCounts()
+    counts = summarize(statistic, y_true, y_pred, sample_weight)
+    if average == "binary":
+        return select_positive(counts, pos_label)
+    if pos_label not in (None, 1):
+        warn(
+            f"pos_label={pos_label!r} has no effect with average={average!r}. "
+            f"To score that class alone, pass labels=[{pos_label!r}]."
+        )
+    if per_row and counts.rows is None:
+        raise ValueError("average='samples' needs multilabel data. Use 'micro' or accuracy_score.")
+    return select_classes(counts, labels)
+
+
+def averaged(
+    ratio: Ratio,
+    counts: Counts,
+    average: str | None,
+    zero_division: Any,
+    warn_for: Collection[str] | None = None,
+) -> Any:
+    """The ratio per class of the selected counts, or its average."""
+
+    def fill(values: Any, undefined: Any, things: str) -> Any:
+        if not isinstance(zero_division, str):
+            return np.where(undefined, zero_division, values)
+        message = (
+            f"The {ratio.name} is undefined for {things}, and counts as 0. "
+            "Pass zero_division to choose the value and silence this."
+        )
+        warns = warn_for is None or ratio.name in warn_for
+        return fill_undefined(values, undefined, 0.0, message if warns else None)
+
+    skips_undefined = not isinstance(zero_division, str) and math.isnan(zero_division)
+    if average == "samples":
+        assert counts.rows is not None
+        total = counts.rows[..., ratio.row_total]
+        if skips_undefined:
+            defined = [kind for kind in _KINDS_OF_ROW if kind not in ratio.undefined_rows]
+            return divide(total, counts.rows[..., defined].sum(-1))
+        undefined = counts.rows[..., ratio.undefined_rows].sum(-1)
+        value = fill(0.0, undefined != 0, f"samples with no {ratio.lacking} labels")
+        return weighted_mean(total + value * undefined, counts.rows[..., _KINDS_OF_ROW].sum(-1))
+
+    hits, base, used = counts.hits, ratio.base(counts), counts.occurs
+    if average in ("micro", "binary"):
+        hits, base = (hits * used).sum(-1), (base * used).sum(-1)
+        return fill(divide(hits, base), base == 0, f"data with no {ratio.lacking} positives")
+    undefined = base == 0 if average is None else (base == 0) & used
+    values = fill(divide(hits, base), undefined, f"classes with no {ratio.lacking} samples")
+    if average is None:
+        return values
+    used = used & ~undefined if skips_undefined else np.broadcast_to(used, values.shape)
+    weights = used
+    if average == "weighted":
+        support = counts.support * used
+        weights = np.where(support.sum(-1, keepdims=True) != 0, support, used)
+    return divide(np.where(weights != 0, values * weights, 0).sum(-1), weights.sum(-1))

@@ -1,0 +1,226 @@
+"""Precision, recall, the F-scores and the Jaccard score."""
+
+from collections.abc import Collection
+from typing import Any
+
+from gpumetrics._inputs.options import check_number, invalid_option
+from gpumetrics._metrics.classification.averaging import (
+    JACCARD,
+    PRECISION,
+    RECALL,
+    Ratio,
+    averaged,
+    counts_to_average,
+    fscore,
+)
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver
+
+
+@metric("classification")
+def precision_recall_fscore_support(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    beta: float = 1.0,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: str | None = None,
+    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    sample_weight: ArrayLike = None,
+    zero_division: str | float = "warn",
+) -> tuple[Any, Any, Any, Any]:
+    """Precision, recall, F-beta and the weight of each class's true samples, from one pass.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,), or 0/1 matrices of shape (n, n_labels)
+    beta : float
+        How many times as much recall matters as precision.
+    labels : array-like, optional
+        The classes to score, in order; for multilabel data, column numbers. By default, all that
+        occur in `y_true` or `y_pred`, sorted.
+    pos_label : label
+        The class that `average="binary"` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None
+        "micro" pools the counts, "macro" weighs classes equally, "weighted" by their support, and
+        "samples" scores each row of multilabel data. None gives a score per class.
+    warn_for : collection of str
+        The scores that may warn of being undefined.
+    sample_weight : array-like of shape (n,), optional
+    zero_division : "warn", 0, 1 or NaN
+        The score where its denominator is zero. "warn" is 0 with a warning; NaN leaves the class
+        out of an average.
+
+    Returns
+    -------
+    precision, recall, fscore, support
+        Arrays if `average` is None; else three floats and None.
+
+    Examples
+    --------
+    >>> from gpumetrics import precision_recall_fscore_support
+    >>> precision_recall_fscore_support([0, 1, 1, 1], [0, 0, 1, 1], average="micro")
+    (0.75, 0.75, 0.75, None)
+    """
+    check_number("beta", beta, 0)
+    if not isinstance(warn_for, list | tuple | set):
+        raise invalid_option("warn_for", warn_for, "a list, tuple or set")
+    counts = counts_to_average(
+        y_true, y_pred, sample_weight, labels, pos_label, average, zero_division, beta
+    )
+    precision, recall, f = (
+        deliver(averaged(ratio, counts, average, zero_division, warn_for), y_pred)
+        for ratio in (PRECISION, RECALL, fscore(beta))
+    )
+    return precision, recall, f, None if average else deliver(counts.support, y_pred)
+
+
+def _score(
+    ratio: Ratio,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    labels: ArrayLike,
+    pos_label: Any,
+    average: str | None,
+    sample_weight: ArrayLike,
+    zero_division: str | float,
+    beta: float = 1.0,
+) -> Any:
+    counts = counts_to_average(
+        y_true, y_pred, sample_weight, labels, pos_label, average, zero_division, beta
+    )
+    return deliver(averaged(ratio, counts, average, zero_division), y_pred)
+
+
+@metric("classification")
+def precision_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """The share of predicted positives that are right: tp / (tp + fp).
+
+    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
+    `average=None` an array with one score per class.
+
+    Examples
+    --------
+    >>> from gpumetrics import precision_score
+    >>> precision_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
+    0.5
+    """
+    return _score(
+        PRECISION, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+
+
+@metric("classification")
+def recall_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """The share of true positives that are found: tp / (tp + fn).
+
+    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
+    `average=None` an array with one score per class.
+
+    Examples
+    --------
+    >>> from gpumetrics import recall_score
+    >>> recall_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
+    0.25
+    """
+    return _score(RECALL, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+
+
+@metric("classification")
+def f1_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """The harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn).
+
+    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
+    `average=None` an array with one score per class.
+
+    Examples
+    --------
+    >>> from gpumetrics import f1_score
+    >>> f1_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
+    0.3333333333333333
+    """
+    return _score(
+        fscore(1.0), y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+    )
+
+
+@metric("classification")
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    beta: float,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """The harmonic mean of precision and recall, with recall `beta` times as important.
+
+    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
+    `average=None` an array with one score per class.
+
+    Examples
+    --------
+    >>> from gpumetrics import fbeta_score
+    >>> fbeta_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1], beta=0)
+    0.5
+    """
+    check_number("beta", beta, 0)
+    return _score(
+        fscore(beta), y_true, y_pred, labels, pos_label, average, sample_weight, zero_division, beta
+    )
+
+
+@metric("classification")
+def jaccard_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Intersection over union: tp / (tp + fp + fn).
+
+    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
+    `average=None` an array with one score per class.
+
+    Examples
+    --------
+    >>> from gpumetrics import jaccard_score
+    >>> jaccard_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
+    0.2
+    """
+    return _score(JACCARD, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)

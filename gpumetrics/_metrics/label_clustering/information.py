@@ -1,0 +1,207 @@
+"""Scores from the information that two partitions share, in nats."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._inputs.options import check_choice, check_number
+from gpumetrics._metrics.label_clustering.chance import expected_conditional_entropies, surprise
+from gpumetrics._metrics.label_clustering.tables import cross_tabulate, table_of_matrix
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._metrics.undefined import divide
+from gpumetrics._statistics.contingency import Table
+
+_MEANS: dict[str | None, Callable[[Any, Any], Any]] = {
+    "arithmetic": lambda first, second: (first + second) / 2,
+    "geometric": lambda first, second: np.sqrt(first * second),
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+class _Information:
+    """Entropies and mutual information of a table, each times the number of samples."""
+
+    def __init__(self, table: Table) -> None:
+        self.cells = cells = table.values.astype(np.float64)
+        self.true_sizes, self.pred_sizes = table.by_row(cells), table.by_column(cells)
+        self.row_sums = self.true_sizes[..., table.rows]
+        self.column_sums = self.pred_sizes[..., table.columns]
+        self.n = cells.sum(-1)
+        self.true, self.pred = self._entropy(self.true_sizes), self._entropy(self.pred_sizes)
+
+    def _entropy(self, sizes: HostArray) -> Any:
+        return surprise(sizes, sizes.sum(-1, keepdims=True)).sum(-1)
+
+    def conditional(self) -> tuple[Any, Any]:
+        """What is left of the truth given the prediction, and the other way round."""
+        return tuple(
+            surprise(self.cells, sums).sum(-1) for sums in (self.column_sums, self.row_sums)
+        )
+
+    def mutual(self) -> Any:
+        # From the smaller entropy, so that the rounding is small beside either.
+        given_pred, given_true = self.conditional()
+        shared = np.where(self.true < self.pred, self.true - given_pred, self.pred - given_true)
+        return np.maximum(shared, 0)
+
+
+@metric("clustering")
+def mutual_info_score(
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, contingency: ArrayLike = None
+) -> float:
+    """How much one partition tells of the other, in nats.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n,)
+    contingency : matrix of counts, optional
+        Used instead of the labels, which may then be None.
+
+    Examples
+    --------
+    >>> from gpumetrics import mutual_info_score
+    >>> round(mutual_info_score([0, 0, 1, 1], [5, 5, 3, 3]), 4)
+    0.6931
+    """
+    if contingency is None:
+        information = _Information(cross_tabulate(labels_true, labels_pred))
+    else:
+        information = _Information(table_of_matrix(contingency))
+    n = information.n
+    return deliver(information.mutual() / np.where(n > 0, n, 1), labels_pred)
+
+
+@metric("clustering")
+def normalized_mutual_info_score(
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
+) -> float:
+    """Mutual information over a mean of the two entropies, from 0 to 1.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n,)
+    average_method : {"arithmetic", "geometric", "min", "max"}
+
+    Examples
+    --------
+    >>> from gpumetrics import normalized_mutual_info_score
+    >>> normalized_mutual_info_score([0, 0, 1, 1], [5, 5, 3, 3])
+    1.0
+    """
+    check_choice("average_method", average_method, _MEANS)
+    information = _Information(cross_tabulate(labels_true, labels_pred))
+    score = divide(information.mutual(), _MEANS[average_method](information.true, information.pred))
+    return deliver(_unless_trivial(score, information), labels_pred)
+
+
+def _unless_trivial(score: Any, information: _Information) -> Any:
+    """A single cluster agrees fully with a single cluster, and not at all with anything else."""
+    true, pred = information.true == 0, information.pred == 0
+    return np.where(true | pred, true & pred, score)
+
+
+@metric("clustering")
+def adjusted_mutual_info_score(
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
+) -> float:
+    """Normalized mutual information, rescaled so that chance gives 0.
+
+    The parameters are those of `normalized_mutual_info_score`.
+
+    Examples
+    --------
+    >>> from gpumetrics import adjusted_mutual_info_score
+    >>> round(adjusted_mutual_info_score([0, 0, 1, 1], [0, 1, 0, 1]), 4)
+    -0.5
+    """
+    check_choice("average_method", average_method, _MEANS)
+    information = _Information(cross_tabulate(labels_true, labels_pred))
+    # How far each entropy is above the expected mutual information.
+    true, pred = expected_conditional_entropies(information.true_sizes, information.pred_sizes)
+    given_pred, given_true = information.conditional()
+    above_chance = np.where(true < pred, true - given_pred, pred - given_true)
+    if average_method == "geometric":  # sqrt((c + true)(c + pred)) - c, without cancelling
+        chance = np.where(true < pred, information.true - true, information.pred - pred)
+        mean = _MEANS["geometric"](information.true, information.pred)
+        most = divide(chance * (true + pred) + true * pred, mean + chance)
+    else:
+        most = _MEANS[average_method](true, pred)
+    score = np.where(most == 0, 1.0, divide(above_chance, most))
+    return deliver(_unless_trivial(score, information), labels_pred)
+
+
+@metric("clustering")
+def homogeneity_completeness_v_measure(
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0
+) -> tuple[float, float, float]:
+    """Whether clusters hold one class each, classes lie in one cluster each, and a mean of both.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n,)
+    beta : float
+        The weight of completeness against homogeneity in their harmonic mean, the V-measure.
+
+    Examples
+    --------
+    >>> from gpumetrics import homogeneity_completeness_v_measure
+    >>> homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 0, 0, 0])
+    (0.0, 1.0, 0.0)
+    """
+    check_number("beta", beta, 0, ends="[)")
+    information = _Information(cross_tabulate(labels_true, labels_pred))
+    mutual = information.mutual()
+    homogeneity, completeness = (
+        np.where(entropy == 0, 1.0, divide(mutual, entropy))
+        for entropy in (information.true, information.pred)
+    )
+    base = beta * homogeneity + completeness
+    v_measure = np.where(base == 0, 0.0, divide((1 + beta) * homogeneity * completeness, base))
+    return (
+        deliver(homogeneity, labels_pred),
+        deliver(completeness, labels_pred),
+        deliver(v_measure, labels_pred),
+    )
+
+
+@metric("clustering")
+def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
+    """1 if every cluster holds samples of a single class, down to 0.
+
+    Examples
+    --------
+    >>> from gpumetrics import homogeneity_score
+    >>> homogeneity_score([0, 0, 1, 1], [0, 1, 2, 3])
+    1.0
+    """
+    return homogeneity_completeness_v_measure(labels_true, labels_pred)[0]
+
+
+@metric("clustering")
+def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
+    """1 if all samples of each class are in a single cluster, down to 0.
+
+    Examples
+    --------
+    >>> from gpumetrics import completeness_score
+    >>> completeness_score([0, 0, 1, 1], [0, 1, 2, 3])
+    0.5
+    """
+    return homogeneity_completeness_v_measure(labels_true, labels_pred)[1]
+
+
+@metric("clustering")
+def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0) -> float:
+    """The harmonic mean of homogeneity and completeness, the second with weight `beta`.
+
+    Examples
+    --------
+    >>> from gpumetrics import v_measure_score
+    >>> v_measure_score([0, 0, 1, 1], [5, 5, 3, 3])
+    1.0
+    """
+    return homogeneity_completeness_v_measure(labels_true, labels_pred, beta=beta)[2]

@@ -1,0 +1,107 @@
+"""Scores that count the pairs of samples on which two partitions agree."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._metrics.label_clustering.tables import cross_tabulate
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._statistics.contingency import Table
+
+_SQUARE_FITS_INT64 = 3_000_000_000
+
+
+class _Pairs(NamedTuple):
+    """Ordered pairs, by the partitions that put them together, as Python integers."""
+
+    neither: Any
+    only_pred: Any
+    only_true: Any
+    both: Any
+
+
+def _count_pairs(table: Table) -> _Pairs:
+    cells = table.values
+    n = cells.sum(-1, keepdims=True)
+
+    def together(sizes: HostArray) -> Any:
+        if n.max() >= _SQUARE_FITS_INT64:
+            sizes = sizes.astype(object)
+        return np.asarray((sizes * (sizes - 1)).sum(-1)).astype(object)
+
+    both, in_true = together(cells), together(table.by_row(cells))
+    in_pred = together(table.by_column(cells))
+    return _Pairs(together(n) - in_true - in_pred + both, in_pred - both, in_true - both, both)
+
+
+def _quotient(numerator: Any, denominator: Any, *, if_none: float) -> HostArray:
+    """Python divides its integers with one rounding, however large they are."""
+    divide = np.frompyfunc(lambda top, bottom: top / bottom if bottom else if_none, 2, 1)
+    return np.asarray(divide(numerator, denominator), np.float64)
+
+
+@metric("clustering")
+def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Array:
+    """Ordered pairs of samples, by whether truth (rows) and prediction put them together.
+
+    The result is int64, or float64 past three billion samples, where int64 would overflow.
+
+    Examples
+    --------
+    >>> from gpumetrics import pair_confusion_matrix
+    >>> pair_confusion_matrix([0, 0, 1, 2], [0, 0, 1, 1])
+    array([[8, 2],
+           [0, 2]])
+    """
+    pairs = np.moveaxis(
+        np.array(_count_pairs(cross_tabulate(labels_true, labels_pred)), object), 0, -1
+    )
+    pairs = pairs.astype(np.int64 if pairs.max() < 2**63 else np.float64)
+    return deliver(pairs.reshape(*pairs.shape[:-1], 2, 2), labels_pred)
+
+
+@metric("clustering")
+def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
+    """The share of pairs that both partitions put together, or both apart.
+
+    Examples
+    --------
+    >>> from gpumetrics import rand_score
+    >>> rand_score([0, 0, 1, 1], [0, 0, 0, 1])
+    0.5
+    """
+    pairs = _count_pairs(cross_tabulate(labels_true, labels_pred))
+    return deliver(_quotient(pairs.neither + pairs.both, sum(pairs), if_none=1.0), labels_pred)
+
+
+@metric("clustering")
+def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
+    """The Rand score rescaled so that chance gives 0 and equal partitions give 1.
+
+    Examples
+    --------
+    >>> from gpumetrics import adjusted_rand_score
+    >>> adjusted_rand_score([0, 0, 1, 1], [0, 1, 0, 1])
+    -0.5
+    """
+    neither, only_pred, only_true, both = _count_pairs(cross_tabulate(labels_true, labels_pred))
+    excess = 2 * (both * neither - only_true * only_pred)
+    most = (both + only_true) * (only_true + neither) + (both + only_pred) * (only_pred + neither)
+    return deliver(_quotient(excess, most, if_none=1.0), labels_pred)
+
+
+@metric("clustering")
+def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
+    """The geometric mean of precision and recall over the pairs that are put together.
+
+    Examples
+    --------
+    >>> from gpumetrics import fowlkes_mallows_score
+    >>> fowlkes_mallows_score([0, 0, 1, 1], [5, 5, 3, 3])
+    1.0
+    """
+    _, only_pred, only_true, both = _count_pairs(cross_tabulate(labels_true, labels_pred))
+    product = _quotient(both * both, (both + only_true) * (both + only_pred), if_none=0.0)
+    return deliver(np.sqrt(product), labels_pred)

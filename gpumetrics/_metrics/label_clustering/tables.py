@@ -1,0 +1,91 @@
+"""The contingency table of two partitions, which every score here is a formula over."""
+
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import is_sparse, to_numpy
+from gpumetrics._errors import import_optional, warn
+from gpumetrics._inputs.labels import positions
+from gpumetrics._inputs.operands import as_operand
+from gpumetrics._inputs.options import check_flag, check_number
+from gpumetrics._kernels.counts import Tables
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
+from gpumetrics._statistics.contingency import Contingency, Table
+
+
+def cross_tabulate(labels_true: ArrayLike, labels_pred: ArrayLike) -> Table:
+    names = "labels_true", "labels_pred"
+    table = summarize(Contingency(clusters=True), labels_true, labels_pred, names=names)
+    for name, classes in zip(names, (table.true_classes, table.pred_classes), strict=True):
+        if classes.dtype.kind == "f" and (classes != np.floor(classes)).any():
+            warn(f"{name} has fractions, as scores do; each distinct value counts as a cluster.")
+    return table
+
+
+def table_of_matrix(contingency: ArrayLike) -> Table:
+    operand = as_operand(contingency, "contingency")
+    operand.require_numbers()
+    matrix = operand.values if is_sparse(operand.values) else to_numpy(operand.values)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        raise ValueError(f"contingency has shape {matrix.shape}. Pass a matrix of counts.")
+    if is_sparse(matrix):
+        cells = matrix.tocoo(copy=True)
+        cells.sum_duplicates()
+        cells.eliminate_zeros()
+        rows, columns, values = cells.row, cells.col, cells.data
+    else:
+        rows, columns = np.nonzero(matrix)
+        values = matrix[rows, columns]
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise ValueError("contingency contains a negative count, NaN or infinity.")
+    values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+    true, pred = map(np.arange, matrix.shape)
+    return Table(true, pred, rows, columns, Tables(values), true >= 0, pred >= 0)
+
+
+@metric("clustering", on_host="the result of `sparse=True`")
+def contingency_matrix(
+    labels_true: ArrayLike,
+    labels_pred: ArrayLike,
+    *,
+    eps: float | None = None,
+    sparse: bool = False,
+    dtype: Any = np.int64,
+) -> Any:
+    """How many samples each true class (rows) shares with each cluster (columns).
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n,)
+    eps : float, optional
+        Added to every cell.
+    sparse : bool
+        Return a SciPy CSR matrix, on the host. A dense result may have up to 65,536² cells.
+    dtype : NumPy dtype
+
+    Examples
+    --------
+    >>> from gpumetrics.cluster import contingency_matrix
+    >>> contingency_matrix(["a", "a", "b"], [7, 9, 9])
+    array([[1, 1],
+           [0, 1]])
+    """
+    check_flag("sparse", sparse)
+    if eps is not None:
+        check_number("eps", eps, 0, ends="[)")
+        if sparse:
+            raise ValueError("eps would fill every cell, so it cannot go with sparse=True.")
+    table = cross_tabulate(labels_true, labels_pred)
+    rows, columns = np.flatnonzero(table.true_listed), np.flatnonzero(table.pred_listed)
+    if not sparse:
+        matrix = table.matrix(rows, columns, "Pass sparse=True.").astype(dtype, copy=False)
+        return deliver(matrix if eps is None else matrix + eps, labels_pred)
+    if table.values.ndim > 1:
+        raise ValueError("sparse=True has no form per group.")
+    scipy_sparse = import_optional("scipy.sparse", needed_for="sparse=True", install="scipy")
+    row, column = positions(rows, table.rows), positions(columns, table.columns)
+    inside = (row >= 0) & (column >= 0)
+    cells = table.values[inside], (row[inside], column[inside])
+    return scipy_sparse.csr_matrix(cells, shape=(len(rows), len(columns)), dtype=dtype)

@@ -1,0 +1,163 @@
+"""What the counting statistics share: how a batch's labels become the indices of a table."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray, namespace, size_of, to_numpy
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
+from gpumetrics._kernels.counts import Coding, Rule, Tables
+from gpumetrics._kernels.faults import Faults, speculate
+from gpumetrics._kernels.samples import Samples
+from gpumetrics._statistics.base import State
+
+Count = Callable[[Samples, Faults, Coding], State]
+
+_GLANCE = 2048  # labels looked at to guess their range
+
+
+def tables_of(state: State) -> Tables:
+    return Tables(state["counts"], state.get("weights"))
+
+
+def host_tables(state: State) -> Tables:
+    return Tables(*(None if table is None else to_numpy(table) for table in tables_of(state)))
+
+
+def as_state(tables: Tables) -> State:
+    counts, weights = tables
+    return {"counts": counts} if weights is None else {"counts": counts, "weights": weights}
+
+
+class Declared(NamedTuple):
+    """Classes that are known without reading the data."""
+
+    coding: Coding
+    classes: HostArray  # by code
+    true_allowed: str
+    pred_allowed: str
+
+    def explain_to(self, faults: Faults) -> Coding:
+        faults.true_allowed, faults.pred_allowed = self.true_allowed, self.pred_allowed
+        return self.coding
+
+
+@functools.lru_cache(maxsize=64)
+def declared_labels(layout: Layout, reading: Reading) -> Declared | None:
+    if layout.form == "matrix":
+        k, allowed = 2, "0 or 1, as multilabel data must be"
+    elif k := max(layout.width, 2) if reading.predictions else reading.num_classes or 0:
+        allowed = f"one of the labels 0..{k - 1}"
+    else:
+        return None
+    classes, ignored = np.arange(k), reading.ignore_index
+    if not reading.predictions:
+        spare = layout.form != "matrix" and ignored is not None and not 0 <= ignored < k
+        classes = np.append(classes, ignored) if spare and ignored else classes
+        return Declared(Coding(k + spare, k + spare, spare=spare), classes, allowed, allowed)
+    rule = Rule.ARGMAX if layout.form == "classes" else Rule.THRESHOLD
+    probabilities = reading.predictions == "probabilities"
+    cut = reading.threshold if probabilities else _logit(reading.threshold)
+    scores = "a probability, from 0 to 1. For raw model outputs, use predictions='logits'"
+    return Declared(Coding(k, k, rule, cut, probabilities), classes, allowed, scores)
+
+
+def _logit(probability: float) -> float:
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return math.log(probability / (1 - probability))
+
+
+def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> None:
+    """Refuse what cannot be read as a true and a predicted label per sample."""
+    form, reading = batch.layout.form, batch.reading
+    if form == "classes" and not reading.predictions:
+        raise ValueError(
+            f"{batch.describe_shapes()}, but this metric compares labels. Take the argmax of the "
+            "scores, or use gpumetrics.evaluate with predictions='logits' or 'probabilities'."
+        )
+    if form == "matrix" and not multilabel:
+        raise ValueError(
+            f"{batch.describe_shapes()}, but this metric takes one label per sample. Take the "
+            "argmax of one-hot rows, or use a metric for multilabel data."
+        )
+    for operand in (batch.true, batch.pred):
+        if operand.vocabulary is None:
+            continue
+        if form == "matrix" or reading.predictions or reading.num_classes:
+            operand.require_numbers()
+        if operand.vocabulary.dtype.kind == "S" and not clusters:
+            raise TypeError(f"{operand.name} holds bytes. Decode them to strings first.")
+
+
+def count_found_labels(
+    batch: Batch, faults: Faults, count: Count, *, clusters: bool = False
+) -> tuple[State, HostArray, HostArray]:
+    """Count labels that are not declared. Also returns the true and the predicted classes.
+
+    Those may include classes that do not occur, and are the same unless these are `clusters`.
+    """
+    if guess := _guess_range(batch):
+        coding = Coding(guess, guess)
+        if state := speculate(lambda trial: count(batch.samples, trial, coding)):
+            classes = np.arange(guess).astype(_label_dtype(batch))
+            return state, classes, classes
+    keep = batch.samples.kept()
+    pred = batch.pred.holding(batch.pred.values[:, 0, :])
+    true_classes = find_classes(batch.true, keep, faults, fractions=clusters)
+    pred_classes = find_classes(pred, keep, faults, predicted=True, fractions=clusters)
+    if not clusters:
+        names = batch.true.name, pred.name
+        true_classes = pred_classes = unite_classes(true_classes, pred_classes, names)
+    samples = with_codes(batch, true_classes)
+    samples = samples._replace(pred=encode_labels(pred, pred_classes)[:, None, :])
+    if not (len(true_classes) and len(pred_classes)):  # nothing is kept
+        samples = samples.part(slice(0, 0))
+    coding = Coding(len(true_classes), len(pred_classes))
+    return count(samples, faults, coding), true_classes, pred_classes
+
+
+def _guess_range(batch: Batch) -> int:
+    """A number that the labels look to be non-negative and below, or 0.
+
+    Counting on that guess spares nearly all data the passes that finding its labels takes.
+    """
+    true, pred = batch.samples.true, batch.samples.pred
+    n = size_of(true)
+    if not n or batch.true.vocabulary is not None or batch.pred.vocabulary is not None:
+        return 0
+    xp, step = namespace(true), -(-n // _GLANCE)
+    seen = [xp.astype(side[::step, ...], xp.float64) for side in (true, pred[:, 0, :])]
+    high = float(xp.max(xp.concat(seen)))
+    if not 0 <= high < 4 * n + 256:
+        return 0
+    if _label_dtype(batch) == "bool":
+        return 2
+    return int(high) + 1 if step == 1 else int(high * 1.125) + 2  # room for labels not seen
+
+
+def _label_dtype(batch: Batch) -> str:
+    """Reports print labels as the caller wrote them: True, 1 or 1.0."""
+    true, pred = batch.true.stored_as, batch.pred.stored_as
+    if "float" in true + pred:
+        return "float64"
+    return "bool" if true == pred == "bool" else "int64"
+
+
+def listed_classes(
+    classes: HostArray, occurs: HostArray, layout: Layout, reading: Reading
+) -> HostArray:
+    """Which classes a table or a per-class result has entries for."""
+    if declared := declared_labels(layout, reading):
+        return (classes >= 0) & (classes < declared.coding.n_true - declared.coding.spare)
+    return occurs.any(axis=tuple(range(occurs.ndim - 1))) & ~is_ignored(classes, reading)
+
+
+def is_ignored(classes: HostArray, reading: Reading) -> HostArray:
+    if reading.ignore_index is None or classes.dtype.kind not in "biuf":
+        return np.zeros(len(classes), bool)
+    return classes == reading.ignore_index

@@ -1,0 +1,52 @@
+"""A confusion matrix for each row of multilabel data."""
+
+import dataclasses
+from typing import Any
+
+from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._kernels.counts import read_pairs
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.multilabel import overlaps
+from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.class_counts import ClassCounts, select_columns
+from gpumetrics._statistics.label_coding import declared_labels
+
+
+@dataclasses.dataclass(frozen=True)
+class RowTables(Statistic[Array]):
+    """State: `tables`, a list of (rows, 2, 2) arrays."""
+
+    columns: tuple[Any, ...] | None = None
+
+    name = "row_tables"
+
+    def check(self, batch: Batch) -> None:
+        if batch.layout.form != "matrix":
+            raise ValueError(
+                f"samplewise=True needs multilabel data, but {batch.describe_shapes()}."
+            )
+        ClassCounts(columns=self.columns).check(batch)
+
+    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+        if batch.samples.n_groups:
+            raise ValueError("samplewise=True has no form per group: index its rows instead.")
+        declared = declared_labels(batch.layout, batch.reading)
+        assert declared
+        samples, xp = select_columns(batch.samples, self.columns), namespace(batch.samples.true)
+        true, pred, keep = read_pairs(samples, faults, declared.explain_to(faults))
+        hits, n_true, n_pred = overlaps(true, pred, keep)
+        kept = true.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.int64), axis=1)
+        cells = [kept - n_true - n_pred + hits, n_pred - hits, n_true - hits, hits]
+        tables = xp.reshape(xp.stack(cells, axis=1), (true.shape[0], 2, 2))
+        if samples.weights is not None:
+            row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
+            weights = samples.part(slice(None), slice(0, 1)).kept_weights(row_keep)
+            tables = xp.astype(tables, xp.float64) * weights[..., None]
+        return {"tables": [*(into["tables"] if into else ()), tables]}
+
+    def finish(self, state: State, layout: Layout, reading: Reading) -> Array:
+        parts = state["tables"]
+        xp = namespace(parts[0])
+        dtype = xp.float64 if any(part.dtype == xp.float64 for part in parts) else xp.int64
+        return xp.concat([xp.astype(part, dtype, copy=False) for part in parts])

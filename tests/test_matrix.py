@@ -36,8 +36,10 @@ def pytest_generate_tests(metafunc):
 def test_agrees_with_reference(backend, case, dtype, size):
     result = case.run(backend, dtype, size)
     assert_agrees(result, case.expected(dtype, size), rtol=case.rtol, atol=case.atol)
+    arguments, _ = case.make(dtype, size)
+    like = backend.array(arguments[0 if case.metric == "silhouette_samples" else 1])
     for part in result if isinstance(result, tuple) else (result,):
-        assert type(part) in (float, str, dict, type(None)) or backend.owns(part)
+        assert type(part) in (float, str, dict, type(None), type(like))
 
 
 def test_every_metric_is_in_the_table():

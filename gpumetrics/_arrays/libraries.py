@@ -1,5 +1,7 @@
 """What differs between array libraries: namespaces, devices, and ways in and out."""
 
+import functools
+import math
 import sys
 from typing import Any, TypeAlias
 
@@ -17,16 +19,16 @@ _DLPACK_HOST = (1, 3)  # pageable, pinned
 
 def namespace(array: Array) -> Namespace:
     """The array's Array API functions."""
-    return np if isinstance(array, np.ndarray | np.generic) else compat.array_namespace(array)
+    return np if isinstance(array, (np.ndarray, np.generic)) else compat.array_namespace(array)
 
 
 def device_of(array: Array) -> Any:
     """What to pass as `device=` to create an array beside this one."""
-    return compat.device(array)
+    return "cpu" if isinstance(array, np.ndarray) else compat.device(array)
 
 
 def size_of(array: Array) -> int:
-    return int(compat.size(array) or 0)
+    return int(math.prod(array.shape))
 
 
 def is_cupy(value: object) -> bool:
@@ -69,7 +71,12 @@ def gpu_index(array: Array) -> int | None:
 
 def dtype_name(array: Array) -> str:
     """The dtype as NumPy would name it, such as "float32", in any library."""
-    dtype = array.dtype
+    return _name_of(type(array), array.dtype)
+
+
+@functools.lru_cache(maxsize=256)  # NumPy takes microseconds to name a dtype
+def _name_of(array_type: type, dtype: Any) -> str:
+    """The type keeps the dtypes of different libraries from being compared."""
     return dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
 
 
@@ -89,11 +96,18 @@ def to_numpy(array: Array) -> HostArray:
 
     Floats that NumPy lacks, such as bfloat16, become float32, which holds them exactly.
     """
+    if type(array) is np.ndarray and array.dtype.kind in "biuf":
+        return array
     if is_torch(array):
         if array.is_floating_point() and dtype_name(array) not in _NUMPY_FLOATS:
             array = array.float()
         return array.numpy(force=True)
-    host = array.get() if is_cupy(array) else np.asarray(array)
+    if is_cupy(array):
+        host = array.get()
+    elif is_foreign(array) and not compat.is_jax_array(array):  # DLPack to NumPy lacks bfloat16
+        host = np.from_dlpack(array)
+    else:
+        host = np.asarray(array)
     if host.dtype.kind not in "biuf" and "float" in host.dtype.name:
         return host.astype(np.float32)
     return host

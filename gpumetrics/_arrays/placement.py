@@ -5,7 +5,7 @@ import contextlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -155,24 +155,28 @@ def _keep_until_read(stream: Any, borrowed: list[Array]) -> None:
                 _in_flight.popleft()
 
 
-def choose_place(arrays: Iterable[Array], *, cost: float = 1) -> Place:
+def choose_place(arrays: Sequence[Array], *, cost: float = 1) -> Place:
     """Where to work on these arrays (None is passed over), at `cost` operations per element."""
-    present = [array for array in arrays if array is not None]
-    remote = [array for array in present if not libraries.is_on_host(array)]
     request = requested_device()
-    if request == "cpu":
+    remote = [
+        array
+        for array in arrays
+        if not (array is None or type(array) is np.ndarray or libraries.is_on_host(array))
+    ]
+    if request == "cpu" or (request == "input" and not remote):
         return HOST
     if request.startswith("cuda"):
         return _requested_gpu(request, remote)
     if remote:
         return _place_of(remote)
-    if request == "auto" and _repays_copy(present, cost) and cuda_problem() is None:
+    if _repays_copy(arrays, cost) and cuda_problem() is None:
         return _requested_gpu("cuda", [])
     return HOST
 
 
-def _repays_copy(arrays: list[Array], cost: float) -> bool:
-    return (cost - _COPY_COST) * sum(array.size for array in arrays) > _GPU_OVERHEAD
+def _repays_copy(arrays: Sequence[Array], cost: float) -> bool:
+    elements = sum(array.size for array in arrays if array is not None)
+    return (cost - _COPY_COST) * elements > _GPU_OVERHEAD
 
 
 def _requested_gpu(request: str, remote: list[Array]) -> Place:

@@ -60,6 +60,7 @@ class Batch(NamedTuple):
     pred: Operand  # `values` is samples.pred
     layout: Layout
     reading: Reading
+    true_shape: tuple[int, ...]  # as the caller gave it
 
     def describe_shapes(self) -> str:
         """For an error that refuses this layout."""
@@ -129,7 +130,7 @@ def make_batch(
         groups = _spread(place.take(groups), "groups", shape, per_entry=layout.form != "matrix")
     ignored = reading.ignore_index if true.vocabulary is None else None
     samples = Samples(true.values, pred.values, weights, mask, groups, n_groups, ignored)
-    return Batch(samples, true, pred, layout, reading)
+    return Batch(samples, true, pred, layout, reading, tuple(shape))
 
 
 def _placed(values: Array, place: Place, shape: tuple[int, ...]) -> Array:
@@ -149,6 +150,8 @@ def _layout(true: Operand, pred: Operand, reading: Reading) -> Layout:
             f"{true.name} has {true_shape[0]} samples but {pred.name} has {pred_shape[0]}. "
             "They must have the same length."
         )
+    if len(true_shape) == 1 and len(pred_shape) <= 2 and 0 not in pred_shape[1:]:
+        return _VECTOR if pred_shape[1:] in ((), (1,)) else Layout("classes", pred_shape[1])
     if reading.predictions is None:
         for operand in (true, pred):
             if operand.values.ndim > 2:

@@ -10,6 +10,8 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import warn_undefined
 
+NO_SAMPLES = "No sample counts: all are masked or ignored, or sample_weight sums to zero."
+
 _as_nan: ContextVar[bool] = ContextVar("gpumetrics_undefined_as_nan", default=False)
 
 
@@ -41,7 +43,7 @@ def fill_undefined(
     warn: Callable[[str], None] = warn_undefined,
 ) -> Any:
     """scikit-learn's conventional value where the metric is undefined, with a warning if given."""
-    if not np.any(where):
+    if not np.count_nonzero(where):
         return values
     if _as_nan.get():
         return np.where(where, np.nan, values)
@@ -52,12 +54,11 @@ def fill_undefined(
 
 def refuse_undefined(values: Any, where: Any, message: str) -> Any:
     """For the cases in which scikit-learn raises."""
-    if np.any(where) and not _as_nan.get():
+    if np.count_nonzero(where) and not _as_nan.get():
         raise ValueError(message)
     return fill_undefined(values, where, np.nan, None)
 
 
 def weighted_mean(total: Any, weight: Any) -> Any:
     """A weighted sum over the sum of the weights."""
-    message = "No sample counts: all are masked or ignored, or sample_weight sums to zero."
-    return refuse_undefined(divide(total, weight), np.equal(weight, 0), message)
+    return refuse_undefined(divide(total, weight), weight == 0, NO_SAMPLES)

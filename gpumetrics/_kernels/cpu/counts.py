@@ -1,5 +1,7 @@
 """Compiled counting. Chunks keep converted copies and predicted labels in the cache."""
 
+from typing import Any
+
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
@@ -85,7 +87,7 @@ def _decide(scores: HostArray, coding: Coding) -> HostArray:
 
 
 @kernel
-def _checked(label: int, low: float, high: float, zero: float, probabilities: bool) -> int:
+def _checked(label: Any, low: float, high: float, zero: float, probabilities: bool) -> int:
     """`zero` is the sum of x - x over the scores, which NaN or infinity makes NaN."""
     if zero != 0:
         return _NOT_FINITE
@@ -139,7 +141,7 @@ def _argmax_of_planes(scores: HostArray, probabilities: bool) -> HostArray:
 
 
 @kernel
-def _is_code(label: float, n_codes: int) -> bool:
+def _is_code(label: float, n_codes: int) -> Any:
     return np.uint64(np.int64(label)) < np.uint64(n_codes) and np.int64(label) == label
 
 

@@ -23,7 +23,7 @@ def expected_conditional_entropies(
     Each is an entropy less the expected mutual information, summed from terms of one sign.
     """
     n = true_sizes.sum(-1)
-    repeats = np.ones(1)
+    repeats: HostArray = np.ones(1)
     if true_sizes.ndim == 1:  # clusters of one size contribute alike
         true_sizes, true_repeats = np.unique(true_sizes, return_counts=True)
         pred_sizes, pred_repeats = np.unique(pred_sizes, return_counts=True)

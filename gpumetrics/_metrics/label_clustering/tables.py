@@ -27,7 +27,7 @@ def cross_tabulate(labels_true: ArrayLike, labels_pred: ArrayLike) -> Table:
 def table_of_matrix(contingency: ArrayLike) -> Table:
     operand = as_operand(contingency, "contingency")
     operand.require_numbers()
-    matrix = operand.values if is_sparse(operand.values) else to_numpy(operand.values)
+    matrix: Any = operand.values if is_sparse(operand.values) else to_numpy(operand.values)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise ValueError(f"contingency has shape {matrix.shape}. Pass a matrix of counts.")
     if is_sparse(matrix):

@@ -1,0 +1,1 @@
+"""Any metrics over batches: one Accumulator, with no class or formula per metric."""

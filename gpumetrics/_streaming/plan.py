@@ -1,0 +1,145 @@
+"""Which statistics a set of metrics needs, and how their states become results."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, convert_like, to_numpy
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.options import check_choice, check_flag, check_number
+from gpumetrics._metrics.summarize import R, Source
+from gpumetrics._statistics.base import State, Statistic, Summary
+from gpumetrics._streaming.requests import Metrics, Request, read_requests
+
+
+def read_options(
+    *,
+    predictions: Any = None,
+    num_classes: int | None = None,
+    threshold: float = 0.5,
+    ignore_index: int | None = None,
+    exact: bool = True,
+) -> Reading:
+    check_choice("predictions", predictions, ("logits", "probabilities", None))
+    check_number("threshold", threshold, 0, 1)
+    check_flag("exact", exact)
+    if num_classes is not None:
+        check_number("num_classes", num_classes, 1, 2**31, integer=True)
+        num_classes = int(num_classes)
+    if ignore_index is not None:
+        check_number("ignore_index", ignore_index, -(2**62), 2**62, integer=True)
+        ignore_index = int(ignore_index)
+    return Reading(predictions, num_classes, float(threshold), ignore_index, bool(exact), True)
+
+
+class _Wanted(Exception):
+    """Ends a metric's call once it has said which statistic it reads."""
+
+
+class _Probe(Source):
+    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
+        raise _Wanted(statistic)
+
+    def convert(self, array: Array) -> Array:
+        return array
+
+
+def _statistic_of(request: Request) -> Statistic[Any]:
+    """Also checks the metric's options, since it does that first."""
+    try:
+        request(_Probe())
+    except _Wanted as wanted:
+        return wanted.args[0]
+    raise ValueError(f"{request.describe()} reads no data, so there is nothing to accumulate.")
+
+
+class Collected(NamedTuple):
+    """All that results are computed from."""
+
+    states: Mapping[str, State]  # by the key of their statistic
+    layout: Layout
+    like: Any = None  # an array in the library, and on the device, of array results
+
+
+class _Held(Source):
+    def __init__(self, statistic: Statistic[Any], collected: Collected, reading: Reading) -> None:
+        self._statistic, self._collected, self._reading = statistic, collected, reading
+
+    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
+        state = self._collected.states[self._statistic.key]
+        return formula(self._statistic.finish(state, self._collected.layout, self._reading))
+
+    def convert(self, array: Array) -> Array:
+        return convert_like(array, self._collected.like)
+
+
+class Plan:
+    """Metrics share a state by their configurations, never by the values that they saw."""
+
+    def __init__(self, metrics: Metrics, reading: Reading) -> None:
+        self.reading = reading
+        self.requests = read_requests(metrics)
+        self._wanted = {
+            key: _statistic_of(request).for_reading(reading)
+            for key, request in self.requests.items()
+        }
+        by_key = sorted(self._wanted.values(), key=lambda statistic: statistic.key)
+        # Per result, the statistic that finishes it.
+        self.serving = {
+            key: next(filter(None, map(statistic.served_by, by_key)), statistic)
+            for key, statistic in self._wanted.items()
+        }
+        self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
+        self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
+        self.cost = sum(statistic.cost for statistic in self.statistics.values())
+
+    def configuration(self) -> dict[str, Any]:
+        """What two accumulators must have in common to be merged, in plain values."""
+        options = self.reading._asdict()
+        del options["streamed"], options["classes"]
+        metrics = {str(key): request.describe() for key, request in self.requests.items()}
+        return {"metrics": metrics, **options}
+
+    def check(self, batch: Batch) -> None:
+        """Refuse a batch for its layout, its kind of labels, or its having weights."""
+        (form, width), reading = batch.layout, self.reading
+        if reading.num_classes is not None and (form != "vector" or reading.predictions):
+            fitting = (1, 2) if form == "vector" else (width,)
+            if reading.num_classes not in fitting:
+                raise ValueError(
+                    f"num_classes is {reading.num_classes}, but {batch.describe_shapes()}."
+                )
+        for key, request in self.requests.items():
+            if batch.samples.weights is not None and not request.declaration.takes_weights:
+                raise ValueError(
+                    f"{key} takes no sample_weight. Accumulate it apart from the rest."
+                )
+            try:
+                self._wanted[key].check(batch)
+            except (ValueError, TypeError) as error:
+                raise type(error)(f"For {key}: {error}") from None
+
+    def result(
+        self, key: str, collected: Collected, statistic: Statistic[Any] | None = None
+    ) -> Any:
+        """Call inside the place that holds the states."""
+        return self.requests[key](_Held(statistic or self.serving[key], collected, self.reading))
+
+    def error_bound(self, key: str, collected: Collected) -> Any:
+        extremes = self.serving[key].bounding()
+        if not extremes:
+            return 0.0
+        value, *others = (self.result(key, collected, variant) for variant in (None, *extremes))
+        bound = np.max([np.abs(to_numpy(other) - to_numpy(value)) for other in others], axis=0)
+        return convert_like(bound, collected.like) if bound.ndim else float(bound)
+
+
+def describe_difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
+    """How two configurations differ, if they do."""
+    differences = [
+        f"{name} is {ours[name]!r} here and {theirs.get(name)!r} there"
+        for name in ours
+        if ours[name] != theirs.get(name)
+    ]
+    return "; ".join(differences) or None

@@ -1,0 +1,142 @@
+"""From what a caller names as a metric to a function and its options."""
+
+import functools
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpumetrics._inputs.labels import read_labels
+from gpumetrics._metrics.registry import DECLARATIONS, Declaration
+from gpumetrics._metrics.summarize import Source
+
+Metric: TypeAlias = str | Callable[..., Any]
+Metrics: TypeAlias = Iterable[Metric] | Mapping[str, Metric]
+
+
+class _Scorer(NamedTuple):
+    function: str
+    options: Mapping[str, Any] = {}
+    item: int | None = None  # of a function that returns a tuple
+
+
+def _scorers() -> dict[str, _Scorer]:
+    """scikit-learn's scorer names that are not the name of a function."""
+    averaged = ("precision", "recall", "f1", "jaccard")
+    plain = ("accuracy", "balanced_accuracy", "top_k_accuracy", "roc_auc", "average_precision")
+    scorers = {
+        name: _Scorer(f"{name}_score") for name in (*averaged, *plain, "r2", "explained_variance")
+    }
+    scorers["brier_score"] = _Scorer("brier_score_loss")
+    for name in averaged:
+        for average in ("macro", "micro", "weighted", "samples"):
+            scorers[f"{name}_{average}"] = _Scorer(f"{name}_score", {"average": average})
+    for scheme in ("ovr", "ovo"):
+        options = {"multi_class": scheme}
+        scorers[f"roc_auc_{scheme}"] = _Scorer("roc_auc_score", options)
+        options = {"multi_class": scheme, "average": "weighted"}
+        scorers[f"roc_auc_{scheme}_weighted"] = _Scorer("roc_auc_score", options)
+    for item, sign in enumerate(("positive", "negative")):
+        scorers[f"{sign}_likelihood_ratio"] = _Scorer(
+            "class_likelihood_ratios", {"replace_undefined_by": 1.0}, item
+        )
+    return scorers
+
+
+_SCORERS = _scorers()
+
+
+class Request(NamedTuple):
+    given: Metric
+    declaration: Declaration
+    options: Mapping[str, Any]
+    item: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.declaration.function.__name__
+
+    def __call__(self, source: Source) -> Any:
+        result = self.declaration.function(source, source, **self.options)
+        return result if self.item is None else result[self.item]
+
+    def describe(self) -> str:
+        """The same text in every process and release, for comparing configurations."""
+        options = (f"{name}={_plain(value)!r}" for name, value in sorted(self.options.items()))
+        return f"{self.name}({', '.join(options)})" + (
+            "" if self.item is None else f"[{self.item}]"
+        )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in sorted(value.items())}
+    if isinstance(value, functools.partial):
+        return _plain(value.func), [*map(_plain, value.args)], _plain(value.keywords)
+    if callable(value):
+        return getattr(value, "__qualname__", type(value).__qualname__)
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    if value is None or isinstance(value, str | numbers.Number | np.generic):
+        return value.item() if isinstance(value, np.generic) else value
+    return read_labels(value, "an option").tolist()
+
+
+def read_requests(metrics: Metrics) -> dict[str, Request]:
+    """By the key of each result."""
+    if isinstance(metrics, str) or callable(metrics):
+        metrics = [metrics]
+    if isinstance(metrics, Mapping):
+        requests = {key: read_request(metric) for key, metric in metrics.items()}
+    else:
+        requests = {}
+        for metric in metrics:
+            request = read_request(metric)
+            key = metric if isinstance(metric, str) else request.name
+            if key in requests:
+                raise ValueError(
+                    f"Two metrics would both be called {key!r}. Pass a dict that names them."
+                )
+            requests[key] = request
+    if not requests:
+        raise ValueError("metrics is empty. Name at least one, such as ['accuracy'].")
+    return requests
+
+
+def read_request(metric: Metric) -> Request:
+    request = _named(metric) if isinstance(metric, str) else _given(metric)
+    if reason := request.declaration.cannot_stream:
+        raise ValueError(
+            f"{request.name} cannot be accumulated: {reason.rstrip('.')}. Call it on all the data."
+        )
+    return request
+
+
+def _named(name: str) -> Request:
+    scorer = _SCORERS.get(name, _Scorer(name))
+    if (meant := DECLARATIONS.get(f"{name}_score")) and meant.cannot_stream:
+        return Request(name, meant, {})  # its reason helps more than its spelling
+    if scorer.function in DECLARATIONS:
+        return Request(name, DECLARATIONS[scorer.function], scorer.options, scorer.item)
+    import difflib
+
+    known = [*_SCORERS, *DECLARATIONS]
+    nearest = difflib.get_close_matches(name.lower().removeprefix("neg_"), known, n=1, cutoff=0)
+    unsigned = " Losses are not negated here." if name.startswith("neg_") else ""
+    raise ValueError(f"There is no metric called {name!r}. Did you mean {nearest[0]!r}?{unsigned}")
+
+
+def _given(metric: Any) -> Request:
+    function, options = metric, {}
+    if isinstance(metric, functools.partial):
+        function, options = metric.func, dict(metric.keywords)
+        if metric.args or "sample_weight" in options:
+            raise TypeError("A partial may hold only options, by keyword. Data goes to update.")
+    name = getattr(function, "__name__", "")
+    if name not in DECLARATIONS or DECLARATIONS[name].function is not function:
+        ours = f" Use gpumetrics.{name}." if name in DECLARATIONS else ""
+        raise TypeError(
+            f"{metric!r} is not a gpumetrics function, a functools.partial of one, or a name.{ours}"
+        )
+    return Request(metric, DECLARATIONS[name], options)

@@ -1,0 +1,110 @@
+"""Points, their cluster labels, and the distance between them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace
+from gpumetrics._inputs.labels import encode_labels, find_classes
+from gpumetrics._inputs.operands import Operand, as_operand
+from gpumetrics._inputs.options import check_choice, check_number
+from gpumetrics._kernels import host_distances
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.partition import Partition
+
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")
+_NAMES = (*_EVERYWHERE, *_ALIASES, *host_distances.OTHERS, *host_distances.BOOLEAN)
+_IGNORED_OPTIONS = ("n_jobs", "working_memory")  # they change no result
+
+
+class Distance(NamedTuple):
+    metric: str | Callable[..., float]
+    options: dict[str, Any]
+
+    @property
+    def has_kernels(self) -> bool:
+        """Whether every back end computes it; the others run on the host."""
+        return self.metric in _EVERYWHERE and not self.options
+
+
+def read_distance(metric: Any, keywords: dict[str, Any]) -> Distance:
+    options = {name: value for name, value in keywords.items() if name not in _IGNORED_OPTIONS}
+    if callable(metric):
+        return Distance(metric, options)
+    check_choice("metric", metric, _NAMES)
+    name = _ALIASES.get(metric, metric)
+    if name == "precomputed":
+        return Distance(name, {})
+    if name == "euclidean" and options.pop("squared", False):
+        name = "sqeuclidean"
+    return Distance(name, options)
+
+
+def read_points(X: Any, *, sparse: bool = False, square: bool = False) -> Array:
+    """(n, d) numbers, not yet placed, nor checked for NaN."""
+    operand = as_operand(X, "X")
+    operand.require_numbers()
+    shape = tuple(operand.values.shape)
+    if is_sparse(operand.values) and not sparse:
+        raise TypeError("X is sparse, but this metric needs dense data. Pass X.toarray().")
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(
+            f"X has shape {shape}, but needs a row per sample and a column per feature, and at "
+            "least one of each. For a single feature, pass X.reshape(-1, 1)."
+        )
+    if square and shape[0] != shape[1]:
+        raise ValueError(
+            f"X has shape {shape}, but metric='precomputed' takes the square matrix of the "
+            "distances between the samples."
+        )
+    return operand.values
+
+
+def not_finite_points() -> ValueError:
+    return ValueError("X contains NaN, infinity or a missing value. Drop or fill those samples.")
+
+
+def read_cluster_labels(labels: Any, n_rows: int, name: str = "labels") -> Operand:
+    operand = as_operand(labels, name)
+    shape = tuple(operand.values.shape)
+    if shape not in ((n_rows,), (n_rows, 1)) or is_sparse(operand.values):
+        raise ValueError(
+            f"{name} has shape {shape}, but X has {n_rows} samples. Pass one label per sample, "
+            "in a dense array."
+        )
+    return operand
+
+
+def find_partition(labels: Operand) -> tuple[Partition, HostArray]:
+    """The clusters of placed labels, and the label of each."""
+    xp = namespace(labels.values)
+    labels = labels.holding(xp.reshape(labels.values, (-1,)))
+    faults = Faults((labels.name, "X"))
+    classes = find_classes(labels, None, faults, fractions=True)
+    faults.check()
+    codes = xp.astype(encode_labels(labels, classes), xp.int64, copy=False)
+    return Partition(codes, len(classes)), classes
+
+
+def is_scorable(partition: Partition) -> bool:
+    return 1 < partition.n_clusters < partition.n_rows
+
+
+def require_scorable(partition: Partition) -> None:
+    if not is_scorable(partition):
+        raise ValueError(
+            f"labels has {partition.n_clusters} distinct values in {partition.n_rows} samples. "
+            "The score needs at least 2 clusters, and fewer clusters than samples."
+        )
+
+
+def legacy_generator(random_state: Any) -> Any:
+    """The stream that scikit-learn draws from, so that a seed picks the same samples."""
+    if random_state is None:
+        return np.random  # its functions share the global RandomState
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return random_state
+    check_number("random_state", random_state, 0, 2**32 - 1, integer=True)
+    return np.random.RandomState(random_state)

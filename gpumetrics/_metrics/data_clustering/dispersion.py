@@ -1,0 +1,210 @@
+"""Scores from the clusters' centroids and the spread around them."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, dtype_name, namespace
+from gpumetrics._inputs.clusterings import (
+    find_partition,
+    read_cluster_labels,
+    read_points,
+    require_scorable,
+)
+from gpumetrics._kernels.centroids import centroid_distances, radius_sums
+from gpumetrics._kernels.partition import Partition, even_slices
+from gpumetrics._kernels.points import map_beside, scaled_rows, squared_norms
+from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._statistics.cluster_distances import finite_extent
+from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
+
+_TAKES_POINTS = "it scores points and their labels, not predictions"
+# Outside these sums of squares, float64 squares may have overflowed or vanished.
+_SAFE_SQUARES = (1e-200, 1e200)
+# Centroids closer than this share of their clusters' radii differ by rounding alone.
+_COINCIDENT = 1e-13
+
+
+@metric("clustering", cannot_stream=_TAKES_POINTS)
+def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
+    """The sum of the squared distances from each sample to its cluster's centroid.
+
+    This is the inertia that k-means minimises. It falls as clusters are added.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    labels : array of shape (n_samples,)
+        Any number of clusters.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import within_cluster_sum_of_squares
+    >>> within_cluster_sum_of_squares([[0], [2], [10], [12]], [0, 0, 1, 1])
+    4.0
+    """
+    with _measured(X, labels) as clusters:
+        return clusters.unscaled(within_squares(clusters.moments))
+
+
+@metric("clustering", cannot_stream=_TAKES_POINTS)
+def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
+    """The sum, over the samples, of the squared distance from their centroid to the mean of X.
+
+    With `within_cluster_sum_of_squares` it adds up to the total sum of squares.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    labels : array of shape (n_samples,)
+        Any number of clusters.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import between_cluster_sum_of_squares
+    >>> between_cluster_sum_of_squares([[0], [2], [10], [12]], [0, 0, 1, 1])
+    100.0
+    """
+    with _measured(X, labels) as clusters:
+        return clusters.unscaled(between_squares(clusters.moments))
+
+
+@metric("clustering", cannot_stream=_TAKES_POINTS)
+def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
+    """The variance between clusters over the variance within them. Higher is better.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    labels : array of shape (n_samples,)
+        From 2 to n_samples − 1 distinct values.
+
+    Returns
+    -------
+    float
+        1.0 if every sample lies on its centroid.
+
+    Examples
+    --------
+    >>> from gpumetrics import calinski_harabasz_score
+    >>> calinski_harabasz_score([[0], [2], [10], [12]], [0, 0, 1, 1])
+    50.0
+    """
+    with _measured(X, labels) as clusters:
+        require_scorable(clusters.partition)
+        return calinski_harabasz(clusters.moments)
+
+
+@metric("clustering", cannot_stream="it reads the data twice: for the centroids, then the radii")
+def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
+    """The mean, over the clusters, of the overlap with the most similar other. Lower is better.
+
+    Two clusters overlap by the sum of their radii (mean distances to the centroid) over the
+    distance between their centroids. Pairs whose centroids coincide, to within 1e-13 of those
+    radii, are left out. Unlike scikit-learn's, the score does not depend on the unit of X.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    labels : array of shape (n_samples,)
+        From 2 to n_samples − 1 distinct values.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import davies_bouldin_score
+    >>> davies_bouldin_score([[0], [2], [10], [12]], [0, 0, 1, 1])
+    0.2
+    """
+    with _measured(X, labels) as clusters:
+        require_scorable(clusters.partition)
+        return davies_bouldin(clusters.moments, clusters.radii())
+
+
+class Measured(NamedTuple):
+    """Clusters whose points were multiplied by `scale`, and their moments."""
+
+    points: Array
+    partition: Partition
+    moments: ClusterMoments
+    scale: float
+
+    def radii(self) -> Array:
+        sizes, anchors, offsets, _ = self.moments
+        return radius_sums(self.points, self.partition, anchors, offsets) / sizes
+
+    def unscaled(self, squares: float) -> float:
+        return squares / self.scale / self.scale
+
+
+def measure(points: Array, partition: Partition) -> Measured:
+    """Only data whose sum of squares looks wrong is read again, to be refused or scaled."""
+    moments = cluster_moments(points, partition)
+    low, high = _SAFE_SQUARES if dtype_name(points) == "float64" else (-math.inf, math.inf)
+    if low < within_squares(moments) < high:
+        return Measured(points, partition, moments, 1.0)
+    scale = finite_extent(points).scale("float64")
+    every_row = namespace(points).arange(partition.n_rows, device=device_of(points))
+    points = scaled_rows(points, every_row, scale, "float64")
+    return Measured(points, partition, cluster_moments(points, partition), scale)
+
+
+@contextlib.contextmanager
+def _measured(X: ArrayLike, labels: ArrayLike) -> Iterator[Measured]:
+    points = read_points(X)
+    with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (labeling,)):
+        yield measure(points, find_partition(labeling)[0])
+
+
+def within_squares(moments: ClusterMoments) -> float:
+    with np.errstate(all="ignore"):
+        return float(namespace(moments.squares).sum(moments.squares))
+
+
+def between_squares(moments: ClusterMoments) -> float:
+    xp, sizes = namespace(moments.sizes), moments.sizes
+    anchors, offsets = moments.anchors, moments.offsets
+    centroids = (anchors - anchors[0, :]) + (offsets - offsets[0, :])
+    mean = xp.sum(centroids * sizes[:, None], axis=0) / xp.sum(sizes)
+    return float(xp.sum(sizes * squared_norms(centroids - mean)))
+
+
+def calinski_harabasz(moments: ClusterMoments) -> float:
+    n, k = float(namespace(moments.sizes).sum(moments.sizes)), moments.sizes.shape[0]
+    within = within_squares(moments)
+    return between_squares(moments) / within * (n - k) / (k - 1) if within else 1.0
+
+
+def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
+    """Tile by tile over the pairs of centroids."""
+    xp, anchors, offsets = namespace(radii), moments.anchors, moments.offsets
+    parts = even_slices(radii.shape[0], 256 if xp is np else 2048)
+
+    def worst_overlaps(rows: slice) -> Array:
+        worst = xp.zeros_like(radii[rows])
+        for columns in parts:
+            squares = centroid_distances(
+                anchors[columns, :], offsets[columns, :], anchors[rows, :], offsets[rows, :]
+            )
+            apart, reach = xp.sqrt(squares), radii[rows][:, None] + radii[columns]
+            apart = xp.where(apart > _COINCIDENT * reach, apart, xp.full_like(radii[:1], math.inf))
+            worst = xp.maximum(worst, xp.max(reach / apart, axis=1))
+        return worst
+
+    return float(xp.mean(xp.concat(map_beside(radii, worst_overlaps, parts))))

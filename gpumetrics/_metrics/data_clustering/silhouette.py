@@ -1,0 +1,188 @@
+"""The silhouette: how much nearer a point is to its own cluster than to the next."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
+from gpumetrics._inputs.clusterings import (
+    find_partition,
+    legacy_generator,
+    read_cluster_labels,
+    read_distance,
+    read_points,
+    require_scorable,
+)
+from gpumetrics._inputs.options import check_flag, check_number
+from gpumetrics._kernels.partition import Partition, inverse
+from gpumetrics._kernels.progress import progress_bar
+from gpumetrics._kernels.samples import zero_unless
+from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._metrics.registry import metric as declare
+from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._statistics.cluster_distances import cluster_distance_sums
+from gpumetrics._statistics.distance_sweeps import Sums
+
+_silhouette_metric = declare(
+    "clustering",
+    cannot_stream="it needs the distances between all pairs of samples",
+    on_host="sparse X, callables, and distances other than euclidean, sqeuclidean, cosine, "
+    "manhattan and precomputed, or with keywords",
+)
+
+
+@_silhouette_metric
+def silhouette_score(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: str | Callable[..., float] = "euclidean",
+    sample_size: int | None = None,
+    random_state: Any = None,
+    progress: bool = False,
+    **kwds: Any,
+) -> float:
+    """The mean of `silhouette_samples`, from -1 to 1. Higher is better.
+
+    Parameters
+    ----------
+    X, labels, metric, progress, **kwds
+        As for `silhouette_samples`.
+    sample_size : int, optional
+        Score this many samples, drawn without replacement, among themselves.
+    random_state : int, RandomState or Generator, optional
+        For that draw. A seed picks the samples that it picks in scikit-learn.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from gpumetrics import silhouette_score
+    >>> round(silhouette_score([[0], [1], [10], [11]], [0, 0, 1, 1]), 4)
+    0.8997
+    """
+    if sample_size is not None:
+        check_number("sample_size", sample_size, 1, integer=True)
+    generator = legacy_generator(random_state)
+
+    def mean(values: Array, partition: Partition) -> float:
+        return float(namespace(values).mean(values))
+
+    return _score(mean, X, labels, metric, kwds, progress, sample_size, generator)
+
+
+@_silhouette_metric
+def silhouette_samples(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: str | Callable[..., float] = "euclidean",
+    progress: bool = False,
+    **kwds: Any,
+) -> ArrayLike:
+    """Each sample's (b − a) / max(a, b), or 0 for one that is alone in its cluster.
+
+    a is its mean distance to the rest of its cluster, and b the least of its mean distances to
+    the other clusters. Scratch memory is one copy of X and blocks of bounded size, for any
+    number of clusters.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+        With metric="precomputed", the (n_samples, n_samples) distances.
+    labels : array of shape (n_samples,)
+        From 2 to n_samples − 1 distinct values.
+    metric : str or callable, default "euclidean"
+        "euclidean" ("l2") takes O(n² d) time. "sqeuclidean", "cosine" and "manhattan" ("l1",
+        "cityblock") are exact in about O(n k d). These and "precomputed" run where X is.
+        scikit-learn's other names, a symmetric function of two rows, and sparse X run on the
+        host, tile by tile.
+    progress : bool, default False
+        Draw a progress bar on stderr.
+    **kwds
+        Passed to the callable, or to `scipy.spatial.distance.cdist`. `n_jobs` and
+        `working_memory` are accepted and have no effect.
+
+    Returns
+    -------
+    float64 array of shape (n_samples,)
+        In the library and on the device of X. Distances between float32 or narrower points may
+        use float32 arithmetic, which keeps each value within 1e-5 and their mean within 1e-6.
+
+    Examples
+    --------
+    >>> from gpumetrics import silhouette_samples
+    >>> silhouette_samples([[0], [2], [7], [20]], [5, 5, 8, 11]).round(3)
+    array([0.714, 0.6  , 0.   , 0.   ])
+    """
+
+    def unsorted(values: Array, partition: Partition) -> Array:
+        return deliver(namespace(values).take(values, inverse(partition.order)), X)
+
+    return _score(unsorted, X, labels, metric, kwds, progress)
+
+
+def _score(
+    finish: Callable[[Array, Partition], Any],
+    X: ArrayLike,
+    labels: ArrayLike,
+    metric: object,
+    keywords: dict[str, Any],
+    progress: bool,
+    sample_size: int | None = None,
+    generator: Any = None,
+) -> Any:
+    """`finish` of the silhouettes in the order of the partition, on their device and stream."""
+    check_flag("progress", progress)
+    distance = read_distance(metric, keywords)
+    points = read_points(X, sparse=True, square=distance.metric == "precomputed")
+    n = points.shape[0]
+    labelings = [read_cluster_labels(labels, n)]
+    with placed(points, labelings, distance, min(n, sample_size or n)) as (points, (labeling,)):
+        partition, subset = find_partition(labeling)[0], None
+        if sample_size is not None:
+            subset = copy_beside(generator.permutation(n)[:sample_size], partition.codes)
+            drawn = namespace(subset).take(partition.codes, subset)
+            partition = find_partition(labeling._replace(values=drawn, vocabulary=None))[0]
+        require_scorable(partition)
+        with progress_bar("silhouette", shown=progress) as advance:
+            blocks = cluster_distance_sums(points, subset, partition, distance, advance)
+            return finish(sorted_silhouettes(blocks, partition), partition)
+
+
+def sorted_silhouettes(blocks: Iterable[Sums], partition: Partition) -> Array:
+    """Keeps two numbers per row as the blocks go by."""
+    codes, starts = partition.sorted_codes, partition.starts
+    xp, sizes = namespace(codes), copy_beside(partition.sizes.astype(np.float64), codes)
+    own: dict[int, Array] = {}
+    nearest: dict[int, Array] = {}
+    for rows, clusters, sums in blocks:
+        if starts[clusters.start] < rows.stop and rows.start < starts[clusters.stop]:
+            inside, outside = own_and_nearest(sums, codes[rows] - clusters.start, sizes[clusters])
+            own[rows.start] = own.get(rows.start, 0) + inside
+        else:
+            outside = xp.min(sums / sizes[clusters][:, None], axis=0)
+        nearest[rows.start] = xp.minimum(nearest.get(rows.start, outside), outside)
+    joined = (xp.concat([parts[row] for row in sorted(parts)]) for parts in (own, nearest))
+    return silhouettes(next(joined), next(joined), xp.take(sizes, codes))
+
+
+def own_and_nearest(sums: Array, codes: Array, sizes: Array) -> tuple[Array, Array]:
+    """From (clusters, rows) sums: the sum to each row's cluster, and the least mean to another."""
+    xp = namespace(sums)
+    is_own = codes == xp.arange(sums.shape[0], device=device_of(sums))[:, None]
+    means = xp.where(is_own, xp.full_like(sizes[:1], math.inf), sums / sizes[:, None])
+    return xp.sum(zero_unless(is_own, sums), axis=0), xp.min(means, axis=0)
+
+
+def silhouettes(own_sums: Array, nearest_means: Array, own_sizes: Array) -> Array:
+    xp = namespace(own_sums)
+    own_means = own_sums / xp.clip(own_sizes - 1, 1.0, None)
+    larger = xp.maximum(own_means, nearest_means)
+    with np.errstate(invalid="ignore"):
+        values = (nearest_means - own_means) / larger
+    return zero_unless((own_sizes > 1) & ~xp.isnan(values), values)

@@ -1,0 +1,128 @@
+"""Every point's sum of distances to every cluster, a bounded block at a time."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    copy_beside,
+    device_of,
+    dtype_name,
+    is_sparse,
+    namespace,
+)
+from gpumetrics._inputs.clusterings import Distance, not_finite_points
+from gpumetrics._kernels import host_distances
+from gpumetrics._kernels.partition import Partition
+from gpumetrics._kernels.points import (
+    Extent,
+    extent,
+    scaled_rows,
+    squared_norms,
+    unit_rows,
+)
+from gpumetrics._kernels.progress import Advance
+from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._statistics import distance_sweeps as sweeps
+from gpumetrics._statistics.distance_sweeps import Sums
+
+# Sparse data is made dense if it then has no more elements than this, or than 8 per stored one.
+_DENSE_ELEMENTS = 1 << 22
+
+
+def needs_all_pairs(X: Array, distance: Distance) -> bool:
+    """False where the work grows with the number of clusters instead."""
+    has_shortcut = distance.has_kernels and distance.metric in (
+        "sqeuclidean",
+        "cosine",
+        "manhattan",
+    )
+    return is_sparse(X) or not has_shortcut
+
+
+def cluster_distance_sums(
+    X: Array, subset: Array, partition: Partition, distance: Distance, advance: Advance
+) -> Iterator[Sums]:
+    """`partition` is of the rows `subset` of X, or of all for None. Raises for bad values."""
+    order = partition.order if subset is None else namespace(subset).take(subset, partition.order)
+    if distance.metric == "precomputed":
+        return sweeps.from_matrix(X, order, partition, advance)
+    if is_sparse(X) and not callable(distance.metric):
+        X = _compacted(X, distance)
+    magnitudes = finite_extent(X)
+    if is_sparse(X) or not distance.has_kernels:
+        return _on_host(X[order], magnitudes, partition, distance, advance)
+    if distance.metric == "cosine":
+        unit = unit_rows(X, order)
+        sums = sweeps.from_moments(unit, partition, advance)
+        return _with_zero_rows(sums, squared_norms(unit) == 0, partition)
+    dtype = (
+        "float64" if distance.metric == "sqeuclidean" else magnitudes.working_dtype(dtype_name(X))
+    )
+    points = scaled_rows(X, order, magnitudes.scale(dtype), dtype)
+    if distance.metric == "sqeuclidean":
+        return sweeps.from_moments(points, partition, advance)
+    if distance.metric == "euclidean":
+        return sweeps.from_tiles(points, partition, "euclidean", advance)
+    if partition.n_rows >= sweeps.limits_for(points).scan_from * partition.n_clusters:
+        return sweeps.from_scans(points, partition, advance)
+    return sweeps.from_tiles(points, partition, "manhattan", advance)
+
+
+def finite_extent(X: Array) -> Extent:
+    magnitudes = extent(np.append(X.data, 0)[:, None] if is_sparse(X) else X)
+    if not math.isfinite(magnitudes.largest):
+        raise not_finite_points()
+    return magnitudes
+
+
+def _compacted(X: Array, distance: Distance) -> Array:
+    """Sparse data without its empty columns, and dense if that takes little more memory."""
+    if not distance.has_kernels:
+        raise TypeError(
+            f"X is sparse, but metric={distance.metric!r} with these options needs dense data. "
+            "Pass X.toarray()."
+        )
+    X = X.astype(np.float64)  # a copy, which the next two lines may change
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    X = X[:, np.union1d(X.indices, [0])]
+    return X.toarray() if math.prod(X.shape) <= max(_DENSE_ELEMENTS, 8 * X.nnz) else X
+
+
+def _on_host(
+    points: Array, magnitudes: Extent, partition: Partition, distance: Distance, advance: Advance
+) -> Iterator[Sums]:
+    metric, options = distance
+    sweep = functools.partial(sweeps.from_host_tiles, partition=partition, advance=advance)
+    if callable(metric):  # which may not be safe to call from several threads
+        return sweep(points, tile=host_distances.callable_tile(metric, options), threaded=False)
+    if not is_sparse(points):
+        return sweep(points, tile=host_distances.named_tile(metric, options, points), threaded=True)
+    tile = host_distances.sparse_tile(metric)
+    if metric != "cosine":
+        return sweep(points * magnitudes.scale("float64"), tile=tile, threaded=True)
+    sums = sweep(host_distances.sparse_unit_rows(points), tile=tile, threaded=True)
+    return _with_zero_rows(sums, np.diff(points.indptr) == 0, partition)
+
+
+def _with_zero_rows(blocks: Iterator[Sums], is_zero: Array, partition: Partition) -> Iterator[Sums]:
+    """Between unit vectors, |u − v|² is twice the cosine distance.
+
+    A row of zeros is at cosine distance 1 from every other row, so a pair lacks 1 for each.
+    """
+    xp = namespace(is_zero)
+    if not xp.any(is_zero):
+        yield from blocks
+        return
+    zeros, codes = xp.astype(is_zero, xp.float64), partition.sorted_codes
+    zeros_in = scatter_add(codes, zeros, partition.n_clusters)[:, None]
+    sizes = copy_beside(partition.sizes.astype(np.float64), zeros)[:, None]
+    ids = xp.arange(partition.n_clusters, device=device_of(zeros))[:, None]
+    for rows, clusters, values in blocks:
+        itself = xp.astype(codes[rows] == ids[clusters, :], xp.float64)
+        lacking = zeros_in[clusters, :] + zeros[rows] * (sizes[clusters, :] - 2 * itself)
+        yield Sums(rows, clusters, values + lacking)

@@ -1,0 +1,198 @@
+"""Ways to sweep points that are sorted by cluster, each yielding blocks of distance sums."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    dtype_name,
+    is_cupy,
+    is_sparse,
+    namespace,
+)
+from gpumetrics._inputs.clusterings import not_finite_points
+from gpumetrics._kernels.dispatch import earlier_work
+from gpumetrics._kernels.distance_sums import BlockSums, Norm, distance_sums, sum_tiles, summing
+from gpumetrics._kernels.host_distances import Tile
+from gpumetrics._kernels.line_sums import line_sums
+from gpumetrics._kernels.partition import Partition, Span, cut, even_slices
+from gpumetrics._kernels.points import (
+    chunk_rows,
+    map_beside,
+    take_rows,
+)
+from gpumetrics._kernels.progress import Advance
+from gpumetrics._kernels.runs import run_sums
+from gpumetrics._kernels.threads import worker_count
+from gpumetrics._statistics.cluster_moments import cluster_moments
+
+
+class Sums(NamedTuple):
+    """Complete sums, in a unit that all blocks of one sweep share.
+
+    Rows count in the order of `Partition.order`. Blocks with a row in common have the same rows.
+    """
+
+    rows: slice
+    clusters: slice
+    values: Array  # (clusters, rows) float64
+
+
+class Limits(NamedTuple):
+    """What one step may take: scratch stays bounded, and Ctrl-C is heard between steps."""
+
+    sums: int
+    rows: int
+    operations: int  # pairs × features
+    scan_from: int  # the mean cluster size from which Manhattan scans are faster than tiles
+
+
+_HOST = Limits(sums=1 << 21, rows=1 << 14, operations=1 << 34, scan_from=32)
+_CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 38, scan_from=2048)
+_OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
+
+_PAIR_COST = 16  # of a pair's root and sums, in features
+_SLOW = 16  # how many times slower tiles are without BLAS, or in float64 on most GPUs
+_SMALL_TILE = 256
+_SCANNED_TOGETHER = 8  # clusters, at least, so that sorting is not most of the work
+
+
+def limits_for(points: Array) -> Limits:
+    if isinstance(points, np.ndarray) or is_sparse(points):
+        return _HOST
+    return _CUPY if is_cupy(points) else _OTHER
+
+
+def from_tiles(points: Array, partition: Partition, norm: Norm, advance: Advance) -> Iterator[Sums]:
+    """All pairs, of points from `scaled_rows`."""
+    is_slow = dtype_name(points) == "float64" if is_cupy(points) else norm == "manhattan"
+
+    def between(a: Array, a_starts: HostArray, b: Array, b_starts: HostArray) -> BlockSums:
+        token = earlier_work.set(partition.n_rows**2 >> 9)  # Numba pays by pairs, not by points
+        try:
+            return distance_sums(a, a_starts, b, b_starts, norm)
+        finally:
+            earlier_work.reset(token)
+
+    cost = (points.shape[1] + _PAIR_COST) * (_SLOW if is_slow else 1)
+    return _each_pair_once(points, partition, between, cost, advance)
+
+
+def from_host_tiles(
+    points: Array, partition: Partition, tile: Tile, advance: Advance, *, threaded: bool
+) -> Iterator[Sums]:
+    """All pairs, by any symmetric distance."""
+    summer = summing(lambda rows: functools.partial(tile, rows))
+    between = functools.partial(sum_tiles, summer=summer, tile=_SMALL_TILE, threaded=threaded)
+    features = points.size // points.shape[0]  # that are stored
+    return _each_pair_once(points, partition, between, (features + _PAIR_COST) * _SLOW, advance)
+
+
+def _each_pair_once(
+    points: Array,
+    partition: Partition,
+    between: Callable[[Array, HostArray, Array, HostArray], BlockSums],
+    pair_cost: int,
+    advance: Advance,
+) -> Iterator[Sums]:
+    """In this order of blocks every row meets the clusters in turn, so only one is ever open."""
+    limits, n = limits_for(points), partition.n_rows
+    pairs = min(limits.operations // pair_cost, limits.sums * n // partition.n_clusters)
+    height = max(1, min(limits.rows, math.isqrt(pairs)))
+    spans = cut(partition.starts, height, limits.sums // height)
+    blocks = [points[span.rows, :] for span in spans]
+    open_sums: dict[int, Array] = {}
+    for last, (late, late_points) in enumerate(zip(spans, blocks, strict=True)):
+        for early, early_points in zip(spans[: last + 1], blocks, strict=False):
+            of_early, of_late = between(early_points, early.starts, late_points, late.starts)
+            yield from _completed(early.rows, late, of_early, open_sums)
+            if early is not late:
+                yield from _completed(late.rows, early, of_late, open_sums)
+            _wait_for(of_late)
+            advance(early_points.shape[0] * late_points.shape[0] * (1 + (early is not late)) / n**2)
+
+
+def _completed(rows: slice, span: Span, sums: Array, open_sums: dict[int, Array]) -> Iterator[Sums]:
+    """Continue the cluster that these rows have open, and hold back the one that `span` cuts."""
+    xp, clusters = namespace(sums), span.clusters
+    if rows.start in open_sums:
+        sums = xp.concat([sums[:1, :] + open_sums.pop(rows.start), sums[1:, :]])
+    if span.ends_inside_cluster:
+        open_sums[rows.start] = xp.asarray(sums[-1:, :], copy=True)
+        sums, clusters = sums[:-1, :], slice(clusters.start, clusters.stop - 1)
+    if sums.shape[0]:
+        yield Sums(rows, clusters, sums)
+
+
+def _wait_for(sums: Array) -> None:
+    """Work queued on a device can be neither interrupted nor reported as done."""
+    float(sums[0, 0])
+
+
+def from_moments(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
+    """Squared Euclidean distances between float64 points, in O(n k d)."""
+    n, k, limit = partition.n_rows, partition.n_clusters, limits_for(points).sums
+    moments = cluster_moments(points, Partition(partition.sorted_codes, k))
+    on_host = isinstance(points, np.ndarray)
+    width = min(k, 256 if on_host else 2048)
+    height = min(limit // (8 if on_host else 1) // width, max(width, 2 * chunk_rows(points)))
+    blocks = [(a, b) for a in even_slices(n, height) for b in even_slices(k, width)]
+
+    def of_block(block: tuple[slice, slice]) -> Sums:
+        rows, clusters = block
+        return Sums(rows, clusters, moments.part(clusters).squared_distance_sums(points[rows, :]))
+
+    for step in even_slices(len(blocks), 4 * worker_count() if on_host else 1):
+        results = map_beside(points, of_block, blocks[step])
+        yield from results
+        _wait_for(results[-1].values)
+        advance(len(results) / len(blocks))
+
+
+def from_scans(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
+    """Manhattan distances, in O(n d (k + log n))."""
+    (n, d), k, limits = points.shape, partition.n_clusters, limits_for(points)
+    width = min(k, max(_SCANNED_TOGETHER, limits.sums // 4 // n))
+    for clusters in even_slices(k, width):
+        total = 0
+        for features in even_slices(d, max(2, 8 * limits.sums // (n * width))):
+            total += (sums := line_sums(points[:, features], partition.sorted_codes, clusters))
+            _wait_for(sums)
+            advance((features.stop - features.start) * (clusters.stop - clusters.start) / (d * k))
+        yield Sums(slice(0, n), clusters, total)
+
+
+def from_matrix(X: Array, order: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
+    """Precomputed distances. Row i holds those from sample i, so X need not be symmetric."""
+    xp, n = namespace(order), partition.n_rows
+    for rows in even_slices(n, limits_for(X).sums // 4 // X.shape[1]):
+        chunk = X[order[rows]].toarray() if is_sparse(X) else take_rows(X, order[rows])
+        chunk = xp.astype(xp.take(chunk, order, axis=1), xp.float64, copy=False)
+        with np.errstate(invalid="ignore"):
+            sums = run_sums(chunk.T, partition.starts)
+        _check_distances(chunk, sums, xp.linalg.diagonal(chunk[:, rows]), dtype_name(X))
+        yield Sums(rows, slice(0, partition.n_clusters), sums)
+        advance(chunk.shape[0] / n)
+
+
+def _check_distances(chunk: Array, sums: Array, diagonal: Array, stored_as: str) -> None:
+    xp = namespace(chunk)
+    if not xp.all(xp.isfinite(sums)):
+        raise not_finite_points()
+    # As in scikit-learn, the diagonal may hold what rounding left there.
+    eps = np.finfo(stored_as.replace("bfloat16", "float16")).eps if "float" in stored_as else 0
+    if xp.max(xp.abs(diagonal)) > 100 * float(eps):
+        raise ValueError(
+            "X has a diagonal that is not zero, but with metric='precomputed' it holds each "
+            "sample's distance to itself. Clear it with numpy.fill_diagonal(X, 0)."
+        )
+    if xp.min(chunk) < 0:
+        raise ValueError(
+            "X has negative values, but with metric='precomputed' it holds distances. "
+            "Convert similarities to distances first."
+        )

@@ -1,0 +1,94 @@
+"""Scores of points and their cluster labels."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from tests.cases import FLOATS, Case
+from tests.data_clustering import reference
+
+NARROW = FLOATS[1:]
+TILE_EDGES = (5, 127, 128, 129, 515)  # of a CUDA tile, and past a host tile
+REAL_SIZE = 12_007
+
+
+def _blobs(rng, n, features, clusters):
+    labels = rng.permutation(np.arange(n) % clusters)
+    return 2 * rng.normal(size=(clusters, features))[labels] + rng.normal(
+        size=(n, features)
+    ), labels
+
+
+def blobs(rng, n):
+    return _blobs(rng, n, 19, 3)
+
+
+def plane(rng, n):
+    return _blobs(rng, n, 2, 2)
+
+
+def wide(rng, n):
+    return _blobs(rng, n, 300, 4)
+
+
+def tiny_clusters(rng, n):
+    return rng.normal(size=(n, 5)), 3 * rng.integers(-n // 4, n // 4, n)
+
+
+def counts(rng, n):
+    return rng.integers(0, 4, (n, 3)) * 40, rng.integers(0, 4, n)
+
+
+def distances(rng, n):
+    points, labels = blobs(rng, n)
+    return cdist(points, points), labels
+
+
+def silhouette(data, metric, **row):
+    narrow = row.get("dtypes", ("float64",))[0] in NARROW
+    row |= {"atol": 1e-5, "rtol": 0} if narrow else {}
+    row |= {"reference": reference.silhouette_samples, "real_size": REAL_SIZE}
+    return Case("silhouette_samples", data, {"metric": metric}, **row)
+
+
+def dispersion(metric, data, **row):
+    return Case(metric, data, reference=getattr(reference, metric), atol=0, **row)
+
+
+CASES = [
+    Case("silhouette_score", blobs, real_size=REAL_SIZE),
+    Case("silhouette_score", blobs, dtypes=NARROW, atol=1e-6, real_size=REAL_SIZE),
+    Case("silhouette_score", blobs, {"sample_size": 90, "random_state": 3}),
+    Case(
+        "silhouette_score",
+        distances,
+        {"metric": "precomputed", "sample_size": 90, "random_state": 3},
+        real_size=3001,
+    ),
+    Case("silhouette_score", blobs, {"metric": "minkowski", "p": 3}, real_size=3001),
+    silhouette(blobs, "euclidean", sizes=TILE_EDGES),
+    silhouette(blobs, "l2", dtypes=NARROW, sizes=TILE_EDGES),
+    silhouette(plane, "euclidean", dtypes=("float32",), sizes=(131,), sanitize=True),
+    silhouette(wide, "euclidean", dtypes=("float32",), sizes=(140,)),
+    silhouette(tiny_clusters, "euclidean", sizes=(130, 600)),
+    silhouette(counts, "euclidean", dtypes=("int64", "uint8")),
+    silhouette(blobs, "sqeuclidean", dtypes=FLOATS),
+    silhouette(tiny_clusters, "sqeuclidean", sizes=(900,)),
+    silhouette(blobs, "cosine", dtypes=FLOATS),
+    silhouette(counts, "cosine", dtypes=("int64",)),
+    silhouette(blobs, "manhattan", sizes=(33, 257)),
+    silhouette(blobs, "l1", dtypes=NARROW, sizes=(33, 257)),
+    silhouette(wide, "manhattan", dtypes=("float32",), sizes=(40,)),
+    silhouette(plane, "cityblock", sizes=(4099,)),
+    silhouette(tiny_clusters, "manhattan"),
+    silhouette(distances, "precomputed", dtypes=FLOATS),
+    dispersion("calinski_harabasz_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
+    dispersion("calinski_harabasz_score", wide),
+    dispersion("davies_bouldin_score", plane, sizes=(70,), sanitize=True),
+    dispersion("davies_bouldin_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
+    dispersion("davies_bouldin_score", wide),
+    dispersion("davies_bouldin_score", tiny_clusters, sizes=(900,), real_size=3001),
+    dispersion("within_cluster_sum_of_squares", blobs, dtypes=FLOATS[:2]),
+    dispersion("within_cluster_sum_of_squares", counts, dtypes=("int64", "uint8")),
+    dispersion("between_cluster_sum_of_squares", blobs, dtypes=FLOATS[:2]),
+    dispersion("between_cluster_sum_of_squares", tiny_clusters, real_size=3001),
+]

@@ -11,7 +11,7 @@ from gpumetrics._kernels.scatter import scatter_add
 
 _FEW_RUNS = 16
 # Equal terms all round the same way, so a longer chain of float32 additions would drift.
-_CHAIN = 16
+CHAIN = 16
 
 
 @primitive
@@ -35,7 +35,7 @@ def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
     if len(starts) - 1 <= _FEW_RUNS:
         return np.stack([_column_sums(values[a:b]) for a, b in _bounds(starts)])
     sizes = np.diff(starts)
-    if sizes.max() <= _CHAIN // 2:
+    if sizes.max() <= CHAIN // 2:
         return _short_run_sums(values, starts, sizes)
     return np.add.reduceat(values, starts[:-1], axis=0).astype(np.float64, copy=False)
 
@@ -50,8 +50,8 @@ def _column_sums(run: HostArray) -> HostArray:
         return np.ones(length) @ run
     if run.strides[0] == run.itemsize:  # NumPy adds pairwise along a contiguous axis
         return run.sum(axis=0).astype(np.float64)
-    whole = length - length % _CHAIN
-    chains = np.ones(_CHAIN, run.dtype) @ run[:whole].reshape(_CHAIN, -1)
+    whole = length - length % CHAIN
+    chains = np.ones(CHAIN, run.dtype) @ run[:whole].reshape(CHAIN, -1)
     return chains.reshape(-1, width).sum(axis=0, dtype=np.float64) + run[whole:].sum(axis=0)
 
 

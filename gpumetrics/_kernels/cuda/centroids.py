@@ -1,0 +1,58 @@
+"""Group moments and distances to centroids, from direct differences in float64."""
+
+import cupy
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.cuda.launcher import BLOCK, Kernel
+from gpumetrics._kernels.cuda.runs import run_sums
+from gpumetrics._kernels.partition import Partition, run_codes
+
+SUM_SHIFTED = Kernel("centroids.cu", "sum_shifted")
+SUM_RADII = Kernel("centroids.cu", "sum_radii")
+MEASURE_TO_CENTROIDS = Kernel("centroids.cu", "measure_to_centroids")
+
+_PIECES = 4096  # enough to fill a device; small clusters add one each
+_MIN_PIECE_ROWS = 256
+_WARP = 32
+_SIDE = 16
+
+
+def shifted_sums(points: Array, partition: Partition, anchors: Array) -> tuple[Array, Array]:
+    width = points.shape[1]
+    arguments = anchors, width, _lanes(width, BLOCK)
+    sums = _sum_pieces(SUM_SHIFTED, points, partition, arguments, width + 1)
+    return sums[:, :-1], sums[:, -1]
+
+
+def radius_sums(points: Array, partition: Partition, anchors: Array, offsets: Array) -> Array:
+    width = points.shape[1]
+    arguments = anchors, offsets, width, _lanes(width, _WARP)
+    return _sum_pieces(SUM_RADII, points, partition, arguments, 1)[:, 0]
+
+
+def centroid_distances(points: Array, shifts: Array, anchors: Array, offsets: Array) -> Array:
+    n, (k, width) = len(points), anchors.shape
+    squares = cupy.empty((k, n), cupy.float64)
+    grid = -(-n // _SIDE), -(-k // _SIDE)
+    MEASURE_TO_CENTROIDS(grid, points, shifts, anchors, offsets, n, k, width, squares)
+    return squares
+
+
+def _lanes(width: int, at_most: int) -> int:
+    return min(at_most, 1 << (width - 1).bit_length())
+
+
+def _sum_pieces(
+    kernel: Kernel, points: Array, partition: Partition, arguments: tuple[object, ...], width: int
+) -> Array:
+    """Cut each cluster into pieces, launch a block on each, and add up each cluster's results."""
+    height = max(_MIN_PIECE_ROWS, partition.n_rows // _PIECES)
+    first_pieces = np.concatenate([[0], np.cumsum(-(-partition.sizes // height))])
+    clusters = run_codes(first_pieces)
+    within = np.arange(len(clusters)) - first_pieces[clusters]
+    starts = np.append(partition.starts[clusters] + height * within, partition.n_rows)
+    sums = cupy.empty((len(clusters), width), cupy.float64)
+    pieces = cupy.asarray(starts), cupy.asarray(clusters)
+    kernel(len(clusters), points, partition.order, *pieces, *arguments, sums)
+    return sums if len(clusters) == partition.n_clusters else run_sums(sums, first_pieces)

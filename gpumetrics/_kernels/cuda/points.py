@@ -1,0 +1,34 @@
+"""The data is read as it is stored, subnormal values included, which CuPy's casts would flush."""
+
+import math
+
+import cupy
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
+from gpumetrics._kernels.points import Extent, row_chunks, to_unit_length
+
+FIND_EXTENT = Kernel("points.cu", "find_extent")
+GATHER_ROWS = Kernel("points.cu", "gather_rows", [("float32",), ("float64",)])
+
+
+def extent(points: Array) -> Extent:
+    bounds = cupy.zeros(2, cupy.uint64)
+    FIND_EXTENT(blocks_for(points.size), points, *points.shape, bounds)
+    largest, flipped = bounds.get()
+    smallest = float((~flipped).view(np.float64)) if flipped else math.inf
+    return Extent(float(largest.view(np.float64)), smallest)
+
+
+def scaled_rows(points: Array, order: Array, scale: float, dtype: str) -> Array:
+    rows = cupy.empty((len(order), points.shape[1]), dtype)
+    GATHER_ROWS(blocks_for(rows.size), points, order, *rows.shape, scale, rows, variant=(dtype,))
+    return rows
+
+
+def unit_rows(points: Array, order: Array) -> Array:
+    rows = scaled_rows(points, order, 1.0, "float64")
+    for chunk in row_chunks(rows):
+        rows[chunk] = to_unit_length(rows[chunk])
+    return rows

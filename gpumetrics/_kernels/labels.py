@@ -66,7 +66,7 @@ def look_up(values: Array, keys: HostArray, results: HostArray) -> Array:
         table[keys[inside].astype(np.int64) - span.start] = results[inside]
         return table[flat.astype(np.int64, copy=False) - span.start].reshape(values.shape)
     sorted_keys = copy_beside(keys, flat)
-    nearest = xp.clip(xp.searchsorted(sorted_keys, flat), 0, len(keys) - 1)
+    nearest = xp.searchsorted(sorted_keys, flat) % len(keys)  # xp.clip would wait for a GPU
     found = xp.take(copy_beside(results.astype(np.int64), flat), nearest)
     codes = xp.where(xp.take(sorted_keys, nearest) == flat, found, xp.full_like(found, -1))
     return xp.reshape(codes, values.shape)

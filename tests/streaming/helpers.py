@@ -1,7 +1,10 @@
 import functools
 import itertools
 
+import numpy as np
+
 from gpumetrics import Accumulator
+from gpumetrics._inputs.labels import is_range
 from gpumetrics._metrics.registry import DECLARATIONS
 from tests.cases import all_cases
 
@@ -14,8 +17,17 @@ def one_case_per_metric():
     return list({case.metric: case for case in reversed(streaming_cases())}.values())
 
 
+def streamed_metric(case):
+    """A stream takes the columns of class scores for the labels 0..k-1, unless told otherwise."""
+    (y_true, y_pred), _ = case.make(case.dtypes[0], case.sizes[-1])
+    options = dict(case.options)
+    if y_true.ndim < y_pred.ndim and not is_range(labels := np.unique(y_true)):
+        options.setdefault("labels", labels)
+    return functools.partial(case.function, **options)
+
+
 def accumulator_for(case, **options):
-    return Accumulator({"value": functools.partial(case.function, **case.options)}, **options)
+    return Accumulator({"value": streamed_metric(case)}, **options)
 
 
 class Data:

@@ -88,6 +88,10 @@ def find_partition(labels: Operand) -> tuple[Partition, HostArray]:
     return Partition(codes, len(classes)), classes
 
 
+def partition_of(integers: Array) -> Partition:
+    return find_partition(Operand(integers, "labels", "int64"))[0]
+
+
 def is_scorable(partition: Partition) -> bool:
     return 1 < partition.n_clusters < partition.n_rows
 

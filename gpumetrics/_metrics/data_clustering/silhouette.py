@@ -10,6 +10,7 @@ from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespac
 from gpumetrics._inputs.clusterings import (
     find_partition,
     legacy_generator,
+    partition_of,
     read_cluster_labels,
     read_distance,
     read_points,
@@ -146,8 +147,7 @@ def _score(
         partition, subset = find_partition(labeling)[0], None
         if sample_size is not None:
             subset = copy_beside(generator.permutation(n)[:sample_size], partition.codes)
-            drawn = namespace(subset).take(partition.codes, subset)
-            partition = find_partition(labeling._replace(values=drawn, vocabulary=None))[0]
+            partition = partition_of(namespace(subset).take(partition.codes, subset))
         require_scorable(partition)
         with progress_bar("silhouette", shown=progress) as advance:
             blocks = cluster_distance_sums(points, subset, partition, distance, advance)

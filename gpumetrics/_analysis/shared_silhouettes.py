@@ -1,0 +1,119 @@
+"""The silhouette scores of many labelings, from as few sweeps over the distances as pays.
+
+Points that every labeling of a group puts together form a cell. Each cluster is a union of cells,
+so the distance sums to the cells add up to those of every cluster.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
+from gpumetrics._inputs.clusterings import Distance, partition_of
+from gpumetrics._kernels.partition import Partition
+from gpumetrics._kernels.progress import Advance
+from gpumetrics._kernels.samples import zero_unless
+from gpumetrics._metrics.data_clustering.silhouette import (
+    own_and_nearest,
+    silhouettes,
+    sorted_silhouettes,
+)
+from gpumetrics._statistics.cluster_distances import cluster_distance_sums, needs_all_pairs
+from gpumetrics._statistics.distance_sweeps import limits_for
+
+# A group keeps a sum per point and cluster, so its clusters are limited, and its sums in all.
+_MAX_CLUSTERS = 128
+_MAX_BLOCKS = 16
+# Smaller cells slow a sweep down; each labeling that shares it repays this many per point.
+_CELLS_PER_POINT = 1 / 128
+
+
+class Labeling(NamedTuple):
+    codes: Array  # of all rows; -1 for noise
+    kept: Array  # the rows that are not noise; None for all
+    partition: Partition  # of those rows
+
+
+class _Group(NamedTuple):
+    members: list[int]
+    cells: Partition
+
+
+def silhouette_scores(
+    points: Array, labelings: list[Labeling], distance: Distance, advance: Advance
+) -> list[float]:
+    groups = list(_groups(points, labelings, distance))
+    scores: dict[int, float] = {}
+
+    def advance_group(share: float) -> None:
+        advance(share / len(groups))
+
+    for members, cells in groups:
+        if len(members) == 1:
+            _, kept, partition = labelings[members[0]]
+            blocks = cluster_distance_sums(points, kept, partition, distance, advance_group)
+            values = sorted_silhouettes(blocks, partition)
+            scores[members[0]] = float(namespace(values).mean(values))
+        else:
+            group = [labelings[index] for index in members]
+            shared = _score_together(points, group, cells, distance, advance_group)
+            scores.update(zip(members, shared, strict=True))
+    return [scores[index] for index in range(len(labelings))]
+
+
+def _groups(points: Array, labelings: list[Labeling], distance: Distance) -> Iterator[_Group]:
+    """Greedily, from few clusters to many, while one sweep is cheaper than one each."""
+    n = points.shape[0]
+    max_clusters = min(_MAX_CLUSTERS, _MAX_BLOCKS * limits_for(points).sums // n)
+    group = None
+    for index in sorted(range(len(labelings)), key=lambda i: labelings[i].partition.n_clusters):
+        codes, kept, partition = labelings[index]
+        if partition.n_rows**2 < 0.7 * n**2:  # without its noise it has far fewer pairs
+            yield _Group([index], partition)
+            continue
+        members = [*group.members, index] if group else [index]
+        clusters = sum(labelings[member].partition.n_clusters for member in members)
+        if group and clusters <= max_clusters:
+            cells = partition_of(group.cells.codes * (partition.n_clusters + 1) + (codes + 1))
+            repaid = n * _CELLS_PER_POINT * min(len(group.members), 8)
+            if cells.n_clusters <= (repaid if needs_all_pairs(points, distance) else clusters):
+                group = _Group(members, cells)
+                continue
+        if group:
+            yield group
+        group = _Group([index], partition if kept is None else partition_of(codes))
+    if group:
+        yield group
+
+
+def _score_together(
+    points: Array, group: list[Labeling], cells: Partition, distance: Distance, advance: Advance
+) -> Iterator[float]:
+    xp, examples = namespace(cells.codes), cells.members()
+    membership = xp.concat([_membership(labeling, examples) for labeling in group])
+    tables: dict[int, Array] = {}  # by first row: the sums to the clusters of all labelings
+    for rows, some_cells, sums in cluster_distance_sums(points, None, cells, distance, advance):
+        tables[rows.start] = tables.get(rows.start, 0) + membership[:, some_cells] @ sums
+    first = 0
+    for labeling in group:
+        clusters = slice(first, first := first + labeling.partition.n_clusters)
+        parts = {row: table[clusters, :] for row, table in tables.items()}
+        yield _mean_silhouette(parts, xp.take(labeling.codes, cells.order), labeling.partition)
+
+
+def _membership(labeling: Labeling, examples: Array) -> Array:
+    """(clusters, cells): 1 where the cluster holds the cell, of which `examples` has a row."""
+    xp = namespace(examples)
+    clusters = xp.arange(labeling.partition.n_clusters, device=device_of(examples))
+    return xp.astype(clusters[:, None] == xp.take(labeling.codes, examples), xp.float64)
+
+
+def _mean_silhouette(parts: dict[int, Array], sorted_codes: Array, partition: Partition) -> float:
+    xp = namespace(sorted_codes)
+    sizes, total = copy_beside(partition.sizes.astype(np.float64), sorted_codes), 0.0
+    for row, sums in parts.items():
+        codes = sorted_codes[row : row + sums.shape[1]]
+        own_sizes = zero_unless(codes >= 0, xp.take(sizes, xp.clip(codes, 0, None)))
+        total += xp.sum(silhouettes(*own_and_nearest(sums, codes, sizes), own_sizes))
+    return float(total) / partition.n_rows

@@ -227,8 +227,8 @@ class Cells:
         if self._groups is None:
             return xp.max(values, axis=0)
         indices, values = xp.reshape(self._indices, (-1,)), xp.reshape(values, (-1,))
-        if hasattr(xp.maximum, "at") and not hasattr(zeros, "at"):  # NumPy and CuPy
-            xp.maximum.at(xp.reshape(zeros, (-1,)), indices, values)
+        if xp is np:
+            np.maximum.at(zeros.reshape(-1), indices, values)
             return zeros
         descending = xp.argsort(-values)
         order = xp.take(descending, xp.argsort(xp.take(indices, descending), stable=True))

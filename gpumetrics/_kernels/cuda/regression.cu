@@ -171,6 +171,55 @@ __global__ void __launch_bounds__(BLOCK)
   reduce(Moments<CENTRE_ERRORS>{}, samples, faults, width, partials, finished, table, adds);
 }
 
+// Groups add atomically, each thread to one of `copies` zeroed tables so that few groups do not
+// make all threads queue for the same addresses. A table is (cells, FIELDS).
+template <typename Sums>
+__device__ double* cell_sums(double* tables, int copies, int64 cells, int64 cell) {
+  return tables + (((unsigned)first_index() % copies) * cells + cell) * Sums::FIELDS;
+}
+
+template <int TERM>
+__global__ void grouped_totals(Samples samples, Faults faults, double* tables, int copies,
+                               int64 cells, double parameter) {
+  using Sums = Totals<TERM>;
+  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
+    const Entry entry = samples.entry(index);
+    if (!samples.kept(entry)) continue;
+    Sums one = {{}, parameter};
+    one.add(read_sample(samples, entry), faults);
+    const int64 cell = samples.group(entry) * samples.entries + entry.s;
+    double* sums = cell_sums<Sums>(tables, copies, cells, cell);
+    atomicAdd(sums + Sums::WEIGHT, one.field[Sums::WEIGHT]);
+    const double total = one.field[Sums::TOTAL];
+    if (TERM == LARGEST) {  // doubles that are not negative order as their bits
+      atomicMax(reinterpret_cast<uint64*>(sums + Sums::TOTAL), (uint64)__double_as_longlong(total));
+    } else {
+      atomicAdd(sums + Sums::TOTAL, total);
+    }
+  }
+}
+
+// `centres` is (2, cells). The tables' own centres stay 0.
+template <bool CENTRE_ERRORS>
+__global__ void grouped_moments(Samples samples, Faults faults, double* tables, int copies,
+                                int64 cells, const double* centres) {
+  using Sums = Moments<CENTRE_ERRORS>;
+  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
+    const Entry entry = samples.entry(index);
+    const Sample sample = read_sample(samples, entry);
+    if (!samples.kept(entry) || !sample.is_finite(faults)) continue;
+    const int64 cell = samples.group(entry) * samples.entries + entry.s;
+    Sums one = {{0, 0, centres[cell], centres[cells + cell]}};
+    one.add_about_centres(sample);
+    double* sums = cell_sums<Sums>(tables, copies, cells, cell);
+#pragma unroll
+    for (int i = 0; i < Sums::FIELDS; ++i) {
+      const bool is_sum = i < Sums::CENTRE || i >= Sums::FIRST;
+      if (is_sum && one.field[i] != 0) atomicAdd(sums + i, one.field[i]);
+    }
+  }
+}
+
 // `remainders` may be null.
 __global__ void kept_values(Samples samples, Faults faults, bool of_errors, double* values,
                             double* remainders) {

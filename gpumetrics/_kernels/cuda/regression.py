@@ -1,4 +1,4 @@
-"""Regression reductions in one launch each. Groups take the portable path, on the device."""
+"""Regression reductions in one launch each; groups add atomically to tables of their own."""
 
 from typing import Any, get_args
 
@@ -7,26 +7,47 @@ import cupy
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.cuda.launcher import BLOCK, Kernel, blocks_for, combinations
 from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.regression import merge_totals, overwrite
+from gpumetrics._kernels.regression_moments import Moments
 from gpumetrics._kernels.regression_terms import Exact, Term, TermName, may_round
 from gpumetrics._kernels.samples import Samples
 
 _TERMS = get_args(TermName)
 _WIDEST = 32  # a warp's loads from one row; wider blocks would leave more strips to merge
 _ROWS_PER_THREAD = 8  # at least, before another strip pays
+_SPREAD_CELLS = 1 << 14  # over at least this many, atomic additions seldom collide
+_TOTAL_FIELDS, _MOMENT_FIELDS = 2, 8
 
 TERM_TOTALS = Kernel("regression.cu", "term_totals", combinations(range(len(_TERMS))))
 CENTRED_MOMENTS = Kernel("regression.cu", "centred_moments", combinations((False, True)))
+GROUPED_TOTALS = Kernel("regression.cu", "grouped_totals", combinations(range(len(_TERMS))))
+GROUPED_MOMENTS = Kernel("regression.cu", "grouped_moments", combinations((False, True)))
 KEPT_VALUES = Kernel("regression.cu", "kept_values")
 
 
 def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None) -> Any:
-    return _reduce(TERM_TOTALS, _TERMS.index(term.name), 2, samples, faults, into, term.parameter)
+    variant = _TERMS.index(term.name)
+    if samples.groups is None:
+        return _reduce(TERM_TOTALS, variant, _TOTAL_FIELDS, samples, faults, into, term.parameter)
+    copies = _scatter(GROUPED_TOTALS, variant, _TOTAL_FIELDS, samples, faults, term.parameter)
+    table = copies.sum(axis=0)
+    if term.name == "largest":
+        table[1] = copies[:, 1].max(axis=0)
+    return table if into is None else overwrite(into, merge_totals(term, into, table))
 
 
 def centred_moments(
     samples: Samples, centre_errors: bool, faults: Faults, into: Array = None
 ) -> Any:
-    return _reduce(CENTRED_MOMENTS, centre_errors, 8, samples, faults, into)
+    if samples.groups is not None:
+        return NotImplemented  # the portable code finds the centres for `moments_about`
+    return _reduce(CENTRED_MOMENTS, centre_errors, _MOMENT_FIELDS, samples, faults, into)
+
+
+def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
+    dense = cupy.ascontiguousarray(centres)
+    table = _scatter(GROUPED_MOMENTS, centre_errors, _MOMENT_FIELDS, samples, faults, dense)
+    return Moments.of(table.sum(axis=0))._replace(centre=centres).table()
 
 
 def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
@@ -45,8 +66,6 @@ def _reduce(
     into: Array,
     *parameters: float,
 ) -> Any:
-    if samples.groups is not None:
-        return NotImplemented
     width, tiles, strips = _tiling(samples.pred)
     table = cupy.empty((fields, samples.true.shape[1])) if into is None else into
     partials = finished = None
@@ -55,6 +74,18 @@ def _reduce(
     arguments = samples, faults, width, partials, finished, table, into is not None, *parameters
     kernel((tiles, strips), *arguments, variant=(variant,))
     return table
+
+
+def _scatter(
+    kernel: Kernel, variant: int, fields: int, samples: Samples, faults: Faults, parameter: Any
+) -> Array:
+    """(copies, fields, groups, S): tables that together hold the samples."""
+    size, outputs = samples.true.size, samples.true.shape[1]
+    cells = samples.n_groups * outputs
+    copies = max(1, min(_SPREAD_CELLS, size) // max(cells, 1))
+    tables = cupy.zeros((copies, samples.n_groups, outputs, fields))
+    kernel(blocks_for(size), samples, faults, tables, copies, cells, parameter, variant=(variant,))
+    return tables.transpose(0, 3, 1, 2)
 
 
 def _tiling(pred: Array) -> tuple[int, int, int]:

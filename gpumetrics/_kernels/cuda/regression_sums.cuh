@@ -29,8 +29,8 @@ struct Totals {
 // can then cost no more than a factor of the thread's own number of samples.
 template <bool CENTRE_ERRORS>
 struct Moments {
-  enum { TRUTH, ERROR };  // added to the fields that come in pairs
   enum { COUNT, WEIGHT, CENTRE, FIRST = CENTRE + 2, SECOND = FIRST + 2, FIELDS = SECOND + 2 };
+  static constexpr int TRUTH = 0, ERROR = 1;  // added to the fields that come in pairs
   static constexpr bool IS_MEMORY_BOUND = true;
 
   double field[FIELDS];
@@ -38,24 +38,28 @@ struct Moments {
 
   __device__ void add(const Sample& sample, const Faults& faults) {
     if (!sample.is_finite(faults)) return;
-    const double weight = sample.weight;
-    if (fabs(weight) > weight_to_beat) {
-      weight_to_beat = 2 * fabs(weight);
+    if (fabs(sample.weight) > weight_to_beat) {
+      weight_to_beat = 2 * fabs(sample.weight);
       move(TRUTH, sample.truth.value);
       if (CENTRE_ERRORS) move(ERROR, sample.truth.minus(sample.pred));
     }
+    add_about_centres(sample);
+  }
+
+  __device__ void add_about_centres(const Sample& sample) {
+    const double weight = sample.weight;
     field[COUNT] += 1;
     field[WEIGHT] += weight;
-    add_about_centre(TRUTH, sample.truth, weight);
+    add_powers(TRUTH, sample.truth, weight);
     if (CENTRE_ERRORS) {
-      add_about_centre(ERROR, sample.truth.minus_exactly(sample.pred), weight);
+      add_powers(ERROR, sample.truth.minus_exactly(sample.pred), weight);
     } else {
       const double error = sample.truth.minus(sample.pred);
       field[SECOND + ERROR] += weight * error * error;
     }
   }
 
-  __device__ void add_about_centre(int x, Exact value, double weight) {
+  __device__ void add_powers(int x, Exact value, double weight) {
     const double deviation = value.minus({field[CENTRE + x], 0}), weighted = weight * deviation;
     field[FIRST + x] += weighted;
     field[SECOND + x] += weighted * deviation;

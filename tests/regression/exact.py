@@ -1,0 +1,79 @@
+"""The textbook formulas for one output, in 120 digits on the stored values."""
+
+import mpmath
+
+mp = mpmath.mp.clone()
+mp.dps = 120
+
+
+def score(name, y_true, y_pred, sample_weight=None, **options):
+    y, p = ([mp.mpf(value) for value in array.tolist()] for array in (y_true, y_pred))
+    w = [1] * len(y) if sample_weight is None else sample_weight.tolist()
+    return float(FORMULAS[name](y, p, [mp.mpf(weight) for weight in w], **options))
+
+
+def mean(values, w):
+    return mp.fdot(values, w) / mp.fsum(w)
+
+
+def variance(values, w):
+    centre = mean(values, w)
+    return mean([(value - centre) ** 2 for value in values], w)
+
+
+def quantile(values, w, level):
+    pairs = sorted(pair for pair in zip(values, w, strict=True) if pair[1])
+    below, target = 0, level * mp.fsum(w)
+    for index, (value, weight) in enumerate(pairs):
+        below += weight
+        if below > target or index == len(pairs) - 1:
+            return value
+        if below == target:
+            return (value + pairs[index + 1][0]) / 2
+    raise ValueError("no sample has weight")
+
+
+def errors(y, p):
+    return [true - pred for true, pred in zip(y, p, strict=True)]
+
+
+def mean_of(term):
+    def formula(y, p, w, **options):
+        return mean([term(true, pred, **options) for true, pred in zip(y, p, strict=True)], w)
+
+    return formula
+
+
+def deviance(y, p, power):
+    if power == 1:
+        return 2 * ((y * mp.log(y / p) if y else 0) - y + p)
+    if power == 2:
+        return 2 * (mp.log(p / y) + y / p - 1)
+    a, b = 1 - mp.mpf(power), 2 - mp.mpf(power)
+    return 2 * (mp.mpf(max(y, 0)) ** b / (a * b) - y * p**a / a + p**b / b)
+
+
+squared = mean_of(lambda y, p: (y - p) ** 2)
+pinball = mean_of(lambda y, p, alpha: (y - p) * (alpha if y > p else mp.mpf(alpha) - 1))
+tweedie = mean_of(deviance)
+
+FORMULAS = {
+    "mean_squared_error": squared,
+    "mean_absolute_error": mean_of(lambda y, p: abs(y - p)),
+    "mean_absolute_percentage_error": mean_of(lambda y, p: abs(y - p) / max(abs(y), 2.0**-52)),
+    "mean_squared_log_error": mean_of(lambda y, p: (mp.log1p(y) - mp.log1p(p)) ** 2),
+    "mean_pinball_loss": pinball,
+    "mean_tweedie_deviance": tweedie,
+    "max_error": lambda y, p, w: max(map(abs, errors(y, p))),
+    "median_absolute_error": lambda y, p, w: quantile(map(abs, errors(y, p)), w, 0.5),
+    "r2_score": lambda y, p, w: 1 - squared(y, p, w) / variance(y, w),
+    "explained_variance_score": lambda y, p, w: 1 - variance(errors(y, p), w) / variance(y, w),
+    "d2_tweedie_score": lambda y, p, w, power: (
+        1 - tweedie(y, p, w, power=power) / tweedie(y, [mean(y, w)] * len(y), w, power=power)
+    ),
+    "d2_pinball_score": lambda y, p, w, alpha: (
+        1
+        - pinball(y, p, w, alpha=alpha)
+        / pinball(y, [quantile(y, w, alpha)] * len(y), w, alpha=alpha)
+    ),
+}

@@ -1,0 +1,62 @@
+"""Drives a metric's statistic directly, in batches or with groups."""
+
+import numpy as np
+
+import gpumetrics
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._metrics.summarize import Source
+
+# One metric for each term and statistic.
+METRICS = [
+    ("mean_squared_error", {}),
+    ("mean_absolute_error", {}),
+    ("mean_absolute_percentage_error", {}),
+    ("mean_squared_log_error", {}),
+    ("mean_pinball_loss", {"alpha": 0.25}),
+    ("mean_tweedie_deviance", {"power": 1}),
+    ("max_error", {}),
+    ("median_absolute_error", {}),
+    ("r2_score", {}),
+    ("explained_variance_score", {}),
+    ("d2_tweedie_score", {"power": 1.5}),
+    ("d2_pinball_score", {"alpha": 0.25}),
+]
+NAMES = [name for name, _ in METRICS]
+ONE_OUTPUT = ("mean_tweedie_deviance", "max_error", "d2_tweedie_score")
+
+
+class Batches(Source):
+    """Each batch is a dict of NumPy arrays: `read_arguments`' keywords, and perhaps "groups"."""
+
+    def __init__(self, backend, batches, n_groups=0, **reading):
+        self.backend, self.batches, self.n_groups = backend, batches, n_groups
+        self.reading, self.faults = Reading(**reading), Faults()
+
+    def score(self, name, **options):
+        return getattr(gpumetrics, name)(self, self, **options)
+
+    def apply(self, statistic, formula):
+        statistic, state = statistic.for_reading(self.reading), None
+        for arrays in self.batches:
+            arrays = {name: self.backend.array(array) for name, array in arrays.items()}
+            groups = arrays.pop("groups", None)
+            arguments = read_arguments(**arrays)._replace(groups=groups, n_groups=self.n_groups)
+            with choose_place(arguments.arrays) as place:
+                batch = make_batch(arguments, place, self.reading)
+                statistic.check(batch)
+                if state is not None and place.is_host:
+                    state = statistic.merge(state, statistic.collect(batch, self.faults))
+                else:
+                    state = statistic.collect(batch, self.faults, state)
+        return formula(statistic.finish(state, batch.layout, self.reading))
+
+    def convert(self, array):
+        return array
+
+
+def cut(edges, **arrays):
+    """Batches of the arrays, split before each of the rows in `edges`."""
+    parts = {name: np.split(array, edges) for name, array in arrays.items() if array is not None}
+    return [{name: parts[name][index] for name in parts} for index in range(len(edges) + 1)]

@@ -122,5 +122,6 @@ def _gather(per_sample: Array, order: Array) -> Array:
 
 
 def _at(rows: Array, positions: Array) -> Array:
-    xp = namespace(rows)
-    return xp.take_along_axis(rows, xp.clip(positions, 0, rows.shape[1] - 1), axis=1)
+    """A position outside its row gives the first value."""
+    inside = (positions >= 0) & (positions < rows.shape[1])
+    return namespace(rows).take_along_axis(rows, zero_unless(inside, positions), axis=1)

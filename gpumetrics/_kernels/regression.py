@@ -11,16 +11,25 @@ from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.regression_moments import Moments, merge_moments
-from gpumetrics._kernels.regression_terms import UNBOUNDED, Exact, Term, evaluate, screen, widen
+from gpumetrics._kernels.regression_terms import (
+    Exact,
+    Term,
+    evaluate,
+    exact_difference,
+    screen,
+    subtract,
+    widen,
+)
 from gpumetrics._kernels.samples import Samples, zero_unless
 from gpumetrics._kernels.scatter import scatter_add
-from gpumetrics._kernels.threads import parallel_map
+from gpumetrics._kernels.threads import parallel_map, single_threaded_blas
 
 SQUARED = Term("squared")
 _GUESS_ROWS = 7
 
 
 @primitive
+@np.errstate(all="ignore")
 def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None) -> Array:
     """Two fields: the weight, and the weighted sum of the term, added to `into` if it is given.
 
@@ -28,16 +37,21 @@ def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None
     """
 
     def totals(chunk: Samples, keep: Array) -> Sequence[Array]:
-        values = zero_unless(keep, evaluate(term, widen(chunk.true), widen(chunk.pred[:, 0, :])))
+        values = zero_unless(keep, evaluate(term, chunk.true, chunk.pred[:, 0, :]))
         cells, weights = Cells(chunk), chunk.kept_weights(keep)
         if term.name == "largest":
-            counted = None if weights is None else weights != 0
-            return cells.count(weights), cells.max(zero_unless(counted, values))
-        return cells.count(weights), cells.sum(values, weights)
+            counted = values if weights is None else values * namespace(values).sign(weights) ** 2
+            return cells.count(weights), cells.max(counted)
+        factors = _weigh(values, weights) if term.is_squared else weights
+        return cells.count(weights), cells.sum(values, factors)
 
     merge = functools.partial(merge_totals, term)
     table = _reduce(samples, term, faults, totals, merge)
     return table if into is None else overwrite(into, merge(into, table))
+
+
+def _weigh(values: Array, weights: Array) -> Array:
+    return values if weights is None else weights * values
 
 
 def merge_totals(term: Term, table: Array, other: Array) -> Array:
@@ -74,7 +88,8 @@ def _guess(samples: Samples, centre_errors: bool) -> Array:
         centres[1] = np.sort(true - samples.pred[:_GUESS_ROWS, 0], axis=0)[len(true) // 2]
     true.sort(axis=0)
     centres[0] = true[len(true) // 2]
-    centres[~np.isfinite(centres)] = 0
+    if samples.mask is not None or samples.ignore_index is not None:
+        centres[~np.isfinite(centres)] = 0
     return centres
 
 
@@ -96,25 +111,21 @@ def _find_centres(samples: Samples, centre_errors: bool, faults: Faults) -> Arra
 @primitive
 def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
     """The table of `Moments` about the given centres, (2, [groups,] S)."""
-    xp = namespace(centres)
+    xp, true_centres = namespace(centres), centres[0, ...]
+    # With both sides centred before they are subtracted, a large bias rounds nothing away.
+    pred_centres = exact_difference(true_centres, centres[1, ...]) if centre_errors else ()
 
     def sums(chunk: Samples, keep: Array) -> Sequence[Array]:
-        true, pred = widen(chunk.true), widen(chunk.pred[:, 0, :])
-        cells, weights = Cells(chunk), chunk.kept_weights(keep)
-
-        def powers(values: Array) -> tuple[Array, Array]:
-            values = zero_unless(keep, values)
-            weighted = values if weights is None else weights * values
-            return cells.sum(weighted), cells.sum(weighted, values)
-
-        first, second = powers(true.minus(Exact(cells.look_up(centres[0, ...]))))
+        cells, weights, pred = Cells(chunk), chunk.kept_weights(keep), chunk.pred[:, 0, :]
+        deviations = zero_unless(keep, subtract(chunk.true, cells.look_up(true_centres)))
+        weighted = _weigh(deviations, weights)
+        first, second = cells.sum(weighted), cells.sum(weighted, deviations)
         if centre_errors:
-            errors = true.minus_exactly(pred).minus(Exact(cells.look_up(centres[1, ...])))
-            bias, squares = powers(errors)
-        else:
-            errors = zero_unless(keep, true.minus(pred))
-            bias = cells.full(0)
-            squares = cells.sum(errors if weights is None else weights * errors, errors)
+            deviations -= widen(pred).minus(Exact(*map(cells.look_up, pred_centres)))
+        errors = zero_unless(keep, deviations if centre_errors else subtract(chunk.true, pred))
+        weighted = _weigh(errors, weights)
+        bias = cells.sum(weighted) if centre_errors else cells.zeros()
+        squares = cells.sum(weighted, errors)
         count = cells.count(None if keep is None else xp.astype(keep, xp.float64))
         weight = count if chunk.weights is None else cells.sum(weights)
         return count, weight, first, bias, second, squares
@@ -132,12 +143,14 @@ def with_centres(sums: Array, centres: Array) -> Array:
 def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
     """A float64 copy, (N, S), of the true values or the absolute errors; NaN where not kept."""
     xp = namespace(samples.true)
-    keep, kept = screen(samples, SQUARED, faults), widen(samples.true)
+    keep = screen(samples, SQUARED, faults)
     if of_errors:
-        kept = Exact(xp.abs(kept.minus(widen(samples.pred[:, 0, :]))))
+        kept = Exact(evaluate(Term("absolute"), samples.true, samples.pred[:, 0, :]))
+    else:
+        kept = widen(samples.true)
     if keep is not None:
         return kept._replace(value=xp.where(keep, kept.value, xp.full_like(kept.value, math.nan)))
-    return kept._replace(value=xp.asarray(kept.value, copy=kept.value is samples.true))
+    return Exact(kept.value.copy()) if kept.value is samples.true else kept
 
 
 def overwrite(into: Array, table: Array) -> Array:
@@ -158,25 +171,28 @@ def _reduce(
     """Merge the `fields` of each chunk and its kept entries."""
     xp = namespace(samples.true)
     # NaN and infinity show in the sums, so the host looks for them only when it has seen one.
-    screens_after = xp is np and term.name != "largest" and term.bounds[1] is UNBOUNDED
+    screens_after = xp is np and not term.is_bounded
 
-    @np.errstate(all="ignore")
     def table_of(chunk: Samples) -> Array:
         keep = chunk.kept() if screens_after else screen(chunk, term, faults)
         table = (np.array if xp is np else xp.stack)(fields(chunk, keep))
-        if screens_after and not math.isfinite(table.sum()):
+        if screens_after and not math.isfinite(np.add.reduce(table, None)):
             screen(chunk, term, faults)
         return table
 
     def merged(chunks: Sequence[Samples]) -> Array:
-        return functools.reduce(merge, map(table_of, chunks))
+        with np.errstate(all="ignore"):
+            return functools.reduce(merge, map(table_of, chunks))
 
     chunks = list(samples.chunks())
-    if xp is not np or len(chunks) == 1:
+    if len(chunks) == 1:
+        return table_of(samples)
+    if xp is not np:
         return merged(chunks)
     step = math.isqrt(len(chunks))  # few tables wait to be merged, however long the data
     runs = [chunks[start : start + step] for start in range(0, len(chunks), step)]
-    return functools.reduce(merge, parallel_map(merged, runs))
+    with single_threaded_blas():
+        return functools.reduce(merge, parallel_map(merged, runs))
 
 
 class Cells:
@@ -195,21 +211,23 @@ class Cells:
             return groups
         return groups * outputs + xp.arange(outputs, device=device_of(groups))
 
-    def full(self, value: float) -> Array:
+    def zeros(self) -> Array:
         if self._xp is np:
-            return np.zeros(self.shape) + value
-        xp = self._xp
-        return xp.full(self.shape, value, dtype=xp.float64, device=device_of(self._like))
+            return np.zeros(self.shape)
+        return self._xp.zeros(self.shape, dtype=self._xp.float64, device=device_of(self._like))
 
     def count(self, weights: Array) -> Array:
         """`sum`, where None stands for ones."""
         if weights is None and self._groups is None:
-            return self.full(self._like.shape[0])
+            return self.zeros() + self._like.shape[0]
         return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
 
     def sum(self, values: Array, factors: Array = None) -> Array:
         xp = self._xp
-        if xp is np and self._groups is None:  # einsum needs no temporary, and is fast for any S
+        if xp is np and self._groups is None:
+            if self.shape == (1,):
+                return np.add.reduce(values) if factors is None else values[:, 0] @ factors
+            # No temporary, and unlike np.sum fast for a few outputs too.
             if factors is None:
                 return np.einsum("ns->s", values)
             return np.einsum("ns,ns->s", values, factors)
@@ -221,7 +239,7 @@ class Cells:
 
     def max(self, values: Array) -> Array:
         """Of values that are not negative; 0 for a cell without any."""
-        xp, zeros = self._xp, self.full(0)
+        xp, zeros = self._xp, self.zeros()
         if not values.shape[0]:
             return zeros
         if self._groups is None:

@@ -21,7 +21,7 @@ class Moments(NamedTuple):
     The last three fields have two rows each: for x the true value, then for x the error.
     """
 
-    count: Array  # type: ignore[assignment]
+    n_samples: Array
     weight: Array
     centre: Array
     first: Array  # the sum of weight × (x - centre)
@@ -34,13 +34,13 @@ class Moments(NamedTuple):
         )
 
     def table(self) -> Array:
-        return namespace(self.count).concat(self)
+        return namespace(self.n_samples).concat(self)
 
     def about(self, centre: Array) -> "Moments":
         step = self.centre - centre
         first = self.first + self.weight * step
         second = self.second + step * (self.first + first)
-        return Moments(self.count, self.weight, centre, first, second)
+        return Moments(self.n_samples, self.weight, centre, first, second)
 
     def mean(self) -> Array:
         """The centre itself where the weights so nearly cancel that the mean is far off."""
@@ -51,9 +51,12 @@ class Moments(NamedTuple):
 
     def is_well_centred(self) -> bool:
         """Whether `spread` loses at most two digits."""
-        explained = np.abs(self.first * (self.first / self.weight))
-        is_near = (explained <= 0.99 * np.abs(self.second)) & np.isfinite(self.second)
-        return bool(is_near.all() or (is_near | (self.count == 0)).all())
+        allowed = np.abs(self.second)
+        is_near = np.abs(self.first * (self.first / self.weight)) <= 0.99 * allowed
+        is_near &= allowed < np.inf
+        return bool(
+            np.count_nonzero(is_near) == is_near.size or (is_near | (self.n_samples == 0)).all()
+        )
 
     def spread(self) -> HostArray:
         """The weighted sums of squares about the mean."""
@@ -76,7 +79,7 @@ def merge_moments(table: Array, other: Array) -> Array:
     centre = xp.where(left_leads, left.centre, right.centre)
     left, right = left.about(centre), right.about(centre)
     both = Moments(
-        left.count + right.count,
+        left.n_samples + right.n_samples,
         left.weight + right.weight,
         centre,
         left.first + right.first,

@@ -25,6 +25,14 @@ class Term(NamedTuple):
     parameter: float = 0.0  # the pinball loss's alpha, or the deviance's power
 
     @property
+    def is_squared(self) -> bool:
+        return self.name in ("squared", "squared_log")
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.name in ("squared_log", "deviance")
+
+    @property
     def bounds(self) -> tuple["Bound", "Bound"]:
         """What true and predicted values must exceed."""
         if self.name == "squared_log":
@@ -55,22 +63,21 @@ class Exact(NamedTuple):
 
     def minus(self, other: "Exact") -> Array:
         difference = self.value - other.value
-        if self.remainder is None:
-            return difference if other.remainder is None else difference - other.remainder
-        return difference + (
-            self.remainder if other.remainder is None else self.remainder - other.remainder
-        )
-
-    def minus_exactly(self, other: "Exact") -> "Exact":
-        """Knuth's two-sum: a large bias must not round away the errors' variation."""
-        difference = self.value - other.value
-        moved = difference - self.value
-        remainder = (self.value - (difference - moved)) - (other.value + moved)
         if self.remainder is not None:
-            remainder = remainder + self.remainder
-        return Exact(
-            difference, remainder if other.remainder is None else remainder - other.remainder
-        )
+            difference += self.remainder - (0 if other.remainder is None else other.remainder)
+        elif other.remainder is not None:
+            difference -= other.remainder
+        return difference
+
+    def select(self, index: Array) -> "Exact":
+        return Exact(self.value[index], None if self.remainder is None else self.remainder[index])
+
+
+def exact_difference(left: Array, right: Array) -> Exact:
+    """Knuth's two-sum, of float64 arrays."""
+    difference = left - right
+    moved = difference - left
+    return Exact(difference, (left - (difference - moved)) - (right + moved))
 
 
 def may_round(array: Array) -> bool:
@@ -82,15 +89,22 @@ def may_round(array: Array) -> bool:
 
 
 def widen(array: Array) -> Exact:
+    if isinstance(array, np.ndarray) and not may_round(array):
+        return Exact(array.astype(np.float64, copy=False))
     xp = namespace(array)
     if not may_round(array):
-        return Exact(
-            array.astype(np.float64, copy=False) if xp is np else xp.astype(array, xp.float64)
-        )
+        return Exact(xp.astype(array, xp.float64, copy=False))
     low_bits = array & 2047
     high, low = xp.astype(array - low_bits, xp.float64), xp.astype(low_bits, xp.float64)
     value = high + low
     return Exact(value, (high - value) + low)
+
+
+def subtract(left: Array, right: Array) -> Array:
+    """A new float64 array, rounded once whatever the dtypes."""
+    if isinstance(left, np.ndarray) and not (may_round(left) or may_round(right)):
+        return np.subtract(left, right, dtype=np.float64)
+    return widen(left).minus(widen(right))
 
 
 def screen(samples: Samples, term: Term, faults: Faults) -> Array:
@@ -107,31 +121,29 @@ def screen(samples: Samples, term: Term, faults: Faults) -> Array:
     return keep
 
 
-def evaluate(term: Term, true: Exact, pred: Exact) -> Array:
-    xp, error = namespace(true.value), true.minus(pred)
-    match term.name:
-        case "squared":
-            error *= error
-            return error
-        case "absolute" | "largest":
-            return xp.abs(error)
-        case "pinball":
-            return pinball(error, term.parameter)
-        case "percentage":
-            return xp.abs(error) / at_least(xp.abs(true.value), PERCENTAGE_FLOOR)
-        case "squared_log":  # the difference of two logarithms would cancel
-            return xp.square(xp.log1p(xp.abs(error) / (1 + xp.minimum(true.value, pred.value))))
-        case "deviance":
-            return deviance(true.value, pred.value, error, term.parameter)
+def evaluate(term: Term, true: Array, pred: Array) -> Array:
+    """The term of each entry; its root if it `is_squared`, which the sum then does on the way."""
+    if term.name == "deviance":
+        return deviance(widen(true), widen(pred), term.parameter)
+    xp, error = namespace(true), subtract(true, pred)
+    if term.name == "squared":
+        return error
+    if term.name == "pinball":
+        return xp.maximum(term.parameter * error, (term.parameter - 1) * error)
+    error = np.abs(error, out=error) if xp is np else xp.abs(error)
+    if term.name == "percentage":
+        error /= at_least(xp.abs(widen(true).value), PERCENTAGE_FLOOR)
+    elif term.name == "squared_log":  # the difference of two logarithms would cancel
+        error /= 1 + xp.minimum(widen(true).value, widen(pred).value)
+        return xp.log1p(error)
+    return error
 
 
 def at_least(values: Array, floor: float) -> Array:
+    if isinstance(values, np.ndarray):  # looking is much cheaper than writing
+        return values if values.min(initial=floor) >= floor else np.maximum(values, floor)
     xp = namespace(values)
-    return np.maximum(values, floor) if xp is np else xp.clip(values, min=floor)
-
-
-def pinball(error: Array, alpha: float) -> Array:
-    return namespace(error).maximum(alpha * error, (alpha - 1) * error)
+    return xp.maximum(values, xp.full_like(values, floor))  # on CuPy, xp.clip waits for the GPU
 
 
 def box_cox(log: Array, exponent: float) -> Array:
@@ -139,27 +151,36 @@ def box_cox(log: Array, exponent: float) -> Array:
     return namespace(log).expm1(exponent * log) / exponent if exponent else log
 
 
-def deviance(true: Array, mean: Array, error: Array, power: float) -> Array:
-    """Tweedie's unit deviance, given `error`, true - mean, at full precision.
+def deviance(true: Exact, mean: Exact, power: float) -> Array:
+    """Tweedie's unit deviance.
 
     With a = 2 - power and r = true / mean, it is 2 mean**a (r**a - 1 - a (r - 1)) / (a (a - 1)).
     """
-    xp, a = namespace(true), 2 - power
-    ratio = true / mean
+    xp, a = namespace(true.value), 2 - power
+    ratio = true.value / mean.value
     log = xp.log(at_least(ratio, 0.0) if power < 0 else ratio)
     # Two arrangements of the quotient: one is sound around a = 0, the other around a = 1.
     if a < 0.5:
-        shape = (box_cox(log, a) - (ratio - 1)) * (2 / (a - 1))
+        shape = box_cox(log, a)
     else:
-        shape = (ratio * box_cox(at_least(log, _LOWEST_LOG), a - 1) - (ratio - 1)) * (2 / a)
-    is_close = xp.abs(log) < _SERIES_BELOW / max(1, abs(a))
-    if isinstance(shape, np.ndarray):
-        shape[is_close] = _series(error[is_close] / mean[is_close], a)
-    else:
-        shape = xp.where(is_close, _series(error / mean, a), shape)
-    return shape * mean**a if a else shape
+        shape = box_cox(at_least(log, _LOWEST_LOG), a - 1)
+        shape *= ratio
+    ratio -= 1
+    shape -= ratio
+    shape *= 2 / (a - 1 if a < 0.5 else a)
+    reach = _SERIES_BELOW / max(1, abs(a))
+    is_close = (ratio < reach) & (ratio > -reach)
+    if xp is not np:
+        shape = xp.where(is_close, _series(true, mean, a), shape)
+    elif is_close.any():
+        close = np.unravel_index(np.flatnonzero(is_close), shape.shape)
+        shape[close] = _series(true.select(close), mean.select(close), a)
+    if a:
+        shape *= mean.value if a == 1 else mean.value**a
+    return shape
 
 
-def _series(t: Array, a: float) -> Array:
+def _series(true: Exact, mean: Exact, a: float) -> Array:
     """Taylor's series of the deviance over mean**a, in t = r - 1."""
+    t = true.minus(mean) / mean.value
     return t * t * (1 + (a - 2) / 3 * t * (1 + (a - 3) / 4 * t * (1 + (a - 4) / 5 * t)))

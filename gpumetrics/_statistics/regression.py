@@ -10,7 +10,7 @@ from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.regression import centred_moments, merge_totals, term_totals
 from gpumetrics._kernels.regression_moments import Moments, merge_moments
-from gpumetrics._kernels.regression_terms import UNBOUNDED, Term, TermName
+from gpumetrics._kernels.regression_terms import Term, TermName
 from gpumetrics._statistics.base import State, Statistic, Summary
 
 
@@ -57,9 +57,8 @@ class RegressionStatistic(Statistic[Summary]):
 
 
 def describe_bounds(term: Term, faults: Faults) -> None:
-    true, pred = term.bounds
-    if pred is not UNBOUNDED:
-        faults.true_allowed, faults.pred_allowed = true.describe(), pred.describe()
+    if term.is_bounded:
+        faults.true_allowed, faults.pred_allowed = (bound.describe() for bound in term.bounds)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,4 +108,4 @@ class SquaredDeviations(RegressionStatistic[Losses]):
     def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
         moments = Moments.of(to_numpy(state["moments"]))
         spread = moments.spread()
-        return Losses(moments.count[0], moments.weight[0], spread[1], spread[0])
+        return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0])

@@ -18,7 +18,15 @@ from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.regression import Cells, centred_moments, overwrite, term_totals
 from gpumetrics._kernels.regression_moments import Moments, without
-from gpumetrics._kernels.regression_terms import Term, at_least, box_cox, deviance, screen
+from gpumetrics._kernels.regression_terms import (
+    Exact,
+    Term,
+    at_least,
+    box_cox,
+    deviance,
+    exact_difference,
+    screen,
+)
 from gpumetrics._kernels.samples import zero_unless
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.regression import Losses, RegressionStatistic, describe_bounds
@@ -36,7 +44,7 @@ class _Sums(NamedTuple):
 
     def about(self, centre: Array, power: float) -> "_Sums":
         xp, step = namespace(centre), self.centre - centre
-        between = self.weight * deviance(self.centre, centre, step, power)
+        between = self.weight * deviance(Exact(self.centre), Exact(centre), power)
         slope = centre ** (1 - power) * box_cox(_log_ratio(self.centre, centre), 1 - power)
         total = (
             self.about_centre
@@ -107,9 +115,8 @@ class TweedieDeviances(RegressionStatistic[Losses]):
     @np.errstate(all="ignore")
     def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
         sums = _Sums(*to_numpy(state["deviances"]))
-        step = sums.first / sums.weight
-        mean = sums.centre + step
-        excess = sums.weight * deviance(mean, sums.centre, step, self.power)
+        mean = exact_difference(sums.centre, -sums.first / sums.weight)
+        excess = sums.weight * deviance(mean, Exact(sums.centre), self.power)
         constant = without(sums.about_centre, excess)
-        constant[(mean <= 0) & (constant != 0)] = np.nan
+        constant[(mean.value <= 0) & (constant != 0)] = np.nan
         return Losses(sums.n_samples, sums.weight, sums.model, constant)

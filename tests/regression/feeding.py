@@ -7,6 +7,7 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._metrics.summarize import Source
+from tests.agreement import assert_agrees
 
 # One metric for each term and statistic.
 METRICS = [
@@ -60,3 +61,12 @@ def cut(edges, **arrays):
     """Batches of the arrays, split before each of the rows in `edges`."""
     parts = {name: np.split(array, edges) for name, array in arrays.items() if array is not None}
     return [{name: parts[name][index] for name in parts} for index in range(len(edges) + 1)]
+
+
+def run_grouped(backend):
+    """Launch the kernels that only groups use, for the sanitizers."""
+    rng = np.random.default_rng(0)
+    (y, p), groups = rng.normal(size=(2, 300)), rng.integers(0, 5, 300)
+    for name in ("max_error", "mean_squared_error", "explained_variance_score"):
+        result = Batches(backend, cut((), y_true=y, y_pred=p, groups=groups), 5).score(name)
+        assert_agrees(result[4], getattr(gpumetrics, name)(y[groups == 4], p[groups == 4]))

@@ -1,9 +1,11 @@
-"""Regression sums at the speed of memory. Logarithms and maxima are left to NumPy's SIMD code.
+"""Regression sums at the speed of memory. Logarithms are left to NumPy's SIMD code.
 
 A kernel's options select its term. Numba compiles one loop for each pattern of None among them, so
 no loop branches on the term.
 """
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +32,8 @@ class _Options(NamedTuple):
 
 
 def term_totals(samples: Samples, term: Term, faults: Faults, into: None = None) -> Any:
+    if term.name == "largest":
+        return _largest(samples, faults)
     options = {
         "squared": _Options(),
         "absolute": _Options((1.0, -1.0)),
@@ -50,6 +54,29 @@ def moments_about(samples: Samples, centres: HostArray, centre_errors: bool, fau
     return with_centres(_sums(samples, options, faults), centres)
 
 
+def _largest(samples: Samples, faults: Faults) -> Any:
+    true, pred = samples.true[:, 0], samples.pred[:, 0, 0]
+    extras = samples.weights, samples.mask, samples.groups, samples.ignore_index
+    is_plain = samples.true.shape[1] == 1 and all(extra is None for extra in extras)
+    if not (is_plain and true.dtype == pred.dtype and true.dtype in (np.float32, np.float64)):
+        return NotImplemented
+    runs = split(len(true), at_least=_PART_ELEMENTS)
+    largest = np.max(parallel_map(lambda run: _largest_error(true[run], pred[run]), runs))
+    if not np.isfinite(largest):
+        screen(samples, SQUARED, faults)
+    return np.array([[len(true)], [largest]])
+
+
+@kernel
+def _largest_error(true: HostArray, pred: HostArray) -> Any:
+    """By the errors' bits: an integer maximum vectorises, and NaN is above every number."""
+    bits = np.int64(0)
+    for row in range(len(true)):
+        error = np.float64(abs(np.float64(true[row]) - np.float64(pred[row])))
+        bits = max(bits, error.view(np.int64))
+    return np.int64(bits).view(np.float64)
+
+
 def _has_huge_integers(samples: Samples) -> bool:
     return may_round(samples.true) or may_round(samples.pred)
 
@@ -62,16 +89,17 @@ def _sums(samples: Samples, options: _Options, faults: Faults) -> HostArray:
     copies = not all(array.flags.forc and array.dtype == dtype for array in (true, pred))
     height = max(1, (_PART_ELEMENTS if copies else _IN_PLACE_ELEMENTS) // outputs)
 
+    @np.errstate(all="ignore")
     def sums_of(run: slice) -> HostArray:
-        sums = np.zeros((6, np.prod(shape)))
+        sums = np.zeros((6, math.prod(shape)))
         for start in range(run.start, run.stop, height):
             part = samples.part(slice(start, min(start + height, run.stop)))
             sums += _sums_of_part(part, dtype, options, sums.shape[1])
         return sums
 
+    runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
     with np.errstate(all="ignore"):
-        runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
-        sums: HostArray = np.sum(parallel_map(np.errstate(all="ignore")(sums_of), runs), axis=0)
+        sums: HostArray = functools.reduce(np.add, parallel_map(sums_of, runs))
     if not np.isfinite(sums).all():
         for chunk in samples.chunks():
             screen(chunk, SQUARED, faults)
@@ -87,8 +115,8 @@ def _sums_of_part(part: Samples, dtype: np.dtype[Any], options: _Options, cells:
     sums = np.zeros((6, cells))
     if keep is None and part.groups is None and abs(true.strides[0]) <= abs(true.strides[1]):
         for output in range(cells):
-            columns = (np.ascontiguousarray(array[:, output], dtype) for array in (true, pred))
-            _sum_column(sums, output, *columns, weights, *options)
+            y, p = (np.ascontiguousarray(array[:, output], dtype) for array in (true, pred))
+            _sum_column(sums, output, y, p, weights, *options)
         return sums
     true, pred = np.ascontiguousarray(true, dtype), np.ascontiguousarray(pred, dtype)
     if keep is not None or part.groups is not None:

@@ -27,6 +27,17 @@ __device__ inline bool is_packed(const View& view) {
   return view.stride[0] == 1 && (uint64)view.data % 16 == 0;
 }
 
+// The weights that the unrolled loops take: a branch over all dtypes would bloat them.
+__device__ inline bool is_plain(const View& weights) {
+  return !weights.given() || weights.dtype == DTYPE_FLOAT32 || weights.dtype == DTYPE_FLOAT64;
+}
+
+__device__ inline double plain_weight(const View& weights, int64 row, int64 output) {
+  if (!weights.given()) return 1;
+  if (weights.dtype == DTYPE_FLOAT64) return weights.at<double>(row, output);
+  return widen(weights.at<float>(row, output));
+}
+
 // These two scan most of a lane's rows with loads of a known type, and return the first one left.
 template <typename T, typename Sums>
 __device__ int64 scan_packets(const Samples& samples, const Lane& lane, const Faults& faults,
@@ -38,7 +49,7 @@ __device__ int64 scan_packets(const Samples& samples, const Lane& lane, const Fa
     const Packet<T> pred = static_cast<const Packet<T>*>(samples.pred.data)[packet];
 #pragma unroll
     for (int i = 0; i < SIZE; ++i) {
-      const double weight = read_weight(samples, {packet * SIZE + i, 0});
+      const double weight = plain_weight(samples.weights, packet * SIZE + i, 0);
       sums.add({{widen(truth.item[i]), 0}, {widen(pred.item[i]), 0}, weight}, faults);
     }
   }
@@ -59,7 +70,7 @@ __device__ int64 scan_strided(const Samples& samples, const Lane& lane, const Fa
     }
 #pragma unroll
     for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
-      const double weight = read_weight(samples, {row + i * step, lane.output});
+      const double weight = plain_weight(samples.weights, row + i * step, lane.output);
       sums.add({{widen(truth[i]), 0}, {widen(pred[i]), 0}, weight}, faults);
     }
   }
@@ -80,7 +91,7 @@ __device__ void scan(const Samples& samples, const Lane& lane, const Faults& fau
   int64 row = lane.first_row;
   if constexpr (Sums::IS_MEMORY_BOUND) {
     const bool keeps_all = !samples.mask.given() && !samples.has_ignore_index;
-    if (keeps_all && samples.truth.dtype == samples.pred.dtype) {
+    if (keeps_all && is_plain(samples.weights) && samples.truth.dtype == samples.pred.dtype) {
       switch (samples.truth.dtype) {
         case DTYPE_FLOAT32: row = scan_as<float>(samples, lane, faults, sums); break;
         case DTYPE_FLOAT64: row = scan_as<double>(samples, lane, faults, sums); break;
@@ -173,28 +184,26 @@ __global__ void __launch_bounds__(BLOCK)
 
 // Groups add atomically, each thread to one of `copies` zeroed tables so that few groups do not
 // make all threads queue for the same addresses. A table is (cells, FIELDS).
-template <typename Sums>
-__device__ double* cell_sums(double* tables, int copies, int64 cells, int64 cell) {
-  return tables + (((unsigned)first_index() % copies) * cells + cell) * Sums::FIELDS;
+__device__ inline double* cell_sums(double* tables, int copies, int64 cells, int64 cell,
+                                    int fields) {
+  return tables + (((unsigned)first_index() % copies) * cells + cell) * fields;
 }
 
-template <int TERM>
 __global__ void grouped_totals(Samples samples, Faults faults, double* tables, int copies,
-                               int64 cells, double parameter) {
-  using Sums = Totals<TERM>;
+                               int64 cells, int term, double parameter) {
   for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
     const Entry entry = samples.entry(index);
-    if (!samples.kept(entry)) continue;
-    Sums one = {{}, parameter};
-    one.add(read_sample(samples, entry), faults);
+    const Sample sample = read_sample(samples, entry);
+    if (!samples.kept(entry) || !is_valid(term, sample, parameter, faults)) continue;
     const int64 cell = samples.group(entry) * samples.entries + entry.s;
-    double* sums = cell_sums<Sums>(tables, copies, cells, cell);
-    atomicAdd(sums + Sums::WEIGHT, one.field[Sums::WEIGHT]);
-    const double total = one.field[Sums::TOTAL];
-    if (TERM == LARGEST) {  // doubles that are not negative order as their bits
-      atomicMax(reinterpret_cast<uint64*>(sums + Sums::TOTAL), (uint64)__double_as_longlong(total));
+    double* weight = cell_sums(tables, copies, cells, cell, 2);
+    double* total = weight + 1;
+    const double value = weighted_term(term, sample, parameter);
+    atomicAdd(weight, sample.weight);
+    if (term == LARGEST) {  // doubles that are not negative order as their bits
+      atomicMax(reinterpret_cast<uint64*>(total), (uint64)__double_as_longlong(value));
     } else {
-      atomicAdd(sums + Sums::TOTAL, total);
+      atomicAdd(total, value);
     }
   }
 }
@@ -211,7 +220,7 @@ __global__ void grouped_moments(Samples samples, Faults faults, double* tables, 
     const int64 cell = samples.group(entry) * samples.entries + entry.s;
     Sums one = {{0, 0, centres[cell], centres[cells + cell]}};
     one.add_about_centres(sample);
-    double* sums = cell_sums<Sums>(tables, copies, cells, cell);
+    double* sums = cell_sums(tables, copies, cells, cell, Sums::FIELDS);
 #pragma unroll
     for (int i = 0; i < Sums::FIELDS; ++i) {
       const bool is_sum = i < Sums::CENTRE || i >= Sums::FIRST;
@@ -226,7 +235,7 @@ __global__ void kept_values(Samples samples, Faults faults, bool of_errors, doub
   for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
     const Entry entry = samples.entry(index);
     const Sample sample = read_sample(samples, entry);
-    const double value = of_errors ? evaluate<ABSOLUTE>(sample, 0) : sample.truth.value;
+    const double value = of_errors ? evaluate(ABSOLUTE, sample, 0) : sample.truth.value;
     const bool is_kept = samples.kept(entry) && sample.is_finite(faults);
     values[index] = is_kept ? value : cuda::std::numeric_limits<double>::quiet_NaN();
     if (remainders) remainders[index] = sample.truth.remainder;

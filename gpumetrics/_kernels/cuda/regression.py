@@ -20,7 +20,7 @@ _TOTAL_FIELDS, _MOMENT_FIELDS = 2, 8
 
 TERM_TOTALS = Kernel("regression.cu", "term_totals", combinations(range(len(_TERMS))))
 CENTRED_MOMENTS = Kernel("regression.cu", "centred_moments", combinations((False, True)))
-GROUPED_TOTALS = Kernel("regression.cu", "grouped_totals", combinations(range(len(_TERMS))))
+GROUPED_TOTALS = Kernel("regression.cu", "grouped_totals")
 GROUPED_MOMENTS = Kernel("regression.cu", "grouped_moments", combinations((False, True)))
 KEPT_VALUES = Kernel("regression.cu", "kept_values")
 
@@ -29,7 +29,7 @@ def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None
     variant = _TERMS.index(term.name)
     if samples.groups is None:
         return _reduce(TERM_TOTALS, variant, _TOTAL_FIELDS, samples, faults, into, term.parameter)
-    copies = _scatter(GROUPED_TOTALS, variant, _TOTAL_FIELDS, samples, faults, term.parameter)
+    copies = _scatter(GROUPED_TOTALS, (), _TOTAL_FIELDS, samples, faults, variant, term.parameter)
     table = copies.sum(axis=0)
     if term.name == "largest":
         table[1] = copies[:, 1].max(axis=0)
@@ -46,7 +46,7 @@ def centred_moments(
 
 def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
     dense = cupy.ascontiguousarray(centres)
-    table = _scatter(GROUPED_MOMENTS, centre_errors, _MOMENT_FIELDS, samples, faults, dense)
+    table = _scatter(GROUPED_MOMENTS, (centre_errors,), _MOMENT_FIELDS, samples, faults, dense)
     return Moments.of(table.sum(axis=0))._replace(centre=centres).table()
 
 
@@ -77,14 +77,19 @@ def _reduce(
 
 
 def _scatter(
-    kernel: Kernel, variant: int, fields: int, samples: Samples, faults: Faults, parameter: Any
+    kernel: Kernel,
+    variant: tuple[int, ...],
+    fields: int,
+    samples: Samples,
+    faults: Faults,
+    *parameters: Any,
 ) -> Array:
     """(copies, fields, groups, S): tables that together hold the samples."""
     size, outputs = samples.true.size, samples.true.shape[1]
     cells = samples.n_groups * outputs
     copies = max(1, min(_SPREAD_CELLS, size) // max(cells, 1))
     tables = cupy.zeros((copies, samples.n_groups, outputs, fields))
-    kernel(blocks_for(size), samples, faults, tables, copies, cells, parameter, variant=(variant,))
+    kernel(blocks_for(size), samples, faults, tables, copies, cells, *parameters, variant=variant)
     return tables.transpose(0, 3, 1, 2)
 
 

@@ -12,9 +12,8 @@ struct Totals {
   double parameter;
 
   __device__ void add(const Sample& sample, const Faults& faults) {
-    if (!sample.is_finite(faults) || !is_within_bounds<TERM>(sample, parameter, faults)) return;
-    const double value = evaluate<TERM>(sample, parameter);
-    include(sample.weight, TERM != LARGEST ? sample.weight * value : sample.weight ? value : 0);
+    if (!is_valid(TERM, sample, parameter, faults)) return;
+    include(sample.weight, weighted_term(TERM, sample, parameter));
   }
 
   __device__ void merge(Totals other) { include(other.field[WEIGHT], other.field[TOTAL]); }

@@ -38,19 +38,16 @@ struct Sample {
   double weight;
 
   __device__ bool is_finite(const Faults& faults) const {
+    if (isfinite(truth.value + pred.value + weight)) return true;  // one test for nearly all
     return faults.require(isfinite(truth.value), TRUE_NOT_FINITE) &&
            faults.require(isfinite(pred.value), PRED_NOT_FINITE) &&
            faults.require(isfinite(weight), WEIGHT_NOT_FINITE);
   }
 };
 
-__device__ inline double read_weight(const Samples& samples, Entry e) {
-  return samples.weights.given() ? samples.weights.number(e.n, e.s) : 1.0;
-}
-
 __device__ inline Sample read_sample(const Samples& samples, Entry e) {
   return {read_exact(samples.truth, e.n, e.s), read_exact(samples.pred, e.n, 0, e.s),
-          read_weight(samples, e)};
+          samples.weights.given() ? samples.weights.number(e.n, e.s) : 1.0};
 }
 
 __device__ inline double box_cox(double logarithm, double exponent) {
@@ -71,11 +68,10 @@ __device__ inline double deviance(double truth, double mean, double error, doubl
   return shape * (a == 0 ? 1.0 : a == 1 ? mean : pow(mean, a));
 }
 
-template <int TERM>
-__device__ inline double evaluate(const Sample& sample, double parameter) {
+__device__ inline double evaluate(int term, const Sample& sample, double parameter) {
   const double truth = sample.truth.value, pred = sample.pred.value;
   const double error = sample.truth.minus(sample.pred);
-  switch (TERM) {
+  switch (term) {
     case SQUARED: return error * error;
     case PINBALL: return error * (error < 0 ? parameter - 1 : parameter);
     case PERCENTAGE: return fabs(error) / fmax(fabs(truth), 0x1p-52);
@@ -88,14 +84,20 @@ __device__ inline double evaluate(const Sample& sample, double parameter) {
   }
 }
 
-template <int TERM>
-__device__ inline bool is_within_bounds(const Sample& sample, double power, const Faults& faults) {
+__device__ inline double weighted_term(int term, const Sample& sample, double parameter) {
+  const double value = evaluate(term, sample, parameter);
+  if (term == LARGEST) return sample.weight == 0 ? 0 : value;
+  return sample.weight * value;
+}
+
+__device__ inline bool is_valid(int term, const Sample& sample, double power, const Faults& faults) {
+  if (!sample.is_finite(faults)) return false;
   const double truth = sample.truth.value, pred = sample.pred.value;
-  if (TERM == SQUARED_LOG) {
+  if (term == SQUARED_LOG) {
     return faults.require(truth > -1, TRUE_NOT_ALLOWED) &&
            faults.require(pred > -1, PRED_NOT_ALLOWED);
   }
-  if (TERM == DEVIANCE) {
+  if (term == DEVIANCE) {
     return faults.require(power < 0 || truth > 0 || (truth == 0 && power < 2), TRUE_NOT_ALLOWED) &&
            faults.require(pred > 0, PRED_NOT_ALLOWED);
   }

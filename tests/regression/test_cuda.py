@@ -1,0 +1,69 @@
+"""What the regression metrics ask of a GPU."""
+
+import numpy as np
+import pytest
+
+import gpumetrics
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.batch import make_batch, read_arguments
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
+from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses
+from gpumetrics._statistics.tweedie import TweedieDeviances
+from tests.backends import BACKENDS
+from tests.emulation import device, nvrtc
+from tests.regression.feeding import METRICS, NAMES, run_grouped
+
+pytestmark = pytest.mark.emulated
+
+
+def on_device(shape):
+    values = np.random.default_rng(0).uniform(1, 2, (2, *shape))
+    return [BACKENDS["cupy"].array(part, "float32") for part in values]
+
+
+@pytest.mark.parametrize(("name", "options"), METRICS, ids=NAMES)
+def test_only_a_summary_comes_to_the_host(name, options):
+    y, p = on_device((5000,))
+    with device.recording() as log:
+        getattr(gpumetrics, name)(y, p, **options)
+    assert len(log.syncs) == 2  # for the faults, and for the summary
+    assert sum(log.downloads) <= 128
+
+
+@pytest.mark.parametrize("shape", [(5000,), (100, 70)])
+@pytest.mark.parametrize(
+    ("statistic", "launches"),
+    [
+        (ErrorTotals("squared"), 1),
+        (ErrorTotals("deviance", 1.5), 1),
+        (SquaredDeviations(centre_errors=True), 1),
+        (AbsoluteErrors(), 1),
+        (PinballLosses(0.5), 2),
+        (TweedieDeviances(1.5), None),
+    ],
+)
+def test_an_update_never_waits_and_adds_in_place(statistic, launches, shape):
+    arguments, faults = read_arguments(*on_device(shape)), Faults()
+    with choose_place(arguments.arrays) as place:
+        batch = make_batch(arguments, place)
+        state = statistic.collect(batch, faults)
+        tables = {name: table for name, table in state.items() if not isinstance(table, list)}
+        with device.recording() as log:
+            state = statistic.collect(batch, faults, state)
+    assert (log.syncs, log.uploads) == ([], [])
+    assert launches is None or len(log.launches) == launches
+    assert all(state[name] is table for name, table in tables.items())
+
+
+def test_groups_have_kernels_of_their_own():
+    with device.recording() as log:
+        run_grouped(BACKENDS["cupy"])
+    assert {"grouped_totals", "grouped_moments"} <= {name.split("<")[0] for name in log.launches}
+
+
+def test_the_hot_loops_load_16_bytes():
+    from gpumetrics._kernels.cuda.regression import CENTRED_MOMENTS, TERM_TOTALS
+
+    for kernel in (TERM_TOTALS, CENTRED_MOMENTS):
+        assert nvrtc.wide_loads(kernel.source, kernel.variants[0]) >= 8  # 2 arrays, 4 dtypes

@@ -103,7 +103,7 @@ def _as_integers(weights: Array, groups: Array, n_groups: int) -> Array:
         size, total = xp.sum(xp.abs(weights)), xp.sum(weights)
     else:
         size, total = (scatter_add(groups, part, n_groups) for part in (xp.abs(weights), weights))
-    scale = xp.sign(total) * 2.0 ** xp.ceil(xp.log2(size))
+    scale = xp.copysign(2.0 ** xp.ceil(xp.log2(size)), total)
     scale = xp.where(total == 0, xp.full_like(scale, math.inf), scale)
     shares = weights / (scale if groups is None else xp.take(scale, groups))
     return xp.astype(xp.round(shares * 2.0**_WEIGHT_BITS), xp.int64)

@@ -14,7 +14,7 @@ TermName = Literal[
 ]
 
 PERCENTAGE_FLOOR = 2.0**-52
-_SERIES_BELOW = 2.0**-12  # there both the series and the closed form keep 11 digits
+SERIES_BELOW = 2.0**-12  # there both the series and the closed form keep 11 digits
 _LOWEST_LOG = -700.0  # exp of this and of its negative are finite
 
 
@@ -168,7 +168,7 @@ def deviance(true: Exact, mean: Exact, power: float) -> Array:
     ratio -= 1
     shape -= ratio
     shape *= 2 / (a - 1 if a < 0.5 else a)
-    reach = _SERIES_BELOW / max(1, abs(a))
+    reach = SERIES_BELOW / max(1, abs(a))
     is_close = (ratio < reach) & (ratio > -reach)
     if xp is not np:
         shape = xp.where(is_close, _series(true, mean, a), shape)

@@ -57,7 +57,7 @@ class _Sums(NamedTuple):
 
 def _log_ratio(top: Array, bottom: Array) -> Array:
     xp, step = namespace(top), top - bottom
-    return xp.sign(step) * xp.log1p(xp.abs(step) / xp.minimum(top, bottom))
+    return xp.copysign(xp.log1p(xp.abs(step) / xp.minimum(top, bottom)), step)
 
 
 def _common_centre(left: _Sums, right: _Sums) -> Array:

@@ -1,4 +1,4 @@
-"""Regression sums at the speed of memory. Logarithms are left to NumPy's SIMD code.
+"""Regression sums at the speed of memory. Powers and log1p are left to NumPy.
 
 A kernel's options select its term. Numba compiles one loop for each pattern of None among them, so
 no loop branches on the term.
@@ -8,13 +8,14 @@ import functools
 import math
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.cpu.jit import kernel, summing_kernel
 from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.regression import SQUARED, Cells, with_centres
-from gpumetrics._kernels.regression_terms import PERCENTAGE_FLOOR, Term, may_round, screen
+from gpumetrics._kernels.regression import Cells, with_centres
+from gpumetrics._kernels.regression_terms import PERCENTAGE_FLOOR, SERIES_BELOW, Term, may_round
 from gpumetrics._kernels.samples import Samples
 from gpumetrics._kernels.threads import parallel_map, split
 
@@ -22,39 +23,54 @@ from gpumetrics._kernels.threads import parallel_map, split
 COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL = range(6)
 _PART_ELEMENTS = 1 << 17
 _IN_PLACE_ELEMENTS = 1 << 20  # bounds the rounding of a running sum
+_MANTISSA_BITS = 52
+_ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
+_ATANH_SERIES = tuple(2 / odd for odd in range(21, 0, -2))
+_SMALLEST_NORMAL = 2.0**-1022
+
+# Inlined so that the loops vectorise, but without their reordering, which would undo the centring.
+_term: Any = numba.njit(forceinline=True, fastmath=False, error_model="numpy")
 
 
 class _Options(NamedTuple):
     slopes: tuple[float, float] | None = None  # per unit of error, either way; None to square it
     floor: float | None = None  # divide by the true value, but by no less than this
+    power: float | None = None  # of a deviance
     centres: HostArray | None = None  # of the true values, per cell
     error_centres: HostArray | None = None
 
 
 def term_totals(samples: Samples, term: Term, faults: Faults, into: None = None) -> Any:
     if term.name == "largest":
-        return _largest(samples, faults)
+        return _largest(samples)
     options = {
         "squared": _Options(),
         "absolute": _Options((1.0, -1.0)),
         "pinball": _Options((float(term.parameter), term.parameter - 1.0)),
         "percentage": _Options((1.0, -1.0), PERCENTAGE_FLOOR),
+        "deviance": _Options(power=float(term.parameter)) if term.parameter in (1, 2) else None,
     }.get(term.name)
     if options is None or _has_huge_integers(samples):
         return NotImplemented
-    return _sums(samples, options, faults)[[WEIGHT, TOTAL]]
+    table = _sums(samples, options)[[WEIGHT, TOTAL]]
+    return _if_finite(table)
 
 
 def moments_about(samples: Samples, centres: HostArray, centre_errors: bool, faults: Faults) -> Any:
     if _has_huge_integers(samples):
         return NotImplemented
     options = _Options(
-        None, None, centres[0].ravel(), centres[1].ravel() if centre_errors else None
+        centres=centres[0].ravel(), error_centres=centres[1].ravel() if centre_errors else None
     )
-    return with_centres(_sums(samples, options, faults), centres)
+    return _if_finite(with_centres(_sums(samples, options), centres))
 
 
-def _largest(samples: Samples, faults: Faults) -> Any:
+def _if_finite(table: HostArray) -> Any:
+    """Any bad value shows in the sums. The portable code then finds and reports it."""
+    return table if np.isfinite(table).all() else NotImplemented
+
+
+def _largest(samples: Samples) -> Any:
     true, pred = samples.true[:, 0], samples.pred[:, 0, 0]
     extras = samples.weights, samples.mask, samples.groups, samples.ignore_index
     is_plain = samples.true.shape[1] == 1 and all(extra is None for extra in extras)
@@ -62,9 +78,7 @@ def _largest(samples: Samples, faults: Faults) -> Any:
         return NotImplemented
     runs = split(len(true), at_least=_PART_ELEMENTS)
     largest = np.max(parallel_map(lambda run: _largest_error(true[run], pred[run]), runs))
-    if not np.isfinite(largest):
-        screen(samples, SQUARED, faults)
-    return np.array([[len(true)], [largest]])
+    return _if_finite(np.array([[len(true)], [largest]]))
 
 
 @kernel
@@ -81,8 +95,8 @@ def _has_huge_integers(samples: Samples) -> bool:
     return may_round(samples.true) or may_round(samples.pred)
 
 
-def _sums(samples: Samples, options: _Options, faults: Faults) -> HostArray:
-    """(6, [groups,] S). NaN and infinity show in the sums, and only then are they looked for."""
+def _sums(samples: Samples, options: _Options) -> HostArray:
+    """(6, [groups,] S)."""
     shape, (rows, outputs) = Cells(samples).shape, samples.true.shape
     true, pred = samples.true, samples.pred[:, 0]
     dtype = np.dtype("f4" if np.result_type(true, pred, np.float32) == np.float32 else "f8")
@@ -100,9 +114,6 @@ def _sums(samples: Samples, options: _Options, faults: Faults) -> HostArray:
     runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
     with np.errstate(all="ignore"):
         sums: HostArray = functools.reduce(np.add, parallel_map(sums_of, runs))
-    if not np.isfinite(sums).all():
-        for chunk in samples.chunks():
-            screen(chunk, SQUARED, faults)
     return sums.reshape(6, *shape)
 
 
@@ -131,39 +142,16 @@ def _sums_of_part(part: Samples, dtype: np.dtype[Any], options: _Options, cells:
     return sums
 
 
-@kernel  # with no reordering, which would undo the centring
-def _terms(
-    true: Any, pred: Any, weight: float, cell: int, slopes: Any, floor: Any, centres: Any,
-    error_centres: Any,
-) -> tuple[float, float, float, float]:  # fmt: skip
-    """What one sample adds to FIRST, BIAS, SECOND and TOTAL."""
-    y, p = np.float64(true), np.float64(pred)
-    error = y - p
-    if slopes is not None:
-        loss = error * (slopes[0] if error > 0 else slopes[1])
-        if floor is not None:
-            loss /= floor if abs(y) < floor else abs(y)
-        return 0.0, 0.0, 0.0, weight * loss
-    deviation = 0.0 if centres is None else y - centres[cell]
-    bias = 0.0
-    if error_centres is not None:
-        moved = error - y
-        error = (error - error_centres[cell]) + ((y - (error - moved)) - (p + moved))
-        bias = weight * error
-    if centres is None:
-        return 0.0, 0.0, 0.0, weight * error * error
-    return weight * deviation, bias, weight * deviation * deviation, weight * error * error
-
-
 @summing_kernel
 def _sum_column(
     sums: HostArray, cell: int, true: HostArray, pred: HostArray, weights: Any, slopes: Any,
-    floor: Any, centres: Any, error_centres: Any,
+    floor: Any, power: Any, centres: Any, error_centres: Any,
 ) -> None:  # fmt: skip
     weight_sum = first = bias = second = total = 0.0
     for row in range(len(true)):
         weight = 1.0 if weights is None else np.float64(weights[row])
-        terms = _terms(true[row], pred[row], weight, cell, slopes, floor, centres, error_centres)
+        y, p = true[row], pred[row]
+        terms = _sample_terms(y, p, weight, cell, slopes, floor, power, centres, error_centres)
         if weights is not None:
             weight_sum += weight
         first += terms[0]
@@ -178,7 +166,7 @@ def _sum_column(
 @kernel
 def _sum_rows(
     sums: HostArray, true: HostArray, pred: HostArray, weights: Any, slopes: Any, floor: Any,
-    centres: Any, error_centres: Any,
+    power: Any, centres: Any, error_centres: Any,
 ) -> None:  # fmt: skip
     first, bias, second, total = sums[FIRST], sums[BIAS], sums[SECOND], sums[TOTAL]
     weight_sum = 0.0
@@ -187,7 +175,7 @@ def _sum_rows(
         weight_sum += weight
         for cell in range(true.shape[1]):
             y, p = true[row, cell], pred[row, cell]
-            terms = _terms(y, p, weight, cell, slopes, floor, centres, error_centres)
+            terms = _sample_terms(y, p, weight, cell, slopes, floor, power, centres, error_centres)
             total[cell] += terms[3]
             if centres is not None:
                 first[cell] += terms[0]
@@ -201,7 +189,7 @@ def _sum_rows(
 @kernel
 def _sum_entries(
     by_cell: HostArray, true: HostArray, pred: HostArray, weights: Any, keep: Any, groups: Any,
-    slopes: Any, floor: Any, centres: Any, error_centres: Any,
+    slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any,
 ) -> None:  # fmt: skip
     """For masks and groups. A cell's sums are side by side, in one cache line."""
     outputs = true.shape[1]
@@ -211,8 +199,67 @@ def _sum_entries(
             if keep is None or keep[row, output]:
                 cell = output if groups is None else groups[row] * outputs + output
                 y, p = true[row, output], pred[row, output]
-                terms = _terms(y, p, weight, cell, slopes, floor, centres, error_centres)
+                terms = _sample_terms(
+                    y, p, weight, cell, slopes, floor, power, centres, error_centres
+                )
                 by_cell[cell, COUNT] += 1
                 by_cell[cell, WEIGHT] += weight
                 for index in range(4):
                     by_cell[cell, FIRST + index] += terms[index]
+
+
+@_term
+def _sample_terms(
+    true: Any, pred: Any, weight: float, cell: int, slopes: Any, floor: Any, power: Any,
+    centres: Any, error_centres: Any,
+) -> tuple[float, float, float, float]:  # fmt: skip
+    """What a sample adds to the first moments of truth and error, and to their second moments.
+
+    A term that is not a moment comes last.
+    """
+    y, p = np.float64(true), np.float64(pred)
+    error = y - p
+    if power is not None:
+        return 0.0, 0.0, 0.0, weight * _deviance(y, p, power)
+    if slopes is not None:
+        loss = error * (slopes[0] if error > 0 else slopes[1])
+        if floor is not None:
+            loss /= floor if abs(y) < floor else abs(y)
+        return 0.0, 0.0, 0.0, weight * loss
+    if centres is None:
+        return 0.0, 0.0, 0.0, weight * error * error
+    deviation, bias = y - centres[cell], 0.0
+    if error_centres is not None:
+        moved = error - y  # Knuth's two-sum
+        error = (error - error_centres[cell]) + ((y - (error - moved)) - (p + moved))
+        bias = weight * error
+    return weight * deviation, bias, weight * deviation * deviation, weight * error * error
+
+
+@_term
+def _deviance(true: Any, mean: Any, power: float) -> Any:
+    """For the powers 1 and 2. NaN outside their domain, and for a ratio beyond `_log`'s."""
+    a, inverse = 2 - power, 1 / mean
+    ratio, t = true * inverse, (true - mean) * inverse
+    log = _log(ratio)
+    closed = 2 * (ratio * log - (ratio - 1) if power == 1 else (ratio - 1) - log)
+    series = t * t * (1 + (a - 2) / 3 * t * (1 + (a - 3) / 4 * t * (1 + (a - 4) / 5 * t)))
+    shape = series if abs(t) < SERIES_BELOW else closed
+    is_valid = (mean > 0) & ((ratio >= _SMALLEST_NORMAL) | ((true == 0) & (power == 1)))
+    return shape * (mean if power == 1 else 1.0) if is_valid else np.nan
+
+
+@_term
+def _log(value: Any) -> Any:
+    """Of a normal positive number, and finite at 0. Unlike a call to the C library, it vectorises.
+
+    With value = m 2**e and m near 1, it is e log(2) + 2 atanh((m - 1) / (m + 1)).
+    """
+    bits = np.float64(value).view(np.int64)
+    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
+    mantissa = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
+    s = (mantissa - 1) / (mantissa + 1)
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * (s * s) + coefficient
+    return np.int32(exponent) * math.log(2.0) + s * series

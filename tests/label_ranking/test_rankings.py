@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import pytest
+import scipy.sparse
+import sklearn.metrics
+
+import gpumetrics as gm
+from gpumetrics._kernels.faults import Fault
+from gpumetrics._metrics.undefined import undefined_as_nan
+from tests.agreement import assert_agrees
+from tests.regression.feeding import Batches, cut
+
+OF_INDICATORS = ["coverage_error", "label_ranking_average_precision_score", "label_ranking_loss"]
+METRICS = [*OF_INDICATORS, "dcg_score", "ndcg_score"]
+
+# The compiled kernels take the first, and the second is sorted.
+both_widths = pytest.mark.parametrize("width", [6, 520])
+
+
+def rankings(rows, width):
+    rng = np.random.default_rng(width)
+    return rng.binomial(1, 0.4, (rows, width)), rng.integers(0, 5, (rows, width)) / 4
+
+
+@both_widths
+@pytest.mark.parametrize("name", METRICS)
+def test_masked_entries_leave_the_ranking(backend, name, width):
+    y_true, y_score = rankings(5, width)
+    mask = np.arange(width) < np.array([width, 4, 0, 3, width - 1])[:, None]
+    y_true[1, 0], y_score[~mask] = -100, np.nan
+    weights = np.arange(1.0, 6)
+    batches = cut([0, 2], y_true=y_true, y_pred=y_score, mask=mask, sample_weight=weights)
+    source = Batches(backend, batches, ignore_index=-100)
+    kept, rows = mask & (y_true != -100), [0, 1, 3, 4]
+    reference = getattr(sklearn.metrics, name)
+    each = [reference([y_true[row, kept[row]]], [y_score[row, kept[row]]]) for row in rows]
+    assert_agrees(source.score(name), np.average(each, weights=weights[rows]))
+    assert not source.faults.found()
+
+
+@both_widths
+def test_groups(backend, width):
+    (y_true, y_score), groups = rankings(6, width), np.array([0, 2, 2, 0, 2, 2])
+    source = Batches(backend, [{"y_true": y_true, "y_pred": y_score, "groups": groups}], 3)
+    first, last = (gm.ndcg_score(y_true[groups == g], y_score[groups == g]) for g in (0, 2))
+    with undefined_as_nan():
+        assert_agrees(source.score("ndcg_score"), np.array([first, np.nan, last]))
+
+
+@both_widths
+def test_ignoring_ties_ranks_the_later_column_higher(backend, width):
+    y_true, y_score = rankings(3, width)
+    score = gm.dcg_score(backend.array(y_true), backend.array(y_score), ignore_ties=True)
+    assert_agrees(score, sklearn.metrics.dcg_score(y_true, y_score + np.arange(width) * 1e-6))
+
+
+@both_widths
+@pytest.mark.parametrize(
+    ("true_score", "rival", "dtype", "rank"),
+    [
+        (2e-42, 1e-42, "float32", 1),
+        (2e-39, 1e-39, "bfloat16", 1),
+        (0.0, -0.0, "float32", 2),
+        (1 + 2**-52, 1, "float64", 1),
+    ],
+)
+def test_only_equal_scores_tie(backend, width, true_score, rival, dtype, rank):
+    y_true = backend.array([np.arange(width) == 0])
+    y_score = backend.array([[true_score, rival] + [-1] * (width - 2)], dtype)
+    assert gm.label_ranking_average_precision_score(y_true, y_score) == 1 / rank
+
+
+def test_narrow_gains_do_not_wrap(backend):
+    score = gm.dcg_score(backend.array([[200, 200]], "uint8"), backend.array([[1.0, 1.0]]))
+    assert_agrees(score, 200 + 200 / math.log2(3))
+
+
+def test_many_chunks(backend, monkeypatch):
+    y_true, y_score = rankings(50, 6)
+    monkeypatch.setattr("gpumetrics._kernels.samples.chunk_elements", lambda array: 40)
+    loss = gm.label_ranking_loss(backend.array(y_true), backend.array(y_score))
+    assert_agrees(loss, sklearn.metrics.label_ranking_loss(y_true, y_score))
+
+
+@pytest.mark.parametrize("name", OF_INDICATORS)
+def test_sparse_truth(backend, name):
+    y_true, y_score = rankings(5, 6)
+    score = getattr(gm, name)(scipy.sparse.csc_array(y_true), backend.array(y_score))
+    assert_agrees(score, getattr(sklearn.metrics, name)(y_true, y_score))
+
+
+@both_widths
+@pytest.mark.parametrize(
+    ("name", "gain", "score", "message"),
+    [
+        ("coverage_error", 2, 0, "y_true .* 0 or 1"),
+        ("label_ranking_loss", -1, 0, "y_true .* 0 or 1"),
+        ("label_ranking_loss", 1, np.nan, "y_score contains NaN"),
+        ("dcg_score", np.inf, 0, "y_true contains NaN"),
+        ("ndcg_score", -0.5, 0, "y_true .* 0 or more"),
+    ],
+)
+def test_bad_values(backend, width, name, gain, score, message):
+    y_true, y_score = np.zeros((2, 2, width))
+    y_true[1, -1], y_score[1, -1] = gain, score
+    with pytest.raises(ValueError, match=message):
+        getattr(gm, name)(backend.array(y_true), backend.array(y_score))
+
+
+@both_widths
+@pytest.mark.parametrize(
+    "backend", ["torch-native", pytest.param("cupy", marks=pytest.mark.cuda)], indirect=True
+)
+def test_a_device_leaves_a_bad_row_out(backend, width):
+    y_true, y_score = rankings(3, width)
+    y_score[2, 1] = np.nan
+    source = Batches(backend, [{"y_true": y_true, "y_pred": y_score}])
+    assert_agrees(source.score("dcg_score"), gm.dcg_score(y_true[:2], y_score[:2]))
+    assert list(source.faults.found()) == [Fault.PRED_NOT_FINITE]
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_a_vector_is_not_a_ranking(name):
+    with pytest.raises(ValueError, match="pass a single row"):
+        getattr(gm, name)([0, 1, 1], [0.1, 0.2, 0.3])

@@ -13,7 +13,7 @@ def biclusters(count, rows=700):
 
 
 def shared_rows(a_rows, a_columns, b_rows, b_columns):
-    return (a_rows & b_rows).sum() / len(a_rows)
+    return int((a_rows & b_rows).sum()) / len(a_rows)
 
 
 @pytest.mark.parametrize("similarity", ["jaccard", shared_rows])

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, dtype_name, is_cupy, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, is_cupy, namespace
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Fault, Faults
 from gpumetrics._kernels.labels import checked_codes, comparable
@@ -104,9 +104,30 @@ def _sortable(scores: Array) -> Array:
     xp, scores = namespace(scores), comparable(scores)
     if is_cupy(scores) and dtype_name(scores) == "float32":
         # CuPy's float32 arithmetic takes subnormal numbers for zero, but their bits are in order.
-        bits = scores.view(xp.int32)
-        scores = xp.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+        scores = _ordered_bits(scores)
     return scores if "float" in dtype_name(scores) else xp.astype(scores, xp.float64)
+
+
+def _ordered_bits(scores: Array) -> Array:
+    """int32 values in the order of float32 scores, of NumPy or CuPy; both zeros become 0."""
+    bits = scores.view(np.int32)
+    sign = bits >> 31
+    return ((bits & 0x7FFFFFFF) ^ sign) - sign
+
+
+def _ascending_order(scores: Array, *, stable: bool) -> Array:
+    xp = namespace(scores)
+    if xp is not np:
+        return xp.argsort(scores, axis=1, stable=stable)
+    # NumPy sorts values faster than it finds an order, and finds a stable order slowest of all.
+    if scores.dtype == np.float32:
+        keys = _ordered_bits(scores).astype(np.int64) << 32 | np.arange(scores.shape[1])
+        return np.sort(keys, axis=1) & 0xFFFFFFFF
+    return np.argsort(scores, axis=1, stable=stable and _has_ties(np.sort(scores, axis=1)))
+
+
+def _has_ties(ordered: HostArray) -> bool:
+    return bool((ordered[:, 1:] == ordered[:, :-1]).any())
 
 
 def terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) -> Array:
@@ -116,7 +137,7 @@ def terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) -
         covered = scores >= xp.min(relevant_scores, axis=1, keepdims=True)
         return xp.astype(xp.count_nonzero(covered, axis=1), xp.float64)
     # From here on rows ascend, so the last entry is in first place.
-    order = xp.argsort(scores, axis=1, stable=not term.average_ties)
+    order = _ascending_order(scores, stable=not term.average_ties)
     gains = xp.astype(xp.take_along_axis(gains, order, axis=1), xp.float64, copy=False)
     if term.measure >= Measure.DCG:
         return _discounted_gain(gains, scores, order, term)
@@ -136,7 +157,7 @@ def _discounted_gain(gains: Array, scores: Array, order: Array, term: RankTerm) 
     by_place = discounts = xp.flip(_discounts(scores, labels, term.k))
     if term.average_ties:
         ascending = xp.take_along_axis(scores, order, axis=1)
-        if xp is not np or (ascending[:, 1:] == ascending[:, :-1]).any():
+        if xp is not np or _has_ties(ascending):
             discounts = _tie_averaged_discounts(ascending, term.k)
     gain = xp.sum(gains * discounts, axis=1)
     if term.measure == Measure.DCG:

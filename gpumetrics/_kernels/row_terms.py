@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace, size_of
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Fault, Faults
 from gpumetrics._kernels.labels import checked_codes, comparable
@@ -164,8 +164,11 @@ def _score(part: Samples, term: Term, faults: Faults) -> _Scored:
     codes, slots, keep = class_slots(part, term, faults)
     keep = part.screen_weights(faults, faults.screen_finite(Fault.PRED_NOT_FINITE, part.pred, keep))
     several = part.pred.shape[1] > 1
-    only_compared = several and term.kind == Kind.TOP_K
-    scores = comparable(part.pred) if only_compared else xp.astype(part.pred, xp.float64)
+    is_float_hinge = term.kind == Kind.HINGE and is_floating(part.pred)
+    if several and (term.kind == Kind.TOP_K or is_float_hinge):  # these only compare most scores
+        scores = comparable(part.pred)
+    else:
+        scores = xp.astype(part.pred, xp.float64, copy=False)
     if term.takes_probabilities:
         keep = _screen_probabilities(scores, faults, keep)
     if several:
@@ -242,7 +245,8 @@ def _class_terms(scores: Array, codes: Array, term: Term) -> Array:
         return xp.sum(xp.square(scores - xp.astype(is_own, xp.float64)), axis=1)
     rivals = xp.where(is_own, xp.full_like(own, -math.inf), scores)
     if term.kind == Kind.HINGE:
-        return _at_least_zero(1 - (own[:, 0, :] - xp.max(rivals, axis=1)))
+        best = xp.astype(xp.max(rivals, axis=1), xp.float64)
+        return _at_least_zero(1 - (xp.astype(own[:, 0, :], xp.float64) - best))
     # Leaving the true class out of the sums keeps a tiny loss from vanishing beside its 1.
     top = xp.max(scores, axis=1, keepdims=True)
     gap, odds = (top - own)[:, 0, :], xp.exp(rivals - top)

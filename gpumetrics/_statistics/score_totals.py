@@ -98,6 +98,7 @@ class ScoreTotals(Statistic[Totals]):
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
         classes = self._known_classes(batch.layout, batch.reading)
         if classes is not None:
+            faults.true_allowed = _describe_allowed(classes, batch.layout)
             return self._sum(batch, classes, faults, into)
         if not batch.reading.streamed and batch.true.vocabulary is None:
             guess = np.arange(_class_count(batch.layout))
@@ -118,8 +119,9 @@ class ScoreTotals(Statistic[Totals]):
         totals, irregular, counts, weights = (to_numpy(state[name]) for name in _SUMS)
         role = 0
         if layout.form != "matrix":
-            classes = state.get("classes", self._known_classes(layout, reading))
-            self._require_classes(classes, counts, layout, were_found="classes" in state)
+            known = self._known_classes(layout, reading)
+            classes = state["classes"] if known is None else known
+            self._require_classes(classes, counts, layout, were_found=known is None)
             role = int(totals.shape[-2] == 2 and self._positive(classes) == 0)
             counts, weights = counts[..., None, :], weights[..., None, :]
         total = np.where(irregular[..., 0] > 0, totals[..., role, -1], totals[..., role, 0])
@@ -150,7 +152,6 @@ class ScoreTotals(Statistic[Totals]):
         self, batch: Batch, classes: HostArray, faults: Faults, into: State | None = None
     ) -> State:
         _refuse_extra_classes(classes, _class_count(batch.layout))
-        faults.true_allowed = _describe_allowed(classes, batch.layout)
         faults.pred_allowed = "a probability between 0 and 1"
         samples, xp = with_codes(batch, classes), namespace(batch.samples.pred)
 

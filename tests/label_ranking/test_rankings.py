@@ -49,9 +49,10 @@ def test_groups(backend, width):
 
 
 @both_widths
-def test_ignoring_ties_ranks_the_later_column_higher(backend, width):
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_ignoring_ties_ranks_the_later_column_higher(backend, width, dtype):
     y_true, y_score = rankings(3, width)
-    score = gm.dcg_score(backend.array(y_true), backend.array(y_score), ignore_ties=True)
+    score = gm.dcg_score(backend.array(y_true), backend.array(y_score, dtype), ignore_ties=True)
     assert_agrees(score, sklearn.metrics.dcg_score(y_true, y_score + np.arange(width) * 1e-6))
 
 

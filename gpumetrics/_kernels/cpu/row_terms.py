@@ -1,4 +1,4 @@
-"""`reduce_rows` as one fused loop, on all cores."""
+"""`reduce_rows` on all cores: a chunk's terms, and then their sums while they are in the cache."""
 
 import math
 from typing import Any
@@ -12,39 +12,45 @@ from gpumetrics._kernels.row_terms import Kind, Sums, Term, class_slots
 from gpumetrics._kernels.samples import Samples
 from gpumetrics._kernels.threads import parallel_map, split
 
+# A sample's flags: the bits of its faults, and one more.
 _NOT_FINITE = 1 << Fault.PRED_NOT_FINITE
 _NOT_ALLOWED = 1 << Fault.PRED_NOT_ALLOWED
 _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
+_IRREGULAR = 1 << len(Fault)
 
 
 def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Any:
     if samples.pred.dtype.kind != "f":
         return NotImplemented
     chunks = list(samples.chunks(split_rows=not term.per_label))
-    slots_per_group = sums["counts"].size // sums["totals"].size
 
     def reduce(run: slice) -> Sums:
         own = {name: np.zeros(array.size, array.dtype) for name, array in sums.items()}
+        tables = own["totals"], own["irregular"], own["counts"], own["weights"]
         for part in chunks[run]:
             codes, slots, keep = class_slots(part, term, faults)
-            scores = readable(part.pred.transpose(0, 2, 1)).reshape(-1, part.pred.shape[1])
-            weights = None if part.weights is None else part.kept_weights(keep)
-            bits = _reduce(
-                read_only(scores),
-                *(flat(vector, np.int64) for vector in (codes, slots)),
-                flat(keep, np.bool_),
-                flat(weights, np.float64),
-                *(int(term.kind), term.epsilon, term.sum_tolerance, term.k),
-                *(term.positive, float(term.cutoff), term.only_positives, slots_per_group),
-                *(own[name] for name in ("totals", "irregular", "counts", "weights")),
-            )
-            faults.report(bits)
+            terms, flags = _terms_and_flags(part.pred, _flat(codes, np.int64), term)
+            slots, keep = _flat(slots, np.int64), _flat(keep, np.bool_)
+            faults.report(_add(terms, flags, slots, keep, _flat(part.weights, np.float64), *tables))
         return own
 
     for own in parallel_map(reduce, split(len(chunks), at_least=2)):
         for name, array in sums.items():
             array += own[name].reshape(array.shape)
     return None
+
+
+def _terms_and_flags(pred: HostArray, codes: HostArray, term: Term) -> tuple[HostArray, HostArray]:
+    kind, columns = int(term.kind), pred.shape[1]
+    if columns > 1:
+        scores = read_only(readable(pred.transpose(0, 2, 1)).reshape(-1, columns))
+        return _class_terms(scores, codes, kind, term.epsilon, term.sum_tolerance, term.k)
+    scores, is_positive = _flat(pred, np.float64), codes == term.positive
+    terms = _binary_terms(scores, is_positive, kind, term.epsilon, term.k, float(term.cutoff))
+    if term.only_positives:
+        terms[~is_positive] = 0
+    outside = _NOT_ALLOWED if term.takes_probabilities else _IRREGULAR * (term.kind == Kind.TOP_K)
+    return terms, _binary_flags(scores, outside)
 
 
 def read_only(array: HostArray) -> HostArray:
@@ -54,7 +60,7 @@ def read_only(array: HostArray) -> HostArray:
     return view
 
 
-def flat(array: HostArray | None, dtype: type) -> HostArray:
+def _flat(array: HostArray | None, dtype: type) -> HostArray:
     """A dense vector, which is empty for an argument that was not given."""
     return read_only(np.ascontiguousarray(() if array is None else array, dtype).reshape(-1))
 
@@ -65,22 +71,41 @@ def _softplus(value: float) -> float:
 
 
 @kernel
-def _binary_term(
-    kind: int, score: float, is_positive: bool, epsilon: float, k: int, cutoff: float
-) -> float:
-    margin = score if is_positive else -score
-    if kind == Kind.LOG:
-        clipped = min(max(score, epsilon), 1 - epsilon)
-        return -math.log(clipped) if is_positive else -math.log1p(-clipped)
-    if kind == Kind.BRIER:
-        return (is_positive - score) ** 2
-    if kind == Kind.LOG_OF_LOGITS:
-        return _softplus(-margin)
-    if kind == Kind.BRIER_OF_LOGITS:
-        return (1 / (1 + math.exp(margin))) ** 2
-    if kind == Kind.HINGE:
-        return max(1 - margin, 0.0)
-    return 1.0 if k > 1 or (score > cutoff) == is_positive else 0.0
+def _binary_terms(
+    scores: HostArray, is_positive: HostArray, kind: int, epsilon: float, k: int, cutoff: float
+) -> HostArray:
+    """Free of branches on the class, which the processor could not predict."""
+    terms = np.empty(len(scores))
+    for row in range(len(scores)):
+        score, truth = scores[row], np.float64(is_positive[row])
+        margin = (2 * truth - 1) * score
+        if kind == Kind.LOG:
+            # The true class's probability is 1 - p or p; `lost` is what rounding takes from it.
+            signed = (2 * truth - 1) * min(max(score, epsilon), 1 - epsilon)
+            own = (1 - truth) + signed
+            lost = signed - (own - (1 - truth))
+            terms[row] = -(math.log(own) + lost / own)
+        elif kind == Kind.BRIER:
+            terms[row] = (truth - score) ** 2
+        elif kind == Kind.LOG_OF_LOGITS:
+            terms[row] = _softplus(-margin)
+        elif kind == Kind.BRIER_OF_LOGITS:
+            terms[row] = (1 / (1 + math.exp(margin))) ** 2
+        elif kind == Kind.HINGE:
+            terms[row] = max(1 - margin, 0.0)
+        else:
+            terms[row] = (k > 1) | ((score > cutoff) == is_positive[row])
+    return terms
+
+
+@kernel
+def _binary_flags(scores: HostArray, outside: int) -> HostArray:
+    """`outside` is the flag of a score that is not in [0, 1]."""
+    flags = np.empty(len(scores), np.uint8)
+    for row in range(len(scores)):
+        is_outside = (scores[row] < 0) | (scores[row] > 1)
+        flags[row] = outside * is_outside | _NOT_FINITE * (not abs(scores[row]) < math.inf)
+    return flags
 
 
 @summing_kernel
@@ -121,65 +146,58 @@ def _margin_term(kind: int, scores: HostArray, row: int, code: int) -> float:
 
 
 @kernel
-def _reduce(
-    scores: HostArray,
-    codes: HostArray,
+def _class_terms(
+    scores: HostArray, codes: HostArray, kind: int, epsilon: float, sum_tolerance: float, k: int
+) -> tuple[HostArray, HostArray]:
+    rows, columns = scores.shape
+    terms, flags = np.empty(rows), np.zeros(rows, np.uint8)
+    for row in range(rows):
+        own = np.float64(scores[row, codes[row]])
+        rest, squares, ahead, finite, inside = _survey(scores, row, codes[row])
+        if finite < columns:
+            flags[row] = _NOT_FINITE
+        elif kind == Kind.LOG or kind == Kind.BRIER:
+            is_irregular = abs(rest + own - 1) > sum_tolerance
+            flags[row] = _NOT_ALLOWED if inside < columns else _IRREGULAR * is_irregular
+        if kind == Kind.LOG:
+            terms[row] = -math.log(min(max(own, epsilon), 1 - epsilon))
+        elif kind == Kind.BRIER:
+            terms[row] = squares + (1 - own) ** 2
+        elif kind == Kind.TOP_K:
+            terms[row] = ahead < k
+        else:
+            terms[row] = _margin_term(kind, scores, row, codes[row])
+    return terms, flags
+
+
+@kernel
+def _add(
+    terms: HostArray,
+    flags: HostArray,
     slots: HostArray,
     keep: HostArray,
     weights: HostArray,
-    kind: int,
-    epsilon: float,
-    sum_tolerance: float,
-    k: int,
-    positive: int,
-    cutoff: float,
-    only_positives: bool,
-    slots_per_group: int,
     totals: HostArray,
     irregular: HostArray,
     counts: HostArray,
     class_weights: HostArray,
 ) -> int:
-    """Returns the bit of the first fault, if there is one."""
-    columns, takes_probabilities = scores.shape[1], kind <= Kind.BRIER
-    total = 0.0
-    for row in range(len(scores)):
+    """Returns the faults of the kept samples; if there are any, the sums mean nothing."""
+    slots_per_group = len(counts) // len(totals)
+    total, irregular_rows, found = 0.0, 0, 0
+    for row in range(len(terms)):
         if len(keep) and not keep[row]:
             continue
-        code, weight = codes[row], weights[row] if len(weights) else 1.0
-        own = np.float64(scores[row, code if columns > 1 else 0])
-        if columns == 1:
-            is_finite, is_inside = abs(own) < math.inf, 0 <= own <= 1
-            is_irregular = kind == Kind.TOP_K and not is_inside
-            term = _binary_term(kind, own, code == positive, epsilon, k, cutoff)
-            term = 0.0 if only_positives and code != positive else term
-        else:
-            rest, squares, ahead, finite, inside = _survey(scores, row, code)
-            is_finite, is_inside = finite == columns, inside == columns
-            is_irregular = takes_probabilities and abs(rest + own - 1) > sum_tolerance
-            if kind == Kind.LOG:
-                term = -math.log(min(max(own, epsilon), 1 - epsilon))
-            elif kind == Kind.BRIER:
-                term = squares + (1 - own) ** 2
-            elif kind == Kind.TOP_K:
-                term = 1.0 if ahead < k else 0.0
-            else:
-                term = _margin_term(kind, scores, row, code)
-        if not is_finite:
-            return _NOT_FINITE
-        if takes_probabilities and not is_inside:
-            return _NOT_ALLOWED
-        if not math.isfinite(weight):
-            return _WEIGHT_NOT_FINITE
-        counts[slots[row]] += 1
-        class_weights[slots[row]] += weight
-        group = 0
+        slot, weight = slots[row], weights[row] if len(weights) else 1.0
+        found |= flags[row] | _WEIGHT_NOT_FINITE * (not abs(weight) < math.inf)
+        counts[slot] += 1
+        class_weights[slot] += weight
         if len(totals) == 1:
-            total += weight * term
+            total += weight * terms[row]
+            irregular_rows += flags[row] == _IRREGULAR
         else:
-            group = slots[row] // slots_per_group
-            totals[group] += weight * term
-        if is_irregular:
-            irregular[group] += 1
+            totals[slot // slots_per_group] += weight * terms[row]
+            irregular[slot // slots_per_group] += flags[row] == _IRREGULAR
     totals[0] += total
-    return 0
+    irregular[0] += irregular_rows
+    return found & ~_IRREGULAR

@@ -216,7 +216,7 @@ struct Tally {
 
 // `packed`: each sample's scores are contiguous and start on a 16-byte boundary.
 template <typename T>
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, 3)
     reduce_rows(Samples samples, Faults faults, int kind, double epsilon, double sum_tolerance,
                 double cutoff, int64 k, int64 positive, bool only_positives, bool per_label,
                 int team, bool packed, double* totals, int64* irregular, int64* counts,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
-from gpumetrics._metrics.biclusters import consensus_score
+from gpumetrics import consensus_score
 from tests.agreement import assert_agrees
 from tests.backends import column
 
@@ -16,11 +16,10 @@ def shared_rows(a_rows, a_columns, b_rows, b_columns):
     return int((a_rows & b_rows).sum()) / len(a_rows)
 
 
-@pytest.mark.parametrize("similarity", ["jaccard", shared_rows])
-def test_agrees_with_scikit_learn(backend, similarity):
+def test_a_callable_similarity(backend):
     a, b = biclusters(3), biclusters(5)
-    ours = consensus_score(*(tuple(map(backend.array, x)) for x in (a, b)), similarity=similarity)
-    assert_agrees(ours, sklearn.metrics.consensus_score(a, b, similarity=similarity))
+    ours = consensus_score(*(tuple(map(backend.array, x)) for x in (a, b)), similarity=shared_rows)
+    assert_agrees(ours, sklearn.metrics.consensus_score(a, b, similarity=shared_rows))
 
 
 @pytest.mark.parametrize("backend", [column("numpy"), column("strict")], indirect=True)

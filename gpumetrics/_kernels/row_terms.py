@@ -201,9 +201,23 @@ def _is_unnormalized(probabilities: Array, term: Term) -> Array:
     return xp.abs(xp.sum(probabilities, axis=1) - 1) > term.sum_tolerance
 
 
+def _sum_of_squares(scores: Array) -> Array:
+    xp = namespace(scores)
+    if xp is np:
+        return np.einsum("ncs,ncs->ns", scores, scores)  # `sum` is slow along a short axis
+    return xp.sum(xp.square(scores), axis=1)
+
+
 def _at_least_zero(values: Array) -> Array:
     xp = namespace(values)
     return xp.maximum(values, xp.zeros_like(values))
+
+
+def _clipped(probabilities: Array, epsilon: float) -> Array:
+    """The portable `clip` assigns through a mask, which waits for a GPU."""
+    xp = namespace(probabilities)
+    low, high = (xp.full_like(probabilities, bound) for bound in (epsilon, 1 - epsilon))
+    return xp.minimum(xp.maximum(probabilities, low), high)
 
 
 def _softplus(values: Array) -> Array:
@@ -216,7 +230,7 @@ def _binary_terms(scores: Array, is_positive: Array, term: Term) -> Array:
     truth = xp.astype(is_positive, xp.float64)
     match term.kind:
         case Kind.LOG:
-            clipped = xp.clip(scores, term.epsilon, 1 - term.epsilon)
+            clipped = _clipped(scores, term.epsilon)
             terms = -truth * xp.log(clipped)
             return terms if term.only_positives else terms + (truth - 1) * xp.log1p(-clipped)
         case Kind.BRIER:
@@ -235,14 +249,14 @@ def _class_terms(scores: Array, codes: Array, term: Term) -> Array:
     xp, codes = namespace(scores), codes[:, None, :]
     own = xp.take_along_axis(scores, codes, axis=1)
     if term.kind == Kind.LOG:
-        return -xp.log(xp.clip(own[:, 0, :], term.epsilon, 1 - term.epsilon))
+        return -xp.log(_clipped(own[:, 0, :], term.epsilon))
     columns = xp.arange(scores.shape[1], dtype=xp.int64, device=device_of(scores))[None, :, None]
     if term.kind == Kind.TOP_K:
         ahead = (scores > own) | ((scores == own) & (columns > codes))
         return xp.astype(xp.count_nonzero(ahead, axis=1) < term.k, xp.float64)
     is_own = columns == codes
     if term.kind == Kind.BRIER:
-        return xp.sum(xp.square(scores - xp.astype(is_own, xp.float64)), axis=1)
+        return _sum_of_squares(xp.where(is_own, own - 1, scores))
     rivals = xp.where(is_own, xp.full_like(own, -math.inf), scores)
     if term.kind == Kind.HINGE:
         best = xp.astype(xp.max(rivals, axis=1), xp.float64)
@@ -253,4 +267,4 @@ def _class_terms(scores: Array, codes: Array, term: Term) -> Array:
     rest = xp.sum(odds, axis=1)
     if term.kind == Kind.LOG_OF_LOGITS:
         return gap + xp.log1p(rest + xp.expm1(-gap))
-    return (xp.square(rest) + xp.sum(xp.square(odds), axis=1)) / xp.square(rest + xp.exp(-gap))
+    return (xp.square(rest) + _sum_of_squares(odds)) / xp.square(rest + xp.exp(-gap))

@@ -36,7 +36,9 @@ class RankingTotals(Statistic[WeightedTotal]):
     def check(self, batch: Batch) -> None:
         batch.true.require_numbers()
         batch.pred.require_numbers()
-        if batch.layout.form != "matrix":
+        is_column = batch.layout.form == "vector" and batch.true_shape[1:] == (1,)
+        # Of scikit-learn's five, only the average precision ranks a single label.
+        if batch.layout.form != "matrix" and not (is_column and self.measure == "precision"):
             raise ValueError(
                 f"{batch.describe_shapes()}. Both need one row per sample and one column for each "
                 "of at least two labels to rank; for a single ranking, pass a single row."

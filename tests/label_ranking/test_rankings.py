@@ -72,6 +72,11 @@ def test_only_equal_scores_tie(backend, width, true_score, rival, dtype, rank):
     assert gm.label_ranking_average_precision_score(y_true, y_score) == 1 / rank
 
 
+def test_a_single_label_has_perfect_precision(backend):
+    arrays = backend.array([[0], [1]]), backend.array([[0.5], [0.5]])
+    assert gm.label_ranking_average_precision_score(*arrays) == 1
+
+
 def test_narrow_gains_do_not_wrap(backend):
     score = gm.dcg_score(backend.array([[200, 200]], "uint8"), backend.array([[1.0, 1.0]]))
     assert_agrees(score, 200 + 200 / math.log2(3))

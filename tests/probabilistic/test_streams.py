@@ -20,6 +20,12 @@ def from_logits(name, y_true, logits, **options):
     return getattr(gm, name)(y_true, logits, **options)
 
 
+def stream(y_true, y_proba):
+    accumulator = gm.Accumulator(["log_loss"])
+    accumulator.update(y_true, y_proba)
+    return accumulator.compute()
+
+
 @pytest.mark.parametrize("name", METRICS)
 @pytest.mark.parametrize("labels", [(-1, 1), (1, 2), ("no", "yes")])
 @pytest.mark.parametrize("first", [0, 1])
@@ -37,6 +43,14 @@ def test_batches_with_one_undeclared_label(backend, name, labels, first):
 def test_a_stream_with_a_single_label(backend, label, expected):
     batches = cut([1], y_true=np.array([label] * 2), y_pred=np.array([0.25] * 2))
     assert Batches(backend, batches, streamed=True).score("brier_score_loss") == expected
+
+
+@pytest.mark.parametrize("labels", [[-4, 0, 10**12], ["a", "b", "c"]])
+def test_a_function_finds_the_columns_labels_but_a_stream_must_be_told(backend, labels):
+    y_true, y_proba = backend.array(labels[::-1]), backend.array([[0.5, 0.25, 0.25]] * 3)
+    assert_agrees(gm.log_loss(y_true, y_proba), np.log(32) / 3)
+    with pytest.raises(ValueError, match="List the classes in labels"):
+        stream(y_true, y_proba)
 
 
 def test_a_third_label_in_a_later_batch_is_refused(backend):

@@ -18,8 +18,9 @@ def quantiles(
 ) -> Array:
     """Per column of (N, S) float64 values, the point with the share `level` of the weight below it.
 
-    Where a whole interval qualifies, that is its middle. NaN is left out, and a column with
-    nothing else gives NaN. `weights` and `groups` are (N,). The result is ([groups,] S).
+    Where a whole interval qualifies, that is its middle; where negative weights make several
+    points qualify, the lowest. NaN is left out, and a column with nothing else gives NaN.
+    `weights` and `groups` are (N,). The result is ([groups,] S).
     """
     xp = namespace(values)
     if not values.shape[0]:
@@ -86,7 +87,13 @@ def _weighted_bounds(
 
     def first_reaching(weight: Array) -> Array:
         weight = xp.maximum(xp.minimum(weight, totals), xp.ones_like(totals))
-        found = _at(rows, edges[:-1] + running(below < per_sample(weight))[2])
+        reaches = below >= per_sample(weight)
+        if owners is None:
+            position = xp.argmax(xp.astype(reaches, xp.int8), axis=1, keepdims=True)
+        else:
+            so_far, at_start, _ = running(reaches)
+            position = edges[:-1] + running(so_far == per_sample(at_start))[2]
+        found = _at(rows, position)
         return xp.where(totals > 0, found, xp.full_like(found, math.nan))
 
     target, slack = level * xp.astype(totals, xp.float64), totals >> _TIE_BITS

@@ -60,8 +60,6 @@ def test_any_offset_scale_and_dtype(backend, name, options):
             (scale * rng.uniform(0, 5, 40)).astype(dtype) + np.array(offset, dtype)
             for dtype in (true_dtype, pred_dtype)
         )
-        if name == "d2_tweedie_score" and "int" in true_dtype:
-            continue
         assert_exact(backend, name, y, p, **options)
         if name != "max_error":
             assert_exact(backend, name, y, p, rng.uniform(0, 2, 40), **options)
@@ -139,6 +137,13 @@ def test_weighted_medians_with_ties_and_zero_weights(backend):
             true, pred, weights = map(backend.array, (y, 0 * y, scale * w))
             result = gpumetrics.median_absolute_error(true, pred, sample_weight=weights, **options)
             assert_agrees(result, expected)
+
+
+def test_a_median_under_negative_weights_is_the_first_crossing(backend):
+    y, w = np.arange(1.0, 7), np.array([1, 3, -3, -1, 1, 4])
+    assert_exact(backend, "median_absolute_error", y, 0 * y, w)
+    grouped = cut((), y_true=y, y_pred=0 * y, sample_weight=w, groups=np.zeros(6, int))
+    assert Batches(backend, grouped, 1).score("median_absolute_error") == [2]
 
 
 @pytest.mark.parametrize("name", ["mean_absolute_error", "explained_variance_score"])

@@ -6,13 +6,13 @@ no loop branches on the term.
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.cpu.jit import kernel, summing_kernel
+from gpumetrics._kernels.cpu.jit import F, kernel, summing_kernel
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.regression import Cells, with_centres
 from gpumetrics._kernels.regression_terms import PERCENTAGE_FLOOR, SERIES_BELOW, Term, may_round
@@ -27,9 +27,6 @@ _MANTISSA_BITS = 52
 _ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 _ATANH_SERIES = tuple(2 / odd for odd in range(21, 0, -2))
 _SMALLEST_NORMAL = 2.0**-1022
-
-# Inlined so that the loops vectorise, but without their reordering, which would undo the centring.
-_term: Any = numba.njit(forceinline=True, fastmath=False, error_model="numpy")
 
 
 class _Options(NamedTuple):
@@ -208,7 +205,12 @@ def _sum_entries(
                     by_cell[cell, FIRST + index] += terms[index]
 
 
-@_term
+def _inlined(function: F) -> F:
+    """So that the loops vectorise; but without their reordering, which would undo the centring."""
+    return cast(F, numba.njit(forceinline=True, fastmath=False, error_model="numpy")(function))
+
+
+@_inlined
 def _sample_terms(
     true: Any, pred: Any, weight: float, cell: int, slopes: Any, floor: Any, power: Any,
     centres: Any, error_centres: Any,
@@ -236,7 +238,7 @@ def _sample_terms(
     return weight * deviation, bias, weight * deviation * deviation, weight * error * error
 
 
-@_term
+@_inlined
 def _deviance(true: Any, mean: Any, power: float) -> Any:
     """For the powers 1 and 2. NaN outside their domain, and for a ratio beyond `_log`'s."""
     a, inverse = 2 - power, 1 / mean
@@ -249,7 +251,7 @@ def _deviance(true: Any, mean: Any, power: float) -> Any:
     return shape * (mean if power == 1 else 1.0) if is_valid else np.nan
 
 
-@_term
+@_inlined
 def _log(value: Any) -> Any:
     """Of a normal positive number, and finite at 0. Unlike a call to the C library, it vectorises.
 

@@ -9,13 +9,12 @@ from gpumetrics._inputs.options import check_number, invalid_option
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.regression.outputs import average_outputs, read_multioutput
 from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import refuse_undefined, weighted_mean
+from gpumetrics._metrics.undefined import NO_SAMPLES, refuse_undefined, weighted_mean
 from gpumetrics._statistics.regression import ErrorTotals
 from gpumetrics._statistics.regression_samples import AbsoluteErrors
 
 _SQUARED = ErrorTotals("squared")
 _SQUARED_LOG = ErrorTotals("squared_log")
-NO_SAMPLES = "No sample counts: all are masked or ignored, or sample_weight sums to zero."
 
 
 def _means(statistic: ErrorTotals, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> Any:
@@ -283,6 +282,7 @@ def median_absolute_error(
     """The median of the errors' absolute values, which outliers do not move.
 
     Where exactly half of the weight is on each side, it is midway between the two errors there.
+    If negative weights make the running weight pass one half more than once, the first time counts.
     An Accumulator keeps every error for it.
 
     Parameters

@@ -9,7 +9,7 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import warn_undefined
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.regression.errors import NO_SAMPLES, check_power
+from gpumetrics._metrics.regression.errors import check_power
 from gpumetrics._metrics.regression.outputs import (
     WITH_VARIANCE,
     Averaging,
@@ -17,18 +17,25 @@ from gpumetrics._metrics.regression.outputs import (
     read_multioutput,
 )
 from gpumetrics._metrics.summarize import ArrayLike, summarize
-from gpumetrics._metrics.undefined import divide, fill_undefined, is_undefined_nan, refuse_undefined
+from gpumetrics._metrics.undefined import (
+    NO_SAMPLES,
+    divide,
+    fill_undefined,
+    is_undefined_nan,
+    refuse_undefined,
+)
 from gpumetrics._statistics.regression import Losses, SquaredDeviations
 from gpumetrics._statistics.regression_samples import PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
 
 _SQUARES = SquaredDeviations()
+_ONE_OUTPUT_SQUARES = SquaredDeviations(one_output=True)
 
 
 def _explained(losses: Losses, force_finite: bool) -> HostArray:
     """The share of the constant's loss that the predictions avoid."""
     scores = 1 - divide(losses.model, losses.constant)
-    if losses.weight.all() and losses.constant.all():
+    if np.count_nonzero(losses.weight) == np.count_nonzero(losses.constant) == scores.size:
         return scores
     if force_finite:
         scores = fill_undefined(scores, losses.constant == 0, losses.model == 0, None)
@@ -40,7 +47,7 @@ def _score(
 ) -> Any:
     """The result of a score that needs two samples."""
     scores = _explained(losses, force_finite)
-    if (too_few := losses.n_samples < 2).any():
+    if np.count_nonzero(too_few := losses.n_samples < 2):
         message = f"{name} needs at least two samples, so the result is NaN."
         if too_few.ndim == 1 and too_few.all() and not is_undefined_nan():
             warn_undefined(message)
@@ -158,20 +165,13 @@ def d2_tweedie_score(
     --------
     >>> from gpumetrics import d2_tweedie_score
     >>> round(d2_tweedie_score([0, 1, 4], [1, 1, 2], power=1), 4)
-    0.4062
+    0.4074
     """
     check_power(power)
-    statistic = (
-        TweedieDeviances(float(power), one_output=True)
-        if power
-        else SquaredDeviations(one_output=True)
-    )
+    statistic = TweedieDeviances(float(power), one_output=True) if power else _ONE_OUTPUT_SQUARES
     losses = summarize(statistic, y_true, y_pred, sample_weight)
-    if power:
-        message = f"D² is NaN: with power={power}, the mean of y_true must be positive."
-        fill_undefined(
-            losses.constant, np.isnan(losses.constant) & (losses.weight != 0), math.nan, message
-        )
+    if (np.isnan(losses.constant) & (losses.weight != 0)).any() and not is_undefined_nan():
+        warn_undefined(f"D² is NaN: with power={power}, the mean of y_true must be positive.")
     return _score("D²", losses, "uniform_average", y_pred)
 
 

@@ -92,7 +92,8 @@ from gpumetrics._metrics.regression import (
     root_mean_squared_error,
     root_mean_squared_log_error,
 )
-from gpumetrics._streaming.accumulator import Accumulator, evaluate
+from gpumetrics._streaming.accumulator import Accumulator
+from gpumetrics._streaming.evaluate import evaluate
 
 __version__ = "0.1.0"
 

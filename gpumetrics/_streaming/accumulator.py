@@ -1,4 +1,4 @@
-"""The Accumulator, and `evaluate`."""
+"""The Accumulator."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
@@ -187,26 +187,3 @@ class Accumulator:
 
 def _empty_beside(array: ArrayLike) -> Any:
     return namespace(array).empty(0, device=device_of(array)) if is_foreign(array) else None
-
-
-def evaluate(
-    metrics: Metrics,
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    *,
-    sample_weight: ArrayLike = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """Several metrics at once, reading the data once for all that share a statistic.
-
-    `metrics` and `options` are those of `Accumulator`.
-
-    Examples
-    --------
-    >>> from gpumetrics import evaluate
-    >>> evaluate(["accuracy", "recall"], [0, 1, 1, 1], [0, 0, 1, 1])
-    {'accuracy': 0.75, 'recall': 0.6666666666666666}
-    """
-    accumulator = Accumulator(metrics, **options)
-    accumulator.update(y_true, y_pred, sample_weight=sample_weight)
-    return accumulator.compute()

@@ -1,0 +1,83 @@
+"""Seeded inputs. Each function takes the number of rows, and returns a call's arguments."""
+
+import numpy as np
+
+
+def _generator():
+    return np.random.default_rng(0)
+
+
+def _every_class(generator, rows, classes):
+    """Shuffled labels, each of which occurs."""
+    classes = min(classes, rows // 4)
+    found = generator.integers(classes, size=rows)
+    found[:classes] = np.arange(classes)
+    return found
+
+
+def labels(rows, classes=10):
+    """True labels, and predictions of which about 80% are right."""
+    generator = _generator()
+    true = _every_class(generator, rows, classes)
+    guesses = generator.integers(true.max() + 1, size=rows)
+    return true, np.where(generator.random(rows, np.float32) < 0.8, true, guesses)
+
+
+def string_labels(rows):
+    names = np.array([f"class {index}" for index in range(10)])
+    return tuple(names[codes] for codes in labels(rows))
+
+
+def scores(rows, dtype=np.float32, positives=0.5, decimals=None):
+    """Binary labels and probabilities."""
+    generator = _generator()
+    is_positive = generator.random(rows, np.float32) < positives
+    is_positive[:2] = False, True
+    probabilities = 1 / (1 + np.exp(-generator.standard_normal(rows, dtype) - is_positive))
+    rounded = probabilities if decimals is None else probabilities.round(decimals)
+    return is_positive.astype(np.int64), rounded
+
+
+def logits(rows, classes=10):
+    generator = _generator()
+    true = _every_class(generator, rows, classes)
+    values = generator.standard_normal((rows, classes), np.float32)
+    values[np.arange(rows), true] += 2
+    return true, values
+
+
+def class_probabilities(rows):
+    true, values = logits(rows)
+    odds = np.exp(values)
+    return true, odds / odds.sum(axis=1, keepdims=True)
+
+
+def targets(rows, dtype=np.float32):
+    generator = _generator()
+    true = generator.standard_normal(rows, dtype)
+    return true, true + generator.standard_normal(rows, dtype) / 2
+
+
+def blobs(rows, features=64, clusters=10, dtype=np.float32):
+    """Unit Gaussians about centres between -10 and 10 on each axis, and their labels."""
+    generator = _generator()
+    members = _every_class(generator, rows, clusters)
+    points = generator.standard_normal((rows, features), dtype)
+    points += generator.uniform(-10, 10, (clusters, features)).astype(dtype)[members]
+    return points, members
+
+
+def kmeans_sweep(rows):
+    from sklearn.cluster import KMeans
+
+    points, _ = blobs(rows)
+    return points, {k: KMeans(k, random_state=0).fit_predict(points) for k in range(2, 13)}
+
+
+def grouped(rows, make):
+    """`make`'s arguments, and 10,000 groups."""
+    return *make(rows), _every_class(np.random.default_rng(1), rows, 10_000)
+
+
+def weights(rows):
+    return np.random.default_rng(2).random(rows, np.float32) + 0.5

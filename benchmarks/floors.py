@@ -1,0 +1,51 @@
+"""The least time that the hardware allows, from rates measured in the same run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.measure import measure
+from gpumetrics._kernels.threads import parallel_map, worker_count
+
+
+class Rates(NamedTuple):
+    bytes: float  # per second: read by all cores, or on a GPU read plus written by a copy
+    float32: float  # operations per second in a matrix product
+    float64: float
+
+
+def measure_rates(device, *, tiny):
+    elements, side = (
+        (1 << 12, 32) if tiny else (1 << 28, 8192) if device.is_gpu else (1 << 27, 2048)
+    )
+    matrix_rates = (_matrix_rate(device, side, dtype, tiny) for dtype in ("float32", "float64"))
+    return Rates(_bandwidth(device, elements, tiny), *matrix_rates)
+
+
+def _bandwidth(device, elements, tiny):
+    source = device.xp.ones(elements, dtype=np.int32)
+    if device.is_gpu:
+        target = device.xp.empty_like(source)
+        copy = measure(lambda: device.xp.copyto(target, source), device, warm_up=True, once=tiny)
+        return 2 * source.nbytes / copy.seconds
+    parts = np.array_split(source, worker_count())
+    return source.nbytes / measure(lambda: parallel_map(np.max, parts), device, once=tiny).seconds
+
+
+def _matrix_rate(device, side, dtype, tiny):
+    left, right, product = device.xp.ones((3, side, side), dtype=dtype)
+
+    def multiply():
+        device.xp.matmul(left, right, out=product)
+
+    return 2 * side**3 / measure(multiply, device, warm_up=True, once=tiny).seconds
+
+
+def floor_seconds(arrays, options, rates):
+    """The time to read the input once or, if longer, for one dot product per pair of points."""
+    given = (*arrays, *options.values())
+    reading = sum(getattr(value, "nbytes", 0) for value in given) / rates.bytes
+    if options.get("metric") != "euclidean":
+        return reading
+    points = arrays[0]
+    return max(reading, len(points) * points.size / getattr(rates, points.dtype.name))

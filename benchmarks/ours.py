@@ -1,0 +1,103 @@
+"""gpumetrics' side of each task: from the arguments to a call that can be timed."""
+
+import contextlib
+import importlib
+import math
+from functools import partial
+from unittest import mock
+
+import numpy as np
+
+import gpumetrics
+from gpumetrics._kernels import dispatch
+
+NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
+
+
+def columns(device):
+    """The ways in which gpumetrics runs on this device, the fastest last."""
+    if device.is_gpu:
+        return [GPU]
+    return [NUMPY] if dispatch.numba_problem() else [NUMPY, FAST]
+
+
+def as_column(column):
+    if column == NUMPY:
+        return mock.patch.object(dispatch, "COMPILED_FROM", math.inf)
+    return contextlib.nullcontext()
+
+
+def prepare(task, device, arrays, options):
+    if task == "update":
+        return _updates(*map(device.model_output, arrays), **options)
+    if task in _PREPARED:
+        return _PREPARED[task](*arrays, **options)
+    return partial(getattr(gpumetrics, task), *arrays, **options)
+
+
+def _updates(true, logits, updates):
+    metrics = ["accuracy", "f1_macro", "confusion_matrix"]
+    accumulator = gpumetrics.Accumulator(metrics, predictions="logits")
+
+    def epoch():
+        accumulator.reset()
+        for _ in range(updates):
+            accumulator.update(true, logits)
+        return lambda: list(accumulator.compute().values())
+
+    return epoch
+
+
+def _interval(metric, true, pred, **options):
+    def call():
+        found = gpumetrics.confidence_interval(metric, true, pred, random_state=0, **options)
+        return found.low, found.estimate, found.high
+
+    return call
+
+
+def _sweep(points, labelings):
+    def call():
+        scores = gpumetrics.compare_clusterings(points, labelings).scores
+        return [scores[k].silhouette for k in labelings]
+
+    return call
+
+
+def _groups(true, pred, groups, metric):
+    def call():
+        found = gpumetrics.evaluate_groups([metric], true, pred, groups)
+        return lambda: [values[metric] for values in found.values()]
+
+    return call
+
+
+def _plot(*arrays, name):
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    draw = getattr(importlib.import_module("gpumetrics.plot"), name)
+
+    def call():
+        canvas = FigureCanvasAgg(Figure())
+        axes = draw(*arrays, ax=canvas.figure.subplots())
+        canvas.draw()
+        return axes.dataLim.extents
+
+    return call
+
+
+_PREPARED = {
+    "precision_interval": partial(_interval, "average_precision"),
+    "f1_interval": partial(_interval, "f1_macro"),
+    "compare_clusterings": _sweep,
+    "groups": _groups,
+    "plot": _plot,
+    "one silhouette": lambda points, labelings: partial(
+        gpumetrics.silhouette_score, points, labelings[10]
+    ),
+    "one evaluation": lambda true, pred: partial(gpumetrics.f1_score, true, pred, average="macro"),
+    "one group": lambda true, pred, groups, metric: _groups(
+        true, pred, np.zeros_like(groups), metric
+    ),
+}

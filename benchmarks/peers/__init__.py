@@ -1,0 +1,43 @@
+"""The other libraries, each in its fastest form.
+
+A peer's module has `TASKS`, and may have `GPU_TASKS` to use instead on a GPU. A task takes the
+device and a workload's arguments, and returns calls to time, of which the fastest counts. What it
+does before it returns, such as making tensors, is not timed.
+"""
+
+import importlib
+import importlib.util
+import inspect
+
+# The name in the tables: the package that must be installed, and our module for it.
+_ON_BOTH = {
+    "scikit-learn": ("sklearn", "with_sklearn"),
+    "torchmetrics": ("torchmetrics", "with_torchmetrics"),
+}
+_ON_CPU = {
+    "torcheval": ("torcheval", "with_torcheval"),
+    "rapidstats": ("rapidstats", "with_rapidstats"),
+    "scors": ("scors", "with_scors"),
+}
+_ON_GPU = {"torch.cdist": ("torch", "with_cdist"), "cuML": ("cuml", "with_cuml")}
+
+
+def installed(device):
+    """Each installed peer's tasks, by its name."""
+    found = {}
+    for name, (package, adapter) in (_ON_BOTH | (_ON_GPU if device.is_gpu else _ON_CPU)).items():
+        if importlib.util.find_spec(package):
+            module = importlib.import_module(f"{__name__}.{adapter}")
+            found[name] = getattr(module, "GPU_TASKS" if device.is_gpu else "TASKS", module.TASKS)
+    return found
+
+
+def prepare(tasks, task, device, arrays, options):
+    """A peer's calls; none if it lacks the metric, an option or the kind of label."""
+    if task not in tasks:
+        return []
+    try:
+        inspect.signature(tasks[task]).bind(device, *arrays, **options)
+    except TypeError:
+        return []
+    return tasks[task](device, *arrays, **options)

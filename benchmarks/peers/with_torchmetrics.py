@@ -1,0 +1,59 @@
+"""torchmetrics with validation off. Its AMI, a Python loop over every term, is left out."""
+
+from functools import partial
+
+from torchmetrics import MetricCollection, classification
+from torchmetrics.functional import classification as classify
+from torchmetrics.functional import clustering, regression
+
+from benchmarks.peers.tensors import count_classes, epoch, on_tensors
+
+
+def _binary(function, device, true, scores):
+    return on_tensors(function, device, scores, true, validate_args=False)
+
+
+def _multiclass(function, device, true, pred, average=None):
+    options = {"num_classes": count_classes(true), **({"average": average} if average else {})}
+    return on_tensors(function, device, pred, true, validate_args=False, **options)
+
+
+def _auc(device, true, scores, multi_class=None):
+    if multi_class:
+        return _multiclass(classify.multiclass_auroc, device, true, scores)
+    return _binary(classify.binary_auroc, device, true, scores)
+
+
+def _predictions_first(function, device, true, pred):
+    return on_tensors(function, device, pred, true)
+
+
+def _update(device, true, logits, updates):
+    true, logits = device.tensor(true), device.tensor(logits)
+    options = {"num_classes": logits.shape[1], "validate_args": False}
+    metrics = [
+        classification.MulticlassAccuracy(average="micro", **options),
+        classification.MulticlassF1Score(average="macro", **options),
+        classification.MulticlassConfusionMatrix(**options),
+    ]
+    collection = MetricCollection(metrics).to(logits.device)
+
+    def compute():
+        found = collection.compute()
+        return [found[type(metric).__name__] for metric in metrics]
+
+    return [epoch([collection], logits, true, updates, compute)]
+
+
+TASKS = {
+    "confusion_matrix": partial(_multiclass, classify.multiclass_confusion_matrix),
+    "f1_score": partial(_multiclass, classify.multiclass_f1_score),
+    "roc_auc_score": _auc,
+    "average_precision_score": partial(_binary, classify.binary_average_precision),
+    "mean_squared_error": partial(_predictions_first, regression.mean_squared_error),
+    "r2_score": partial(_predictions_first, regression.r2_score),
+    "adjusted_rand_score": partial(_predictions_first, clustering.adjusted_rand_score),
+    "calinski_harabasz_score": partial(on_tensors, clustering.calinski_harabasz_score),
+    "davies_bouldin_score": partial(on_tensors, clustering.davies_bouldin_score),
+    "update": _update,
+}

@@ -1,0 +1,93 @@
+"""Runs one row: our columns, then each peer, on the same data."""
+
+from dataclasses import dataclass, replace
+
+from benchmarks import ours, peers
+from benchmarks.floors import Rates, floor_seconds
+from benchmarks.measure import agree, import_seconds, measure
+from benchmarks.results import Result, Timing
+
+IMPORT_NAME = "import gpumetrics, after NumPy"
+_IMPORT_TARGET = 0.1
+_TARGETS = ("target", "numpy_target", "floor_target", "seconds_target")
+_OUR_TOLERANCE = 2e-6  # each column keeps a float32 silhouette within half of this
+SCALE_FACTOR = 10
+
+
+@dataclass
+class Runner:
+    device: object
+    machine: str
+    rates: Rates
+    peers: dict  # each one's tasks, by its name
+    tiny: bool
+
+    def compare(self, section, workload):
+        arguments = self._arguments(workload)
+        result = self._blank(section, workload.name, unit=workload.unit)
+        result.targets = {name: value for name in _TARGETS if (value := getattr(workload, name))}
+        result.floor = floor_seconds(*arguments, self.rates)
+
+        columns = ours.columns(self.device)
+        found = {column: self._ours(workload.task, column, arguments) for column in columns}
+        values = found[columns[-1]].values
+        for column, measured in found.items():
+            result.ours[column] = _timing(measured, workload, values, _OUR_TOLERANCE)
+            if workload.unit:
+                unit = self._ours(workload.unit, column, arguments)
+                result.baseline[column] = Timing(unit.seconds, unit.scratch)
+
+        for name in [name for name in self.peers if workload.only_peer in (None, name)]:
+            try:
+                measured = self._peer(self.peers[name], workload, arguments)
+            except Exception as error:  # such as running out of memory; the table names it
+                result.failed_peers[name] = f"{type(error).__name__}: {error}".splitlines()[0]
+                continue
+            if measured:
+                result.peers[name] = _timing(measured, workload, values, workload.tolerance)
+        return result
+
+    def scale(self, section, workload):
+        """Our fastest column, at the row's size and at a multiple of it."""
+        column = ours.columns(self.device)[-1]
+        larger = replace(workload, rows=workload.rows * SCALE_FACTOR)
+        small = self._ours(workload.task, column, self._arguments(workload))
+        large = self._ours(workload.task, column, self._arguments(larger), warm_up=False)
+        result = self._blank(section, workload.name, unit=larger.name)
+        result.baseline[column] = Timing(small.seconds, small.scratch)
+        result.ours[column] = Timing(large.seconds, large.scratch)
+        return result
+
+    def time_import(self, section):
+        result = self._blank(section, IMPORT_NAME, targets={"seconds_target": _IMPORT_TARGET})
+        result.ours[ours.NUMPY] = Timing(import_seconds(1 if self.tiny else 7))
+        return result
+
+    def _blank(self, section, name, **fields):
+        return Result(section, name, self.machine, self.rates._asdict(), **fields)
+
+    def _arguments(self, workload):
+        arrays, options = workload.arguments()
+        place = self.device.place
+        return tuple(map(place, arrays)), {name: place(value) for name, value in options.items()}
+
+    def _ours(self, task, column, arguments, *, warm_up=True):
+        with ours.as_column(column):
+            call = ours.prepare(task, self.device, *arguments)
+            return measure(call, self.device, warm_up=warm_up and not self.tiny, once=self.tiny)
+
+    def _peer(self, tasks, workload, arguments):
+        """The fastest of its forms, or None if it has none."""
+        calls = peers.prepare(tasks, workload.task, self.device, *arguments)
+        if calls and not self.tiny:
+            # A slow call is timed once, so it loads and compiles what it needs on a few rows.
+            few = self._arguments(workload.tiny())
+            for call in peers.prepare(tasks, workload.task, self.device, *few):
+                call()
+        found = [measure(call, self.device, once=self.tiny) for call in calls]
+        return min(found, key=lambda measured: measured.seconds, default=None)
+
+
+def _timing(measured, workload, values, tolerance):
+    agrees = bool(agree(measured.values, values, tolerance))
+    return Timing(measured.seconds / workload.steps, measured.scratch, agrees)

@@ -1,0 +1,172 @@
+"""Results as Markdown."""
+
+from benchmarks.ours import NUMPY
+from benchmarks.runner import SCALE_FACTOR
+
+_ABSENT = "–"
+
+
+def _rounded(value):
+    return f"{value:,.0f}" if value >= 9.95 else f"{value:.2g}"
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{_rounded(seconds / size)} {unit}"
+    return f"{_rounded(seconds * 1e6)} µs"
+
+
+def times(ratio):
+    return _ABSENT if ratio is None else f"{_rounded(ratio)}×"
+
+
+def _memory(timing):
+    if timing is None or timing.scratch is None:
+        return _ABSENT
+    return "<1 MB" if timing.scratch < 1e6 else f"{timing.scratch / 1e6:,.0f} MB"
+
+
+def _time(timing):
+    if timing is None:
+        return _ABSENT
+    return duration(timing.seconds) + ("" if timing.agrees else " (another value)")
+
+
+def _cost(result, column):
+    return result.ours[column].seconds / result.baseline[column].seconds if result.unit else None
+
+
+def _goals(result):
+    """Each target that can be judged: its wording, and whether it is met."""
+    targets, seconds = result.targets, result.best.seconds
+    if result.unit and (most := targets.get("target")):
+        yield f"at most {most}×", _cost(result, result.column) <= most
+    if result.peers and (least := targets.get("target")):
+        yield f"{least}×", result.speedup(result.column) >= least
+    if result.peers and (least := targets.get("numpy_target")):
+        yield f"{least}× with NumPy alone", result.speedup(NUMPY) >= least
+    if share := targets.get("floor_target"):
+        yield f"{share:.0%} of the floor", result.floor / seconds >= share
+    if limit := targets.get("seconds_target"):
+        yield f"under {duration(limit)}", seconds < limit
+
+
+def _verdict(result):
+    goals = [f"{goal}: {'met' if is_met else '**missed**'}" for goal, is_met in _goals(result)]
+    return "; ".join(goals) or _ABSENT
+
+
+def _fastest_peer(result):
+    name = result.fastest_peer
+    return f"{name} {_time(result.peers[name])}" if name else _ABSENT
+
+
+def _our_times(result):
+    return {"Work": result.name, **{name: _time(timing) for name, timing in result.ours.items()}}
+
+
+def _headline(result):
+    return {
+        "Work": result.name,
+        "gpumetrics": _time(result.best),
+        "Fastest peer": _fastest_peer(result),
+        "Ratio": times(result.speedup(result.column)),
+    }
+
+
+def _against_peers(result):
+    alone = result.speedup(NUMPY, "scikit-learn")
+    return {
+        **_our_times(result),
+        "Fastest peer": _fastest_peer(result),
+        "Ratio": times(result.speedup(result.column)),
+        "Target": _verdict(result),
+        "NumPy alone against scikit-learn": times(alone),
+        "Share of the floor": f"{_rounded(100 * result.floor / result.best.seconds)}%",
+        "Scratch": _memory(result.best),
+        "Peer's scratch": _memory(result.peers.get(result.fastest_peer)),
+    }
+
+
+def _small_call(result):
+    shown = ("Work", *result.ours, "Fastest peer", "Ratio", "Target")
+    return {name: cell for name, cell in _against_peers(result).items() if name in shown}
+
+
+def _costs(result):
+    unit = result.unit and f"{result.unit}, {_time(result.baseline[result.column])}"
+    return {
+        **_our_times(result),
+        "Against": unit or _ABSENT,
+        "Cost": times(_cost(result, result.column)),
+        "Target": _verdict(result),
+        "Cost with NumPy alone": times(_cost(result, NUMPY)),
+        "Scratch": _memory(result.best),
+    }
+
+
+def _scale(result):
+    small = result.baseline[result.column]
+    return {
+        "Work": result.name,
+        "Time": _time(small),
+        f"At {SCALE_FACTOR}× the rows": _time(result.best),
+        "Growth": times(_cost(result, result.column)),
+        "Scratch": _memory(small),
+        f"Scratch at {SCALE_FACTOR}×": _memory(result.best),
+    }
+
+
+def _import(result):
+    return {"Work": result.name, "Time": _time(result.best), "Target": _verdict(result)}
+
+
+def _every_peer(result):
+    return {
+        "Work": result.name,
+        **{name: _time(timing) for name, timing in result.peers.items()},
+        **{name: f"failed: {error}" for name, error in result.failed_peers.items()},
+    }
+
+
+_LAYOUTS = {
+    "headline": _headline,
+    "main": _against_peers,
+    "variations": _against_peers,
+    "gpu": _against_peers,
+    "small": _small_call,
+    "costs": _costs,
+    "scale": _scale,
+    "import": _import,
+    "peers": _every_peer,
+}
+
+
+def table(layout, results):
+    """A column in which no row has anything is left out."""
+    rows = [_LAYOUTS[layout](result) for result in results]
+    header = list(dict.fromkeys(name for row in rows for name in row if row[name] != _ABSENT))
+    lines = [header, ["---"] * len(header)]
+    lines += [[row.get(name, _ABSENT) for name in header] for row in rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def summary(result):
+    """One row, for the terminal."""
+    cells = _LAYOUTS[result.section](result) | _every_peer(result)
+    name = cells.pop("Work")
+    return "\n    ".join(
+        [name, *(f"{key}: {cell}" for key, cell in cells.items() if cell != _ABSENT)]
+    )
+
+
+def hardware(results):
+    """A line per machine, with the rates of its first row."""
+    rates = {result.machine: result.rates for result in reversed(results)}
+    return "\n\n".join(
+        f"{machine}. Memory: {_rounded(rate['bytes'] / 1e9)} GB/s. Matrix product: "
+        f"{_rounded(rate['float32'] / 1e9)} GFLOP/s in float32, "
+        f"{_rounded(rate['float64'] / 1e9)} in float64."
+        for machine, rate in rates.items()
+    )

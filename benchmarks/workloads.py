@@ -1,0 +1,218 @@
+"""The rows of the benchmark, with their targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from benchmarks import data
+
+TINY_ROWS = 160
+TINY_UPDATES = 3
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str  # {n} stands for the number of rows
+    task: str  # a function of sklearn.metrics, or a name that `ours` and the peers know
+    make: Callable
+    rows: int
+    options: dict = field(default_factory=dict)
+    weighted: bool = False
+    target: float | None = None  # times the fastest peer; with a `unit`, at most so many of it
+    numpy_target: float | None = None  # times the fastest peer, with NumPy alone
+    floor_target: float | None = None  # share of the floor
+    seconds_target: float | None = None
+    unit: str | None = None  # a task of our own to measure the cost in
+    only_peer: str | None = None
+    tolerance: float = 1e-4  # most peers sum in float32
+
+    @property
+    def name(self):
+        mantissa, exponent = f"{self.rows:.0e}".split("e+")
+        short = f"{mantissa}e{int(exponent)}"
+        return self.title.format(n=short if self.rows >= 10**5 else f"{self.rows:,}")
+
+    @property
+    def steps(self):
+        """How many times one timed call does the work."""
+        return self.options.get("updates", 1)
+
+    def tiny(self):
+        fewer = {"updates": TINY_UPDATES} if self.steps > 1 else {}
+        return replace(self, rows=min(self.rows, TINY_ROWS), options=self.options | fewer)
+
+    def arguments(self):
+        weights = {"sample_weight": data.weights(self.rows)} if self.weighted else {}
+        return self.make(self.rows), {**self.options, **weights}
+
+
+def _varied(base, detail, *, rows=None, weighted=False, **data_options):
+    """`base` on other data, without its target."""
+    return replace(
+        base,
+        title=detail,
+        make=partial(base.make, **data_options),
+        rows=rows or base.rows,
+        weighted=weighted,
+        target=None,
+    )
+
+
+def _silhouette(metric, target):
+    title = f"silhouette, {metric}, {{n}}×64, 10 clusters"
+    options = {"metric": metric}
+    return Workload(title, "silhouette_score", data.blobs, 20_000, options, target=target)
+
+
+def _dispersion(name, task):
+    make = partial(data.blobs, clusters=100)
+    return Workload(f"{name}, {{n}}×64, 100 clusters", task, make, 10**6, target=6)
+
+
+CONFUSION = Workload(
+    "confusion matrix, {n} rows, 10 classes", "confusion_matrix", data.labels, 10**7, target=6
+)
+F1 = Workload(
+    "macro F1, {n} rows, 10 classes", "f1_score", data.labels, 10**7, {"average": "macro"}, target=8
+)
+ARI = Workload("ARI, {n} rows, 10 clusters", "adjusted_rand_score", data.labels, 10**7, target=50)
+AMI = Workload(
+    "AMI, {n} rows, 300×300 clusters",
+    "adjusted_mutual_info_score",
+    partial(data.labels, classes=300),
+    200_000,
+    target=50,
+)
+AUC = Workload("ROC AUC, {n} rows", "roc_auc_score", data.scores, 10**7, target=8)
+AP = Workload(
+    "average precision, {n} rows", "average_precision_score", data.scores, 10**7, target=8
+)
+MSE = Workload("MSE, {n} rows", "mean_squared_error", data.targets, 10**7, target=5)
+R2 = Workload("R², {n} rows", "r2_score", data.targets, 10**7, target=6)
+EUCLIDEAN = _silhouette("euclidean", 15)
+COSINE = _silhouette("cosine", 200)
+MANHATTAN = _silhouette("manhattan", 80)
+CALINSKI = _dispersion("Calinski-Harabasz", "calinski_harabasz_score")
+DAVIES = _dispersion("Davies-Bouldin", "davies_bouldin_score")
+UPDATE = Workload(
+    "update, {n}×10 logits, three metrics",
+    "update",
+    data.logits,
+    256,
+    {"updates": 500},
+    target=10,
+    numpy_target=5,
+)
+
+ONE_SHOT = [
+    *(CONFUSION, F1, ARI, AMI, AUC, AP, MSE, R2),
+    *(EUCLIDEAN, COSINE, MANHATTAN, CALINSKI, DAVIES),
+]
+
+VARIATIONS = [
+    _varied(CONFUSION, "confusion matrix, {n} rows, 1,000 classes", classes=1000),
+    _varied(F1, "macro F1, {n} rows, 1,000 classes", classes=1000),
+    _varied(F1, "macro F1, {n} rows, weights", weighted=True),
+    _varied(replace(F1, make=data.string_labels), "macro F1, {n} string labels", rows=10**6),
+    _varied(AUC, "ROC AUC, {n} rows, weights", weighted=True),
+    _varied(AUC, "ROC AUC, {n} rows, float64", dtype="float64"),
+    _varied(AUC, "ROC AUC, {n} rows, 0.1% positives", positives=0.001),
+    _varied(AUC, "ROC AUC, {n} rows, 101 distinct scores", decimals=2),
+    Workload(
+        "ROC AUC, {n} rows, 10 classes against the rest",
+        "roc_auc_score",
+        data.class_probabilities,
+        10**6,
+        {"multi_class": "ovr"},
+    ),
+    _varied(MSE, "MSE, {n} rows, weights", weighted=True),
+    _varied(MSE, "MSE, {n} rows, float64", dtype="float64"),
+    _varied(R2, "R², {n} rows, weights", weighted=True),
+    _varied(EUCLIDEAN, "silhouette, euclidean, {n}×64, float64", rows=10_000, dtype="float64"),
+    _varied(EUCLIDEAN, "silhouette, euclidean, {n}×2", features=2),
+    _varied(EUCLIDEAN, "silhouette, euclidean, {n}×768", rows=10_000, features=768),
+    _varied(CALINSKI, "Calinski-Harabasz, {n}×2, 100 clusters", features=2),
+    _varied(CALINSKI, "Calinski-Harabasz, {n}×768, 100 clusters", rows=10**5, features=768),
+]
+
+SMALL_CALLS = [
+    replace(base, rows=1000, target=5, only_peer="scikit-learn")
+    for base in (CONFUSION, F1, ARI, AUC, AP, MSE, R2, EUCLIDEAN, CALINSKI)
+]
+
+BOOTSTRAP = Workload(
+    "AP bootstrap, {n} rows, 200 replicates",
+    "precision_interval",
+    data.scores,
+    10**5,
+    {"n_resamples": 200},
+    target=5,
+    tolerance=0.05,  # each draws its own replicates
+)
+
+COSTS = [
+    Workload(
+        "compare_clusterings, KMeans for k=2..12, {n}×64",
+        "compare_clusterings",
+        data.kmeans_sweep,
+        20_000,
+        target=3,
+        unit="one silhouette",
+    ),
+    Workload(
+        "macro F1 bootstrap, {n} rows, 2,000 replicates",
+        "f1_interval",
+        data.labels,
+        10**6,
+        target=10,
+        unit="one evaluation",
+    ),
+    *(
+        Workload(
+            f"{name} of 10,000 groups, {{n}} rows",
+            "groups",
+            partial(data.grouped, make=make),
+            10**6,
+            {"metric": metric},
+            target=5,
+            unit="one group",
+        )
+        for name, metric, make in [
+            ("macro F1", "f1_macro", data.labels),
+            ("ROC AUC", "roc_auc", data.scores),
+            ("R²", "r2", data.targets),
+        ]
+    ),
+    Workload("plot.roc, {n} rows, drawn", "plot", data.scores, 10**7, {"name": "roc"}),
+    Workload(
+        "plot.prediction_error, {n} rows, drawn",
+        "plot",
+        data.targets,
+        10**7,
+        {"name": "prediction_error"},
+    ),
+]
+
+CPU = {
+    "main": [*ONE_SHOT, UPDATE],
+    "variations": [*VARIATIONS, BOOTSTRAP],
+    "small": SMALL_CALLS,
+    "costs": COSTS,
+}
+
+SCALE = {"scale": ONE_SHOT}
+
+GPU = {
+    "gpu": [
+        *(
+            replace(base, rows=10**8, target=None, floor_target=0.7)
+            for base in (CONFUSION, F1, MSE, R2)
+        ),
+        replace(AUC, rows=10**8, target=4),
+        replace(EUCLIDEAN, rows=10**6, target=3, seconds_target=3),
+        replace(UPDATE, numpy_target=None),
+        replace(AP, rows=10**8, target=None),
+        replace(CALINSKI, target=None),
+        replace(DAVIES, target=None),
+    ]
+}

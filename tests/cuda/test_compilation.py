@@ -6,7 +6,6 @@ from tests.emulation import inventory, nvrtc
 
 pytestmark = pytest.mark.cuda
 
-TUNED_FOR = 90
 STATIC_SHARED_BYTES = 48 * 1024
 
 
@@ -24,5 +23,5 @@ def test_every_variant_compiles(file, architecture):
     used = nvrtc.resources(kernels[0].source, names, architecture)
 
     assert [name for name in names if used[name].shared_bytes > STATIC_SHARED_BYTES] == []
-    if architecture == TUNED_FOR:
+    if architecture == nvrtc.TUNED_FOR:
         assert {name: used[name] for name in names if used[name].spilled_bytes} == {}

@@ -9,11 +9,10 @@ import sklearn.metrics
 import gpumetrics
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
-from tests.cases import all_cases
+from tests.cuda import workload
 
 pytestmark = [pytest.mark.real_gpu, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-KERNEL_CASES = [case for case in all_cases() if case.sanitize]
 BUSY_CYCLES = 200_000_000  # about a tenth of a second
 
 
@@ -22,7 +21,7 @@ def real(pytestconfig):
     return pytestconfig.on_real_gpu
 
 
-@pytest.mark.parametrize("case", KERNEL_CASES, ids=lambda case: case.id)
+@pytest.mark.parametrize("case", workload.CASES, ids=lambda case: case.id)
 def test_repeated_runs_agree(case, real):
     """A race between blocks shows as a result that is sometimes wrong."""
     dtype, size = case.dtypes[0], case.real_size if real else case.sizes[0]

@@ -10,11 +10,16 @@ from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 from tests.cases import all_cases
 from tests.emulation import device
+from tests.regression.feeding import run_grouped
+
+CASES = [case for case in all_cases() if case.sanitize]
 
 
-def rows():
-    """Each marked case in its first dtype, at its last size."""
-    return [(case, case.dtypes[0], case.sizes[-1]) for case in all_cases() if case.sanitize]
+def check(case):
+    dtype, size = case.dtypes[0], case.sizes[-1]
+    print(case.id, dtype, size, flush=True)
+    result = case.run(BACKENDS["cupy"], dtype, size)
+    assert_agrees(result, case.expected(dtype, size), rtol=case.rtol, atol=case.atol)
 
 
 def run():
@@ -22,10 +27,10 @@ def run():
 
     cupy.cuda.set_allocator(None)  # the pool would hide a small overrun
     warnings.simplefilter("ignore", UserWarning)
-    for case, dtype, size in rows():
-        print(case.id, dtype, size, flush=True)
-        result = case.run(BACKENDS["cupy"], dtype, size)
-        assert_agrees(result, case.expected(dtype, size), rtol=case.rtol, atol=case.atol)
+    for case in CASES:
+        check(case)
+    print("kernels that no plain function launches", flush=True)
+    run_grouped(BACKENDS["cupy"])
 
 
 if __name__ == "__main__":

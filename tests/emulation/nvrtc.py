@@ -9,6 +9,7 @@ from unittest import mock
 from tests.emulation.cache import cached_file, digest
 
 ARCHITECTURES = (75, 80, 90, 100, 120)
+TUNED_FOR = 90  # the others are compiled without optimisation, which is ten times as fast
 
 # Sixteen bytes in one instruction: four 32-bit or two 64-bit values.
 WIDE_LOAD = re.compile(r"\bld\.global\S*\.(?:v4\.[a-z]32|v2\.[a-z]64)\b")
@@ -26,6 +27,8 @@ class Resources(NamedTuple):
 def resources(source, names, architecture):
     """Compile to machine code, and return the `Resources` of each name expression."""
     options = ("--ptxas-options=-v",)
+    if architecture != TUNED_FOR:
+        options += ("--Ofast-compile=max",)
     compiled = _cached_compile(source, names, options, (f"-arch=sm_{architecture}", "cubin"))
     reports = dict(
         part.split("'", 1) for part in compiled["log"].split("Compiling entry function '")[1:]
@@ -33,7 +36,7 @@ def resources(source, names, architecture):
     return {name: _parse_report(reports[compiled["symbols"][name]]) for name in names}
 
 
-def ptx(source, name, architecture=90):
+def ptx(source, name, architecture=TUNED_FOR):
     """The PTX of one instantiation, such as `ptx(kernel.source, kernel.variants[0])`."""
     compiled = _cached_compile(source, [name], (), (f"-arch=compute_{architecture}", "ptx"))
     entry = re.escape(compiled["symbols"][name])

@@ -38,8 +38,8 @@ class Coding(NamedTuple):
 class Tables(NamedTuple):
     """The number of samples in each cell and, once any were weighted, their weight.
 
-    Weights are int64 while all were integers, else float64. Counts stay beside them, because a
-    class whose samples weigh nothing still occurs.
+    Counts are int64 and weights float64. Counts stay beside the weights, because a class whose
+    samples weigh nothing still occurs.
     """
 
     counts: Array
@@ -49,17 +49,16 @@ class Tables(NamedTuple):
         return self.counts if self.weights is None else self.weights
 
     def ready_for(self, weights: Array) -> "Tables":
-        """These tables in the dtypes that adding such weights (None for none) needs."""
-        if weights is None:
+        """These tables, with one for weights if some are to be added."""
+        if weights is None or self.weights is not None:
             return self
-        xp, sums = namespace(self.counts), self.sums()
-        dtype = xp.float64 if is_floating(weights) or is_floating(sums) else xp.int64
-        return Tables(self.counts, xp.astype(sums, dtype, copy=self.weights is None))
+        xp = namespace(self.counts)
+        return Tables(self.counts, xp.astype(self.counts, xp.float64))
 
     def plus(self, other: "Tables") -> "Tables":
         if self.weights is None and other.weights is None:
             return Tables(self.counts + other.counts)
-        ours, theirs = self.ready_for(other.sums()), other.ready_for(self.sums())
+        ours, theirs = self.ready_for(other.weights), other.ready_for(self.weights)
         return Tables(self.counts + other.counts, ours.weights + theirs.weights)
 
     def add(self, cells: Array, keep: Array, samples: Samples) -> "Tables":
@@ -165,5 +164,6 @@ def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array,
     counts = xp.ones_like(cells) if keep is None else xp.astype(xp.reshape(keep, (-1,)), xp.int64)
     if samples.weights is None:
         return cells, Tables(counts)
-    dtype = xp.float64 if is_floating(samples.weights) else xp.int64
-    return cells, Tables(counts, xp.astype(xp.reshape(samples.kept_weights(keep), (-1,)), dtype))
+    return cells, Tables(
+        counts, xp.reshape(xp.asarray(samples.kept_weights(keep), copy=True), (-1,))
+    )

@@ -11,7 +11,6 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
-    is_floating,
     namespace,
     size_of,
     to_numpy,
@@ -211,10 +210,9 @@ def _runs(state: State) -> list[_Run]:
 
 def _state_of(runs: list[_Run]) -> State:
     state = {"cells": [run.cells for run in runs], "counts": [run.tables.counts for run in runs]}
-    weights = [run.tables.weights for run in runs if run.tables.weights is not None]
-    if weights:
-        widest = max(weights, key=is_floating)
-        state["weights"] = [run.tables.ready_for(widest).weights for run in runs]
+    for weighted in (run for run in runs if run.tables.weights is not None):
+        weights = [run.tables.ready_for(weighted.tables.weights).weights for run in runs]
+        return {**state, "weights": weights}
     return state
 
 

@@ -137,7 +137,7 @@ def _guess_range(batch: Batch) -> int:
         return 0
     if _label_dtype(batch) == "bool":
         return 2
-    return int(high) + 1 if step == 1 else int(high * 1.125) + 2  # room for labels not seen
+    return int(high) + 1 if step == 1 else max(16, int(high * 1.125) + 2)  # room for unseen ones
 
 
 def _label_dtype(batch: Batch) -> str:

@@ -4,8 +4,7 @@
 constexpr int FALSE_ALARMS = 2;
 
 // Into a table of pairs, or one of hits, misses and false alarms per class.
-template <typename Sum>
-__device__ inline void add_pair(const Tally<Sum>& tally, const Pair& pair, int64 group,
+__device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 group,
                                 const Coding& coding, bool pairs) {
   const int64 first_row = group * coding.n_true;
   if (pairs) {
@@ -17,10 +16,10 @@ __device__ inline void add_pair(const Tally<Sum>& tally, const Pair& pair, int64
   if (wrong) tally.add((first_row + pair.pred) * 3 + FALSE_ALARMS, pair.weight);
 }
 
-template <int LANES, typename Sum>
+template <int LANES>
 __global__ void count_labels(Samples samples, Faults faults, Coding coding, bool pairs,
-                             int64* counts, Sum* sums, int64 cells, int copies) {
-  const Tally<Sum> tally(counts, sums, cells, copies);
+                             int64* counts, double* sums, int64 cells, int copies) {
+  const Tally tally(counts, sums, cells, copies);
   for (int64 i = first_index() / LANES; i < samples.size(); i += grid_stride() / LANES) {
     const Entry e = samples.entry(i);
     Pair pair;
@@ -38,7 +37,7 @@ __global__ void count_packed_labels(const Packet<Label>* __restrict__ truth,
                                     Coding coding, bool pairs, int64* counts, int64 cells,
                                     int copies) {
   constexpr int SIZE = Packet<Label>::SIZE;
-  const Tally<int64> tally(counts, nullptr, cells, copies);
+  const Tally tally(counts, nullptr, cells, copies);
   const auto add = [&](int64 true_label, int64 pred_label) {
     if (faults.require((uint64)true_label < (uint64)coding.n_true, TRUE_NOT_ALLOWED) &&
         faults.require((uint64)pred_label < (uint64)coding.n_pred, PRED_NOT_ALLOWED)) {
@@ -56,15 +55,15 @@ __global__ void count_packed_labels(const Packet<Label>* __restrict__ truth,
   tally.flush();
 }
 
-template <int LANES, typename Sum>
+template <int LANES>
 __global__ void list_label_pairs(Samples samples, Faults faults, Coding coding, int64* cells,
-                                 int64* counts, Sum* sums) {
+                                 int64* counts, double* sums) {
   for (int64 i = first_index() / LANES; i < samples.size(); i += grid_stride() / LANES) {
     Pair pair;
     const bool kept = read_pair<LANES>(samples, samples.entry(i), coding, faults, pair);
     if (threadIdx.x % LANES != 0) continue;
     cells[i] = kept ? pair.truth * coding.n_pred + pair.pred : 0;
     counts[i] = kept;
-    if (sums) sums[i] = kept ? (Sum)pair.weight : 0;
+    if (sums) sums[i] = kept ? pair.weight : 0;
   }
 }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import cupy
 
-from gpumetrics._arrays.libraries import Array, is_floating
+from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.counts import Coding, Tables
 from gpumetrics._kernels.cuda.arguments import is_packed
 from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for, combinations
@@ -12,20 +12,19 @@ from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.samples import Samples
 
 WARP = 32
-LANES_AND_SUMS = combinations((1, WARP), ("int64", "float64"))
+LANES = combinations((1, WARP))
 _PACKED_LABELS = ("int64", "int32", "uint8")
 _SHARED_BYTES = 40 << 10  # under the default limit, beside a kernel's static arrays
 _SPARE_COPY_BYTES = 16 << 10  # more copies are not worth fewer resident blocks
 
-COUNT = Kernel("counts.cu", "count_labels", LANES_AND_SUMS)
+COUNT = Kernel("counts.cu", "count_labels", LANES)
 COUNT_PACKED = Kernel("counts.cu", "count_packed_labels", combinations(_PACKED_LABELS))
-LIST_PAIRS = Kernel("counts.cu", "list_label_pairs", LANES_AND_SUMS)
+LIST_PAIRS = Kernel("counts.cu", "list_label_pairs", LANES)
 
 
 class TallyPlan(NamedTuple):
     """How `Tally` in labels.cuh uses shared memory."""
 
-    sum_dtype: str
     cells: int
     copies: int
     shared_bytes: int
@@ -39,7 +38,7 @@ def plan_tally(tables: Tables, entries: int) -> TallyPlan:
         copies = 0
     else:
         copies = 1 << (min(WARP, max(1, _SPARE_COPY_BYTES // copy_bytes)).bit_length() - 1)
-    return TallyPlan(tables.sums().dtype.name, cells, copies, copies * copy_bytes)
+    return TallyPlan(cells, copies, copies * copy_bytes)
 
 
 def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
@@ -68,7 +67,7 @@ def _count(
     COUNT(
         blocks_for(n * lanes),
         *(samples, faults, coding, pairs, *tables, plan.cells, plan.copies),
-        variant=(lanes, plan.sum_dtype),
+        variant=(lanes,),
         shared_bytes=plan.shared_bytes,
     )
     return tables
@@ -93,10 +92,7 @@ def _lanes_per_sample(samples: Samples) -> int:
 
 def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Tables]:
     n, weights, lanes = samples.true.size, samples.weights, _lanes_per_sample(samples)
-    sum_dtype = "float64" if weights is not None and is_floating(weights) else "int64"
     cells = cupy.empty(n, cupy.int64)
-    tables = Tables(cupy.empty_like(cells), None if weights is None else cupy.empty(n, sum_dtype))
-    LIST_PAIRS(
-        blocks_for(n * lanes), samples, faults, coding, cells, *tables, variant=(lanes, sum_dtype)
-    )
+    tables = Tables(cupy.empty_like(cells), None if weights is None else cupy.empty(n))
+    LIST_PAIRS(blocks_for(n * lanes), samples, faults, coding, cells, *tables, variant=(lanes,))
     return cells, tables

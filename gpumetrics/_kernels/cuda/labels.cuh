@@ -83,14 +83,13 @@ __device__ inline bool read_pair(const Samples& samples, Entry e, const Coding& 
 // Counts and weights per cell. With `copies` above 0 a block gathers them in shared memory first,
 // each lane in its own copy as far as they go, so that samples of one cell do not queue up.
 // Every thread of the block must construct it and call `flush`.
-template <typename Sum>
 class Tally {
  public:
-  __device__ Tally(int64* counts, Sum* sums, int64 cells, int copies)
+  __device__ Tally(int64* counts, double* sums, int64 cells, int copies)
       : counts_(counts), sums_(sums), cells_(cells), copies_(copies) {
     extern __shared__ __align__(16) unsigned char shared[];
     const int slots = copies ? (int)cells * copies : 0;
-    block_sums_ = reinterpret_cast<Sum*>(shared);
+    block_sums_ = reinterpret_cast<double*>(shared);
     block_counts_ = reinterpret_cast<unsigned*>(block_sums_ + (sums ? slots : 0));
     for (int slot = threadIdx.x; slot < slots; slot += blockDim.x) {
       block_counts_[slot] = 0;
@@ -103,10 +102,10 @@ class Tally {
     if (copies_) {
       const int slot = (int)cell * copies_ + (threadIdx.x & (copies_ - 1));
       atomic_add(block_counts_ + slot, 1u);
-      if (sums_) atomic_add(block_sums_ + slot, (Sum)weight);
+      if (sums_) atomic_add(block_sums_ + slot, weight);
     } else {
       atomic_add(counts_ + cell, (int64)1);
-      if (sums_) atomic_add(sums_ + cell, (Sum)weight);
+      if (sums_) atomic_add(sums_ + cell, weight);
     }
   }
 
@@ -115,7 +114,7 @@ class Tally {
     if (!copies_) return;
     for (int cell = threadIdx.x; cell < cells_; cell += blockDim.x) {
       int64 count = 0;
-      Sum sum = 0;
+      double sum = 0;
       for (int turn = 0; turn < copies_; ++turn) {
         const int slot = cell * copies_ + ((turn + cell) & (copies_ - 1));  // a bank per lane
         count += block_counts_[slot];
@@ -128,9 +127,9 @@ class Tally {
 
  private:
   int64* counts_;
-  Sum* sums_;  // null without weights
+  double* sums_;  // null without weights
   int64 cells_;
   int copies_;  // 0 or a power of two
   unsigned* block_counts_;
-  Sum* block_sums_;
+  double* block_sums_;
 };

@@ -12,6 +12,7 @@ import cupy
 from gpumetrics._kernels.cuda.arguments import CPP_TYPES, Converter, converter_for
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+WARP = 32
 BLOCK = 256
 DEFAULT_SHARED_BYTES = 48 << 10  # more is an opt-in, and not every device has it
 _BLOCKS_PER_MULTIPROCESSOR = 8

@@ -39,11 +39,11 @@ __device__ inline double row_term(int term, const Row& row, double true_share, d
 }
 
 // LANES neighbouring threads share a row.
-template <int LANES, typename Sum>
+template <int LANES>
 __global__ void count_label_rows(Samples samples, Faults faults, Coding coding, double true_share,
-                                 double pred_share, int64* counts, Sum* sums, int64 cells,
+                                 double pred_share, int64* counts, double* sums, int64 cells,
                                  int copies, double* rows) {
-  const Tally<Sum> tally(counts, sums, cells, copies);
+  const Tally tally(counts, sums, cells, copies);
   double totals[ROW_TERMS] = {};
   for (int64 n = first_index() / LANES; n < samples.rows; n += grid_stride() / LANES) {
     const int64 group = samples.group({n, 0});

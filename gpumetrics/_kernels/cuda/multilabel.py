@@ -2,13 +2,13 @@
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.counts import Coding, Tables
-from gpumetrics._kernels.cuda.counts import LANES_AND_SUMS, WARP, plan_tally
+from gpumetrics._kernels.cuda.counts import LANES, WARP, plan_tally
 from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.multilabel import Shares
 from gpumetrics._kernels.samples import Samples
 
-COUNT_ROWS = Kernel("multilabel.cu", "count_label_rows", LANES_AND_SUMS)
+COUNT_ROWS = Kernel("multilabel.cu", "count_label_rows", LANES)
 
 
 def count_multilabel(
@@ -20,7 +20,7 @@ def count_multilabel(
     COUNT_ROWS(
         blocks_for(n * lanes),
         *(samples, faults, coding, *shares, *tables, plan.cells, plan.copies, rows),
-        variant=(lanes, plan.sum_dtype),
+        variant=(lanes,),
         shared_bytes=plan.shared_bytes,
     )
     return tables, rows

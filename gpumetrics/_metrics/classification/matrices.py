@@ -44,7 +44,7 @@ def confusion_matrix(
     Returns
     -------
     array of shape (k, k)
-        int64, unless normalized or weighted by floats.
+        int64, unless normalized, weighted by floats, or with a weight over 2**53 in a cell.
 
     Examples
     --------
@@ -68,9 +68,16 @@ def confusion_matrix(
     if normalize:
         totals = matrix.sum(_NORMALIZED_AXES[normalize], keepdims=True)
         matrix = np.divide(matrix, totals, out=np.zeros(matrix.shape), where=totals != 0)
+    elif _is_whole(sample_weight) and np.abs(matrix).max() <= 2**53:
+        matrix = matrix.astype(np.int64)
     if len(index) == 1:
         warn("The confusion matrix is 1 × 1, as there is only one label. Pass labels to list all.")
     return deliver(matrix, y_pred)
+
+
+def _is_whole(weights: ArrayLike) -> bool:
+    dtype = str(weights.dtype if hasattr(weights, "dtype") else np.asarray(weights).dtype).lower()
+    return "int" in dtype or "bool" in dtype
 
 
 @metric("classification")

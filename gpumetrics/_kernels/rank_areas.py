@@ -57,11 +57,10 @@ def column_blocks(rows: int, width: int, elements: int) -> list[slice]:
 
 def join_columns(blocks: Iterable[Areas], n_groups: int) -> Areas:
     """(G, S) areas from those of blocks of columns, each flat or (G, its width)."""
-    fields = list(zip(*blocks, strict=True))
-    xp, shape = namespace(fields[0][0]), (max(n_groups, 1), -1)
-    return Areas(
-        *(xp.concat([xp.reshape(part, shape) for part in field], axis=1) for field in fields)
-    )
+    parts = list(blocks)
+    xp, shape = namespace(parts[0].roc), (len(Areas._fields), max(n_groups, 1), -1)
+    joined = xp.concat([xp.reshape(xp.stack(part), shape) for part in parts], axis=2)
+    return Areas(*(joined[field, ...] for field in range(shape[0])))
 
 
 def is_countable(rankings: Samples) -> bool:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_floating, is_torch, namespace
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.kept_scores import ScoreRules, keep_scores
 from gpumetrics._kernels.log_odds import find_rivals, log_odds
 from gpumetrics._kernels.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.scatter import add_at
 from gpumetrics._kernels.score_keys import as_float64, bits_of
 
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023  # of float64
@@ -94,7 +94,7 @@ def add_to_histogram(
         amounts = xp.astype(kept, xp.float64)
         if weights is not None:
             amounts = amounts * xp.reshape(weights, shape)[part, :]
-        table = _add_at(table, zero_unless(kept, (2 * columns + sides) * bins + found), amounts)
+        table = add_at(table, zero_unless(kept, (2 * columns + sides) * bins + found), amounts)
         rounded += xp.sum(xp.astype(is_rounded & kept, xp.int64))
     return Histogram(table, rounded)
 
@@ -118,16 +118,3 @@ def _find_bins(scores: Array, binning: Binning) -> tuple[Array, Array]:
     bins = xp.where(is_near_one, binning.one - levels_above(binning.lowest_gap), bins)
     is_clipped = ((levels == 0) & (bits != 0)) | (magnitudes >= binning.exact_below(scores))
     return bins, is_clipped | (leading << shift != bits)
-
-
-def _add_at(table: Array, cells: Array, amounts: Array) -> Array:
-    """At a cost that follows the cells, not the table, where the library allows."""
-    xp = namespace(table)
-    flat, cells, amounts = (xp.reshape(array, (-1,)) for array in (table, cells, amounts))
-    if xp is np:
-        np.add.at(flat, cells, amounts)
-    elif is_torch(table):
-        flat.index_add_(0, cells, amounts)
-    else:
-        flat = flat + scatter_add(cells, amounts, flat.shape[0])
-    return xp.reshape(flat, table.shape)

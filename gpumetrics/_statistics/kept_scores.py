@@ -96,7 +96,9 @@ class KeptScores(RankingStatistic):
         classes = state["classes"]
         table = ScoreTable(
             _joined_scores(state["scores"]),
-            *(_joined(state.get(name)) for name in ("labels", "weights", "groups")),
+            labels=_joined(state["labels"]),
+            weights=_joined(state.get("weights")),
+            groups=_joined(state.get("groups")),
             n_groups=state.get("n_groups", 0),
             positive=None,
             counted=counted_columns(classes, layout, reading),

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import (
     declared_classes,
@@ -164,7 +165,7 @@ def require_binary(classes: HostArray) -> None:
 def _implied_pos_label(present: HostArray) -> int:
     found = set(present.tolist())
     if not (found <= {0, 1} or found <= {-1, 1}):
-        raise ValueError(
+        raise InvalidArgumentError(
             f"y_true has the labels {describe_classes(present)}, so the positive one is not "
             "evident. Pass pos_label, or use the labels 0 and 1, or -1 and 1."
         )

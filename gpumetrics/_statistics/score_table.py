@@ -93,6 +93,8 @@ class ScoreTable(NamedTuple):
     def pooled(self) -> Samples:
         """All columns as one ranking."""
         xp, whole = namespace(self.scores), self._rankings(_ALL, self._rivals())
+        if self.scores.shape[1] == 1:
+            return whole
         sides, weights, groups = (
             None if array is None else xp.reshape(array, (-1, 1))
             for array in (self._counted_only(whole.true), whole.weights, whole.groups)

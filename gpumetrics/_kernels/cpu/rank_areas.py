@@ -23,8 +23,10 @@ from gpumetrics._kernels.threads import parallel_map, split
 _PER_THREAD = 1 << 18
 _SHORTEST_SPLIT = 1 << 11  # shorter rankings share one sort
 
-# The sums that `_walk` keeps per segment; the first two are indexed by side.
-_NEGATIVE, _POSITIVE, _ROC, _PRECISION = range(4)
+# What `_walk` keeps per segment: sums with their rounding errors, and where the open step began.
+_SUMS = ("positives", "negatives", "tp", "fp", "roc", "precision")
+_FLOATS = (*_SUMS, *(f"{name}_error" for name in _SUMS), "tp_above", "fp_above")
+_TALLY = np.dtype([*((name, np.float64) for name in _FLOATS), ("open_step", np.int64)], align=True)
 
 
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
@@ -159,32 +161,33 @@ def _place_positives(
 
 def _walked_areas(part: Segments, max_fpr: float) -> Areas:
     """Any weights and segments: one sort by score, and running sums per segment."""
-    is_new, (sides, weights, segments) = sorted_samples(
-        part.scores, [part.sides, part.weights, part.segments]
-    )
-    totals, sums = np.zeros((2, part.n_segments, 4, 2))
-    _total(sides, weights, segments, totals)
-    _walk(is_new, sides, weights, segments, max_fpr, totals, sums)
-    negatives, positives, roc, precision = sums[:, :, 0].T
-    return Areas(positives, negatives, ratio(roc, negatives), ratio(precision, positives))
+    is_new, columns = sorted_samples(part.scores, [part.sides, part.weights, part.segments])
+    sides, weights, segments = columns
+    tallies = np.zeros(part.n_segments, _TALLY)
+    _total(sides, weights, segments, tallies)
+    _walk(is_new, sides, weights, segments, max_fpr, tallies)
+    positives, negatives = tallies["positives"], tallies["negatives"]
+    areas = ratio(tallies["roc"], negatives), ratio(tallies["precision"], positives)
+    return Areas(positives, negatives, *areas)
 
 
 @kernel
-def _add(sums: HostArray, segment: int, field: int, value: float) -> None:
-    """Kahan's summation: the last axis holds the sum and its rounding error."""
-    before, corrected = sums[segment, field, 0], value - sums[segment, field, 1]
-    sums[segment, field, 0] = after = before + corrected
-    sums[segment, field, 1] = (after - before) - corrected
+def _add(total: float, error: float, value: float) -> tuple[float, float]:
+    """Kahan's summation: a hundred million equal weights would drift by more than 1e-9."""
+    corrected = value - error
+    return total + corrected, ((total + corrected) - total) - corrected
 
 
 @kernel
 def _total(
-    sides: HostArray, weights: HostArray | None, segments: HostArray | None, totals: HostArray
+    sides: HostArray, weights: HostArray | None, segments: HostArray | None, tallies: HostArray
 ) -> None:
     for i in range(len(sides)):
-        if sides[i] >= 0:
-            segment = 0 if segments is None else segments[i]
-            _add(totals, segment, sides[i], 1.0 if weights is None else weights[i])
+        t = tallies[0 if segments is None else segments[i]]
+        weight = 1.0 if weights is None else weights[i]
+        gain, loss = weight * (sides[i] == 1), weight * (sides[i] == 0)
+        t.positives, t.positives_error = _add(t.positives, t.positives_error, gain)
+        t.negatives, t.negatives_error = _add(t.negatives, t.negatives_error, loss)
 
 
 @kernel
@@ -194,38 +197,33 @@ def _walk(
     weights: HostArray | None,
     segments: HostArray | None,
     max_fpr: float,
-    totals: HostArray,
-    sums: HostArray,
+    tallies: HostArray,
 ) -> None:
     """A segment's step is closed when the segment next meets a lower score."""
-    before = np.zeros((len(sums), 2))  # each side's weight above the open step
-    open_steps, step = np.zeros(len(sums), np.int64), 0
+    step = 0
     for i in range(len(sides)):
         step += is_new[i]
-        if sides[i] >= 0:
-            segment = 0 if segments is None else segments[i]
-            if open_steps[segment] != step:
-                open_steps[segment] = step
-                _close_step(segment, max_fpr, totals, before, sums)
-            _add(sums, segment, sides[i], 1.0 if weights is None else weights[i])
-    for segment in range(len(sums)):
-        _close_step(segment, max_fpr, totals, before, sums)
+        t = tallies[0 if segments is None else segments[i]]
+        if t.open_step != step:
+            t.open_step = step
+            _close_step(t, max_fpr)
+        weight = 1.0 if weights is None else weights[i]
+        t.tp, t.tp_error = _add(t.tp, t.tp_error, weight * (sides[i] == 1))
+        t.fp, t.fp_error = _add(t.fp, t.fp_error, weight * (sides[i] == 0))
+    for t in tallies:
+        _close_step(t, max_fpr)
 
 
 @kernel
-def _close_step(
-    segment: int, max_fpr: float, totals: HostArray, before: HostArray, sums: HostArray
-) -> None:
-    """The terms of `rank_steps._terms`."""
-    true, false = sums[segment, _POSITIVE, 0], sums[segment, _NEGATIVE, 0]
-    gain, width = true - before[segment, _POSITIVE], false - before[segment, _NEGATIVE]
-    rise, positives = gain, totals[segment, _POSITIVE, 0]
-    if max_fpr < 1:
-        room = max(max_fpr * totals[segment, _NEGATIVE, 0] - before[segment, _NEGATIVE], 0.0)
-        if width > room:
-            rise, width = gain * (2 - room / width), room
-    if positives != 0:
-        _add(sums, segment, _ROC, width * ((true - rise / 2) / positives))
-    if true + false != 0:
-        _add(sums, segment, _PRECISION, gain * (true / (true + false)))
-    before[segment, _POSITIVE], before[segment, _NEGATIVE] = true, false
+def _close_step(t: Any, max_fpr: float) -> None:
+    """Adds the terms of `rank_steps._terms` to one tally."""
+    gain, width = t.tp - t.tp_above, t.fp - t.fp_above
+    rise, room = gain, max(max_fpr * t.negatives - t.fp_above, 0.0)
+    if max_fpr < 1 and width > room:
+        rise, width = gain * (2 - room / width), room
+    if t.positives != 0:
+        t.roc, t.roc_error = _add(t.roc, t.roc_error, width * ((t.tp - rise / 2) / t.positives))
+    if t.tp + t.fp != 0:
+        term = gain * (t.tp / (t.tp + t.fp))
+        t.precision, t.precision_error = _add(t.precision, t.precision_error, term)
+    t.tp_above, t.fp_above = t.tp, t.fp

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._kernels.cpu.jit import kernel
 from gpumetrics._kernels.score_keys import bit_width, key_source
 from gpumetrics._kernels.threads import parallel_map, split, worker_count
@@ -45,9 +45,7 @@ def sort_all(arrays: list[HostArray]) -> None:
     parallel_map(np.ndarray.sort, sorted(arrays, key=len, reverse=True))
 
 
-def sorted_samples(
-    scores: HostArray, columns: list[HostArray | None]
-) -> tuple[HostArray, list[HostArray | None]]:
+def sorted_samples(scores: HostArray, columns: list[Array]) -> tuple[HostArray, list[Array]]:
     """By falling score: whether each sample's score is a new one, and the columns in that order.
 
     Sorts words that hold a sample's position under as many leading bits of its key as fit.

@@ -1,0 +1,112 @@
+"""The functions on data that trips other libraries, and against exact references."""
+
+import numpy as np
+import pytest
+import sklearn.metrics
+
+import gpumetrics
+from gpumetrics import average_precision_score, roc_auc_score
+from gpumetrics._kernels.rank_steps import Weights, sort_into_steps, step_areas
+from tests.agreement import assert_agrees
+from tests.backends import BACKENDS
+from tests.ranking.reference import exact_auc, exact_average_precision
+
+
+@pytest.mark.parametrize(
+    ("y", "scores", "dtype", "auc", "precision"),
+    [
+        ([0, 1], [30, 40], "float32", 1, 1),
+        ([0, 1, 0], [0, 1e-12, 0], "float32", 1, 1),
+        ([1] + [0] * 49, [0.3] * 50, "float32", 0.5, 0.02),
+        ([0, 1], [-0.0, 0.0], "float32", 0.5, 0.5),
+        ([0, 1], [-0.0, 0.0], "float64", 0.5, 0.5),
+        ([0, 0, 1], [-1e-45, 1e-45, 3e-45], "float32", 1, 1),
+        ([0, 1], [2**62, 2**62 + 1], "int64", 1, 1),
+        ([1, 0, 1, 0], [2**63 - 1, 2**63 - 1, -(2**63), -(2**63)], "int64", 0.5, 0.5),
+        ([1, 0, 1, 0], [2**31 - 1, 2**31 - 1, -(2**31), -(2**31)], "int32", 0.5, 0.5),
+        ([0, 1], [False, True], "bool", 1, 1),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_hard_cases(backend, y, scores, dtype, auc, precision, weighted):
+    data = backend.array(y), backend.array(scores, dtype)
+    weights = backend.array(np.ones(len(y))) if weighted else None
+    assert_agrees(roc_auc_score(*data, sample_weight=weights), auc * 1.0)
+    assert_agrees(average_precision_score(*data, sample_weight=weights), precision * 1.0)
+
+
+def test_weights_count(backend):
+    y, scores, weights = map(backend.array, ([0, 1], [0.8, 0.3], [3, 1]))
+    assert average_precision_score(y, scores, sample_weight=weights) == 0.25
+
+
+def test_subnormal_thresholds_are_kept(backend):
+    scores = np.array([3e-45, -1e-45], np.float32)
+    *_, thresholds = gpumetrics.roc_curve(backend.array([1, 0]), backend.array(scores))
+    assert_agrees(thresholds, np.array([np.inf, *scores.tolist()]), atol=0)
+
+
+def test_counts_pass_the_precision_of_float32():
+    n = 2**24 + 1
+    counts = gpumetrics.confusion_matrix_at_thresholds(np.ones(n, bool), np.ones(n, np.float32))
+    assert counts[3].tolist() == [16_777_217]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "bfloat16", "int64"])
+@pytest.mark.parametrize("weight_scale", [None, 1e-200, 1e200])
+def test_any_offset_and_scale(backend, dtype, weight_scale):
+    rng = np.random.default_rng(0)
+    for offset, scale in [(0, 1e-39), (1, 1e-14), (-1e6, 3), (2**60, 1e3), (0, 1e17)]:
+        y = rng.permutation(40) % 2
+        exact = offset + scale * (rng.normal(size=40) + y)
+        scores = BACKENDS["numpy"].array(exact, dtype)
+        weights = weight_scale and weight_scale * rng.uniform(0.01, 1, 40)
+        data = backend.array(y), backend.array(scores)
+        options = {"sample_weight": None if weights is None else backend.array(weights)}
+        assert_agrees(roc_auc_score(*data, **options), exact_auc(y, scores, weights))
+        expected = exact_average_precision(y, scores, weights)
+        assert_agrees(average_precision_score(*data, **options), expected)
+
+
+def test_negative_weights_of_positives(backend):
+    y, scores, weights = [1, 0, 1, 1, 0], [0.9, 0.7, 0.5, 0.3, 0.1], [2.0, 1, -0.5, 1, 3]
+    for metric in (roc_auc_score, average_precision_score):
+        expected = getattr(sklearn.metrics, metric.__name__)(y, scores, sample_weight=weights)
+        result = metric(*map(backend.array, (y, scores)), sample_weight=backend.array(weights))
+        assert_agrees(result, expected)
+
+
+@pytest.mark.parametrize("positive_share", [0.01, 0.5])
+@pytest.mark.parametrize(("dtype", "weighted"), [("float32", False), ("float64", True)])
+def test_several_threads_agree_with_one_sort(positive_share, dtype, weighted):
+    rng, n = np.random.default_rng(0), 600_000
+    y = (rng.random(n) < positive_share).astype(np.int64)
+    scores = ((rng.normal(size=n) + y).round(3) + rng.integers(0, 3, n) * 1e-14).astype(dtype)
+    weights = rng.random(n) if weighted else None
+    expected = step_areas(sort_into_steps(scores).weigh(y, weights))
+    assert_agrees(roc_auc_score(y, scores, sample_weight=weights), expected.roc)
+    assert_agrees(average_precision_score(y, scores, sample_weight=weights), expected.precision)
+
+
+@pytest.mark.parametrize("max_fpr", [None, 0.4])
+def test_areas_of_score_ranges_add_up(max_fpr):
+    steps = Weights(*np.random.default_rng(0).random((2, 3, 50)))
+    totals = Weights(*(side.sum(axis=-1) for side in steps))
+    parts = [
+        step_areas(
+            Weights(*(side[:, start:stop] for side in steps)),
+            max_fpr,
+            above=Weights(*(side[:, :start].sum(axis=-1) for side in steps)),
+            totals=totals,
+        )
+        for start, stop in [(0, 7), (7, 7), (7, 50)]
+    ]
+    assert_agrees(np.sum(parts, axis=0), np.array(step_areas(steps, max_fpr)))
+
+
+def test_strided_and_unaligned_views(backend):
+    rng = np.random.default_rng(0)
+    y, scores = rng.integers(0, 2, 301), rng.normal(size=301).astype(np.float32)
+    for view in (slice(1, None), slice(None, None, 3)):
+        result = roc_auc_score(backend.array(y)[view], backend.array(scores)[view])
+        assert_agrees(result, sklearn.metrics.roc_auc_score(y[view], scores[view]))

@@ -114,6 +114,6 @@ def _mean_silhouette(parts: dict[int, Array], sorted_codes: Array, partition: Pa
     sizes, total = copy_beside(partition.sizes.astype(np.float64), sorted_codes), 0.0
     for row, sums in parts.items():
         codes = sorted_codes[row : row + sums.shape[1]]
-        own_sizes = zero_unless(codes >= 0, xp.take(sizes, xp.clip(codes, 0, None)))
+        own_sizes = zero_unless(codes >= 0, xp.take(sizes, zero_unless(codes >= 0, codes)))
         total += xp.sum(silhouettes(*own_and_nearest(sums, codes, sizes), own_sizes))
     return float(total) / partition.n_rows

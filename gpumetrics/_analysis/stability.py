@@ -95,7 +95,7 @@ def cluster_stability(
             return labels
 
         full = _own_copy(cluster(X, n))
-        clusters = cross_tabulate(full, full).true_classes.tolist()
+        clusters = dict(_best_jaccards(cross_tabulate(full, full)))
         jaccards: dict[Any, list[float]] = {label: [] for label in clusters}
         agreements = []
         for _ in range(n_resamples):

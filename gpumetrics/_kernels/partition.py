@@ -1,11 +1,19 @@
 """Rows in clusters, and how they are cut into spans once they are sorted by cluster."""
 
+import copy
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    device_of,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._kernels.scatter import scatter_add
 
 
@@ -29,6 +37,13 @@ class Partition:
     @functools.cached_property
     def sorted_codes(self) -> Array:
         return namespace(self.codes).take(self.codes, self.order)
+
+    def sorted(self) -> "Partition":
+        """The same clusters, of the rows taken in `order`."""
+        result = copy.copy(self)
+        result.codes = self.sorted_codes
+        result.order = namespace(self.codes).arange(self.n_rows, device=device_of(self.codes))
+        return result
 
     def members(self) -> Array:
         """One row of each cluster."""

@@ -61,21 +61,12 @@ def scaled_rows(points: Array, order: Array, scale: float, dtype: str) -> Array:
     def scaled(part: Array) -> Array:
         return xp.astype(xp.astype(part, xp.float64) * scale, getattr(xp, dtype), copy=False)
 
-    return _map_rows(scaled, points, order, dtype)
+    return map_rows(scaled, points, order, dtype)
 
 
-@primitive
-def unit_rows(points: Array, order: Array) -> Array:
-    """`points[order]` in float64, each of length 1, or 0 if it was. Parallel rows become equal."""
-    return _map_rows(to_unit_length, points, order, "float64")
-
-
-def to_unit_length(rows: Array) -> Array:
-    xp = namespace(rows)
-    rows = xp.astype(rows, xp.float64, copy=False)
-    largest = xp.max(xp.abs(rows), axis=1, keepdims=True)
-    rows = rows / xp.where(largest == 0, xp.ones_like(largest), largest)
-    return rows * (xp.clip(squared_norms(rows), 1.0, None) ** -0.5)[:, None]
+def nonzero_or_one(divisors: Array) -> Array:
+    xp = namespace(divisors)
+    return xp.where(divisors == 0, xp.ones_like(divisors), divisors)
 
 
 def squared_norms(rows: Array) -> Array:
@@ -98,7 +89,7 @@ def row_chunks(points: Array) -> list[slice]:
     return even_slices(points.shape[0], chunk_rows(points))
 
 
-def _map_rows(convert: Callable[[Array], Array], points: Array, order: Array, dtype: str) -> Array:
+def map_rows(convert: Callable[[Array], Array], points: Array, order: Array, dtype: str) -> Array:
     xp, chunks = namespace(points), even_slices(order.shape[0], chunk_rows(points))
     if xp is not np:
         return xp.concat([convert(take_rows(points, order[rows])) for rows in chunks])

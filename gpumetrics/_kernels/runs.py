@@ -48,8 +48,8 @@ def _column_sums(run: HostArray) -> HostArray:
     length, width = run.shape
     if run.dtype == np.float64:
         return np.ones(length) @ run
-    if run.strides[0] == run.itemsize:  # NumPy adds pairwise along a contiguous axis
-        return run.sum(axis=0).astype(np.float64)
+    if run.strides[0] == run.itemsize:  # a dot product has dozens of SIMD lanes, each a short chain
+        return np.vecdot(run.T, np.ones(length, run.dtype)).astype(np.float64)
     whole = length - length % CHAIN
     chains = np.ones(CHAIN, run.dtype) @ run[:whole].reshape(CHAIN, -1)
     return chains.reshape(-1, width).sum(axis=0, dtype=np.float64) + run[whole:].sum(axis=0)

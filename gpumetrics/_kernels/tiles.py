@@ -49,7 +49,7 @@ class CentredRows:
 
     def squared_distances(self, columns: Array, offsets: Array = None) -> Array:
         xp, tile = namespace(columns), self.expansion(columns, offsets)
-        if not xp.any(xp.min(tile, axis=1) < self.limits):
+        if xp.min(tile) >= xp.max(self.limits) or xp.all(xp.min(tile, axis=1) >= self.limits):
             return tile
         (suspects,) = xp.nonzero(xp.reshape(tile < self.limits[:, None], (-1,)))
         if tile.dtype == xp.float32 and suspects.shape[0] > _MANY_SUSPECTS * math.prod(tile.shape):

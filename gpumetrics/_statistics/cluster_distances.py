@@ -16,21 +16,25 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.clusterings import Distance, not_finite_points
 from gpumetrics._kernels import host_distances
+from gpumetrics._kernels.directions import unit_residuals, unit_rows
 from gpumetrics._kernels.partition import Partition
 from gpumetrics._kernels.points import (
     Extent,
     extent,
+    map_rows,
     scaled_rows,
     squared_norms,
-    unit_rows,
 )
 from gpumetrics._kernels.progress import Advance
 from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._statistics import distance_sweeps as sweeps
+from gpumetrics._statistics.cluster_moments import cluster_moments, refined_moments
 from gpumetrics._statistics.distance_sweeps import Sums
 
 # Sparse data is made dense if it then has no more elements than this, or than 8 per stored one.
 _DENSE_ELEMENTS = 1 << 22
+# In a cluster narrower than this, the rounding of float64 unit vectors would show.
+_NARROW_ANGLE = 1e-3
 
 
 def needs_all_pairs(X: Array, distance: Distance) -> bool:
@@ -56,15 +60,13 @@ def cluster_distance_sums(
     if is_sparse(X) or not distance.has_kernels:
         return _on_host(X[order], magnitudes, partition, distance, advance)
     if distance.metric == "cosine":
-        unit = unit_rows(X, order)
-        sums = sweeps.from_moments(unit, partition, advance)
-        return _with_zero_rows(sums, squared_norms(unit) == 0, partition)
+        return _cosine(X, order, magnitudes, partition, advance)
     dtype = (
         "float64" if distance.metric == "sqeuclidean" else magnitudes.working_dtype(dtype_name(X))
     )
     points = scaled_rows(X, order, magnitudes.scale(dtype), dtype)
     if distance.metric == "sqeuclidean":
-        return sweeps.from_moments(points, partition, advance)
+        return sweeps.from_moments(points, cluster_moments(points, partition.sorted()), advance)
     if distance.metric == "euclidean":
         return sweeps.from_tiles(points, partition, "euclidean", advance)
     if partition.n_rows >= sweeps.limits_for(points).scan_from * partition.n_clusters:
@@ -77,6 +79,20 @@ def finite_extent(X: Array) -> Extent:
     if not math.isfinite(magnitudes.largest):
         raise not_finite_points()
     return magnitudes
+
+
+def _cosine(
+    X: Array, order: Array, magnitudes: Extent, partition: Partition, advance: Advance
+) -> Iterator[Sums]:
+    xp, unit, residuals = namespace(order), unit_rows(X, order), None
+    moments = cluster_moments(unit, in_order := partition.sorted())
+    is_wide = magnitudes.working_dtype(dtype_name(X)) == "float64"
+    if is_wide and xp.any(moments.squares < _NARROW_ANGLE**2 * (moments.sizes - 1)):
+        points = scaled_rows(X, order, magnitudes.scale("float64"), "float64")
+        residuals = map_rows(unit_residuals, points, in_order.order, "float64")
+        moments = refined_moments(unit, residuals, in_order)
+    sums = sweeps.from_moments(unit, moments, advance, residuals)
+    return _with_zero_rows(sums, squared_norms(unit) == 0, partition)
 
 
 def _compacted(X: Array, distance: Distance) -> Array:

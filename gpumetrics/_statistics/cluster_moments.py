@@ -7,7 +7,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, copy_beside, namespace
 from gpumetrics._kernels.centroids import centroid_distances, shifted_sums
 from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.points import scaled_rows, squared_norms
+from gpumetrics._kernels.points import nonzero_or_one, scaled_rows, squared_norms, take_rows
 
 # How much of a sum of squares about the anchor may cancel before it is taken again.
 _CANCELLATION = 256
@@ -29,14 +29,14 @@ class ClusterMoments(NamedTuple):
         xp, sizes = namespace(self.sizes), self.sizes + other.sizes
         anchors = xp.where((self.sizes >= other.sizes)[:, None], self.anchors, other.anchors)
         mine, theirs = (part.anchors - anchors + part.offsets for part in (self, other))
-        my_share, their_share = (part.sizes / xp.clip(sizes, 1.0, None) for part in (self, other))
+        my_share, their_share = (part.sizes / nonzero_or_one(sizes) for part in (self, other))
         offsets = mine * my_share[:, None] + theirs * their_share[:, None]
         apart = squared_norms((theirs - mine) * xp.sqrt(self.sizes * their_share)[:, None])
         return ClusterMoments(sizes, anchors, offsets, self.squares + other.squares + apart)
 
-    def squared_distance_sums(self, points: Array) -> Array:
+    def squared_distance_sums(self, points: Array, residuals: Array = None) -> Array:
         """(k, points): each float64 point's sum of squared distances to each cluster's members."""
-        to_centroids = centroid_distances(points, None, self.anchors, self.offsets)
+        to_centroids = centroid_distances(points, residuals, self.anchors, self.offsets)
         return self.sizes[:, None] * to_centroids + self.squares[:, None]
 
 
@@ -51,6 +51,13 @@ def cluster_moments(points: Array, partition: Partition) -> ClusterMoments:
         if xp.any(cancelled > _CANCELLATION * moments.squares):
             return _about(moments.anchors + moments.offsets, points, partition)
     return moments
+
+
+def refined_moments(points: Array, residuals: Array, partition: Partition) -> ClusterMoments:
+    """The moments of float64 `points + residuals`, a sum that float64 could not hold."""
+    anchors = take_rows(points, partition.members())
+    local = cluster_moments((points - take_rows(anchors, partition.codes)) + residuals, partition)
+    return local._replace(anchors=anchors, offsets=local.anchors + local.offsets)
 
 
 def _about(anchors: Array, points: Array, partition: Partition) -> ClusterMoments:

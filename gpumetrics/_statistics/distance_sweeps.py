@@ -29,7 +29,7 @@ from gpumetrics._kernels.points import (
 from gpumetrics._kernels.progress import Advance
 from gpumetrics._kernels.runs import run_sums
 from gpumetrics._kernels.threads import worker_count
-from gpumetrics._statistics.cluster_moments import cluster_moments
+from gpumetrics._statistics.cluster_moments import ClusterMoments
 
 
 class Sums(NamedTuple):
@@ -134,10 +134,11 @@ def _wait_for(sums: Array) -> None:
     float(sums[0, 0])
 
 
-def from_moments(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
-    """Squared Euclidean distances between float64 points, in O(n k d)."""
-    n, k, limit = partition.n_rows, partition.n_clusters, limits_for(points).sums
-    moments = cluster_moments(points, Partition(partition.sorted_codes, k))
+def from_moments(
+    points: Array, moments: ClusterMoments, advance: Advance, residuals: Array = None
+) -> Iterator[Sums]:
+    """Squared Euclidean distances between float64 points, plus any residuals, in O(n k d)."""
+    n, k, limit = points.shape[0], moments.sizes.shape[0], limits_for(points).sums
     on_host = isinstance(points, np.ndarray)
     width = min(k, 256 if on_host else 2048)
     height = min(limit // (8 if on_host else 1) // width, max(width, 2 * chunk_rows(points)))
@@ -145,7 +146,9 @@ def from_moments(points: Array, partition: Partition, advance: Advance) -> Itera
 
     def of_block(block: tuple[slice, slice]) -> Sums:
         rows, clusters = block
-        return Sums(rows, clusters, moments.part(clusters).squared_distance_sums(points[rows, :]))
+        rest = None if residuals is None else residuals[rows, :]
+        sums = moments.part(clusters).squared_distance_sums(points[rows, :], rest)
+        return Sums(rows, clusters, sums)
 
     for step in even_slices(len(blocks), 4 * worker_count() if on_host else 1):
         results = map_beside(points, of_block, blocks[step])

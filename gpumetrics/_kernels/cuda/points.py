@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
-from gpumetrics._kernels.points import Extent, row_chunks, to_unit_length
+from gpumetrics._kernels.points import Extent
 
 FIND_EXTENT = Kernel("points.cu", "find_extent")
 GATHER_ROWS = Kernel("points.cu", "gather_rows", [("float32",), ("float64",)])
@@ -24,11 +24,4 @@ def extent(points: Array) -> Extent:
 def scaled_rows(points: Array, order: Array, scale: float, dtype: str) -> Array:
     rows = cupy.empty((len(order), points.shape[1]), dtype)
     GATHER_ROWS(blocks_for(rows.size), points, order, *rows.shape, scale, rows, variant=(dtype,))
-    return rows
-
-
-def unit_rows(points: Array, order: Array) -> Array:
-    rows = scaled_rows(points, order, 1.0, "float64")
-    for chunk in row_chunks(rows):
-        rows[chunk] = to_unit_length(rows[chunk])
     return rows

@@ -17,6 +17,7 @@ from gpumetrics._inputs.clusterings import (
 from gpumetrics._kernels.centroids import centroid_distances, radius_sums
 from gpumetrics._kernels.partition import Partition, even_slices
 from gpumetrics._kernels.points import map_beside, scaled_rows, squared_norms
+from gpumetrics._kernels.samples import zero_unless
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
@@ -26,8 +27,8 @@ from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_momen
 _TAKES_POINTS = "it scores points and their labels, not predictions"
 # Outside these sums of squares, float64 squares may have overflowed or vanished.
 _SAFE_SQUARES = (1e-200, 1e200)
-# Centroids closer than this share of their clusters' radii differ by rounding alone.
-_COINCIDENT = 1e-13
+# Two clusters that overlap by more than this have centroids that differ by rounding alone.
+_COINCIDENT = 1e13
 
 
 @metric("clustering", cannot_stream=_TAKES_POINTS)
@@ -113,8 +114,9 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     """The mean, over the clusters, of the overlap with the most similar other. Lower is better.
 
     Two clusters overlap by the sum of their radii (mean distances to the centroid) over the
-    distance between their centroids. Pairs whose centroids coincide, to within 1e-13 of those
-    radii, are left out. Unlike scikit-learn's, the score does not depend on the unit of X.
+    distance between their centroids. Centroids are known to about 1e-16 of those radii, so
+    overlaps above 1e6 lose digits, and pairs above 1e13 count as coincident and are left out.
+    Unlike scikit-learn's, the score does not depend on the unit of X.
 
     Parameters
     ----------
@@ -202,9 +204,12 @@ def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
             squares = centroid_distances(
                 anchors[columns, :], offsets[columns, :], anchors[rows, :], offsets[rows, :]
             )
-            apart, reach = xp.sqrt(squares), radii[rows][:, None] + radii[columns]
-            apart = xp.where(apart > _COINCIDENT * reach, apart, xp.full_like(radii[:1], math.inf))
-            worst = xp.maximum(worst, xp.max(reach / apart, axis=1))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                overlaps = (radii[rows][:, None] + radii[columns]) / xp.sqrt(squares)
+            largest = xp.max(overlaps, axis=1)
+            if xp is not np or not (largest < _COINCIDENT).all():  # a device would wait to look
+                largest = xp.max(zero_unless(overlaps < _COINCIDENT, overlaps), axis=1)
+            worst = xp.maximum(worst, largest)
         return worst
 
     return float(xp.mean(xp.concat(map_beside(radii, worst_overlaps, parts))))

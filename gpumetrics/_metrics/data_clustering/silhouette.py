@@ -18,6 +18,7 @@ from gpumetrics._inputs.clusterings import (
 )
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._kernels.partition import Partition, inverse
+from gpumetrics._kernels.points import nonzero_or_one
 from gpumetrics._kernels.progress import progress_bar
 from gpumetrics._kernels.samples import zero_unless
 from gpumetrics._metrics.data_clustering.placing import placed
@@ -113,6 +114,7 @@ def silhouette_samples(
     float64 array of shape (n_samples,)
         In the library and on the device of X. Distances between float32 or narrower points may
         use float32 arithmetic, which keeps each value within 1e-5 and their mean within 1e-6.
+        Cosine distances keep nine digits down to angles of about 1e-11.
 
     Examples
     --------
@@ -181,7 +183,7 @@ def own_and_nearest(sums: Array, codes: Array, sizes: Array) -> tuple[Array, Arr
 
 def silhouettes(own_sums: Array, nearest_means: Array, own_sizes: Array) -> Array:
     xp = namespace(own_sums)
-    own_means = own_sums / xp.clip(own_sizes - 1, 1.0, None)
+    own_means = own_sums / nonzero_or_one(own_sizes - 1)
     larger = xp.maximum(own_means, nearest_means)
     with np.errstate(invalid="ignore"):
         values = (nearest_means - own_means) / larger

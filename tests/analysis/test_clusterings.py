@@ -1,0 +1,128 @@
+import dataclasses
+import math
+import runpy
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+import scipy.sparse
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+
+from gpumetrics import compare_clusterings
+from gpumetrics._analysis import shared_silhouettes
+from tests.agreement import assert_agrees
+from tests.data_clustering import reference
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "choose_k.py"
+
+
+@pytest.fixture(scope="module")
+def blobs():
+    X, _ = make_blobs(600, centers=10 * np.eye(4), random_state=0)
+    return X, {k: KMeans(k, n_init=2, random_state=0).fit_predict(X) for k in range(2, 7)}
+
+
+@pytest.fixture
+def sweeps():
+    sweep = shared_silhouettes.cluster_distance_sums
+    with mock.patch.object(shared_silhouettes, "cluster_distance_sums", wraps=sweep) as spy:
+        yield spy
+
+
+def expected_scores(X, labels, metric="euclidean"):
+    kept = labels != -1
+    X, labels = X[kept], labels[kept]
+    return (
+        reference.silhouette_samples(X, labels, metric).mean(),
+        reference.calinski_harabasz_score(X, labels),
+        reference.davies_bouldin_score(X, labels),
+        reference.within_cluster_sum_of_squares(X, labels),
+        reference.between_cluster_sum_of_squares(X, labels),
+        len(set(labels)),
+        1 - kept.mean(),
+    )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_equals_scoring_one_by_one(backend, blobs, metric):
+    X, labelings = blobs
+    rows = np.arange(len(X))
+    labelings = labelings | {
+        "some noise": np.where(rows < 9, -1, labelings[4]),
+        "mostly noise": np.where(rows % 3, -1, labelings[3]),
+        "unrelated": rows % 50,
+    }
+    placed = {key: backend.array(labels) for key, labels in labelings.items()}
+    result = compare_clusterings(backend.array(X), placed, metric=metric, noise_label=-1)
+    assert list(result.scores) == list(labelings)
+    for key, labels in labelings.items():
+        assert_agrees(dataclasses.astuple(result.scores[key]), expected_scores(X, labels, metric))
+
+
+def test_every_criterion_finds_the_blobs_in_one_sweep(blobs, sweeps):
+    best = compare_clusterings(*blobs).best
+    assert best == {"silhouette": 4, "calinski_harabasz": 4, "davies_bouldin": 4, "elbow": 4}
+    assert sweeps.call_count == 1
+
+
+def test_unrelated_labelings_are_swept_with_their_own_clusters(blobs, sweeps):
+    rng = np.random.default_rng(0)
+    compare_clusterings(blobs[0], {seed: rng.integers(0, 20, 600) for seed in range(3)})
+    assert [call.args[2].n_clusters for call in sweeps.call_args_list] == [20, 20, 20]
+
+
+def test_undefined_labelings_do_not_end_the_sweep(backend):
+    X = backend.array([[0.0], [2], [10], [12]])
+    labelings = {"one": [0] * 4, "two": [0, 0, 1, 1], "all": [0, 1, 2, 3], "noise": [-1] * 4}
+    result = compare_clusterings(X, labelings, noise_label=-1)
+    nan = math.nan
+    assert_agrees(dataclasses.astuple(result.scores["one"]), (nan, nan, nan, 104.0, 0.0, 1, 0.0))
+    assert_agrees(dataclasses.astuple(result.scores["all"]), (nan, nan, nan, 0.0, 104.0, 4, 0.0))
+    assert_agrees(dataclasses.astuple(result.scores["noise"]), (nan, nan, nan, nan, nan, 0, 1.0))
+    assert set(result.best.values()) == {"two"}
+    assert set(compare_clusterings(X, {1: [0] * 4}).best.values()) == {None}
+
+
+def test_without_coordinates_only_the_silhouette_is_defined(blobs):
+    X, labelings = blobs
+    expected = reference.silhouette_samples(X, labelings[3]).mean()
+    for data, metric in (cdist(X, X), "precomputed"), (scipy.sparse.csr_array(X), "euclidean"):
+        result = compare_clusterings(data, labelings, metric=metric)
+        assert_agrees(result.scores[3].silhouette, expected)
+        assert list(result.best.values()) == [4, None, None, None]
+
+
+def test_prints_as_a_table(capsys):
+    labels = ["a", "a", "b", "b", "?"]
+    X = [[0], [2], [10], [12], [99]]
+    result = compare_clusterings(X, {2: labels}, noise_label="?", progress=True)
+    header, row, best = repr(result).splitlines()
+    assert header.split()[:2] == ["labeling", "silhouette"]
+    assert row.split() == ["2", "0.798", "50", "0.2", "4", "100", "2", "0.2"]
+    assert best == "best by silhouette: 2, calinski_harabasz: 2, davies_bouldin: 2, elbow: None"
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("labelings", "options", "message"),
+    [
+        ([[0, 0, 1]], {}, "labelings is a list"),
+        ({}, {}, "labelings is empty"),
+        ({2: [0, 1]}, {}, r"labelings\[2\] has shape"),
+        ({2: [0, 1, math.nan]}, {}, r"labelings\[2\] contains NaN"),
+        ({2: [0, 0, 1]}, {"noise_label": "-1"}, "noise_label must be of the same type"),
+        ({2: [0, 0, 1]}, {"noise_label": [0, 1]}, "noise_label must be one label"),
+    ],
+)
+def test_bad_input(labelings, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare_clusterings([[0], [1], [2]], labelings, **options)
+
+
+def test_the_example_picks_about_ten_clusters_of_digits():
+    example = runpy.run_path(str(EXAMPLE))
+    assert 9 <= example["k"] <= 15
+    assert example["accuracy"] > 0.6

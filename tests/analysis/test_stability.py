@@ -1,0 +1,97 @@
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from sklearn.metrics import adjusted_rand_score
+
+from gpumetrics import cluster_stability
+from gpumetrics._arrays.libraries import to_numpy
+from tests.agreement import assert_agrees
+
+X = np.concatenate([np.linspace(0, 1, 40), np.linspace(100, 101, 20)])[:, None]
+
+
+def split_at_mean(rows):
+    """The far group is always one cluster; where the near one is cut depends on the sample."""
+    values = np.asarray(rows)[:, 0]
+    return np.where(values > 50, 9, values > values[values < 50].mean())
+
+
+def test_equals_the_definition(backend):
+    def fit_predict(rows):
+        assert backend.owns(rows)
+        return backend.array(split_at_mean(to_numpy(rows)))
+
+    result = cluster_stability(backend.array(X), fit_predict, n_resamples=4, random_state=1)
+    rng, full = np.random.RandomState(1), split_at_mean(X)
+    parts = [np.sort(rng.permutation(60)[:48]) for _ in range(4)]
+    pairs = [(full[part], split_at_mean(X[part])) for part in parts]
+
+    def best_jaccard(members, labels):
+        others = (labels == label for label in set(labels))
+        return max((members & other).sum() / (members | other).sum() for other in others)
+
+    expected = {c: np.mean([best_jaccard(a == c, b) for a, b in pairs]) for c in (0, 1, 9)}
+    assert_agrees(result.per_cluster, expected)
+    assert_agrees(result.score, np.mean([adjusted_rand_score(*pair) for pair in pairs]))
+    assert result.per_cluster[0] < result.per_cluster[9] == 1
+
+
+@pytest.mark.parametrize(
+    "contain",
+    [
+        np.ndarray.tolist,
+        lambda rows: pd.DataFrame(rows, index=range(60, 0, -1)),
+        pl.DataFrame,
+        scipy.sparse.coo_array,
+    ],
+)
+def test_takes_data_as_people_hold_it(contain):
+    def fit_predict(rows):
+        return pd.Series(split_at_mean(rows.toarray() if scipy.sparse.issparse(rows) else rows))
+
+    expected = cluster_stability(X, split_at_mean, n_resamples=3, random_state=0)
+    assert cluster_stability(contain(X), fit_predict, n_resamples=3, random_state=0) == expected
+
+
+def test_a_model_may_reuse_its_buffer():
+    buffer = np.empty(len(X), int)
+
+    def fit_predict(rows):
+        buffer[: len(rows)] = rows[:, 0] > 50
+        return buffer[: len(rows)]
+
+    assert cluster_stability(X, fit_predict, n_resamples=2, random_state=0).score == 1
+
+
+def test_a_cluster_that_is_never_drawn_gets_nan(capsys):
+    def first_alone(rows):
+        return ["first" if value == 0 else "rest" for (value,) in rows]
+
+    options = {"n_resamples": 1, "fraction": 0.1, "random_state": 0, "progress": True}
+    result = cluster_stability(X, first_alone, **options)
+    assert math.isnan(result.per_cluster["first"])
+    assert (
+        repr(result)
+        == "cluster  jaccard\nfirst        nan\nrest           1\nmean adjusted Rand: 1"
+    )
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fit_predict": "kmeans"}, "fit_predict must be a function"),
+        ({"fit_predict": lambda rows: np.zeros(60)}, "result of fit_predict has shape"),
+        ({"n_resamples": 0}, "n_resamples"),
+        ({"fraction": 80}, "fraction must be"),
+        ({"fraction": 0.01}, "fewer than 2"),
+        ({"random_state": "seed"}, "random_state"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(ValueError, match=message):
+        cluster_stability(X, **{"fit_predict": split_at_mean} | options)

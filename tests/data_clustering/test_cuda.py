@@ -1,0 +1,50 @@
+"""What the scores ask of a GPU."""
+
+import numpy as np
+import pytest
+
+import gpumetrics
+from tests.emulation import nvrtc
+
+pytestmark = pytest.mark.emulated
+
+
+def recorded(function, n, **options):
+    import cupy
+
+    from tests.emulation import device
+
+    X = cupy.asarray(np.random.default_rng(0).normal(size=(n, 8)).astype(np.float16))
+    labels = cupy.arange(n) % 3
+    with device.recording() as log:
+        function(X, labels, **options)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "launches", "syncs"),
+    [
+        ("silhouette_score", {}, 99, 99),
+        ("silhouette_samples", {"metric": "cosine"}, 99, 99),
+        ("calinski_harabasz_score", {}, 99, 99),
+        ("davies_bouldin_score", {}, 99, 99),
+    ],
+)
+def test_only_summaries_come_to_the_host(name, options, launches, syncs):
+    log = recorded(getattr(gpumetrics, name), 1000, **options)
+    print("COUNTS", name, len(log.launches), log.syncs, log.downloads)
+    assert len(log.launches) <= launches
+    assert len(log.syncs) <= syncs
+    assert sum(log.downloads) < 300
+
+
+def test_no_tile_of_distances_is_stored():
+    log = recorded(gpumetrics.silhouette_score, 1000)
+    assert sum("sum_distances" in name for name in log.launches) == 1
+    assert log.peak_bytes < 300 * 1000
+
+
+def test_points_are_loaded_16_bytes_at_a_time():
+    from gpumetrics._kernels.cuda.distance_sums import SUM_DISTANCES
+
+    assert nvrtc.wide_loads(SUM_DISTANCES.source, SUM_DISTANCES.variants[0]) >= 2

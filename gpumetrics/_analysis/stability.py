@@ -124,7 +124,7 @@ def _rows_of(data: ArrayLike, rows: HostArray) -> ArrayLike:
         return [data[row] for row in rows]
     if is_sparse(data):
         return data.tocsr()[rows]
-    return getattr(data, "iloc", data)[rows]
+    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
 
 
 def _best_jaccards(table: Table) -> Iterator[tuple[Any, float]]:

@@ -16,7 +16,7 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.clusterings import Distance, not_finite_points
 from gpumetrics._kernels import host_distances
-from gpumetrics._kernels.directions import unit_residuals, unit_rows
+from gpumetrics._kernels.directions import to_unit_length, unit_residuals, unit_rows
 from gpumetrics._kernels.partition import Partition
 from gpumetrics._kernels.points import (
     Extent,
@@ -89,6 +89,8 @@ def _cosine(
     is_wide = magnitudes.working_dtype(dtype_name(X)) == "float64"
     if is_wide and xp.any(moments.squares < _NARROW_ANGLE**2 * (moments.sizes - 1)):
         points = scaled_rows(X, order, magnitudes.scale("float64"), "float64")
+        # Both from one array, since the rounding of a length depends on the memory layout.
+        unit = map_rows(to_unit_length, points, in_order.order, "float64")
         residuals = map_rows(unit_residuals, points, in_order.order, "float64")
         moments = refined_moments(unit, residuals, in_order)
     sums = sweeps.from_moments(unit, moments, advance, residuals)

@@ -24,15 +24,14 @@ def recorded(function, n, **options):
 @pytest.mark.parametrize(
     ("name", "options", "launches", "syncs"),
     [
-        ("silhouette_score", {}, 99, 99),
-        ("silhouette_samples", {"metric": "cosine"}, 99, 99),
-        ("calinski_harabasz_score", {}, 99, 99),
-        ("davies_bouldin_score", {}, 99, 99),
+        ("silhouette_score", {}, 40, 7),
+        ("silhouette_samples", {"metric": "cosine"}, 79, 8),
+        ("calinski_harabasz_score", {}, 38, 9),
+        ("davies_bouldin_score", {}, 38, 7),
     ],
 )
 def test_only_summaries_come_to_the_host(name, options, launches, syncs):
     log = recorded(getattr(gpumetrics, name), 1000, **options)
-    print("COUNTS", name, len(log.launches), log.syncs, log.downloads)
     assert len(log.launches) <= launches
     assert len(log.syncs) <= syncs
     assert sum(log.downloads) < 300

@@ -188,7 +188,7 @@ def between_squares(moments: ClusterMoments) -> float:
 
 
 def calinski_harabasz(moments: ClusterMoments) -> float:
-    n, k = float(namespace(moments.sizes).sum(moments.sizes)), moments.sizes.shape[0]
+    n, k = float(namespace(moments.sizes).sum(moments.sizes)), int(moments.sizes.shape[0])
     within = within_squares(moments)
     return between_squares(moments) / within * (n - k) / (k - 1) if within else 1.0
 

@@ -90,7 +90,8 @@ __device__ inline double weighted_term(int term, const Sample& sample, double pa
   return sample.weight * value;
 }
 
-__device__ inline bool is_valid(int term, const Sample& sample, double power, const Faults& faults) {
+__device__ inline bool is_valid(int term, const Sample& sample, double power,
+                                const Faults& faults) {
   if (!sample.is_finite(faults)) return false;
   const double truth = sample.truth.value, pred = sample.pred.value;
   if (term == SQUARED_LOG) {

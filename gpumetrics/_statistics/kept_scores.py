@@ -42,6 +42,7 @@ class KeptScores(RankingStatistic):
 
     name: ClassVar[str] = "kept_scores"
     cost: ClassVar[float] = 40
+    keeps_samples: ClassVar[bool] = True
 
     def for_reading(self, reading: Reading) -> RankingStatistic:
         wanted = self.wanted
@@ -63,6 +64,7 @@ class KeptScores(RankingStatistic):
 
     def _collect(self, batch: Batch, faults: Faults) -> State:
         classes = self.known_classes(batch.layout, batch.reading)
+        describe_allowed(faults, classes)
         if classes is not None:
             return _keep(batch, classes, faults)
         if batch.true.vocabulary is None and batch.samples.true.shape[0]:
@@ -117,7 +119,6 @@ class KeptScores(RankingStatistic):
 
 
 def _keep(batch: Batch, classes: HostArray, faults: Faults) -> State:
-    describe_allowed(faults, classes)
     samples, reading = with_codes(batch, classes), batch.reading
     rules = ScoreRules(len(classes), reading.predictions == "probabilities")
     # A function is done with the state before its caller can change the scores.

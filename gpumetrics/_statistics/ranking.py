@@ -180,8 +180,9 @@ def require_class_per_column(n_classes: int, width: int) -> None:
         )
 
 
-def describe_allowed(faults: Faults, classes: HostArray) -> None:
-    faults.true_allowed = f"one of the classes {describe_classes(classes)}"
+def describe_allowed(faults: Faults, known_classes: HostArray | None) -> None:
+    if known_classes is not None:
+        faults.true_allowed = f"one of the classes {describe_classes(known_classes)}"
     faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
 
 

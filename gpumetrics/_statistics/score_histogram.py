@@ -8,7 +8,6 @@ import numpy as np
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
-    copy_beside,
     device_of,
     namespace,
     to_numpy,
@@ -78,6 +77,7 @@ class ScoreHistogram(RankingStatistic):
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
         layout, reading, logits = batch.layout, batch.reading, batch.reading.predictions == "logits"
         classes = self.known_classes(layout, reading)
+        describe_allowed(faults, classes)
         if classes is None:
             classes = find_classes(batch.true, batch.samples.kept(), faults)
         binning = choose_binning(layout.width, logits=logits)
@@ -87,7 +87,6 @@ class ScoreHistogram(RankingStatistic):
             require_class_per_column(len(classes), layout.width)
         else:
             require_binary(classes)
-        describe_allowed(faults, classes)
         histogram = Histogram(_weights_under(state, classes), state["rounded"])
         rules = ScoreRules(len(classes), reading.predictions == "probabilities", False)
         samples = with_codes(batch, classes)
@@ -107,27 +106,25 @@ class ScoreHistogram(RankingStatistic):
         self.check_layout(layout, reading, weighted=False)
         wanted, classes = self.wanted, state["classes"]
         assert isinstance(wanted, WantedAreas)
-        xp, counted = namespace(state["weights"]), counted_columns(classes, layout, reading)
-        steps = self._steps(state, layout)
+        steps, counted = self._steps(state, layout), counted_columns(classes, layout, reading)
         is_single = layout.form == "vector" or wanted.average == "micro"
         if is_single:
-            pooled = copy_beside(counted[:, None].astype(np.float64), steps.positive)
-            steps = Weights(*(xp.sum(side * pooled, axis=0, keepdims=True) for side in steps))
-        outlook = self.outlook if int(state["rounded"][0]) else "tied"
-        areas = Areas(*map(to_numpy, _areas(steps, wanted.max_fpr, outlook)))
+            steps = Weights(*(side[counted].sum(axis=0, keepdims=True) for side in steps))
+        areas = _areas(steps, wanted.max_fpr, self.outlook if int(state["rounded"][0]) else "tied")
         if is_single:
             return RankedAreas(areas, None, is_single=True)
         return by_column(areas, wanted.average, counted, reading)
 
     def _steps(self, state: State, layout: Layout) -> Weights:
-        xp, classes = namespace(state["weights"]), state["classes"]
-        table = xp.flip(state["weights"], axis=-1)
+        """The bins that are not empty, from the highest down, on the host."""
+        table, classes = to_numpy(state["weights"]), state["classes"]
+        table = table.take(np.flatnonzero(table.any(axis=(0, 1)))[::-1], axis=-1)
         first, second = table[:, 0, :], table[:, 1, :]
         if layout.form == "classes":
             return Weights(second, first)
         code = self.positive_code(classes, lambda: np.ones(len(classes), bool))
         if code == len(classes):
-            return Weights(xp.zeros_like(first), first + second)
+            return Weights(np.zeros_like(first), first + second)
         return Weights(second, first) if code else Weights(first, second)
 
 
@@ -151,25 +148,24 @@ def _weights_under(state: State, classes: HostArray) -> Array:
 def _areas(steps: Weights, max_fpr: float | None, outlook: str) -> Areas:
     if outlook == "tied":
         return step_areas(steps, max_fpr)
-    xp, nothing = namespace(steps.positive), namespace(steps.positive).zeros_like(steps.positive)
 
-    def one_side_first(side: Array, is_first: bool) -> Array:
-        pair = xp.stack([side, nothing] if is_first else [nothing, side], axis=-1)
-        return xp.reshape(pair, (side.shape[0], -1))
+    def in_half_steps(side: HostArray, is_first: bool) -> HostArray:
+        halves = np.zeros((len(side), 2 * side.shape[1]))
+        halves[:, 0 if is_first else 1 :: 2] = side
+        return halves
 
     is_best = outlook == "best"
-    apart = one_side_first(steps.positive, is_best), one_side_first(steps.negative, not is_best)
+    apart = in_half_steps(steps.positive, is_best), in_half_steps(steps.negative, not is_best)
     areas = step_areas(Weights(*apart), max_fpr)
     return areas if is_best else areas._replace(precision=_lowest_precision(steps))
 
 
-def _lowest_precision(steps: Weights) -> Array:
+def _lowest_precision(steps: Weights) -> HostArray:
     """With each bin's positives after its negatives, untied, and as finely divided as can be.
 
     That is the integral of t / (t + f) over the bin's positive weight.
     """
-    xp = namespace(steps.positive)
-    false = xp.cumulative_sum(steps.negative, axis=-1)
-    true_above = xp.cumulative_sum(steps.positive, axis=-1, include_initial=True)[..., :-1]
-    lost = false * xp.log1p(ratio(steps.positive, true_above + false))
-    return ratio(xp.sum(steps.positive - lost, axis=-1), xp.sum(steps.positive, axis=-1))
+    false = np.cumulative_sum(steps.negative, axis=-1)
+    true_above = np.cumulative_sum(steps.positive, axis=-1, include_initial=True)[..., :-1]
+    lost = false * np.log1p(ratio(steps.positive, true_above + false))
+    return ratio(np.sum(steps.positive - lost, axis=-1), np.sum(steps.positive, axis=-1))

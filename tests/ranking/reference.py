@@ -37,7 +37,7 @@ def log_odds_ranks(logits):
         gaps = sorted(mpmath.mpf(z) - row[column] for c, z in enumerate(row) if c != column)
         return -mpmath.fsum(map(mpmath.exp, gaps))
 
-    with mpmath.workdps(500):
+    with mpmath.workdps(50):
         rows = logits.astype(np.float64).tolist()
         values = [[odds(row, column) for column in range(len(row))] for row in rows]
     ranks = {value: rank for rank, value in enumerate(sorted({v for row in values for v in row}))}

@@ -74,19 +74,21 @@ def test_images_with_a_mask_and_an_ignored_label(backend, exact, channels_last):
         assert_agrees(stream.score(metric), expected)
 
 
-@pytest.mark.parametrize(("classes", "scale"), [(2, 1), (3, 30), (6, 1), (6, 100)])
-def test_logits_rank_by_their_exact_log_odds(backend, classes, scale):
-    """Whole logits make many exact ties, and large ones saturate a softmax."""
+@pytest.mark.parametrize("classes", [2, 3, 6])
+@pytest.mark.parametrize("kind", ["tied", "saturating"])
+def test_logits_rank_by_their_exact_log_odds(backend, classes, kind):
     rng = np.random.default_rng(0)
     y = rng.permutation(60) % classes
-    logits = (rng.integers(0, 3, (60, classes)) + np.eye(classes)[y]) * scale
+    logits = rng.integers(0, 3, (60, classes)) + np.eye(classes)[y]
+    logits = logits if kind == "tied" else 100 * (logits + rng.random(logits.shape))
     logits = (logits + rng.integers(-9, 9, (60, 1))).astype(np.float32)
     stream, ranks = Stream(backend, predictions="logits").update(y, logits), log_odds_ranks(logits)
     for metric in AREAS:
         for average in (None, "micro"):
             expected = reference(metric)(np.eye(classes)[y], ranks, average=average)
             assert_agrees(stream.score(metric, average=average), expected)
-    assert_agrees(stream.score(roc_curve)[:2], sklearn.metrics.roc_curve(y == 1, ranks[:, 1])[:2])
+    expected = sklearn.metrics.roc_curve(y == 1, ranks[:, 1])
+    assert_agrees(stream.score(roc_curve, pos_label=1)[:2], expected[:2])
 
 
 @both_kinds

@@ -2,19 +2,18 @@
 
 import cupy
 
-from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
+from gpumetrics._kernels.cuda.launcher import WARP, Kernel, blocks_for
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.kept_scores import Kept, ScoreRules, label_dtype, score_rows
 from gpumetrics._kernels.samples import Samples
 
 _KEEP_SCORES = Kernel("kept_scores.cu", "keep_scores")
-_WARP = 32
 
 
 def team_size(samples: Samples) -> int:
     """Lanes share a sample only where its class scores are adjacent, so that loads coalesce."""
     classes, is_adjacent = samples.pred.shape[1], samples.pred.strides[1] == samples.pred.itemsize
-    return min(_WARP, 1 << (classes.bit_length() - 1)) if is_adjacent else 1
+    return min(WARP, 1 << (classes.bit_length() - 1)) if is_adjacent else 1
 
 
 def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Kept:

@@ -6,7 +6,7 @@ import cupy
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.cuda.arguments import is_packed
-from gpumetrics._kernels.cuda.launcher import BLOCK, Kernel, blocks_for
+from gpumetrics._kernels.cuda.launcher import BLOCK, WARP, Kernel, blocks_for
 from gpumetrics._kernels.rank_areas import (
     NARROW_KEYS,
     Segments,
@@ -24,7 +24,6 @@ _SPLIT_KEYS = Kernel(
 _PLACE_POSITIVES = Kernel("rank_areas.cu", "place_positives", [("int32",), ("int64",)])
 _COUNT_KEYS = Kernel("rank_areas.cu", "count_keys")
 
-_WARP = 32
 _BYTES_PER_LANE = 64
 _POSITIVES_PER_WARP = 1024
 _WORTH_A_SORT = 1 << 20  # a column this long fills the device alone
@@ -51,7 +50,7 @@ def _split_areas(part: Segments, max_fpr: float) -> Areas:
     slices = 1 + len(positives) // (part.n_segments * _POSITIVES_PER_WARP)
     sums = cupy.empty((4, part.n_segments, slices), cupy.float64)
     _PLACE_POSITIVES(
-        blocks_for(part.n_segments * slices * _WARP),
+        blocks_for(part.n_segments * slices * WARP),
         *(positives, len(positives), negatives, len(negatives)),
         *(part.n_segments, slices, max_fpr, sums),
         variant=(positives.dtype.name,),

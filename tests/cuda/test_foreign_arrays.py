@@ -170,13 +170,13 @@ def test_use_device_chooses_the_gpu(to_gpu, mode, for_host_data, for_data_on_gpu
 
 
 def test_auto_sends_host_data_to_the_gpu_when_the_work_repays_it():
-    points = RNG.normal(size=(1000, 32))
+    points = RNG.normal(size=(2000, 128))
     with gpumetrics.use_device("auto"), device.recording() as log:
-        samples = gpumetrics.silhouette_samples(points, LABELS[:1000])
+        samples = gpumetrics.silhouette_samples(points, LABELS)
 
     assert log.launches
     assert type(samples) is np.ndarray
-    assert_agrees(samples, sklearn.metrics.silhouette_samples(points, LABELS[:1000]))
+    assert_agrees(samples, sklearn.metrics.silhouette_samples(points, LABELS))
 
 
 def test_a_gpu_that_does_not_exist_is_an_error():

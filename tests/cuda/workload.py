@@ -1,10 +1,13 @@
-"""A short run of every kernel, for sanitizers: the rows of the table marked `sanitize`.
+"""A short run of every kernel, for sanitizers: chiefly the table's rows marked `sanitize`.
 
 `python -m tests.cuda.workload` runs it on the GPU if there is one, else on the emulated device.
 """
 
 import warnings
 
+import numpy as np
+
+import gpumetrics
 from tests import emulation
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
@@ -22,6 +25,21 @@ def check(case):
     assert_agrees(result, case.expected(dtype, size), rtol=case.rtol, atol=case.atol)
 
 
+def check_stream_of_logits():
+    """The argmax of wide rows and the score histogram, which only an Accumulator launches."""
+    labels = np.arange(140) % 70
+    logits = np.random.default_rng(0).normal(size=(140, 70)).astype(np.float32)
+    logits[np.arange(100), labels[:100]] += 5
+    metrics = ["accuracy", "cohen_kappa_score", "log_loss", "roc_auc_ovr"]
+    on_host, on_gpu = (
+        gpumetrics.evaluate(
+            metrics, backend.array(labels), backend.array(logits), predictions="logits", exact=False
+        )
+        for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
+    )
+    assert_agrees(on_gpu, on_host)
+
+
 def run():
     import cupy
 
@@ -29,8 +47,9 @@ def run():
     warnings.simplefilter("ignore", UserWarning)
     for case in CASES:
         check(case)
-    print("kernels that no plain function launches", flush=True)
+    print("groups and streams", flush=True)
     run_grouped(BACKENDS["cupy"])
+    check_stream_of_logits()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""Tiles whose guard, roots and sums take one pass after BLAS."""
+"""Tiles whose guard, roots and sums take one pass after BLAS.
+
+The kernels fill arrays and return none: a Ctrl-C that Numba meets while it returns an array
+becomes a SystemError.
+"""
 
 from collections.abc import Callable
 
@@ -29,8 +33,16 @@ def distance_sums(
         limits = centred.limits if centred else np.zeros(len(a), a.dtype)
 
         def sums(b: HostArray, b_starts: HostArray) -> BlockSums:
-            tile = centred.expansion(b) if centred else _direct_tile(a, b, euclidean)
-            return _tile_sums(tile, limits, a, a_starts, b, b_starts, euclidean)
+            if centred:
+                tile = centred.expansion(b)
+            else:
+                _fill_directly(tile := np.empty((len(a), len(b)), a.dtype), a, b, euclidean)
+            of_a, of_b = (
+                np.empty((len(a), len(b_starts) - 1)),
+                np.zeros((len(a_starts) - 1, len(b))),
+            )
+            _sum_tile(tile, limits, a, a_starts, b, b_starts, euclidean, of_a, of_b)
+            return of_a.T, of_b
 
         return sums
 
@@ -47,13 +59,12 @@ def _pair(rows: HostArray, i: int, columns: HostArray, j: int, squared: bool) ->
 
 
 @summing_kernel
-def _direct_tile(rows: HostArray, columns: HostArray, squared: bool) -> HostArray:
-    tile = np.empty((len(rows), len(columns)), rows.dtype)
+def _fill_directly(tile: HostArray, rows: HostArray, columns: HostArray, squared: bool) -> None:
     if rows.shape[1] > 2 * _FEW_FEATURES:
         for i in range(len(rows)):
             for j in range(len(columns)):
                 tile[i, j] = _pair(rows, i, columns, j, squared)
-        return tile
+        return
     features = np.ascontiguousarray(columns.T)
     for i in range(len(rows)):
         tile[i] = 0
@@ -62,11 +73,10 @@ def _direct_tile(rows: HostArray, columns: HostArray, squared: bool) -> HostArra
             for j in range(len(columns)):
                 gap = value - features[feature, j]
                 tile[i, j] += gap * gap if squared else abs(gap)
-    return tile
 
 
 @summing_kernel
-def _tile_sums(
+def _sum_tile(
     tile: HostArray,
     limits: HostArray,
     rows: HostArray,
@@ -74,11 +84,11 @@ def _tile_sums(
     columns: HostArray,
     column_starts: HostArray,
     squared: bool,
-) -> BlockSums:
+    of_rows: HostArray,
+    of_columns: HostArray,
+) -> None:
     """Overwrites the tile with its distances."""
     height, width = tile.shape
-    of_rows = np.empty((height, len(column_starts) - 1))
-    of_columns = np.zeros((len(row_starts) - 1, width))
     chain, cluster = np.zeros(width, tile.dtype), 0
     for i in range(height):
         if squared:
@@ -96,7 +106,6 @@ def _tile_sums(
                 of_columns[cluster, j] += chain[j]
                 chain[j] = 0
         cluster += ends_cluster
-    return of_rows.T, of_columns
 
 
 @summing_kernel

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.cuda.launcher import BLOCK, Kernel
+from gpumetrics._kernels.cuda.launcher import BLOCK, WARP, Kernel
 from gpumetrics._kernels.cuda.runs import run_sums
 from gpumetrics._kernels.partition import Partition, run_codes
 
@@ -14,7 +14,6 @@ MEASURE_TO_CENTROIDS = Kernel("centroids.cu", "measure_to_centroids")
 
 _PIECES = 4096  # enough to fill a device; small clusters add one each
 _MIN_PIECE_ROWS = 256
-_WARP = 32
 _SIDE = 16
 
 
@@ -27,7 +26,7 @@ def shifted_sums(points: Array, partition: Partition, anchors: Array) -> tuple[A
 
 def radius_sums(points: Array, partition: Partition, anchors: Array, offsets: Array) -> Array:
     width = points.shape[1]
-    arguments = anchors, offsets, width, _lanes(width, _WARP)
+    arguments = anchors, offsets, width, _lanes(width, WARP)
     return _sum_pieces(SUM_RADII, points, partition, arguments, 1)[:, 0]
 
 

@@ -3,13 +3,12 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
+from gpumetrics._kernels.cuda.launcher import WARP, Kernel, blocks_for
 
 ADD_RUNS = Kernel("runs.cu", "add_runs")
-_WARP = 32
 
 
 def run_sums(values: Array, starts: HostArray) -> Array:
     sums = cupy.empty((len(starts) - 1, values.shape[1]), cupy.float64)
-    ADD_RUNS(blocks_for(sums.size * _WARP), values, cupy.asarray(starts), *sums.shape, sums)
+    ADD_RUNS(blocks_for(sums.size * WARP), values, cupy.asarray(starts), *sums.shape, sums)
     return sums

@@ -2,6 +2,8 @@
 
 import importlib as _importlib
 
+from gpumetrics._analysis.clusterings import compare_clusterings
+from gpumetrics._analysis.stability import cluster_stability
 from gpumetrics._arrays.setting import use_device
 from gpumetrics._errors import UndefinedMetricWarning
 from gpumetrics._left_to_sklearn import explain_missing as _explain_missing
@@ -112,7 +114,9 @@ __all__ = [
     "class_likelihood_ratios",
     "classification_report",
     "cluster_accuracy",
+    "cluster_stability",
     "cohen_kappa_score",
+    "compare_clusterings",
     "completeness_score",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
-from gpumetrics._arrays.libraries import device_of, is_foreign, namespace
+import numpy as np
+
+from gpumetrics._arrays.libraries import copy_beside, is_foreign
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, make_batch, read_arguments
@@ -186,4 +188,4 @@ class Accumulator:
 
 
 def _empty_beside(array: ArrayLike) -> Any:
-    return namespace(array).empty(0, device=device_of(array)) if is_foreign(array) else None
+    return copy_beside(np.empty(0, np.float32), array) if is_foreign(array) else None

@@ -7,11 +7,10 @@ import cupy
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.counts import Coding, Tables
 from gpumetrics._kernels.cuda.arguments import is_packed
-from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for, combinations
+from gpumetrics._kernels.cuda.launcher import WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.samples import Samples
 
-WARP = 32
 LANES = combinations((1, WARP))
 _PACKED_LABELS = ("int64", "int32", "uint8")
 _SHARED_BYTES = 40 << 10  # under the default limit, beside a kernel's static arrays

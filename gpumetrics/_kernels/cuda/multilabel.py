@@ -2,8 +2,8 @@
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.counts import Coding, Tables
-from gpumetrics._kernels.cuda.counts import LANES, WARP, plan_tally
-from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
+from gpumetrics._kernels.cuda.counts import LANES, plan_tally
+from gpumetrics._kernels.cuda.launcher import WARP, Kernel, blocks_for
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.multilabel import Shares
 from gpumetrics._kernels.samples import Samples

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpumetrics._kernels.cuda.grid_sum import scratch_for
-from gpumetrics._kernels.cuda.launcher import Kernel, blocks_for
+from gpumetrics._kernels.cuda.launcher import WARP, Kernel, blocks_for
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.ranked_rows import WIDEST_UNSORTED, RankTerm
 from gpumetrics._kernels.row_terms import Sums
@@ -11,7 +11,6 @@ from gpumetrics._kernels.samples import Samples
 
 REDUCE_RANKED_ROWS = Kernel("ranked_rows.cu", "reduce_ranked_rows")
 
-_WARP = 32
 _ROWS_PER_BLOCK = 4  # the widest of which fit in the default shared memory
 
 
@@ -28,7 +27,7 @@ def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: S
         sums["total"],
         sums["weight"],
         *scratch_for(blocks, 2),
-        block=_ROWS_PER_BLOCK * _WARP,
+        block=_ROWS_PER_BLOCK * WARP,
         shared_bytes=8 * (term.k + 2 * labels * _ROWS_PER_BLOCK),
     )
     return None

@@ -4,14 +4,13 @@ from typing import Any
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.cuda.grid_sum import scratch_for
-from gpumetrics._kernels.cuda.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
+from gpumetrics._kernels.cuda.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.row_terms import Sums, Term
 from gpumetrics._kernels.samples import Samples
 
 REDUCE_ROWS = Kernel("row_terms.cu", "reduce_rows", combinations(FLOATS))
 
-_WARP = 32
 _PACKET_BYTES = 16
 _SCORES_PER_THREAD = 16  # enough to outweigh the merging within a team
 
@@ -54,7 +53,7 @@ def _team_size(pred: Array) -> int:
     if rows * entries >= BLOCK and to_next_sample < abs(pred.strides[1]):
         return 1
     wanted = max(1, classes // _SCORES_PER_THREAD)
-    return BLOCK if wanted >= BLOCK else min(_WARP, 1 << (wanted.bit_length() - 1))
+    return BLOCK if wanted >= BLOCK else min(WARP, 1 << (wanted.bit_length() - 1))
 
 
 def _has_packed_scores(pred: Array) -> bool:

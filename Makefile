@@ -1,0 +1,51 @@
+# Each of `demo`, `test` and `benchmark` makes its own virtual environment.
+PYTHON ?= python3
+WORKERS ?= 2
+
+TEST := .venv-test/bin/python
+PYTEST := $(TEST) -m pytest -q
+# Under scikit-learn's settings, not ours.
+SKLEARN_SUITE := $(PYTEST) -c /dev/null -p no:cacheprovider -p tests.sklearn_suite.plugin \
+	--disable-warnings --min-passed 2445 --pyargs sklearn.metrics.cluster.tests \
+	$(addprefix sklearn.metrics.tests.test_,classification common ranking regression score_objects)
+# ",cuda13" or ",cuda12" where there is a driver, by the CUDA version that it reports.
+CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/,cuda\1/p')
+
+.PHONY: demo test lint test-host test-cuda test-sklearn test-sklearn-array-api benchmark
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python -m examples.demo
+
+test: lint test-host test-cuda
+	$(MAKE) --no-print-directory -j2 test-sklearn test-sklearn-array-api
+
+lint: .venv-test/installed
+	$(TEST) -m ruff check
+	$(TEST) -m ruff format --check
+	$(TEST) -m mypy
+
+test-host: .venv-test/installed
+	$(PYTEST) -n $(WORKERS) --dist worksteal
+
+test-cuda: .venv-test/installed
+	$(PYTEST) -n $(WORKERS) --dist worksteal --cuda
+
+test-sklearn: .venv-test/installed
+	$(SKLEARN_SUITE)
+
+test-sklearn-array-api: .venv-test/installed
+	SCIPY_ARRAY_API=1 $(SKLEARN_SUITE)
+
+benchmark: .venv-benchmark/installed
+	.venv-benchmark/bin/python -m benchmarks
+
+.venv-demo/installed: PACKAGES = -e '.[fast,plot$(CUDA_EXTRA)]' scikit-learn==1.9.1
+.venv-test/installed: PACKAGES = -e '.[fast,plot,dask]' -r tests/requirements.txt
+.venv-test/installed: tests/requirements.txt
+.venv-benchmark/installed: PACKAGES = -e '.[fast,plot,dask]' -r benchmarks/requirements.txt
+.venv-benchmark/installed: benchmarks/requirements.txt
+
+.venv-%/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile $(PACKAGES)
+	touch $@

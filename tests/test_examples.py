@@ -1,0 +1,49 @@
+import importlib
+import re
+
+import pytest
+import sklearn.metrics as sk
+import torch
+
+from examples import demo, grid_search
+from tests.agreement import assert_agrees
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["training_loop", "lightning_loop"])
+def test_a_resumed_epoch_agrees_with_scikit_learn(name):
+    seen = []
+    example = importlib.import_module(f"examples.{name}")
+    scores = example.main(lambda *batch: seen.append([part.detach().cpu() for part in batch]))
+    y, logits = map(torch.cat, zip(*seen, strict=True))
+    labels, probabilities = logits.argmax(1), logits.double().softmax(1)
+    expected = {
+        "accuracy": sk.accuracy_score(y, labels),
+        "f1_macro": sk.f1_score(y, labels, average="macro"),
+        "roc_auc_ovr": sk.roc_auc_score(y, probabilities, multi_class="ovr"),
+        "log_loss": sk.log_loss(y, probabilities),
+    }
+    assert len(y) == 1797, "every digit once"
+    assert_agrees(scores, expected)
+
+
+def test_grid_search_scores_as_with_scikit_learns_scorer():
+    ours, theirs = grid_search.main().cv_results_, grid_search.search("f1_macro").cv_results_
+    assert_agrees(ours["mean_test_score"], theirs["mean_test_score"])
+
+
+def test_demo_prints_the_known_values(backend, capsys):
+    demo.score_real_data(backend.array)
+    printed = capsys.readouterr().out
+    for name, value in [
+        ("confusion_matrix", r"\[\[2, 1\], \[1, 2\]\]"),
+        ("f1_score", "0.6667"),
+        ("roc_auc_score", "0.8197"),
+        ("silhouette_score", "0.4799"),
+        ("calinski_harabasz_score", "157.36"),
+        ("davies_bouldin_score", "0.7894"),
+        ("normalized_mutual_info_score", "0.5896"),
+        ("adjusted_rand_score", "0.4328"),
+        ("fowlkes_mallows_score", "0.6640"),
+    ]:
+        assert re.search(rf"  {name} +{value}", printed), name

@@ -1,0 +1,192 @@
+"""The package as a whole: its names, its layers, and what it needs to run."""
+
+import ast
+import importlib
+import inspect
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import sklearn.metrics
+
+import gpumetrics
+from gpumetrics._kernels.counts import Rule
+from gpumetrics._kernels.faults import Fault
+from gpumetrics._kernels.multilabel import RowTerm
+from tests.subprocesses import python
+
+PACKAGE = Path(gpumetrics.__file__).parent
+LAYERS = [
+    *("_errors", "_left_to_sklearn", "_arrays", "_kernels", "_inputs", "_statistics", "_dask"),
+    *(
+        "_metrics",
+        "_streaming",
+        "_analysis",
+        "distributed",
+        "plot",
+        "cluster",
+        "__init__",
+        "__main__",
+    ),
+]
+HEAVY = {"cupy", "dask", "jax", "matplotlib", "numba", "pandas", "scipy", "sklearn", "torch"}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_downward_and_never_at_scikit_learn():
+    for path in PACKAGE.rglob("*.py"):
+        layer = LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+        for module in imports_of(path):
+            top, below, *_ = (*module.split("."), "__init__")
+            assert top != "sklearn", path
+            assert top != "gpumetrics" or LAYERS.index(below) <= layer, (path, module)
+
+
+def test_importing_and_a_small_call_load_nothing_heavy():
+    code = """
+import sys, gpumetrics, gpumetrics.cluster, gpumetrics.distributed
+labels = [0, 1] * 500
+for name in ("f1_score", "roc_auc_score", "log_loss", "r2_score", "adjusted_mutual_info_score"):
+    getattr(gpumetrics, name)(labels, labels)
+gpumetrics.silhouette_score([[i] * 8 for i in range(1000)], labels)
+print(*sys.modules)
+"""
+    assert not HEAVY & set(python(code).split())
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [(sklearn.metrics, gpumetrics), (sklearn.metrics.cluster, gpumetrics.cluster)],
+)
+def test_every_name_of_scikit_learn_is_here_or_says_where_it_is(theirs, ours):
+    for name in theirs.__all__:
+        if not hasattr(ours, name):
+            with pytest.raises(ImportError, match="stays in scikit-learn"):
+                exec(f"from {ours.__name__} import {name}")
+        elif name != "cluster":
+            extra = ("progress",)
+            assert parameters(getattr(ours, name), but=extra) == parameters(
+                getattr(theirs, name)
+            ), name
+
+
+def parameters(function, but=()):
+    given = inspect.signature(function).parameters.values()
+    return [(each.name, each.kind, repr(each.default)) for each in given if each.name not in but]
+
+
+def test_all_69_metrics_are_here():
+    names = {*gpumetrics.__all__, *gpumetrics.cluster.__all__}
+    assert len(names & {*sklearn.metrics.__all__, *sklearn.metrics.cluster.__all__}) == 69
+
+
+@pytest.mark.parametrize("module", ["", ".cluster", ".distributed", ".plot"])
+def test_only_the_listed_names_are_public(module):
+    module = importlib.import_module(f"gpumetrics{module}")
+    public = {name for name in vars(module) if not name.startswith("_")}
+    assert public - {"cluster", "distributed", "plot"} == set(module.__all__)
+
+
+@pytest.mark.parametrize(
+    ("file", "python_enum"),
+    [("common.cuh", Fault), ("labels.cuh", Rule), ("multilabel.cu", RowTerm)],
+)
+def test_cuda_enums_match_pythons(file, python_enum):
+    source = (PACKAGE / "_kernels/cuda" / file).read_text("utf-8")
+    names = re.findall(
+        r"\w+", re.search(rf"enum {python_enum.__name__} {{(.*?)}}", source, re.S)[1]
+    )
+    names = [name.removeprefix("RULE_") for name in names if name != "ROW_TERMS"]
+    assert names == [member.name for member in python_enum]
+
+
+SELF_CHECK = "import runpy; runpy.run_module('gpumetrics', run_name='__main__')"
+FAKE_CUPY = """
+import sys, unittest.mock
+sys.modules["cupy"] = cupy = unittest.mock.MagicMock(ndarray=type("ndarray", (), {}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("set_up", "diagnosis"),
+    [
+        ("import sys; sys.modules['cupy'] = None", "CuPy is not installed.*extra cuda13"),
+        (
+            "import os; os.environ['CUDA_VISIBLE_DEVICES'] = ''",
+            "No NVIDIA driver or GPU.*install a driver",
+        ),
+        (
+            FAKE_CUPY + "cupy.RawKernel().compile.side_effect = RuntimeError('no libnvrtc.so')",
+            r"NVRTC or the CUDA headers are missing \(no libnvrtc.so\).*extra cuda13",
+        ),
+    ],
+    ids=["no CuPy", "no driver", "no NVRTC"],
+)
+def test_a_broken_cuda_set_up_is_diagnosed_and_the_cpu_works(set_up, diagnosis):
+    use = """
+import gpumetrics, numpy
+y = numpy.arange(10**6) % 2
+assert gpumetrics.roc_auc_score(y, y) == 1
+try:
+    with gpumetrics.use_device("cuda"):
+        gpumetrics.accuracy_score(y, y)
+except RuntimeError as error:
+    print("refused:", error)
+"""
+    hide_numba = "import sys; sys.modules['numba'] = None"
+    printed = python(
+        "\n".join([hide_numba, set_up, use, SELF_CHECK]),
+        GPUMETRICS_DEVICE="auto",
+        PYTHONWARNINGS="error::UserWarning",
+    )
+    assert re.search(f"refused: .*{diagnosis}", printed)
+    assert re.search(f"CUDA: not used. {diagnosis}", printed)
+    assert re.search(r"cpu \(.*\): self-check passed", printed)
+
+
+def test_installs_from_a_git_url_and_runs_on_its_required_dependencies(tmp_path):
+    """pip builds the wheel from the clone and installs that."""
+    repository, environment = tmp_path / "repository", tmp_path / "environment"
+    shutil.copytree(
+        PACKAGE, repository / "gpumetrics", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(PACKAGE.parent / name, repository)
+
+    def run(*command, cwd=tmp_path):
+        clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        return subprocess.check_output(command, cwd=cwd, env=clean, text=True)
+
+    run("git", "init", "-q", cwd=repository)
+    run("git", "add", ".", cwd=repository)
+    run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "test", cwd=repository)
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    interpreter = environment / "bin/python"
+    pip = sys.executable, "-m", "pip", "--python", interpreter
+    run(*pip, "install", "-q", "--no-compile", f"git+{repository.as_uri()}")
+
+    assert "self-check passed" in run(interpreter, "-m", "gpumetrics")
+    (site,) = environment.glob("lib/*/site-packages")
+    installed = {path.name.partition("-")[0] for path in site.glob("*.dist-info")}
+    assert installed == {"gpumetrics", "numpy", "array_api_compat", "threadpoolctl"}
+    assert {path.name for path in site.glob("gpumetrics/**/*.cu*")} == {
+        path.name for path in PACKAGE.rglob("*.cu*")
+    }
+    missing_extra = subprocess.run(
+        [interpreter, "-c", "import gpumetrics.plot as p; p.roc([0, 1], [0, 1])"],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
+    assert re.search("ImportError: .*matplotlib.*plot", missing_extra.stderr)

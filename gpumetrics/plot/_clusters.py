@@ -1,0 +1,199 @@
+"""One clustering: its points on two principal components, and its silhouettes."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    is_sparse,
+    namespace,
+    to_numpy,
+)
+from gpumetrics._inputs.clusterings import (
+    find_partition,
+    legacy_generator,
+    not_finite_points,
+    read_cluster_labels,
+    read_distance,
+    read_points,
+)
+from gpumetrics._inputs.operands import Operand
+from gpumetrics._inputs.options import check_number
+from gpumetrics._kernels.partition import Partition
+from gpumetrics._kernels.points import extent, scaled_rows, take_rows
+from gpumetrics._metrics.data_clustering import silhouette_samples
+from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics.plot._style import (
+    COLOURS,
+    REFERENCE,
+    add_legend,
+    axes_or_new,
+    matplotlib,
+    next_styles,
+    plain,
+)
+from gpumetrics.plot._thinning import share_out
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GAP = 0.15  # between silhouettes, as a share of their mean height
+_KEY_STEP = 4  # more than a silhouette's range
+
+
+def clusters(X: ArrayLike, labels: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
+    """The points on their first two principal components, marked by cluster.
+
+    Of more than 5,000 points, a fixed random sample of each cluster is drawn, and the components
+    are estimated from it.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    labels : array of shape (n_samples,)
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from gpumetrics import plot
+    >>> plot.clusters([[0, 0], [1, 1], [8, 8], [9, 9]], [0, 0, 1, 1]).get_xlabel()
+    'Principal component 1 (100% of the variance)'
+    """
+    points = read_points(X)
+    with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (labeling,)):
+        if not np.isfinite(extent(points).largest):
+            raise not_finite_points()
+        partition, classes = find_partition(labeling)
+        sample, codes = _sample(points, partition)
+    sizes = partition.sizes
+    projected, shares = _principal_components(sample, (sizes / np.bincount(codes))[codes])
+
+    ax = axes_or_new(ax)
+    styles = next_styles(ax, list(map(plain, classes)), list(-sizes), "no larger (dots)")
+    is_named = np.array([style.is_named for style in styles])
+    for code in np.flatnonzero(is_named):
+        style, members = styles[code], projected[codes == code]
+        ax.scatter(*members.T, s=18, alpha=0.8, marker=style.marker, linewidths=0, **style.keywords)
+    for label in [style.label for style in styles if style.label and not style.is_named]:
+        others = ~is_named[codes]
+        colours = np.take(COLOURS, codes[others], mode="wrap")
+        ax.scatter(*projected[others].T, s=3, c=colours, alpha=0.4, linewidths=0, label=label)
+    for axis, number in ((ax.xaxis, 1), (ax.yaxis, 2)):
+        share = shares[number - 1]
+        axis.set_label_text(f"Principal component {number} ({share:.0%} of the variance)")
+    shown = f"\n{len(codes):,} of {sizes.sum():,} points" if len(codes) < sizes.sum() else ""
+    add_legend(ax, f"Cluster{shown}")
+    return ax
+
+
+def _sample(points: Array, partition: Partition) -> tuple[HostArray, HostArray]:
+    """Some float64 rows and their clusters: one from each equal stretch of a cluster's rows."""
+    quotas, codes, numbers = share_out(partition)
+    first, end = ((numbers + step) * partition.sizes[codes] // quotas[codes] for step in (0, 1))
+    ranks = partition.starts[codes] + np.random.default_rng(0).integers(first, end)
+    rows = namespace(points).take(partition.order, copy_beside(ranks, partition.codes))
+    return to_numpy(scaled_rows(points, rows, 1.0, "float64")), codes
+
+
+def _principal_components(points: HostArray, weights: HostArray) -> tuple[HostArray, HostArray]:
+    """The points on two components, and each one's share of the variance; 0 for one they lack."""
+    centred = points - np.average(points, axis=0, weights=weights)
+    _, spreads, axes = np.linalg.svd(centred * np.sqrt(weights)[:, None], full_matrices=False)
+    axes, missing = axes[:2], (0, 2 - len(axes[:2]))
+    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])  # LAPACK's vary
+    variances = (spreads / (spreads[0] or 1)) ** 2
+    shares = variances[:2] / (variances.sum() or 1)
+    return np.pad(centred @ axes.T * signs, ((0, 0), missing)), np.pad(shares, missing)
+
+
+def silhouette(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: str | Callable[..., float] = "euclidean",
+    sample_size: int | None = None,
+    random_state: Any = None,
+    progress: bool = False,
+    ax: "Axes | None" = None,
+    **kwds: Any,
+) -> "Axes":
+    """Each cluster's sorted silhouettes, in a band as high as the cluster is large, and the mean.
+
+    Parameters
+    ----------
+    X, labels, metric, sample_size, random_state, progress, **kwds
+        As for `silhouette_score`. The Euclidean silhouette takes quadratic time, so for millions
+        of points pass `sample_size`.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from gpumetrics import plot
+    >>> plot.silhouette([[0], [1], [10], [11]], [0, 0, 1, 1]).lines[0].get_label()
+    'Mean 0.900'
+    """
+    matplotlib()  # before the long part
+    if sample_size is not None:
+        check_number("sample_size", sample_size, 1, integer=True)
+    generator, distance = legacy_generator(random_state), read_distance(metric, kwds)
+    is_square = distance.metric == "precomputed"
+    points = read_points(X, sparse=True, square=is_square)
+    n = points.shape[0]
+    labelings, n_scored = [read_cluster_labels(labels, n)], min(n, sample_size or n)
+    with placed(points, labelings, distance, n_scored) as (points, (labeling,)):
+        if sample_size is not None:
+            rows = generator.permutation(n)[:sample_size]
+            points, labeling = _subset(points, labeling, rows, is_square=is_square)
+        partition, classes = find_partition(labeling)
+        values = silhouette_samples(
+            points, partition.codes, metric=metric, progress=progress, **kwds
+        )
+        mean, profiles = float(namespace(values).mean(values)), _profiles(values, partition)
+    ax = axes_or_new(ax, (8, np.clip(0.2 * len(classes), 4.8, 17)))
+    _draw_bands(ax, profiles, partition.sizes, classes)
+    ax.axvline(mean, label=f"Mean {mean:.3f}", **REFERENCE)
+    lowest = min(0, *(profile[0] for profile in profiles))
+    ax.set(xlabel="Silhouette", ylabel="Cluster", xlim=(lowest - 0.05, 1))
+    add_legend(ax)
+    return ax
+
+
+def _subset(
+    points: Array, labels: Operand, rows: HostArray, *, is_square: bool
+) -> tuple[Array, Operand]:
+    index = copy_beside(rows, labels.values)
+    labels = labels.holding(take_rows(labels.values, index))
+    for _ in range(2 if is_square else 1):
+        points = points[rows] if is_sparse(points) else take_rows(points, index)
+        points = points.T if is_square else points
+    return points, labels
+
+
+def _profiles(values: Array, partition: Partition) -> list[HostArray]:
+    """Per cluster, evenly spaced order statistics from its least value to its greatest."""
+    xp, (quotas, codes, numbers) = namespace(values), share_out(partition)
+    within = numbers * (partition.sizes - 1)[codes] // np.maximum(quotas - 1, 1)[codes]
+    # One sort of plain keys orders by cluster, then by value.
+    keys = xp.sort(xp.astype(partition.codes, xp.float64) * _KEY_STEP + values)
+    picked = to_numpy(xp.take(keys, copy_beside(partition.starts[codes] + within, keys)))
+    return np.split(picked - codes * _KEY_STEP, np.cumsum(quotas)[:-1])
+
+
+def _draw_bands(ax: "Axes", profiles: list[HostArray], sizes: HostArray, names: HostArray) -> None:
+    from gpumetrics.plot._ticks import name_ticks
+
+    gap = _GAP * sizes.mean()
+    tops = np.cumsum(sizes + gap) - sizes
+    outlines = []
+    for profile, top, size in zip(profiles, tops, sizes, strict=True):
+        edges = np.linspace(top, top + size, len(profile) + 1)
+        outlines.append(np.column_stack([[0, *profile[::-1].repeat(2), 0], edges.repeat(2)]))
+    bands = matplotlib(".collections").PolyCollection(outlines, color=COLOURS[:2], linewidths=0.3)
+    ax.add_collection(bands)
+    ax.set_ylim(tops[-1] + sizes[-1] + gap, 0)
+    name_ticks(ax.yaxis, tops + sizes / 2, names)

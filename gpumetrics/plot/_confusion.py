@@ -1,0 +1,104 @@
+"""The confusion matrix as a heat map."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._metrics import classification
+from gpumetrics._metrics.classification.selection import optional_labels, table_classes
+from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
+from gpumetrics._statistics.contingency import Contingency, Table
+from gpumetrics.plot._style import axes_or_new, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+R = TypeVar("R")
+
+_SHARES = {
+    "true": "Share of the true class",
+    "pred": "Share of the predicted class",
+    "all": "Share of all samples",
+}
+_MAX_NUMBERED = 25  # classes
+_SMALLEST_FONT, _LARGEST_FONT = 5, 11
+_INCHES_PER_CLASS, _INCHES_PER_LETTER = 0.17, 0.07
+
+
+class _Counted(Source):
+    """Lets the metric read a table that is already counted, and whose classes we know."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def apply(self, statistic: Any, formula: Callable[[Any], R]) -> R:
+        return formula(self._table)
+
+    def convert(self, array: Array) -> Array:
+        return array
+
+
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    sample_weight: ArrayLike = None,
+    normalize: str | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """A heat map of the confusion matrix, with the numbers in its cells where they fit.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, sample_weight, normalize
+        As for `gpumetrics.confusion_matrix`.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from gpumetrics import plot
+    >>> ax = plot.confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    >>> [text.get_text() for text in ax.texts]
+    ['1', '1', '0', '1']
+    """
+    table = summarize(Contingency(), y_true, y_pred, sample_weight)
+    counted, classes = _Counted(table), optional_labels(labels)
+    matrix = classification.confusion_matrix(counted, counted, labels=classes, normalize=normalize)
+    if classes is None:
+        classes = table.true_classes[table_classes(table, None, "y_true")]
+
+    side = np.clip(len(classes) * _INCHES_PER_CLASS, 4, 17)
+    side += max(len(plain(label)) for label in classes) * _INCHES_PER_LETTER
+    ax = axes_or_new(ax, (side + 2, side + 0.8))
+    image = ax.imshow(matrix, cmap="Blues", vmin=min(0, matrix.min()), vmax=matrix.max() or 1)
+    amount = "Samples" if sample_weight is None else "Weight of the samples"
+    bar_axes = ax.inset_axes((1.03, 0, 0.04, 1))
+    bar = ax.figure.colorbar(image, cax=bar_axes, label=_SHARES[normalize] if normalize else amount)
+    bar.locator.set_params(integer=matrix.dtype.kind != "f")
+    _name_classes(ax, classes)
+    if len(classes) <= _MAX_NUMBERED:
+        _number_cells(ax, matrix, image.norm(matrix) > 0.6, is_share=bool(normalize))
+    return ax
+
+
+def _name_classes(ax: "Axes", classes: HostArray) -> None:
+    from gpumetrics.plot._ticks import name_ticks
+
+    ax.set(xlabel="Predicted class", ylabel="True class")
+    for axis in (ax.xaxis, ax.yaxis):
+        name_ticks(axis, range(len(classes)), classes)
+
+
+def _number_cells(ax: "Axes", matrix: HostArray, is_dark: HostArray, *, is_share: bool) -> None:
+    pattern = ".2f" if is_share else ".3g" if matrix.dtype.kind == "f" else ","
+    texts = {cell: format(value, pattern) for cell, value in np.ndenumerate(matrix)}
+    # The layout may yet shrink the axes, to make room for the names.
+    cell_points = min(ax.bbox.size) * 72 / ax.figure.dpi / len(matrix)
+    size = min(_LARGEST_FONT, cell_points / max(2, *map(len, texts.values())))
+    if size >= _SMALLEST_FONT:
+        for (row, column), text in texts.items():
+            colour = "white" if is_dark[row, column] else "black"
+            ax.text(column, row, text, color=colour, size=size, ha="center", va="center")

@@ -1,0 +1,85 @@
+"""The clustering indices against the number of clusters."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpumetrics._analysis.clusterings import compare_clusterings
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics.plot._style import add_legend, axes_or_new, matplotlib, next_styles, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# By criterion: the score that it reads, that score's name, and what it picks.
+_CRITERIA = {
+    "silhouette": ("silhouette", "Silhouette", "highest"),
+    "calinski_harabasz": ("calinski_harabasz", "Calinski-Harabasz", "highest"),
+    "davies_bouldin": ("davies_bouldin", "Davies-Bouldin", "lowest"),
+    "elbow": ("wss", "Within-cluster sum of squares", "elbow"),
+}
+
+
+def cluster_selection(
+    X: ArrayLike,
+    labelings: Mapping[Any, ArrayLike],
+    *,
+    metric: str | Callable[..., float] = "euclidean",
+    noise_label: Hashable = None,
+    progress: bool = False,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Each index of each labeling, scaled to a common range, with a ring round its choice.
+
+    Parameters
+    ----------
+    X, labelings, metric, noise_label, progress
+        As for `compare_clusterings`. Keys other than the number of clusters keep their order.
+    ax : matplotlib Axes, optional
+
+    Examples
+    --------
+    >>> from gpumetrics import plot
+    >>> X = [[0], [1], [10], [11], [20], [21]]
+    >>> ax = plot.cluster_selection(X, {2: [0, 0, 0, 0, 1, 1], 3: [0, 0, 1, 1, 2, 2]})
+    >>> print(ax.lines[0].get_label())
+    Silhouette
+    highest at k = 3: 0.898
+    """
+    matplotlib()  # before the long part
+    from gpumetrics.plot._ticks import name_ticks
+
+    options: dict[str, Any] = {"metric": metric, "noise_label": noise_label, "progress": progress}
+    comparison = compare_clusterings(X, labelings, **options)
+    scores = comparison.scores
+    is_k = all(key == found.n_clusters for key, found in scores.items())
+    keys = sorted(scores) if is_k else list(scores)
+    positions = keys if is_k else list(range(len(keys)))
+
+    ax = axes_or_new(ax)
+    for number, (criterion, (field, title, choice)) in enumerate(_CRITERIA.items()):
+        values = np.array([getattr(scores[key], field) for key in keys])
+        if not np.isfinite(values).any():
+            continue
+        heights, best = _rescaled(values), comparison.best[criterion]
+        if best is not None:
+            index = keys.index(best)
+            title += f"\n{choice} at {'k = ' * is_k}{plain(best)}: {values[index]:.3g}"
+        (style,) = next_styles(ax, [title], [0], "")
+        ax.plot(positions, heights, marker=style.marker, markersize=4, **style.line)
+        if best is not None:
+            # Of different sizes, since several indices may pick the same point.
+            ring = {"markersize": 11 + 4 * number, "fillstyle": "none", "color": style.colour}
+            ax.plot(positions[index], heights[index], "o", **ring)
+    name_ticks(ax.xaxis, positions, keys)
+    ax.set_xlabel("Number of clusters, k" if is_k else "Labeling")
+    ax.set(ylabel="Index, from its lowest (0) to its highest (1)", ylim=(-0.07, 1.07))
+    add_legend(ax, "A ring marks each choice")
+    return ax
+
+
+def _rescaled(values: HostArray) -> HostArray:
+    finite = values[np.isfinite(values)]
+    return np.minimum((values - finite.min()) / (np.ptp(finite) or 1), 1)

@@ -12,6 +12,7 @@ from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.rank_steps import (
     Areas,
     Weights,
+    ratio,
     running_counts,
     segment_areas,
     sort_into_steps,
@@ -61,6 +62,12 @@ def join_columns(blocks: Iterable[Areas], n_groups: int) -> Areas:
     xp, shape = namespace(parts[0].roc), (len(Areas._fields), max(n_groups, 1), -1)
     joined = xp.concat([xp.reshape(xp.stack(part), shape) for part in parts], axis=2)
     return Areas(*(joined[field, ...] for field in range(shape[0])))
+
+
+def areas_of_counts(positives: Array, negatives: Array, pairs: Array, precisions: Array) -> Areas:
+    """From the pairs that the positives win, and the sum of the precision at each."""
+    roc = ratio(pairs, positives * negatives)
+    return Areas(positives, negatives, roc, ratio(precisions, positives))
 
 
 def is_countable(rankings: Samples) -> bool:

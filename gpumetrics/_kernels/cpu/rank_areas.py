@@ -1,45 +1,54 @@
 """Rank areas from sorted integer keys, on several threads."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.cpu.jit import kernel
-from gpumetrics._kernels.cpu.score_keys import dense_key_source, key_of, sort_all, sorted_samples
+from gpumetrics._kernels.cpu.rank_walk import walked_areas
+from gpumetrics._kernels.cpu.score_keys import dense_key_source, key_of, sort_all
 from gpumetrics._kernels.rank_areas import (
     NARROW_KEYS,
     Segments,
+    areas_of_counts,
     as_segments,
     column_blocks,
     is_countable,
     join_columns,
 )
-from gpumetrics._kernels.rank_steps import Areas, Weights, ratio
+from gpumetrics._kernels.rank_steps import Areas, Weights
 from gpumetrics._kernels.samples import Samples, chunk_elements
+from gpumetrics._kernels.score_keys import bit_width
 from gpumetrics._kernels.threads import parallel_map, split
 
 _PER_THREAD = 1 << 18
-_SHORTEST_SPLIT = 1 << 11  # shorter rankings share one sort
-
-# What `_walk` keeps per segment: sums with their rounding errors, and where the open step began.
-_SUMS = ("positives", "negatives", "tp", "fp", "roc", "precision")
-_FLOATS = (*_SUMS, *(f"{name}_error" for name in _SUMS), "tp_above", "fp_above")
-_TALLY = np.dtype([*((name, np.float64) for name in _FLOATS), ("open_step", np.int64)], align=True)
+_SORTED_ALONE = 1 << 13  # shorter columns share one sort
+_SEGMENT_SPAN = 1 << 32  # a segment's 32-bit keys are centred on its multiple
 
 
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
     if is_countable(rankings):
         return NotImplemented
     rows, width = rankings.true.shape
-    is_plain = rankings.weights is None and rankings.n_groups <= 1
-    if width == 1 or rows >= _SHORTEST_SPLIT:
-        blocks, method = column_blocks(rows, width, 1), _split_areas if is_plain else _walked_areas
-    else:
-        blocks, method = column_blocks(rows, width, chunk_elements(rankings.pred)), _walked_areas
+    blocks = column_blocks(
+        rows, width, 1 if rows >= _SORTED_ALONE else chunk_elements(rankings.pred)
+    )
     parts = (as_segments(rankings.part(slice(None), block)) for block in blocks)
-    return join_columns((method(part, max_fpr or 1.0) for part in parts), rankings.n_groups)
+    return join_columns((_areas(part, max_fpr or 1.0) for part in parts), rankings.n_groups)
+
+
+def _areas(part: Segments, max_fpr: float) -> Areas:
+    if part.weights is not None or (part.segments is not None and bit_width(part.scores) > 32):
+        return walked_areas(part, max_fpr)
+    # Each side's keys are sorted alone, with the segment in their upper half.
+    positives, negatives = _keys_by_side(part)
+    sort_all([positives, negatives])
+    if part.segments is None:
+        sums = _sums_of_one(positives, negatives, max_fpr)
+    else:
+        sums = _sums_by_segment(positives, negatives, part.n_segments, max_fpr)
+    return areas_of_counts(*sums)
 
 
 def count_narrow_scores(ranking: Samples) -> Weights:
@@ -66,33 +75,45 @@ def _count_keys(
             table[sides[i], cell] += 1.0 if weights is None else weights[i]
 
 
-def _split_areas(ranking: Segments, max_fpr: float) -> Areas:
-    """One unweighted ranking: sort each side's keys alone, then place the positives."""
-    positives, negatives = _keys_by_side(ranking.scores, np.ascontiguousarray(ranking.sides))
-    sort_all([positives, negatives])
+def _sums_of_one(positives: HostArray, negatives: HostArray, max_fpr: float) -> HostArray:
     limit = max_fpr * len(negatives)
-    sums = parallel_map(
+    parts = parallel_map(
         lambda start: _place_positives(positives, negatives, start, start + _PER_THREAD, limit),
         range(0, len(positives), _PER_THREAD),
     )
-    pairs, precision = (math.fsum(part[field] for part in sums) for field in range(2))
-    counts = len(positives), len(negatives)
-    areas = pairs / max(counts[0] * counts[1], 1), precision / max(counts[0], 1)
-    return Areas(*np.array([*counts, *areas]))
+    return np.array([len(positives), len(negatives), *np.sum([(0, 0), *parts], axis=0)], float)
 
 
-def _keys_by_side(scores: HostArray, sides: HostArray) -> tuple[HostArray, HostArray]:
-    bits, magnitude = dense_key_source(scores)
-    parts = split(len(sides), at_least=_PER_THREAD)
-    counts = np.array(parallel_map(lambda part: _count_sides(sides[part]), parts))
+def _sums_by_segment(
+    positives: HostArray, negatives: HostArray, n_segments: int, max_fpr: float
+) -> HostArray:
+    first_keys = np.arange(n_segments + 1) * _SEGMENT_SPAN - _SEGMENT_SPAN // 2
+    starts = np.stack([side.searchsorted(first_keys) for side in (positives, negatives)])
+    sums = np.zeros((4, n_segments))
+    sums[:2] = np.diff(starts)
+    parallel_map(
+        lambda run: _place_segments(
+            positives, negatives, starts, run.start, run.stop, max_fpr, sums
+        ),
+        split(n_segments, at_least=1 + n_segments * _PER_THREAD // (1 + len(positives))),
+    )
+    return sums
+
+
+def _keys_by_side(part: Segments) -> tuple[HostArray, HostArray]:
+    (bits, magnitude), sides = dense_key_source(part.scores), np.ascontiguousarray(part.sides)
+    runs = split(len(sides), at_least=_PER_THREAD)
+    counts = np.array(parallel_map(lambda run: _count_sides(sides[run]), runs))
     positives, negatives = counts.sum(axis=0)
     starts = counts.cumsum(axis=0) - counts + [0, positives]
-    keys = np.empty(positives + negatives + 1, bits.dtype)
+    keys = np.empty(positives + negatives + 1, bits.dtype if part.segments is None else np.int64)
 
     def fill(index: int) -> None:
-        _split_keys(bits[parts[index]], magnitude, sides[parts[index]], keys, *starts[index])
+        run = runs[index]
+        segments = None if part.segments is None else np.ascontiguousarray(part.segments[run])
+        _split_keys(bits[run], magnitude, sides[run], segments, keys, *starts[index])
 
-    parallel_map(fill, range(len(parts)))
+    parallel_map(fill, range(len(runs)))
     return keys[:positives], keys[positives:-1]
 
 
@@ -107,14 +128,21 @@ def _count_sides(sides: HostArray) -> tuple[int, int]:
 
 @kernel
 def _split_keys(
-    bits: HostArray, magnitude: int, sides: HostArray, keys: HostArray, positive: int, negative: int
+    bits: HostArray,
+    magnitude: int,
+    sides: HostArray,
+    segments: HostArray | None,
+    keys: HostArray,
+    positive: int,
+    negative: int,
 ) -> None:
     """Dropped samples go to the spare last slot, so that the loop has no branch to mispredict."""
     spare = len(keys) - 1
     for i in range(len(bits)):
         is_positive, is_negative = sides[i] == 1, sides[i] == 0
         slot = spare + is_positive * (positive - spare) + is_negative * (negative - spare)
-        keys[np.uint64(slot)] = key_of(bits[i], magnitude)
+        offset = 0 if segments is None else segments[i] * _SEGMENT_SPAN
+        keys[np.uint64(slot)] = offset + key_of(bits[i], magnitude)
         positive += is_positive
         negative += is_negative
 
@@ -159,71 +187,19 @@ def _place_positives(
     return pairs, precision
 
 
-def _walked_areas(part: Segments, max_fpr: float) -> Areas:
-    """Any weights and segments: one sort by score, and running sums per segment."""
-    is_new, columns = sorted_samples(part.scores, [part.sides, part.weights, part.segments])
-    sides, weights, segments = columns
-    tallies = np.zeros(part.n_segments, _TALLY)
-    _total(sides, weights, segments, tallies)
-    _walk(is_new, sides, weights, segments, max_fpr, tallies)
-    positives, negatives = tallies["positives"], tallies["negatives"]
-    areas = ratio(tallies["roc"], negatives), ratio(tallies["precision"], positives)
-    return Areas(positives, negatives, *areas)
-
-
 @kernel
-def _add(total: float, error: float, value: float) -> tuple[float, float]:
-    """Kahan's summation: a hundred million equal weights would drift by more than 1e-9."""
-    corrected = value - error
-    return total + corrected, ((total + corrected) - total) - corrected
-
-
-@kernel
-def _total(
-    sides: HostArray, weights: HostArray | None, segments: HostArray | None, tallies: HostArray
-) -> None:
-    for i in range(len(sides)):
-        t = tallies[0 if segments is None else segments[i]]
-        weight = 1.0 if weights is None else weights[i]
-        gain, loss = weight * (sides[i] == 1), weight * (sides[i] == 0)
-        t.positives, t.positives_error = _add(t.positives, t.positives_error, gain)
-        t.negatives, t.negatives_error = _add(t.negatives, t.negatives_error, loss)
-
-
-@kernel
-def _walk(
-    is_new: HostArray,
-    sides: HostArray,
-    weights: HostArray | None,
-    segments: HostArray | None,
+def _place_segments(
+    positives: HostArray,
+    negatives: HostArray,
+    starts: HostArray,
+    first: int,
+    stop: int,
     max_fpr: float,
-    tallies: HostArray,
+    sums: HostArray,
 ) -> None:
-    """A segment's step is closed when the segment next meets a lower score."""
-    step = 0
-    for i in range(len(sides)):
-        step += is_new[i]
-        t = tallies[0 if segments is None else segments[i]]
-        if t.open_step != step:
-            t.open_step = step
-            _close_step(t, max_fpr)
-        weight = 1.0 if weights is None else weights[i]
-        t.tp, t.tp_error = _add(t.tp, t.tp_error, weight * (sides[i] == 1))
-        t.fp, t.fp_error = _add(t.fp, t.fp_error, weight * (sides[i] == 0))
-    for t in tallies:
-        _close_step(t, max_fpr)
-
-
-@kernel
-def _close_step(t: Any, max_fpr: float) -> None:
-    """Adds the terms of `rank_steps._terms` to one tally."""
-    gain, width = t.tp - t.tp_above, t.fp - t.fp_above
-    rise, room = gain, max(max_fpr * t.negatives - t.fp_above, 0.0)
-    if max_fpr < 1 and width > room:
-        rise, width = gain * (2 - room / width), room
-    if t.positives != 0:
-        t.roc, t.roc_error = _add(t.roc, t.roc_error, width * ((t.tp - rise / 2) / t.positives))
-    if t.tp + t.fp != 0:
-        term = gain * (t.tp / (t.tp + t.fp))
-        t.precision, t.precision_error = _add(t.precision, t.precision_error, term)
-    t.tp_above, t.fp_above = t.tp, t.fp
+    for segment in range(first, stop):
+        own = positives[starts[0, segment] : starts[0, segment + 1]]
+        rivals = negatives[starts[1, segment] : starts[1, segment + 1]]
+        if len(own):
+            pairs, precision = _place_positives(own, rivals, 0, len(own), max_fpr * len(rivals))
+            sums[2, segment], sums[3, segment] = pairs, precision

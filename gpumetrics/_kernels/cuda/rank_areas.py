@@ -10,11 +10,12 @@ from gpumetrics._kernels.cuda.launcher import BLOCK, WARP, Kernel, blocks_for
 from gpumetrics._kernels.rank_areas import (
     NARROW_KEYS,
     Segments,
+    areas_of_counts,
     as_segments,
     is_countable,
     join_columns,
 )
-from gpumetrics._kernels.rank_steps import Areas, Weights, ratio
+from gpumetrics._kernels.rank_steps import Areas, Weights
 from gpumetrics._kernels.samples import Samples
 from gpumetrics._kernels.score_keys import bit_width, key_source
 
@@ -55,9 +56,7 @@ def _split_areas(part: Segments, max_fpr: float) -> Areas:
         *(part.n_segments, slices, max_fpr, sums),
         variant=(positives.dtype.name,),
     )
-    n_positives, n_negatives, pairs, precision = sums.sum(axis=-1)
-    roc = ratio(pairs, n_positives * n_negatives)
-    return Areas(n_positives, n_negatives, roc, ratio(precision, n_positives))
+    return areas_of_counts(*sums.sum(axis=-1))
 
 
 def _keys_by_side(part: Segments) -> tuple[Array, Array]:

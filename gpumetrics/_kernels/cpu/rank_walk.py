@@ -1,0 +1,86 @@
+"""Rank areas with weights or wide keys: one walk down the sorted samples."""
+
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._kernels.cpu.jit import kernel
+from gpumetrics._kernels.cpu.score_keys import sorted_samples
+from gpumetrics._kernels.rank_areas import Segments
+from gpumetrics._kernels.rank_steps import Areas, ratio
+
+# What `_walk` keeps per segment: sums with their rounding errors, and where the open step began.
+_SUMS = ("positives", "negatives", "tp", "fp", "roc", "precision")
+_FLOATS = (*_SUMS, *(f"{name}_error" for name in _SUMS), "tp_above", "fp_above")
+_TALLY = np.dtype([*((name, np.float64) for name in _FLOATS), ("open_step", np.int64)], align=True)
+
+
+def walked_areas(part: Segments, max_fpr: float) -> Areas:
+    """Any weights and segments: one sort by score, and running sums per segment."""
+    is_new, columns = sorted_samples(part.scores, [part.sides, part.weights, part.segments])
+    sides, weights, segments = columns
+    tallies = np.zeros(part.n_segments, _TALLY)
+    _total(sides, weights, segments, tallies)
+    _walk(is_new, sides, weights, segments, max_fpr, tallies)
+    positives, negatives = tallies["positives"], tallies["negatives"]
+    areas = ratio(tallies["roc"], negatives), ratio(tallies["precision"], positives)
+    return Areas(positives, negatives, *areas)
+
+
+@kernel
+def _add(total: float, error: float, value: float) -> tuple[float, float]:
+    """Kahan's summation: a hundred million equal weights would drift by more than 1e-9."""
+    corrected = value - error
+    return total + corrected, ((total + corrected) - total) - corrected
+
+
+@kernel
+def _total(
+    sides: HostArray, weights: HostArray | None, segments: HostArray | None, tallies: HostArray
+) -> None:
+    for i in range(len(sides)):
+        t = tallies[0 if segments is None else segments[i]]
+        weight = 1.0 if weights is None else weights[i]
+        gain, loss = weight * (sides[i] == 1), weight * (sides[i] == 0)
+        t.positives, t.positives_error = _add(t.positives, t.positives_error, gain)
+        t.negatives, t.negatives_error = _add(t.negatives, t.negatives_error, loss)
+
+
+@kernel
+def _walk(
+    is_new: HostArray,
+    sides: HostArray,
+    weights: HostArray | None,
+    segments: HostArray | None,
+    max_fpr: float,
+    tallies: HostArray,
+) -> None:
+    """A segment's step is closed when the segment next meets a lower score."""
+    step = 0
+    for i in range(len(sides)):
+        step += is_new[i]
+        t = tallies[0 if segments is None else segments[i]]
+        if t.open_step != step:
+            t.open_step = step
+            _close_step(t, max_fpr)
+        weight = 1.0 if weights is None else weights[i]
+        t.tp, t.tp_error = _add(t.tp, t.tp_error, weight * (sides[i] == 1))
+        t.fp, t.fp_error = _add(t.fp, t.fp_error, weight * (sides[i] == 0))
+    for t in tallies:
+        _close_step(t, max_fpr)
+
+
+@kernel
+def _close_step(t: Any, max_fpr: float) -> None:
+    """Adds the terms of `rank_steps._terms` to one tally."""
+    gain, width = t.tp - t.tp_above, t.fp - t.fp_above
+    rise, room = gain, max(max_fpr * t.negatives - t.fp_above, 0.0)
+    if max_fpr < 1 and width > room:
+        rise, width = gain * (2 - room / width), room
+    if t.positives != 0:
+        t.roc, t.roc_error = _add(t.roc, t.roc_error, width * ((t.tp - rise / 2) / t.positives))
+    if t.tp + t.fp != 0:
+        term = gain * (t.tp / (t.tp + t.fp))
+        t.precision, t.precision_error = _add(t.precision, t.precision_error, term)
+    t.tp_above, t.fp_above = t.tp, t.fp

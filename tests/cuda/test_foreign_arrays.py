@@ -25,14 +25,15 @@ def _probed():
 
 
 @pytest.fixture
-def jax():
-    from tests.emulation.stand_ins import Jax
+def jax(monkeypatch):
+    from tests.emulation.stand_ins import Jax, JaxArray
 
+    monkeypatch.setattr("array_api_compat.is_jax_array", lambda value: isinstance(value, JaxArray))
     return Jax()
 
 
 @pytest.fixture(params=["cupy", "torch", "jax", "jax-x64"])
-def to_gpu(request, cupy):
+def to_gpu(request, cupy, jax):
     """`to_gpu(host_array, index)`, for each library in turn."""
     from tests.emulation.stand_ins import Jax
 
@@ -43,7 +44,9 @@ def to_gpu(request, cupy):
     if request.param == "torch":
         torch = request.getfixturevalue("torch_cuda")
         return lambda values, index=0: torch.asarray(values, device=f"cuda:{index}")
-    return to_cupy if request.param == "cupy" else Jax(request.param == "jax-x64").asarray
+    return {"cupy": to_cupy, "jax": jax.asarray, "jax-x64": Jax(enable_x64=True).asarray}[
+        request.param
+    ]
 
 
 def assert_mean_squared_error_is_right(y_true, y_pred):

@@ -40,6 +40,16 @@ def check_stream_of_logits():
     assert_agrees(on_gpu, on_host)
 
 
+def check_precomputed_distances():
+    positions, labels = np.arange(70.0), np.arange(70) % 3
+    distances = abs(positions[:, None] - positions)
+    on_host, on_gpu = (
+        gpumetrics.silhouette_samples(backend.array(distances), labels, metric="precomputed")
+        for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
+    )
+    assert_agrees(on_gpu, on_host)
+
+
 def run():
     import cupy
 
@@ -47,9 +57,10 @@ def run():
     warnings.simplefilter("ignore", UserWarning)
     for case in CASES:
         check(case)
-    print("groups and streams", flush=True)
+    print("beyond the table", flush=True)
     run_grouped(BACKENDS["cupy"])
     check_stream_of_logits()
+    check_precomputed_distances()
 
 
 if __name__ == "__main__":

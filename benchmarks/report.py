@@ -58,7 +58,9 @@ def write(destination):
     wanted = [workload.name for workload in _HEADLINE]
     headline = [result for result in sections["main"] if result.name in wanted]
     if destination.readme and headline:
-        _fill(_README, destination.readme, {"headline": tables.table("headline", headline)})
+        _fill(
+            destination.readme, destination.readme, {"headline": tables.table("headline", headline)}
+        )
 
 
 def _fill(source, target, blocks):

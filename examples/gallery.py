@@ -11,7 +11,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, scale
 
 from gpumetrics import plot
 
@@ -33,7 +34,8 @@ def each_model(draw, y_true, predictions, ax):
 
 def iris_classifiers():
     X, species = load_iris(return_X_y=True)
-    models = {"logistic": LogisticRegression(solver="liblinear"), "naive Bayes": GaussianNB()}
+    sepals_only = make_pipeline(FunctionTransformer(lambda X: X[:, :2]), GaussianNB())
+    models = {"logistic": LogisticRegression(solver="liblinear"), "Bayes on sepals": sepals_only}
     X_test, y_test = held_out(X, species == 1, models.values())
     scores = {name: model.predict_proba(X_test)[:, 1] for name, model in models.items()}
     for draw in (plot.roc, plot.precision_recall):

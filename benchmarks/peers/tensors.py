@@ -2,6 +2,12 @@
 
 from functools import partial
 
+import torch
+
+from gpumetrics._kernels.threads import worker_count
+
+torch.set_num_threads(worker_count())  # by default it counts only physical cores
+
 
 def on_tensors(function, device, *arrays, **options):
     if any(array.dtype.kind == "U" for array in arrays):

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GAP = 0.15  # between silhouettes, as a share of their mean height
+_BANDS = (COLOURS[5], COLOURS[1])  # the two lightest, under the mean's line
 _KEY_STEP = 4  # more than a silhouette's range
 
 
@@ -71,18 +72,17 @@ def clusters(X: ArrayLike, labels: ArrayLike, *, ax: "Axes | None" = None) -> "A
         partition, classes = find_partition(labeling)
         sample, codes = _sample(points, partition)
     sizes = partition.sizes
-    projected, shares = _principal_components(sample, (sizes / np.bincount(codes))[codes])
+    (x, y), shares = _principal_components(sample, (sizes / np.bincount(codes))[codes])
 
     ax = axes_or_new(ax)
     styles = next_styles(ax, list(map(plain, classes)), list(-sizes), "no larger (dots)")
     is_named = np.array([style.is_named for style in styles])
     for code in np.flatnonzero(is_named):
-        style, members = styles[code], projected[codes == code]
-        ax.scatter(*members.T, s=18, alpha=0.8, marker=style.marker, linewidths=0, **style.keywords)
+        ax.scatter(x[codes == code], y[codes == code], **styles[code].dots)
     for label in [style.label for style in styles if style.label and not style.is_named]:
         others = ~is_named[codes]
         colours = np.take(COLOURS, codes[others], mode="wrap")
-        ax.scatter(*projected[others].T, s=3, c=colours, alpha=0.4, linewidths=0, label=label)
+        ax.scatter(x[others], y[others], s=3, c=colours, alpha=0.4, linewidths=0, label=label)
     for axis, number in ((ax.xaxis, 1), (ax.yaxis, 2)):
         share = shares[number - 1]
         axis.set_label_text(f"Principal component {number} ({share:.0%} of the variance)")
@@ -101,14 +101,14 @@ def _sample(points: Array, partition: Partition) -> tuple[HostArray, HostArray]:
 
 
 def _principal_components(points: HostArray, weights: HostArray) -> tuple[HostArray, HostArray]:
-    """The points on two components, and each one's share of the variance; 0 for one they lack."""
+    """(2, n) coordinates, and each component's share of the variance; 0 for one that is absent."""
     centred = points - np.average(points, axis=0, weights=weights)
     _, spreads, axes = np.linalg.svd(centred * np.sqrt(weights)[:, None], full_matrices=False)
     axes, missing = axes[:2], (0, 2 - len(axes[:2]))
     signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])  # LAPACK's vary
     variances = (spreads / (spreads[0] or 1)) ** 2
     shares = variances[:2] / (variances.sum() or 1)
-    return np.pad(centred @ axes.T * signs, ((0, 0), missing)), np.pad(shares, missing)
+    return np.pad(signs[:, None] * axes @ centred.T, (missing, (0, 0))), np.pad(shares, missing)
 
 
 def silhouette(
@@ -193,7 +193,7 @@ def _draw_bands(ax: "Axes", profiles: list[HostArray], sizes: HostArray, names: 
     for profile, top, size in zip(profiles, tops, sizes, strict=True):
         edges = np.linspace(top, top + size, len(profile) + 1)
         outlines.append(np.column_stack([[0, *profile[::-1].repeat(2), 0], edges.repeat(2)]))
-    bands = matplotlib(".collections").PolyCollection(outlines, color=COLOURS[:2], linewidths=0.3)
+    bands = matplotlib(".collections").PolyCollection(outlines, color=_BANDS, linewidths=0.3)
     ax.add_collection(bands)
     ax.set_ylim(tops[-1] + sizes[-1] + gap, 0)
     name_ticks(ax.yaxis, tops + sizes / 2, names)

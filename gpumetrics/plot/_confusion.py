@@ -10,7 +10,7 @@ from gpumetrics._metrics import classification
 from gpumetrics._metrics.classification.selection import optional_labels, table_classes
 from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
 from gpumetrics._statistics.contingency import Contingency, Table
-from gpumetrics.plot._style import axes_or_new, plain
+from gpumetrics.plot._style import axes_or_new, matplotlib, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +22,7 @@ _SHARES = {
     "pred": "Share of the predicted class",
     "all": "Share of all samples",
 }
+_DARK = 0.6  # of the colour map, from where white text reads better
 _MAX_NUMBERED = 25  # classes
 _SMALLEST_FONT, _LARGEST_FONT = 5, 11
 _INCHES_PER_CLASS, _INCHES_PER_LETTER = 0.17, 0.07
@@ -72,15 +73,17 @@ def confusion_matrix(
 
     side = np.clip(len(classes) * _INCHES_PER_CLASS, 4, 17)
     side += max(len(plain(label)) for label in classes) * _INCHES_PER_LETTER
-    ax = axes_or_new(ax, (side + 2, side + 0.8))
-    image = ax.imshow(matrix, cmap="Blues", vmin=min(0, matrix.min()), vmax=matrix.max() or 1)
+    ax = axes_or_new(ax, (side + 1.8, side + 0.7))
+    # With square cells, a constrained layout can push the labels off the figure.
+    limits: dict[str, Any] = {"vmin": min(0, matrix.min()), "vmax": matrix.max() or 1}
+    image = ax.imshow(matrix, cmap="Blues", aspect="auto", **limits)
     amount = "Samples" if sample_weight is None else "Weight of the samples"
     bar_axes = ax.inset_axes((1.03, 0, 0.04, 1))
     bar = ax.figure.colorbar(image, cax=bar_axes, label=_SHARES[normalize] if normalize else amount)
-    bar.locator.set_params(integer=matrix.dtype.kind != "f")
+    bar.locator = matplotlib(".ticker").MaxNLocator(6, integer=matrix.dtype.kind != "f")
     _name_classes(ax, classes)
     if len(classes) <= _MAX_NUMBERED:
-        _number_cells(ax, matrix, image.norm(matrix) > 0.6, is_share=bool(normalize))
+        _number_cells(ax, matrix, np.asarray(image.norm(matrix)) > _DARK, is_share=bool(normalize))
     return ax
 
 

@@ -90,8 +90,8 @@ def prediction_error(
             _shade(ax, cloud, style)
             title = "Shaded by the log of the count"
         else:
-            ax.scatter(*cloud, s=16, alpha=0.7, marker=style.marker, linewidths=0, **style.keywords)
-    low = ax.dataLim.min.max()  # a point on the line that does not widen the view much
+            ax.scatter(*cloud, **style.dots)
+    low = max(ax.dataLim.min)  # a point on the line that does not widen the view much
     ax.axline((low, low), slope=1, label="Perfect prediction", **REFERENCE)
     ax.set(xlabel="True value", ylabel="Predicted value")
     add_legend(ax, title)

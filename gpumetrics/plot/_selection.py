@@ -31,7 +31,7 @@ def cluster_selection(
     progress: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Each index of each labeling, scaled to a common range, with a ring round its choice.
+    """Each index of each labeling, rescaled to run from 0 to 1, with its choice ringed.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def cluster_selection(
     keys = sorted(scores) if is_k else list(scores)
     positions = keys if is_k else list(range(len(keys)))
 
-    ax = axes_or_new(ax)
+    ax = axes_or_new(ax, (9, 5.4))
     for number, (criterion, (field, title, choice)) in enumerate(_CRITERIA.items()):
         values = np.array([getattr(scores[key], field) for key in keys])
         if not np.isfinite(values).any():
@@ -71,11 +71,11 @@ def cluster_selection(
         ax.plot(positions, heights, marker=style.marker, markersize=4, **style.line)
         if best is not None:
             # Of different sizes, since several indices may pick the same point.
-            ring = {"markersize": 11 + 4 * number, "fillstyle": "none", "color": style.colour}
-            ax.plot(positions[index], heights[index], "o", **ring)
+            centre, size = (positions[index], heights[index]), 11 + 4 * number
+            ax.plot(*centre, "o", markersize=size, fillstyle="none", color=style.colour)
     name_ticks(ax.xaxis, positions, keys)
     ax.set_xlabel("Number of clusters, k" if is_k else "Labeling")
-    ax.set(ylabel="Index, from its lowest (0) to its highest (1)", ylim=(-0.07, 1.07))
+    ax.set(ylabel="Index, rescaled", ylim=(-0.07, 1.07))
     add_legend(ax, "A ring marks each choice")
     return ax
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's palette for colour-blind readers, without its faint yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
-REFERENCE: dict[str, Any] = {"color": "#555555", "linestyle": ":", "linewidth": 1.2}
+REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": ":", "linewidth": 1.2}
 MAX_NAMED = 12
 
 _FAINT = "#C4C4C4"
@@ -43,6 +43,10 @@ class Style(NamedTuple):
     def line(self) -> dict[str, Any]:
         width = 1.6 if self.is_named else 0.6
         return {**self.keywords, "linestyle": self.dashes, "linewidth": width}
+
+    @property
+    def dots(self) -> dict[str, Any]:
+        return {**self.keywords, "marker": self.marker, "s": 18, "alpha": 0.75, "linewidths": 0}
 
 
 def matplotlib(module: str = "") -> ModuleType:

@@ -1,6 +1,6 @@
 """From any number of samples on a device to as many as a picture can show, on the host."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -28,8 +28,8 @@ def thin_curve(x: Array, y: Array) -> tuple[HostArray, HostArray]:
     return to_numpy(xp.take(x, kept)), to_numpy(xp.take(y, kept))
 
 
-def _chunks(column: Array) -> Iterator[slice]:
-    yield from even_slices(column.shape[0], chunk_elements(column))
+def _chunks(column: Array) -> list[slice]:
+    return even_slices(column.shape[0], chunk_elements(column))
 
 
 def bin_edges(coordinates: Coordinates, column: Array, bins: int) -> HostArray:

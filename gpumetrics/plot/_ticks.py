@@ -14,8 +14,10 @@ _LONGEST_LEVEL = 3  # letters, unless the names are few
 _LETTERS_ACROSS = 36
 
 
-class _AsManyAsFit(Locator):  # type: ignore[misc]
+class _AsManyAsFit(Locator):
     """Chooses when the figure is drawn, since only then is the axis's length known."""
+
+    axis: Any
 
     def __init__(self, positions: Sequence[float], points_apart: float) -> None:
         self._positions, self._points_apart = positions, points_apart

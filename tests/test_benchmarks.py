@@ -1,0 +1,67 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks import devices, measure, report, results, tables, workloads
+from benchmarks.results import Result, Timing
+
+
+def row(name, seconds, **fields):
+    rates = {"bytes": 1e9, "float32": 1e9, "float64": 1e9}
+    ours = {"NumPy alone": Timing(1.0), "fast": Timing(seconds)}
+    return Result("main", name, "a machine", rates, floor=0.01, ours=ours, **fields)
+
+
+def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "--tiny", "--out", str(tmp_path)]
+    run = subprocess.run(command, cwd=measure.REPOSITORY, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    rows = results.load(tmp_path / "cpu.json")
+    assert len(rows) == sum(map(len, workloads.CPU.values())) + 1  # and the import
+    assert not any(found.failed_peers for found in rows)
+    assert all(found.peers for found in rows if found.section not in ("costs", "import"))
+    page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
+    assert all(f"| {found.name} |" in page for found in rows)
+    assert (tmp_path / "images" / "speed.png").exists()
+
+
+def test_a_partial_run_replaces_only_its_rows(tmp_path):
+    path, keys = tmp_path / "cpu.json", [("main", "a"), ("main", "b")]
+    for result in (row("b", 2.0), row("a", 1.0), row("b", 3.0)):
+        results.save(result, path, keys)
+    assert results.load(path) == [row("a", 1.0), row("b", 3.0)]
+
+
+def test_the_ratio_is_to_the_fastest_peer():
+    peers = {"slow": Timing(9.0), "quick": Timing(0.5, agrees=False)}
+    result = row("a", 0.1, peers=peers, targets={"target": 6})
+    assert "| quick 500 ms (another value) | 5× | 6×: **missed** |" in tables.table(
+        "main", [result]
+    )
+    assert result.is_confirmed
+    assert not row("a", 0.1, peers={"quick": peers["quick"]}).is_confirmed
+
+
+def test_the_headline_goes_between_its_markers(tmp_path):
+    readme = tmp_path / "README.md"
+    readme.write_text("before\n<!-- headline -->\nold\n<!-- /headline -->\nafter\n")
+    destination = report.Destination.under(tmp_path)._replace(readme=readme)
+    result = row(workloads.F1.name, 0.1)
+    results.save(result, destination.file("cpu"), [result.key])
+    report.write(destination)
+    table = tables.table("headline", [result])
+    expected = f"before\n<!-- headline -->\n{table}\n<!-- /headline -->\nafter\n"
+    assert readme.read_text(encoding="utf-8") == expected
+
+
+def test_scratch_includes_what_numba_allocates_and_frees():
+    import numba
+
+    allocate = numba.njit(lambda n: np.ones(n).cumsum()[-1])
+    allocate(1)
+    found = measure.measure(lambda: allocate(5_000_000), devices.Cpu(), once=True)
+    if found.scratch is None:
+        pytest.skip("peak memory is measured only on Linux with glibc")
+    assert 70e6 < found.scratch < 100e6  # two arrays of 40 MB

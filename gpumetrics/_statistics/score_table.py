@@ -177,7 +177,7 @@ class ScoreTable(NamedTuple):
         totals = scatter_add(cells, shares, 3 * shape[0])
         means = (ratio(scatter_add(cells, shares * field, 3 * shape[0]), totals) for field in areas)
         summary = self._on_host(Areas(*(xp.reshape(mean, shape) for mean in means)))
-        return _with_shares(summary, to_numpy(totals).reshape(summary.roc.shape))
+        return with_shares(summary, to_numpy(totals).reshape(summary.roc.shape))
 
     def _no_areas(self) -> RankedAreas:
         nothing = np.zeros(1 if self.groups is None else (self.n_groups, 1))
@@ -196,10 +196,10 @@ class ScoreTable(NamedTuple):
         roc = ratio(wins, positives * negatives)
         shape = (-1,) if self.groups is None else (self.n_groups, -1)
         fields = positives, negatives, roc, np.full_like(roc, np.nan)
-        return _with_shares(Areas(*(each.reshape(shape) for each in fields)), shares.reshape(shape))
+        return with_shares(Areas(*(each.reshape(shape) for each in fields)), shares.reshape(shape))
 
 
-def _with_shares(areas: Areas, shares: HostArray) -> RankedAreas:
+def with_shares(areas: Areas, shares: HostArray) -> RankedAreas:
     """For rankings of which those with no share are placeholders, and not undefined."""
     positives, negatives = (np.where(shares == 0, 1, side) for side in areas[:2])
     return RankedAreas(areas._replace(positives=positives, negatives=negatives), shares)

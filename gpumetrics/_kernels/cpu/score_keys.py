@@ -101,7 +101,8 @@ def _unpack(words: HostArray, position_bits: int, is_new: HostArray) -> None:
 
 def _settle_ties(bits: HostArray, magnitude: int, order: HostArray, is_new: HostArray) -> None:
     """Order the samples that only seem tied, because their keys were cut short."""
-    doubtful, keys = _doubtful_runs(bits, magnitude, order, is_new)
+    found = np.empty((2, len(order)), np.int64)
+    doubtful, keys = found[:, : _find_doubtful(bits, magnitude, order, is_new, *found)]
     # Whole keys order the runs as their leading bits did, so one sort serves them all.
     within = np.argsort(keys)
     order[doubtful] = order[doubtful[within]]
@@ -109,11 +110,15 @@ def _settle_ties(bits: HostArray, magnitude: int, order: HostArray, is_new: Host
 
 
 @kernel
-def _doubtful_runs(
-    bits: HostArray, magnitude: int, order: HostArray, is_new: HostArray
-) -> tuple[HostArray, HostArray]:
-    """The places and keys of the runs of seeming ties whose whole keys differ."""
-    places, keys = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
+def _find_doubtful(
+    bits: HostArray,
+    magnitude: int,
+    order: HostArray,
+    is_new: HostArray,
+    places: HostArray,
+    keys: HostArray,
+) -> int:
+    """Lists the samples of each run of seeming ties whose whole keys differ, and counts them."""
     count = start = 0
     while start < len(order):
         end, differ = start + 1, False
@@ -125,4 +130,4 @@ def _doubtful_runs(
                 places[count], keys[count] = place, key_of(bits[order[place]], magnitude)
                 count += 1
         start = end
-    return places[:count], keys[:count]
+    return count

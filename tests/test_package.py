@@ -112,6 +112,14 @@ def test_cuda_enums_match_pythons(file, python_enum):
 
 
 SELF_CHECK = "import runpy; runpy.run_module('gpumetrics', run_name='__main__')"
+WITHOUT_CUPY = """
+import sys
+class Hide:
+    def find_spec(self, name, *rest):
+        if name == "cupy":
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Hide())
+"""
 FAKE_CUPY = """
 import sys, unittest.mock
 sys.modules["cupy"] = cupy = unittest.mock.MagicMock(ndarray=type("ndarray", (), {}))
@@ -121,7 +129,7 @@ sys.modules["cupy"] = cupy = unittest.mock.MagicMock(ndarray=type("ndarray", (),
 @pytest.mark.parametrize(
     ("set_up", "diagnosis"),
     [
-        ("import sys; sys.modules['cupy'] = None", "CuPy is not installed.*extra cuda13"),
+        (WITHOUT_CUPY, "CuPy is not installed.*extra cuda13"),
         (
             "import os; os.environ['CUDA_VISIBLE_DEVICES'] = ''",
             "No NVIDIA driver or GPU.*install a driver",

@@ -17,7 +17,7 @@ from tests.subprocesses import python
 
 RNG = np.random.default_rng(0)
 Y, SCORES = RNG.integers(2, size=700_000), RNG.random(700_000, np.float32)
-X = RNG.normal(size=(2500, 16)).astype(np.float32)
+X = RNG.normal(size=(2500, 16))
 
 
 def large_calls():
@@ -98,8 +98,12 @@ for function in (gm.confusion_matrix, gm.cluster.contingency_matrix):
         function(labels, labels)
     except ValueError as error:
         print(error)
-print(gm.f1_score(labels, labels, average="macro"), gm.adjusted_mutual_info_score(labels // 2, labels // 2),
-      gm.cohen_kappa_score(labels, labels, weights="quadratic"), gm.matthews_corrcoef(labels, labels))
+print(
+    gm.f1_score(labels, labels, average="macro"),
+    gm.adjusted_mutual_info_score(labels // 2, labels // 2),
+    gm.cohen_kappa_score(labels, labels, weights="quadratic"),
+    gm.matthews_corrcoef(labels, labels),
+)
 """
     matrix, table, scores = python(code, OMP_NUM_THREADS="2").splitlines()
     assert "over the limit" in matrix

@@ -75,15 +75,19 @@ def _count_chunk(samples: Samples, coding: Coding, tables: Tables, pairs: bool) 
 
 
 def _decide(scores: HostArray, coding: Coding) -> HostArray:
-    _, classes, entries = scores.shape
+    n, classes, entries = scores.shape
+    # Made here, because Ctrl-C in a kernel that returns an array surfaces as SystemError.
+    labels = np.empty(n * entries, np.int64)
     if coding.rule == Rule.THRESHOLD:
-        return _above(readable(scores).ravel(), coding.cut, coding.probabilities)
-    if entries == 1:
-        return _argmax_of_rows(readable(scores[:, :, 0]), coding.probabilities)
-    if scores.strides[1] < scores.strides[2]:  # channels last
+        _above(readable(scores).ravel(), coding.cut, coding.probabilities, labels)
+    elif entries == 1:
+        _argmax_of_rows(readable(scores[:, :, 0]), coding.probabilities, labels)
+    elif scores.strides[1] < scores.strides[2]:  # channels last
         rows = readable(scores.transpose(0, 2, 1)).reshape(-1, classes)
-        return _argmax_of_rows(rows, coding.probabilities)
-    return _argmax_of_planes(readable(scores), coding.probabilities)
+        _argmax_of_rows(rows, coding.probabilities, labels)
+    else:
+        _argmax_of_planes(readable(scores), coding.probabilities, labels.reshape(n, entries))
+    return labels
 
 
 @kernel
@@ -95,17 +99,14 @@ def _checked(label: Any, low: float, high: float, zero: float, probabilities: bo
 
 
 @kernel
-def _above(scores: HostArray, cut: float, probabilities: bool) -> HostArray:
-    labels = np.empty(len(scores), np.int64)
+def _above(scores: HostArray, cut: float, probabilities: bool, labels: HostArray) -> None:
     for i in range(len(scores)):
         score = np.float64(scores[i])
         labels[i] = _checked(np.int64(score > cut), score, score, score - score, probabilities)
-    return labels
 
 
 @kernel
-def _argmax_of_rows(scores: HostArray, probabilities: bool) -> HostArray:
-    labels = np.empty(len(scores), np.int64)
+def _argmax_of_rows(scores: HostArray, probabilities: bool, labels: HostArray) -> None:
     for i in range(len(scores)):
         label, high = 0, scores[i, 0]
         low, zero = high, high - high
@@ -117,14 +118,13 @@ def _argmax_of_rows(scores: HostArray, probabilities: bool) -> HostArray:
             low = min(low, score)
             zero += score - score
         labels[i] = _checked(label, low, high, zero, probabilities)
-    return labels
 
 
 @kernel
-def _argmax_of_planes(scores: HostArray, probabilities: bool) -> HostArray:
+def _argmax_of_planes(scores: HostArray, probabilities: bool, labels: HostArray) -> None:
     """Class by class, so that memory is read in order."""
     n, classes, entries = scores.shape
-    labels = np.zeros((n, entries), np.int64)
+    labels[:] = 0
     for i in range(n):
         label, high, low = labels[i], scores[i, 0].copy(), scores[i, 0].copy()
         zero = high - high
@@ -137,7 +137,6 @@ def _argmax_of_planes(scores: HostArray, probabilities: bool) -> HostArray:
                 zero[s] += score - score
         for s in range(entries):
             label[s] = _checked(label[s], low[s], high[s], zero[s], probabilities)
-    return labels.ravel()
 
 
 @kernel

@@ -1,0 +1,58 @@
+"""Every snippet, docstring example and link in the documentation works."""
+
+import doctest
+import re
+
+import pytest
+
+import gpumetrics
+from tests import support_table
+from tests.subprocesses import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PUBLIC = {
+    name: getattr(module, name)
+    for module in (gpumetrics, gpumetrics.cluster, gpumetrics.distributed, gpumetrics.plot)
+    for name in module.__all__
+}
+
+
+def snippets(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), flags=re.S | re.M)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.emulated] * (page.name == "testing.md"))
+        for page in PAGES
+        if snippets(page)
+    ],
+)
+def test_snippets_run_from_top_to_bottom(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {"__name__": "__main__"}
+    for snippet in snippets(page):
+        exec(compile(snippet, page.name, "exec"), names)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_examples(name, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
+    assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), flags=re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_support_table_is_current():
+    assert support_table.PAGE.read_text("utf-8") == support_table.current_page()

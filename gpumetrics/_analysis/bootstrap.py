@@ -1,0 +1,80 @@
+"""The bootstrap: a metric's values on resamples of the rows, and what follows from them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._analysis.scoring import Model
+from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._kernels.dispatch import earlier_work
+from gpumetrics._kernels.threads import parallel_map, single_threaded_blas
+from gpumetrics._metrics.undefined import undefined_as_nan
+
+_MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
+
+
+class Resampler(NamedTuple):
+    """One model's way from draws to a summary with a leading axis of replicates."""
+
+    summarize: Callable[[Array], Any]  # None stands for replicates that are all undefined
+    block: int  # how many replicates to take at a time, to bound the scratch memory
+
+
+class Bootstrap(NamedTuple):
+    """Models that share their draws."""
+
+    models: Sequence[Model]
+    estimates: Sequence[float]
+    draw: Callable[[int, range], Array]  # from a seed, for these replicates
+    resamplers: Sequence[Resampler]
+    on_host: bool
+
+    def replicates(self, count: int, seed: int) -> HostArray:
+        """(models, count) values, NaN where undefined."""
+        values = np.full((len(self.models), count), np.nan)
+
+        def fill(block: range) -> None:
+            # Kernels are chosen by the size of the data, and not by that of a block.
+            token = earlier_work.set(self.models[0].n_rows)
+            try:
+                drawn = self.draw(seed, block)
+                for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):
+                    with undefined_as_nan():
+                        if (summary := resampler.summarize(drawn)) is not None:
+                            row[block.start : block.stop] = model.value(summary)
+            finally:
+                earlier_work.reset(token)
+
+        blocks = _even_blocks(count, min(_MAX_BLOCK, *(each.block for each in self.resamplers)))
+        if self.on_host:
+            with single_threaded_blas():
+                parallel_map(fill, blocks)
+        else:
+            for block in blocks:
+                fill(block)
+        return values
+
+
+def _even_blocks(count: int, at_most: int) -> list[range]:
+    """They do not depend on the number of threads, and so neither does any result."""
+    parts = -(-count // max(at_most, 1))
+    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def percentile_interval(values: HostArray, level: float) -> tuple[float, float]:
+    """Order statistics, equally far from both ends; interpolation would fail beside infinity."""
+    if not len(values):
+        return math.nan, math.nan
+    rank = max(1, math.floor(round((len(values) + 1) * (1 - level) / 2, 9)))
+    ordered = np.sort(values)
+    return float(ordered[rank - 1]), float(ordered[-rank])
+
+
+def percentile_p_value(differences: HostArray) -> float:
+    """Twice the share on the rarer side of zero: at most 1 - level if the interval excludes it."""
+    if not len(differences):
+        return math.nan
+    rarer = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
+    return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))

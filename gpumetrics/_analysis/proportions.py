@@ -1,0 +1,67 @@
+"""Closed forms for accuracy: Wilson's interval, McNemar's test and Tango's interval."""
+
+import math
+
+import numpy as np
+
+from gpumetrics._analysis.count_tables import label_codes
+from gpumetrics._analysis.scoring import Model
+from gpumetrics._arrays.libraries import Array, namespace
+
+
+def is_accuracy(model: Model) -> bool:
+    request = model.request
+    is_share = request.name == "accuracy_score" and request.options.get("normalize", True)
+    return bool(is_share) and model.is_plain
+
+
+def wilson_interval(right: float, wrong: float, z: float) -> tuple[float, float]:
+    def lower(hits: float, misses: float) -> float:
+        # The quadratic's smaller root, in the form that does not cancel near zero.
+        n = hits + misses
+        return hits**2 / n / (hits + z**2 / 2 + z * math.sqrt(hits * misses / n + z**2 / 4))
+
+    return lower(right, wrong), 1 - lower(wrong, right)
+
+
+def disagreements(first: Model, second: Model) -> tuple[int, int]:
+    """The numbers of rows that only the first, and only the second, gets right."""
+    a, b = _is_wrong(first), _is_wrong(second)
+    xp = namespace(a)
+    return int(xp.count_nonzero(b & ~a)), int(xp.count_nonzero(a & ~b))
+
+
+def _is_wrong(model: Model) -> Array:
+    true, pred, keep = label_codes(model.batch)
+    return namespace(true).any(true != pred if keep is None else (true != pred) & keep, axis=1)
+
+
+def mcnemar_p_value(only_a: int, only_b: int) -> float:
+    """The exact test: twice a fair coin's tail, summed from its largest term outward."""
+    n, k = only_a + only_b, min(only_a, only_b)
+    if n <= 2 * k + 1:
+        return 1.0
+    log_largest = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2)
+    # Ten standard deviations further out, the terms are below float64's precision.
+    heads = np.arange(k, max(0, k - 5 * math.isqrt(n) - 50), -1)
+    relative = 1 + np.cumprod(heads / (n - heads + 1)).sum()
+    return math.exp(log_largest + math.log(2 * relative))
+
+
+def tango_interval(only_a: int, only_b: int, n: float, z: float) -> tuple[float, float]:
+    """The differences between two paired proportions that a score test does not reject."""
+    return -_tango_upper(only_b, only_a, n, z), _tango_upper(only_a, only_b, n, z)
+
+
+def _tango_upper(only_a: int, only_b: int, n: float, z: float) -> float:
+    def is_rejected(difference: float) -> bool:
+        # The likeliest share of rows that only b gets right, given this difference.
+        linear = (2 * n - only_a + only_b) * difference - only_a - only_b
+        spread = difference * (1 - difference)
+        share = (math.sqrt(max(linear**2 + 8 * n * only_b * spread, 0)) - linear) / (4 * n)
+        return (only_a - only_b - n * difference) ** 2 > z**2 * n * (2 * share + spread)
+
+    low, high = (only_a - only_b) / n, 1.0
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (low, middle) if is_rejected(middle) else (middle, high)
+    return high

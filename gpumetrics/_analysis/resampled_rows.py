@@ -1,0 +1,172 @@
+"""Resampling rows. The draws are the same for every statistic; the cheapest use of them is not."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
+from gpumetrics._analysis.scoring import Model, holding
+from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of, to_numpy
+from gpumetrics._inputs.batch import Batch
+from gpumetrics._kernels.draws import draw_rows
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.rank_areas import as_segments
+from gpumetrics._kernels.rank_steps import Areas, sort_into_steps
+from gpumetrics._kernels.regression_moments import Moments
+from gpumetrics._kernels.resampled_areas import Ranking, resampled_areas, split_by_side
+from gpumetrics._kernels.samples import Samples, chunk_elements
+from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.class_counts import ClassCounts
+from gpumetrics._statistics.kept_scores import KeptScores
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
+from gpumetrics._statistics.ranking_totals import RankingTotals
+from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
+from gpumetrics._statistics.score_totals import ScoreTotals
+
+_MAX_ROW_STATES = 1 << 24  # numbers, unless the data itself has more
+_CHUNKS_PER_BLOCK = 4
+
+
+def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
+    estimates = [model.estimate() for model in models]
+    resamplers = [_sorted_once(each) or _summed(each) or _gathered(each) for each in models]
+    data = models[0].batch.samples.true
+    draw = functools.partial(draw_rows, data)
+    return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray))
+
+
+def _block(model: Model, per_replicate: int) -> int:
+    return _CHUNKS_PER_BLOCK * chunk_elements(model.batch.samples.pred) // per_replicate
+
+
+def _sorted_once(model: Model) -> Resampler | None:
+    """For areas under curves: a resample changes how often each sample counts, not the order."""
+    statistic, batch = model.statistic, model.batch
+    if not isinstance(statistic, KeptScores) or not isinstance(statistic.wanted, WantedAreas):
+        return None
+    wanted, table = statistic.wanted, statistic.table(model.state, batch.layout, batch.reading)
+    is_single = batch.layout.width == 1 or wanted.average == "micro"
+    is_pairwise = wanted.multi_class == "ovo" and table.positive is None
+    if not is_single and (is_pairwise or wanted.average == "samples"):
+        return None
+
+    def sort_columns(samples: Samples) -> list[Ranking]:
+        columns = (slice(column, column + 1) for column in range(samples.true.shape[1]))
+        return [_sorted(samples.part(slice(None), column), model.n_rows) for column in columns]
+
+    blocks = [sort_columns(table.pooled())] if is_single else table.map_columns(sort_columns)
+    rankings, xp = [ranking for block in blocks for ranking in block], namespace(table.scores)
+
+    def summarize(times: Array) -> RankedAreas:
+        columns = [xp.stack(resampled_areas(times, each, wanted.max_fpr)) for each in rankings]
+        areas = Areas(*to_numpy(xp.stack(columns, axis=-1)))
+        if is_single:
+            return RankedAreas(areas, None, is_single=True)
+        return by_column(areas, wanted.average, table.counted, batch.reading)
+
+    longest = size_of(table.scores) if is_single else table.scores.shape[0]
+    return Resampler(summarize, _block(model, max(longest, len(rankings))))
+
+
+def _sorted(ranking: Samples, n_rows: int) -> Ranking:
+    scores, sides, weights, _, _ = as_segments(ranking)
+    return split_by_side(sort_into_steps(scores), sides, weights, scores.shape[0] // n_rows)
+
+
+def _summed(model: Model) -> Resampler | None:
+    """For a state that is a sum over the rows: a matrix product of the draws and the rows' own."""
+    axis, samples = _axis_of_groups(model.statistic), model.batch.samples
+    if axis is None:
+        return None
+    size = sum(size_of(array) for name, array in model.state.items() if name != "classes")
+    if size * model.n_rows > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
+        return None
+    xp, rows = namespace(samples.true), _row_states(model)
+    fixed = {"classes": rows.pop("classes")} if "classes" in rows else {}
+    rows = {name: xp.moveaxis(array, axis, 0) for name, array in rows.items()}
+    shapes = {name: array.shape[1:] for name, array in rows.items()}
+    flat = (xp.reshape(array, (model.n_rows, -1)) for array in rows.values())
+    matrix = xp.concat([xp.astype(array, xp.float64, copy=False) for array in flat], axis=1)
+
+    def summarize(times: Array) -> Any:
+        sums, state, start = to_numpy(_product(times, matrix)), dict(fixed), 0
+        for name, shape in shapes.items():
+            stop = start + int(np.prod(shape))
+            state[name], start = np.moveaxis(sums[:, start:stop].reshape(-1, *shape), 0, axis), stop
+        if "moments" in state:
+            Moments.of(state["moments"]).centre[...] = centre
+        return model.finish(state)
+
+    if "moments" in rows:
+        centre = to_numpy(_common_centre(model))
+    return Resampler(summarize, _block(model, max(model.n_rows // _CHUNKS_PER_BLOCK, size)))
+
+
+def _axis_of_groups(statistic: Statistic[Any]) -> int | None:
+    """In the arrays of a state that is a sum over the rows; None for any other state."""
+    if isinstance(statistic, ClassCounts | ScoreTotals | RankingTotals):
+        return 0
+    if isinstance(statistic, ErrorTotals):
+        return None if statistic.term == "largest" else 1
+    return 1 if isinstance(statistic, SquaredDeviations) else None
+
+
+def _row_states(model: Model) -> State:
+    samples = model.batch.samples
+    rows = namespace(samples.true).arange(model.n_rows, device=device_of(samples.true))
+    state = model.statistic.collect(_grouped(model.batch, rows, model.n_rows), Faults())
+    if "moments" in state:  # they add up only about one centre, which is itself no sum
+        state["moments"] = Moments.of(state["moments"]).about(_common_centre(model)).table()
+    return state
+
+
+def _common_centre(model: Model) -> Array:
+    return Moments.of(model.state["moments"]).centre[:, None, :]
+
+
+def _product(times: Array, matrix: Array) -> Array:
+    """In pieces, so that the float64 copy of the draws stays in the cache."""
+    xp, (replicates, n) = namespace(times), times.shape
+    step = max(1, chunk_elements(times) // replicates)
+    pieces = (slice(start, min(start + step, n)) for start in range(0, n, step))
+    return sum(xp.astype(times[:, piece], xp.float64) @ matrix[piece, :] for piece in pieces)
+
+
+def _gathered(model: Model) -> Resampler:
+    """For any statistic: copy the drawn rows, and score several resamples at once as groups."""
+    statistic, batch, n = model.statistic, model.batch, model.n_rows
+    if statistic.needs_classes:  # a resample may lack some
+        classes = tuple(model.state["classes"].tolist()) if "classes" in model.state else None
+        batch = batch._replace(reading=batch.reading._replace(classes=classes))
+
+    def summarize(times: Array) -> Any:
+        xp, replicates = namespace(times), times.shape[0]
+        drawn = _repeated_indices(xp.reshape(times, (-1,)))
+        resample = holding(batch, _take_rows(batch.samples, drawn % n if replicates > 1 else drawn))
+        resample = _grouped(resample, drawn // n, replicates) if replicates > 1 else resample
+        return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.reading)
+
+    return Resampler(summarize, _block(model, _CHUNKS_PER_BLOCK**2 * size_of(batch.samples.pred)))
+
+
+def _repeated_indices(times: Array) -> Array:
+    """Each index as often as `times` says, where they add up to their number."""
+    xp, size = namespace(times), times.shape[0]
+    ends = xp.cumulative_sum(xp.astype(times, xp.int64))
+    return xp.cumulative_sum(scatter_add(ends, None, size + 1)[:size])
+
+
+def _take_rows(samples: Samples, rows: Array) -> Samples:
+    xp = namespace(rows)
+    true, pred, weights = (
+        None if array is None else xp.take(array, rows, axis=0) for array in samples[:3]
+    )
+    return samples._replace(true=true, pred=pred, weights=weights)
+
+
+def _grouped(batch: Batch, group_of_rows: Array, n_groups: int) -> Batch:
+    groups = namespace(group_of_rows).broadcast_to(group_of_rows[:, None], batch.samples.true.shape)
+    return batch._replace(samples=batch.samples._replace(groups=groups, n_groups=n_groups))

@@ -1,0 +1,128 @@
+"""Data that is all at hand, and a metric's value on any summary of it."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from gpumetrics._arrays.libraries import Array, to_numpy
+from gpumetrics._arrays.placement import Place, choose_place
+from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.samples import Samples
+from gpumetrics._metrics.summarize import ArrayLike, R, Source
+from gpumetrics._statistics.base import State, Statistic, Summary
+from gpumetrics._streaming.plan import Plan, read_options
+from gpumetrics._streaming.requests import Metric, Metrics, Request
+
+
+def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
+    """With all the data at hand there is nothing to approximate, and no class is still to come."""
+    return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
+
+
+def checked_batch(plan: Plan, arguments: Arguments, place: Place, *, sparse: bool = False) -> Batch:
+    batch = make_batch(arguments, place, plan.reading, sparse=sparse)
+    if not batch.true_shape[0]:
+        raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
+    plan.check(batch)
+    return batch
+
+
+def faults_of(batch: Batch) -> Faults:
+    return Faults((batch.true.name, batch.pred.name))
+
+
+def checked_state(statistic: Statistic[Any], batch: Batch) -> State:
+    state = statistic.collect(batch, faults := faults_of(batch))
+    faults.check()
+    return state
+
+
+def holding(batch: Batch, samples: Samples) -> Batch:
+    """The batch with other samples of the same kind."""
+    true, pred = batch.true.holding(samples.true), batch.pred.holding(samples.pred)
+    return batch._replace(samples=samples, true=true, pred=pred)
+
+
+class Summarized(Source):
+    """Hands a metric the summary that it asks for, and takes its results to the host."""
+
+    def __init__(self, summary: Any) -> None:
+        self._summary = summary
+
+    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
+        return formula(self._summary)
+
+    def convert(self, array: Array) -> Array:
+        return to_numpy(array)
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """One metric of one model's predictions."""
+
+    key: str
+    request: Request
+    statistic: Statistic[Any]
+    batch: Batch
+
+    @property
+    def n_rows(self) -> int:
+        return self.batch.true_shape[0]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each row is one sample that counts once, and not a weighted one or an image."""
+        samples = self.batch.samples
+        is_one_sample = samples.true.shape[1] == 1 or self.batch.layout.form == "matrix"
+        return is_one_sample and samples.weights is None
+
+    @functools.cached_property
+    def state(self) -> State:
+        return checked_state(self.statistic, self.batch)
+
+    def finish(self, state: State) -> Any:
+        return self.statistic.finish(state, self.batch.layout, self.batch.reading)
+
+    def value(self, summary: Any) -> Any:
+        return self.request(Summarized(summary))
+
+    def estimate(self, summary: Any = None) -> float:
+        """The function's value on all the data, whose summary may be known already."""
+        value = self.value(self.finish(self.state) if summary is None else summary)
+        if not isinstance(value, float):
+            raise ValueError(
+                f"An interval is for one number, but {self.key} gives several. Choose an average, "
+                "one class or one output."
+            )
+        return value
+
+
+@contextlib.contextmanager
+def placed_models(
+    metric: Metric,
+    y_true: ArrayLike,
+    predictions: Mapping[str, ArrayLike],
+    sample_weight: ArrayLike,
+    options: Mapping[str, Any],
+) -> Iterator[list[Model]]:
+    """A Model for each of the named predictions, inside the place where they all are."""
+    if not (isinstance(metric, str) or callable(metric)):
+        raise TypeError(f"metric must be one name or function, not {type(metric).__name__}.")
+    plan = plan_for(metric, options)
+    ((key, request),) = plan.requests.items()
+    if request.declaration.family == "clustering":
+        raise ValueError(
+            f"{key} is a clustering score, which the repeated rows of a resample would bias. "
+            "Use cluster_stability to see how much a clustering varies."
+        )
+    everyone = [
+        read_arguments(y_true, y_pred, sample_weight, names=("y_true", name))
+        for name, y_pred in predictions.items()
+    ]
+    arrays = [array for arguments in everyone for array in arguments.arrays]
+    with choose_place(arrays, cost=plan.cost) as place:
+        batches = [checked_batch(plan, arguments, place) for arguments in everyone]
+        yield [Model(key, request, plan.serving[key], batch) for batch in batches]

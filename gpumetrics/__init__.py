@@ -3,6 +3,8 @@
 import importlib as _importlib
 
 from gpumetrics._analysis.clusterings import compare_clusterings
+from gpumetrics._analysis.groups import evaluate_groups
+from gpumetrics._analysis.intervals import compare, confidence_interval
 from gpumetrics._analysis.stability import cluster_stability
 from gpumetrics._arrays.setting import use_device
 from gpumetrics._errors import UndefinedMetricWarning
@@ -116,8 +118,10 @@ __all__ = [
     "cluster_accuracy",
     "cluster_stability",
     "cohen_kappa_score",
+    "compare",
     "compare_clusterings",
     "completeness_score",
+    "confidence_interval",
     "confusion_matrix",
     "confusion_matrix_at_thresholds",
     "consensus_score",
@@ -132,6 +136,7 @@ __all__ = [
     "dcg_score",
     "det_curve",
     "evaluate",
+    "evaluate_groups",
     "explained_variance_score",
     "f1_score",
     "fbeta_score",

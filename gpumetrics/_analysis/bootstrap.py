@@ -18,7 +18,7 @@ _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
 class Resampler(NamedTuple):
     """One model's way from draws to a summary with a leading axis of replicates."""
 
-    summarize: Callable[[Array], Any]  # None stands for replicates that are all undefined
+    summarize: Callable[[Array], Any]
     block: int  # how many replicates to take at a time, to bound the scratch memory
 
 
@@ -42,8 +42,7 @@ class Bootstrap(NamedTuple):
                 drawn = self.draw(seed, block)
                 for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):
                     with undefined_as_nan():
-                        if (summary := resampler.summarize(drawn)) is not None:
-                            row[block.start : block.stop] = model.value(summary)
+                        row[block.start : block.stop] = model.value(resampler.summarize(drawn))
             finally:
                 earlier_work.reset(token)
 

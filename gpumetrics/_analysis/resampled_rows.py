@@ -1,14 +1,15 @@
 """Resampling rows. The draws are the same for every statistic; the cheapest use of them is not."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.scoring import Model, holding
-from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.draws import draw_rows
 from gpumetrics._kernels.faults import Faults
@@ -78,31 +79,30 @@ def _sorted(ranking: Samples, n_rows: int) -> Ranking:
 
 def _summed(model: Model) -> Resampler | None:
     """For a state that is a sum over the rows: a matrix product of the draws and the rows' own."""
-    axis, samples = _axis_of_groups(model.statistic), model.batch.samples
+    axis, samples, n = _axis_of_groups(model.statistic), model.batch.samples, model.n_rows
     if axis is None:
         return None
     size = sum(size_of(array) for name, array in model.state.items() if name != "classes")
-    if size * model.n_rows > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
+    if size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
         return None
-    xp, rows = namespace(samples.true), _row_states(model)
-    fixed = {"classes": rows.pop("classes")} if "classes" in rows else {}
-    rows = {name: xp.moveaxis(array, axis, 0) for name, array in rows.items()}
-    shapes = {name: array.shape[1:] for name, array in rows.items()}
-    flat = (xp.reshape(array, (model.n_rows, -1)) for array in rows.values())
-    matrix = xp.concat([xp.astype(array, xp.float64, copy=False) for array in flat], axis=1)
+    xp = namespace(samples.true)
+    each_alone = _grouped(model.batch, xp.arange(n, device=device_of(samples.true)), n)
+    of_rows = model.statistic.collect(each_alone, Faults())
+    classes = {"classes": of_rows.pop("classes")} if "classes" in of_rows else {}
+    if has_centre := "moments" in of_rows:  # they add up only about one centre, which is no sum
+        centre = Moments.of(model.state["moments"]).centre[:, None, :]
+        moments = Moments.of(of_rows["moments"])
+        of_rows["moments"] = moments.about(xp.broadcast_to(centre, moments.centre.shape)).table()
+        centre = to_numpy(centre)
+    matrix, unpack = _as_matrix(of_rows, axis)
 
     def summarize(times: Array) -> Any:
-        sums, state, start = to_numpy(_product(times, matrix)), dict(fixed), 0
-        for name, shape in shapes.items():
-            stop = start + int(np.prod(shape))
-            state[name], start = np.moveaxis(sums[:, start:stop].reshape(-1, *shape), 0, axis), stop
-        if "moments" in state:
+        state = unpack(to_numpy(_product(times, matrix)))
+        if has_centre:
             Moments.of(state["moments"]).centre[...] = centre
-        return model.finish(state)
+        return model.finish(state | classes)
 
-    if "moments" in rows:
-        centre = to_numpy(_common_centre(model))
-    return Resampler(summarize, _block(model, max(model.n_rows // _CHUNKS_PER_BLOCK, size)))
+    return Resampler(summarize, _block(model, max(n // _CHUNKS_PER_BLOCK, size)))
 
 
 def _axis_of_groups(statistic: Statistic[Any]) -> int | None:
@@ -114,17 +114,18 @@ def _axis_of_groups(statistic: Statistic[Any]) -> int | None:
     return 1 if isinstance(statistic, SquaredDeviations) else None
 
 
-def _row_states(model: Model) -> State:
-    samples = model.batch.samples
-    rows = namespace(samples.true).arange(model.n_rows, device=device_of(samples.true))
-    state = model.statistic.collect(_grouped(model.batch, rows, model.n_rows), Faults())
-    if "moments" in state:  # they add up only about one centre, which is itself no sum
-        state["moments"] = Moments.of(state["moments"]).about(_common_centre(model)).table()
-    return state
+def _as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:
+    """A float64 row for each group, and the way back from such rows on the host."""
+    xp = namespace(next(iter(state.values())))
+    arrays = [xp.astype(xp.moveaxis(each, axis, 0), xp.float64) for each in state.values()]
+    names, shapes = list(state), [array.shape[1:] for array in arrays]
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
 
+    def unpack(rows: HostArray) -> State:
+        parts = zip(names, shapes, np.split(rows, ends[:-1], axis=1), strict=True)
+        return {name: np.moveaxis(part.reshape(-1, *shape), 0, axis) for name, shape, part in parts}
 
-def _common_centre(model: Model) -> Array:
-    return Moments.of(model.state["moments"]).centre[:, None, :]
+    return xp.concat([xp.reshape(each, (each.shape[0], -1)) for each in arrays], axis=1), unpack
 
 
 def _product(times: Array, matrix: Array) -> Array:
@@ -138,8 +139,8 @@ def _product(times: Array, matrix: Array) -> Array:
 def _gathered(model: Model) -> Resampler:
     """For any statistic: copy the drawn rows, and score several resamples at once as groups."""
     statistic, batch, n = model.statistic, model.batch, model.n_rows
-    if statistic.needs_classes:  # a resample may lack some
-        classes = tuple(model.state["classes"].tolist()) if "classes" in model.state else None
+    if statistic.needs_classes and "classes" in model.state:  # a resample may lack some
+        classes = tuple(model.state["classes"].tolist())
         batch = batch._replace(reading=batch.reading._replace(classes=classes))
 
     def summarize(times: Array) -> Any:

@@ -34,7 +34,9 @@ def split_by_side(steps: Steps, sides: Array, weights: Array, per_row: int) -> R
     def side(value: int, per_step: Array) -> Side:
         samples = steps.order[sorted_sides == value]
         edges = xp.cumulative_sum(xp.astype(per_step, xp.int64), include_initial=True)[is_edge]
-        return Side(samples // per_row, None if weights is None else xp.take(weights, samples), edges)
+        return Side(
+            samples // per_row, None if weights is None else xp.take(weights, samples), edges
+        )
 
     return Ranking(side(1, counts.positive), side(0, counts.negative))
 

@@ -1,0 +1,165 @@
+"""Every shortcut of the bootstrap gives what scoring the drawn rows gives."""
+
+import functools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import gpumetrics
+from gpumetrics import evaluate
+from gpumetrics._analysis import resampled_rows
+from gpumetrics._analysis.count_tables import table_bootstrap
+from gpumetrics._analysis.resampled_rows import row_bootstrap
+from gpumetrics._analysis.scoring import placed_models
+from gpumetrics._arrays.libraries import to_numpy
+from gpumetrics._kernels.draws import draw_cells, draw_rows
+from gpumetrics._metrics.registry import DECLARATIONS
+from gpumetrics._metrics.undefined import undefined_as_nan
+from tests.agreement import assert_agrees
+from tests.analysis.test_groups import with_all_classes
+from tests.backends import BACKENDS, column
+from tests.streaming.helpers import Data, streaming_cases
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SEED, COUNT = 2**62 + 11, 3
+ON_HOST = pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
+
+
+def replicates(backend, metric, y, p, weights=None, **options):
+    y, p, weights = (None if each is None else backend.array(each) for each in (y, p, weights))
+    with placed_models(metric, y, {"y_pred": p}, weights, options) as models:
+        return row_bootstrap(models).replicates(COUNT, SEED)[0]
+
+
+def drawn_rows(n):
+    with BACKENDS["numpy"].active():
+        return [
+            np.repeat(np.arange(n), times) for times in draw_rows(np.ones(n), SEED, range(COUNT))
+        ]
+
+
+def gives_one_number(case):
+    several = ("curve", "matrix", "support", "ratios", "report")
+    per_column = case.options.get("average", "") is None
+    is_raw = str(case.options.get("multioutput")) == "raw_values"
+    is_clustering = DECLARATIONS[case.metric].family == "clustering"
+    return not (
+        any(word in case.metric for word in several) or per_column or is_raw or is_clustering
+    )
+
+
+def cases_on(name):
+    cases = list(filter(gives_one_number, streaming_cases()))
+    if name != "numpy":  # of each metric only its last row, which tends to have the most options
+        cases = {case.metric: case for case in cases}.values()
+    return [column(name, case, id=case.id) for case in cases]
+
+
+@pytest.mark.parametrize(
+    ("backend", "case"), cases_on("numpy") + cases_on("cupy"), indirect=["backend"]
+)
+def test_replicates_equal_the_function_on_the_drawn_rows(backend, case):
+    data = Data(case, BACKENDS["numpy"])
+    weights = data.keywords.get("sample_weight")
+    metric = functools.partial(case.function, **case.options)
+    for rows, value in zip(
+        drawn_rows(data.n), replicates(backend, metric, *data.arguments, weights), strict=True
+    ):
+        arguments, keywords = data.batch(rows)
+        with undefined_as_nan():
+            expected = case.function(*arguments, **keywords, **with_all_classes(case, data))
+        assert_agrees(value, expected, rtol=case.rtol, atol=case.atol)
+
+
+@pytest.mark.parametrize("copies_rows", [False, True])
+@pytest.mark.parametrize(
+    "metric",
+    ["jaccard_macro", "log_loss", "roc_auc_ovr_weighted", "average_precision"],
+)
+def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
+    if copies_rows:
+        for shortcut in ("_summed", "_sorted_once"):
+            monkeypatch.setattr(resampled_rows, shortcut, lambda model: None)
+    rng = np.random.default_rng(0)
+    y, logits = rng.integers(4, size=(9, 4, 4)), rng.normal(size=(9, 3, 4, 4))
+    weights, options = rng.random(y.shape), {"predictions": "logits", "ignore_index": 3}
+    expected = [
+        evaluate(metric, y[rows], logits[rows], sample_weight=weights[rows], **options)[metric]
+        for rows in drawn_rows(9)
+    ]
+    assert_agrees(replicates(backend, metric, y, logits, weights, **options), np.array(expected))
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+def test_ties_without_weights(backend, metric):
+    rng = np.random.default_rng(1)
+    y = rng.random(300) < 0.1
+    scores = (rng.normal(size=300) + y).round(1)
+    expected = [evaluate(metric, y[rows], scores[rows])[metric] for rows in drawn_rows(300)]
+    assert_agrees(replicates(backend, metric, y, scores), np.array(expected))
+
+
+@pytest.mark.parametrize("metric", ["r2", "explained_variance", "median_absolute_error"])
+def test_long_data_with_a_large_offset(metric):
+    rng, n = np.random.default_rng(2), 40_000
+    y = 1e12 + rng.normal(size=n)
+    p = y + rng.normal(size=n)
+    expected = [evaluate(metric, y[rows], p[rows])[metric] for rows in drawn_rows(n)]
+    assert_agrees(replicates(BACKENDS["numpy"], metric, y, p), np.array(expected))
+
+
+@pytest.mark.parametrize("k", [3, 40])
+@pytest.mark.parametrize(
+    "metric", ["f1_weighted", functools.partial(gpumetrics.cohen_kappa_score, weights="linear")]
+)
+def test_a_joint_table_resamples_pairs_of_predictions(backend, metric, k):
+    rng = np.random.default_rng(3)
+    labels = rng.integers(k, size=(200, 3)) * 5 - 1
+    triples, counts = np.unique(labels, axis=0, return_counts=True)
+    y, a, b = map(backend.array, labels.T)
+    with placed_models(metric, y, {"a": a, "b": b}, None, {}) as models:
+        values = table_bootstrap(models).replicates(COUNT, SEED)
+    for replicate, times in enumerate(draw_cells(counts, SEED, range(COUNT))):
+        y, *predictions = np.repeat(triples, times, axis=0).T
+        with undefined_as_nan():
+            expected = [evaluate({"value": metric}, y, p)["value"] for p in predictions]
+        assert_agrees(values[:, replicate], np.array(expected))
+
+
+def test_rows_are_drawn_alike_everywhere(backend):
+    expected = [np.bincount(rows, minlength=1000) for rows in drawn_rows(1000)]
+    times = draw_rows(backend.array(np.ones(1000)), SEED, range(1, COUNT))
+    np.testing.assert_array_equal(to_numpy(times), expected[1:])
+
+
+def assert_binomial(draws, n, p):
+    """By a chi-squared test over bins of about equal chance."""
+    law = stats.binom(n, p)
+    edges = np.unique(law.ppf([0.001, *np.linspace(0.02, 0.98, 25), 0.999]))
+    edges = edges[edges < n]
+    observed = np.bincount(np.searchsorted(edges, draws), minlength=len(edges) + 1)
+    expected = np.diff([0, *law.cdf(edges), 1]) * len(draws)
+    assert stats.chisquare(observed, expected).pvalue > 1e-4
+
+
+def test_rows_are_drawn_uniformly_and_independently():
+    times = draw_rows(np.ones(50), SEED, range(20_000))
+    assert (times.sum(axis=1) == 50).all()
+    for draws in (times[:, 0], times[:, -1], times[:-1:2, 7] + times[1::2, 7]):
+        assert_binomial(draws, 50 * 20_000 // len(draws), 1 / 50)
+
+
+@ON_HOST
+@pytest.mark.parametrize(
+    "counts", [[1, 2], [3, 9, 11, 40, 2], [900, 30, 70], [5, 10**6, 12, 3000], [10**10, 10**9]]
+)
+def test_cells_are_multinomial(backend, counts):
+    counts, n = np.array(counts), sum(counts)
+    drawn = draw_cells(counts, SEED, range(100_000))
+    assert (drawn.sum(axis=1) == n).all()
+    for cell, count in enumerate(counts):
+        assert_binomial(drawn[:, cell], n, count / n)
+    if len(counts) > 2:
+        assert_binomial(drawn[:, 0] + drawn[:, 2], n, (counts[0] + counts[2]) / n)

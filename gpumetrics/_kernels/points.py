@@ -71,7 +71,10 @@ def nonzero_or_one(divisors: Array) -> Array:
 
 def squared_norms(rows: Array) -> Array:
     xp = namespace(rows)
-    return np.einsum("ij,ij->i", rows, rows) if xp is np else xp.sum(rows * rows, axis=1)
+    if xp is not np:
+        return xp.sum(rows * rows, axis=1)
+    # A dot product per row pays only for long rows.
+    return np.vecdot(rows, rows) if rows.shape[1] >= 32 else np.einsum("ij,ij->i", rows, rows)
 
 
 def take_rows(points: Array, indices: Array) -> Array:

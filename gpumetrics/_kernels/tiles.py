@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, dtype_name, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
 from gpumetrics._kernels.partition import even_slices
 from gpumetrics._kernels.points import chunk_rows, squared_norms, take_rows
+from gpumetrics._kernels.runs import CHAIN
+from gpumetrics._kernels.samples import chunk_elements
 from gpumetrics._kernels.scatter import scatter_add
 
 # The relative error allowed in one squared distance, by the dtype of the points. It is set
@@ -87,9 +89,21 @@ def _replaced(tile: Array, flat_indices: Array, values: Array) -> Array:
 
 
 def manhattan_tile(rows: Array, columns: Array) -> Array:
-    xp = namespace(rows)
-    rows, columns = xp.astype(rows, xp.float64), xp.astype(columns, xp.float64)
-    tile = xp.zeros((rows.shape[0], columns.shape[0]), dtype=xp.float64, device=device_of(rows))
-    for feature in range(rows.shape[1]):
-        tile += xp.abs(rows[:, feature][:, None] - xp.asarray(columns[:, feature], copy=True))
+    xp, (height, n_features) = namespace(rows), rows.shape
+    tile = xp.zeros((height, columns.shape[0]), dtype=xp.float64, device=device_of(rows))
+    if xp is np:
+        _add_manhattan(tile, rows, np.ascontiguousarray(columns.T))
+        return tile
+    for feature in range(n_features):
+        tile += xp.abs(rows[:, feature][:, None] - columns[:, feature])
     return tile
+
+
+def _add_manhattan(tile: HostArray, rows: HostArray, features: HostArray) -> None:
+    """A few rows and features at a time, so that their differences stay in the cache."""
+    for chain in even_slices(len(features), 2 * CHAIN):
+        columns = features[chain]
+        ones = np.ones(len(columns), rows.dtype)
+        for part in even_slices(len(rows), chunk_elements(rows) // columns.size):
+            gaps = rows[part, chain, None] - columns
+            tile[part] += ones @ np.abs(gaps, out=gaps)

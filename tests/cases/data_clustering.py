@@ -83,7 +83,7 @@ CASES = [
     silhouette(distances, "precomputed", dtypes=FLOATS),
     dispersion("calinski_harabasz_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
     dispersion("calinski_harabasz_score", wide),
-    dispersion("davies_bouldin_score", plane, sizes=(70,), sanitize=True),
+    dispersion("davies_bouldin_score", plane, sizes=(515,), sanitize=True),
     dispersion("davies_bouldin_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
     dispersion("davies_bouldin_score", wide),
     dispersion("davies_bouldin_score", tiny_clusters, sizes=(900,), real_size=3001),

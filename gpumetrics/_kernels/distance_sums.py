@@ -82,25 +82,29 @@ def sum_tiles(
     tile: int = TILE,
     threaded: bool = True,
 ) -> BlockSums:
-    """`distance_sums` on the host. A worker takes a strip of tiles, so no sum is shared."""
+    """`distance_sums` on the host. A worker takes a strip of tiles."""
     row_spans, column_spans = cut(row_starts, tile), cut(column_starts, tile)
     is_symmetric = rows is columns
     of_rows = np.zeros((len(column_starts) - 1, rows.shape[0]))
+    of_columns = of_rows if is_symmetric else np.zeros((len(row_starts) - 1, columns.shape[0]))
 
     def sum_strip(index: int) -> HostArray:
+        """Returns the sums to its first and last clusters, which other strips may share."""
         strip = row_spans[index]
-        strip_rows = rows[strip.rows]
+        strip_rows, inner = rows[strip.rows], of_columns[strip.clusters][1:-1]
         sum_tile = summer(strip_rows, strip.starts)
-        of_strip = np.zeros((len(strip.starts) - 1, columns.shape[0]))
+        ends = np.zeros((2, columns.shape[0]))
         if is_symmetric:
             of_rows[strip.clusters, strip.rows] += sum_tile(strip_rows, strip.starts)[0]
         for span in column_spans[index + 1 if is_symmetric else 0 :]:
-            across, of_strip[:, span.rows] = sum_tile(columns[span.rows], span.starts)
+            across, down = sum_tile(columns[span.rows], span.starts)
             of_rows[span.clusters, strip.rows] += across
-        return of_strip
+            inner[:, span.rows], ends[:, span.rows] = down[1:-1], (down[0], down[-1])
+        return ends
 
     strips = map_beside(of_rows if threaded else None, sum_strip, range(len(row_spans)))
-    of_columns = of_rows if is_symmetric else np.zeros((len(row_starts) - 1, columns.shape[0]))
-    for strip, of_strip in zip(row_spans, strips, strict=True):
-        of_columns[strip.clusters] += of_strip
+    for strip, (first, last) in zip(row_spans, strips, strict=True):
+        of_columns[strip.clusters.start] += first
+        if len(strip.starts) > 2:
+            of_columns[strip.clusters.stop - 1] += last
     return of_rows, of_columns

@@ -57,8 +57,12 @@ def _column_sums(run: HostArray) -> HostArray:
 
 def _short_run_sums(values: HostArray, starts: HostArray, sizes: HostArray) -> HostArray:
     """Whole rows at a time: `reduceat` pays a call per run and column."""
-    sums = values[starts[:-1]]
+
+    def take(rows: HostArray) -> HostArray:
+        return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]
+
+    sums = take(starts[:-1])
     for step in range(1, sizes.max()):
         longer = np.flatnonzero(sizes > step)
-        sums[longer if len(longer) < len(sizes) else ...] += values[starts[longer] + step]
+        sums[longer if len(longer) < len(sizes) else ...] += take(starts[longer] + step)
     return sums.astype(np.float64, copy=False)

@@ -16,6 +16,7 @@ def recorded(function, n, **options):
 
     X = cupy.asarray(np.random.default_rng(0).normal(size=(n, 8)).astype(np.float16))
     labels = cupy.arange(n) % 3
+    function(X, labels, **options)  # the first call also probes the device
     with device.recording() as log:
         function(X, labels, **options)
     return log

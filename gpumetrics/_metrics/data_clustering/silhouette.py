@@ -157,7 +157,7 @@ def _score(
 
 
 def sorted_silhouettes(blocks: Iterable[Sums], partition: Partition) -> Array:
-    """Keeps two numbers per row as the blocks go by."""
+    """Keeps two numbers per row as the blocks go by, and may overwrite the blocks."""
     codes, starts = partition.sorted_codes, partition.starts
     xp, sizes = namespace(codes), copy_beside(partition.sizes.astype(np.float64), codes)
     own: dict[int, Array] = {}
@@ -167,7 +167,8 @@ def sorted_silhouettes(blocks: Iterable[Sums], partition: Partition) -> Array:
             inside, outside = own_and_nearest(sums, codes[rows] - clusters.start, sizes[clusters])
             own[rows.start] = own.get(rows.start, 0) + inside
         else:
-            outside = xp.min(sums / sizes[clusters][:, None], axis=0)
+            sums /= sizes[clusters][:, None]
+            outside = xp.min(sums, axis=0)
         nearest[rows.start] = xp.minimum(nearest.get(rows.start, outside), outside)
     joined = (xp.concat([parts[row] for row in sorted(parts)]) for parts in (own, nearest))
     return silhouettes(next(joined), next(joined), xp.take(sizes, codes))

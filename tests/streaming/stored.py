@@ -1,0 +1,109 @@
+"""What the stored checkpoints were fed. Neither they nor this data may ever change.
+
+`python -m tests.streaming.stored` writes the missing ones, in the current format.
+"""
+
+import lzma
+import pickle
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import gpumetrics as gm
+from gpumetrics._streaming.checkpoint import VERSION
+
+# Arithmetic, since a random generator's stream may change between versions of NumPy.
+_WAVE = np.sin(np.arange(120) * 1.7).round(3)
+LOGITS = _WAVE.reshape(40, 3).astype(np.float32)
+SCORES = _WAVE[:40] / 2 + 0.5
+LABELS, GUESSES = np.arange(40) % 3, np.arange(40) // 2 % 3
+INDICATORS = np.arange(120).reshape(40, 3) % 7 < 3
+WORDS = np.array(["ant", "bee", "cat"])
+WEIGHTS = 1 + np.arange(40) % 4 / 4
+STORED_ROWS, LATER_ROWS = slice(25), slice(25, None)
+AS_LOGITS = {"predictions": "logits"}
+
+
+class Scenario(NamedTuple):
+    metrics: list
+    y_true: np.ndarray
+    y_pred: np.ndarray
+    options: dict = {}  # noqa: RUF012
+    weighted: bool = True
+
+    def accumulator(self, *parts):
+        return self.feed(gm.Accumulator(self.metrics, **self.options), *parts)
+
+    def feed(self, accumulator, *parts):
+        for rows in parts:
+            weights = WEIGHTS[rows] if self.weighted else None
+            accumulator.update(self.y_true[rows], self.y_pred[rows], sample_weight=weights)
+        return accumulator
+
+
+SCENARIOS = {
+    "class_counts": Scenario(["f1_macro"], WORDS[LABELS], WORDS[GUESSES]),
+    "class_counts_multilabel": Scenario(
+        ["f1_samples", "hamming_loss"], INDICATORS, LOGITS, AS_LOGITS
+    ),
+    "row_tables": Scenario(
+        [partial(gm.multilabel_confusion_matrix, samplewise=True)], INDICATORS, LOGITS, AS_LOGITS
+    ),
+    "contingency": Scenario(["accuracy", "confusion_matrix"], LABELS, LOGITS, AS_LOGITS),
+    "contingency_sparse": Scenario(
+        ["adjusted_rand_score"], WORDS[LABELS], GUESSES - 1, weighted=False
+    ),
+    "kept_scores": Scenario(["roc_auc_ovr", "average_precision"], LABELS, LOGITS, AS_LOGITS),
+    "score_histogram": Scenario(["roc_auc"], LABELS % 2, SCORES, {"exact": False}),
+    "score_histogram_classes": Scenario(
+        ["roc_auc_ovr"], LABELS, LOGITS, {**AS_LOGITS, "exact": False}
+    ),
+    "score_totals": Scenario(
+        ["d2_log_loss_score", "brier_score", "hinge_loss", "top_k_accuracy"],
+        LABELS,
+        LOGITS,
+        AS_LOGITS,
+    ),
+    "score_totals_binary": Scenario(["log_loss"], WORDS[LABELS % 2], SCORES),
+    "ranking_totals": Scenario(
+        [
+            "coverage_error",
+            "label_ranking_loss",
+            "label_ranking_average_precision_score",
+            "dcg_score",
+            "ndcg_score",
+        ],
+        INDICATORS,
+        LOGITS,
+    ),
+    "error_totals": Scenario(
+        [
+            *("mean_squared_error", "mean_absolute_error", "mean_absolute_percentage_error"),
+            *("mean_squared_log_error", "mean_pinball_loss", "mean_poisson_deviance"),
+        ],
+        LABELS + 1,
+        SCORES + 1,
+    ),
+    "error_totals_largest": Scenario(["max_error"], LABELS, SCORES, weighted=False),
+    "squared_deviations": Scenario(["r2", "explained_variance"], LOGITS[::-1], LOGITS),
+    "absolute_errors": Scenario(["median_absolute_error"], LABELS, SCORES),
+    "pinball_losses": Scenario(["d2_absolute_error_score"], LABELS, SCORES),
+    "tweedie_deviances": Scenario([partial(gm.d2_tweedie_score, power=1.5)], LABELS, SCORES + 1),
+}
+
+
+def path_of(name, version):
+    return Path(__file__).with_name(f"format_{version}") / f"{name}.pickle.xz"
+
+
+def read(name, version):
+    return pickle.loads(lzma.decompress(path_of(name, version).read_bytes()))
+
+
+if __name__ == "__main__":
+    for name, scenario in SCENARIOS.items():
+        if not path_of(name, VERSION).exists():
+            state = scenario.accumulator(slice(2), slice(2, STORED_ROWS.stop)).state_dict()
+            path_of(name, VERSION).write_bytes(lzma.compress(pickle.dumps(state), preset=1))

@@ -80,7 +80,8 @@ def confusion_matrix(
     amount = "Samples" if sample_weight is None else "Weight of the samples"
     bar_axes = ax.inset_axes((1.03, 0, 0.04, 1))
     bar = ax.figure.colorbar(image, cax=bar_axes, label=_SHARES[normalize] if normalize else amount)
-    bar.locator = matplotlib(".ticker").MaxNLocator(6, integer=matrix.dtype.kind != "f")
+    is_whole = matrix.dtype.kind != "f"
+    bar.locator = matplotlib(".ticker").MaxNLocator(7, steps=[1, 2, 5, 10], integer=is_whole)
     _name_classes(ax, classes)
     if len(classes) <= _MAX_NUMBERED:
         _number_cells(ax, matrix, np.asarray(image.norm(matrix)) > _DARK, is_share=bool(normalize))

@@ -11,10 +11,11 @@ from gpumetrics._errors import import_optional
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe and Ito's palette for colour-blind readers, without its faint yellow.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+# For colour-blind readers: Okabe and Ito's palette without its faint yellow, then three of Paul
+# Tol's. Beyond the first palette, the dashes differ as well.
+_OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+COLOURS = (*_OKABE_ITO, "#882255", "#999933", "#332288")
 REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": ":", "linewidth": 1.2}
-MAX_NAMED = 12
 
 _FAINT = "#C4C4C4"
 _DASHES = ("-", "--", "-.")
@@ -86,12 +87,12 @@ def next_styles(
 
     `rest` says what the others have, in their one legend entry.
     """
-    count = len(labels) if len(labels) <= MAX_NAMED else len(COLOURS)
+    count = len(labels) if len(labels) <= len(COLOURS) else len(_OKABE_ITO)
     ranked = np.argsort(merits, kind="stable")
     styles = [Style(_FAINT, "-", ".", None, None)] * len(labels)
     used = sum((artist.get_gid() or "").startswith(_SERIES) for artist in ax.get_children())
     for number, index in enumerate(sorted(ranked[:count]), used):
-        dashes = _DASHES[number // len(COLOURS) % len(_DASHES)]
+        dashes = _DASHES[number // len(_OKABE_ITO) % len(_DASHES)]
         colour, marker = COLOURS[number % len(COLOURS)], _MARKERS[number % len(_MARKERS)]
         styles[index] = Style(colour, dashes, marker, labels[index], f"{_SERIES}-{number}")
     if count < len(labels):
@@ -116,6 +117,7 @@ def add_legend(ax: "Axes", title: str | None = None) -> None:
         [label for _, label in keys],
         title=title,
         alignment="left",
+        markerscale=1.5,
         fontsize="small",
         title_fontsize="small",
         **(beside if ax.figure.figure.get_layout_engine() else {"loc": "best"}),

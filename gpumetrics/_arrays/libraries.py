@@ -105,7 +105,7 @@ def to_numpy(array: Array) -> HostArray:
     if is_cupy(array):
         host = array.get()
     elif is_foreign(array) and not compat.is_jax_array(array):  # DLPack to NumPy lacks bfloat16
-        host = np.from_dlpack(array)
+        host = np.from_dlpack(array, device=None if is_on_host(array) else "cpu")
     else:
         host = np.asarray(array)
     if host.dtype.kind not in "biuf" and "float" in host.dtype.name:

@@ -41,8 +41,7 @@ class Bootstrap(NamedTuple):
             try:
                 drawn = self.draw(seed, block)
                 for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):
-                    with undefined_as_nan():
-                        row[block.start : block.stop] = model.value(resampler.summarize(drawn))
+                    row[block.start : block.stop] = _values(model, resampler.summarize(drawn))
             finally:
                 earlier_work.reset(token)
 
@@ -54,6 +53,14 @@ class Bootstrap(NamedTuple):
             for block in blocks:
                 fill(block)
         return values
+
+
+def _values(model: Model, summary: Any) -> Any:
+    try:
+        with undefined_as_nan():
+            return model.value(summary)
+    except ValueError:  # the data as a whole was accepted, so these resamples all lack a class
+        return math.nan
 
 
 def _even_blocks(count: int, at_most: int) -> list[range]:

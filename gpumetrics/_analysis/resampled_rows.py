@@ -85,8 +85,8 @@ def _summed(model: Model) -> Resampler | None:
     size = sum(size_of(array) for name, array in model.state.items() if name != "classes")
     if size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
         return None
-    xp = namespace(samples.true)
-    each_alone = _grouped(model.batch, xp.arange(n, device=device_of(samples.true)), n)
+    xp, batch = namespace(samples.true), _knowing_classes(model)
+    each_alone = _grouped(batch, xp.arange(n, device=device_of(samples.true)), n)
     of_rows = model.statistic.collect(each_alone, Faults())
     classes = {"classes": of_rows.pop("classes")} if "classes" in of_rows else {}
     if has_centre := "moments" in of_rows:  # they add up only about one centre, which is no sum
@@ -100,7 +100,7 @@ def _summed(model: Model) -> Resampler | None:
         state = unpack(to_numpy(_product(times, matrix)))
         if has_centre:
             Moments.of(state["moments"]).centre[...] = centre
-        return model.finish(state | classes)
+        return model.statistic.finish(state | classes, batch.layout, batch.reading)
 
     return Resampler(summarize, _block(model, max(n // _CHUNKS_PER_BLOCK, size)))
 
@@ -138,10 +138,7 @@ def _product(times: Array, matrix: Array) -> Array:
 
 def _gathered(model: Model) -> Resampler:
     """For any statistic: copy the drawn rows, and score several resamples at once as groups."""
-    statistic, batch, n = model.statistic, model.batch, model.n_rows
-    if statistic.needs_classes and "classes" in model.state:  # a resample may lack some
-        classes = tuple(model.state["classes"].tolist())
-        batch = batch._replace(reading=batch.reading._replace(classes=classes))
+    statistic, batch, n = model.statistic, _knowing_classes(model), model.n_rows
 
     def summarize(times: Array) -> Any:
         xp, replicates = namespace(times), times.shape[0]
@@ -151,6 +148,14 @@ def _gathered(model: Model) -> Resampler:
         return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.reading)
 
     return Resampler(summarize, _block(model, _CHUNKS_PER_BLOCK**2 * size_of(batch.samples.pred)))
+
+
+def _knowing_classes(model: Model) -> Batch:
+    """The model's batch, to be read with the classes of all the data: a resample may lack some."""
+    batch, classes = model.batch, model.state.get("classes")
+    if classes is None or not model.statistic.needs_classes:
+        return batch
+    return batch._replace(reading=batch.reading._replace(classes=tuple(classes.tolist())))
 
 
 def _repeated_indices(times: Array) -> Array:

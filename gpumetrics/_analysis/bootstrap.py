@@ -30,14 +30,14 @@ class Bootstrap(NamedTuple):
     draw: Callable[[int, range], Array]  # from a seed, for these replicates
     resamplers: Sequence[Resampler]
     on_host: bool
+    work: int  # what to choose the kernels by, rather than by the size of one block
 
     def replicates(self, count: int, seed: int) -> HostArray:
         """(models, count) values, NaN where undefined."""
         values = np.full((len(self.models), count), np.nan)
 
         def fill(block: range) -> None:
-            # Kernels are chosen by the size of the data, and not by that of a block.
-            token = earlier_work.set(self.models[0].n_rows)
+            token = earlier_work.set(self.work)
             try:
                 drawn = self.draw(seed, block)
                 for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):

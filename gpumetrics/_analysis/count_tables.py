@@ -59,7 +59,8 @@ def table_bootstrap(models: Sequence[Model]) -> Bootstrap:
     if len(models) == 2:
         tables = _over_joint_cells(models, tables)
     draw = functools.partial(_draw, tables[0].values)
-    return Bootstrap(models, estimates, draw, list(map(_resampler, models, tables)), on_host=True)
+    resamplers = list(map(_resampler, models, tables))
+    return Bootstrap(models, estimates, draw, resamplers, on_host=True, work=models[0].n_rows)
 
 
 def _draw(counts: HostArray, seed: int, replicates: range) -> HostArray:

@@ -16,6 +16,7 @@ from gpumetrics._inputs.operands import Operand, _is_missing, as_operand
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._statistics.contingency import Table
 from gpumetrics._streaming.requests import Metrics
 
 _ROWS_SHOWN = 60
@@ -81,10 +82,19 @@ def evaluate_groups(
             statistic = plan.serving[name]
             with undefined_as_nan():
                 summary = statistic.finish(states[statistic.key], batch.layout, plan.reading)
-                values = _by_group(request(Summarized(summary)), len(keys), y_pred)
-            for of_group, value in zip(scores, values, strict=True):
+                result = request(Summarized(summary))
+            if request.declaration.family == "clustering":
+                result = _nan_if_empty(result, summary)
+            for of_group, value in zip(scores, _by_group(result, len(keys), y_pred), strict=True):
                 of_group[name] = value
     return GroupScores(zip(keys, scores, strict=True))
+
+
+def _nan_if_empty(result: Any, table: Table) -> Any:
+    """The functions take two partitions of nothing as equal, which says nothing about a group."""
+    if isinstance(result, tuple):
+        return tuple(_nan_if_empty(part, table) for part in result)
+    return np.where(table.values.any(axis=-1), result, np.nan) if result.ndim == 1 else result
 
 
 def _by_group(result: Any, n_groups: int, like: ArrayLike) -> Iterable[Any]:

@@ -28,19 +28,19 @@ from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
 from gpumetrics._statistics.score_totals import ScoreTotals
 
 _MAX_ROW_STATES = 1 << 24  # numbers, unless the data itself has more
-_CHUNKS_PER_BLOCK = 4
+_AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of kernels
 
 
 def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     estimates = [model.estimate() for model in models]
     resamplers = [_sorted_once(each) or _summed(each) or _gathered(each) for each in models]
     data = models[0].batch.samples.true
-    draw = functools.partial(draw_rows, data)
-    return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray))
+    draw, work = functools.partial(draw_rows, data), _AS_MANY_CALLS * models[0].n_rows
+    return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray), work)
 
 
 def _block(model: Model, per_replicate: int) -> int:
-    return _CHUNKS_PER_BLOCK * chunk_elements(model.batch.samples.pred) // per_replicate
+    return chunk_elements(model.batch.samples.pred) // per_replicate
 
 
 def _sorted_once(model: Model) -> Resampler | None:
@@ -102,7 +102,8 @@ def _summed(model: Model) -> Resampler | None:
             Moments.of(state["moments"]).centre[...] = centre
         return model.statistic.finish(state | classes, batch.layout, batch.reading)
 
-    return Resampler(summarize, _block(model, max(n // _CHUNKS_PER_BLOCK, size)))
+    # Several replicates share each reading of the matrix, in no more memory than it takes.
+    return Resampler(summarize, max(_block(model, max(n, size)), min(size, 16)))
 
 
 def _axis_of_groups(statistic: Statistic[Any]) -> int | None:
@@ -147,7 +148,7 @@ def _gathered(model: Model) -> Resampler:
         resample = _grouped(resample, drawn // n, replicates) if replicates > 1 else resample
         return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.reading)
 
-    return Resampler(summarize, _block(model, _CHUNKS_PER_BLOCK**2 * size_of(batch.samples.pred)))
+    return Resampler(summarize, _block(model, 4 * size_of(batch.samples.pred)))
 
 
 def _knowing_classes(model: Model) -> Batch:

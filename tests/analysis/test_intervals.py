@@ -215,7 +215,7 @@ def test_more_resamples_take_no_more_scratch(metric, monkeypatch):
         tracemalloc.stop()
         return most
 
-    few = {"f1": 4096, "average_precision": 262, "log_loss": 1048}[metric]  # one full block
+    few = 4096 if metric == "f1" else 200  # at least one full block
     assert peak(5 * few) < 1.5 * peak(few)
 
 

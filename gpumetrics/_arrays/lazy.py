@@ -16,6 +16,11 @@ def any_dask(*values: Any) -> bool:
     return "dask" in sys.modules and any(map(is_dask, values))
 
 
+def chunk_example(value: Any) -> Any:
+    """An empty array in the library of a Dask array's chunks; any other value as it is."""
+    return getattr(value, "_meta", None) if is_dask(value) else value
+
+
 def refuse_dask(value: Any, name: str) -> None:
     """Converting a collection to an array would compute all of it in this process."""
     if is_dask(value):

@@ -1,7 +1,7 @@
 """Points, their cluster labels, and the distance between them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -92,11 +92,20 @@ def partition_of(integers: Array) -> Partition:
     return find_partition(Operand(integers, "labels", "int64"))[0]
 
 
-def is_scorable(partition: Partition) -> bool:
+class Counted(Protocol):
+    """A Partition, or the census of a Dask collection."""
+
+    @property
+    def n_clusters(self) -> int: ...
+    @property
+    def n_rows(self) -> int: ...
+
+
+def is_scorable(partition: Counted) -> bool:
     return 1 < partition.n_clusters < partition.n_rows
 
 
-def require_scorable(partition: Partition) -> None:
+def require_scorable(partition: Counted) -> None:
     if not is_scorable(partition):
         raise ValueError(
             f"labels has {partition.n_clusters} distinct values in {partition.n_rows} samples. "

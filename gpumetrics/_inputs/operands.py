@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays import libraries
+from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
 
@@ -36,6 +37,7 @@ def as_operand(value: Any, name: str) -> Operand:
     """Copies only what must change: byte order, objects, strings, bfloat16 on the host."""
     if type(value) is np.ndarray and value.ndim and (plain := _PLAIN_DTYPES.get(value.dtype)):
         return Operand(value, name, plain)
+    refuse_dask(value, name)
     if libraries.is_foreign(value):
         return _from_foreign(value, name)
     if libraries.is_sparse(value):

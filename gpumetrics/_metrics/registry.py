@@ -14,6 +14,7 @@ class Declaration(NamedTuple):
     family: Family
     cannot_stream: str | None  # the reason, to follow "<name> cannot be accumulated: "
     on_host: str | None  # what runs on the host even for GPU input
+    over_dask: str | None  # how one that cannot stream takes Dask collections, if it does
 
     @property
     def takes_weights(self) -> bool:
@@ -24,12 +25,17 @@ DECLARATIONS: dict[str, Declaration] = {}
 
 
 def metric(
-    family: Family, *, cannot_stream: str | None = None, on_host: str | None = None
+    family: Family,
+    *,
+    cannot_stream: str | None = None,
+    on_host: str | None = None,
+    over_dask: str | None = None,
 ) -> Callable[[F], F]:
     """Declare a public metric. One that streams reads its data through one `summarize` call."""
 
     def declare(function: F) -> F:
-        DECLARATIONS[function.__name__] = Declaration(function, family, cannot_stream, on_host)
+        declaration = Declaration(function, family, cannot_stream, on_host, over_dask)
+        DECLARATIONS[function.__name__] = declaration
         return function
 
     return declare

@@ -6,13 +6,19 @@ can stand in for them: that is how the same function scores a stream, groups or 
 """
 
 import abc
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from gpumetrics._arrays.lazy import any_dask, chunk_example
 from gpumetrics._arrays.libraries import Array, convert_like, namespace
 from gpumetrics._arrays.placement import choose_place
+from gpumetrics._dask.batches import Reader
+from gpumetrics._dask.blocks import Blocks, over_blocks
+from gpumetrics._dask.forms import require_form
+from gpumetrics._dask.summaries import Summaries, with_true_classes
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._statistics.base import Statistic, Summary
@@ -20,6 +26,8 @@ from gpumetrics._statistics.base import Statistic, Summary
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
 Names: TypeAlias = tuple[str, str]
 R = TypeVar("R")
+
+_NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
 
 
 class Source(abc.ABC):
@@ -56,6 +64,10 @@ def summarize_and(
     """For a formula over device arrays, such as a curve's: it runs on their device and stream."""
     if isinstance(y_true, Source):
         return y_true.apply(statistic, formula)
+    if any_dask(y_true, y_pred, sample_weight):
+        require_form(statistic, "This metric")
+        data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
+        return formula(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
     arguments = read_arguments(y_true, y_pred, sample_weight, names=names)
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         batch = make_batch(arguments, place, sparse=statistic.takes_sparse)
@@ -65,6 +77,18 @@ def summarize_and(
         state = statistic.collect(batch, faults)
         faults.check()
         return formula(statistic.finish(state, batch.layout, AS_FUNCTION))
+
+
+def _summarize_blocks(statistic: Statistic[Summary], names: Names, blocks: Blocks) -> Summary:
+    reader = Reader(AS_FUNCTION._replace(streamed=True), names)
+    if statistic.needs_classes and blocks.has_class_scores():
+        reader = with_true_classes(blocks, reader)
+    summaries = Summaries(blocks, [statistic], reader, statistic.check)
+    if summaries.whole is None:
+        return summarize(statistic, [], [], names=names)
+    if not summaries.whole.has_weight:
+        raise ValueError(_NO_WEIGHT)
+    return summaries.of(statistic)
 
 
 def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
@@ -77,7 +101,7 @@ def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
         xp, column = namespace(weights), weights[:, 0]
         # The first few nearly always settle it.
         if not (xp.any(column[: min(rows, 1024)] != 0) or xp.any(column != 0)):
-            raise ValueError("sample_weight is all zeros, so no sample counts.")
+            raise ValueError(_NO_WEIGHT)
 
 
 def deliver(value: Any, like: ArrayLike) -> Any:
@@ -89,5 +113,5 @@ def deliver(value: Any, like: ArrayLike) -> Any:
     return (
         value
         if isinstance(value, np.ndarray) and type(like) is np.ndarray
-        else convert_like(value, like)
+        else convert_like(value, chunk_example(like))
     )

@@ -34,6 +34,7 @@ class Statistic(abc.ABC, Generic[Summary]):
     needs_classes: ClassVar[bool] = False
     # `collect` finds every fault before it adds anything, so it may be given `into` on the host.
     adds_in_place: ClassVar[bool] = False
+    keeps_samples: ClassVar[bool] = False  # the state grows with the data, so Dask cannot merge it
 
     @property
     def key(self) -> str:

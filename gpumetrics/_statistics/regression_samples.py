@@ -101,6 +101,7 @@ class AbsoluteErrors(RegressionStatistic[HostArray]):
     """
 
     name = "absolute_errors"
+    keeps_samples = True
     cost = 20
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
@@ -124,6 +125,7 @@ class PinballLosses(RegressionStatistic[Losses]):
     """
 
     name = "pinball_losses"
+    keeps_samples = True
     cost = 20
     alpha: float
 

@@ -20,6 +20,7 @@ class RowTables(Statistic[Array]):
     columns: tuple[Any, ...] | None = None
 
     name = "row_tables"
+    keeps_samples = True
 
     def check(self, batch: Batch) -> None:
         if batch.layout.form != "matrix":

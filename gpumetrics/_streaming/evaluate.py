@@ -1,9 +1,21 @@
 """Several metrics of one data set."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
-from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._arrays.lazy import any_dask, chunk_example
+from gpumetrics._arrays.libraries import Array, convert_like
+from gpumetrics._dask.batches import Reader
+from gpumetrics._dask.blocks import Blocks, over_blocks
+from gpumetrics._dask.forms import form_of, require_form
+from gpumetrics._dask.summaries import Summaries
+from gpumetrics._metrics.registry import Declaration
+from gpumetrics._metrics.summarize import ArrayLike, R, Source
+from gpumetrics._statistics.base import Statistic, Summary
 from gpumetrics._streaming.accumulator import Accumulator
+from gpumetrics._streaming.plan import Plan, read_options
 from gpumetrics._streaming.requests import Metrics
 
 
@@ -17,7 +29,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Several metrics at once, reading the data once for all that share a statistic.
 
-    `metrics` and `options` are those of `Accumulator`.
+    `metrics` and `options` are those of `Accumulator`. The data may be Dask collections.
 
     Examples
     --------
@@ -25,6 +37,47 @@ def evaluate(
     >>> evaluate(["accuracy", "recall"], [0, 1, 1, 1], [0, 0, 1, 1])
     {'accuracy': 0.75, 'recall': 0.6666666666666666}
     """
+    if any_dask(y_true, y_pred, sample_weight):
+        plan = Plan(metrics, read_options(**options))
+        for key, statistic in plan.serving.items():
+            require_form(statistic, key)
+        data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
+        return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
     accumulator = Accumulator(metrics, **options)
     accumulator.update(y_true, y_pred, sample_weight=sample_weight)
     return accumulator.compute()
+
+
+def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, Any]:
+    summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.reading), plan.check)
+    if summaries.whole is None:
+        raise ValueError("y_true and y_pred are empty. Pass at least one sample.")
+    return {
+        key: request(_Summarized(summaries.of(plan.serving[key]), like))
+        for key, request in plan.requests.items()
+    }
+
+
+class _Summarized(Source):
+    def __init__(self, summary: Any, like: ArrayLike) -> None:
+        self._summary, self._like = summary, like
+
+    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
+        return formula(self._summary)
+
+    def convert(self, array: Array) -> Array:
+        return convert_like(array, self._like)
+
+
+def dask_form(declaration: Declaration) -> str | None:
+    """For the docs: how a metric with its default options takes Dask collections, if it does."""
+    if declaration.cannot_stream:
+        return declaration.over_dask
+    required = {  # such as fbeta_score's beta, for which any number will do
+        name: 1
+        for name, parameter in inspect.signature(declaration.function).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty
+    }
+    plan = Plan([functools.partial(declaration.function, **required)], read_options())
+    form = form_of(*plan.statistics.values())
+    return form and form.value

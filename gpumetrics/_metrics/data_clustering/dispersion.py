@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, device_of, dtype_name, namespace
+from gpumetrics._dask.clusters import MeasuredBlocks, measure_blocks
 from gpumetrics._inputs.clusterings import (
     find_partition,
     read_cluster_labels,
@@ -31,7 +33,7 @@ _SAFE_SQUARES = (1e-200, 1e200)
 _COINCIDENT = 1e13
 
 
-@metric("clustering", cannot_stream=_TAKES_POINTS)
+@metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
 def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
     """The sum of the squared distances from each sample to its cluster's centroid.
 
@@ -57,7 +59,7 @@ def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
         return clusters.unscaled(within_squares(clusters.moments))
 
 
-@metric("clustering", cannot_stream=_TAKES_POINTS)
+@metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
 def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
     """The sum, over the samples, of the squared distance from their centroid to the mean of X.
 
@@ -83,7 +85,7 @@ def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
         return clusters.unscaled(between_squares(clusters.moments))
 
 
-@metric("clustering", cannot_stream=_TAKES_POINTS)
+@metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
 def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
     """The variance between clusters over the variance within them. Higher is better.
 
@@ -109,7 +111,11 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
         return calinski_harabasz(clusters.moments)
 
 
-@metric("clustering", cannot_stream="it reads the data twice: for the centroids, then the radii")
+@metric(
+    "clustering",
+    cannot_stream="it reads the data twice: for the centroids, then the radii",
+    over_dask="three passes over the chunks",
+)
 def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     """The mean, over the clusters, of the overlap with the most similar other. Lower is better.
 
@@ -168,7 +174,10 @@ def measure(points: Array, partition: Partition) -> Measured:
 
 
 @contextlib.contextmanager
-def _measured(X: ArrayLike, labels: ArrayLike) -> Iterator[Measured]:
+def _measured(X: ArrayLike, labels: ArrayLike) -> Iterator[Measured | MeasuredBlocks]:
+    if any_dask(X, labels):
+        yield measure_blocks(X, labels)
+        return
     points = read_points(X)
     with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (labeling,)):
         yield measure(points, find_partition(labeling)[0])

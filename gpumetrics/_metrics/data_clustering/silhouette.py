@@ -1,12 +1,15 @@
 """The silhouette: how much nearer a point is to its own cluster than to the next."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
+from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
+from gpumetrics._dask.pairs import PointScore, mean_score
 from gpumetrics._inputs.clusterings import (
     find_partition,
     legacy_generator,
@@ -27,7 +30,8 @@ from gpumetrics._metrics.summarize import ArrayLike, deliver
 from gpumetrics._statistics.cluster_distances import cluster_distance_sums
 from gpumetrics._statistics.distance_sweeps import Sums
 
-_silhouette_metric = declare(
+_silhouette_metric = functools.partial(
+    declare,
     "clustering",
     cannot_stream="it needs the distances between all pairs of samples",
     on_host="sparse X, callables, and distances other than euclidean, sqeuclidean, cosine, "
@@ -35,7 +39,7 @@ _silhouette_metric = declare(
 )
 
 
-@_silhouette_metric
+@_silhouette_metric(over_dask="tasks over pairs of tiles")
 def silhouette_score(
     X: ArrayLike,
     labels: ArrayLike,
@@ -70,6 +74,9 @@ def silhouette_score(
     if sample_size is not None:
         check_number("sample_size", sample_size, 1, integer=True)
     generator = legacy_generator(random_state)
+    if any_dask(X, labels):
+        score = PointScore(read_distance(metric, kwds), own_and_nearest, silhouettes)
+        return mean_score(score, X, labels, sample_size, generator)
 
     def mean(values: Array, partition: Partition) -> float:
         return float(namespace(values).mean(values))
@@ -77,7 +84,7 @@ def silhouette_score(
     return _score(mean, X, labels, metric, kwds, progress, sample_size, generator)
 
 
-@_silhouette_metric
+@_silhouette_metric()
 def silhouette_samples(
     X: ArrayLike,
     labels: ArrayLike,

@@ -1,0 +1,34 @@
+"""What a task does first with a block of a metric's arguments."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.batch import Batch, Reading, make_batch, read_arguments
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._statistics.base import State, Statistic
+
+
+class Reader(NamedTuple):
+    """How every block is to be read."""
+
+    reading: Reading
+    names: tuple[str, str] = ("y_true", "y_pred")
+
+    @contextlib.contextmanager
+    def batch(
+        self, block: tuple[Any, ...], *, cost: float, sparse: bool = False
+    ) -> Iterator[Batch]:
+        """The block's truth, predictions and weights, inside the place where they are."""
+        true, pred, weights = block
+        arguments = read_arguments(true, pred, weights, names=self.names)
+        with choose_place(arguments.arrays, cost=cost) as place:
+            yield make_batch(arguments, place, self.reading, sparse=sparse)
+
+    def collect(self, statistic: Statistic[Any], batch: Batch) -> State:
+        """Bad values raise at once, on a GPU too."""
+        faults = Faults(self.names)
+        state = statistic.collect(batch, faults)
+        faults.check()
+        return state

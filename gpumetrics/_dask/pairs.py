@@ -1,0 +1,118 @@
+"""A score of each point's distances to all clusters, as a task for each pair of tiles."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, namespace
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._dask.blocks import Blocks, over_blocks
+from gpumetrics._dask.clusters import Census, take_census
+from gpumetrics._dask.graph import Graph, Key
+from gpumetrics._dask.tiles import (
+    Band,
+    Tile,
+    choose_bands,
+    cut_into_tiles,
+    join_members,
+    make_tile,
+    require_tiles,
+    sums_between,
+)
+from gpumetrics._inputs.clusterings import Distance, require_scorable
+
+# Per point: its sum of distances to its own cluster, and its least mean distance to another.
+Reach = tuple[Array, Array]
+
+
+class PointScore(NamedTuple):
+    distance: Distance
+    reach: Callable[[Array, Array, Array], Reach]  # of (clusters, points) sums, codes and sizes
+    value: Callable[[Array, Array, Array], Array]  # of a complete Reach and the own cluster's size
+
+
+def mean_score(
+    score: PointScore, X: Any, labels: Any, sample_size: int | None, generator: Any
+) -> float:
+    """Over all points, or among the sample that the generator would draw in one process."""
+    require_tiles(score.distance)
+
+    def mean(blocks: Blocks) -> float:
+        drawn = None if sample_size is None else _draw(sample_size, generator, blocks.starts())
+        census = take_census(blocks, drawn)
+        require_scorable(census)
+        graph, bands = blocks.graph(), choose_bands(census, len(blocks))
+        cut = functools.partial(cut_into_tiles, census=census, bands=bands, distance=score.distance)
+        tiles = _gather_tiles(graph, blocks.map(graph, "cut", cut, drawn or ()), bands, census)
+        totals = _total_per_tile(graph, tiles, bands, score)
+        return graph.compute(graph.tree("add", operator.add, totals)) / census.n_rows
+
+    return over_blocks(mean, {"X": X, "labels": labels}, measured=sample_size is not None)
+
+
+def _draw(size: int, generator: Any, starts: list[int]) -> list[HostArray]:
+    """The rows of the sample within each block."""
+    rows = np.sort(generator.permutation(starts[-1])[:size])
+    pieces = np.split(rows, rows.searchsorted(starts[1:-1]))
+    return [piece - start for piece, start in zip(pieces, starts[:-1], strict=False)]
+
+
+def _gather_tiles(graph: Graph, holders: list[Key], bands: list[Band], census: Census) -> list[Key]:
+    spans = [band.clusters for band in bands for _ in range(band.n_tiles)]
+    joined = graph.exchange(holders, range(len(spans) + 1), join_members)
+    return [
+        graph.add("tile", make_tile, members, first=span.start, sizes=census.sizes[span])
+        for members, span in zip(joined, spans, strict=True)
+    ]
+
+
+def _total_per_tile(
+    graph: Graph, tiles: Sequence[Key], bands: Sequence[Band], score: PointScore
+) -> list[Key]:
+    reaches = {}  # of one tile's points into another tile
+    for a, b in itertools.combinations_with_replacement(tiles, 2):
+        pair = graph.add("distances", _reaches, *dict.fromkeys((a, b)), score=score)
+        for side, tile_pair in enumerate(dict.fromkeys([(a, b), (b, a)])):
+            reaches[tile_pair] = graph.add("side", operator.itemgetter(side), pair)
+    bounds = list(itertools.accumulate((band.n_tiles for band in bands), initial=0))
+    totals = []
+    for tile in tiles:
+        by_band = [
+            graph.tree("same-cluster", _add, [reaches[tile, other] for other in tiles[start:stop]])
+            for start, stop in itertools.pairwise(bounds)
+        ]
+        reach = graph.tree("nearest", _nearer, by_band)
+        totals.append(graph.add("score", _total, tile, reach, score=score))
+    return totals
+
+
+def _reaches(*tiles: Tile, score: PointScore) -> tuple[Reach, Reach]:
+    a, b = tiles[0], tiles[-1]
+
+    def reach(sums: Array, rows: Tile, to: Tile) -> Reach:
+        return score.reach(sums, rows.partition.codes + (rows.first - to.first), to.sizes)
+
+    with choose_place([a.points]):
+        of_a, of_b = sums_between(a, b, score.distance)
+        return reach(of_a, a, b), reach(of_b, b, a)
+
+
+def _add(first: Reach, second: Reach) -> Reach:
+    """Into two tiles of one cluster: each has its share of the mean distance."""
+    with choose_place(first):
+        return first[0] + second[0], first[1] + second[1]
+
+
+def _nearer(first: Reach, second: Reach) -> Reach:
+    with choose_place(first):
+        return first[0] + second[0], namespace(first[1]).minimum(first[1], second[1])
+
+
+def _total(tile: Tile, reach: Reach, score: PointScore) -> float:
+    xp = namespace(tile.points)
+    with choose_place([tile.points]):
+        return float(xp.sum(score.value(*reach, xp.take(tile.sizes, tile.partition.codes))))

@@ -1,0 +1,197 @@
+"""Exact areas under curves whose scores no one process holds.
+
+Each block sorts its scores into steps and cuts them at the same scores as every other block. One
+task then takes all steps of a range, and needs to know of the rest only the weight above it.
+Equal scores are one step before they travel, so ties make a range lighter and never heavier.
+"""
+
+import functools
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    dtype_name,
+    namespace,
+    to_numpy,
+)
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._dask.batches import Reader
+from gpumetrics._dask.blocks import Blocks, unless_none
+from gpumetrics._dask.score_survey import Ranking, Sketch, Survey, arrangement_of, rankings_in
+from gpumetrics._inputs.labels import positions
+from gpumetrics._kernels.rank_steps import Areas, Weights, sort_into_steps, step_areas
+from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.score_keys import as_float64, descending_keys
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
+from gpumetrics._statistics.score_table import with_shares
+
+SCORES_PER_TASK = 1 << 21
+_FEWEST_TASKS = 8  # unless there are fewer blocks
+
+
+class Run(NamedTuple):
+    """Steps of one range of one ranking. Counts travel in the narrowest type that holds them."""
+
+    scores: Array
+    positive: Array
+    negative: Array
+
+
+class Ranges(NamedTuple):
+    """A cell is one range of one ranking. They are in order of ranking, then of falling score."""
+
+    cuts: list[HostArray]  # per ranking, the highest score of each range but the first
+    bounds: list[int]  # task i takes the cells from bounds[i] up to bounds[i + 1]
+
+    @property
+    def first_cells(self) -> HostArray:
+        """Of each ranking."""
+        return np.cumsum([0, *(len(cuts) + 1 for cuts in self.cuts[:-1])])
+
+
+def choose_ranges(sketches: Sequence[Sketch], n_blocks: int) -> Ranges:
+    """Long rankings are cut up and short ones put together, for tasks of about one size."""
+    total = sum(sketch.samples for sketch in sketches)
+    per_task = max(1, min(SCORES_PER_TASK, -(-total // min(n_blocks, _FEWEST_TASKS))))
+    all_cuts, sizes = [], []
+    for points, samples in sketches:
+        n_ranges = max(1, -(-samples // per_task))
+        cuts = np.unique(points[len(points) * np.arange(1, n_ranges) // n_ranges])[::-1]
+        all_cuts.append(cuts.copy())
+        sizes += [samples / (len(cuts) + 1)] * (len(cuts) + 1)
+    tasks = (np.cumsum(sizes) - np.divide(sizes, 2)) // per_task
+    return Ranges(all_cuts, [*np.unique(tasks, return_index=True)[1].tolist(), len(sizes)])
+
+
+class RangeSweeps:
+    """The second pass of exact rankings. ROC AUC and average precision share one."""
+
+    def __init__(self, blocks: Blocks, reader: Reader) -> None:
+        self._blocks, self._reader = blocks, reader
+        self._swept: dict[object, Areas] = {}
+
+    def areas(self, survey: Survey) -> RankedAreas:
+        if survey.by_rows is not None:
+            return survey.by_rows
+        wanted = _wanted(survey)
+        arrangement = arrangement_of(wanted, survey.layout)
+        key = survey.statistic.key, arrangement, wanted.max_fpr, repr(survey.positive)
+        if key not in self._swept:
+            self._swept[key] = self._sweep(survey)
+        areas = self._swept[key]
+        if arrangement == "columns":
+            return by_column(areas, wanted.average, survey.counted, self._reader.reading)
+        if arrangement == "pooled":
+            return RankedAreas(areas, None, is_single=True)
+        sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
+        return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
+
+    def _sweep(self, survey: Survey) -> Areas:
+        ranges, graph = choose_ranges(survey.sketches, len(self._blocks)), self._blocks.graph()
+        cut = functools.partial(
+            _cut_block, survey=survey._replace(sketches=[]), cuts=ranges.cuts, reader=self._reader
+        )
+        holders = self._blocks.map(graph, "steps", cut)
+        weighed = [graph.add("weigh", _weigh_cells, holder) for holder in holders]
+        whole = graph.tree("add", unless_none(operator.add), weighed)
+        context = graph.add("context", _context, whole, first_cells=ranges.first_cells)
+        joined, max_fpr = graph.exchange(holders, ranges.bounds, _join), _wanted(survey).max_fpr
+        parts = [
+            graph.add("areas", _cell_areas, runs, context, first=first, max_fpr=max_fpr)
+            for runs, first in zip(joined, ranges.bounds, strict=False)
+        ]
+        cells = graph.compute(graph.tree("list", operator.add, parts))
+        return Areas(*np.add.reduceat(np.array(cells), ranges.first_cells).T)
+
+
+def _wanted(survey: Survey) -> WantedAreas:
+    assert isinstance(survey.statistic.wanted, WantedAreas)
+    return survey.statistic.wanted
+
+
+def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reader) -> list[Run]:
+    statistic = survey.statistic
+    with reader.batch(block, cost=statistic.cost) as batch:
+        state = reader.collect(statistic, batch)
+        table, classes = statistic.table(state, batch.layout, batch.reading), state["classes"]
+        if survey.positive is not None:  # which this block alone may not show
+            codes = [code for code in positions(classes, survey.positive).tolist() if code >= 0]
+            table = table._replace(positive=codes[0] if codes else len(classes))
+        rankings = rankings_in(table, arrangement_of(_wanted(survey), batch.layout))
+        return [run for pair in zip(rankings, cuts, strict=True) for run in _cut_ranking(*pair)]
+
+
+def _cut_ranking(ranking: Ranking, cuts: HostArray) -> list[Run]:
+    xp, scores = namespace(ranking.scores), ranking.scores
+    if dtype_name(scores) != cuts.dtype.name:  # that of all blocks together
+        is_widest = cuts.dtype == np.float64
+        scores = (
+            as_float64(scores) if is_widest else xp.astype(scores, getattr(xp, cuts.dtype.name))
+        )
+    steps = sort_into_steps(scores)
+    weights = steps.weigh(ranking.sides, ranking.weights)
+    whole = Run(
+        xp.take(scores, steps.leaders),
+        *(map(_narrowed, weights) if ranking.weights is None else weights),
+    )
+    keys = descending_keys(whole.scores)
+    ends = to_numpy(xp.searchsorted(keys, copy_beside(descending_keys(cuts), keys))).tolist()
+    # Copies, so that sending or dropping one range does not depend on the others.
+    return [
+        Run(*(xp.asarray(field[start:stop], copy=True) for field in whole))
+        for start, stop in itertools.pairwise([0, *ends, keys.shape[0]])
+    ]
+
+
+def _narrowed(counts: Array) -> Array:
+    xp = namespace(counts)
+    largest = int(xp.max(counts)) if counts.shape[0] else 0
+    return xp.astype(counts, getattr(xp, np.min_scalar_type(-largest - 1).name))
+
+
+def _weigh_cells(runs: list[Run] | None) -> HostArray | None:
+    """(cells, 2): the positive and the negative weight."""
+    if runs is None:
+        return None
+    xp = namespace(runs[0].scores)
+    with choose_place([runs[0].scores]):
+        sums = [xp.sum(side, dtype=xp.float64) for run in runs for side in run[1:]]
+        return to_numpy(xp.stack(sums)).reshape(-1, 2)
+
+
+def _context(weights: HostArray, first_cells: HostArray) -> HostArray:
+    """(cells, 2, 2): the weights above each cell, and those of its whole ranking."""
+    contexts = []
+    for ranking in np.split(weights, first_cells[1:]):
+        running = np.cumulative_sum(ranking, axis=0, include_initial=True)
+        contexts.append(np.stack(np.broadcast_arrays(running[:-1], running[-1]), axis=1))
+    return np.concatenate(contexts)
+
+
+def _join(runs: Sequence[Run]) -> Run:
+    with choose_place([runs[0].scores]):
+        return Run(*map(namespace(runs[0].scores).concat, zip(*runs, strict=True)))
+
+
+def _cell_areas(
+    runs: list[Run], context: HostArray, first: int, max_fpr: float | None
+) -> list[HostArray]:
+    with choose_place([runs[0].scores]):
+        return [_run_areas(*pair, max_fpr) for pair in zip(runs, context[first:], strict=False)]
+
+
+def _run_areas(run: Run, context: HostArray, max_fpr: float | None) -> HostArray:
+    xp, steps = namespace(run.scores), sort_into_steps(run.scores)
+    size = steps.leaders.shape[0]
+    weights = Weights(
+        *(scatter_add(steps.index, xp.take(side, steps.order), size) for side in run[1:])
+    )
+    above, totals = (Weights(*copy_beside(row, run.scores)) for row in context)
+    return to_numpy(xp.stack(step_areas(weights, max_fpr, above=above, totals=totals)))

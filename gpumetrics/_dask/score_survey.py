@@ -1,0 +1,168 @@
+"""The first pass of an exact ranking: its classes, and roughly how its scores are spread."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
+from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.labels import positions, unite_classes
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.rank_steps import Areas, ratio
+from gpumetrics._kernels.samples import Samples
+from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.kept_scores import KeptScores
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, counted_columns
+from gpumetrics._statistics.score_table import ScoreTable, with_shares
+
+# What a ranking is: all scores, each column, each row, or each ordered pair of classes.
+Arrangement = Literal["pooled", "columns", "rows", "pairs"]
+
+SKETCH_POINTS = 4096
+
+
+def arrangement_of(wanted: WantedAreas, layout: Layout) -> Arrangement:
+    if layout.width == 1 or wanted.average == "micro":
+        return "pooled"
+    if wanted.average == "samples":
+        return "rows"
+    return "pairs" if wanted.multi_class == "ovo" and layout.form == "classes" else "columns"
+
+
+class Ranking(NamedTuple):
+    """1-D arrays of the samples that count."""
+
+    scores: Array
+    sides: Array
+    weights: Array  # or None
+
+    @classmethod
+    def of_column(cls, columns: Samples, index: int) -> "Ranking":
+        weights = None if columns.weights is None else columns.weights[:, index]
+        whole = cls(columns.pred[:, 0, index], columns.true[:, index], weights)
+        kept = whole.sides >= 0
+        if namespace(kept).all(kept):
+            return whole
+        return cls(*(None if field is None else field[kept] for field in whole))
+
+
+def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[Ranking]:
+    blocks = [table.pooled()] if arrangement == "pooled" else table.map_columns(lambda part: part)
+    columns = (
+        Ranking.of_column(block, index) for block in blocks for index in range(block.true.shape[1])
+    )
+    return _pairs(columns, table) if arrangement == "pairs" else columns
+
+
+def _pairs(columns: Iterator[Ranking], table: ScoreTable) -> Iterator[Ranking]:
+    """In the order of `itertools.permutations`, each ranked by the column of its first class."""
+    xp, labels = namespace(table.labels), table.labels[:, 0]
+    labels = labels[labels >= 0]
+    members = [xp.nonzero(labels == label)[0] for label in range(table.scores.shape[1])]
+    for column, own in zip(columns, members, strict=True):
+        for rivals in members:
+            if rivals is not own:
+                rows = xp.concat([own, rivals])
+                yield Ranking(xp.take(column.scores, rows), xp.take(column.sides, rows), None)
+
+
+class Sketch(NamedTuple):
+    """Sorted scores that each stand for an equal share of a ranking's samples."""
+
+    points: HostArray
+    samples: int
+
+    @classmethod
+    def of(cls, scores: Array) -> "Sketch":
+        samples = scores.shape[0]
+        if samples > SKETCH_POINTS:  # at random, since a stride may fall in with a pattern
+            drawn = np.random.default_rng(0).integers(samples, size=SKETCH_POINTS)
+            scores = namespace(scores).take(scores, copy_beside(drawn, scores))
+        return cls(np.sort(to_numpy(scores)), samples)
+
+    def merge(self, other: "Sketch") -> "Sketch":
+        if not (self.samples and other.samples):
+            return self if self.samples else other
+        points, samples = np.concatenate([self.points, other.points]), self.samples + other.samples
+        counts = len(self.points), len(other.points)
+        shares = np.repeat(np.divide([self.samples, other.samples], counts), counts)
+        order, size = np.argsort(points), min(len(points), SKETCH_POINTS)
+        middles = (np.arange(size) + 0.5) * samples / size
+        return Sketch(points[order[np.cumsum(shares[order]).searchsorted(middles)]], samples)
+
+
+class Survey(NamedTuple):
+    statistic: KeptScores
+    layout: Layout
+    sketches: list[Sketch]  # one per ranking
+    positive: HostArray | None  # its label, or empty if absent; None if each column has its own
+    counted: HostArray  # the columns that an average covers
+    by_rows: RankedAreas | None  # complete already, since no row needs another
+
+
+@dataclasses.dataclass(frozen=True)
+class ScoreSurvey(Statistic[Survey]):
+    """State, on the host: `classes`, the `present_classes` among them, and either the `points` and
+    `samples` of each Sketch, or `rows`: per kind of row, its share and then its total Areas.
+
+    It lives for one Dask call, and is in no checkpoint.
+    """
+
+    name: ClassVar[str] = "score_survey"
+    cost: ClassVar[float] = KeptScores.cost
+
+    wanted: WantedAreas
+    labels: tuple[Any, ...] | None
+
+    @property
+    def kept(self) -> KeptScores:
+        return KeptScores(self.wanted, self.labels)
+
+    def check(self, batch: Batch) -> None:
+        self.kept.check(batch)
+
+    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+        layout, reading, kept = batch.layout, batch.reading, self.kept.collect(batch, faults)
+        faults.check()
+        table, classes = self.kept.table(kept, layout, reading), kept["classes"]
+        if layout.form == "classes" and self.wanted.multi_class and not reading.predictions:
+            table.require_probabilities()
+        state = {"classes": classes, "present_classes": classes[table.occurring(len(classes))]}
+        if (arrangement := arrangement_of(self.wanted, layout)) == "rows":
+            ranked = table.areas(self.wanted, reading)
+            return {**state, "rows": np.stack([np.ones(3), *ranked.areas]) * ranked.shares}
+        sketches = [Sketch.of(ranking.scores) for ranking in rankings_in(table, arrangement)]
+        return state | _as_state(sketches)
+
+    def merge(self, state: State, other: State) -> State:
+        names = "classes", "present_classes"
+        merged = {name: unite_classes(state[name], other[name]) for name in names}
+        if "rows" in state:
+            return {**merged, "rows": state["rows"] + other["rows"]}
+        pairs = zip(_sketches(state), _sketches(other), strict=True)
+        return merged | _as_state(list(itertools.starmap(Sketch.merge, pairs)))
+
+    def finish(self, state: State, layout: Layout, reading: Reading) -> Survey:
+        classes, positive = state["classes"], None
+        if layout.form != "classes":
+            is_present = positions(state["present_classes"], classes) >= 0
+            code = self.kept.positive_code(classes, lambda: is_present)
+            positive = classes[code : code + 1]
+        counted = counted_columns(classes, layout, reading)
+        if "rows" not in state:
+            return Survey(self.kept, layout, _sketches(state), positive, counted, None)
+        shares, *totals = state["rows"]
+        means = Areas(*(ratio(total, shares) for total in totals))
+        return Survey(self.kept, layout, [], positive, counted, with_shares(means, shares))
+
+
+def _as_state(sketches: list[Sketch]) -> State:
+    points, samples = zip(*sketches, strict=True)
+    return {"points": list(points), "samples": np.array(samples)}
+
+
+def _sketches(state: State) -> list[Sketch]:
+    return list(map(Sketch, state["points"], state["samples"].tolist()))

@@ -1,0 +1,103 @@
+"""Any statistics of a truth and its predictions: each block's states, merged in a tree."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gpumetrics._arrays.libraries import HostArray, namespace
+from gpumetrics._arrays.placement import HOST, choose_place
+from gpumetrics._dask.batches import Reader
+from gpumetrics._dask.blocks import Blocks
+from gpumetrics._dask.forms import Form, form_of
+from gpumetrics._dask.score_ranges import RangeSweeps
+from gpumetrics._dask.score_survey import ScoreSurvey
+from gpumetrics._inputs.batch import Batch, Layout
+from gpumetrics._inputs.labels import find_classes, unite_classes
+from gpumetrics._inputs.operands import as_operand
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._statistics.base import State, Statistic, move_state
+
+
+class Part(NamedTuple):
+    """What some blocks hold, on the host."""
+
+    layout: Layout
+    has_weight: bool  # False if every weight is zero
+    states: dict[str, State]
+
+
+class Summaries:
+    """One pass reads the blocks for all the statistics. Exact rankings then take one more."""
+
+    def __init__(
+        self,
+        blocks: Blocks,
+        statistics: Sequence[Statistic[Any]],
+        reader: Reader,
+        check: Callable[[Batch], None],
+    ) -> None:
+        collected = {statistic.key: statistic for statistic in map(_collected_as, statistics)}
+        collect = functools.partial(_collect, statistics=collected, reader=reader, check=check)
+        self.whole = blocks.reduce("collect", collect, functools.partial(_merge, collected))
+        self._reading, self._sweeps = reader.reading, RangeSweeps(blocks, reader)
+
+    def of(self, statistic: Statistic[Any]) -> Any:
+        """Only if there were rows, that is, if `whole` is not None."""
+        assert self.whole is not None
+        collected = _collected_as(statistic)
+        state, layout = self.whole.states[collected.key], self.whole.layout
+        summary = collected.finish(state, layout, self._reading)
+        return self._sweeps.areas(summary) if isinstance(collected, ScoreSurvey) else summary
+
+
+def _collected_as(statistic: Any) -> Statistic[Any]:
+    if form_of(statistic) is Form.SCORE_RANGES:
+        return ScoreSurvey(statistic.wanted, statistic.labels)
+    return statistic
+
+
+def _collect(
+    *block: Any,
+    statistics: Mapping[str, Statistic[Any]],
+    reader: Reader,
+    check: Callable[[Batch], None],
+) -> Part:
+    cost = sum(statistic.cost for statistic in statistics.values())
+    sparse = all(statistic.takes_sparse for statistic in statistics.values())
+    with reader.batch(block, cost=cost, sparse=sparse) as batch:
+        check(batch)
+        states = {
+            key: move_state(reader.collect(statistic, batch), HOST)
+            for key, statistic in statistics.items()
+        }
+        weights = batch.samples.weights
+        has_weight = weights is None or bool(namespace(weights).any(weights[:, 0] != 0))
+        return Part(batch.layout, has_weight, states)
+
+
+def _merge(statistics: Mapping[str, Statistic[Any]], first: Part, second: Part) -> Part:
+    if first.layout != second.layout:
+        raise ValueError("The chunks differ in their number of columns. Give all the same shape.")
+    states = {
+        key: statistic.merge(copy.deepcopy(first.states[key]), second.states[key])
+        for key, statistic in statistics.items()
+    }
+    return Part(first.layout, first.has_weight or second.has_weight, states)
+
+
+def with_true_classes(blocks: Blocks, reader: Reader) -> Reader:
+    """A pass over y_true alone, for class scores whose columns go by its sorted labels."""
+    find = functools.partial(_classes_in, names=reader.names)
+    classes = blocks.first_argument().reduce("classes", find, unite_classes)
+    if classes is None:
+        return reader
+    return reader._replace(reading=reader.reading._replace(classes=tuple(classes)))
+
+
+def _classes_in(y_true: Any, names: tuple[str, str]) -> HostArray:
+    labels, faults = as_operand(y_true, names[0]), Faults(names)
+    with choose_place([labels.values]) as place:
+        classes = find_classes(labels.holding(place.take(labels.values)), None, faults)
+        faults.check()
+    return classes

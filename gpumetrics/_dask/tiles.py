@@ -1,0 +1,176 @@
+"""Points regrouped by cluster into tiles, and the sums of distances between two of them."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._dask.clusters import Census, point_block, spread
+from gpumetrics._inputs.clusterings import Distance
+from gpumetrics._inputs.labels import positions
+from gpumetrics._kernels import host_distances
+from gpumetrics._kernels.directions import unit_rows
+from gpumetrics._kernels.dispatch import earlier_work
+from gpumetrics._kernels.distance_sums import BlockSums, distance_sums, sum_tiles, summing
+from gpumetrics._kernels.partition import Partition
+from gpumetrics._kernels.points import scaled_rows, squared_norms, take_rows
+from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._statistics.cluster_moments import cluster_moments
+
+_FEWEST_TILES = 4  # unless there are fewer blocks
+_ESTIMATED_FROM_ALL_POINTS = {"seuclidean": "V", "mahalanobis": "VI"}
+
+
+class Band(NamedTuple):
+    """Whole clusters that make one tile, or one large cluster that is shared among several."""
+
+    clusters: slice
+    n_tiles: int
+
+
+class Members(NamedTuple):
+    """Points in the form that their distance reads, and each one's cluster among all."""
+
+    points: Array
+    codes: Array
+
+
+class Tile(NamedTuple):
+    """Points sorted by cluster."""
+
+    points: Array
+    partition: Partition  # whose clusters count from `first`
+    first: int
+    sizes: Array  # of the whole clusters, in float64
+
+
+def require_tiles(distance: Distance) -> None:
+    if distance.metric == "precomputed":
+        raise TypeError(
+            "metric='precomputed' has no distributed form. Pass the points and the name of their "
+            "distance, or X.compute() if the matrix fits in this process's memory."
+        )
+    option = _ESTIMATED_FROM_ALL_POINTS.get(str(distance.metric))
+    if option and option not in distance.options:
+        raise TypeError(
+            f"metric={distance.metric!r} has no distributed form without {option}=, which it "
+            "would estimate from all the points. Compute that with Dask, and pass it."
+        )
+
+
+def choose_bands(census: Census, n_blocks: int) -> list[Band]:
+    """Tiles small enough that the sums of one to the clusters of another stay bounded."""
+    n, k, limits = census.n_rows, census.n_clusters, census.limits
+    height = min(
+        limits.rows, math.isqrt(limits.sums * n // k), -(-n // min(n_blocks, _FEWEST_TILES))
+    )
+    starts, bands, first = np.cumulative_sum(census.sizes, include_initial=True), [], 0
+    while first < k:
+        fitting = int(starts.searchsorted(starts[first] + height, "right")) - 1
+        last = max(first + 1, min(fitting, first + limits.sums // height))
+        rows = int(starts[last] - starts[first])
+        # Some block has at least rows // n_blocks of them, and so a point for every tile.
+        bands.append(Band(slice(first, last), max(1, min(-(-rows // height), rows // n_blocks))))
+        first = last
+    return bands
+
+
+def cut_into_tiles(
+    X: Any,
+    labels: Any,
+    drawn: HostArray | None = None,
+    *,
+    census: Census,
+    bands: Sequence[Band],
+    distance: Distance,
+) -> list[Members] | None:
+    """One block's share of every tile."""
+    if drawn is not None and not len(drawn):
+        return None
+    with point_block(X, labels, drawn, on_host=not distance.has_kernels) as block:
+        xp, partition = namespace(block.points), block.partition
+        among_all = copy_beside(positions(census.classes, block.classes), partition.codes)
+        whole = Members(
+            _prepared(block.points, partition.order, census, distance),
+            xp.take(among_all, partition.sorted_codes),
+        )
+        sizes = spread(partition.sizes, block.classes, census.classes)
+        starts = np.cumulative_sum(sizes, include_initial=True).tolist()
+        ends = [
+            starts[span.start] + (starts[span.stop] - starts[span.start]) * (tile + 1) // n_tiles
+            for span, n_tiles in bands
+            for tile in range(n_tiles)
+        ]
+        return [
+            Members(*(xp.asarray(field[start:stop, ...], copy=True) for field in whole))
+            for start, stop in itertools.pairwise([0, *ends])
+        ]
+
+
+def _prepared(points: Array, order: Array, census: Census, distance: Distance) -> Array:
+    if not distance.has_kernels:
+        return points[order]
+    if distance.metric == "cosine":
+        return unit_rows(points, order)
+    is_squared = distance.metric == "sqeuclidean"
+    dtype = "float64" if is_squared else census.extent.working_dtype(census.dtype)
+    return scaled_rows(points, order, census.extent.scale(dtype), dtype)
+
+
+def join_members(pieces: Sequence[Members]) -> Members:
+    with choose_place([pieces[0].points]):
+        return Members(*map(namespace(pieces[0].points).concat, zip(*pieces, strict=True)))
+
+
+def make_tile(joined: list[Members], first: int, sizes: HostArray) -> Tile:
+    ((points, codes),) = joined
+    with choose_place([points]):
+        unsorted = Partition(codes - first, len(sizes))
+        return Tile(
+            take_rows(points, unsorted.order),
+            Partition(unsorted.sorted_codes, len(sizes)),
+            first,
+            copy_beside(sizes.astype(np.float64), codes),
+        )
+
+
+def sums_between(a: Tile, b: Tile, distance: Distance) -> BlockSums:
+    """As `distance_sums`: of a's points to b's clusters, and the reverse. `a` may be `b`."""
+    metric, options = distance
+    sorted_tiles = a.points, a.partition.starts, b.points, b.partition.starts
+    if not distance.has_kernels:
+        if callable(metric):
+            tile = host_distances.callable_tile(metric, options)
+        else:
+            tile = host_distances.named_tile(metric, options, a.points)
+        summer = summing(lambda rows: lambda columns: tile(rows, columns))
+        return sum_tiles(*sorted_tiles, summer, threaded=False)
+    if metric in ("sqeuclidean", "cosine"):
+        return _squared_sums(a, b, metric == "cosine"), _squared_sums(b, a, metric == "cosine")
+    token = earlier_work.set(a.partition.n_rows * b.partition.n_rows >> 9)  # Numba pays by pairs
+    try:
+        return distance_sums(*sorted_tiles, "euclidean" if metric == "euclidean" else "manhattan")
+    finally:
+        earlier_work.reset(token)
+
+
+def _squared_sums(rows: Tile, to: Tile, are_directions: bool) -> Array:
+    """Between directions this is twice the cosine distance, but 1 short for each row of zeros."""
+    moments = cluster_moments(to.points, to.partition)
+    sums = moments.squared_distance_sums(rows.points)
+    if not are_directions:
+        return sums
+    xp, k = namespace(sums), to.partition.n_clusters
+    zeros, zeros_to = (
+        xp.astype(squared_norms(each.points) == 0, xp.float64) for each in (rows, to)
+    )
+    sums = sums + scatter_add(to.partition.codes, zeros_to, k)[:, None]
+    others = moments.sizes[:, None]
+    if rows is to:  # a point is at no distance from itself
+        is_own = rows.partition.codes == xp.arange(k, device=device_of(sums))[:, None]
+        others = others - 2 * xp.astype(is_own, xp.float64)
+    return sums + zeros * others

@@ -1,0 +1,99 @@
+"""Merging an Accumulator up a tree of ranks, and sending the result back down."""
+
+from typing import Any
+
+from gpumetrics._arrays.placement import HOST, choose_place
+from gpumetrics._streaming.accumulator import Accumulator
+from gpumetrics._streaming.plan import describe_difference
+from gpumetrics._streaming.store import Store
+from gpumetrics.distributed._ranks import has_process_group, rank_and_size
+
+
+def all_reduce(acc: Accumulator, group: Any = None) -> Accumulator:
+    """A new Accumulator that holds every rank's data. `acc` stays as it is.
+
+    Every rank of the group must call this, also one that has no data. All get the same state, bit
+    for bit. Configurations or kinds of data that differ raise here on every rank, and bad samples
+    that any rank's GPU flagged raise in `compute` on every rank.
+
+    Parameters
+    ----------
+    acc : Accumulator
+    group : torch.distributed.ProcessGroup, optional
+        By default all ranks. With no process group, the result is a copy.
+
+    Examples
+    --------
+    >>> from gpumetrics import Accumulator
+    >>> from gpumetrics.distributed import all_reduce
+    >>> accumulator = Accumulator(["accuracy"])
+    >>> accumulator.update([0, 1], [0, 0])
+    >>> all_reduce(accumulator).compute()
+    {'accuracy': 0.5}
+    """
+    store = _store_of_all_ranks(acc, group) if has_process_group() else _checked(acc)._store
+    result = Accumulator.__new__(Accumulator)
+    vars(result).update(vars(acc), _store=_copy(acc, store), _accepted=None)
+    return result
+
+
+def _checked(acc: object) -> Accumulator:
+    if not isinstance(acc, Accumulator):
+        raise TypeError(f"acc must be an Accumulator, not {type(acc).__name__}.")
+    return acc
+
+
+def _copy(acc: Accumulator, store: Store) -> Store:
+    copy = Store()
+    copy.merge(acc._plan.statistics, store)
+    return copy
+
+
+def _tree(rank: int, size: int) -> tuple[list[int], int]:
+    """A rank's children and parent in a binomial tree, which keeps the data in order of rank."""
+    span = rank & -rank if rank else size
+    children = [rank + 2**level for level in range((span - 1).bit_length())]
+    return [child for child in children if child < size], rank - span
+
+
+def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
+    """An error travels in place of the data, so no rank is left waiting for one that raised."""
+    import torch
+
+    from gpumetrics.distributed._link import Link
+    from gpumetrics.distributed._message import pack, pack_error, unpack
+
+    rank, size = rank_and_size(group)
+    children, parent = _tree(rank, size)
+    link = Link(group, acc._store.place if isinstance(acc, Accumulator) else HOST)
+    unread = iter(children)
+    try:
+        store, ours = _copy(_checked(acc), acc._store), acc._plan.configuration()
+        with choose_place([torch.empty(0, device=link.device)]) as place:
+            store.move_to(place)
+            for child in unread:
+                other, theirs = unpack(link.receive(child), place)
+                _require_alike(rank, store, ours, child, other, theirs)
+                store.merge(acc._plan.statistics, other)
+            message = pack(store, ours, link.device)
+    except Exception as error:
+        message = pack_error(error, link.device)
+    for child in unread:
+        link.receive(child)
+    if rank:
+        link.send(message, parent)
+    message = link.broadcast(None if rank else message)
+    with choose_place([message.payload]) as place:
+        return unpack(message, place)[0]
+
+
+def _require_alike(
+    rank: int, store: Store, ours: dict[str, Any], child: int, other: Store, theirs: dict[str, Any]
+) -> None:
+    if difference := describe_difference(ours, theirs):
+        raise ValueError(
+            f"The accumulators of rank {rank} (here) and rank {child} (there) have different "
+            f"configurations: {difference}. Give every rank the same metrics and options."
+        )
+    if other.kind is not None:
+        store.require_kind(other.kind, f"Rank {child} or a later one")

@@ -1,0 +1,87 @@
+"""What the ranks run. A job takes its rank, and returns something that pickles."""
+
+import contextlib
+import dataclasses
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import torch.distributed as dist
+
+from gpumetrics import Accumulator, use_device
+from gpumetrics.distributed import all_reduce, shard
+from tests.backends import BACKENDS
+
+
+class Reduced(NamedTuple):
+    values: dict
+    state: dict
+    local_is_unchanged: bool
+
+
+@dataclasses.dataclass
+class Reduce:
+    """`batches` has, per rank, a list of (y_true, y_pred) or (y_true, y_pred, sample_weight)."""
+
+    metrics: object
+    batches: list
+    options: dict = dataclasses.field(default_factory=dict)
+    backend: str = "numpy"
+    merge_on: str = "input"
+    skip_invalid: bool = False
+
+    def __call__(self, rank):
+        with BACKENDS[self.backend].active() as backend:
+            local = Accumulator(self.metrics, **self.options)
+            for batch in self.batches[rank]:
+                true, pred, *weights = map(backend.array, batch)
+                local.update(true, pred, sample_weight=next(iter(weights), None))
+            before = local.state_dict()
+            with use_device(self.merge_on):
+                whole = all_reduce(local)
+            values, state = whole.compute(skip_invalid=self.skip_invalid), whole.state_dict()
+            for batch in self.batches[rank]:  # which must not reach the local one
+                whole.update(*map(backend.array, batch[:2]))
+            return Reduced(values, state, local.state_dict() == before)
+
+
+@dataclasses.dataclass
+class PerRank:
+    jobs: list
+
+    def __call__(self, rank):
+        return self.jobs[rank](rank)
+
+
+def reduce_no_accumulator(rank):
+    return all_reduce({"accuracy": 1.0})
+
+
+def shards(rank):
+    return [shard(n) for n in (0, 2, 3, 11)]
+
+
+def three_rows_on_the_last_two_ranks(rank):
+    group = dist.new_group([1, 2])
+    true, pred = np.array([1, 1, 1]), np.array([0, 1, 1])
+    rows, local = shard(3, group), Accumulator(["accuracy"])
+    local.update(true[rows], pred[rows])
+    return all_reduce(local, group).compute()
+
+
+def traffic(rank):
+    """For one metric and for many: the bytes of each call that this rank made."""
+    many = ["accuracy", "roc_auc", "log_loss", "brier_score", "matthews_corrcoef"]
+    return [_traffic(metrics) for metrics in (["accuracy"], many)]
+
+
+def _traffic(metrics):
+    local = Accumulator(metrics, predictions="logits")
+    local.update([0, 1], [-1.0, 2.0])
+    with contextlib.ExitStack() as stack:
+        spies = [
+            stack.enter_context(mock.patch.object(dist, name, wraps=getattr(dist, name)))
+            for name in ("send", "recv", "broadcast")
+        ]
+        all_reduce(local)
+    return [call.args[0].nbytes for spy in spies for call in spy.call_args_list]

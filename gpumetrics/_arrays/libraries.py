@@ -32,11 +32,16 @@ def size_of(array: Array) -> int:
 
 
 def is_cupy(value: object) -> bool:
-    return bool(compat.is_cupy_array(value))
+    return _is_subclass(type(value), "cupy", "ndarray")
 
 
 def is_torch(value: object) -> bool:
-    return bool(compat.is_torch_array(value))
+    return _is_subclass(type(value), "torch", "Tensor")
+
+
+@functools.lru_cache(maxsize=256)  # these are asked a dozen times in every call
+def _is_subclass(kind: Any, library: str, name: str) -> bool:
+    return issubclass(kind, getattr(sys.modules.get(library), name, ()))
 
 
 def is_sparse(value: object) -> bool:
@@ -99,9 +104,7 @@ def to_numpy(array: Array) -> HostArray:
     if type(array) is np.ndarray and array.dtype.kind in "biuf":
         return array
     if is_torch(array):
-        if array.is_floating_point() and dtype_name(array) not in _NUMPY_FLOATS:
-            array = array.float()
-        return array.numpy(force=True)
+        return (array.float() if _is_exotic_float(array.dtype) else array).numpy(force=True)
     if is_cupy(array):
         host = array.get()
     elif is_foreign(array) and not compat.is_jax_array(array):  # DLPack to NumPy lacks bfloat16
@@ -113,7 +116,10 @@ def to_numpy(array: Array) -> HostArray:
     return host
 
 
-_NUMPY_FLOATS = ("float16", "float32", "float64")
+@functools.cache
+def _is_exotic_float(torch_dtype: Any) -> bool:
+    name = str(torch_dtype).removeprefix("torch.")
+    return "float" in name and name not in ("float16", "float32", "float64")
 
 
 def copy_beside(host: HostArray, like: Array) -> Array:

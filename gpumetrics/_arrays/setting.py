@@ -40,8 +40,11 @@ def use_device(name: str) -> Iterator[None]:
         _override.reset(token)
 
 
+device_override = _override.get
+
+
 def requested_device() -> str:
-    if name := _override.get():
+    if name := device_override():
         return name
     name = os.environ.get(_VARIABLE)
     return _checked(name, _VARIABLE) if name else "input"

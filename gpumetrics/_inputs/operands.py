@@ -134,7 +134,7 @@ def _from_objects(array: HostArray, name: str) -> Operand:
 
 def _typed(distinct: list[Any], name: str) -> HostArray:
     """Distinct Python values in the plainest dtype that keeps them distinct."""
-    if any(map(_is_missing, distinct)):
+    if any(map(is_missing, distinct)):
         raise _missing(name)
     examples = {_kind_of(item): item for item in distinct}
     if len(examples) > 1:
@@ -156,7 +156,7 @@ def _typed(distinct: list[Any], name: str) -> HostArray:
     return np.array(distinct, dtype=object)
 
 
-def _is_missing(item: object) -> bool:
+def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ == "NAType" or item != item
 
 

@@ -1,14 +1,16 @@
 """Counting pairs of a true and a predicted label, with argmax and validation in the same pass."""
 
 import enum
+import inspect
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floating, namespace
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Fault, Faults
-from gpumetrics._kernels.labels import checked_codes
+from gpumetrics._kernels.labels import are_codes, checked_codes
 from gpumetrics._kernels.samples import Samples, zero_unless
 from gpumetrics._kernels.scatter import add_at
 
@@ -114,11 +116,15 @@ def _read_predicted_labels(
     return xp.where(is_class, codes, xp.full_like(codes, coding.n_pred - 1)), keep
 
 
+def _are_probabilities(scores: HostArray) -> bool:
+    return bool(scores.min(initial=0) >= 0 and scores.max(initial=1) <= 1)
+
+
 def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -> Array:
     if not coding.probabilities:
         return faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
     xp = namespace(scores)
-    if xp is np and scores.min(initial=0) >= 0 and scores.max(initial=1) <= 1:
+    if xp is np and _are_probabilities(scores):
         return keep
     keep = faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
     scores = scores if is_floating(scores) else xp.astype(scores, xp.float64)
@@ -138,15 +144,54 @@ def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables
 @primitive
 def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
     """Add to (n_true, 3) tables of hits, misses and false alarms, in place where possible."""
-    xp = namespace(samples.true)
     for chunk in samples.chunks(split_rows=True):
         true, pred, keep = read_pairs(chunk, faults, coding)
-        wrong = true != pred
-        cells = true * 3 + xp.astype(wrong, xp.int64)
-        tables = tables.add(in_group(cells, chunk, coding.n_true * 3), keep, chunk)
-        cells = in_group(pred * 3 + FALSE_ALARMS, chunk, coding.n_true * 3)
-        tables = tables.add(cells, wrong if keep is None else wrong & keep, chunk)
+        own_cells, other_cells, wrong = _class_cells(true, pred)
+        tables = tables.add(in_group(own_cells, chunk, coding.n_true * 3), keep, chunk)
+        keep = wrong if keep is None else wrong & keep
+        tables = tables.add(in_group(other_cells, chunk, coding.n_true * 3), keep, chunk)
     return tables
+
+
+def _class_cells(true: Array, pred: Array) -> tuple[Array, Array, Array]:
+    """Where each sample is a hit or a miss, where it would be a false alarm, and whether it is."""
+    xp, wrong = namespace(true), true != pred
+    return true * 3 + xp.astype(wrong, xp.int64), pred * 3 + FALSE_ALARMS, wrong
+
+
+@primitive
+def small_batch_counter(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
+) -> Callable[[HostArray, HostArray], object]:
+    """`count_pairs` or `count_classes` for NumPy batches like these samples, of one chunk at most.
+
+    The function takes (N,) labels and their predictions, and adds nothing if it raises.
+    """
+    count, ignored = inspect.unwrap(count_pairs if pairs else count_classes), samples.ignore_index
+
+    def add(true: HostArray, pred: HostArray) -> None:
+        batch = Samples(true[:, None], pred.reshape(len(true), -1, 1), ignore_index=ignored)
+        count(batch, faults, coding, tables)
+
+    if coding.rule != Rule.ARGMAX or tables.weights is not None or samples.true.dtype != np.int64:
+        return add
+
+    def add_if_clean(true: HostArray, scores: HostArray) -> None:
+        """With nothing to leave out or report, a few NumPy calls do."""
+        is_clean = _are_probabilities(scores) if coding.probabilities else np.isfinite(scores).all()
+        if not (is_clean and are_codes(true, coding.n_true)) or (
+            ignores_a_class and ignored in true
+        ):
+            add(true, scores)
+        elif pairs:
+            np.add.at(flat_counts, true * coding.n_pred + scores.argmax(1), 1)
+        else:
+            own_cells, other_cells, wrong = _class_cells(true, scores.argmax(1))
+            np.add.at(flat_counts, np.concatenate([own_cells, other_cells[wrong]]), 1)
+
+    flat_counts = tables.counts.reshape(-1)
+    ignores_a_class = ignored is not None and 0 <= ignored < coding.n_true
+    return add_if_clean
 
 
 def pairs_as_classes(pairs: np.ndarray) -> np.ndarray:

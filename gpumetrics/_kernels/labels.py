@@ -89,7 +89,11 @@ def checked_codes(
         keep = faults.screen(not_allowed, bad, keep)
         return xp.astype(zero_unless(keep, wide), xp.int64), keep
     codes = xp.astype(labels, xp.int64, copy=False)
-    # Seen as unsigned, negative codes are large, so one reduction clears a clean batch.
-    if not (xp is np and np.maximum.reduce(codes.view(np.uint64), None, initial=0) < n_classes):
+    if not (xp is np and are_codes(codes, n_classes)):
         keep = faults.screen(not_allowed, (codes < 0) | (codes >= n_classes), keep)
     return zero_unless(keep, codes), keep
+
+
+def are_codes(codes: HostArray, n_classes: int) -> bool:
+    """For int64 codes. Seen as unsigned, negative ones are large, so one reduction does."""
+    return bool(np.maximum.reduce(codes.view(np.uint64), None, initial=0) < n_classes)

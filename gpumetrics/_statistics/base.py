@@ -2,13 +2,16 @@
 
 import abc
 import dataclasses
+from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
+from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._arrays.placement import Place
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._kernels.faults import Faults
 
 Summary = TypeVar("Summary")
+Adder: TypeAlias = Callable[[HostArray, HostArray], object]
 
 # Named arrays on one device, all that is known of the data so far. A list of arrays stands for
 # their concatenation along the first axis. Keys that end in "classes" hold labels, and stay on the
@@ -65,6 +68,14 @@ class Statistic(abc.ABC, Generic[Summary]):
         waits for the device nor raises, and adds to a fixed-size state in place, as CUDA graphs
         need. The state holds no view of the batch.
         """
+
+    def small_batch_adder(self, batch: Batch, state: State) -> Adder | None:
+        """A quicker way, if there is one, to add host batches like this one to the state in place.
+
+        It gets (N,) true values and their predictions, a chunk's worth at most and with no weights
+        or mask, and either adds all of them or raises.
+        """
+        return None
 
     def merge(self, state: State, other: State) -> State:
         """Both states' data, on one device. May reuse `state`; never changes `other`."""

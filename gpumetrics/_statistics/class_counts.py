@@ -32,7 +32,7 @@ from gpumetrics._kernels.multilabel import (
     count_sparse_multilabel,
 )
 from gpumetrics._kernels.samples import Samples
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.base import Adder, State, Statistic
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (
     as_state,
@@ -41,6 +41,7 @@ from gpumetrics._statistics.label_coding import (
     declared_labels,
     host_tables,
     is_ignored,
+    label_adder,
     listed_classes,
     tables_of,
 )
@@ -142,6 +143,9 @@ class ClassCounts(Statistic[Counts]):
             tables, rows = count_multilabel(samples, faults, coding, shares, tables, rows)
         return {**as_state(tables), "rows": rows}
 
+    def small_batch_adder(self, batch: Batch, state: State) -> Adder | None:
+        return label_adder(batch, state, pairs=False)
+
     def merge(self, state: State, other: State) -> State:
         if "classes" not in state:
             merged = as_state(tables_of(state).plus(tables_of(other)))
@@ -218,9 +222,8 @@ def _counts_of_table(table: Table, layout: Layout, reading: Reading) -> Counts:
 
     def fold(cells: HostArray) -> HostArray:
         wrong = cells * ~right
-        return np.stack(
-            [table.by_row(cells * right), table.by_row(wrong), table.by_column(wrong)], -1
-        )
+        sums = table.by_row(cells - wrong), table.by_row(wrong), table.by_column(wrong)
+        return np.moveaxis(np.stack(sums), 0, -1)  # keeps each sum contiguous
 
     tables = Tables(*(None if cells is None else fold(cells) for cells in table.tables))
     return _counts(table.true_classes, tables, layout, reading)

@@ -21,16 +21,18 @@ from gpumetrics._kernels.counts import Coding, Tables, count_pairs, empty_tables
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.samples import Samples
 from gpumetrics._kernels.scatter import scatter_add
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.base import Adder, State, Statistic
 from gpumetrics._statistics.label_coding import (
     as_state,
     check_labels,
     count_found_labels,
     declared_labels,
+    label_adder,
     listed_classes,
     tables_of,
 )
 
+_FEW_CLASSES = 32
 _ALWAYS_DENSE = 1 << 14  # cells
 _NEVER_DENSE = 1 << 24
 MAX_LABELS_IN_MATRIX = 1 << 16
@@ -76,6 +78,9 @@ class Table(NamedTuple):
 
 def _sum_by(index: HostArray, cells: HostArray, size: int) -> HostArray:
     leading = cells.shape[:-1]
+    if leading and size <= _FEW_CLASSES:  # for many small tables, a product is several times faster
+        members = (np.arange(size)[:, None] == index).astype(np.float64)
+        return (members @ cells.astype(np.float64, copy=False).T).T.astype(cells.dtype, copy=False)
     offsets = np.arange(math.prod(leading)).reshape(*leading, 1) * size
     sums = np.bincount((offsets + index).ravel(), cells.ravel(), math.prod(leading) * size)
     return sums.reshape(*leading, size).astype(cells.dtype, copy=False)
@@ -119,6 +124,9 @@ class Contingency(Statistic[Table]):
         state, true, pred = count_found_labels(batch, faults, _count, clusters=self.clusters)
         state.update(true_classes=true, pred_classes=pred)
         return state if into is None else self.merge(into, state)
+
+    def small_batch_adder(self, batch: Batch, state: State) -> Adder | None:
+        return label_adder(batch, state, pairs=True)
 
     def merge(self, state: State, other: State) -> State:
         classes = {}

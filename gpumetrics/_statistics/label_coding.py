@@ -10,10 +10,10 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
-from gpumetrics._kernels.counts import Coding, Rule, Tables
+from gpumetrics._kernels.counts import Coding, Rule, Tables, small_batch_counter
 from gpumetrics._kernels.faults import Faults, speculate
 from gpumetrics._kernels.samples import Samples
-from gpumetrics._statistics.base import State
+from gpumetrics._statistics.base import Adder, State
 
 Count = Callable[[Samples, Faults, Coding], State]
 
@@ -64,6 +64,14 @@ def declared_labels(layout: Layout, reading: Reading) -> Declared | None:
     cut = reading.threshold if probabilities else _logit(reading.threshold)
     scores = "a probability, from 0 to 1. For raw model outputs, use predictions='logits'"
     return Declared(Coding(k, k, rule, cut, probabilities), classes, allowed, scores)
+
+
+def label_adder(batch: Batch, state: State, *, pairs: bool) -> Adder | None:
+    declared = declared_labels(batch.layout, batch.reading)
+    if declared is None or "cells" in state:
+        return None
+    coding = declared.explain_to(faults := Faults())
+    return small_batch_counter(batch.samples, faults, coding, tables_of(state), pairs)
 
 
 def _logit(probability: float) -> float:

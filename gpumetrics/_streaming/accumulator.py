@@ -5,15 +5,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import copy_beside, is_foreign
+from gpumetrics._arrays.libraries import copy_beside, is_foreign, size_of
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import warn
-from gpumetrics._inputs.batch import Batch, make_batch, read_arguments
-from gpumetrics._kernels.dispatch import earlier_work
+from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
+from gpumetrics._kernels import dispatch
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.plan import Collected, Plan, describe_difference, read_options
 from gpumetrics._streaming.requests import Metrics
+from gpumetrics._streaming.shortcut import find_shortcut
 from gpumetrics._streaming.store import Kind, Store
 
 
@@ -96,21 +97,34 @@ class Accumulator:
         sample_weight, mask : array-like, optional
             Per row, `(N,)`, or per pixel, `(N, H, W)`. The mask is true for samples that count.
         """
+        shortcut = self._store.shortcut if sample_weight is None and mask is None else None
+        size = shortcut and shortcut.take(y_true, y_pred)
+        size = size or self._add(
+            read_arguments(y_true, y_pred, sample_weight, mask), y_true, y_pred
+        )
+        if self._elements < dispatch.COMPILED_FROM <= self._elements + size:
+            self._store.shortcut = None  # the next one gets the compiled kernels
+        self._elements += size
+        self._store.batches += 1
+
+    def _add(self, arguments: Arguments, y_true: ArrayLike, y_pred: ArrayLike) -> int:
+        """Returns the number of predicted values."""
+        if not (arguments.true.values.shape[0] or arguments.pred.values.shape[0]):
+            return 0
         plan, store = self._plan, self._store
-        arguments = read_arguments(y_true, y_pred, sample_weight, mask)
-        if arguments.true.values.shape[0] or arguments.pred.values.shape[0]:
+        token = dispatch.earlier_work.set(self._elements)
+        try:
             with choose_place(arguments.arrays) as place:
                 batch = make_batch(arguments, place, plan.reading, sparse=plan.takes_sparse)
                 kind = self._check(batch, y_pred)
                 store.move_to(place)
-                token = earlier_work.set(self._elements)
-                try:
-                    store.add(plan.statistics, batch)
-                finally:
-                    earlier_work.reset(token)
+                store.add(plan.statistics, batch)
             store.kind = kind
-            self._elements += batch.samples.pred.shape[0] * kind.layout.width
-        store.batches += 1
+            if place.is_host and arguments.weights is None and arguments.mask is None:
+                store.shortcut = find_shortcut(plan.statistics, store.states, batch, y_true, y_pred)
+        finally:
+            dispatch.earlier_work.reset(token)
+        return size_of(batch.samples.pred)
 
     def _check(self, batch: Batch, y_pred: ArrayLike) -> Kind:
         kind = Kind.of(batch)

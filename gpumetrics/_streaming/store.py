@@ -9,6 +9,7 @@ from gpumetrics._inputs.labels import is_numeric
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._statistics.base import State, Statistic, move_state
+from gpumetrics._streaming.shortcut import Shortcut
 
 Statistics = dict[str, Statistic[Any]]
 
@@ -47,6 +48,7 @@ class Store:
         self.batches = 0
         self.place = HOST
         self.known_faults: dict[str, int] = {}  # a message, and the first batch that it applies to
+        self.shortcut: Shortcut | None = None
         self._device_faults: dict[str, Faults] = {}
 
     def require_kind(self, kind: Kind, whose: str) -> None:
@@ -67,6 +69,7 @@ class Store:
 
     def add(self, statistics: Statistics, batch: Batch) -> None:
         """Add a checked batch that is at this store's place."""
+        self.shortcut = None
         if self.place.is_host:
             self._add_unless_bad(statistics, batch)
             return
@@ -92,7 +95,7 @@ class Store:
     def merge(self, statistics: Statistics, other: "Store") -> None:
         if other.kind is not None:
             self.require_kind(other.kind, "The other accumulator")
-        their_faults = other.faults()
+        their_faults, self.shortcut = other.faults(), None
         with (other if self.kind is None else self).place.now() as place:
             self.move_to(place)
             place.follow(other.place)

@@ -1,5 +1,6 @@
 """Compiled counting. Chunks keep converted copies and predicted labels in the cache."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,21 @@ def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables
 
 def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
     return _count(samples, faults, coding, tables, False)
+
+
+def small_batch_counter(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
+) -> Callable[[HostArray, HostArray], object]:
+    if coding.spare or tables.weights is not None:
+        return NotImplemented
+    decided = coding.rule != Rule.LABEL
+    rest = samples.ignore_index, coding.n_true, coding.n_pred, decided, pairs, tables.counts.ravel()
+
+    def add(true: HostArray, pred: HostArray) -> None:
+        labels = _decide(pred.reshape(len(true), -1, 1), coding) if decided else readable(pred)
+        faults.report(_tally_unless_bad(readable(true), labels.ravel(), *rest))
+
+    return add
 
 
 def _count(samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool) -> Tables:
@@ -156,7 +172,7 @@ def _tally(
     n_pred: int,
     decided: bool,
     pairs: bool,
-    counts: HostArray,
+    counts: HostArray | None,
     sums: HostArray | None,
 ) -> int:
     """Numba compiles the branches for arguments that are None away. Returns a fault's bit."""
@@ -173,6 +189,8 @@ def _tally(
         if not _is_code(pred[i], n_pred):
             is_finite = pred[i] != _NOT_FINITE if decided else np.isfinite(pred[i])
             return _PRED_NOT_ALLOWED if is_finite else _PRED_NOT_FINITE
+        if counts is None:
+            continue
         t, p = np.int64(true[i]), np.int64(pred[i])
         start = 0 if groups is None else np.int64(groups[i]) * n_true * width
         weight = 1 if weights is None else weights[i]
@@ -187,3 +205,19 @@ def _tally(
             if sums is not None:
                 sums[cell] += weight * wrong
     return 0
+
+
+@kernel
+def _tally_unless_bad(
+    true: HostArray,
+    pred: HostArray,
+    ignore_index: int | None,
+    n_true: int,
+    n_pred: int,
+    decided: bool,
+    pairs: bool,
+    counts: HostArray,
+) -> int:
+    """Without `counts`, `_tally` only looks for faults."""
+    batch = true, pred, None, None, None, ignore_index, n_true, n_pred, decided, pairs
+    return _tally(*batch, None, None) or _tally(*batch, counts, None)

@@ -1,0 +1,58 @@
+"""Runs of like batches on the host take a shortcut, which must change nothing."""
+
+import numpy as np
+import pytest
+import torch
+
+import gpumetrics as gm
+from tests.agreement import assert_agrees
+from tests.backends import column
+
+pytestmark = [
+    pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
+RNG = np.random.default_rng(0)
+Y, SCORES = RNG.integers(3, size=60), RNG.random((60, 3), np.float32)
+STREAMS = {
+    "logits": ({"predictions": "logits"}, Y, SCORES),
+    "probabilities": ({"predictions": "probabilities", "ignore_index": 1}, Y, SCORES),
+    "padded": ({"predictions": "logits", "ignore_index": -100}, np.where(Y == 2, -100, Y), SCORES),
+    "binary": ({"predictions": "probabilities"}, Y == 1, SCORES[:, :1]),
+    "labels": ({"num_classes": 3}, Y, Y[::-1].copy()),
+}
+
+
+@pytest.mark.parametrize("metrics", [["f1_macro"], ["f1_macro", "confusion_matrix"]], ids=len)
+@pytest.mark.parametrize("hold", [np.asarray, torch.asarray], ids=["arrays", "tensors"])
+@pytest.mark.parametrize("stream", STREAMS)
+def test_between_merges_resumes_and_bad_batches(backend, metrics, hold, stream):
+    options, y, p = STREAMS[stream]
+    accumulator = gm.Accumulator(metrics, **options)
+
+    def feed(start, into=accumulator, **keywords):
+        for rows in (
+            slice(start, start + 3),
+            slice(start + 3, start + 6),
+            slice(start + 6, start + 10),
+        ):
+            into.update(hold(y[rows]), hold(p[rows]), **keywords)
+        return into
+
+    feed(0)
+    assert accumulator._store.shortcut
+    before = accumulator.state_dict()
+    spoiled = p[:5].copy()
+    spoiled[-1] = 9 if stream == "labels" else np.nan
+    with pytest.raises(ValueError, match="y_pred contains"):
+        accumulator.update(hold(np.zeros_like(y[:5])), hold(spoiled))
+    with pytest.raises(ValueError, match="same length"):
+        accumulator.update(hold(y[:4]), hold(p[:5]))
+    assert accumulator.state_dict() == before
+
+    accumulator.merge(feed(10, gm.Accumulator(metrics, **options)))
+    feed(20).load_state_dict(accumulator.state_dict())
+    feed(30)
+    feed(40, sample_weight=1.0)
+    feed(50)
+    assert_agrees(accumulator.compute(), gm.evaluate(metrics, y, p, **options))

@@ -6,6 +6,8 @@ import sys
 import warnings
 from types import FrameType, ModuleType
 
+NO_SAMPLES = "No sample counts: all are masked or ignored, or sample_weight sums to zero."
+
 
 class UndefinedMetricWarning(UserWarning):
     """A metric has no value on this data, and a conventional one is returned instead."""

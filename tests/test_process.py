@@ -110,3 +110,13 @@ print(
     assert "use multilabel_confusion_matrix" in matrix
     assert "Pass sparse=True" in table
     assert [float(score) for score in scores.split()] == pytest.approx([1] * 4, rel=1e-12)
+
+
+def test_a_large_call_works_while_the_interpreter_exits():
+    code = """
+import atexit, sys, numpy as np, gpumetrics as gm
+sys.modules["numba"] = None
+y = np.arange(10**6) % 3
+atexit.register(lambda: print(gm.mean_absolute_error(y, y + 1)))
+"""
+    assert python(code) == "1.0\n"

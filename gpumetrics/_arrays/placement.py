@@ -105,7 +105,8 @@ class CupyPlace(Place):
 
     def take(self, array: Array) -> Array:
         if libraries.is_on_host(array) or libraries.gpu_index(array) != self._index:
-            return self._cupy.asarray(np.ascontiguousarray(libraries.to_numpy(array)))
+            # Copied first: CuPy reads pinned memory later, when its owner may have reused it.
+            return self._cupy.asarray(np.array(libraries.to_numpy(array), order="C"))
         if libraries.is_cupy(array):
             self._queue_after(self._cupy_stream)
             return array

@@ -112,10 +112,11 @@ def make_batch(
     shape = true.values.shape
     layout = _layout(true, pred, reading)
     n, entries = shape[0], math.prod(shape[1:])
-    if sparse and place.is_host and layout.form == "matrix" and is_sparse(true.values):
-        stays_sparse = is_sparse(pred.values) and mask is None and reading.ignore_index is None
-    else:
-        stays_sparse = False
+    stays_sparse = (
+        (sparse and place.is_host and layout.form == "matrix")
+        and (is_sparse(true.values) and is_sparse(pred.values))
+        and (mask is None and reading.ignore_index is None and not reading.predictions)
+    )
     if not stays_sparse:
         classes = layout.width if layout.form == "classes" else 1
         true = true.holding(_placed(true.values, place, (n, entries)))

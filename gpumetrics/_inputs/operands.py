@@ -143,7 +143,9 @@ def _typed(distinct: list[Any], name: str) -> HostArray:
     kind = next(iter(examples), "numbers")
     if kind == "numbers":
         return _typed_numbers(distinct)
-    if kind in ("strings", "bytes"):
+    if kind == "strings":  # a subclass, such as an Enum, may print as something else
+        return np.array([str.__str__(item) for item in distinct])
+    if kind == "bytes":
         return np.array(distinct)
     if isinstance(distinct[0], tuple | frozenset):
         raise _ragged(name)

@@ -47,7 +47,10 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
             failed.set()
             raise
 
-    helpers = [_pool().submit(work) for _ in range(workers - 1)]
+    helpers = []
+    with contextlib.suppress(RuntimeError):  # once the interpreter exits, the caller works alone
+        for _ in range(workers - 1):
+            helpers.append(_pool().submit(work))
     try:
         work()
     finally:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._errors import NO_SAMPLES as NO_SAMPLES
 from gpumetrics._errors import warn_undefined
-
-NO_SAMPLES = "No sample counts: all are masked or ignored, or sample_weight sums to zero."
 
 _as_nan: ContextVar[bool] = ContextVar("gpumetrics_undefined_as_nan", default=False)
 

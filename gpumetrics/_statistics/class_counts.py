@@ -43,6 +43,7 @@ from gpumetrics._statistics.label_coding import (
     is_ignored,
     label_adder,
     listed_classes,
+    require_samples,
     tables_of,
 )
 
@@ -57,7 +58,7 @@ class Counts(NamedTuple):
     is_true: HostArray  # whether the class is in y_true, with any weight
     occurs: HostArray  # in y_true or y_pred, and not the ignored one: the classes that averages use
     listed: HostArray  # (k,): the classes that a per-class result has entries for
-    weighted: bool
+    declared: bool  # the classes came from num_classes or the scores' shape
     # Multilabel only:
     stored_rejections: HostArray | None = None
     rows: HostArray | None = None  # totals, by RowTerm
@@ -156,6 +157,7 @@ class ClassCounts(Statistic[Counts]):
 
     def finish(self, state: State, layout: Layout, reading: Reading) -> Counts:
         tables = host_tables(state)
+        require_samples(tables, reading, axes=3 if layout.form == "matrix" else 2)
         if layout.form == "matrix":
             return self._multilabel_counts(tables, to_numpy(state["rows"]))
         declared = declared_labels(layout, reading)
@@ -171,7 +173,7 @@ class ClassCounts(Statistic[Counts]):
             is_true=tables.counts[..., 1, :].any(-1),
             occurs=np.ones(sums.shape[:-2], bool),
             listed=np.ones(width, bool),
-            weighted=tables.weights is not None,
+            declared=False,
             stored_rejections=sums[..., 0, 0],
             rows=rows,
         )
@@ -211,9 +213,9 @@ def _counts(classes: HostArray, tables: Tables, layout: Layout, reading: Reading
     is_true = counts[..., 0] + counts[..., 1] > 0
     occurs = (is_true | (counts[..., 2] > 0)) & ~is_ignored(classes, reading)
     listed = listed_classes(classes, occurs, layout, reading)
-    weighted = tables.weights is not None
+    declared = declared_labels(layout, reading) is not None
     return Counts(
-        classes, sums[..., 0], sums[..., 1], sums[..., 2], is_true, occurs, listed, weighted
+        classes, sums[..., 0], sums[..., 1], sums[..., 2], is_true, occurs, listed, declared
     )
 
 

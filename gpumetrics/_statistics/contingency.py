@@ -29,6 +29,7 @@ from gpumetrics._statistics.label_coding import (
     declared_labels,
     label_adder,
     listed_classes,
+    require_samples,
     tables_of,
 )
 
@@ -152,6 +153,7 @@ class Contingency(Statistic[Table]):
         cells, tables = _summed(runs) if "cells" in state and runs[0].is_flat else runs[0]
         rows, columns = np.divmod(to_numpy(cells), max(len(pred), 1))
         tables = Tables(*(None if table is None else to_numpy(table).T for table in tables))
+        require_samples(tables, reading, axes=1)
         in_true, in_pred = np.zeros(len(true), bool), np.zeros(len(pred), bool)
         in_true[rows] = in_pred[columns] = True
         if not self.clusters:

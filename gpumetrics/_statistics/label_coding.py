@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, namespace, size_of, to_numpy
+from gpumetrics._errors import NO_SAMPLES
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
 from gpumetrics._kernels.counts import Coding, Rule, Tables, small_batch_counter
@@ -31,6 +32,12 @@ def host_tables(state: State) -> Tables:
 def as_state(tables: Tables) -> State:
     counts, weights = tables
     return {"counts": counts} if weights is None else {"counts": counts, "weights": weights}
+
+
+def require_samples(tables: Tables, reading: Reading, *, axes: int) -> None:
+    """A stream can end with nothing counted. Groups, on a further axis, give NaN instead."""
+    if reading.streamed and tables.counts.ndim == axes and not tables.sums().any():
+        raise ValueError(NO_SAMPLES)
 
 
 class Declared(NamedTuple):

@@ -162,7 +162,9 @@ class Accumulator:
     def _per_result(self, find: Callable[[str, Collected], Any]) -> dict[str, Any]:
         store = self._store
         if store.kind is None:
-            raise ValueError("The accumulator holds no samples. Call update first.")
+            raise ValueError(
+                "There are no samples to score: no batch was given, or all were empty."
+            )
         with store.place.now() as place:
             store.move_to(place)
             collected = Collected(store.states, store.kind.layout, self._like)

@@ -158,3 +158,9 @@ def test_plain_labels_are_read_sixteen_bytes_at_a_time():
 def test_all_samples_in_one_cell_of_an_unaligned_view(backend):
     y = backend.array(np.ones(6001, np.int32))[1:]
     assert gm.confusion_matrix(y, y, labels=[0, 1]).tolist() == [[0, 0], [0, 6000]]
+
+
+def test_a_label_listed_twice_counts_where_it_is_last():
+    data, labels = ([3, 2], [2, 2]), [2, 2, 3]
+    expected = sklearn.metrics.confusion_matrix(*data, labels=labels)
+    assert_agrees(gm.confusion_matrix(*data, labels=labels), expected)

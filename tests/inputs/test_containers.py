@@ -1,6 +1,7 @@
 """Input as people hold it gives the result of a clean array, or an error that names the cause."""
 
 import decimal
+import enum
 
 import numpy as np
 import pandas as pd
@@ -232,3 +233,15 @@ def test_missing_values_are_named(function, with_gap):
 def test_ambiguous_input_is_named(y_true, y_pred, message):
     with pytest.raises(ValueError, match=message):
         gm.accuracy_score(y_true, y_pred)
+
+
+def test_members_of_a_string_enum_are_their_values():
+    color = enum.Enum("Color", {"RED": "red", "BLUE": "blue"}, type=str)
+    y = [color.RED, color.BLUE]
+    assert gm.accuracy_score(y, y[::-1]) == 0
+    assert gm.accuracy_score(pd.Series(y, dtype=object), ["red", "blue"]) == 1
+
+
+def test_sparse_probabilities_are_thresholded():
+    y, p = map(scipy.sparse.csr_array, ([[0, 1], [1, 0]], [[0, 0.9], [0.8, 0.1]]))
+    assert gm.evaluate(["f1_micro"], y, p, predictions="probabilities") == {"f1_micro": 1}

@@ -72,7 +72,7 @@ def test_bad_options_are_named(option):
 
 
 def test_no_data_is_an_error():
-    with pytest.raises(ValueError, match="holds no samples"):
+    with pytest.raises(ValueError, match="no samples to score"):
         fed(gm.Accumulator(["accuracy"]), ([], [])).compute()
 
 
@@ -196,3 +196,19 @@ def test_a_refused_merge_changes_nothing():
 
 def test_metrics_pickle_by_name():
     assert pickle.loads(pickle.dumps(gm.f1_score)) is gm.f1_score
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "matthews_corrcoef", "adjusted_rand_score", "r2"])
+def test_a_stream_in_which_nothing_counts_is_an_error(backend, metric):
+    y, p = backend.array([-1, -1]), backend.array([0, 1])
+    with pytest.raises(ValueError, match="No sample counts"):
+        gm.evaluate([metric], y, p, ignore_index=-1)
+
+
+@pytest.mark.parametrize(
+    "function", [gm.confusion_matrix, functools.partial(gm.f1_score, average="micro")]
+)
+def test_labels_cannot_rename_the_columns_of_scores(function):
+    metric = functools.partial(function, labels=[1, 2, 3])
+    with pytest.raises(ValueError, match=r"make the classes 0\.\.2"):
+        gm.evaluate([metric], [1, 2], SCORES[:2], predictions="logits")

@@ -30,6 +30,8 @@ def select_classes(counts: Counts, labels: HostArray | None) -> Counts:
     index = positions(counts.classes, labels)
     if counts.rows is not None and (index < 0).any():
         check_columns(labels, len(counts.classes))
+    if counts.declared:
+        _require_declared(labels, index, counts.classes[counts.listed])
     if not are_comparable(counts.classes, labels):
         raise ValueError(
             f"labels is {describe_classes(labels)}, but the data's labels are of another type: "
@@ -57,6 +59,14 @@ def select_positive(counts: Counts, pos_label: Any) -> Counts:
     return _take(counts, index)._replace(occurs=np.ones(1, bool))
 
 
+def _require_declared(labels: HostArray, index: HostArray, declared: HostArray) -> None:
+    if (index < 0).any():
+        raise ValueError(
+            f"labels is {describe_classes(labels)}, but num_classes or the scores' columns make "
+            f"the classes {describe_classes(declared)}. Number the true labels that way."
+        )
+
+
 def _take(counts: Counts, index: HostArray) -> Counts:
     """Index -1 stands for a class that has no samples."""
 
@@ -80,10 +90,14 @@ def table_classes(table: Table, labels: HostArray | None, name: str) -> HostArra
     if labels is None:
         return np.flatnonzero(table.true_listed)
     index = positions(table.true_classes, labels)
+    if table.declared:
+        _require_declared(labels, index, table.true_classes[table.true_listed])
     if not np.isin(index, table.rows).any():
         present = table.true_classes[np.unique(table.rows)]
         raise ValueError(
             f"labels is {describe_classes(labels)}, but none of those occurs in {name}, which has "
             f"{describe_classes(present)}."
         )
-    return index
+    # Of a label that is listed twice, the last counts.
+    last = len(index) - 1 - positions(index[::-1], index)
+    return np.where(last == np.arange(len(index)), index, -1)

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,11 +11,8 @@ from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Fault, Faults
 from gpumetrics._kernels.labels import checked_codes, comparable
-from gpumetrics._kernels.row_terms import Sums, add_by_group
+from gpumetrics._kernels.row_sums import Sums, add_by_group, add_in_runs
 from gpumetrics._kernels.samples import Samples, zero_unless
-
-# Up to this many labels, the compiled kernels rank by comparing pairs, which needs no sort.
-WIDEST_UNSORTED = 512
 
 
 class Measure(enum.IntEnum):
@@ -47,12 +44,21 @@ def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: S
     An entry that is not kept leaves its row's ranking. A row counts if it keeps an entry and has
     no bad one.
     """
+    add_ranked_rows(samples, term, faults, sums, _terms_by_sorting)
+
+
+def add_ranked_rows(
+    samples: Samples, term: RankTerm, faults: Faults, sums: Sums, row_terms: RowTerms
+) -> None:
+    def add(chunks: Sequence[Samples], own: Sums) -> None:
+        for part in chunks:
+            _add_part(part, term, faults, own, row_terms)
+
     if samples.pred.shape[0]:
-        for part in samples.chunks():
-            add_rows(part, term, faults, sums, terms_by_sorting)
+        add_in_runs(list(samples.chunks()), sums, add)
 
 
-def add_rows(
+def _add_part(
     part: Samples, term: RankTerm, faults: Faults, sums: Sums, row_terms: RowTerms
 ) -> None:
     xp = namespace(part.pred)
@@ -130,7 +136,7 @@ def _has_ties(ordered: HostArray) -> bool:
     return bool((ordered[:, 1:] == ordered[:, :-1]).any())
 
 
-def terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) -> Array:
+def _terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) -> Array:
     xp = namespace(scores)
     if term.measure == Measure.COVERAGE:
         relevant_scores = xp.where(gains != 0, scores, xp.full_like(scores, math.inf))

@@ -16,6 +16,7 @@ from gpumetrics._kernels.regression_terms import (
     Term,
     evaluate,
     exact_difference,
+    is_within_bounds,
     screen,
     subtract,
     widen,
@@ -36,7 +37,9 @@ def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
 
-    def totals(chunk: Samples, keep: Array) -> Sequence[Array]:
+    def totals(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
+        if is_screened and chunk.weights is not None:  # the term may overflow, and 0 × inf is NaN
+            keep = chunk.kept_weights(keep) != 0
         values = zero_unless(keep, evaluate(term, chunk.true, chunk.pred[:, 0, :]))
         cells, weights = Cells(chunk), chunk.kept_weights(keep)
         if term.name == "largest":
@@ -115,7 +118,7 @@ def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults:
     # With both sides centred before they are subtracted, a large bias rounds nothing away.
     pred_centres = exact_difference(true_centres, centres[1, ...]) if centre_errors else ()
 
-    def sums(chunk: Samples, keep: Array) -> Sequence[Array]:
+    def sums(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
         cells, weights, pred = Cells(chunk), chunk.kept_weights(keep), chunk.pred[:, 0, :]
         deviations = zero_unless(keep, subtract(chunk.true, cells.look_up(true_centres)))
         weighted = _weigh(deviations, weights)
@@ -165,20 +168,19 @@ def _reduce(
     samples: Samples,
     term: Term,
     faults: Faults,
-    fields: Callable[[Samples, Array], Sequence[Array]],
+    fields: Callable[[Samples, Array, bool], Sequence[Array]],
     merge: Callable[[Array, Array], Array],
 ) -> Array:
-    """Merge the `fields` of each chunk and its kept entries."""
+    """Merge the `fields` of each chunk, given its kept entries and whether those were screened."""
     xp = namespace(samples.true)
-    # NaN and infinity show in the sums, so the host looks for them only when it has seen one.
-    screens_after = xp is np and not term.is_bounded
 
     def table_of(chunk: Samples) -> Array:
-        keep = chunk.kept() if screens_after else screen(chunk, term, faults)
-        table = (np.array if xp is np else xp.stack)(fields(chunk, keep))
-        if screens_after and not math.isfinite(np.add.reduce(table, None)):
-            screen(chunk, term, faults)
-        return table
+        # NaN and infinity show in the sums, so the host looks for them only when it has seen one.
+        if xp is np and is_within_bounds(chunk, term):
+            table = np.array(fields(chunk, chunk.kept(), False))
+            if math.isfinite(np.add.reduce(table, None)):
+                return table
+        return xp.stack(list(fields(chunk, screen(chunk, term, faults), True)))
 
     def merged(chunks: Sequence[Samples]) -> Array:
         with np.errstate(all="ignore"):

@@ -47,6 +47,9 @@ class Bound(NamedTuple):
     value: float
     inclusive: bool = False
 
+    def excludes(self, values: Array) -> Array:
+        return values < self.value if self.inclusive else values <= self.value
+
     def describe(self) -> str:
         relation = "at least" if self.inclusive else "greater than"
         return f"{relation} {self.value:g}, as this metric needs"
@@ -107,6 +110,14 @@ def subtract(left: Array, right: Array) -> Array:
     return widen(left).minus(widen(right))
 
 
+def is_within_bounds(samples: Samples, term: Term) -> bool:
+    """Of host data, kept or not; much cheaper than `screen`."""
+    if not term.is_bounded:
+        return True
+    lowest = (float(np.fmin.reduce(values, None)) for values in (samples.true, samples.pred))
+    return not (samples.true.size and any(map(Bound.excludes, term.bounds, lowest)))
+
+
 def screen(samples: Samples, term: Term, faults: Faults) -> Array:
     """Report the values that the term cannot take, and return the entries kept (None for all)."""
     true, pred = samples.true, samples.pred[:, 0, :]
@@ -116,8 +127,7 @@ def screen(samples: Samples, term: Term, faults: Faults) -> Array:
     for values, bound, cause in zip((true, pred), term.bounds, causes, strict=True):
         if bound != UNBOUNDED:
             wide = values if isinstance(values, np.ndarray) else widen(values).value
-            outside = wide < bound.value if bound.inclusive else wide <= bound.value
-            keep = faults.screen(cause, outside, keep)
+            keep = faults.screen(cause, bound.excludes(wide), keep)
     return keep
 
 

@@ -2,8 +2,8 @@
 
 import enum
 import math
-from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespac
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.faults import Fault, Faults
 from gpumetrics._kernels.labels import checked_codes, comparable
+from gpumetrics._kernels.row_sums import Sums, add_by_group, add_in_runs
 from gpumetrics._kernels.samples import Samples, zero_unless
 from gpumetrics._kernels.scatter import scatter_add
 
-Sums: TypeAlias = dict[str, Array]
+_SHORT_ROW = 32  # NumPy reduces shorter rows faster if they are not contiguous
 
 
 class Kind(enum.IntEnum):
@@ -70,11 +71,14 @@ def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Non
     "irregular" counts rows of probabilities that do not sum to 1 or, for TOP_K, single scores
     outside [0, 1].
     """
-    if not samples.pred.shape[0]:
-        return
-    with np.errstate(all="ignore"):  # samples that are not kept may hold anything
-        for scored in _scored_runs(samples, term, faults, at_least=size_of(sums["counts"])):
-            _add(scored, sums, grouped=samples.groups is not None)
+
+    @np.errstate(all="ignore")  # samples that are not kept may hold anything
+    def add(chunks: Sequence[Samples], own: Sums) -> None:
+        for scored in _scored_runs(chunks, term, faults, at_least=size_of(own["counts"])):
+            _add(scored, own, grouped=samples.groups is not None)
+
+    if samples.pred.shape[0]:
+        add_in_runs(list(samples.chunks(split_rows=not term.per_label)), sums, add)
 
 
 def class_slots(part: Samples, term: Term, faults: Faults) -> tuple[Array, Array, Array]:
@@ -104,16 +108,6 @@ def count_unnormalized_rows(samples: Samples, term: Term, sums: Sums) -> None:
         add_by_group(sums, "irregular", irregular, groups)
 
 
-def add_by_group(sums: Sums, name: str, values: Array, groups: Array) -> None:
-    """Add a vector to the one number, or the number per group, in `sums[name]`."""
-    xp, target = namespace(values), sums[name]
-    if groups is None:
-        sums[name] += xp.sum(xp.astype(values, target.dtype, copy=False))
-    else:
-        added = scatter_add(groups, xp.astype(values, xp.float64, copy=False), size_of(target))
-        sums[name] += xp.reshape(xp.astype(added, target.dtype), target.shape)
-
-
 class _Scored(NamedTuple):
     """Vectors with one value per entry. All but the slots are 0 where it is not kept."""
 
@@ -124,11 +118,13 @@ class _Scored(NamedTuple):
     weights: Array  # None for ones
 
 
-def _scored_runs(samples: Samples, term: Term, faults: Faults, at_least: int) -> Iterator[_Scored]:
+def _scored_runs(
+    chunks: Sequence[Samples], term: Term, faults: Faults, at_least: int
+) -> Iterator[_Scored]:
     """Chunks are joined until they outweigh the tables, which cost their size to add to."""
     run: list[_Scored] = []
     length = 0
-    for part in samples.chunks(split_rows=not term.per_label):
+    for part in chunks:
         run.append(_score(part, term, faults))
         length += size_of(part.true)
         if length >= at_least:
@@ -164,11 +160,7 @@ def _score(part: Samples, term: Term, faults: Faults) -> _Scored:
     codes, slots, keep = class_slots(part, term, faults)
     keep = part.screen_weights(faults, faults.screen_finite(Fault.PRED_NOT_FINITE, part.pred, keep))
     several = part.pred.shape[1] > 1
-    is_float_hinge = term.kind == Kind.HINGE and is_floating(part.pred)
-    if several and (term.kind == Kind.TOP_K or is_float_hinge):  # these only compare most scores
-        scores = comparable(part.pred)
-    else:
-        scores = xp.astype(part.pred, xp.float64, copy=False)
+    scores = _working_scores(part.pred, term)
     if term.takes_probabilities:
         keep = _screen_probabilities(scores, faults, keep)
     if several:
@@ -183,6 +175,17 @@ def _score(part: Samples, term: Term, faults: Faults) -> _Scored:
     kept = None if keep is None else xp.astype(keep, xp.float64)
     fields = slots, terms, irregular, kept, weights
     return _Scored(*(None if field is None else xp.reshape(field, (-1,)) for field in fields))
+
+
+def _working_scores(pred: Array, term: Term) -> Array:
+    """In float64, unless the term only compares most of them."""
+    xp, (_, columns, entries) = namespace(pred), pred.shape
+    only_compares = term.kind == Kind.TOP_K or (term.kind == Kind.HINGE and is_floating(pred))
+    if xp is np and entries == 1 and 1 < columns < _SHORT_ROW:
+        pred = np.asfortranarray(pred)
+    if columns > 1 and only_compares:
+        return comparable(pred)
+    return xp.astype(pred, xp.float64, copy=False)
 
 
 def _is_outside_unit(scores: Array) -> Array:
@@ -210,13 +213,13 @@ def _sum_of_squares(scores: Array) -> Array:
 
 def _at_least_zero(values: Array) -> Array:
     xp = namespace(values)
-    return xp.maximum(values, xp.zeros_like(values))
+    return xp.maximum(values, 0.0 if xp is np else xp.zeros_like(values))
 
 
 def _clipped(probabilities: Array, epsilon: float) -> Array:
     """The portable `clip` assigns through a mask, which waits for a GPU."""
-    xp = namespace(probabilities)
-    low, high = (xp.full_like(probabilities, bound) for bound in (epsilon, 1 - epsilon))
+    xp, bounds = namespace(probabilities), (epsilon, 1 - epsilon)
+    low, high = bounds if xp is np else (xp.full_like(probabilities, bound) for bound in bounds)
     return xp.minimum(xp.maximum(probabilities, low), high)
 
 
@@ -245,19 +248,39 @@ def _binary_terms(scores: Array, is_positive: Array, term: Term) -> Array:
     return xp.exp(-2 * _softplus(margins))
 
 
+def _columns(scores: Array) -> Array:
+    xp = namespace(scores)
+    return xp.arange(scores.shape[1], dtype=xp.int64, device=device_of(scores))[None, :, None]
+
+
+def _with_own(scores: Array, codes: Array, values: Array) -> Array:
+    """A copy with other values for the true classes."""
+    xp = namespace(scores)
+    if xp is not np:
+        return xp.where(_columns(scores) == codes, values, scores)
+    scores = scores.copy("K")
+    np.put_along_axis(scores, codes, values, axis=1)
+    return scores
+
+
+def _count_ahead(scores: Array, codes: Array, own: Array) -> Array:
+    xp, ahead, tied = namespace(scores), scores > own, scores == own
+    # Each true class ties with itself, unless it is NaN and so not kept.
+    if xp is not np or np.count_nonzero(tied) > np.count_nonzero(~np.isnan(own)):
+        ahead = ahead | (tied & (_columns(scores) > codes))
+    return xp.count_nonzero(ahead, axis=1)
+
+
 def _class_terms(scores: Array, codes: Array, term: Term) -> Array:
     xp, codes = namespace(scores), codes[:, None, :]
     own = xp.take_along_axis(scores, codes, axis=1)
     if term.kind == Kind.LOG:
         return -xp.log(_clipped(own[:, 0, :], term.epsilon))
-    columns = xp.arange(scores.shape[1], dtype=xp.int64, device=device_of(scores))[None, :, None]
     if term.kind == Kind.TOP_K:
-        ahead = (scores > own) | ((scores == own) & (columns > codes))
-        return xp.astype(xp.count_nonzero(ahead, axis=1) < term.k, xp.float64)
-    is_own = columns == codes
+        return xp.astype(_count_ahead(scores, codes, own) < term.k, xp.float64)
     if term.kind == Kind.BRIER:
-        return _sum_of_squares(xp.where(is_own, own - 1, scores))
-    rivals = xp.where(is_own, xp.full_like(own, -math.inf), scores)
+        return _sum_of_squares(_with_own(scores, codes, own - 1))
+    rivals = _with_own(scores, codes, xp.full_like(own, -math.inf))
     if term.kind == Kind.HINGE:
         best = xp.astype(xp.max(rivals, axis=1), xp.float64)
         return _at_least_zero(1 - (xp.astype(own[:, 0, :], xp.float64) - best))

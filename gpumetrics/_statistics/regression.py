@@ -28,6 +28,14 @@ class Losses(NamedTuple):
     weight: HostArray
     model: HostArray
     constant: HostArray
+    exponent: HostArray | None = None  # the data was divided by 2 to this power
+
+    def variances(self) -> HostArray:
+        """Proportional to the outputs' variances, if the loss is the squared error."""
+        if self.exponent is None or not self.constant.any():
+            return self.constant
+        largest = self.exponent[self.constant != 0].max()
+        return np.ldexp(self.constant, 2 * (self.exponent - largest))
 
 
 @dataclasses.dataclass(frozen=True)

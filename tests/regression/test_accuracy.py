@@ -88,6 +88,44 @@ CENTRED = [
 ]
 
 
+@pytest.mark.parametrize(("name", "options"), [*CENTRED, ("root_mean_squared_error", {})])
+@pytest.mark.parametrize(
+    ("scale", "weight_scale"), [(1e-200, None), (1e200, None), (1e-290, 1e-200), (1e100, 1e300)]
+)
+def test_scales_whose_squares_float64_cannot_hold(backend, name, options, scale, weight_scale):
+    y, p, w = np.random.default_rng(9).uniform(1, 2, (3, 20))
+    w[0] = 0
+    unit = scale if name.endswith("error") else 1
+    expected = getattr(sklearn.metrics, name)(y, p, sample_weight=weight_scale and w, **options)
+    y, p = y * scale, p * scale
+    if weight_scale:
+        y[0], options = 1e300, {"sample_weight": backend.array(w * weight_scale), **options}
+    result = getattr(gpumetrics, name)(backend.array(y), backend.array(p), **options)
+    assert_agrees(result / unit, expected)
+
+
+def test_outputs_of_very_different_scales(backend):
+    y, p = np.random.default_rng(10).normal(size=(2, 20, 4))
+    y[:, 3] = 1
+    scales = np.array([1e-200, 1e200, 3e200, 1e300])
+    true, pred = backend.array(y * scales), backend.array(p * scales)
+    expected = sklearn.metrics.r2_score(y, p, multioutput="raw_values")
+    assert_agrees(gpumetrics.r2_score(true, pred, multioutput="raw_values"), expected)
+    by_variance = np.average(expected, weights=y.var(axis=0) * [0, 1, 9, 0])
+    assert_agrees(gpumetrics.r2_score(true, pred, multioutput="variance_weighted"), by_variance)
+
+
+def test_tiny_errors_beside_huge_values(backend):
+    y, p = backend.array([1e200, 0, 0, 0]), backend.array([1e200, 0, 0, 6e-200])
+    assert_agrees(gpumetrics.root_mean_squared_error(y, p), 3e-200, atol=0)
+
+
+@pytest.mark.parametrize("name", ["mean_squared_error", "mean_absolute_percentage_error"])
+def test_a_term_that_overflows_is_nothing_without_weight(backend, name):
+    y, p, w = map(backend.array, ([0.0, 2], [1e300, 4], [0.0, 1]))
+    assert getattr(gpumetrics, name)(y, p, sample_weight=w) == (4 if "squared" in name else 1)
+
+
 @pytest.mark.parametrize(("name", "options"), CENTRED)
 @pytest.mark.parametrize("outliers", [1, 8])
 @pytest.mark.parametrize(("value", "weight"), [(1e100, 0), (1e18, 1e-22), (1, 1e-18)])

@@ -66,4 +66,5 @@ def test_the_hot_loops_load_16_bytes():
     from gpumetrics._kernels.cuda.regression import CENTRED_MOMENTS, TERM_TOTALS
 
     for kernel in (TERM_TOTALS, CENTRED_MOMENTS):
-        assert nvrtc.wide_loads(kernel.source, kernel.variants[0]) >= 8  # 2 arrays, 4 dtypes
+        for variant in kernel.variants[:4]:  # one per dtype
+            assert nvrtc.wide_loads(kernel.source, variant) >= 2  # one per array

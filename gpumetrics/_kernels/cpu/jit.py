@@ -31,3 +31,10 @@ def readable(array: HostArray) -> HostArray:
     if array.dtype == np.float16:
         return array.astype(np.float32, order="C")
     return np.ascontiguousarray(array.view(np.uint8) if array.dtype == np.bool_ else array)
+
+
+def read_only(array: HostArray) -> HostArray:
+    """Numba would compile once more for each mix of writable and read-only arguments."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

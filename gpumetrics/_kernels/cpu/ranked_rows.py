@@ -1,39 +1,29 @@
-"""`reduce_ranked_rows` on all cores, with short rows ranked by comparing pairs in SIMD lanes."""
+"""`reduce_ranked_rows` for short rows, which are ranked by comparing pairs in SIMD lanes."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.cpu.jit import kernel
-from gpumetrics._kernels.cpu.row_terms import read_only
+from gpumetrics._kernels.cpu.jit import kernel, read_only
 from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.ranked_rows import (
-    WIDEST_UNSORTED,
-    Measure,
-    RankTerm,
-    add_rows,
-    cumulative_discounts,
-    terms_by_sorting,
-)
-from gpumetrics._kernels.row_terms import Sums
+from gpumetrics._kernels.ranked_rows import Measure, RankTerm, add_ranked_rows, cumulative_discounts
+from gpumetrics._kernels.row_sums import Sums
 from gpumetrics._kernels.samples import Samples
-from gpumetrics._kernels.threads import parallel_map, split
+
+# Beyond these many labels a sort is faster. Only labels with a gain are compared with the others,
+# and gains are seldom as sparse as indicators.
+_WIDEST_INDICATORS = 256
+_WIDEST_GAINS = 24
 
 
-def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
-    chunks = list(samples.chunks())
-    row_terms = _terms_by_pairs if samples.true.shape[1] <= WIDEST_UNSORTED else terms_by_sorting
-
-    def reduce(run: slice) -> Sums:
-        own = {name: np.zeros_like(array) for name, array in sums.items()}
-        for part in chunks[run]:
-            add_rows(part, term, faults, own, row_terms)
-        return own
-
-    for own in parallel_map(reduce, split(len(chunks), at_least=2)):
-        for name, array in sums.items():
-            array += own[name]
+def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> Any:
+    widest = _WIDEST_INDICATORS if term.measure < Measure.DCG else _WIDEST_GAINS
+    if samples.true.shape[1] > widest:
+        return NotImplemented
+    add_ranked_rows(samples, term, faults, sums, _terms_by_pairs)
+    return None
 
 
 def _terms_by_pairs(
@@ -41,20 +31,24 @@ def _terms_by_pairs(
 ) -> HostArray:
     """`keep` is not needed, because the labels that are not kept have the score -inf."""
     gains, scores = (read_only(np.ascontiguousarray(array, float)) for array in (gains, scores))
+    terms = np.zeros(len(scores))
     if term.measure < Measure.DCG:
-        return _indicator_terms(gains, scores, int(term.measure))
+        _fill_indicator_terms(terms, gains, scores, int(term.measure))
+        return terms
     table = cumulative_discounts(scores, scores.shape[1], term.k)
-    found = _discounted_gains(gains, scores, table, term.average_ties)
+    _add_discounted_gains(terms, gains, scores, table, term.average_ties)
     if term.measure == Measure.DCG:
-        return found
-    ideal = _discounted_gains(gains, gains, table, False)
-    return np.divide(found, ideal, out=np.zeros_like(found), where=ideal != 0)
+        return terms
+    ideal = np.zeros_like(terms)
+    _add_discounted_gains(ideal, gains, gains, table, False)
+    return np.divide(terms, ideal, out=np.zeros_like(terms), where=ideal != 0)
 
 
 @kernel
-def _indicator_terms(gains: HostArray, scores: HostArray, measure: int) -> HostArray:
+def _fill_indicator_terms(
+    terms: HostArray, gains: HostArray, scores: HostArray, measure: int
+) -> None:
     rows, labels = scores.shape
-    terms = np.empty(rows)
     for row in range(rows):
         kept, relevant, lowest = 0, 0, math.inf
         for column in range(labels):
@@ -74,7 +68,6 @@ def _indicator_terms(gains: HostArray, scores: HostArray, measure: int) -> HostA
             terms[row] = precisions / relevant if relevant else 1.0
         else:
             terms[row] = misordered / max(relevant * (kept - relevant), 1)
-    return terms
 
 
 @kernel
@@ -88,11 +81,10 @@ def _rank_and_hits(gains: HostArray, scores: HostArray, row: int, score: float) 
 
 
 @kernel
-def _discounted_gains(
-    gains: HostArray, scores: HostArray, table: HostArray, average_ties: bool
-) -> HostArray:
+def _add_discounted_gains(
+    terms: HostArray, gains: HostArray, scores: HostArray, table: HostArray, average_ties: bool
+) -> None:
     rows, labels = scores.shape
-    terms = np.zeros(rows)
     for row in range(rows):
         for column in range(labels):
             if not gains[row, column]:
@@ -104,4 +96,3 @@ def _discounted_gains(
                 tied_later += (scores[row, other] == own) & (other > column)
             first, places = (above, tied) if average_ties else (above + tied_later, 1)
             terms[row] += gains[row, column] * (table[first + places] - table[first]) / places
-    return terms

@@ -1,16 +1,17 @@
 """`reduce_rows` on all cores: a chunk's terms, and then their sums while they are in the cache."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.cpu.jit import kernel, readable, summing_kernel
+from gpumetrics._kernels.cpu.jit import kernel, read_only, readable, summing_kernel
 from gpumetrics._kernels.faults import Fault, Faults
-from gpumetrics._kernels.row_terms import Kind, Sums, Term, class_slots
+from gpumetrics._kernels.row_sums import Sums, add_in_runs
+from gpumetrics._kernels.row_terms import Kind, Term, class_slots
 from gpumetrics._kernels.samples import Samples
-from gpumetrics._kernels.threads import parallel_map, split
 
 # A sample's flags: the bits of its faults, and one more.
 _NOT_FINITE = 1 << Fault.PRED_NOT_FINITE
@@ -22,42 +23,38 @@ _IRREGULAR = 1 << len(Fault)
 def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Any:
     if samples.pred.dtype.kind != "f":
         return NotImplemented
-    chunks = list(samples.chunks(split_rows=not term.per_label))
 
-    def reduce(run: slice) -> Sums:
-        own = {name: np.zeros(array.size, array.dtype) for name, array in sums.items()}
-        tables = own["totals"], own["irregular"], own["counts"], own["weights"]
-        for part in chunks[run]:
+    def add(chunks: Sequence[Samples], own: Sums) -> None:
+        tables = [own[name].reshape(-1) for name in ("totals", "irregular", "counts", "weights")]
+        for part in chunks:
             codes, slots, keep = class_slots(part, term, faults)
             terms, flags = _terms_and_flags(part.pred, _flat(codes, np.int64), term)
-            slots, keep = _flat(slots, np.int64), _flat(keep, np.bool_)
-            faults.report(_add(terms, flags, slots, keep, _flat(part.weights, np.float64), *tables))
-        return own
+            slots, weights = _flat(slots, np.int64), _flat(part.weights, np.float64)
+            if keep is None and own["counts"].shape == (2,):
+                faults.report(_add_two_classes(terms, flags, slots, weights, *tables))
+            else:
+                faults.report(_add(terms, flags, slots, _flat(keep, np.bool_), weights, *tables))
 
-    for own in parallel_map(reduce, split(len(chunks), at_least=2)):
-        for name, array in sums.items():
-            array += own[name].reshape(array.shape)
+    add_in_runs(list(samples.chunks(split_rows=not term.per_label)), sums, add)
     return None
 
 
 def _terms_and_flags(pred: HostArray, codes: HostArray, term: Term) -> tuple[HostArray, HostArray]:
     kind, columns = int(term.kind), pred.shape[1]
+    terms, flags = np.empty(len(codes)), np.zeros(len(codes), np.uint8)
     if columns > 1:
         scores = read_only(readable(pred.transpose(0, 2, 1)).reshape(-1, columns))
-        return _class_terms(scores, codes, kind, term.epsilon, term.sum_tolerance, term.k)
+        _fill_class_terms(
+            terms, flags, scores, codes, kind, term.epsilon, term.sum_tolerance, term.k
+        )
+        return terms, flags
     scores, is_positive = _flat(pred, np.float64), codes == term.positive
-    terms = _binary_terms(scores, is_positive, kind, term.epsilon, term.k, float(term.cutoff))
+    _fill_binary_terms(terms, scores, is_positive, kind, term.epsilon, term.k, float(term.cutoff))
     if term.only_positives:
         terms[~is_positive] = 0
     outside = _NOT_ALLOWED if term.takes_probabilities else _IRREGULAR * (term.kind == Kind.TOP_K)
-    return terms, _binary_flags(scores, outside)
-
-
-def read_only(array: HostArray) -> HostArray:
-    """Numba would compile once more for each mix of writable and read-only arguments."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+    _fill_binary_flags(flags, scores, outside)
+    return terms, flags
 
 
 def _flat(array: HostArray | None, dtype: type) -> HostArray:
@@ -71,11 +68,16 @@ def _softplus(value: float) -> float:
 
 
 @kernel
-def _binary_terms(
-    scores: HostArray, is_positive: HostArray, kind: int, epsilon: float, k: int, cutoff: float
-) -> HostArray:
+def _fill_binary_terms(
+    terms: HostArray,
+    scores: HostArray,
+    is_positive: HostArray,
+    kind: int,
+    epsilon: float,
+    k: int,
+    cutoff: float,
+) -> None:
     """Free of branches on the class, which the processor could not predict."""
-    terms = np.empty(len(scores))
     for row in range(len(scores)):
         score, truth = scores[row], np.float64(is_positive[row])
         margin = (2 * truth - 1) * score
@@ -95,17 +97,14 @@ def _binary_terms(
             terms[row] = max(1 - margin, 0.0)
         else:
             terms[row] = (k > 1) | ((score > cutoff) == is_positive[row])
-    return terms
 
 
 @kernel
-def _binary_flags(scores: HostArray, outside: int) -> HostArray:
+def _fill_binary_flags(flags: HostArray, scores: HostArray, outside: int) -> None:
     """`outside` is the flag of a score that is not in [0, 1]."""
-    flags = np.empty(len(scores), np.uint8)
     for row in range(len(scores)):
         is_outside = (scores[row] < 0) | (scores[row] > 1)
         flags[row] = outside * is_outside | _NOT_FINITE * (not abs(scores[row]) < math.inf)
-    return flags
 
 
 @summing_kernel
@@ -146,11 +145,17 @@ def _margin_term(kind: int, scores: HostArray, row: int, code: int) -> float:
 
 
 @kernel
-def _class_terms(
-    scores: HostArray, codes: HostArray, kind: int, epsilon: float, sum_tolerance: float, k: int
-) -> tuple[HostArray, HostArray]:
+def _fill_class_terms(
+    terms: HostArray,
+    flags: HostArray,
+    scores: HostArray,
+    codes: HostArray,
+    kind: int,
+    epsilon: float,
+    sum_tolerance: float,
+    k: int,
+) -> None:
     rows, columns = scores.shape
-    terms, flags = np.empty(rows), np.zeros(rows, np.uint8)
     for row in range(rows):
         own = np.float64(scores[row, codes[row]])
         rest, squares, ahead, finite, inside = _survey(scores, row, codes[row])
@@ -167,7 +172,6 @@ def _class_terms(
             terms[row] = ahead < k
         else:
             terms[row] = _margin_term(kind, scores, row, codes[row])
-    return terms, flags
 
 
 @kernel
@@ -200,4 +204,35 @@ def _add(
             irregular[slot // slots_per_group] += flags[row] == _IRREGULAR
     totals[0] += total
     irregular[0] += irregular_rows
+    return found & ~_IRREGULAR
+
+
+@summing_kernel
+def _add_two_classes(
+    terms: HostArray,
+    flags: HostArray,
+    codes: HostArray,
+    weights: HostArray,
+    totals: HostArray,
+    irregular: HostArray,
+    counts: HostArray,
+    class_weights: HostArray,
+) -> int:
+    """`_add` with its sums in registers, where two slots would make each row wait for the last."""
+    total = weight_of_0 = weight_of_1 = 0.0
+    count_of_1 = irregular_rows = found = 0
+    for row in range(len(terms)):
+        weight = weights[row] if len(weights) else 1.0
+        found |= flags[row] | _WEIGHT_NOT_FINITE * (not abs(weight) < math.inf)
+        total += weight * terms[row]
+        irregular_rows += flags[row] == _IRREGULAR
+        count_of_1 += codes[row]
+        weight_of_0 += 0.0 if codes[row] else weight
+        weight_of_1 += weight if codes[row] else 0.0
+    totals[0] += total
+    irregular[0] += irregular_rows
+    counts[0] += len(terms) - count_of_1
+    counts[1] += count_of_1
+    class_weights[0] += weight_of_0
+    class_weights[1] += weight_of_1
     return found & ~_IRREGULAR

@@ -5,18 +5,19 @@ from typing import Any
 from gpumetrics._kernels.cuda.grid_sum import scratch_for
 from gpumetrics._kernels.cuda.launcher import WARP, Kernel, blocks_for
 from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.ranked_rows import WIDEST_UNSORTED, RankTerm
-from gpumetrics._kernels.row_terms import Sums
+from gpumetrics._kernels.ranked_rows import RankTerm
+from gpumetrics._kernels.row_sums import Sums
 from gpumetrics._kernels.samples import Samples
 
 REDUCE_RANKED_ROWS = Kernel("ranked_rows.cu", "reduce_ranked_rows")
 
+_WIDEST_UNSORTED = 512
 _ROWS_PER_BLOCK = 4  # the widest of which fit in the default shared memory
 
 
 def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> Any:
     rows, labels = samples.true.shape
-    if labels > WIDEST_UNSORTED:
+    if labels > _WIDEST_UNSORTED:
         return NotImplemented
     blocks = blocks_for(rows, per_block=_ROWS_PER_BLOCK)
     REDUCE_RANKED_ROWS(

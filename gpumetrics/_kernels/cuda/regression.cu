@@ -77,27 +77,17 @@ __device__ int64 scan_strided(const Samples& samples, const Lane& lane, const Fa
   return row;
 }
 
+// `is_typed`: the true and the predicted values are both of type T.
 template <typename T, typename Sums>
-__device__ int64 scan_as(const Samples& samples, const Lane& lane, const Faults& faults,
-                         Sums& sums) {
-  if (samples.entries == 1 && is_packed(samples.truth) && is_packed(samples.pred)) {
-    return scan_packets<T>(samples, lane, faults, sums);
-  }
-  return scan_strided<T>(samples, lane, faults, sums);
-}
-
-template <typename Sums>
-__device__ void scan(const Samples& samples, const Lane& lane, const Faults& faults, Sums& sums) {
+__device__ void scan(const Samples& samples, bool is_typed, const Lane& lane, const Faults& faults,
+                     Sums& sums) {
   int64 row = lane.first_row;
   if constexpr (Sums::IS_MEMORY_BOUND) {
     const bool keeps_all = !samples.mask.given() && !samples.has_ignore_index;
-    if (keeps_all && is_plain(samples.weights) && samples.truth.dtype == samples.pred.dtype) {
-      switch (samples.truth.dtype) {
-        case DTYPE_FLOAT32: row = scan_as<float>(samples, lane, faults, sums); break;
-        case DTYPE_FLOAT64: row = scan_as<double>(samples, lane, faults, sums); break;
-        case DTYPE_FLOAT16: row = scan_as<__half>(samples, lane, faults, sums); break;
-        case DTYPE_BFLOAT16: row = scan_as<__nv_bfloat16>(samples, lane, faults, sums); break;
-      }
+    if (is_typed && keeps_all && is_plain(samples.weights)) {
+      row = samples.entries == 1 && is_packed(samples.truth) && is_packed(samples.pred)
+                ? scan_packets<T>(samples, lane, faults, sums)
+                : scan_strided<T>(samples, lane, faults, sums);
     }
   }
   for (; row < samples.rows; row += lane.row_step) {
@@ -146,13 +136,13 @@ __device__ inline bool is_last_strip(unsigned* finished) {
 
 // `table` is (FIELDS, S). With several strips, `partials` has room for one table per strip, and
 // `finished` holds a zero per blockIdx.x.
-template <typename Sums>
-__device__ void reduce(Sums sums, const Samples& samples, const Faults& faults, int width,
-                       double* partials, unsigned* finished, double* table, bool adds) {
+template <typename T, typename Sums>
+__device__ void reduce(Sums sums, const Samples& samples, bool is_typed, const Faults& faults,
+                       int width, double* partials, unsigned* finished, double* table, bool adds) {
   const int64 outputs = samples.entries, table_size = Sums::FIELDS * outputs;
   const Lane lane(width, outputs);
   const bool writes = lane.is_active && lane.row == 0;
-  if (lane.is_active) scan(samples, lane, faults, sums);
+  if (lane.is_active) scan<T>(samples, is_typed, lane, faults, sums);
   merge_rows(lane, sums);
   if (gridDim.y > 1) {
     if (writes) store(sums, partials + blockIdx.y * table_size + lane.output, outputs);
@@ -168,76 +158,18 @@ __device__ void reduce(Sums sums, const Samples& samples, const Faults& faults, 
   store(sums, table + lane.output, outputs);
 }
 
-template <int TERM>
+template <int TERM, typename T>
 __global__ void __launch_bounds__(BLOCK)
-    term_totals(Samples samples, Faults faults, int width, double* partials, unsigned* finished,
-                double* table, bool adds, double parameter) {
-  reduce(Totals<TERM>{{}, parameter}, samples, faults, width, partials, finished, table, adds);
+    term_totals(Samples samples, bool is_typed, Faults faults, int width, double* partials,
+                unsigned* finished, double* table, bool adds, double parameter) {
+  const Totals<TERM> sums{{}, parameter};
+  reduce<T>(sums, samples, is_typed, faults, width, partials, finished, table, adds);
 }
 
-template <bool CENTRE_ERRORS>
+template <bool CENTRE_ERRORS, typename T>
 __global__ void __launch_bounds__(BLOCK)
-    centred_moments(Samples samples, Faults faults, int width, double* partials,
+    centred_moments(Samples samples, bool is_typed, Faults faults, int width, double* partials,
                     unsigned* finished, double* table, bool adds) {
-  reduce(Moments<CENTRE_ERRORS>{}, samples, faults, width, partials, finished, table, adds);
-}
-
-// Groups add atomically, each thread to one of `copies` zeroed tables so that few groups do not
-// make all threads queue for the same addresses. A table is (cells, FIELDS).
-__device__ inline double* cell_sums(double* tables, int copies, int64 cells, int64 cell,
-                                    int fields) {
-  return tables + (((unsigned)first_index() % copies) * cells + cell) * fields;
-}
-
-__global__ void grouped_totals(Samples samples, Faults faults, double* tables, int copies,
-                               int64 cells, int term, double parameter) {
-  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
-    const Entry entry = samples.entry(index);
-    const Sample sample = read_sample(samples, entry);
-    if (!samples.kept(entry) || !is_valid(term, sample, parameter, faults)) continue;
-    const int64 cell = samples.group(entry) * samples.entries + entry.s;
-    double* weight = cell_sums(tables, copies, cells, cell, 2);
-    double* total = weight + 1;
-    const double value = weighted_term(term, sample, parameter);
-    atomicAdd(weight, sample.weight);
-    if (term == LARGEST) {  // doubles that are not negative order as their bits
-      atomicMax(reinterpret_cast<uint64*>(total), (uint64)__double_as_longlong(value));
-    } else {
-      atomicAdd(total, value);
-    }
-  }
-}
-
-// `centres` is (2, cells). The tables' own centres stay 0.
-template <bool CENTRE_ERRORS>
-__global__ void grouped_moments(Samples samples, Faults faults, double* tables, int copies,
-                                int64 cells, const double* centres) {
-  using Sums = Moments<CENTRE_ERRORS>;
-  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
-    const Entry entry = samples.entry(index);
-    const Sample sample = read_sample(samples, entry);
-    if (!samples.kept(entry) || !sample.is_finite(faults)) continue;
-    const int64 cell = samples.group(entry) * samples.entries + entry.s;
-    Sums one = {{0, 0, centres[cell], centres[cells + cell]}};
-    one.add_about_centres(sample);
-    double* sums = cell_sums(tables, copies, cells, cell, Sums::FIELDS);
-#pragma unroll
-    for (int i = 0; i < Sums::FIELDS; ++i) {
-      const bool is_sum = i < Sums::CENTRE || i >= Sums::FIRST;
-      if (is_sum && one.field[i] != 0) atomicAdd(sums + i, one.field[i]);
-    }
-  }
-}
-
-// `remainders` may be null.
-__global__ void kept_values(Samples samples, Faults faults, bool of_errors, double* values,
-                            double* remainders) {
-  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
-    const Entry entry = samples.entry(index);
-    const Sample sample = read_sample(samples, entry);
-    const double value = of_errors ? evaluate(ABSOLUTE, sample, 0) : sample.truth.value;
-    const bool is_kept = samples.kept(entry) && sample.is_finite(faults);
-    values[index] = is_kept ? value : cuda::std::numeric_limits<double>::quiet_NaN();
-    if (remainders) remainders[index] = sample.truth.remainder;
-  }
+  const Moments<CENTRE_ERRORS> sums{};
+  reduce<T>(sums, samples, is_typed, faults, width, partials, finished, table, adds);
 }

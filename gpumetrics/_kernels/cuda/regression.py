@@ -5,7 +5,7 @@ from typing import Any, get_args
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.cuda.launcher import BLOCK, Kernel, blocks_for, combinations
+from gpumetrics._kernels.cuda.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.regression import merge_totals, overwrite
 from gpumetrics._kernels.regression_moments import Moments
@@ -18,17 +18,28 @@ _ROWS_PER_THREAD = 8  # at least, before another strip pays
 _SPREAD_CELLS = 1 << 14  # over at least this many, atomic additions seldom collide
 _TOTAL_FIELDS, _MOMENT_FIELDS = 2, 8
 
-TERM_TOTALS = Kernel("regression.cu", "term_totals", combinations(range(len(_TERMS))))
-CENTRED_MOMENTS = Kernel("regression.cu", "centred_moments", combinations((False, True)))
-GROUPED_TOTALS = Kernel("regression.cu", "grouped_totals")
-GROUPED_MOMENTS = Kernel("regression.cu", "grouped_moments", combinations((False, True)))
-KEPT_VALUES = Kernel("regression.cu", "kept_values")
+
+def _dtypes_of(term: TermName) -> tuple[str, ...]:
+    """Those with a variant of their own, so that a first call compiles only the loops it runs."""
+    return ("float64",) if Term(term).is_bounded else FLOATS
+
+
+TERM_TOTALS = Kernel(
+    "regression.cu",
+    "term_totals",
+    [(index, dtype) for index, term in enumerate(_TERMS) for dtype in _dtypes_of(term)],
+)
+CENTRED_MOMENTS = Kernel("regression.cu", "centred_moments", combinations((False, True), FLOATS))
+GROUPED_TOTALS = Kernel("regression_groups.cu", "grouped_totals")
+GROUPED_MOMENTS = Kernel("regression_groups.cu", "grouped_moments", combinations((False, True)))
+KEPT_VALUES = Kernel("regression_values.cu", "kept_values")
 
 
 def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None) -> Any:
     variant = _TERMS.index(term.name)
     if samples.groups is None:
-        return _reduce(TERM_TOTALS, variant, _TOTAL_FIELDS, samples, faults, into, term.parameter)
+        typed = variant, _dtype_among(_dtypes_of(term.name), samples)
+        return _reduce(TERM_TOTALS, typed, _TOTAL_FIELDS, samples, faults, into, term.parameter)
     copies = _scatter(GROUPED_TOTALS, (), _TOTAL_FIELDS, samples, faults, variant, term.parameter)
     table = copies.sum(axis=0)
     if term.name == "largest":
@@ -41,7 +52,8 @@ def centred_moments(
 ) -> Any:
     if samples.groups is not None:
         return NotImplemented  # the portable code finds the centres for `moments_about`
-    return _reduce(CENTRED_MOMENTS, centre_errors, _MOMENT_FIELDS, samples, faults, into)
+    variant = centre_errors, _dtype_among(FLOATS, samples)
+    return _reduce(CENTRED_MOMENTS, variant, _MOMENT_FIELDS, samples, faults, into)
 
 
 def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
@@ -57,9 +69,15 @@ def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
     return Exact(values, remainders)
 
 
+def _dtype_among(dtypes: tuple[str, ...], samples: Samples) -> str:
+    """Any variant also reads every other dtype, more slowly."""
+    name: str = samples.pred.dtype.name
+    return name if name in dtypes else "float64"
+
+
 def _reduce(
     kernel: Kernel,
-    variant: int,
+    variant: tuple[int, str],
     fields: int,
     samples: Samples,
     faults: Faults,
@@ -71,8 +89,9 @@ def _reduce(
     partials = finished = None
     if strips > 1:
         partials, finished = cupy.empty((strips, *table.shape)), cupy.zeros(tiles, cupy.uint32)
-    arguments = samples, faults, width, partials, finished, table, into is not None, *parameters
-    kernel((tiles, strips), *arguments, variant=(variant,))
+    is_typed = samples.true.dtype.name == samples.pred.dtype.name == variant[1]
+    arguments = samples, is_typed, faults, width, partials, finished, table, into is not None
+    kernel((tiles, strips), *arguments, *parameters, variant=variant)
     return table
 
 

@@ -86,8 +86,8 @@ __device__ inline double evaluate(int term, const Sample& sample, double paramet
 
 __device__ inline double weighted_term(int term, const Sample& sample, double parameter) {
   const double value = evaluate(term, sample, parameter);
-  if (term == LARGEST) return sample.weight == 0 ? 0 : value;
-  return sample.weight * value;
+  if (sample.weight == 0) return 0;  // also if the term overflows
+  return term == LARGEST ? value : sample.weight * value;
 }
 
 __device__ inline bool is_valid(int term, const Sample& sample, double power,

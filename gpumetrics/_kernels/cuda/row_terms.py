@@ -6,7 +6,8 @@ from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.cuda.grid_sum import scratch_for
 from gpumetrics._kernels.cuda.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.row_terms import Sums, Term
+from gpumetrics._kernels.row_sums import Sums
+from gpumetrics._kernels.row_terms import Term
 from gpumetrics._kernels.samples import Samples
 
 REDUCE_ROWS = Kernel("row_terms.cu", "reduce_rows", combinations(FLOATS))

@@ -8,6 +8,7 @@ import numpy as np
 from gpumetrics._inputs.options import check_number, invalid_option
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.regression.outputs import average_outputs, read_multioutput
+from gpumetrics._metrics.regression.scaling import scaled_totals
 from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
 from gpumetrics._metrics.undefined import NO_SAMPLES, refuse_undefined, weighted_mean
 from gpumetrics._statistics.regression import ErrorTotals
@@ -71,6 +72,8 @@ def root_mean_squared_error(
 ) -> Any:
     """The square root of each output's mean squared error, in the unit of `y_true`.
 
+    The errors may have any scale, except that an Accumulator needs about 1e-150 to 1e150.
+
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -91,8 +94,9 @@ def root_mean_squared_error(
     1.5
     """
     averaging = read_multioutput(multioutput)
-    means = _means(_SQUARED, y_true, y_pred, sample_weight)
-    return average_outputs(np.sqrt(means), averaging, y_pred)
+    totals, exponent = scaled_totals(_SQUARED, y_true, y_pred, sample_weight)
+    roots = np.sqrt(weighted_mean(totals.total, totals.weight))
+    return average_outputs(np.ldexp(roots, exponent), averaging, y_pred)
 
 
 @metric("regression")

@@ -16,6 +16,7 @@ from gpumetrics._metrics.regression.outputs import (
     average_outputs,
     read_multioutput,
 )
+from gpumetrics._metrics.regression.scaling import scaled_losses
 from gpumetrics._metrics.summarize import ArrayLike, summarize
 from gpumetrics._metrics.undefined import (
     NO_SAMPLES,
@@ -29,6 +30,7 @@ from gpumetrics._statistics.regression_samples import PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
 
 _SQUARES = SquaredDeviations()
+_CENTRED_SQUARES = SquaredDeviations(centre_errors=True)
 _ONE_OUTPUT_SQUARES = SquaredDeviations(one_output=True)
 
 
@@ -53,7 +55,7 @@ def _score(
             warn_undefined(message)
             return math.nan
         scores = fill_undefined(scores, too_few, math.nan, message)
-    return average_outputs(scores, averaging, like, losses.constant)
+    return average_outputs(scores, averaging, like, losses.variances())
 
 
 @metric("regression")
@@ -68,7 +70,8 @@ def r2_score(
     """The coefficient of determination: 1 - squared error / squared deviation from the mean.
 
     It is negative for predictions worse than the mean, and NaN, with a warning, for one sample.
-    A large offset in the data costs no accuracy.
+    A large offset in the data costs no accuracy, and nor does its scale, except that an
+    Accumulator needs the spread of float64 data to lie between about 1e-150 and 1e150.
 
     Parameters
     ----------
@@ -95,7 +98,7 @@ def r2_score(
     multioutput = "uniform_average" if multioutput is None else multioutput
     averaging = read_multioutput(multioutput, WITH_VARIANCE)
     check_flag("force_finite", force_finite)
-    losses = summarize(_SQUARES, y_true, y_pred, sample_weight)
+    losses = scaled_losses(_SQUARES, y_true, y_pred, sample_weight)
     return _score("R²", losses, averaging, y_pred, force_finite)
 
 
@@ -134,8 +137,8 @@ def explained_variance_score(
     """
     averaging = read_multioutput(multioutput, WITH_VARIANCE)
     check_flag("force_finite", force_finite)
-    losses = summarize(SquaredDeviations(centre_errors=True), y_true, y_pred, sample_weight)
-    return average_outputs(_explained(losses, force_finite), averaging, y_pred, losses.constant)
+    losses = scaled_losses(_CENTRED_SQUARES, y_true, y_pred, sample_weight)
+    return average_outputs(_explained(losses, force_finite), averaging, y_pred, losses.variances())
 
 
 @metric("regression")
@@ -169,7 +172,7 @@ def d2_tweedie_score(
     """
     check_power(power)
     statistic = TweedieDeviances(float(power), one_output=True) if power else _ONE_OUTPUT_SQUARES
-    losses = summarize(statistic, y_true, y_pred, sample_weight)
+    losses = scaled_losses(statistic, y_true, y_pred, sample_weight)
     if (np.isnan(losses.constant) & (losses.weight != 0)).any() and not is_undefined_nan():
         warn_undefined(f"D² is NaN: with power={power}, the mean of y_true must be positive.")
     return _score("D²", losses, "uniform_average", y_pred)

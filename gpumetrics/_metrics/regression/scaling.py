@@ -1,0 +1,110 @@
+"""Squares and powers of float64 data whose scale makes them overflow or vanish.
+
+The sums of the ordinary pass show when that may have happened. Only then is the data read again,
+with each output divided by a power of two, which rounds nothing. A stream cannot be read again.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.batch import make_batch, read_arguments
+from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.regression import term_totals
+from gpumetrics._kernels.regression_terms import Term
+from gpumetrics._kernels.samples import Samples
+from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
+from gpumetrics._statistics.base import Statistic, Summary
+from gpumetrics._statistics.regression import Losses, Totals
+
+_SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal numbers
+_ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
+_LARGEST_EXPONENT = 1000
+
+
+def scaled_losses(
+    statistic: Statistic[Losses], y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> Losses:
+    """Each output's losses in a unit of its own, 2**exponent."""
+    losses = summarize(statistic, y_true, y_pred, weights)
+    if isinstance(y_true, Source):
+        return losses
+    # Beside a constant's loss that is safe, a model's may vanish.
+    if _are_safe(losses.weight, losses.constant, np.maximum(losses.constant, losses.model)):
+        return losses
+    losses, exponent = _again(statistic, losses, y_true, y_pred, weights, _unit_of_values)
+    return losses._replace(exponent=exponent)
+
+
+def scaled_totals(
+    statistic: Statistic[Totals], y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> tuple[Totals, Any]:
+    """The totals of the errors in units of 2**exponent, and each output's exponent."""
+    totals = summarize(statistic, y_true, y_pred, weights)
+    if isinstance(y_true, Source) or _are_safe(*totals):
+        return totals, 0
+    return _again(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
+
+
+def _are_safe(*sums: HostArray) -> bool:
+    return all(1 / _SAFE_SUM < abs(value) < _SAFE_SUM for row in sums for value in row.tolist())
+
+
+def _again(
+    statistic: Statistic[Summary],
+    first: Summary,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike,
+    unit: Callable[[HostArray, HostArray], HostArray],
+) -> tuple[Summary, HostArray]:
+    arguments = read_arguments(y_true, y_pred, sample_weight)
+    with choose_place(arguments.arrays, cost=statistic.cost) as place:
+        samples = make_batch(arguments, place).samples
+        exponent = _exponent(unit(_largest(samples.true, samples.weights), _largest_error(samples)))
+        weights = None if samples.weights is None else samples.weights[:, :1]
+        weight_exponent = np.zeros(1, int) if weights is None else _exponent(_largest(weights))
+        if not (exponent.any() or weight_exponent.any()):
+            return first, exponent
+        true, pred = (
+            _divided(values, exponent, weights) for values in (samples.true, samples.pred[:, 0, :])
+        )
+        weights = None if weights is None else _divided(weights, weight_exponent)
+        return summarize(statistic, true, pred, weights), exponent
+
+
+def _unit_of_values(values: HostArray, errors: HostArray) -> HostArray:
+    """The size of the true values, if they have one and it leaves the errors finite."""
+    return np.where(values > 0, np.maximum(values, errors / 2.0**_LARGEST_EXPONENT), errors)
+
+
+def _unit_of_errors(values: HostArray, errors: HostArray) -> HostArray:
+    return _unit_of_values(errors, values)
+
+
+def _exponent(sizes: HostArray) -> HostArray:
+    limit = 2.0**_LARGEST_EXPONENT
+    exponent = np.frexp(np.where(sizes > 0, np.clip(sizes, 1 / limit, limit), 1))[1]
+    return np.where(np.abs(exponent) > _ORDINARY_EXPONENT, exponent, 0)
+
+
+def _largest_error(samples: Samples) -> HostArray:
+    return to_numpy(term_totals(samples, Term("largest"), Faults()))[1]
+
+
+def _largest(values: Array, weights: Array = None) -> HostArray:
+    """Per column, of the absolute values whose weight is not zero."""
+    xp = namespace(values)
+    zeros = xp.broadcast_to(xp.zeros_like(values[:1, :]), values.shape)
+    return _largest_error(Samples(values, zeros[:, None, :], weights))
+
+
+@np.errstate(all="ignore")
+def _divided(values: Array, exponent: HostArray, weights: Array = None) -> Array:
+    xp = namespace(values)
+    scaled = xp.astype(values, xp.float64) * copy_beside(np.ldexp(1.0, -exponent), values)
+    # What has no weight has no say in the unit, so it may overflow; 1 is in every domain.
+    return scaled if weights is None else xp.where(weights != 0, scaled, xp.ones_like(scaled))

@@ -102,7 +102,9 @@ def main():
     print("| Data | Metric | Method | Coverage |\n|---|---|---|--:|")
     for scenario in SOUND + UNSOUND + REPAIRED:
         share, method = coverage(scenario, trials)
-        print(f"| {scenario.description} | `{scenario.metric}` | {method} | {share:.1%} |", flush=True)
+        print(
+            f"| {scenario.description} | `{scenario.metric}` | {method} | {share:.1%} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from gpumetrics._analysis.resampled_rankings import columns_of
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._kernels.rank_areas import as_segments
 from gpumetrics._kernels.rank_steps import sort_into_steps
 from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._statistics.kept_scores import KeptScores
@@ -41,9 +41,8 @@ def _wins(model: Model) -> tuple[Array, Array]:
     statistic, batch = model.statistic, model.batch
     assert isinstance(statistic, KeptScores)
     table = statistic.table(model.state, batch.layout, batch.reading)
-    last_block = table.map_columns(lambda rankings: rankings)[-1]
-    width = last_block.true.shape[1]
-    scores, sides, *_ = as_segments(last_block.part(slice(None), slice(width - 1, width)))
+    last_column = list(columns_of(table.map_columns(lambda rankings: rankings)[-1]))[-1]
+    scores, sides = last_column.scores, last_column.sides
     xp, steps = namespace(scores), sort_into_steps(scores)
     positives, negatives = steps.weigh(sides)
     positives_above = xp.cumulative_sum(positives) - positives / 2

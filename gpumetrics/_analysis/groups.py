@@ -75,7 +75,7 @@ def evaluate_groups(
     with choose_place([*arguments.arrays, labels.values], cost=plan.cost) as place:
         keys, codes = _encode(labels, place)
         arguments = arguments._replace(groups=codes, n_groups=len(keys))
-        batch = checked_batch(plan, arguments, place)
+        batch = checked_batch(plan, arguments, place, sparse=plan.takes_sparse)
         states = {key: checked_state(each, batch) for key, each in plan.statistics.items()}
         scores: list[dict[str, Any]] = [{} for _ in keys]
         for name, request in plan.requests.items():

@@ -8,21 +8,17 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
+from gpumetrics._analysis.resampled_rankings import sorted_once
 from gpumetrics._analysis.scoring import Model, holding
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.draws import draw_rows
 from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.rank_areas import as_segments
-from gpumetrics._kernels.rank_steps import Areas, sort_into_steps
 from gpumetrics._kernels.regression_moments import Moments
-from gpumetrics._kernels.resampled_areas import Ranking, resampled_areas, split_by_side
 from gpumetrics._kernels.samples import Samples, chunk_elements
 from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
-from gpumetrics._statistics.kept_scores import KeptScores
-from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
 from gpumetrics._statistics.ranking_totals import RankingTotals
 from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
 from gpumetrics._statistics.score_totals import ScoreTotals
@@ -33,48 +29,10 @@ _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of k
 
 def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     estimates = [model.estimate() for model in models]
-    resamplers = [_sorted_once(each) or _summed(each) or _gathered(each) for each in models]
+    resamplers = [sorted_once(each) or _summed(each) or _gathered(each) for each in models]
     data = models[0].batch.samples.true
     draw, work = functools.partial(draw_rows, data), _AS_MANY_CALLS * models[0].n_rows
     return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray), work)
-
-
-def _block(model: Model, per_replicate: int) -> int:
-    return chunk_elements(model.batch.samples.pred) // per_replicate
-
-
-def _sorted_once(model: Model) -> Resampler | None:
-    """For areas under curves: a resample changes how often each sample counts, not the order."""
-    statistic, batch = model.statistic, model.batch
-    if not isinstance(statistic, KeptScores) or not isinstance(statistic.wanted, WantedAreas):
-        return None
-    wanted, table = statistic.wanted, statistic.table(model.state, batch.layout, batch.reading)
-    is_single = batch.layout.width == 1 or wanted.average == "micro"
-    is_pairwise = wanted.multi_class == "ovo" and table.positive is None
-    if not is_single and (is_pairwise or wanted.average == "samples"):
-        return None
-
-    def sort_columns(samples: Samples) -> list[Ranking]:
-        columns = (slice(column, column + 1) for column in range(samples.true.shape[1]))
-        return [_sorted(samples.part(slice(None), column), model.n_rows) for column in columns]
-
-    blocks = [sort_columns(table.pooled())] if is_single else table.map_columns(sort_columns)
-    rankings, xp = [ranking for block in blocks for ranking in block], namespace(table.scores)
-
-    def summarize(times: Array) -> RankedAreas:
-        columns = [xp.stack(resampled_areas(times, each, wanted.max_fpr)) for each in rankings]
-        areas = Areas(*to_numpy(xp.stack(columns, axis=-1)))
-        if is_single:
-            return RankedAreas(areas, None, is_single=True)
-        return by_column(areas, wanted.average, table.counted, batch.reading)
-
-    longest = size_of(table.scores) if is_single else table.scores.shape[0]
-    return Resampler(summarize, _block(model, max(longest, len(rankings))))
-
-
-def _sorted(ranking: Samples, n_rows: int) -> Ranking:
-    scores, sides, weights, _, _ = as_segments(ranking)
-    return split_by_side(sort_into_steps(scores), sides, weights, scores.shape[0] // n_rows)
 
 
 def _summed(model: Model) -> Resampler | None:
@@ -103,7 +61,7 @@ def _summed(model: Model) -> Resampler | None:
         return model.statistic.finish(state | classes, batch.layout, batch.reading)
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
-    return Resampler(summarize, max(_block(model, max(n, size)), min(size, 16)))
+    return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
 
 
 def _axis_of_groups(statistic: Statistic[Any]) -> int | None:
@@ -148,7 +106,7 @@ def _gathered(model: Model) -> Resampler:
         resample = _grouped(resample, drawn // n, replicates) if replicates > 1 else resample
         return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.reading)
 
-    return Resampler(summarize, _block(model, 4 * size_of(batch.samples.pred)))
+    return Resampler(summarize, model.block(4 * size_of(batch.samples.pred)))
 
 
 def _knowing_classes(model: Model) -> Batch:

@@ -10,7 +10,7 @@ from gpumetrics._arrays.libraries import Array, to_numpy
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.samples import Samples, chunk_elements
 from gpumetrics._metrics.summarize import ArrayLike, R, Source
 from gpumetrics._statistics.base import State, Statistic, Summary
 from gpumetrics._streaming.plan import Plan, read_options
@@ -79,6 +79,10 @@ class Model:
         is_one_sample = samples.true.shape[1] == 1 or self.batch.layout.form == "matrix"
         return is_one_sample and samples.weights is None
 
+    def block(self, per_replicate: int) -> int:
+        """How many replicates of this many elements to take at a time."""
+        return chunk_elements(self.batch.samples.pred) // per_replicate
+
     @functools.cached_property
     def state(self) -> State:
         return checked_state(self.statistic, self.batch)
@@ -111,7 +115,7 @@ def placed_models(
     """A Model for each of the named predictions, inside the place where they all are."""
     if not (isinstance(metric, str) or callable(metric)):
         raise TypeError(f"metric must be one name or function, not {type(metric).__name__}.")
-    plan = plan_for(metric, options)
+    plan = plan_for([metric], options)
     ((key, request),) = plan.requests.items()
     if request.declaration.family == "clustering":
         raise ValueError(

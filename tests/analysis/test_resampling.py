@@ -80,7 +80,7 @@ def test_replicates_equal_the_function_on_the_drawn_rows(backend, case):
 )
 def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
     if copies_rows:
-        for shortcut in ("_summed", "_sorted_once"):
+        for shortcut in ("_summed", "sorted_once"):
             monkeypatch.setattr(resampled_rows, shortcut, lambda model: None)
     rng = np.random.default_rng(0)
     y, logits = rng.integers(4, size=(9, 4, 4)), rng.normal(size=(9, 3, 4, 4))
@@ -90,6 +90,17 @@ def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
         for rows in drawn_rows(9)
     ]
     assert_agrees(replicates(backend, metric, y, logits, weights, **options), np.array(expected))
+
+
+@pytest.mark.parametrize("metric", ["roc_auc_ovo", "roc_auc_ovo_weighted", "log_loss"])
+def test_a_resample_may_lack_a_class(metric):
+    rng = np.random.default_rng(4)
+    y, scores = np.arange(30) % 3, rng.dirichlet(np.ones(4), 30)
+    y[np.setdiff1d(np.arange(30), np.concatenate(drawn_rows(30)[:2]))[0]] = 3
+    expected = [
+        evaluate(metric, y[rows], scores[rows], num_classes=4)[metric] for rows in drawn_rows(30)
+    ]
+    assert_agrees(replicates(BACKENDS["numpy"], metric, y, scores), np.array(expected))
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])

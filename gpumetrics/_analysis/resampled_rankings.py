@@ -1,0 +1,67 @@
+"""Resampled areas under curves. A resample changes how often a sample counts, not the order."""
+
+from collections.abc import Iterator
+
+from gpumetrics._analysis.bootstrap import Resampler
+from gpumetrics._analysis.scoring import Model
+from gpumetrics._arrays.libraries import Array, namespace, size_of, to_numpy
+from gpumetrics._kernels.rank_areas import Segments, as_segments
+from gpumetrics._kernels.rank_steps import DROPPED, Areas, sort_into_steps
+from gpumetrics._kernels.resampled_areas import Ranking, resampled_areas, split_by_side
+from gpumetrics._kernels.samples import Samples
+from gpumetrics._statistics.kept_scores import KeptScores
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
+from gpumetrics._statistics.score_table import with_shares
+
+_MAX_PAIRED_CLASSES = 32  # with more, a call per pair costs more than sorting again
+
+
+def sorted_once(model: Model) -> Resampler | None:
+    """None for other metrics, and where each row is a ranking of its own."""
+    statistic, batch = model.statistic, model.batch
+    if not isinstance(statistic, KeptScores) or not isinstance(statistic.wanted, WantedAreas):
+        return None
+    wanted, table = statistic.wanted, statistic.table(model.state, batch.layout, batch.reading)
+    xp, width = namespace(table.scores), batch.layout.width
+    is_single = width == 1 or wanted.average == "micro"
+    is_pairwise = wanted.multi_class == "ovo" and table.positive is None
+    if (wanted.average == "samples" and not is_single) or (
+        is_pairwise and width > _MAX_PAIRED_CLASSES
+    ):
+        return None
+
+    def sort(samples: Samples) -> list[Ranking]:
+        rankings = []
+        for scores, sides, weights, *_ in columns_of(samples):
+            steps, per_row = sort_into_steps(scores), scores.shape[0] // model.n_rows
+            rivals = _against_each(sides, table.labels[:, 0], width) if is_pairwise else [sides]
+            rankings += [split_by_side(steps, each, weights, per_row) for each in rivals]
+        return rankings
+
+    blocks = [sort(table.pooled())] if is_single else table.map_columns(sort)
+    rankings = [ranking for block in blocks for ranking in block]
+
+    def summarize(times: Array) -> RankedAreas:
+        columns = [xp.stack(resampled_areas(times, each, wanted.max_fpr)) for each in rankings]
+        areas = Areas(*to_numpy(xp.stack(columns, axis=-1)))
+        if is_single:
+            return RankedAreas(areas, None, is_single=True)
+        if not is_pairwise:
+            return by_column(areas, wanted.average, table.counted, batch.reading)
+        sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
+        return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
+
+    longest = size_of(table.scores) if is_single else table.scores.shape[0]
+    return Resampler(summarize, model.block(max(longest, len(rankings))))
+
+
+def columns_of(rankings: Samples) -> Iterator[Segments]:
+    for column in range(rankings.true.shape[1]):
+        yield as_segments(rankings.part(slice(None), slice(column, column + 1)))
+
+
+def _against_each(sides: Array, labels: Array, n_classes: int) -> Iterator[Array]:
+    """The sides with one class at a time as the negatives; the positives' own leaves none."""
+    xp = namespace(sides)
+    for rival in range(n_classes):
+        yield xp.where((sides == 1) | (labels == rival), sides, xp.full_like(sides, DROPPED))

@@ -47,6 +47,11 @@ def five_classes(rng, n):
     return y, np.where(rng.random(n) < 0.75, y, rng.integers(5, size=n))
 
 
+def many_classes(rng, n):
+    y = rng.integers(100, size=n)
+    return y, np.where(rng.random(n) < 0.75, y, rng.integers(100, size=n))
+
+
 def normal_errors(rng, n):
     y = rng.normal(size=n)
     return y, y + 0.5 * rng.normal(size=n)
@@ -74,6 +79,7 @@ SOUND = [
 UNSOUND = [
     *(Scenario("2% positives", name, rare_logits) for name in ("roc_auc", "f1")),
     Scenario("2% positives", "average_precision", rare_logits),
+    Scenario("100 classes", "f1_macro", many_classes),
     Scenario("errors from Student's t, 3 degrees of freedom", "mean_squared_error", heavy_tails),
     Scenario("100 subjects with 5 rows each", "roc_auc", repeated_logits),
 ]
@@ -83,7 +89,7 @@ REPAIRED = [Scenario("the same, as `(100, 1, 5)`", "roc_auc", subjects_as_rows)]
 def coverage(scenario, trials, *, rows=500, n_resamples=N_RESAMPLES, population=POPULATION):
     """The share of the trials whose interval holds the true value, and the method used."""
     rng, metric = np.random.default_rng(0), scenario.metric
-    is_scored = scenario.data not in (five_classes, normal_errors, heavy_tails)
+    is_scored = scenario.data not in (five_classes, many_classes, normal_errors, heavy_tails)
     options = {"predictions": "logits"} if is_scored else {}
     y, *models = scenario.data(rng, population)
     first, *second = (gpumetrics.evaluate([metric], y, p, **options)[metric] for p in models)

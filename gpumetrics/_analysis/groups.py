@@ -113,6 +113,8 @@ def _read_groups(groups: ArrayLike) -> Operand:
     if hasattr(groups, "factorize") and groups.dtype.kind not in "biuf":  # pandas keeps its types
         codes, distinct = groups.factorize(use_na_sentinel=False)
         return _with_vocabulary(codes, list(distinct))
+    if hasattr(getattr(groups, "dtype", None), "is_temporal") and groups.dtype.is_temporal():
+        groups = groups.to_list()  # Polars' own dates, and not NumPy's
     if isinstance(groups, np.ndarray) and groups.dtype.kind == "O" and groups.ndim == 1:
         groups = groups.tolist()
     if isinstance(groups, list | tuple) and groups and isinstance(groups[0], Hashable):

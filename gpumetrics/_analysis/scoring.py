@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -19,6 +20,11 @@ from gpumetrics._streaming.requests import Metric, Metrics, Request
 
 def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
     """With all the data at hand there is nothing to approximate, and no class is still to come."""
+    if unknown := options.keys() - inspect.signature(read_options).parameters.keys():
+        raise TypeError(
+            f"{min(unknown)} is not an option of Accumulator. To give a metric its own options, "
+            "pass it as a functools.partial."
+        )
     return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
 
 

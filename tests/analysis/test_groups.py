@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.sparse import csr_array
 
 import gpumetrics
 from gpumetrics import evaluate, evaluate_groups
@@ -144,11 +145,20 @@ def test_any_kind_of_label(hold, labels):
         (pd.Categorical(list("yxx"), categories=list("zyx")), ["x", "y"]),
         (pd.MultiIndex.from_arrays([list("yxx"), [0, 1, 1]]), [("x", 1), ("y", 0)]),
         (pl.Series(list("yxx")), ["x", "y"]),
+        (pl.Series([DAYS[1], DAYS[0], DAYS[0]]), DAYS),
     ],
 )
 def test_groups_are_sorted(groups, keys):
     scores = evaluate_groups("accuracy", [1, 1, 1], [1, 0, 1], groups)
     assert list(scores.items()) == [(keys[0], {"accuracy": 0.5}), (keys[1], {"accuracy": 1.0})]
+    assert keys[0] in scores
+
+
+def test_sparse_multilabel_data():
+    y, p = np.random.default_rng(0).integers(2, size=(2, 40, 5))
+    metrics, groups = ["f1_macro", "accuracy", "hamming_loss"], np.arange(40) % 3
+    scores = evaluate_groups(metrics, csr_array(y), csr_array(p), groups)
+    assert_agrees(scores, evaluate_groups(metrics, y, p, groups))
 
 
 @pytest.mark.parametrize(

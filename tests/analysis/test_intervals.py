@@ -236,6 +236,7 @@ def test_bad_data_names_its_argument(backend, metric):
         ("accuracy", {"n_resamples": 0}, "n_resamples must be"),
         ("accuracy", {"random_state": "seed"}, "random_state must be"),
         ("accuracy", {"method": "mcnemar"}, "method must be one of"),
+        ("f1", {"average": "macro"}, "average is not an option .* functools.partial"),
         (["accuracy", "f1"], {}, "one name or function"),
         ("confusion_matrix", {}, "gives several"),
         ("roc_curve", {}, "gives several"),

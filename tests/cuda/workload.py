@@ -50,6 +50,17 @@ def check_precomputed_distances():
     assert_agrees(on_gpu, on_host)
 
 
+def check_bootstrap():
+    labels, scores = np.arange(300) % 2, np.random.default_rng(0).random(300)
+    on_host, on_gpu = (
+        gpumetrics.confidence_interval(
+            "average_precision", labels, backend.array(scores), n_resamples=3, random_state=0
+        )
+        for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
+    )
+    assert_agrees((on_gpu.low, on_gpu.high), (on_host.low, on_host.high))
+
+
 def run():
     import cupy
 
@@ -61,6 +72,7 @@ def run():
     run_grouped(BACKENDS["cupy"])
     check_stream_of_logits()
     check_precomputed_distances()
+    check_bootstrap()
 
 
 if __name__ == "__main__":

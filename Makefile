@@ -2,6 +2,9 @@
 PYTHON ?= python3
 WORKERS ?= 2
 
+# Packages are installed uncompiled, so the few modules that are used must be cached.
+unexport PYTHONDONTWRITEBYTECODE
+
 TEST := .venv-test/bin/python
 PYTEST := $(TEST) -m pytest -q
 # Under scikit-learn's settings, not ours.

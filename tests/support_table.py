@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from gpumetrics._metrics.registry import DECLARATIONS, Family
+from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._metrics.registry import Family
+from gpumetrics._streaming.evaluate import dask_form
 
 PAGE = Path(__file__).parents[1] / "docs/metrics.md"
 
@@ -12,7 +14,9 @@ PAGE = Path(__file__).parents[1] / "docs/metrics.md"
 def _row(name, declaration):
     gpu = f"Yes, except {declaration.on_host}" if declaration.on_host else "Yes"
     streams = f"No: {declaration.cannot_stream}" if declaration.cannot_stream else "Yes"
-    return f"| `{name}` | {gpu} | {streams} | {'Yes' if declaration.takes_weights else 'No'} |"
+    weights = "Yes" if declaration.takes_weights else "No"
+    dask = "Yes" if dask_form(declaration) else "No"
+    return f"| `{name}` | {gpu} | {streams} | {weights} | {dask} |"
 
 
 def current_page():
@@ -20,8 +24,8 @@ def current_page():
     for family in get_args(Family):
         lines += [
             f"\n## {family.capitalize()}\n",
-            "| Function | GPU | Streams | Weights |",
-            "|---" * 4 + "|",
+            "| Function | GPU | Streams | Weights | Dask |",
+            "|---" * 5 + "|",
         ]
         lines += [_row(*item) for item in sorted(DECLARATIONS.items()) if item[1].family == family]
     table = "\n".join(["<!-- support -->", *lines, "\n<!-- /support -->"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpumetrics._metrics.registry import DECLARATIONS
+from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS, column
 from tests.cases import all_cases

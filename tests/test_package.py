@@ -91,10 +91,17 @@ def test_all_69_metrics_are_here():
     assert len(names & {*sklearn.metrics.__all__, *sklearn.metrics.cluster.__all__}) == 69
 
 
+def test_the_stub_imports_each_public_name_from_where_it_is():
+    stub = {}
+    exec((PACKAGE / "__init__.pyi").read_text("utf-8"), stub)
+    assert sorted(stub["__all__"]) == gpumetrics.__all__
+    assert all(stub[name] is getattr(gpumetrics, name) for name in gpumetrics.__all__)
+
+
 @pytest.mark.parametrize("module", ["", ".cluster", ".distributed", ".plot"])
 def test_only_the_listed_names_are_public(module):
     module = importlib.import_module(f"gpumetrics{module}")
-    public = {name for name in vars(module) if not name.startswith("_")}
+    public = {name for name in dir(module) if not name.startswith("_")}
     assert public - {"cluster", "distributed", "plot"} == set(module.__all__)
 
 

@@ -30,6 +30,15 @@ def large_calls():
     )
 
 
+def test_blas_gets_its_threads_back_when_the_first_caller_ends_first():
+    before, later = threadpoolctl.threadpool_info(), threads.single_threaded_blas()
+    with ThreadPoolExecutor(1) as pool:
+        with threads.single_threaded_blas():
+            pool.submit(later.__enter__).result()
+        pool.submit(later.__exit__, None, None, None).result()
+    assert threadpoolctl.threadpool_info() == before
+
+
 def test_concurrent_calls_agree_and_leave_thread_settings_alone():
     expected = large_calls()
     with threadpoolctl.threadpool_limits(3):

@@ -31,12 +31,12 @@ def size_of(array: Array) -> int:
     return int(math.prod(array.shape))
 
 
-def is_cupy(value: object) -> bool:
-    return _is_subclass(type(value), "cupy", "ndarray")
+def is_cupy(value: Any) -> bool:
+    return _is_subclass(value.__class__, "cupy", "ndarray")
 
 
-def is_torch(value: object) -> bool:
-    return _is_subclass(type(value), "torch", "Tensor")
+def is_torch(value: Any) -> bool:
+    return _is_subclass(value.__class__, "torch", "Tensor")
 
 
 @functools.lru_cache(maxsize=256)  # these are asked a dozen times in every call
@@ -76,7 +76,7 @@ def gpu_index(array: Array) -> int | None:
 
 def dtype_name(array: Array) -> str:
     """The dtype as NumPy would name it, such as "float32", in any library."""
-    return _name_of(type(array), array.dtype)
+    return _name_of(array.__class__, array.dtype)
 
 
 @functools.lru_cache(maxsize=256)  # NumPy takes microseconds to name a dtype

@@ -59,8 +59,34 @@ class NativePlace(Place):
 
     def __init__(self, example: Array) -> None:
         xp, device = libraries.namespace(example), libraries.device_of(example)
-        self._anchor = xp.empty(0, device=device)
+        self._anchor = libraries.copy_beside(np.empty(0, np.float32), example)
         self.name = f"{xp.__name__.rpartition('.')[2]}:{device}"
+        self._torch: Any = sys.modules["torch"] if libraries.is_torch(example) else None
+        self._stream: Any = None
+        if self._torch and device.type == "cuda":
+            self._stream = self._torch.cuda.current_stream(device)
+        self._entered = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._torch:  # a state made in inference mode could not be added to outside it
+            self._entered.enter_context(self._torch.inference_mode(False))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._entered.close()
+
+    def follow(self, earlier: Place) -> None:
+        if not (isinstance(earlier, NativePlace) and earlier.name == self.name):
+            earlier.wait()
+        elif self._stream != earlier._stream:
+            self._stream.wait_stream(earlier._stream)
+
+    def now(self) -> Place:
+        return NativePlace(self._anchor)
+
+    def wait(self) -> None:
+        if self._stream is not None:
+            self._stream.synchronize()
 
     def take(self, array: Array) -> Array:
         array = array.detach() if libraries.is_torch(array) else array

@@ -153,13 +153,14 @@ def _layout(true: Operand, pred: Operand, reading: Reading) -> Layout:
         )
     if len(true_shape) == 1 and len(pred_shape) <= 2 and 0 not in pred_shape[1:]:
         return _VECTOR if pred_shape[1:] in ((), (1,)) else Layout("classes", pred_shape[1])
-    if reading.predictions is None:
+    are_label_maps = reading.num_classes is not None and true_shape == pred_shape
+    if reading.predictions is None and not are_label_maps:
         for operand in (true, pred):
             if operand.values.ndim > 2:
                 raise ValueError(
                     f"{operand.name} has shape {tuple(operand.values.shape)}, but at most two "
-                    "axes are taken. Flatten it, or give model outputs to gpumetrics.evaluate "
-                    "with predictions='logits' or 'probabilities'."
+                    "axes are taken. Flatten it, or use gpumetrics.evaluate, with predictions= for "
+                    "model outputs and num_classes= for maps of labels."
                 )
     # An axis of length 1 after the first is a column vector's, or a single channel's.
     true_rest = true_shape[2:] if true_shape[1:2] == (1,) else true_shape[1:]

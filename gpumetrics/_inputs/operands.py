@@ -72,7 +72,10 @@ def _missing(name: str) -> ValueError:
 
 def _from_pandas_labels(column: Any, name: str) -> Operand:
     """pandas encodes its strings and categories without making a Python object per row."""
-    codes, distinct = column.factorize()
+    try:
+        codes, distinct = column.factorize()
+    except TypeError as error:
+        raise _ragged(name) from error
     if (codes < 0).any():
         raise _missing(name)
     table = _from_host_container(np.asarray(distinct), name)
@@ -86,6 +89,11 @@ def _from_host_container(value: Any, name: str) -> Operand:
         array = np.asarray(value)
     except ValueError as error:
         raise _ragged(name) from error
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(
+            f"{name} cannot be read as one array ({error}). If it is a list of tensors, "
+            "concatenate or stack them first."
+        ) from error
     _check_array(array, value, name)
     if isinstance(value, list | tuple) and _may_have_coerced(array):
         array = np.asarray(value, dtype=object)
@@ -145,6 +153,8 @@ def _typed(distinct: list[Any], name: str) -> HostArray:
         return _typed_numbers(distinct)
     if kind == "strings":  # a subclass, such as an Enum, may print as something else
         return np.array([str.__str__(item) for item in distinct])
+    if kind == "Timestamp objects" and distinct[0].tzinfo is None:  # as pandas' columns hold them
+        return np.array([item.to_datetime64() for item in distinct])
     if kind == "bytes":
         return np.array(distinct)
     if isinstance(distinct[0], tuple | frozenset):

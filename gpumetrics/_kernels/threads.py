@@ -68,11 +68,10 @@ def _pool() -> "ThreadPoolExecutor":
 
 
 class _BlasLimit:
-    """BLAS's thread count is process-wide: the first caller lowers it, the last restores it."""
+    """BLAS's thread count is process-wide, and only the thread that lowered it can restore it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.holders = 0
         self.restore = contextlib.ExitStack()
 
 
@@ -90,17 +89,15 @@ def _thread_pools() -> Any:
 def single_threaded_blas() -> Iterator[None]:
     """One BLAS thread per worker, so that our threads do not oversubscribe the cores."""
     limit = _blas
-    with limit.lock:
-        if not limit.holders:
-            limit.restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        limit.holders += 1
-    try:
+    if not limit.lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with limit.restore:
+            limit.restore.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            yield
     finally:
-        with limit.lock:
-            limit.holders -= 1
-            if not limit.holders:
-                limit.restore.close()
+        limit.lock.release()
 
 
 def _reset_after_fork() -> None:

@@ -21,7 +21,7 @@ class Declaration(NamedTuple):
         return "sample_weight" in inspect.signature(self.function).parameters
 
 
-DECLARATIONS: dict[str, Declaration] = {}
+DECLARED_SO_FAR: dict[str, Declaration] = {}
 
 
 def metric(
@@ -35,7 +35,7 @@ def metric(
 
     def declare(function: F) -> F:
         declaration = Declaration(function, family, cannot_stream, on_host, over_dask)
-        DECLARATIONS[function.__name__] = declaration
+        DECLARED_SO_FAR[function.__name__] = declaration
         return function
 
     return declare

@@ -187,10 +187,17 @@ def _count(
         tables = tables_of(into) if into else empty_tables(samples, coding.n_true, coding.n_pred)
         return as_state(count_pairs(samples, faults, coding, tables.ready_for(samples.weights)))
     run = _Run(*list_pairs(samples, faults, coding))
+    if into and "weights" in into:
+        run = run._replace(tables=run.tables.ready_for(into["weights"]))
     if samples.n_groups:
         return _state_of([_summed_by_group(run, samples)])
     # Summing repeated cells would wait for a GPU, so there it is left to the end.
-    return _state_of([*(_runs(into) if into else ()), run])
+    part = _state_of([run])
+    if into is None or into.keys() != part.keys():
+        return _state_of([*_runs(into), run]) if into else part
+    for name, arrays in part.items():
+        into[name] += arrays
+    return into
 
 
 def _is_dense(samples: Samples, coding: Coding, streamed: bool) -> bool:

@@ -107,14 +107,16 @@ class Accumulator:
         self._elements += size
         self._store.batches += 1
 
-    def _add(self, arguments: Arguments, y_true: ArrayLike, y_pred: ArrayLike) -> int:
+    def _add(
+        self, arguments: Arguments, y_true: ArrayLike, y_pred: ArrayLike, cost: float = 1
+    ) -> int:
         """Returns the number of predicted values."""
         if not (arguments.true.values.shape[0] or arguments.pred.values.shape[0]):
             return 0
         plan, store = self._plan, self._store
         token = dispatch.earlier_work.set(self._elements)
         try:
-            with choose_place(arguments.arrays) as place:
+            with choose_place(arguments.arrays, cost=cost) as place:
                 batch = make_batch(arguments, place, plan.reading, sparse=plan.takes_sparse)
                 kind = self._check(batch, y_pred)
                 store.move_to(place)
@@ -125,6 +127,15 @@ class Accumulator:
         finally:
             dispatch.earlier_work.reset(token)
         return size_of(batch.samples.pred)
+
+    def _score_once(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike
+    ) -> dict[str, Any]:
+        """For `evaluate`, where a copy to a GPU can pay, and errors are as a function's."""
+        self._add(read_arguments(y_true, y_pred, sample_weight), y_true, y_pred, self._plan.cost)
+        for message in self._store.faults():
+            raise ValueError(message)
+        return self._per_result(self._plan.result)
 
     def _check(self, batch: Batch, y_pred: ArrayLike) -> Kind:
         kind = Kind.of(batch)

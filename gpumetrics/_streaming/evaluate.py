@@ -43,9 +43,7 @@ def evaluate(
             require_form(statistic, key)
         data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
         return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
-    accumulator = Accumulator(metrics, **options)
-    accumulator.update(y_true, y_pred, sample_weight=sample_weight)
-    return accumulator.compute()
+    return Accumulator(metrics, **options)._score_once(y_true, y_pred, sample_weight)
 
 
 def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, Any]:

@@ -54,6 +54,12 @@ def _statistic_of(request: Request) -> Statistic[Any]:
     raise ValueError(f"{request.describe()} reads no data, so there is nothing to accumulate.")
 
 
+def _may_refuse_a_class(statistic: Statistic[Any]) -> bool:
+    """One that discovers two classes raises on a third, so it must go before any state changes."""
+    discovers = statistic.needs_classes and getattr(statistic, "labels", None) is None
+    return discovers and not statistic.keeps_samples
+
+
 class Collected(NamedTuple):
     """All that results are computed from."""
 
@@ -90,7 +96,8 @@ class Plan:
             key: next(filter(None, map(statistic.served_by, by_key)), statistic)
             for key, statistic in self._wanted.items()
         }
-        self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
+        in_order = sorted(self.serving.values(), key=_may_refuse_a_class, reverse=True)
+        self.statistics = {statistic.key: statistic for statistic in in_order}
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
 

@@ -1,5 +1,6 @@
 """From what a caller names as a metric to a function and its options."""
 
+import copy
 import functools
 import numbers
 from collections.abc import Callable, Iterable, Mapping
@@ -8,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gpumetrics._inputs.labels import read_labels
-from gpumetrics._metrics.registry import DECLARATIONS, Declaration
+from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import Source
 
 Metric: TypeAlias = str | Callable[..., Any]
@@ -79,8 +81,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(value)
     if value is None or isinstance(value, str | numbers.Number | np.generic):
-        return value.item() if isinstance(value, np.generic) else value
-    return read_labels(value, "an option").tolist()
+        value = value.item() if isinstance(value, np.generic) else value
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    if not hasattr(value, "__len__"):  # a label such as a date
+        return str(value)
+    return [_plain(item) for item in read_labels(value, "an option").tolist()]
 
 
 def read_requests(metrics: Metrics) -> dict[str, Request]:
@@ -130,9 +135,11 @@ def _named(name: str) -> Request:
 def _given(metric: Any) -> Request:
     function, options = metric, {}
     if isinstance(metric, functools.partial):
-        function, options = metric.func, dict(metric.keywords)
+        # Copied, since the caller may go on to change a list of labels.
+        function, options = metric.func, copy.deepcopy(metric.keywords)
         if metric.args or "sample_weight" in options:
             raise TypeError("A partial may hold only options, by keyword. Data goes to update.")
+        metric = functools.partial(function, **options)
     name = getattr(function, "__name__", "")
     if name not in DECLARATIONS or DECLARATIONS[name].function is not function:
         ours = f" Use gpumetrics.{name}." if name in DECLARATIONS else ""

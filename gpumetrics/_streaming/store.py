@@ -99,7 +99,8 @@ class Store:
         with (other if self.kind is None else self).place.now() as place:
             self.move_to(place)
             place.follow(other.place)
-            for key, theirs in list(other.states.items()):
+            for key in filter(other.states.__contains__, statistics):
+                theirs = other.states[key]
                 if place.name != other.place.name:
                     theirs = move_state(theirs, place)
                 part = _copied(theirs)

@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import sklearn.metrics
 
-from gpumetrics._metrics.registry import DECLARATIONS
+from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.agreement import ABSOLUTE, RELATIVE
 
 FLOATS = ("float64", "float32", "float16", "bfloat16")

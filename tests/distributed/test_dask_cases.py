@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
-from gpumetrics._metrics.registry import DECLARATIONS
+from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._streaming.evaluate import dask_form
 from tests.agreement import assert_agrees
 from tests.backends import column

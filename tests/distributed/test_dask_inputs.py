@@ -9,7 +9,7 @@ import scipy.sparse
 
 import gpumetrics
 from gpumetrics._dask.forms import Form, form_of
-from gpumetrics._metrics.registry import DECLARATIONS
+from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._streaming.evaluate import dask_form
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS

@@ -75,7 +75,8 @@ class CudaTensor(torch.Tensor):
     @classmethod
     def upload(cls, host, device=0):
         """A copy of a CPU tensor, which keeps its dtype."""
-        data = host.detach().contiguous().reshape(-1).view(torch.uint8).numpy()
+        flat = torch.empty(host.numel(), dtype=host.dtype).copy_(host.detach().reshape(-1))
+        data = flat.view(torch.uint8).numpy()
         with cupy.cuda.Device(device):
             return cls.over(cupy.asarray(data.view(_numpy_dtype(host.dtype)).reshape(host.shape)))
 

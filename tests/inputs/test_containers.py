@@ -223,6 +223,7 @@ def test_missing_values_are_named(function, with_gap):
         (["a", 1], ["a", "1"], "y_true mixes strings .* and numbers"),
         (["0", "1"], [0, 1], "y_true has labels such as '0' and y_pred such as 0"),
         ([[0], [0, 1]], [0, 1], "y_true has rows of different lengths"),
+        (pd.Series([[0], [1]]), [0, 1], "y_true has .* entries that are collections"),
         ([0, 1], {0, 1}, "y_pred must be an array, list or column"),
         ([0, 1], None, "y_pred must be an array, list or column"),
         ([0, 1], (label for label in [0, 1]), "y_pred must be an array, list or column"),
@@ -245,3 +246,15 @@ def test_members_of_a_string_enum_are_their_values():
 def test_sparse_probabilities_are_thresholded():
     y, p = map(scipy.sparse.csr_array, ([[0, 1], [1, 0]], [[0, 0.9], [0.8, 0.1]]))
     assert gm.evaluate(["f1_micro"], y, p, predictions="probabilities") == {"f1_micro": 1}
+
+
+def test_dates_as_options():
+    y = pd.Series(pd.to_datetime(["2001-01-01", "2002-02-02", "2002-02-02"]))
+    assert gm.recall_score(y, y[::-1], pos_label=y[1]) == 0.5
+    assert gm.recall_score(y.dt.date, y.dt.date[::-1], pos_label=y[1].date()) == 0.5
+    assert gm.confusion_matrix(y, y, labels=[y[1], y[0]]).tolist() == [[2, 0], [0, 1]]
+
+
+def test_a_list_of_tensors_that_need_grad_is_named():
+    with pytest.raises(TypeError, match=r"y_pred cannot be read as one array.*stack them"):
+        gm.r2_score([0, 1], list(torch.ones(2, requires_grad=True)))

@@ -5,7 +5,7 @@ import numpy as np
 
 from gpumetrics import Accumulator
 from gpumetrics._inputs.labels import is_range
-from gpumetrics._metrics.registry import DECLARATIONS
+from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.cases import all_cases
 
 

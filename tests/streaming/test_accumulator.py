@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 import sklearn.metrics
+import torch
 
 import gpumetrics as gm
 from tests.agreement import assert_agrees
@@ -212,3 +213,51 @@ def test_labels_cannot_rename_the_columns_of_scores(function):
     metric = functools.partial(function, labels=[1, 2, 3])
     with pytest.raises(ValueError, match=r"make the classes 0\.\.2"):
         gm.evaluate([metric], [1, 2], SCORES[:2], predictions="logits")
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_third_class_for_a_binary_score_changes_nothing(backend, exact):
+    metrics = ["accuracy", "roc_auc", "log_loss"]
+    first, second = ([backend.array(y), backend.array([0, 1])] for y in ([0, 1], [2, 3]))
+    accumulator = fed(gm.Accumulator(metrics, exact=exact), first)
+    before = accumulator.state_dict()
+    with pytest.raises(ValueError, match="y_true"):
+        accumulator.update(*second)
+    with pytest.raises(ValueError, match="y_true"):
+        accumulator.merge(fed(gm.Accumulator(metrics, exact=exact), second))
+    assert accumulator.state_dict() == before
+
+
+@pytest.mark.parametrize("metric", ["confusion_matrix", "f1_macro"])
+def test_a_batch_that_is_all_ignored(backend, metric):
+    batches = [(backend.array(y), backend.array(p)) for y, p in [([255], [-7]), ([0, 1], [0, 1])]]
+    accumulator = fed(gm.Accumulator([metric], ignore_index=255), *batches)
+    assert_agrees(accumulator.compute(), gm.evaluate([metric], [0, 1], [0, 1]))
+
+
+def test_maps_of_predicted_labels(backend):
+    y, p = np.arange(24).reshape(2, 3, 4) % 3, np.arange(24).reshape(2, 3, 4) // 2 % 3
+    results = gm.evaluate(["jaccard_macro"], backend.array(y), backend.array(p), num_classes=3)
+    assert_agrees(results, gm.evaluate(["jaccard_macro"], y.ravel(), p.ravel()))
+
+
+def test_updates_in_and_out_of_inference_mode(backend):
+    y, accumulator = backend.array([0, 1]), gm.Accumulator(["accuracy"], num_classes=2)
+    with torch.inference_mode():
+        accumulator.update(y, y)
+    assert fed(accumulator, (y, 1 - y)).compute() == {"accuracy": 0.5}
+
+
+def test_evaluate_raises_as_the_function_does(backend):
+    with pytest.raises(ValueError, match=r"^y_pred contains NaN.*samples\.$"):
+        gm.evaluate(["r2"], backend.array([0, 1]), backend.array([0, np.nan]))
+
+
+def test_options_are_compared_by_value_and_copied():
+    labels = [0, 1]
+    first, second = (
+        gm.Accumulator([functools.partial(gm.fbeta_score, beta=beta, labels=given, average=None)])
+        for beta, given in [(2, labels), (2.0, np.arange(2))]
+    )
+    labels.append(2)
+    assert first.merge(fed(second, ([0, 1], [0, 1]))).compute()["fbeta_score"].tolist() == [1, 1]

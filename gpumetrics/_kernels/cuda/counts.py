@@ -33,7 +33,7 @@ def plan_tally(tables: Tables, entries: int) -> TallyPlan:
     cells = tables.counts.size
     copy_bytes = cells * (4 if tables.weights is None else 12)
     # Clearing and flushing a block's table must cost less than the samples that go into it.
-    if copy_bytes > _SHARED_BYTES or entries < cells:
+    if copy_bytes > _SHARED_BYTES or not 0 < cells <= entries:
         copies = 0
     else:
         copies = 1 << (min(WARP, max(1, _SPARE_COPY_BYTES // copy_bytes)).bit_length() - 1)

@@ -92,7 +92,7 @@ def counts_to_average(
     """Check the options that all ratios share, and count the classes that they choose."""
     check_choice("average", average, _AVERAGES)
     check_zero_division(zero_division)
-    if not (pos_label is None or np.isscalar(pos_label)):
+    if np.ndim(pos_label) or type(pos_label) in (dict, set, object) or callable(pos_label):
         raise invalid_option("pos_label", pos_label, "one label")
     labels = optional_labels(labels)
     per_row = average == "samples"

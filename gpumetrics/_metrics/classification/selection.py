@@ -49,7 +49,7 @@ def select_positive(counts: Counts, pos_label: Any) -> Counts:
             f"average='binary' needs two classes, but the data {found}. Choose None, 'micro', "
             "'macro', 'weighted' or, for multilabel data, 'samples'."
         )
-    wanted = np.array([] if pos_label is None else [pos_label])
+    wanted = read_labels([] if pos_label is None else [pos_label], "pos_label")
     if len(present) == 2 and not (positions(present, wanted) >= 0).any():
         raise ValueError(
             f"pos_label={pos_label!r} is not among the labels, {describe_classes(present)}. "

@@ -28,7 +28,8 @@ def test_a_stored_checkpoint_opens_whole_and_goes_on(name, version):
 def test_every_statistic_has_a_stored_checkpoint():
     def names_under(base):
         for subclass in base.__subclasses__():
-            yield from [subclass.name] if hasattr(subclass, "name") else ()
+            if hasattr(subclass, "name") and "._dask." not in subclass.__module__:  # never stored
+                yield subclass.name
             yield from names_under(subclass)
 
     keys = [key for name in SCENARIOS for key in stored.read(name, VERSION)["states"]]

@@ -8,13 +8,15 @@ from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._metrics.undefined import divide
 from gpumetrics._statistics.contingency import Table
 
-_SQUARE_FITS_INT64 = 3_000_000_000
+# Numbers of samples below which int64 holds their pairs, and products of those.
+_PAIRS_FIT, _PRODUCTS_FIT = 3_000_000_000, 40_000
 
 
 class _Pairs(NamedTuple):
-    """Ordered pairs, by the partitions that put them together, as Python integers."""
+    """Ordered pairs, by the partitions that put them together; Python integers if need be."""
 
     neither: Any
     only_pred: Any
@@ -26,10 +28,12 @@ def _count_pairs(table: Table) -> _Pairs:
     cells = table.values
     n = cells.sum(-1, keepdims=True)
 
+    largest = n.max()
+
     def together(sizes: HostArray) -> Any:
-        if n.max() >= _SQUARE_FITS_INT64:
-            sizes = sizes.astype(object)
-        return np.asarray((sizes * (sizes - 1)).sum(-1)).astype(object)
+        sizes = sizes if largest < _PAIRS_FIT else sizes.astype(object)
+        pairs = np.asarray((sizes * (sizes - 1)).sum(-1))
+        return pairs if largest < _PRODUCTS_FIT else pairs.astype(object)
 
     both, in_true = together(cells), together(table.by_row(cells))
     in_pred = together(table.by_column(cells))
@@ -37,9 +41,8 @@ def _count_pairs(table: Table) -> _Pairs:
 
 
 def _quotient(numerator: Any, denominator: Any, *, if_none: float) -> HostArray:
-    """Python divides its integers with one rounding, however large they are."""
-    divide = np.frompyfunc(lambda top, bottom: top / bottom if bottom else if_none, 2, 1)
-    return np.asarray(divide(numerator, denominator), np.float64)
+    top, bottom = (np.asarray(integers, np.float64) for integers in (numerator, denominator))
+    return np.where(bottom == 0, if_none, divide(top, bottom))
 
 
 @metric("clustering")

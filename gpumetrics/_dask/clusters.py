@@ -114,9 +114,10 @@ class MeasuredBlocks(NamedTuple):
 
     def radii(self) -> HostArray:
         """One more pass."""
-        options = {"classes": self.partition.classes, "moments": self.moments, "scale": self.scale}
-        sums = self.blocks.reduce("radii", functools.partial(_radius_sums, **options), operator.add)
-        return sums / self.moments.sizes
+        of_block = functools.partial(
+            _radius_sums, classes=self.partition.classes, moments=self.moments, scale=self.scale
+        )
+        return self.blocks.reduce("radii", of_block, operator.add) / self.moments.sizes
 
     def unscaled(self, squares: float) -> float:
         return squares / self.scale / self.scale

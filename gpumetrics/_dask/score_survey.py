@@ -133,6 +133,7 @@ class ScoreSurvey(Statistic[Survey]):
         state = {"classes": classes, "present_classes": classes[table.occurring(len(classes))]}
         if (arrangement := arrangement_of(self.wanted, layout)) == "rows":
             ranked = table.areas(self.wanted, reading)
+            assert ranked.shares is not None
             return {**state, "rows": np.stack([np.ones(3), *ranked.areas]) * ranked.shares}
         sketches = [Sketch.of(ranking.scores) for ranking in rankings_in(table, arrangement)]
         return state | _as_state(sketches)

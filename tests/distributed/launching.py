@@ -4,16 +4,16 @@ import os
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.subprocesses import REPOSITORY
+
 TIMEOUT = 240  # seconds, after which a run counts as hung
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def environment():
-    paths = filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])
+    paths = filter(None, [str(REPOSITORY), os.environ.get("PYTHONPATH")])
     return os.environ | {
         "PYTHONPATH": os.pathsep.join(paths),
         "OMP_NUM_THREADS": "1",
@@ -26,7 +26,7 @@ def environment():
 def output_of(*arguments):
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(
-        command, cwd=ROOT, env=environment(), capture_output=True, text=True, timeout=TIMEOUT
+        command, cwd=REPOSITORY, env=environment(), capture_output=True, text=True, timeout=TIMEOUT
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -38,7 +38,8 @@ def run_on_ranks(jobs, folder, *, size, backend="gloo", emulated=False):
     (folder / "setup").write_bytes(pickle.dumps(setup))
     command = [sys.executable, "-m", "tests.distributed.rank", str(folder)]
     ranks = [
-        subprocess.Popen([*command, str(rank)], cwd=ROOT, env=environment()) for rank in range(size)
+        subprocess.Popen([*command, str(rank)], cwd=REPOSITORY, env=environment())
+        for rank in range(size)
     ]
     try:
         assert [rank.wait(TIMEOUT) for rank in ranks] == [0] * size

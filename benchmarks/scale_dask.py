@@ -24,7 +24,9 @@ from benchmarks.measure import REPOSITORY
 
 PAGE = REPOSITORY / "docs" / "distributed.md"
 MEMORY_LIMIT = "1 GB"
-CHUNK = 2_000_000
+CHUNK = 4_000_000
+# Dask's default of 0.6 leaves too little of so small a limit for Python, its libraries and a task.
+SPILL_ABOVE = {"distributed.worker.memory.target": 0.3}
 TINY_SHARE = 5000  # of the rows
 
 _SCRAMBLE = 2_654_435_761  # a prime, so multiplying by it permutes the rows
@@ -114,14 +116,15 @@ def measure(client, workload, n, chunk):
     )
 
 
-def two_workers(memory_limit=MEMORY_LIMIT):
-    return LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        memory_limit=memory_limit,
-        host="127.0.0.1",
-        dashboard_address=None,
-    )
+def two_workers():
+    with dask.config.set(SPILL_ABOVE):
+        return LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit=MEMORY_LIMIT,
+            host="127.0.0.1",
+            dashboard_address=None,
+        )
 
 
 def write(table):

@@ -33,10 +33,8 @@ def score(labels, logits, points, clusters):
 
 
 def main():
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
-    with cluster, Client(cluster):
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
         print(json.dumps(score(*make_data())))
 
 

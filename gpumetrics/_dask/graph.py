@@ -57,11 +57,18 @@ class Graph:
 
     def compute(self, key: Key) -> Any:
         """On the scheduler that Dask would use for the collections."""
+        from dask import annotate
         from dask.delayed import Delayed
         from dask.highlevelgraph import HighLevelGraph
 
-        graph = HighLevelGraph.from_collections(self._token, self._tasks, self._sources)
+        with annotate(priority=_priority):
+            graph = HighLevelGraph.from_collections(self._token, self._tasks, self._sources)
         return Delayed(key, graph, layer=self._token).compute()
+
+
+def _priority(key: Key) -> int:
+    """A holder is cut up at once. Left for later, it would be read from disk for every piece."""
+    return int(key[0].startswith("select"))
 
 
 def _run(device: str, function: Callable[..., Any], *inputs: Any) -> Any:

@@ -26,13 +26,15 @@ from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, unless_none
 from gpumetrics._dask.score_survey import Ranking, Sketch, Survey, arrangement_of, rankings_in
 from gpumetrics._inputs.labels import positions
+from gpumetrics._kernels.partition import even_slices
 from gpumetrics._kernels.rank_steps import Areas, Weights, sort_into_steps, step_areas
 from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._kernels.score_keys import as_float64, descending_keys
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
 from gpumetrics._statistics.score_table import with_shares
 
-SCORES_PER_TASK = 1 << 21
+SCORES_PER_TASK = 1 << 22
+_SORTED_AT_ONCE = 1 << 20  # which bounds a task's scratch memory, for chunks of any size
 _FEWEST_TASKS = 8  # unless there are fewer blocks
 
 
@@ -62,7 +64,7 @@ def choose_ranges(sketches: Sequence[Sketch], n_blocks: int) -> Ranges:
     per_task = max(1, min(SCORES_PER_TASK, -(-total // min(n_blocks, _FEWEST_TASKS))))
     all_cuts, sizes = [], []
     for points, samples in sketches:
-        n_ranges = max(1, -(-samples // per_task))
+        n_ranges = max(1, -(-samples // min(per_task, _SORTED_AT_ONCE)))
         cuts = np.unique(points[len(points) * np.arange(1, n_ranges) // n_ranges])[::-1]
         all_cuts.append(cuts.copy())
         sizes += [samples / (len(cuts) + 1)] * (len(cuts) + 1)
@@ -129,25 +131,34 @@ def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reade
 
 
 def _cut_ranking(ranking: Ranking, cuts: HostArray) -> list[Run]:
-    xp, scores = namespace(ranking.scores), ranking.scores
-    if dtype_name(scores) != cuts.dtype.name:  # that of all blocks together
-        is_widest = cuts.dtype == np.float64
-        scores = (
-            as_float64(scores) if is_widest else xp.astype(scores, getattr(xp, cuts.dtype.name))
-        )
+    """The runs are copies, so that sending or dropping one does not depend on the others."""
+    parts = even_slices(max(ranking.scores.shape[0], 1), _SORTED_AT_ONCE)
+    pieces = [_cut_steps(_steps_of(ranking, rows, cuts.dtype.name), cuts) for rows in parts]
+    return [_concatenated(runs) for runs in zip(*pieces, strict=True)]
+
+
+def _steps_of(ranking: Ranking, rows: slice, dtype: str) -> Run:
+    """`dtype` holds the scores of all blocks."""
+    scores, sides = ranking.scores[rows], ranking.sides[rows]
+    weights = None if ranking.weights is None else ranking.weights[rows]
+    xp = namespace(scores)
+    if dtype_name(scores) != dtype:
+        scores = as_float64(scores) if dtype == "float64" else xp.astype(scores, getattr(xp, dtype))
     steps = sort_into_steps(scores)
-    weights = steps.weigh(ranking.sides, ranking.weights)
-    whole = Run(
-        xp.take(scores, steps.leaders),
-        *(map(_narrowed, weights) if ranking.weights is None else weights),
-    )
-    keys = descending_keys(whole.scores)
-    ends = to_numpy(xp.searchsorted(keys, copy_beside(descending_keys(cuts), keys))).tolist()
-    # Copies, so that sending or dropping one range does not depend on the others.
-    return [
-        Run(*(xp.asarray(field[start:stop], copy=True) for field in whole))
-        for start, stop in itertools.pairwise([0, *ends, keys.shape[0]])
-    ]
+    totals = steps.weigh(sides, weights)
+    leaders = xp.take(scores, steps.leaders)
+    return Run(leaders, *(map(_narrowed, totals) if weights is None else totals))
+
+
+def _cut_steps(steps: Run, cuts: HostArray) -> list[Run]:
+    keys = descending_keys(steps.scores)
+    ends = namespace(keys).searchsorted(keys, copy_beside(descending_keys(cuts), keys))
+    bounds = itertools.pairwise([0, *to_numpy(ends).tolist(), keys.shape[0]])
+    return [Run(*(field[start:stop] for field in steps)) for start, stop in bounds]
+
+
+def _concatenated(runs: Sequence[Run]) -> Run:
+    return Run(*map(namespace(runs[0].scores).concat, zip(*runs, strict=True)))
 
 
 def _narrowed(counts: Array) -> Array:
@@ -177,7 +188,7 @@ def _context(weights: HostArray, first_cells: HostArray) -> HostArray:
 
 def _join(runs: Sequence[Run]) -> Run:
     with choose_place([runs[0].scores]):
-        return Run(*map(namespace(runs[0].scores).concat, zip(*runs, strict=True)))
+        return _concatenated(runs)
 
 
 def _cell_areas(

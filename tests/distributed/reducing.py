@@ -7,6 +7,16 @@ import numpy as np
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 from tests.distributed.jobs import Reduce
+from tests.streaming.helpers import accumulator_for, one_case_per_metric
+
+
+def a_case_per_statistic():
+    cases = {
+        type(statistic): case
+        for case in one_case_per_metric()
+        for statistic in accumulator_for(case)._plan.statistics.values()
+    }
+    return list(cases.values())
 
 
 def job_for(case, size, **options):

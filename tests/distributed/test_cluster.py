@@ -1,5 +1,7 @@
 """Two Dask worker processes, which are started once."""
 
+import contextlib
+import json
 import os
 import signal
 
@@ -10,12 +12,14 @@ import gpumetrics
 from tests.agreement import assert_agrees
 
 pytest.importorskip("distributed")
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
 from distributed import Client
 
 from benchmarks import scale_dask
+from examples import dask_evaluation
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +31,14 @@ def client():
 @pytest.mark.parametrize("workload", scale_dask.WORKLOADS, ids=lambda workload: workload.name)
 def test_the_benchmark_finds_its_closed_forms(client, workload):
     assert scale_dask.measure(client, workload, 4000, 1000).startswith(f"| {workload.name} | 4,000")
+
+
+def test_the_example_prints_the_values_of_one_process(client, monkeypatch, capsys):
+    running = contextlib.nullcontext(client.cluster)
+    monkeypatch.setattr(dask_evaluation, "LocalCluster", lambda **options: running)
+    dask_evaluation.main()
+    expected = dask_evaluation.score(*dask.compute(*dask_evaluation.make_data()))
+    assert_agrees(json.loads(capsys.readouterr().out), expected)
 
 
 def test_columns_of_a_shuffled_frame_stay_paired(client):

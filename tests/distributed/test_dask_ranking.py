@@ -36,6 +36,7 @@ SCORES = {
 def loads(monkeypatch):
     """Small tasks, and an exchange in several stages. Lists the steps that each task took."""
     monkeypatch.setattr(score_ranges, "SCORES_PER_TASK", PER_TASK)
+    monkeypatch.setattr(score_ranges, "_SORTED_AT_ONCE", 700)
     monkeypatch.setattr(score_survey, "SKETCH_POINTS", 256)
     monkeypatch.setattr(graph, "_EXCHANGE_FAN", 3)
     cell_areas, seen = score_ranges._cell_areas, []

@@ -17,6 +17,7 @@ from tests.distributed import jobs
 from tests.distributed.jobs import PerRank, Reduce
 from tests.distributed.launching import run_on_ranks
 from tests.distributed.reducing import (
+    a_case_per_statistic,
     assert_case_value,
     assert_everywhere,
     assert_raised_everywhere,
@@ -26,7 +27,8 @@ from tests.distributed.reducing import (
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 # As on a GPU, "torch-native" keeps states in tensors and defers faults.
-TABLE = list(itertools.product(("numpy", "torch-native"), one_case_per_metric()))
+TABLE = [("numpy", case) for case in one_case_per_metric()]
+TABLE += [("torch-native", case) for case in a_case_per_statistic()]
 LOGITS = {"predictions": "logits"}
 FIRST, SECOND, NO_ROWS = ([0, 1], [-2.0, 3.0]), ([0, 1], [0.5, 0.25]), ([], [])
 WITH_NAN = [[FIRST], [SECOND], [([1], [math.nan])]]

@@ -1,4 +1,4 @@
-"""The examples, run as their docstrings say, print the values of one process."""
+"""The example, run as its docstring says, prints the values of one process."""
 
 import json
 import socket
@@ -28,12 +28,3 @@ def test_torchrun():
     points, labels = dataset.tensors
     expected = gpumetrics.evaluate(METRICS, labels, model(points), predictions="logits")
     assert_agrees(json.loads(printed), expected)
-
-
-@pytest.mark.usefixtures("synchronous")
-def test_dask():
-    pytest.importorskip("distributed")
-    from examples.dask_evaluation import make_data, score
-
-    expected = score(*(array.compute() for array in make_data()))
-    assert_agrees(json.loads(output_of("examples/dask_evaluation.py")), expected)

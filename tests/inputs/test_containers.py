@@ -207,7 +207,7 @@ def test_tensors_that_need_grad():
         pl.Series(["a", None, "b"]),
         pa.array([0, None, 1]),
     ],
-    ids=repr,
+    ids=lambda column: type(column).__name__,
 )
 @pytest.mark.parametrize(
     "function", [gm.accuracy_score, gm.roc_auc_score, gm.r2_score, gm.rand_score]

@@ -5,6 +5,8 @@ A sample's side is 1 if it is positive, 0 if it is negative, and DROPPED if it d
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.samples import chunk_elements, zero_unless
 from gpumetrics._kernels.scatter import scatter_add
@@ -151,5 +153,7 @@ def _terms(
 
 def ratio(numerator: Array, denominator: Array) -> Array:
     """The quotient, or 0 where the denominator is 0."""
-    xp, is_zero = namespace(denominator), denominator == 0
-    return numerator / xp.where(is_zero, xp.full_like(denominator, xp.inf), denominator)
+    xp = namespace(denominator)
+    if xp is np and np.count_nonzero(denominator) == denominator.size:
+        return numerator / denominator
+    return numerator / xp.where(denominator == 0, xp.full_like(denominator, xp.inf), denominator)

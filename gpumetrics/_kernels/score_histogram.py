@@ -13,7 +13,7 @@ from gpumetrics._kernels.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.scatter import add_at
 from gpumetrics._kernels.score_keys import as_float64, bits_of
 
-_FRACTION_BITS, _EXPONENT_BIAS = 52, 1023  # of float64
+FRACTION_BITS, EXPONENT_BIAS = 52, 1023  # of float64
 
 
 class Binning(NamedTuple):
@@ -105,11 +105,11 @@ def _find_bins(scores: Array, binning: Binning) -> tuple[Array, Array]:
     xp, values = namespace(scores), as_float64(scores)
     is_near_one = (values >= 0.5) & (values <= 1)
     magnitudes = xp.where(is_near_one, 1 - values, xp.abs(values))
-    bits, shift = bits_of(magnitudes), _FRACTION_BITS - binning.bits
+    bits, shift = bits_of(magnitudes), FRACTION_BITS - binning.bits
     leading = bits >> shift
 
     def levels_above(lowest: int) -> Array:
-        levels = leading - (((_EXPONENT_BIAS + lowest) << binning.bits) - 1)
+        levels = leading - (((EXPONENT_BIAS + lowest) << binning.bits) - 1)
         return xp.clip(levels, 0, binning.level(binning.highest, lowest))
 
     levels = levels_above(binning.lowest)

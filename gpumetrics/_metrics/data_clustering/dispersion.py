@@ -1,6 +1,7 @@
 """Scores from the clusters' centroids and the spread around them."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -31,6 +32,7 @@ _TAKES_POINTS = "it scores points and their labels, not predictions"
 _SAFE_SQUARES = (1e-200, 1e200)
 # Two clusters that overlap by more than this have centroids that differ by rounding alone.
 _COINCIDENT = 1e13
+_STRIPS_AT_ONCE = 64  # each holds a number per cluster
 
 
 @metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
@@ -203,22 +205,34 @@ def calinski_harabasz(moments: ClusterMoments) -> float:
 
 
 def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
-    """Tile by tile over the pairs of centroids."""
-    xp, anchors, offsets = namespace(radii), moments.anchors, moments.offsets
+    """Tile by tile over one triangle of the pairs of centroids."""
+    xp = namespace(radii)
     parts = even_slices(radii.shape[0], 256 if xp is np else 2048)
 
-    def worst_overlaps(rows: slice) -> Array:
-        worst = xp.zeros_like(radii[rows])
-        for columns in parts:
-            squares = centroid_distances(
-                anchors[columns, :], offsets[columns, :], anchors[rows, :], offsets[rows, :]
-            )
-            with np.errstate(divide="ignore", invalid="ignore"):
-                overlaps = (radii[rows][:, None] + radii[columns]) / xp.sqrt(squares)
-            largest = xp.max(overlaps, axis=1)
-            if xp is not np or not (largest < _COINCIDENT).all():  # a device would wait to look
-                largest = xp.max(zero_unless(overlaps < _COINCIDENT, overlaps), axis=1)
-            worst = xp.maximum(worst, largest)
-        return worst
+    def worst_in_strip(index: int) -> Array:
+        """Per cluster, its largest overlap among the pairs of this part with the later ones."""
+        rows = parts[index]
+        own, others = xp.zeros_like(radii[rows]), []
+        for columns in parts[index:]:
+            overlaps = _overlaps(moments, radii, rows, columns)
+            own = xp.maximum(own, xp.max(overlaps, axis=1))
+            others.append(xp.max(overlaps, axis=0))
+        return xp.concat([xp.zeros_like(radii[: rows.start]), own, *others[1:]])
 
-    return float(xp.mean(xp.concat(map_beside(radii, worst_overlaps, parts))))
+    worst = xp.zeros_like(radii)
+    for step in even_slices(len(parts), _STRIPS_AT_ONCE):
+        strips = map_beside(radii, worst_in_strip, range(step.start, step.stop))
+        worst = functools.reduce(xp.maximum, strips, worst)
+    return float(xp.mean(worst))
+
+
+def _overlaps(moments: ClusterMoments, radii: Array, rows: slice, columns: slice) -> Array:
+    """0 for coincident centroids, such as a cluster's and its own."""
+    xp, these, those = namespace(radii), moments.part(rows), moments.part(columns)
+    squares = centroid_distances(those.anchors, those.offsets, these.anchors, these.offsets)
+    overlaps = radii[rows][:, None] + radii[columns]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        overlaps /= np.sqrt(squares, out=squares) if xp is np else xp.sqrt(squares)
+    if xp is np and overlaps.max() < _COINCIDENT:  # a device would wait to look
+        return overlaps
+    return zero_unless(overlaps < _COINCIDENT, overlaps)

@@ -202,7 +202,11 @@ def det_curve(
         xp, (tps, fps) = namespace(curve.thresholds), _reached(curve)
         positives, negatives = tps[-1], fps[-1]
         if float(positives) == 0 or float(negatives) == 0:
-            raise ValueError("y_true has only one class. A DET curve needs both kinds of error.")
+            lacking = "negatives" if float(positives) else "positives"
+            raise ValueError(
+                f"y_true has only one class that counts: there are no {lacking}, but a DET curve "
+                "needs both kinds of error. Check pos_label and sample_weight."
+            )
         fps, tps, thresholds = _from_origin(fps, tps, curve.thresholds)
         gains = _prepend(0, curve.steps.positive)
         if drop_intermediate:

@@ -1,5 +1,6 @@
 """A batch's scores, labels and weights, checked and copied in the form that rankings keep."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Kept(NamedTuple):
     weights: Array  # (N * S,) finite float64, or None
 
 
+@functools.lru_cache  # NumPy takes microseconds to name a dtype
 def label_dtype(n_classes: int) -> str:
     return np.min_scalar_type(-max(n_classes, 1) - 1).name
 

@@ -7,7 +7,9 @@ is (N, 1, S), weights are finite float64, and there is no mask.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
 from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.rank_steps import (
     Areas,
@@ -23,6 +25,7 @@ from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._kernels.score_keys import bit_width, descending_keys
 
 NARROW_KEYS = 1 << 16
+_SEARCHED = 1 << 12  # rows
 
 
 class Segments(NamedTuple):
@@ -83,9 +86,22 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Areas:
     if is_countable(rankings):
         return join_columns([step_areas(count_narrow_scores(rankings), max_fpr)], 1)
     rows, width = rankings.true.shape
+    is_plain = rankings.weights is None and rankings.groups is None and max_fpr is None
+    if is_plain and width == 1 and rows <= _SEARCHED and isinstance(rankings.pred, np.ndarray):
+        return _searched_areas(rankings.pred[:, 0, 0], rankings.true[:, 0])
     blocks = column_blocks(rows, width, chunk_elements(rankings.pred))
     parts = (as_segments(rankings.part(slice(None), block)) for block in blocks)
     return join_columns((_sorted_areas(part, max_fpr) for part in parts), rankings.n_groups)
+
+
+def _searched_areas(scores: HostArray, sides: HostArray) -> Areas:
+    """Places each positive among the negatives, in far fewer NumPy calls than steps take."""
+    positives, negatives = np.sort(scores[sides == 1]), np.sort(scores[sides == 0])
+    below, up_to = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
+    true = len(positives) - positives.searchsorted(positives)
+    precisions = (true / (true + (len(negatives) - below))).sum()
+    sums = len(positives), len(negatives), (below + up_to).sum() / 2, precisions
+    return areas_of_counts(*np.array(sums).reshape(-1, 1, 1))
 
 
 def _sorted_areas(part: Segments, max_fpr: float | None) -> Areas:

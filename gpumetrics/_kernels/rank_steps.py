@@ -65,6 +65,10 @@ def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
 def differs_from_previous(values: Array) -> Array:
     """True for the first value too."""
     xp = namespace(values)
+    if xp is np:
+        differs = np.ones(len(values), bool)
+        np.not_equal(values[1:], values[:-1], out=differs[1:])
+        return differs
     if values.shape[0] < 2:
         return xp.ones_like(values, dtype=xp.bool)
     first = xp.ones(1, dtype=xp.bool, device=device_of(values))

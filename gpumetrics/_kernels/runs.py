@@ -19,7 +19,7 @@ def run_sums(values: Array, starts: HostArray) -> Array:
     """(runs, columns) float64 sums of the rows `starts[r]:starts[r + 1]`. No run is empty."""
     xp, runs, width = namespace(values), len(starts) - 1, values.shape[1]
     if xp is np:
-        return host_run_sums(values, starts)
+        return host_run_sums(values, starts).astype(np.float64, copy=False)
     if runs <= _FEW_RUNS:
         wide = xp.astype(values, xp.float64, copy=False)
         return xp.stack([xp.sum(wide[a:b, :], axis=0) for a, b in _bounds(starts)])
@@ -29,7 +29,7 @@ def run_sums(values: Array, starts: HostArray) -> Array:
 
 
 def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
-    """`run_sums` in NumPy, where float32 values are added in float32, a few at a time."""
+    """`run_sums` in NumPy. Float32 values are added a few at a time, and may stay float32."""
     if values.dtype.char not in "fd":
         values = values.astype(np.float64)
     if len(starts) - 1 <= _FEW_RUNS:
@@ -37,7 +37,7 @@ def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
     sizes = np.diff(starts)
     if sizes.max() <= CHAIN // 2:
         return _short_run_sums(values, starts, sizes)
-    return np.add.reduceat(values, starts[:-1], axis=0).astype(np.float64, copy=False)
+    return np.add.reduceat(values, starts[:-1], axis=0)
 
 
 def _bounds(starts: HostArray) -> "itertools.pairwise[tuple[int, int]]":
@@ -65,4 +65,4 @@ def _short_run_sums(values: HostArray, starts: HostArray, sizes: HostArray) -> H
     for step in range(1, sizes.max()):
         longer = np.flatnonzero(sizes > step)
         sums[longer if len(longer) < len(sizes) else ...] += take(starts[longer] + step)
-    return sums.astype(np.float64, copy=False)
+    return sums

@@ -12,7 +12,6 @@ from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import (
     declared_classes,
     describe_classes,
-    is_range,
     positions,
     read_labels,
 )
@@ -108,7 +107,7 @@ class RankingStatistic(Statistic[Any]):
         `occurring` tells which of the classes the data holds, and may cost a pass over it.
         """
         wanted, pos_label = self.wanted, self.wanted.pos_label
-        if len(classes) == 2 and is_range(classes) and pos_label in (None, 0, 1):
+        if len(classes) == 2 and classes.tolist() == [0, 1] and pos_label in (None, 0, 1):
             return 1 if pos_label is None else int(pos_label)
         present = classes[occurring()]
         if isinstance(wanted, WantedAreas) or wanted.binary_only:

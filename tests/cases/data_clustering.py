@@ -26,6 +26,10 @@ def plane(rng, n):
     return _blobs(rng, n, 2, 2)
 
 
+def one_packet(rng, n):
+    return _blobs(rng, n, 4, 2)
+
+
 def wide(rng, n):
     return _blobs(rng, n, 300, 4)
 
@@ -66,18 +70,19 @@ CASES = [
     ),
     Case("silhouette_score", blobs, {"metric": "minkowski", "p": 3}, real_size=3001),
     silhouette(blobs, "euclidean", sizes=TILE_EDGES),
+    silhouette(plane, "l2", sizes=(9,), sanitize=True),
     silhouette(blobs, "l2", dtypes=NARROW, sizes=TILE_EDGES),
     silhouette(plane, "euclidean", dtypes=("float32",), sizes=(131,), sanitize=True),
-    silhouette(wide, "euclidean", dtypes=("float32",), sizes=(140,)),
+    silhouette(wide, "euclidean", dtypes=("float32",), sizes=(140, 9), sanitize=True),
     silhouette(tiny_clusters, "euclidean", sizes=(130, 600)),
     silhouette(counts, "euclidean", dtypes=("int64", "uint8")),
     silhouette(blobs, "sqeuclidean", dtypes=FLOATS),
     silhouette(tiny_clusters, "sqeuclidean", sizes=(900,)),
     silhouette(blobs, "cosine", dtypes=FLOATS),
     silhouette(counts, "cosine", dtypes=("int64",)),
-    silhouette(blobs, "manhattan", sizes=(33, 257)),
-    silhouette(blobs, "l1", dtypes=NARROW, sizes=(33, 257)),
-    silhouette(wide, "manhattan", dtypes=("float32",), sizes=(40,)),
+    silhouette(blobs, "manhattan", sizes=(257, 9), sanitize=True),
+    silhouette(blobs, "l1", dtypes=NARROW, sizes=(257, 9), sanitize=True),
+    silhouette(wide, "manhattan", dtypes=("float32",), sizes=(9,), sanitize=True),
     silhouette(plane, "cityblock", sizes=(4099,)),
     silhouette(tiny_clusters, "manhattan"),
     silhouette(distances, "precomputed", dtypes=FLOATS),
@@ -86,6 +91,8 @@ CASES = [
     dispersion("davies_bouldin_score", plane, sizes=(515,), sanitize=True),
     dispersion("davies_bouldin_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
     dispersion("davies_bouldin_score", wide),
+    dispersion("davies_bouldin_score", wide, dtypes=("float32",), sizes=(1100, 9), sanitize=True),
+    dispersion("davies_bouldin_score", one_packet, dtypes=("float32",), sizes=(900,)),
     dispersion("davies_bouldin_score", tiny_clusters, sizes=(900,), real_size=3001),
     dispersion("within_cluster_sum_of_squares", blobs, dtypes=FLOATS[:2]),
     dispersion("within_cluster_sum_of_squares", counts, dtypes=("int64", "uint8")),

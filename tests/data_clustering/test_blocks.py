@@ -5,10 +5,12 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import sklearn.metrics
 
 import gpumetrics
 from gpumetrics._kernels.distance_sums import distance_sums
 from gpumetrics._kernels.partition import Partition, cut, run_codes
+from gpumetrics._metrics.data_clustering import dispersion
 from gpumetrics._statistics import distance_sweeps
 from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
 from tests.agreement import assert_agrees
@@ -82,6 +84,13 @@ def test_sums_between_two_blocks(backend, norm):
         np.add.reduceat(distances, row_starts[:-1]),
     )
     assert_agrees(distance_sums(rows, row_starts, columns, column_starts, norm), expected)
+
+
+def test_overlaps_from_several_rounds_of_strips(monkeypatch):
+    monkeypatch.setattr(dispersion, "_STRIPS_AT_ONCE", 2)
+    X, labels = np.random.default_rng(0).normal(size=(1200, 3)), np.arange(1200) % 600
+    expected = sklearn.metrics.davies_bouldin_score(X, labels)
+    assert_agrees(gpumetrics.davies_bouldin_score(X, labels), expected)
 
 
 def test_moments_of_parts_merge_into_those_of_the_whole():

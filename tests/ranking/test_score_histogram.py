@@ -71,19 +71,33 @@ def test_scores_that_share_a_bin_widen_the_bounds(backend, scores):
     assert Stream(backend, exact=False).update([0, 1], scores).bounds() == [0, 1]
 
 
+def same_histogram_as_numpy(backend, *data, **options):
+    ours = Stream(backend, predictions="logits", exact=False).update(*data, **options)
+    with HOST.active():
+        host = Stream(HOST, predictions="logits", exact=False).update(*data, **options)
+    for name in ("weights", "rounded"):
+        assert np.array_equal(to_numpy(ours.state[name]), host.state[name])
+    return host
+
+
 @pytest.mark.parametrize("classes", [3, 40])
 def test_logits_fall_in_the_same_bins_on_every_back_end(backend, classes):
     rng = np.random.default_rng(0)
     y = np.arange(90) % classes
     logits = (3 * rng.normal(size=(90, classes)) + 4 * np.eye(classes)[y]).round().astype("float32")
-    ours, host = (
-        Stream(each, predictions="logits", exact=False).update(y, logits)
-        for each in (backend, HOST)
-    )
-    np.testing.assert_array_equal(to_numpy(ours.state["weights"]), host.state["weights"])
+    host = same_histogram_as_numpy(backend, y, logits)
     if backend.name == "numpy":
         low, high = host.bounds()
         assert low <= Stream(HOST, predictions="logits").update(y, logits).score() <= high
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_weighted_and_masked_columns_fill_the_same_bins_on_every_back_end(backend, has_classes):
+    rng, rows = np.random.default_rng(0), 22_000 if backend.compiled else 99  # past one chunk
+    y = rng.integers(0, 3, rows) if has_classes else rng.integers(0, 2, (rows, 3))
+    scores, mask = rng.normal(size=(rows, 3)), rng.random(rows) < 0.8
+    scores[~mask] = np.nan
+    same_histogram_as_numpy(backend, y, scores, weights=rng.integers(0, 4, rows), mask=mask)
 
 
 @pytest.mark.parametrize("width", [1, 7, 8, 32, 33, 1000, 5000])

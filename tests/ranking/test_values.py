@@ -110,3 +110,19 @@ def test_strided_and_unaligned_views(backend):
     for view in (slice(1, None), slice(None, None, 3)):
         result = roc_auc_score(backend.array(y)[view], backend.array(scores)[view])
         assert_agrees(result, sklearn.metrics.roc_auc_score(y[view], scores[view]))
+
+
+@pytest.mark.parametrize("weights", [[-1, 2, 1], [3, -2, 1]])
+def test_a_class_of_negative_weight_has_no_roc_area(backend, weights):
+    y, scores, weights = map(backend.array, ([0, 1, 1], [0.1, 0.5, 0.9], weights))
+    with pytest.warns(gpumetrics.UndefinedMetricWarning, match="ROC AUC is NaN"):
+        assert np.isnan(gpumetrics.roc_auc_score(y, scores, sample_weight=weights))
+
+
+@pytest.mark.parametrize(
+    ("options", "lacking"),
+    [({"pos_label": 2}, "positives"), ({"sample_weight": [0, 1]}, "negatives")],
+)
+def test_a_det_curve_names_the_side_that_it_lacks(options, lacking):
+    with pytest.raises(ValueError, match=f"there are no {lacking}"):
+        gpumetrics.det_curve([0, 1], [0.1, 0.5], **options)

@@ -1,36 +1,60 @@
 #include "common.cuh"
 
 constexpr int THREADS = 256;
+constexpr int RESIDENT_BLOCKS = 4;  // left to itself, the compiler aims at 8 and spills
 
 // In the first two kernels a block takes one piece: consecutive entries of `order`, all of one
 // cluster. `lanes` neighbouring threads, a power of two, read one row. Pieces are added up later
 // in a fixed order, so there are no atomics.
 
+// PACK features of a row: one of any dtype and strides, or a packet of dense float32 points.
+template <int PACK>
+__device__ inline void read_features(View points, int64 row, int64 first, double (&values)[PACK]) {
+  if constexpr (PACK == 1) {
+    values[0] = points.number(row, first);
+  } else {
+    static_assert(PACK == Packet<float>::SIZE);
+    const Packet<float> packet =
+        static_cast<const Packet<float>*>(points.data)[(row * points.stride[0] + first) / PACK];
+#pragma unroll
+    for (int i = 0; i < PACK; ++i) values[i] = widen(packet.item[i]);
+  }
+}
+
 // A piece's row of `sums` holds the sums of x - anchor, and then that of their squares.
-__global__ void __launch_bounds__(THREADS)
+template <int PACK>
+__global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     sum_shifted(View points, const int64* order, const int64* piece_starts,
                 const int64* piece_clusters, View anchors, int64 width, int lanes, double* sums) {
-  __shared__ double partial[THREADS];
+  __shared__ double partial[PACK][THREADS];
   const int64 begin = piece_starts[blockIdx.x] + threadIdx.x / lanes;
   const int64 end = piece_starts[blockIdx.x + 1], cluster = piece_clusters[blockIdx.x];
   double* piece_sums = sums + blockIdx.x * (width + 1);
   double squares = 0;
-  for (int64 first = 0; first < width; first += lanes) {
-    const int64 feature = first + threadIdx.x % lanes;
-    double sum = 0;
+  for (int64 first = 0; first < width; first += lanes * PACK) {
+    const int64 feature = first + threadIdx.x % lanes * PACK;
+    double own[PACK] = {};
     if (feature < width) {
-      const double anchor = anchors.at<double>(cluster, feature);
+      double anchor[PACK], values[PACK];
+#pragma unroll
+      for (int i = 0; i < PACK; ++i) anchor[i] = anchors.at<double>(cluster, feature + i);
       for (int64 entry = begin; entry < end; entry += THREADS / lanes) {
-        const double shifted = points.number(order[entry], feature) - anchor;
-        sum += shifted;
-        squares += shifted * shifted;
+        read_features(points, order[entry], feature, values);
+#pragma unroll
+        for (int i = 0; i < PACK; ++i) {
+          const double shifted = values[i] - anchor[i];
+          own[i] += shifted;
+          squares += shifted * shifted;
+        }
       }
     }
-    partial[threadIdx.x] = sum;
+#pragma unroll
+    for (int i = 0; i < PACK; ++i) partial[i][threadIdx.x] = own[i];
     __syncthreads();
-    if (threadIdx.x < lanes && feature < width) {
-      for (int other = threadIdx.x + lanes; other < THREADS; other += lanes) sum += partial[other];
-      piece_sums[feature] = sum;
+    for (int i = 0; i < PACK && threadIdx.x < lanes && feature < width; ++i) {
+      double sum = 0;
+      for (int thread = threadIdx.x; thread < THREADS; thread += lanes) sum += partial[i][thread];
+      piece_sums[feature + i] = sum;
     }
     __syncthreads();
   }
@@ -39,6 +63,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 // `lanes` is at most a warp.
+template <int PACK>
 __global__ void __launch_bounds__(THREADS)
     sum_radii(View points, const int64* order, const int64* piece_starts,
               const int64* piece_clusters, View anchors, View offsets, int64 width, int lanes,
@@ -48,12 +73,15 @@ __global__ void __launch_bounds__(THREADS)
   double sum = 0;
   for (int64 first = piece_starts[blockIdx.x]; first < end; first += THREADS / lanes) {
     const int64 entry = first + threadIdx.x / lanes;
-    double square = 0;
-    for (int64 feature = lane; entry < end && feature < width; feature += lanes) {
-      const double shifted =
-          points.number(order[entry], feature) - anchors.at<double>(cluster, feature);
-      const double centred = shifted - offsets.at<double>(cluster, feature);
-      square += centred * centred;
+    double square = 0, values[PACK];
+    for (int64 feature = lane * PACK; entry < end && feature < width; feature += lanes * PACK) {
+      read_features(points, order[entry], feature, values);
+#pragma unroll
+      for (int i = 0; i < PACK; ++i) {
+        const double shifted = values[i] - anchors.at<double>(cluster, feature + i);
+        const double centred = shifted - offsets.at<double>(cluster, feature + i);
+        square += centred * centred;
+      }
     }
     for (int offset = lanes / 2; offset > 0; offset /= 2) {
       square += __shfl_down_sync(ALL_LANES, square, offset);

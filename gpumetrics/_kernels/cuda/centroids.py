@@ -4,12 +4,15 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.cuda.arguments import is_packed
 from gpumetrics._kernels.cuda.launcher import BLOCK, WARP, Kernel
 from gpumetrics._kernels.cuda.runs import run_sums
 from gpumetrics._kernels.partition import Partition, run_codes
 
-SUM_SHIFTED = Kernel("centroids.cu", "sum_shifted")
-SUM_RADII = Kernel("centroids.cu", "sum_radii")
+_PACK = 4  # float32 values in 16 bytes
+
+SUM_SHIFTED = Kernel("centroids.cu", "sum_shifted", [(_PACK,), (1,)])
+SUM_RADII = Kernel("centroids.cu", "sum_radii", [(_PACK,), (1,)])
 MEASURE_TO_CENTROIDS = Kernel("centroids.cu", "measure_to_centroids")
 
 _PIECES = 4096  # enough to fill a device; small clusters add one each
@@ -19,14 +22,14 @@ _SIDE = 16
 
 def shifted_sums(points: Array, partition: Partition, anchors: Array) -> tuple[Array, Array]:
     width = points.shape[1]
-    arguments = anchors, width, _lanes(width, BLOCK)
+    arguments = anchors, width, _lanes(points, BLOCK)
     sums = _sum_pieces(SUM_SHIFTED, points, partition, arguments, width + 1)
     return sums[:, :-1], sums[:, -1]
 
 
 def radius_sums(points: Array, partition: Partition, anchors: Array, offsets: Array) -> Array:
     width = points.shape[1]
-    arguments = anchors, offsets, width, _lanes(width, WARP)
+    arguments = anchors, offsets, width, _lanes(points, WARP)
     return _sum_pieces(SUM_RADII, points, partition, arguments, 1)[:, 0]
 
 
@@ -38,8 +41,14 @@ def centroid_distances(points: Array, shifts: Array, anchors: Array, offsets: Ar
     return squares
 
 
-def _lanes(width: int, at_most: int) -> int:
-    return min(at_most, 1 << (width - 1).bit_length())
+def _features_per_load(points: Array) -> int:
+    is_dense = points.dtype == cupy.float32 and is_packed(points)
+    return _PACK if is_dense and points.shape[1] % _PACK == 0 else 1
+
+
+def _lanes(points: Array, at_most: int) -> int:
+    loads = int(points.shape[1]) // _features_per_load(points)
+    return min(at_most, 1 << (loads - 1).bit_length())
 
 
 def _sum_pieces(
@@ -53,5 +62,6 @@ def _sum_pieces(
     starts = np.append(partition.starts[clusters] + height * within, partition.n_rows)
     sums = cupy.empty((len(clusters), width), cupy.float64)
     pieces = cupy.asarray(starts), cupy.asarray(clusters)
-    kernel(len(clusters), points, partition.order, *pieces, *arguments, sums)
+    variant = (_features_per_load(points),)
+    kernel(len(clusters), points, partition.order, *pieces, *arguments, sums, variant=variant)
     return sums if len(clusters) == partition.n_clusters else run_sums(sums, first_pieces)

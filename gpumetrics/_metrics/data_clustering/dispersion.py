@@ -212,12 +212,12 @@ def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
     def worst_in_strip(index: int) -> Array:
         """Per cluster, its largest overlap among the pairs of this part with the later ones."""
         rows = parts[index]
-        own, others = xp.zeros_like(radii[rows]), []
-        for columns in parts[index:]:
+        own, others = xp.max(_overlaps(moments, radii, rows, rows), axis=1), []
+        for columns in parts[index + 1 :]:
             overlaps = _overlaps(moments, radii, rows, columns)
             own = xp.maximum(own, xp.max(overlaps, axis=1))
             others.append(xp.max(overlaps, axis=0))
-        return xp.concat([xp.zeros_like(radii[: rows.start]), own, *others[1:]])
+        return xp.concat([xp.zeros_like(radii[: rows.start]), own, *others])
 
     worst = xp.zeros_like(radii)
     for step in even_slices(len(parts), _STRIPS_AT_ONCE):

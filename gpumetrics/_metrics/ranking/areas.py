@@ -74,7 +74,7 @@ def roc_auc_score(
     if limit is not None:
         chance = limit / 2
         area = (1 + (area / limit - chance) / (1 - chance)) / 2
-    one_sided = ((positives == 0) | (negatives == 0)) & ~_skipped(ranked)
+    one_sided = ((positives <= 0) | (negatives <= 0)) & ~_skipped(ranked)
     message = "ROC AUC is NaN where y_true has only one class. It needs positives and negatives."
     area = fill_undefined(area, one_sided, np.nan, message)
     nothing_to_average = 0.0 if average == "weighted" and multi_class != "ovo" else np.nan

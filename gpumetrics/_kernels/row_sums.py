@@ -41,4 +41,13 @@ def add_by_group(sums: Sums, name: str, values: Array, groups: Array) -> None:
         sums[name] += xp.sum(xp.astype(values, target.dtype, copy=False))
     else:
         added = scatter_add(groups, xp.astype(values, xp.float64, copy=False), size_of(target))
-        sums[name] += xp.reshape(xp.astype(added, target.dtype), target.shape)
+        add_table(sums, name, added)
+
+
+def add_table(sums: Sums, name: str, flat: Array) -> None:
+    """Add a vector with one value for each of those in `sums[name]`."""
+    xp, target = namespace(flat), sums[name]
+    if xp is np:
+        target += flat.astype(target.dtype, copy=False).reshape(target.shape)
+    else:
+        sums[name] += xp.reshape(xp.astype(flat, target.dtype, copy=False), target.shape)

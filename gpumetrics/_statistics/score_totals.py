@@ -19,13 +19,8 @@ from gpumetrics._inputs.labels import (
     with_codes,
 )
 from gpumetrics._kernels.faults import Faults, speculate
-from gpumetrics._kernels.row_terms import (
-    Kind,
-    Term,
-    count_unnormalized_rows,
-    reduce_rows,
-    zero_sums,
-)
+from gpumetrics._kernels.row_terms import count_unnormalized_rows, reduce_rows, zero_sums
+from gpumetrics._kernels.score_terms import Kind, Term
 from gpumetrics._statistics.base import State, Statistic
 
 _KINDS = {"log": Kind.LOG, "brier": Kind.BRIER, "hinge": Kind.HINGE, "top_k": Kind.TOP_K}
@@ -41,11 +36,15 @@ class Totals(NamedTuple):
     total: HostArray  # of the weighted terms; a Brier term covers every class, also of two
     weight: HostArray  # what the total is a mean over
     rows: HostArray  # the number of samples, whatever their weights
-    # (problems, classes): the weight of the samples in each class, and of those outside it.
-    # There is one problem, except that a multilabel task has one per label.
+    # (problems, classes): the weight of the samples in each class. There is one problem, except
+    # that a multilabel task has one per label.
     inside: HostArray
-    outside: HostArray
     unnormalized: int  # rows of probabilities that do not sum to 1
+    zeros: HostArray | None = None  # for a one-hot y_true, the weight of each column's zeros
+
+    def outside(self) -> HostArray:
+        """The weight of the samples outside each class."""
+        return _sum_of_others(self.inside) if self.zeros is None else self.zeros
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +60,8 @@ class ScoreTotals(Statistic[Totals]):
 
     R and T are 1, with two exceptions for a single score. In a stream whose labels are not
     declared R is 2: the smallest label so far is taken as negative, and as positive. For top-k
-    without `predictions` T is 2: the cutoff is 0.5, and 0.
+    without `predictions` T is 2: the cutoff is 0.5, and 0; one call leaves out the second if it
+    cannot apply.
     """
 
     name = "score_totals"
@@ -124,16 +124,18 @@ class ScoreTotals(Statistic[Totals]):
             self._require_classes(classes, counts, layout, were_found=known is None)
             role = int(totals.shape[-2] == 2 and self._positive(classes) == 0)
             counts, weights = counts[..., None, :], weights[..., None, :]
-        total = np.where(irregular[..., 0] > 0, totals[..., role, -1], totals[..., role, 0])
+        total = totals[..., role, 0]
+        if totals.shape[-1] > 1:
+            total = np.where(irregular[..., 0] > 0, totals[..., role, 1], total)
         weight, rows = weights.sum(axis=(-2, -1)), counts.sum(axis=-1).max(axis=-1)
-        inside, outside = weights, _sum_of_others(weights)
+        zeros = None
         if _is_one_hot(layout, reading):
             weight = weight / layout.width
-            inside, outside = weights[..., None, :, 1], weights[..., None, :, 0]
+            weights, zeros = weights[..., None, :, 1], weights[..., None, :, 0]
         elif self.term == "brier" and layout.form != "classes":
             total = 2 * total
         unnormalized = 0 if self.term == "top_k" else int(irregular.sum())
-        return Totals(total, weight, rows, inside, outside, unnormalized)
+        return Totals(total, weight, rows, weights, unnormalized, zeros)
 
     def _known_classes(self, layout: Layout, reading: Reading) -> HostArray | None:
         if layout.form == "matrix":
@@ -165,9 +167,12 @@ class ScoreTotals(Statistic[Totals]):
         terms = self._terms(batch, classes)
         if len(terms) == len(terms[0]) == 1:
             return add(terms[0][0], into)
-        parts = [[add(term) for term in role] for role in terms]
+        first = add(terms[0][0])
+        if xp is np and not (batch.reading.streamed or first["irregular"].any()):
+            return first  # all scores are in [0, 1], and no more will come: the cutoff is 0.5
+        parts = [[first if term is terms[0][0] else add(term) for term in role] for role in terms]
         by_role = [xp.concat([part["totals"] for part in role], axis=-1) for role in parts]
-        state = {**parts[0][0], "totals": xp.concat(by_role, axis=-2)}
+        state = {**first, "totals": xp.concat(by_role, axis=-2)}
         if into is None:
             return state
         for name in _SUMS:
@@ -208,6 +213,8 @@ class ScoreTotals(Statistic[Totals]):
     ) -> None:
         """Without a label for each column, nothing says which column is whose."""
         if layout.width == 1 and self.term in ("brier", "hinge"):
+            return
+        if np.count_nonzero(counts) == counts.size and len(classes) == counts.shape[-1]:
             return
         seen = counts.reshape(-1, counts.shape[-1]).sum(axis=0)
         if were_found:

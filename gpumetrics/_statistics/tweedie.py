@@ -121,5 +121,7 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         mean = exact_difference(sums.centre, -sums.first / sums.weight)
         excess = sums.weight * deviance(mean, Exact(sums.centre), self.power)
         constant = without(sums.about_centre, excess)
-        constant[(mean.value <= 0) & (constant != 0)] = np.nan
+        # A mean of 0 without a loss is that of a constant target.
+        is_negative = without(sums.centre, -sums.first / sums.weight) < 0
+        constant[is_negative | ((mean.value <= 0) & (constant != 0))] = np.nan
         return Losses(sums.n_samples, sums.weight, sums.model, constant)

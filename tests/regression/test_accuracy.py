@@ -81,6 +81,13 @@ def test_d2_tweedie_when_the_first_batches_have_no_positive_mean(backend, power,
     assert_exact(backend, "d2_tweedie_score", y, np.abs(y) + 0.5, power=power)
 
 
+@pytest.mark.parametrize("y", [[-1.0, -2, -3], [0.0, 0, -1], [-2.0, 1, 1]])
+def test_d2_tweedie_without_a_positive_mean(backend, y):
+    with pytest.warns(gpumetrics.UndefinedMetricWarning, match="must be positive"):
+        score = gpumetrics.d2_tweedie_score(backend.array(y), backend.array([1.0, 2, 3]), power=-1)
+    assert np.isnan(score)
+
+
 CENTRED = [
     ("r2_score", {}),
     ("explained_variance_score", {}),

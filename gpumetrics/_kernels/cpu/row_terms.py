@@ -10,8 +10,9 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.cpu.jit import kernel, read_only, readable, summing_kernel
 from gpumetrics._kernels.faults import Fault, Faults
 from gpumetrics._kernels.row_sums import Sums, add_in_runs
-from gpumetrics._kernels.row_terms import Kind, Term, class_slots
+from gpumetrics._kernels.row_terms import class_slots
 from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.score_terms import Kind, Term
 
 # A sample's flags: the bits of its faults, and one more.
 _NOT_FINITE = 1 << Fault.PRED_NOT_FINITE

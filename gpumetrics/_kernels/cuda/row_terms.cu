@@ -14,7 +14,7 @@ constexpr double LOGIT_HEADROOM = 300;
 
 enum Kind { LOG, BRIER, LOG_OF_LOGITS, BRIER_OF_LOGITS, HINGE, TOP_K };
 
-// As in row_terms.py.
+// As in score_terms.py.
 struct Term {
   int kind;
   double epsilon, sum_tolerance, cutoff;

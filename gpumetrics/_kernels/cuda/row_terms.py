@@ -7,8 +7,8 @@ from gpumetrics._kernels.cuda.grid_sum import scratch_for
 from gpumetrics._kernels.cuda.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.row_sums import Sums
-from gpumetrics._kernels.row_terms import Term
 from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.score_terms import Term
 
 REDUCE_ROWS = Kernel("row_terms.cu", "reduce_rows", combinations(FLOATS))
 

@@ -98,13 +98,13 @@ def d2_log_loss_score(
     """
     y_proba = _under_either_name(y_proba, y_pred)
     totals = _summarize("log", y_true, y_proba, sample_weight, labels, needs_two_samples=True)
-    whole = totals.inside + totals.outside
+    inside, outside = totals.inside, totals.outside()
     share, rest = (
-        np.clip(divide(part, whole), _EPSILON, 1 - _EPSILON)
-        for part in (totals.inside, totals.outside)
+        np.clip(divide(part, inside + outside), _EPSILON, 1 - _EPSILON)
+        for part in (inside, outside)
     )
-    baseline = -totals.inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
-    return deliver(_explained(totals, baseline), y_proba)
+    baseline = -inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
+    return deliver(_explained(totals, outside, baseline), y_proba)
 
 
 @metric("classification")
@@ -188,8 +188,9 @@ def d2_brier_score(
     totals = _summarize(
         "brier", y_true, y_proba, sample_weight, labels, pos_label, needs_two_samples=True
     )
-    baseline = totals.inside * divide(totals.outside, totals.inside + totals.outside)
-    return deliver(_explained(totals, baseline), y_proba)
+    outside = totals.outside()
+    baseline = totals.inside * divide(outside, totals.inside + outside)
+    return deliver(_explained(totals, outside, baseline), y_proba)
 
 
 def _under_either_name(y_proba: ArrayLike, y_pred: ArrayLike) -> ArrayLike:
@@ -225,7 +226,7 @@ def _summarize(
     return totals
 
 
-def _explained(totals: Totals, baseline_by_class: HostArray) -> HostArray:
+def _explained(totals: Totals, outside: HostArray, baseline_by_class: HostArray) -> HostArray:
     """D², from the total loss of the model that predicts each class's frequency."""
     # A label whose entries are all masked has no frequency, and no loss.
     baseline = np.where(totals.inside == 0, 0, baseline_by_class).sum(axis=(-2, -1))
@@ -234,7 +235,7 @@ def _explained(totals: Totals, baseline_by_class: HostArray) -> HostArray:
     # The two sums round differently, which must not give that very model a sign.
     score = np.where(np.abs(score) <= 4 * _EPSILON, 0.0, score)
     too_few = totals.rows < 2
-    one_class = ((totals.inside == 0) | (totals.outside == 0)).all(axis=(-2, -1))
+    one_class = ((totals.inside == 0) | (outside == 0)).all(axis=(-2, -1))
     message = "D² is not defined when y_true holds a single class: its frequency is never wrong."
     score = fill_undefined(score, one_class & ~too_few, score, message)
     return fill_undefined(score, too_few, np.nan, "D² is not defined for fewer than two samples.")

@@ -6,8 +6,9 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.cpu.jit import kernel
+from gpumetrics._kernels.cpu.radix_sort import radix_sorted
 from gpumetrics._kernels.cpu.rank_walk import walked_areas
-from gpumetrics._kernels.cpu.score_keys import dense_key_source, key_of, sort_all
+from gpumetrics._kernels.cpu.score_keys import dense_key_source, key_of
 from gpumetrics._kernels.rank_areas import (
     NARROW_KEYS,
     Segments,
@@ -42,8 +43,7 @@ def _areas(part: Segments, max_fpr: float) -> Areas:
     if part.weights is not None or (part.segments is not None and bit_width(part.scores) > 32):
         return walked_areas(part, max_fpr)
     # Each side's keys are sorted alone, with the segment in their upper half.
-    positives, negatives = _keys_by_side(part)
-    sort_all([positives, negatives])
+    positives, negatives = map(radix_sorted, _keys_by_side(part))
     if part.segments is None:
         sums = _sums_of_one(positives, negatives, max_fpr)
     else:

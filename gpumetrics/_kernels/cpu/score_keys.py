@@ -1,13 +1,12 @@
-"""Sorting by integer keys on several threads. The sort itself is NumPy's vectorised one."""
-
-import itertools
+"""Sorting by integer keys on several threads."""
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._kernels.cpu.jit import kernel
+from gpumetrics._kernels.cpu.radix_sort import radix_sorted
 from gpumetrics._kernels.score_keys import bit_width, key_source
-from gpumetrics._kernels.threads import parallel_map, split, worker_count
+from gpumetrics._kernels.threads import parallel_map, split
 
 _PER_THREAD = 1 << 18
 
@@ -23,26 +22,6 @@ def key_of(bits: int, magnitude: int) -> int:
     """`descending_keys` of a float whose bits outside the sign are `magnitude`; 0 means a key."""
     negative = np.int64(bits) >> 63
     return int(negative - ((bits & magnitude) ^ negative)) if magnitude else bits
-
-
-def sort_all(arrays: list[HostArray]) -> None:
-    """Sort each in place. One that would keep a thread busy alone is first cut at its median."""
-    total = sum(map(len, arrays))
-    if total < 2 * _PER_THREAD:
-        for array in arrays:
-            array.sort()
-        return
-    longest = max(_PER_THREAD, 1.25 * total / worker_count())
-
-    def halve(array: HostArray) -> list[HostArray]:
-        if len(array) <= longest:
-            return [array]
-        array.partition(middle := len(array) // 2)
-        return [array[:middle], array[middle:]]
-
-    while max(map(len, arrays)) > longest:
-        arrays = list(itertools.chain.from_iterable(parallel_map(halve, arrays)))
-    parallel_map(np.ndarray.sort, sorted(arrays, key=len, reverse=True))
 
 
 def sorted_samples(scores: HostArray, columns: list[Array]) -> tuple[HostArray, list[Array]]:
@@ -62,7 +41,7 @@ def sorted_samples(scores: HostArray, columns: list[Array]) -> tuple[HostArray, 
         lambda part: _pack(bits, magnitude, lost_bits, position_bits, part.start, order[part]),
         parts,
     )
-    sort_all([order])
+    order = radix_sorted(order)
     _unpack(order, position_bits, is_new)
     if lost_bits:
         _settle_ties(bits, magnitude, order, is_new)

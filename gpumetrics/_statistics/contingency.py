@@ -27,6 +27,7 @@ from gpumetrics._statistics.label_coding import (
     check_labels,
     count_found_labels,
     declared_labels,
+    host_tables,
     label_adder,
     listed_classes,
     require_samples,
@@ -149,6 +150,8 @@ class Contingency(Statistic[Table]):
         declared = declared_labels(layout, reading)
         true = declared.classes if declared else state["true_classes"]
         pred = declared.classes if declared else state["pred_classes"]
+        if "cells" not in state and size_of(state["counts"]) <= _ALWAYS_DENSE:
+            state = as_state(host_tables(state))  # finding its cells on a GPU would wait twice more
         runs = _runs(state)
         cells, tables = _summed(runs) if "cells" in state and runs[0].is_flat else runs[0]
         rows, columns = np.divmod(to_numpy(cells), max(len(pred), 1))

@@ -5,6 +5,7 @@
 #include "regression_sums.cuh"
 
 constexpr int BLOCK = 256;
+constexpr int RESIDENT_BLOCKS = 3;  // left to choose, the compiler spills to fit in more
 constexpr int ROWS_IN_FLIGHT = 4;
 
 // A thread's place in its block, and the entries that it reads.
@@ -159,7 +160,7 @@ __device__ void reduce(Sums sums, const Samples& samples, bool is_typed, const F
 }
 
 template <int TERM, typename T>
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
     term_totals(Samples samples, bool is_typed, Faults faults, int width, double* partials,
                 unsigned* finished, double* table, bool adds, double parameter) {
   const Totals<TERM> sums{{}, parameter};
@@ -167,7 +168,7 @@ __global__ void __launch_bounds__(BLOCK)
 }
 
 template <bool CENTRE_ERRORS, typename T>
-__global__ void __launch_bounds__(BLOCK)
+__global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS)
     centred_moments(Samples samples, bool is_typed, Faults faults, int width, double* partials,
                     unsigned* finished, double* table, bool adds) {
   const Moments<CENTRE_ERRORS> sums{};

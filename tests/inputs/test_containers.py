@@ -56,11 +56,9 @@ CONTAINERS = {
     "byte-swapped": lambda array: array.astype(array.dtype.newbyteorder()),
     "unmasked": np.ma.masked_array,
     "pandas": pandas_of,
-    "pandas nullable": lambda array: pandas_of(array).convert_dtypes(
-        convert_integer=array.dtype.kind == "i"
-    ),
-    "pandas arrow": lambda array: pandas_of(array).convert_dtypes(
-        convert_integer=array.dtype.kind == "i", dtype_backend="pyarrow"
+    "pandas nullable": lambda array: pandas_of(array, dtype=pd.array(array.ravel()).dtype),
+    "pandas arrow": lambda array: pandas_of(
+        array, dtype=pd.ArrowDtype(pa.array(array.ravel()).type)
     ),
     "pandas categorical": lambda array: pandas_of(array, dtype="category"),
     "polars": polars_of,

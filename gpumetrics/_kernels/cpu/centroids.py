@@ -7,6 +7,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.cpu.jit import kernel, summing_kernel
+from gpumetrics._kernels.cpu.prefetch import prefetch_past
 from gpumetrics._kernels.partition import Partition, even_slices
 from gpumetrics._kernels.threads import parallel_map, split
 
@@ -52,6 +53,7 @@ def _accumulate(
 def _add_shifted(points: HostArray, codes: HostArray, anchors: HostArray, sums: HostArray) -> None:
     n_features = points.shape[1]
     for i in range(len(points)):
+        prefetch_past(points, i)
         cluster, square = codes[i], 0.0
         for feature in range(n_features):
             shifted = _difference(points[i, feature], anchors[cluster, feature])
@@ -65,6 +67,7 @@ def _add_radii(
     points: HostArray, codes: HostArray, anchors: HostArray, offsets: HostArray, sums: HostArray
 ) -> None:
     for i in range(len(points)):
+        prefetch_past(points, i)
         cluster, square = codes[i], 0.0
         for feature in range(points.shape[1]):
             shifted = _difference(points[i, feature], anchors[cluster, feature])

@@ -48,7 +48,9 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
     scores, weights = score_rows(samples), samples.weights
     if weights is not None:
         weights = xp.reshape(xp.astype(weights, xp.float64, copy=False), (-1,))
-        weights = zero_unless(xp.isfinite(weights), weights)
+        is_finite = xp.isfinite(weights)
+        if copy or xp is not np or not is_finite.all():
+            weights = zero_unless(is_finite, weights)
     labels = parts[0] if len(parts) == 1 else xp.concat(parts)
     return Kept(xp.asarray(scores, copy=True) if copy else scores, labels, weights)
 

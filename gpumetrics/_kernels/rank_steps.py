@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._kernels.dispatch import primitive
 from gpumetrics._kernels.samples import chunk_elements, zero_unless
 from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._kernels.score_keys import descending_keys, sorting_order
@@ -40,18 +41,24 @@ class Steps(NamedTuple):
 
     def weigh(self, sides: Array, weights: Array = None) -> Weights:
         """Per step, from sides and weights in the samples' own order."""
-        xp, size = namespace(sides), self.leaders.shape[0]
-        sides = xp.take(sides, self.order)
-        weights = None if weights is None else xp.take(weights, self.order)
-
-        def total(side: int) -> Array:
-            amounts = xp.astype(sides == side, xp.float64)
-            amounts = amounts if weights is None else amounts * weights
-            return amounts if size == sides.shape[0] else scatter_add(self.index, amounts, size)
-
-        return Weights(total(1), total(0))
+        return weigh_steps(sides, weights, self)
 
 
+@primitive
+def weigh_steps(sides: Array, weights: Array, steps: Steps) -> Weights:
+    xp, size = namespace(sides), steps.leaders.shape[0]
+    sides = xp.take(sides, steps.order)
+    weights = None if weights is None else xp.take(weights, steps.order)
+
+    def total(side: int) -> Array:
+        amounts = xp.astype(sides == side, xp.float64)
+        amounts = amounts if weights is None else amounts * weights
+        return amounts if size == sides.shape[0] else scatter_add(steps.index, amounts, size)
+
+    return Weights(total(1), total(0))
+
+
+@primitive
 def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
     """For 1-D scores; each segment is a ranking of its own. Waits for the device."""
     xp, keys = namespace(scores), descending_keys(scores)

@@ -27,3 +27,11 @@ def test_it_sorts_as_numpy_does(spread, dtype):
     for n in (0, 1, 24, 25, 26, 1000, 2**17, 2**17 + 1, 300_001):
         keys = SPREADS[spread](rng, n, np.iinfo(dtype)).astype(dtype)
         np.testing.assert_array_equal(radix_sorted(keys.copy()), np.sort(keys), strict=True)
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+@pytest.mark.parametrize("n", [25, 1000, 300_001])
+def test_low_bits_that_are_in_order_stay_so(spread, n):
+    rng, bits = np.random.default_rng(0), n.bit_length()
+    words = SPREADS[spread](rng, n, np.iinfo("int64")) >> bits << bits | np.arange(n)
+    np.testing.assert_array_equal(radix_sorted(words.copy(), bits), np.sort(words), strict=True)

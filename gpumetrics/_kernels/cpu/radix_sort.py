@@ -17,16 +17,19 @@ _DIGIT_BITS = 11
 _INSERTED = 24  # keys; so few sort fastest by insertion
 
 
-def radix_sorted(keys: HostArray) -> HostArray:
-    """The keys in ascending order. The argument is overwritten."""
+def radix_sorted(keys: HostArray, sorted_bits: int = 0) -> HostArray:
+    """The keys in ascending order. The argument is overwritten.
+
+    If the keys come in the order of their lowest `sorted_bits` bits, those take no pass.
+    """
     if len(keys) <= 4 * _BUCKET:
-        _sort_run(keys, np.empty_like(keys))
+        _sort_run(keys, np.empty_like(keys), sorted_bits)
         return keys
     dealt, bounds = _dealt_into_buckets(keys)
 
     def sort(buckets: slice) -> None:
         own = bounds[buckets.start : buckets.stop + 1]
-        _sort_buckets(dealt, own, keys[own[0] : own[-1]])
+        _sort_buckets(dealt, own, keys[own[0] : own[-1]], sorted_bits)
 
     parallel_map(sort, split(len(bounds) - 1, at_least=1))
     return dealt
@@ -86,13 +89,13 @@ def _deal(
 
 
 @kernel
-def _sort_buckets(keys: HostArray, bounds: HostArray, spare: HostArray) -> None:
+def _sort_buckets(keys: HostArray, bounds: HostArray, spare: HostArray, sorted_bits: int) -> None:
     for i in range(len(bounds) - 1):
-        _sort_run(keys[bounds[i] : bounds[i + 1]], spare)
+        _sort_run(keys[bounds[i] : bounds[i + 1]], spare, sorted_bits)
 
 
 @kernel
-def _sort_run(keys: HostArray, spare: HostArray) -> None:
+def _sort_run(keys: HostArray, spare: HostArray, sorted_bits: int) -> None:
     """Sorts by the two leading digits that vary, then again where many keys share both."""
     slots = np.empty((2, 1 << _DIGIT_BITS), np.int64)
     pending = [(0, len(keys))]
@@ -101,13 +104,14 @@ def _sort_run(keys: HostArray, spare: HostArray) -> None:
         run = keys[start:stop]
         if len(run) > _INSERTED:
             low, high = _extremes(run)
-            varying = _bit_length(_leading(high, low, 0))
+            low = low >> sorted_bits << sorted_bits
+            varying = _bit_length(_leading(high, low, sorted_bits))
             if varying == 0:
                 continue
             digit = min(_DIGIT_BITS, (varying + 1) // 2, _bit_length(np.uint64(len(run))) // 2 + 3)
-            shift = max(0, varying - 2 * digit)
+            shift = sorted_bits + max(0, varying - 2 * digit)
             _sort_by_digits(run, spare, low, shift, digit, slots)
-            if shift == 0:
+            if shift == sorted_bits:
                 continue
             first = 0  # of the keys not yet known to be within `_INSERTED` places of their own
             while first + _INSERTED < len(run):

@@ -1,5 +1,6 @@
 """Rank areas with weights or wide keys: one walk down the sorted samples."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,11 @@ from gpumetrics._kernels.cpu.jit import kernel
 from gpumetrics._kernels.cpu.score_keys import sorted_samples
 from gpumetrics._kernels.rank_areas import Segments
 from gpumetrics._kernels.rank_steps import Areas, ratio
+from gpumetrics._kernels.threads import parallel_map, split
+
+_PER_THREAD = 1 << 18
+_ROWS_PER_TALLY = 16
+_PADDING = 2  # tallies, so that no two workers write to one cache line
 
 # What `_walk` keeps per segment: sums with their rounding errors, and where the open step began.
 _SUMS = ("positives", "negatives", "tp", "fp", "roc", "precision")
@@ -19,13 +25,26 @@ _TALLY = np.dtype([*((name, np.float64) for name in _FLOATS), ("open_step", np.i
 def walked_areas(part: Segments, max_fpr: float) -> Areas:
     """Any weights and segments: one sort by score, and running sums per segment."""
     is_new, columns = sorted_samples(part.scores, [part.sides, part.weights, part.segments])
-    sides, weights, segments = columns
-    tallies = np.zeros(part.n_segments, _TALLY)
-    _total(sides, weights, segments, tallies)
-    _walk(is_new, sides, weights, segments, max_fpr, tallies)
-    positives, negatives = tallies["positives"], tallies["negatives"]
-    areas = ratio(tallies["roc"], negatives), ratio(tallies["precision"], positives)
-    return Areas(positives, negatives, *areas)
+    runs = _whole_steps(is_new, at_least=max(_PER_THREAD, _ROWS_PER_TALLY * part.n_segments))
+    rows = [[None if column is None else column[run] for column in columns] for run in runs]
+    tallies = np.zeros((len(runs), part.n_segments + _PADDING), _TALLY)[:, : part.n_segments]
+    parallel_map(lambda i: _total(*rows[i], tallies[i]), range(len(runs)))
+    for reached, side in (("tp", "positives"), ("fp", "negatives")):
+        so_far = tallies[side].cumsum(axis=0)
+        tallies[reached][1:] = tallies[f"{reached}_above"][1:] = so_far[:-1]
+        tallies[side] = so_far[-1]
+    parallel_map(lambda i: _walk(is_new[runs[i]], *rows[i], max_fpr, tallies[i]), range(len(runs)))
+    positives, negatives = tallies["positives"][0], tallies["negatives"][0]
+    roc, precision = tallies["roc"].sum(axis=0), tallies["precision"].sum(axis=0)
+    return Areas(positives, negatives, ratio(roc, negatives), ratio(precision, positives))
+
+
+def _whole_steps(is_new: HostArray, *, at_least: int) -> list[slice]:
+    """A run of the sorted samples per worker, cut only between different scores."""
+    even = (run.start for run in split(len(is_new), at_least=at_least)[1:])
+    cuts = {start + int(is_new[start:].argmax()) for start in even}
+    bounds = [0, *sorted(cut for cut in cuts if is_new[cut]), len(is_new)]
+    return [slice(*pair) for pair in itertools.pairwise(bounds)]
 
 
 @kernel

@@ -25,7 +25,13 @@ def key_of(bits: int, magnitude: int) -> int:
 
 
 def sorted_samples(scores: HostArray, columns: list[Array]) -> tuple[HostArray, list[Array]]:
-    """By falling score: whether each sample's score is a new one, and the columns in that order.
+    """By falling score: whether each sample's score is a new one, and the columns in that order."""
+    order, is_new = falling_order(scores)
+    return is_new, [None if each is None else gather(each, order) for each in columns]
+
+
+def falling_order(scores: HostArray) -> tuple[HostArray, HostArray]:
+    """The stable order by falling score, and in that order, whether each score is a new one.
 
     Sorts words that hold a sample's position under as many leading bits of its key as fit.
     """
@@ -41,15 +47,16 @@ def sorted_samples(scores: HostArray, columns: list[Array]) -> tuple[HostArray, 
         lambda part: _pack(bits, magnitude, lost_bits, position_bits, part.start, order[part]),
         parts,
     )
-    order = radix_sorted(order)
+    order = radix_sorted(order, position_bits)
     _unpack(order, position_bits, is_new)
     if lost_bits:
         _settle_ties(bits, magnitude, order, is_new)
-    return is_new, [None if each is None else _gather(each, order, parts) for each in columns]
+    return order, is_new
 
 
-def _gather(values: HostArray, order: HostArray, parts: list[slice]) -> HostArray:
+def gather(values: HostArray, order: HostArray) -> HostArray:
     values, result = np.ascontiguousarray(values), np.empty(len(order), values.dtype)
+    parts = split(len(order), at_least=_PER_THREAD)
     parallel_map(lambda part: values.take(order[part], out=result[part], mode="clip"), parts)
     return result
 
@@ -83,7 +90,7 @@ def _settle_ties(bits: HostArray, magnitude: int, order: HostArray, is_new: Host
     found = np.empty((2, len(order)), np.int64)
     doubtful, keys = found[:, : _find_doubtful(bits, magnitude, order, is_new, *found)]
     # Whole keys order the runs as their leading bits did, so one sort serves them all.
-    within = np.argsort(keys)
+    within = np.argsort(keys, stable=True)
     order[doubtful] = order[doubtful[within]]
     is_new[doubtful[1:]] = keys[within[1:]] != keys[within[:-1]]
 

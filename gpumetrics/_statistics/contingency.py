@@ -71,11 +71,20 @@ class Table(NamedTuple):
                 f"A {shape[0]:,} × {shape[1]:,} matrix is over the limit of "
                 f"{MAX_LABELS_IN_MATRIX:,}² cells. {alternative}"
             )
-        row, column = positions(rows, self.rows), positions(columns, self.columns)
-        inside = (row >= 0) & (column >= 0)
-        matrix = np.zeros((*self.values.shape[:-1], *shape), self.values.dtype)
-        matrix[..., row[inside], column[inside]] = self.values[..., inside]
-        return matrix
+        values, (row, column) = self.cells_among(rows, columns)
+        matrix = np.zeros((*values.shape[:-1], math.prod(shape)), values.dtype)
+        matrix[..., row * shape[1] + column] = values
+        return matrix.reshape(*values.shape[:-1], *shape)
+
+    def cells_among(
+        self, rows: HostArray, columns: HostArray
+    ) -> tuple[HostArray, tuple[HostArray, HostArray]]:
+        """The values of the cells in these rows and columns, and their places among them."""
+        row = positions(rows, np.arange(len(self.true_classes)))[self.rows]
+        column = positions(columns, np.arange(len(self.pred_classes)))[self.columns]
+        if (inside := (row >= 0) & (column >= 0)).all():
+            return self.values, (row, column)
+        return self.values[..., inside], (row[inside], column[inside])
 
 
 def _sum_by(index: HostArray, cells: HostArray, size: int) -> HostArray:

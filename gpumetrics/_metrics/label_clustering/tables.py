@@ -6,7 +6,6 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import is_sparse, to_numpy
 from gpumetrics._errors import import_optional, warn
-from gpumetrics._inputs.labels import positions
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._kernels.counts import Tables
@@ -85,7 +84,5 @@ def contingency_matrix(
     if table.values.ndim > 1:
         raise ValueError("sparse=True has no form per group.")
     scipy_sparse = import_optional("scipy.sparse", needed_for="sparse=True", install="scipy")
-    row, column = positions(rows, table.rows), positions(columns, table.columns)
-    inside = (row >= 0) & (column >= 0)
-    cells = table.values[inside], (row[inside], column[inside])
+    cells = table.cells_among(rows, columns)
     return scipy_sparse.csr_matrix(cells, shape=(len(rows), len(columns)), dtype=dtype)

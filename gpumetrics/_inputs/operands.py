@@ -10,9 +10,11 @@ from gpumetrics._arrays import libraries
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
+from gpumetrics._kernels.strings import string_examples
 
 _PLAIN_DTYPES = {np.dtype(code): np.dtype(code).name for code in "?bhilqBHILQefd"}
 _EXACT_IN_FLOAT = 2**53
+_MANY_STRINGS = 1 << 11
 
 
 class Operand(NamedTuple):
@@ -97,6 +99,10 @@ def _from_host_container(value: Any, name: str) -> Operand:
     _check_array(array, value, name)
     if isinstance(value, list | tuple) and _may_have_coerced(array):
         array = np.asarray(value, dtype=object)
+    if array.dtype.kind in "US" and array.size >= _MANY_STRINGS:
+        examples, codes = string_examples(array)
+        table = _from_objects(examples, name)
+        return table.holding(table.values[codes])
     if array.dtype.kind in "OUST":
         return _from_objects(array, name)
     if array.dtype.kind in "mM":

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from gpumetrics._inputs.operands import as_operand
+
+NAMES = {
+    "few": ["cat", "dog", "", "größe", "猫", "a\0b", "a"],
+    "more than there are slots": [f"item {index}" for index in range(100_000)],
+    "long, and alike until the end": ["x" * 300 + end for end in "abc"],
+    "bytes": [b"cat", b"do", b"\xff"],
+    "empty": [""],
+}
+VIEWS = {
+    "plain": lambda strings: strings,
+    "strided": lambda strings: strings[::-3],
+    "column": lambda strings: strings[:, None],
+    "byte-swapped": lambda strings: strings.astype(strings.dtype.newbyteorder()),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("names", NAMES)
+def test_each_string_gets_its_place_among_the_sorted_distinct_ones(names, view):
+    distinct = np.array(NAMES[names])
+    strings = VIEWS[view](np.random.default_rng(0).choice(distinct, max(9000, len(distinct))))
+    vocabulary, codes = np.unique(strings, return_inverse=True)
+    operand = as_operand(strings, "y_true")
+    np.testing.assert_array_equal(operand.vocabulary, vocabulary)
+    np.testing.assert_array_equal(operand.values, codes, strict=True)

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
 from gpumetrics._kernels.samples import zero_unless
 from gpumetrics._kernels.scatter import scatter_add
 
 _WEIGHT_BITS = 61
 _TIE_BITS = 52  # shares of the weight that agree in this many bits are equal, as 0.1 + 0.2 and 0.3
+_PILOT = 1 << 14  # rows that say roughly where a quantile is
+_PILOT_MARGIN = 0.03  # of the weight: several standard errors
 
 
 @np.errstate(all="ignore")
@@ -27,7 +29,11 @@ def quantiles(
         shape = (values.shape[1],) if groups is None else (n_groups, values.shape[1])
         return xp.full(shape, math.nan, dtype=xp.float64, device=device_of(values))
     if weights is not None or groups is not None:
-        lower, upper = _weighted_bounds(values.T, level, weights, groups, n_groups)
+        units = _as_integers(values, weights, groups, n_groups)
+        if xp is np and groups is None and len(units) >= 4 * _PILOT and units.min() >= 0:
+            lower, upper = np.stack([_bracketed_bounds(row, level, units) for row in values.T], 1)
+        else:
+            lower, upper = _weighted_bounds(values.T, level, units, groups, n_groups)
     elif xp is np and not np.isnan(values).any():
         lower, upper = _selected_bounds(values.T, level)
     else:
@@ -54,15 +60,26 @@ def _sorted_bounds(rows: Array, level: float) -> tuple[Array, Array]:
     return _at(rows, xp.astype(low, xp.int64)), _at(rows, xp.astype(high, xp.int64))
 
 
+def _bracketed_bounds(values: HostArray, level: float, units: HostArray) -> HostArray:
+    """(2, 1). Sorts only the values near a pilot's quantile, with each tail as one sample."""
+
+    def bounds(values: HostArray, level: float, units: HostArray) -> HostArray:
+        return np.concat(_weighted_bounds(values[None, :], level, units, None, 0))
+
+    step = len(values) // _PILOT
+    low = bounds(values[::step], max(level - _PILOT_MARGIN, 0), units[::step])[0]
+    high = bounds(values[::step], min(level + _PILOT_MARGIN, 1), units[::step])[1]
+    near = np.flatnonzero((values >= low) & (values <= high))
+    tails = units @ (values < low), units @ (values > high)
+    found = bounds(np.append(values[near], [-np.inf, np.inf]), level, np.append(units[near], tails))
+    return found if np.isfinite(found).all() else bounds(values, level, units)
+
+
 def _weighted_bounds(
-    rows: Array, level: float, weights: Array, groups: Array, n_groups: int
+    rows: Array, level: float, units: Array, groups: Array, n_groups: int
 ) -> tuple[Array, Array]:
     xp, device = namespace(rows), device_of(rows)
     order = _argsort(rows, stable=False)
-    if weights is None:
-        units = xp.ones(rows.shape[1], dtype=xp.int64, device=device)
-    else:
-        units = _as_integers(weights, groups, n_groups)
     if groups is None:
         edges = xp.arange(2, device=device) * rows.shape[1]
     else:
@@ -103,9 +120,11 @@ def _weighted_bounds(
     )
 
 
-def _as_integers(weights: Array, groups: Array, n_groups: int) -> Array:
+def _as_integers(values: Array, weights: Array, groups: Array, n_groups: int) -> Array:
     """Each group's weights in units so small that they fill an int64, whose sums are exact."""
-    xp = namespace(weights)
+    xp = namespace(values)
+    if weights is None:
+        return xp.ones(values.shape[0], dtype=xp.int64, device=device_of(values))
     if groups is None:
         size, total = xp.sum(xp.abs(weights)), xp.sum(weights)
     else:

@@ -184,6 +184,24 @@ def test_weighted_medians_with_ties_and_zero_weights(backend):
             assert_agrees(result, expected)
 
 
+LONG_WEIGHTS = {
+    "random": lambda rng, y: rng.integers(0, 9, len(y)),
+    "equal": lambda rng, y: np.ones(len(y)),
+    "one outweighs the rest": lambda rng, y: np.where(y == y[1:].max(), len(y), 1),
+    "zero on every even row": lambda rng, y: np.arange(len(y)) % 2,
+}
+
+
+@pytest.mark.parametrize("weights", LONG_WEIGHTS)
+@pytest.mark.parametrize("decimals", [1, 12])
+def test_long_weighted_medians_do_not_depend_on_the_pilot(weights, decimals):
+    rng = np.random.default_rng(0)
+    y = rng.exponential(size=(70_000, 2)).round(decimals)
+    w = LONG_WEIGHTS[weights](rng, y[:, 0])
+    result = gpumetrics.median_absolute_error(y, 0 * y, sample_weight=w, multioutput="raw_values")
+    assert_agrees(result, np.median(np.repeat(y, w.astype(int), axis=0), axis=0))
+
+
 def test_a_median_under_negative_weights_is_the_first_crossing(backend):
     y, w = np.arange(1.0, 7), np.array([1, 3, -3, -1, 1, 4])
     assert_exact(backend, "median_absolute_error", y, 0 * y, w)

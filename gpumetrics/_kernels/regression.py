@@ -27,6 +27,7 @@ from gpumetrics._kernels.threads import parallel_map, single_threaded_blas
 
 SQUARED = Term("squared")
 _GUESS_ROWS = 7
+_HOST_CHUNK = 1 << 17  # on smaller ones the passes are so short that threads queue for the GIL
 
 
 @primitive
@@ -186,7 +187,7 @@ def _reduce(
         with np.errstate(all="ignore"):
             return functools.reduce(merge, map(table_of, chunks))
 
-    chunks = list(samples.chunks())
+    chunks = list(samples.chunks(elements=_HOST_CHUNK if xp is np else 0))
     if len(chunks) == 1:
         return table_of(samples)
     if xp is not np:

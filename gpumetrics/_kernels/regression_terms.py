@@ -106,7 +106,9 @@ def widen(array: Array) -> Exact:
 def subtract(left: Array, right: Array) -> Array:
     """A new float64 array, rounded once whatever the dtypes."""
     if isinstance(left, np.ndarray) and not (may_round(left) or may_round(right)):
-        return np.subtract(left, right, dtype=np.float64)
+        difference = left.astype(np.float64)
+        difference -= right
+        return difference
     return widen(left).minus(widen(right))
 
 

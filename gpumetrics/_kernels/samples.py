@@ -3,8 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from gpumetrics._arrays.libraries import Array, is_floating, namespace
 from gpumetrics._kernels.faults import Fault, Faults
+
+# Until glibc has freed a block this large, it hands each chunk's temporaries back to the system,
+# and faulting them in again takes several times as long as the arithmetic. No page is touched.
+np.empty(1 << 24, np.uint8)
 
 
 class Samples(NamedTuple):

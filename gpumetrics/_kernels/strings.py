@@ -17,7 +17,8 @@ def string_examples(strings: HostArray) -> tuple[HostArray, HostArray]:
     The strings that hash to a slot share one example. Any that differs from it is its own.
     """
     flat = np.ascontiguousarray(strings).reshape(-1)
-    characters = flat.view(np.uint32 if flat.dtype.kind == "U" else np.uint8).reshape(len(flat), -1)
+    character = np.uint32 if flat.dtype.kind == "U" else np.uint8
+    characters: HostArray = flat.view(character).reshape(len(flat), -1)
     factors = np.full(characters.shape[1], _MULTIPLIER, np.uint32).cumprod(dtype=np.uint32)
     chunks = even_slices(len(flat), _CHUNK_BYTES // flat.itemsize)
     codes, row_of_slot = np.empty(len(flat), np.int64), np.full(1 << _SLOT_BITS, -1)

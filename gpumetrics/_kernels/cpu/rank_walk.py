@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._kernels.cpu.jit import kernel
 from gpumetrics._kernels.cpu.score_keys import sorted_samples
 from gpumetrics._kernels.rank_areas import Segments
@@ -26,7 +26,7 @@ def walked_areas(part: Segments, max_fpr: float) -> Areas:
     """Any weights and segments: one sort by score, and running sums per segment."""
     is_new, columns = sorted_samples(part.scores, [part.sides, part.weights, part.segments])
     runs = _whole_steps(is_new, at_least=max(_PER_THREAD, _ROWS_PER_TALLY * part.n_segments))
-    rows = [[None if column is None else column[run] for column in columns] for run in runs]
+    rows = [_cut(run, *columns) for run in runs]
     tallies = np.zeros((len(runs), part.n_segments + _PADDING), _TALLY)[:, : part.n_segments]
     parallel_map(lambda i: _total(*rows[i], tallies[i]), range(len(runs)))
     for reached, side in (("tp", "positives"), ("fp", "negatives")):
@@ -37,6 +37,16 @@ def walked_areas(part: Segments, max_fpr: float) -> Areas:
     positives, negatives = tallies["positives"][0], tallies["negatives"][0]
     roc, precision = tallies["roc"].sum(axis=0), tallies["precision"].sum(axis=0)
     return Areas(positives, negatives, ratio(roc, negatives), ratio(precision, positives))
+
+
+def _cut(
+    run: slice, sides: Array, weights: Array, segments: Array
+) -> tuple[HostArray, HostArray | None, HostArray | None]:
+    return (
+        sides[run],
+        None if weights is None else weights[run],
+        None if segments is None else segments[run],
+    )
 
 
 def _whole_steps(is_new: HostArray, *, at_least: int) -> list[slice]:

@@ -58,13 +58,14 @@ def find_classes(
         return labels.vocabulary[classes]
     if classes.dtype.kind != "f":
         return classes
-    valid = np.isfinite(classes) & (fractions or classes == np.floor(classes))
+    finite = np.isfinite(classes)
+    valid = finite & (fractions or classes == np.floor(classes))
     if not valid.all():
-        _report_non_labels(comparable(values), faults, predicted, fractions)
+        _report_non_labels(comparable(values), faults, predicted, bool((valid != finite).any()))
     return classes[valid] + 0  # adding zero turns -0.0 into 0.0
 
 
-def _report_non_labels(values: Array, faults: Faults, predicted: bool, fractions: bool) -> None:
+def _report_non_labels(values: Array, faults: Faults, predicted: bool, has_fractions: bool) -> None:
     allowed = (
         "a class label: it has fractions, as scores and regression targets do. "
         "Threshold the scores, or take their argmax, first"
@@ -72,7 +73,7 @@ def _report_non_labels(values: Array, faults: Faults, predicted: bool, fractions
     xp = namespace(values)
     flat = xp.reshape(values, (-1,))
     keep = faults.screen_finite(Fault.PRED_NOT_FINITE if predicted else Fault.TRUE_NOT_FINITE, flat)
-    if fractions:
+    if not has_fractions:
         return
     if predicted:
         faults.pred_allowed = allowed

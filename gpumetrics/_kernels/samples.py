@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, is_floating, namespace
+from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, namespace
 from gpumetrics._kernels.faults import Fault, Faults
 
 # Until glibc has freed a block this large, it hands each chunk's temporaries back to the system,
@@ -53,9 +53,15 @@ class Samples(NamedTuple):
             for entry in range(0, entries, width):
                 yield self.part(rows, slice(entry, min(entry + width, entries)))
 
+    @property
+    def may_ignore(self) -> bool:
+        """A negative index is no unsigned label, though a huge one has the same 64 bits."""
+        index = self.ignore_index
+        return index is not None and (index >= 0 or dtype_name(self.true) != "uint64")
+
     def kept(self) -> Array:
         """(N, S): the entries that the mask and ignore_index leave; None for all."""
-        if self.ignore_index is None:
+        if not self.may_ignore:
             return self.mask
         xp = namespace(self.true)
         # Widened, because a narrow type may wrap the index or refuse to compare with it.

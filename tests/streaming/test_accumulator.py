@@ -8,6 +8,7 @@ import torch
 
 import gpumetrics as gm
 from tests.agreement import assert_agrees
+from tests.backends import column
 
 
 def fed(accumulator, *batches):
@@ -233,6 +234,21 @@ def test_a_batch_that_is_all_ignored(backend, metric):
     batches = [(backend.array(y), backend.array(p)) for y, p in [([255], [-7]), ([0, 1], [0, 1])]]
     accumulator = fed(gm.Accumulator([metric], ignore_index=255), *batches)
     assert_agrees(accumulator.compute(), gm.evaluate([metric], [0, 1], [0, 1]))
+
+
+@pytest.mark.parametrize(
+    "backend", [*map(column, ("numpy", "numba", "jax-native", "cupy"))], indirect=True
+)
+def test_a_negative_ignore_index_is_not_the_unsigned_label_with_its_bits(backend):
+    y = backend.array(np.array([0, 2**64 - 1], np.uint64))
+    assert gm.evaluate(["accuracy"], y, backend.array([0, 0]), ignore_index=-1) == {"accuracy": 0.5}
+
+
+def test_nan_among_whole_labels_is_not_called_a_fraction(backend):
+    y = backend.array([-3.0, 5.0, np.nan])
+    with pytest.raises(ValueError, match="y_true contains NaN") as raised:
+        gm.evaluate(["accuracy"], y, backend.array([-3, 5, 5]))
+    assert "fractions" not in str(raised.value)
 
 
 def test_maps_of_predicted_labels(backend):

@@ -89,8 +89,7 @@ def _by_value(*fields: float) -> Any:
 def _samples(samples: Samples, device: int) -> Any:
     views = samples.true, samples.pred, samples.weights, samples.mask, samples.groups
     fields = [field for view in views for field in _view_fields(view, device)]
-    ignored = samples.ignore_index
-    return _by_value(*fields, *samples.pred.shape, ignored is not None, ignored or 0)
+    return _by_value(*fields, *samples.pred.shape, samples.may_ignore, samples.ignore_index or 0)
 
 
 def _faults(faults: Faults, device: int) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.measure import measure
-from gpumetrics._kernels.threads import parallel_map, worker_count
+from gpumetrics._kernels.threads import parallel_map, single_threaded_blas, worker_count
 
 
 class Rates(NamedTuple):
@@ -23,13 +23,16 @@ def measure_rates(device, *, tiny):
 
 
 def _bandwidth(device, elements, tiny):
-    source = device.xp.ones(elements, dtype=np.int32)
+    source = device.xp.ones(elements, dtype=np.float32)
     if device.is_gpu:
         target = device.xp.empty_like(source)
         copy = measure(lambda: device.xp.copyto(target, source), device, warm_up=True, once=tiny)
         return 2 * source.nbytes / copy.seconds
-    parts = np.array_split(source, worker_count())
-    return source.nbytes / measure(lambda: parallel_map(np.max, parts), device, once=tiny).seconds
+    # A core reads two arrays at once faster than one, and the metrics read two.
+    pairs = np.array_split(source.reshape(2, -1), worker_count(), axis=1)
+    with single_threaded_blas():
+        read = measure(lambda: parallel_map(lambda pair: np.dot(*pair), pairs), device, once=tiny)
+    return source.nbytes / read.seconds
 
 
 def _matrix_rate(device, side, dtype, tiny):

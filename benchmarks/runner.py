@@ -10,7 +10,6 @@ from benchmarks.results import Result, Timing
 IMPORT_NAME = "import gpumetrics, after NumPy"
 _IMPORT_TARGET = 0.1
 _TARGETS = ("target", "numpy_target", "floor_target", "seconds_target")
-_OUR_TOLERANCE = 2e-6  # each column keeps a float32 silhouette within half of this
 SCALE_FACTOR = 10
 
 
@@ -32,7 +31,7 @@ class Runner:
         found = {column: self._ours(workload.task, column, arguments) for column in columns}
         values = found[columns[-1]].values
         for column, measured in found.items():
-            result.ours[column] = _timing(measured, workload, values, _OUR_TOLERANCE)
+            result.ours[column] = _timing(measured, workload, values, workload.own_tolerance)
             if workload.unit:
                 unit = self._ours(workload.unit, column, arguments)
                 result.baseline[column] = Timing(unit.seconds, unit.scratch)

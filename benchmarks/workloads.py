@@ -8,6 +8,9 @@ from benchmarks import data
 
 TINY_ROWS = 160
 TINY_UPDATES = 3
+# Our columns make different draws from a large count table. Over 2,000 replicates of a million
+# rows, that moves an end of the interval by about 4e-5 of its value.
+_DRAWS_TOLERANCE = 2e-4
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Workload:
     unit: str | None = None  # a task of our own to measure the cost in
     only_peer: str | None = None
     tolerance: float = 1e-4  # most peers sum in float32
+    own_tolerance: float = 2e-6  # each of our columns keeps a float32 silhouette within half of it
 
     @property
     def name(self):
@@ -166,6 +170,7 @@ COSTS = [
         10**6,
         target=10,
         unit="one evaluation",
+        own_tolerance=_DRAWS_TOLERANCE,
     ),
     *(
         Workload(

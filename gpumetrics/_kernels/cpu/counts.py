@@ -42,7 +42,11 @@ def small_batch_counter(
         labels = _decide(pred.reshape(len(true), -1, 1), coding) if decided else readable(pred)
         faults.report(_tally_unless_bad(readable(true), labels.ravel(), *rest))
 
-    return add
+    def add_in_one_call(true: HostArray, scores: HostArray) -> None:
+        rows = readable(scores.reshape(len(true), -1))
+        faults.report(_tally_argmax(readable(true), rows, coding.probabilities, *rest))
+
+    return add_in_one_call if coding.rule == Rule.ARGMAX else add
 
 
 def _count(samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool) -> Tables:
@@ -221,3 +225,10 @@ def _tally_unless_bad(
     """Without `counts`, `_tally` only looks for faults."""
     batch = true, pred, None, None, None, ignore_index, n_true, n_pred, decided, pairs
     return _tally(*batch, None, None) or _tally(*batch, counts, None)
+
+
+@kernel
+def _tally_argmax(true: HostArray, scores: HostArray, probabilities: bool, *rest: Any) -> int:
+    labels = np.empty(len(true), np.int64)
+    _argmax_of_rows(scores, probabilities, labels)
+    return _tally_unless_bad(true, labels, *rest)

@@ -28,9 +28,10 @@ def summing_kernel(function: F) -> F:
 
 def readable(array: HostArray) -> HostArray:
     """A dense array in a dtype that Numba has; call it on chunks, since it may copy."""
-    if array.dtype == np.float16:
+    scalar = array.dtype.type
+    if scalar is np.float16:
         return array.astype(np.float32, order="C")
-    return np.ascontiguousarray(array.view(np.uint8) if array.dtype == np.bool_ else array)
+    return np.ascontiguousarray(array.view(np.uint8) if scalar is np.bool_ else array)
 
 
 def read_only(array: HostArray) -> HostArray:

@@ -27,7 +27,7 @@ from gpumetrics._kernels.threads import parallel_map, single_threaded_blas
 
 SQUARED = Term("squared")
 _GUESS_ROWS = 7
-_HOST_CHUNK = 1 << 17  # on smaller ones the passes are so short that threads queue for the GIL
+_HOST_CHUNK = 1 << 18  # on smaller ones the passes are so short that threads queue for the GIL
 
 
 @primitive

@@ -59,7 +59,7 @@ _OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
 _PAIR_COST = 16  # of a pair's root and sums, in features
 _SLOW = 16  # how many times slower tiles are without BLAS, or in float64 on most GPUs
 _SMALL_TILE = 256
-_SCANNED_TOGETHER = 8  # clusters, at least, so that sorting is not most of the work
+_SCANNED_TOGETHER = 16  # clusters, at least, so that sorting is not most of the work
 
 
 def limits_for(points: Array) -> Limits:

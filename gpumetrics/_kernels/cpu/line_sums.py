@@ -4,7 +4,10 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.cpu.jit import kernel
+from gpumetrics._kernels.cpu.prefetch import prefetch_row
 from gpumetrics._kernels.line_sums import sum_over_features
+
+_STEPS_AHEAD = 16
 
 
 def line_sums(points: HostArray, codes: HostArray, clusters: slice) -> HostArray:
@@ -23,13 +26,19 @@ def line_sums(points: HostArray, codes: HostArray, clusters: slice) -> HostArray
 @kernel
 def _add_scans(values: HostArray, order: HostArray, codes: HostArray, sums: HostArray) -> None:
     n_clusters = sums.shape[1]
+    ascending, ascending_codes = values[order], codes[order]
     for direction in (1, -1):
-        rows = order[::direction]
-        behind, running, previous = np.zeros(n_clusters), np.zeros(n_clusters), values[rows[0]]
-        for row in rows:
-            gap, previous = abs(values[row] - previous), values[row]
+        rows, line, members = (
+            order[::direction],
+            ascending[::direction],
+            ascending_codes[::direction],
+        )
+        behind, running, previous = np.zeros(n_clusters), np.zeros(n_clusters), line[0]
+        for step, row in enumerate(rows):
+            prefetch_row(sums, rows[min(step + _STEPS_AHEAD, len(rows) - 1)])
+            gap, previous = abs(line[step] - previous), line[step]
             for cluster in range(n_clusters):
                 running[cluster] += behind[cluster] * gap
                 sums[row, cluster] += running[cluster]
-            if 0 <= codes[row] < n_clusters:
-                behind[codes[row]] += 1
+            if 0 <= members[step] < n_clusters:
+                behind[members[step]] += 1

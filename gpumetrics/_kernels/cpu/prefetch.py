@@ -21,7 +21,17 @@ def prefetch_past(rows: HostArray, row: int) -> None:
 
     A prefetch past the end of the array is harmless: it never faults.
     """
-    start = row * rows.strides[0] + _AHEAD_BYTES
+    _prefetch_row_at(rows, row * rows.strides[0] + _AHEAD_BYTES)
+
+
+@kernel
+def prefetch_row(rows: HostArray, row: int) -> None:
+    """For a loop that visits dense rows out of order."""
+    _prefetch_row_at(rows, row * rows.strides[0])
+
+
+@kernel
+def _prefetch_row_at(rows: HostArray, start: int) -> None:
     for offset in range(start, start + rows.strides[0], _LINE_BYTES):
         _prefetch(rows.ctypes.data + np.uintp(offset))
 

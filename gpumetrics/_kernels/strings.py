@@ -16,7 +16,8 @@ def string_examples(strings: HostArray) -> tuple[HostArray, HostArray]:
 
     The strings that hash to a slot share one example. Any that differs from it is its own.
     """
-    flat = np.ascontiguousarray(strings).reshape(-1)
+    dtype = strings.dtype if strings.itemsize else f"{strings.dtype.kind}1"  # 0 has no characters
+    flat = np.ascontiguousarray(strings, dtype).reshape(-1)
     character = np.uint32 if flat.dtype.kind == "U" else np.uint8
     characters: HostArray = flat.view(character).reshape(len(flat), -1)
     factors = np.full(characters.shape[1], _MULTIPLIER, np.uint32).cumprod(dtype=np.uint32)

@@ -27,3 +27,10 @@ def test_each_string_gets_its_place_among_the_sorted_distinct_ones(names, view):
     operand = as_operand(strings, "y_true")
     np.testing.assert_array_equal(operand.vocabulary, vocabulary)
     np.testing.assert_array_equal(operand.values, codes, strict=True)
+
+
+@pytest.mark.parametrize(("dtype", "empty"), [("U0", ""), ("S0", b"")])
+def test_strings_of_no_width_are_one_label(dtype, empty):
+    operand = as_operand(np.ndarray(9000, dtype), "y_true")
+    assert operand.vocabulary.tolist() == [empty]
+    np.testing.assert_array_equal(operand.values, np.zeros(9000, np.int64), strict=True)

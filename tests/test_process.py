@@ -129,3 +129,13 @@ y = np.arange(10**6) % 3
 atexit.register(lambda: print(gm.mean_absolute_error(y, y + 1)))
 """
     assert python(code) == "1.0\n"
+
+
+def test_a_large_call_works_where_numba_is_told_not_to_compile():
+    code = """
+import os, numpy as np, gpumetrics as gm
+os.environ["NUMBA_DISABLE_JIT"] = "1"
+y = np.arange(200_000) % 2
+print(gm.accuracy_score(y, y), gm.roc_auc_score(y, -y))
+"""
+    assert python(code) == "1.0 0.0\n"

@@ -61,7 +61,7 @@ def _find_override(backend: str, module: str, name: str) -> Callable[..., Any] |
 def numba_problem() -> str | None:
     """Why the compiled CPU kernels cannot be used, if they cannot."""
     try:
-        importlib.import_module("numba")
+        numba = importlib.import_module("numba")
     except ImportError as error:  # also when Numba refuses this version of NumPy
         return str(error)
-    return None
+    return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None

@@ -28,6 +28,7 @@ class Losses(NamedTuple):
     weight: HostArray
     model: HostArray
     constant: HostArray
+    centre: HostArray | None = None  # for squared errors, a value near the mean of y_true
     exponent: HostArray | None = None  # the data was divided by 2 to this power
 
     def variances(self) -> HostArray:
@@ -115,5 +116,5 @@ class SquaredDeviations(RegressionStatistic[Losses]):
     @np.errstate(all="ignore")
     def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
         moments = Moments.of(to_numpy(state["moments"]))
-        spread = moments.spread()
-        return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0])
+        spread, centre = moments.spread(), moments.centre[0]
+        return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0], centre)

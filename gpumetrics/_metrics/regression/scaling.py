@@ -1,7 +1,8 @@
 """Squares and powers of float64 data whose scale makes them overflow or vanish.
 
 The sums of the ordinary pass show when that may have happened. Only then is the data read again,
-with each output divided by a power of two, which rounds nothing. A stream cannot be read again.
+with each output divided by a power of two, which rounds nothing. Streams and Dask collections are
+not read again, so there such data is refused.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
@@ -17,12 +19,18 @@ from gpumetrics._kernels.regression import term_totals
 from gpumetrics._kernels.regression_terms import Term
 from gpumetrics._kernels.samples import Samples
 from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
+from gpumetrics._metrics.undefined import refuse_undefined
 from gpumetrics._statistics.base import Statistic, Summary
 from gpumetrics._statistics.regression import Losses, Totals
 
 _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal numbers
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
 _LARGEST_EXPONENT = 1000
+_SMALLEST_SQUARED = 2.0**-500  # the squares of smaller values begin to vanish
+_OUT_OF_RANGE = (
+    "The squares of this data are too large or too small for float64. Rescale it, or call the "
+    "metric's own function on arrays in memory, which does so for you."
+)
 
 
 def scaled_losses(
@@ -31,10 +39,12 @@ def scaled_losses(
     """Each output's losses in a unit of its own, 2**exponent."""
     losses = summarize(statistic, y_true, y_pred, weights)
     if isinstance(y_true, Source):
-        return losses
+        return _within_range(losses)
     # Beside a constant's loss that is safe, a model's may vanish.
     if _are_safe(losses.weight, losses.constant, np.maximum(losses.constant, losses.model)):
         return losses
+    if any_dask(y_true, y_pred, weights):
+        return _within_range(losses)
     losses, exponent = _again(statistic, losses, y_true, y_pred, weights, _unit_of_values)
     return losses._replace(exponent=exponent)
 
@@ -44,9 +54,24 @@ def scaled_totals(
 ) -> tuple[Totals, Any]:
     """The totals of the errors in units of 2**exponent, and each output's exponent."""
     totals = summarize(statistic, y_true, y_pred, weights)
-    if isinstance(y_true, Source) or _are_safe(*totals):
+    if isinstance(y_true, Source) or any_dask(y_true, y_pred, weights):
+        total = refuse_undefined(totals.total, np.isinf(totals.total), _OUT_OF_RANGE)
+        return totals._replace(total=total), 0
+    if _are_safe(*totals):
         return totals, 0
     return _again(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
+
+
+def _within_range(losses: Losses) -> Losses:
+    """Refuse a spread that overflowed, or that would pass for a constant's because it vanished."""
+    if losses.centre is None:
+        return losses
+    size = np.abs(losses.centre)
+    is_tiny = (size > 0) & (size < _SMALLEST_SQUARED)
+    vanished = is_tiny & (np.abs(losses.constant) < _SMALLEST_SQUARED**2)
+    overflowed = ~np.isfinite(losses.constant) & (losses.weight != 0)
+    constant = refuse_undefined(losses.constant, vanished | overflowed, _OUT_OF_RANGE)
+    return losses._replace(constant=constant)
 
 
 def _are_safe(*sums: HostArray) -> bool:

@@ -71,7 +71,7 @@ def r2_score(
 
     It is negative for predictions worse than the mean, and NaN, with a warning, for one sample.
     A large offset in the data costs no accuracy, and nor does its scale, except that an
-    Accumulator needs the spread of float64 data to lie between about 1e-150 and 1e150.
+    Accumulator, `evaluate` and Dask input need a spread between about 1e-150 and 1e150.
 
     Parameters
     ----------

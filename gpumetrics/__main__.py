@@ -50,7 +50,7 @@ def _main() -> int:
     print(f"gpumetrics {gpumetrics.__version__}, Python {sys.version.split()[0]}")
     devices = {"cpu": f"NumPy {np.__version__}, {worker_count()} threads"}
     if reason := numba_problem():
-        print(f"Numba: not used ({reason}). For a faster CPU path, install the extra 'fast'.")
+        print(f"Numba: not used ({reason}). The faster CPU path needs it: the extra 'fast'.")
     else:
         print(f"Numba: {metadata.version('numba')}, used for large inputs")
     if problem := cuda_problem():

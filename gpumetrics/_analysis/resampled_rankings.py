@@ -47,7 +47,7 @@ def sorted_once(model: Model) -> Resampler | None:
         if is_single:
             return RankedAreas(areas, None, is_single=True)
         if not is_pairwise:
-            return by_column(areas, wanted.average, table.counted, batch.reading)
+            return by_column(areas, wanted, table.counted, batch.layout, batch.reading)
         sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
         return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
 

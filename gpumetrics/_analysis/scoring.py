@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -14,17 +13,13 @@ from gpumetrics._kernels.faults import Faults
 from gpumetrics._kernels.samples import Samples, chunk_elements
 from gpumetrics._metrics.summarize import ArrayLike, R, Source
 from gpumetrics._statistics.base import State, Statistic, Summary
-from gpumetrics._streaming.plan import Plan, read_options
+from gpumetrics._streaming.plan import Plan, check_option_names, read_options
 from gpumetrics._streaming.requests import Metric, Metrics, Request
 
 
 def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
     """With all the data at hand there is nothing to approximate, and no class is still to come."""
-    if unknown := options.keys() - inspect.signature(read_options).parameters.keys():
-        raise TypeError(
-            f"{min(unknown)} is not an option of Accumulator. To give a metric its own options, "
-            "pass it as a functools.partial."
-        )
+    check_option_names(options)
     return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
 
 

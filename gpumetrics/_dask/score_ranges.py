@@ -89,7 +89,7 @@ class RangeSweeps:
             self._swept[key] = self._sweep(survey)
         areas = self._swept[key]
         if arrangement == "columns":
-            return by_column(areas, wanted.average, survey.counted, self._reader.reading)
+            return by_column(areas, wanted, survey.counted, survey.layout, self._reader.reading)
         if arrangement == "pooled":
             return RankedAreas(areas, None, is_single=True)
         sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0

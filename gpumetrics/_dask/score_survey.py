@@ -132,7 +132,7 @@ class ScoreSurvey(Statistic[Survey]):
             table.require_probabilities()
         state = {"classes": classes, "present_classes": classes[table.occurring(len(classes))]}
         if (arrangement := arrangement_of(self.wanted, layout)) == "rows":
-            ranked = table.areas(self.wanted, reading)
+            ranked = table.areas(self.wanted, layout, reading)
             assert ranked.shares is not None
             return {**state, "rows": np.stack([np.ones(3), *ranked.areas]) * ranked.shares}
         sketches = [Sketch.of(ranking.scores) for ranking in rankings_in(table, arrangement)]

@@ -91,7 +91,7 @@ class KeptScores(RankingStatistic):
             return table.curve()
         if layout.form == "classes" and wanted.multi_class and not reading.predictions:
             table.require_probabilities()
-        return table.areas(wanted, reading)
+        return table.areas(wanted, layout, reading)
 
     def table(self, state: State, layout: Layout, reading: Reading) -> ScoreTable:
         """The state in one piece, and what is positive in it."""

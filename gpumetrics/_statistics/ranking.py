@@ -29,6 +29,10 @@ class WantedAreas(NamedTuple):
     max_fpr: float | None = None
     multi_class: Literal["raise", "ovr", "ovo"] | None = None  # None for average precision
 
+    def is_of_one_class(self, layout: Layout) -> bool:
+        """By default two columns are scored on the positive class, as one column is."""
+        return layout == ("classes", 2) and self.average == "macro" and self.multi_class != "ovo"
+
 
 class WantedCurve(NamedTuple):
     """Asks for a Curve."""
@@ -76,13 +80,16 @@ class RankingStatistic(Statistic[Any]):
                     "Pass the column of one class or label."
                 )
             return
-        if layout.form != "vector" and wanted.pos_label not in (None, 1):
+        if wanted.is_of_one_class(layout) and reading.predictions:
+            if wanted.pos_label not in (None, 0, 1):
+                raise ValueError(f"pos_label is {wanted.pos_label!r}, but the classes are 0 and 1.")
+        elif layout.form != "vector" and wanted.pos_label not in (None, 1):
             raise ValueError(
                 f"pos_label is {wanted.pos_label!r}, but with several columns of scores each has "
                 "its own positives. Leave pos_label at 1."
             )
         if layout.form == "classes":
-            _check_class_scores(wanted, layout.width, reading, weighted=weighted)
+            _check_class_scores(wanted, layout, reading, weighted=weighted)
             self._check_labels(layout.width)
 
     def _check_labels(self, width: int) -> None:
@@ -126,14 +133,15 @@ class RankingStatistic(Statistic[Any]):
 
 
 def _check_class_scores(
-    wanted: WantedAreas, width: int, reading: Reading, *, weighted: bool
+    wanted: WantedAreas, layout: Layout, reading: Reading, *, weighted: bool
 ) -> None:
+    width = layout.width
     if width == 2 and not reading.predictions:
         raise ValueError(
             "y_score has 2 columns, but a binary task takes one score per sample. "
             "Pass the positive class's column, such as y_score[:, 1]."
         )
-    if wanted.multi_class is None:
+    if wanted.multi_class is None or wanted.is_of_one_class(layout):
         return
     if wanted.max_fpr is not None:
         raise ValueError("max_fpr is not defined for class scores. Pass one class's column.")
@@ -182,6 +190,8 @@ def require_class_per_column(n_classes: int, width: int) -> None:
 def describe_allowed(faults: Faults, known_classes: HostArray | None) -> None:
     if known_classes is not None:
         faults.true_allowed = f"one of the classes {describe_classes(known_classes)}"
+        if np.array_equal(known_classes, np.arange(len(known_classes))):
+            faults.true_allowed += ". Number the classes from 0, in the order of their scores"
     faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
 
 
@@ -193,12 +203,15 @@ def counted_columns(classes: HostArray, layout: Layout, reading: Reading) -> Hos
 
 
 def by_column(
-    areas: Areas, average: str | None, counted: HostArray, reading: Reading
+    areas: Areas, wanted: WantedAreas, counted: HostArray, layout: Layout, reading: Reading
 ) -> RankedAreas:
     """The summary of (..., columns) areas that are on the host."""
-    if average is None:
+    if wanted.average is None:
         return RankedAreas(areas, None)
+    if wanted.is_of_one_class(layout):
+        column = 0 if wanted.pos_label == 0 else 1
+        return RankedAreas(Areas(*(field[..., [column]] for field in areas)), None, is_single=True)
     areas = Areas(*(field[..., counted] for field in areas))
-    if average == "weighted":
+    if wanted.average == "weighted":
         return RankedAreas(areas, areas.positives)
     return RankedAreas(areas, np.ones_like(areas.roc), skips_absent=bool(reading.predictions))

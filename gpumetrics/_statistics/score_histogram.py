@@ -113,7 +113,7 @@ class ScoreHistogram(RankingStatistic):
         areas = _areas(steps, wanted.max_fpr, self.outlook if int(state["rounded"][0]) else "tied")
         if is_single:
             return RankedAreas(areas, None, is_single=True)
-        return by_column(areas, wanted.average, counted, reading)
+        return by_column(areas, wanted, counted, layout, reading)
 
     def _steps(self, state: State, layout: Layout) -> Weights:
         """The bins that are not empty, from the highest down, on the host."""

@@ -15,7 +15,7 @@ from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike, R, Source
 from gpumetrics._statistics.base import Statistic, Summary
 from gpumetrics._streaming.accumulator import Accumulator
-from gpumetrics._streaming.plan import Plan, read_options
+from gpumetrics._streaming.plan import Plan, check_option_names, read_options
 from gpumetrics._streaming.requests import Metrics
 
 
@@ -37,6 +37,7 @@ def evaluate(
     >>> evaluate(["accuracy", "recall"], [0, 1, 1, 1], [0, 0, 1, 1])
     {'accuracy': 0.75, 'recall': 0.6666666666666666}
     """
+    check_option_names(options)
     if any_dask(y_true, y_pred, sample_weight):
         plan = Plan(metrics, read_options(**options))
         for key, statistic in plan.serving.items():

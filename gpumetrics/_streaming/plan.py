@@ -1,11 +1,13 @@
 """Which statistics a set of metrics needs, and how their states become results."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, convert_like, to_numpy
+from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.options import check_choice, check_flag, check_number
 from gpumetrics._metrics.summarize import R, Source
@@ -31,6 +33,14 @@ def read_options(
         check_number("ignore_index", ignore_index, -(2**62), 2**62, integer=True)
         ignore_index = int(ignore_index)
     return Reading(predictions, num_classes, float(threshold), ignore_index, bool(exact), True)
+
+
+def check_option_names(options: Mapping[str, Any]) -> None:
+    if unknown := options.keys() - inspect.signature(read_options).parameters.keys():
+        raise TypeError(
+            f"{min(unknown)} is not an option of Accumulator. To give a metric its own options, "
+            "pass it as a functools.partial."
+        )
 
 
 class _Wanted(Exception):
@@ -117,6 +127,11 @@ class Plan:
                 raise ValueError(
                     f"num_classes is {reading.num_classes}, but {batch.describe_shapes()}."
                 )
+        if batch.layout == ("classes", 2) and reading.predictions and reading.threshold != 0.5:
+            warn(
+                "threshold is not used: with two columns of scores, the label is the larger one's. "
+                "Pass one column: the positive class's probability, or its logit minus the other's."
+            )
         for key, request in self.requests.items():
             if batch.samples.weights is not None and not request.declaration.takes_weights:
                 raise ValueError(

@@ -277,3 +277,8 @@ def test_options_are_compared_by_value_and_copied():
     )
     labels.append(2)
     assert first.merge(fed(second, ([0, 1], [0, 1]))).compute()["fbeta_score"].tolist() == [1, 1]
+
+
+def test_evaluate_names_an_unknown_option():
+    with pytest.raises(TypeError, match="average is not an option of Accumulator"):
+        gm.evaluate("f1", [0, 1], [0, 1], average="macro")

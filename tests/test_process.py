@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -139,3 +140,23 @@ y = np.arange(200_000) % 2
 print(gm.accuracy_score(y, y), gm.roc_auc_score(y, -y))
 """
     assert python(code) == "1.0 0.0\n"
+
+
+@pytest.mark.parametrize("has_user_cache", [True, False])
+def test_a_read_only_install_compiles_and_caches_where_it_can(tmp_path, has_user_cache):
+    package, user_cache = tmp_path / "gpumetrics", tmp_path / "cache"
+    shutil.copytree(gm.__path__[0], package, ignore=shutil.ignore_patterns("__pycache__"))
+    # A file where the folder should be stops even root from writing.
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    if not has_user_cache:
+        user_cache.touch()
+    code = f"""
+import sys
+sys.path.insert(0, {str(tmp_path)!r})
+import numpy as np, gpumetrics as gm
+y = np.arange(200_000.0)
+print(gm.mean_absolute_error(y, y + 1), "numba" in sys.modules)
+"""
+    assert python(code, XDG_CACHE_HOME=str(user_cache), NUMBA_CACHE_DIR="") == "1.0 True\n"
+    assert any(user_cache.rglob("*.nbc")) == has_user_cache

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._analysis.tables import format_table
+from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import HostArray, copy_beside, is_foreign, is_sparse
 from gpumetrics._inputs.clusterings import (
     legacy_generator,
@@ -82,6 +83,7 @@ def cluster_stability(
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("fraction", fraction, 0, 1, ends="(]")
     check_flag("progress", progress)
+    refuse_dask(X, "X")
     generator = legacy_generator(random_state)
     n = _length(X)
     if (size := round(fraction * n)) < 2:
@@ -90,7 +92,7 @@ def cluster_stability(
 
         def cluster(rows: ArrayLike, count: int) -> ArrayLike:
             labels = fit_predict(rows)
-            read_cluster_labels(labels, count, "The result of fit_predict")
+            read_cluster_labels(labels, count, "fit_predict(X)")
             advance(1 / (n_resamples + 1))
             return labels
 

@@ -16,7 +16,7 @@ from gpumetrics._kernels.partition import Partition
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")
 _NAMES = (*_EVERYWHERE, *_ALIASES, *host_distances.OTHERS, *host_distances.BOOLEAN)
-_IGNORED_OPTIONS = ("n_jobs", "working_memory")  # they change no result
+_IGNORED_OPTIONS = ("n_jobs", "working_memory", "ensure_all_finite")  # they change no result
 
 
 class Distance(NamedTuple):
@@ -37,6 +37,7 @@ def read_distance(metric: Any, keywords: dict[str, Any]) -> Distance:
     name = _ALIASES.get(metric, metric)
     if name == "precomputed":
         return Distance(name, {})
+    host_distances.check_keywords(name, options)
     if name == "euclidean" and options.pop("squared", False):
         name = "sqeuclidean"
     return Distance(name, options)

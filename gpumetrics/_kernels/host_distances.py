@@ -20,6 +20,25 @@ OTHERS = (
 )
 _SCIPY_NAMES = {"manhattan": "cityblock", "matching": "hamming"}
 _SPARSE_PAIRS = 4096  # recomputed at a time
+_KEYWORDS = {
+    "correlation": ("w", "centered"),
+    "euclidean": ("w", "squared"),
+    "haversine": (),
+    "mahalanobis": ("VI",),
+    "minkowski": ("p", "w"),
+    "nan_euclidean": ("missing_values", "squared", "copy"),
+    "seuclidean": ("V",),
+}
+
+
+def check_keywords(name: str, options: dict[str, Any]) -> None:
+    """SciPy's own complaint would print the data."""
+    known = _KEYWORDS.get(name, ("w",))
+    if unknown := options.keys() - known:
+        raise TypeError(
+            f"{min(unknown)} is neither a parameter of this function nor a keyword of "
+            f"metric={name!r}, which takes {', '.join(known) or 'none'}."
+        )
 
 
 def named_tile(name: str, options: dict[str, Any], points: HostArray) -> Tile:

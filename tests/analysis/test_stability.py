@@ -85,7 +85,7 @@ def test_a_cluster_that_is_never_drawn_gets_nan(capsys):
     ("options", "message"),
     [
         ({"fit_predict": "kmeans"}, "fit_predict must be a function"),
-        ({"fit_predict": lambda rows: np.zeros(60)}, "result of fit_predict has shape"),
+        ({"fit_predict": lambda rows: np.zeros(60)}, r"fit_predict\(X\) has shape"),
         ({"n_resamples": 0}, "n_resamples"),
         ({"fraction": 80}, "fraction must be"),
         ({"fraction": 0.01}, "fewer than 2"),

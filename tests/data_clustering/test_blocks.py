@@ -73,6 +73,20 @@ def test_ctrl_c_stops_the_sweep_and_ends_the_bar(capsys):
     assert capsys.readouterr().err.endswith("\n")
 
 
+@pytest.mark.usefixtures("small_blocks")
+def test_ctrl_c_between_tiles_leaves_the_next_call_right(backend):
+    X, labels = uneven_clusters()
+    with (
+        mock.patch.object(distance_sweeps, "_wait_for", side_effect=KeyboardInterrupt),
+        mock.patch.object(distance_sweeps, "distance_sums", wraps=distance_sums) as tiles,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        gpumetrics.silhouette_samples(backend.array(X), labels)
+    assert tiles.call_count == 1
+    result = gpumetrics.silhouette_samples(backend.array(X), labels)
+    assert_agrees(result, reference.silhouette_samples(X, labels, "euclidean"))
+
+
 @pytest.mark.parametrize("norm", ["euclidean", "manhattan"])
 def test_sums_between_two_blocks(backend, norm):
     points = np.random.default_rng(0).normal(size=(730, 10))

@@ -59,6 +59,7 @@ def test_strided_data_beside_host_labels_is_left_as_it_was(backend):
         *((name, {}) for name in host_distances.OTHERS),
         ("euclidean", {"squared": True, "n_jobs": 2}),
         ("sqeuclidean", {"w": [1, 5]}),
+        ("minkowski", {"p": 3, "w": [1, 5], "ensure_all_finite": True}),
         ("seuclidean", {"V": [1, 5]}),
         ("nan_euclidean", {"missing_values": X[0, 0]}),
     ],
@@ -67,6 +68,12 @@ def test_named_distances(metric, options):
     data = np.column_stack([X, X[::-1]]) if metric == "correlation" else X
     expected = sklearn.metrics.silhouette_samples(data, LABELS, metric=metric, **options)
     assert_agrees(silhouette_samples(data, LABELS, metric=metric, **options), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "minkowski", "haversine", "dice"])
+def test_an_unknown_keyword_is_named(metric):
+    with pytest.raises(TypeError, match=f"^sample_weight is neither .* metric='{metric}'"):
+        silhouette_score(X, LABELS, metric=metric, sample_weight=LABELS)
 
 
 @pytest.mark.parametrize("metric", host_distances.BOOLEAN)

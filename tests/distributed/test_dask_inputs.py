@@ -151,6 +151,7 @@ def test_the_callers_device_holds_in_tasks_on_other_threads():
         lambda rows, columns: gpumetrics.consensus_score((rows, columns), (rows, columns)),
         lambda true, pred: gpumetrics.f1_score([0], [0], labels=true, average=None),
         functools.partial(gpumetrics.silhouette_score, metric="mahalanobis"),
+        lambda rows, _: gpumetrics.cluster_stability(rows, np.asarray),
     ],
 )
 def test_a_call_with_no_distributed_form_computes_nothing(call):

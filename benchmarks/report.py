@@ -1,5 +1,6 @@
 """Writes the saved results into the docs, the README and the chart."""
 
+import importlib.util
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +50,8 @@ def write(destination):
     if gpu:
         parts = tables.hardware(gpu), blocks["gpu"], tables.table("peers", gpu)
         blocks["gpu"] = "\n\n".join(parts)
-    if compared := [result for result in main if result.peers]:
+    compared = [result for result in main if result.peers]
+    if compared and importlib.util.find_spec("matplotlib"):  # a GPU machine may lack it
         _draw(compared, destination.chart)
         blocks["chart"] = "![Speed against the fastest peer](images/speed.png)"
     names = (*sections, "hardware", "chart")

@@ -5,12 +5,12 @@ import dataclasses
 import importlib
 from unittest import mock
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 from gpumetrics._arrays import libraries
 from gpumetrics._kernels import dispatch
+from tests.dtypes import numpy_dtype
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Backend:
 
     def array(self, values, dtype=None):
         """The values in this library. Strings stay on the host, as they must for users."""
-        host = np.asarray(values, dtype=ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+        host = np.asarray(values, numpy_dtype(dtype))
         if self.library == "numpy" or host.dtype.kind in "OUS":
             return host
         xp = importlib.import_module(self.library)
-        if self.library == "torch" and host.dtype == ml_dtypes.bfloat16:
+        if self.library == "torch" and host.dtype.name == "bfloat16":
             return xp.asarray(host.astype(np.float32)).to(xp.bfloat16)
         return xp.asarray(host.copy())
 

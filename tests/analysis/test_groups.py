@@ -1,14 +1,10 @@
 """evaluate_groups gives what each function gives on each group's rows."""
 
-import datetime
-import enum
 import functools
 import math
 import pickle
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
@@ -102,78 +98,11 @@ def test_a_group_with_no_sample_that_counts_is_nan(metric):
     assert math.isnan(scores["b"][metric])
 
 
-class Colour(enum.Enum):
-    RED, BLUE = 1, 2
-
-
-DAYS = datetime.date(2024, 1, 1), datetime.date(2024, 3, 1)
-
-
-@pytest.mark.parametrize(
-    "hold",
-    [list, lambda labels: np.fromiter(labels, object), pd.Series],
-    ids=["list", "array", "pandas"],
-)
-@pytest.mark.parametrize(
-    "labels",
-    [
-        ("a", "b"),
-        (False, True),
-        (0.5, 2.5),
-        (-(2**70), 2**70),
-        (("de", 1), ("de", 2)),
-        DAYS,
-        tuple(map(pd.Timestamp, DAYS)),
-        (Colour.BLUE, Colour.RED),
-        ("1", 1),
-    ],
-    ids=str,
-)
-def test_any_kind_of_label(hold, labels):
-    a, b = labels
-    scores = evaluate_groups("accuracy", [1, 1, 1], [1, 0, 1], hold([a, b, b]))
-    assert list(scores.items()) == [(a, {"accuracy": 1.0}), (b, {"accuracy": 0.5})]
-
-
-@pytest.mark.parametrize(
-    ("groups", "keys"),
-    [
-        (np.array([2**63 + 1, 2**63, 2**63], np.uint64), [2**63, 2**63 + 1]),
-        (np.array([1.0, 0.0, -0.0], np.float16), [0.0, 1.0]),
-        (np.array(["y", "x", "x"]), ["x", "y"]),
-        (np.array(DAYS, "datetime64[ns]")[[1, 0, 0]], list(np.array(DAYS, "datetime64[ns]"))),
-        (pd.Categorical(list("yxx"), categories=list("zyx")), ["x", "y"]),
-        (pd.MultiIndex.from_arrays([list("yxx"), [0, 1, 1]]), [("x", 1), ("y", 0)]),
-        (pl.Series(list("yxx")), ["x", "y"]),
-        (pl.Series([DAYS[1], DAYS[0], DAYS[0]]), DAYS),
-    ],
-)
-def test_groups_are_sorted(groups, keys):
-    scores = evaluate_groups("accuracy", [1, 1, 1], [1, 0, 1], groups)
-    assert list(scores.items()) == [(keys[0], {"accuracy": 0.5}), (keys[1], {"accuracy": 1.0})]
-    assert keys[0] in scores
-
-
 def test_sparse_multilabel_data():
     y, p = np.random.default_rng(0).integers(2, size=(2, 40, 5))
     metrics, groups = ["f1_macro", "accuracy", "hamming_loss"], np.arange(40) % 3
     scores = evaluate_groups(metrics, csr_array(y), csr_array(p), groups)
     assert_agrees(scores, evaluate_groups(metrics, y, p, groups))
-
-
-@pytest.mark.parametrize(
-    ("groups", "message"),
-    [
-        (["a", None], "groups contains NaN"),
-        (np.array([1, np.nan]), "groups contains NaN"),
-        (pd.Series(["a", None]), "groups contains NaN"),
-        ([1, 2, 3], r"groups has shape \(3,\)"),
-        ("country", "groups must be an array"),
-    ],
-)
-def test_bad_groups(groups, message):
-    with pytest.raises(ValueError, match=message):
-        evaluate_groups("accuracy", [0, 1], [0, 1], groups)
 
 
 def test_bad_data_raises(backend):

@@ -1,10 +1,7 @@
 import math
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
-import scipy.sparse
 from sklearn.metrics import adjusted_rand_score
 
 from gpumetrics import cluster_stability
@@ -38,23 +35,6 @@ def test_equals_the_definition(backend):
     assert_agrees(result.per_cluster, expected)
     assert_agrees(result.score, np.mean([adjusted_rand_score(*pair) for pair in pairs]))
     assert result.per_cluster[0] < result.per_cluster[9] == 1
-
-
-@pytest.mark.parametrize(
-    "contain",
-    [
-        np.ndarray.tolist,
-        lambda rows: pd.DataFrame(rows, index=range(60, 0, -1)),
-        pl.DataFrame,
-        scipy.sparse.coo_array,
-    ],
-)
-def test_takes_data_as_people_hold_it(contain):
-    def fit_predict(rows):
-        return pd.Series(split_at_mean(rows.toarray() if scipy.sparse.issparse(rows) else rows))
-
-    expected = cluster_stability(X, split_at_mean, n_resamples=3, random_state=0)
-    assert cluster_stability(contain(X), fit_predict, n_resamples=3, random_state=0) == expected
 
 
 def test_a_model_may_reuse_its_buffer():

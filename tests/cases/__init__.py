@@ -7,12 +7,12 @@ import warnings
 import zlib
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 import sklearn.metrics
 
 from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.agreement import ABSOLUTE, RELATIVE
+from tests.dtypes import numpy_dtype
 
 FLOATS = ("float64", "float32", "float16", "bfloat16")
 EDGES = (31, 32, 33, 255, 256, 257, 4099)  # of a warp, a block, and past the emulated grid
@@ -80,7 +80,7 @@ def widened(array):
 def _stored(array, dtype):
     if array.dtype.kind != ("f" if "float" in dtype else "i"):
         return array
-    return array.astype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
+    return array.astype(numpy_dtype(dtype))
 
 
 def all_cases():

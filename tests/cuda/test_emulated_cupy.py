@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from tests.dtypes import numpy_dtype
+
 pytestmark = pytest.mark.cuda
 
 RNG = np.random.default_rng(0)
@@ -49,8 +51,7 @@ def test_operation_agrees_with_numpy(cupy, operation):
 
 
 def test_bfloat16_converts_but_does_not_sort(cupy):
-    from ml_dtypes import bfloat16
-
+    bfloat16 = numpy_dtype("bfloat16")
     narrow = cupy.asarray(VALUES.astype(bfloat16))
     np.testing.assert_array_equal(narrow.astype(float).get(), VALUES.astype(bfloat16).astype(float))
     with pytest.raises((NotImplementedError, TypeError, RuntimeError)):

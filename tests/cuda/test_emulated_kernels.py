@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from tests.dtypes import numpy_dtype
+
 pytestmark = pytest.mark.cuda
 
 SOURCE = """
@@ -121,9 +123,7 @@ def test_atomics(cupy, kernel):
 
 @pytest.mark.parametrize("dtype", ELEMENT_TYPES)
 def test_structs_shared_memory_and_narrow_floats(cupy, kernel, dtype):
-    import ml_dtypes  # noqa: F401 (gives NumPy the name bfloat16)
-
-    values, out = cupy.asarray(np.arange(64).astype(dtype)), cupy.empty(64)
+    values, out = cupy.asarray(np.arange(64).astype(numpy_dtype(dtype))), cupy.empty(64)
     affine = np.array((values.data.ptr, 0.5, -3), AFFINE)[()]
     kernel(f"reverse<{ELEMENT_TYPES[dtype]}>")((1,), (64,), (affine, out), shared_mem=64 * 8)
 

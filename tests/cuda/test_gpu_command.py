@@ -1,11 +1,14 @@
 """ci/gpu, which runs rarely and so must not fail for a reason of its own."""
 
+import os
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.cuda.gpu_run import OPTIONAL
 
 COMMAND = Path(__file__).parents[2] / "ci" / "gpu"
 
@@ -36,6 +39,22 @@ def test_it_goes_on_past_failures_and_reports_each(script, tmp_path):
     for row in ("hangs | timed out", "fails | failed", "absent | not run", "works | passed"):
         assert row in report
     assert "\nthe cause\n" in report
+
+
+@pytest.mark.emulated
+def test_the_tests_load_without_the_optional_packages(script, tmp_path):
+    for name in OPTIONAL:
+        (tmp_path / f"{name}.py").write_text("raise ModuleNotFoundError(name=__name__)")
+    process = subprocess.run(
+        script["pytest"]("--collect-only"),
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        cwd=script["REPOSITORY"],
+        capture_output=True,
+        text=True,
+    )
+    assert process.returncode == 0, process.stdout[-3000:]
+    assert "matplotlib is not installed" in process.stdout
+    assert "tests/test_matrix.py::" in process.stdout
 
 
 @pytest.mark.emulated

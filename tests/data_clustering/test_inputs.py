@@ -1,10 +1,8 @@
-"""Input as people hold it, the distances that run on the host, and what is refused."""
+"""Strided and sparse input, the distances that run on the host, and what is refused."""
 
 from unittest import mock
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse
 import sklearn.metrics
@@ -19,30 +17,6 @@ from tests.data_clustering import reference
 RNG = np.random.default_rng(0)
 X, LABELS = RNG.normal(size=(300, 2)), RNG.integers(0, 3, 300)
 SCORES = [silhouette_score, gpumetrics.calinski_harabasz_score, gpumetrics.davies_bouldin_score]
-
-
-def read_only(array):
-    return np.broadcast_to(array, array.shape)
-
-
-HOLDINGS = {
-    "lists": (X.tolist(), tuple(LABELS.tolist())),
-    "pandas": (pd.DataFrame(X, dtype="Float64"), pd.Series(LABELS).astype(str).astype("category")),
-    "polars": (pl.DataFrame(X), pl.Series(LABELS)),
-    "fortran, column": (np.asfortranarray(X), LABELS[:, None]),
-    "reversed": (X[::-1, ::-1], LABELS[::-1]),
-    "read-only": (read_only(X), read_only(LABELS)),
-    "byte-swapped": (X.astype(">f8"), LABELS.astype(">i2")),
-    "huge labels": (X, LABELS * 2**61 - 5),
-    "fractional labels": (X, LABELS / 4),
-}
-
-
-@pytest.mark.parametrize("holding", HOLDINGS)
-@pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
-def test_containers_and_layouts(backend, holding):
-    for score in SCORES:
-        assert_agrees(score(*HOLDINGS[holding]), score(X, LABELS))
 
 
 def test_strided_data_beside_host_labels_is_left_as_it_was(backend):

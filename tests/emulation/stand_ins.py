@@ -12,18 +12,17 @@ from unittest import mock
 
 import array_api_compat.torch
 import cupy
-import ml_dtypes
 import numpy as np
 import torch
 
+from tests.dtypes import numpy_dtype
 from tests.emulation.memory import view
 
 DLPACK_CUDA = 2
 
 
 def _numpy_dtype(dtype):
-    name = str(dtype).removeprefix("torch.")
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    return numpy_dtype(str(dtype).removeprefix("torch."))
 
 
 class TorchStream:

@@ -98,16 +98,6 @@ def test_compiled_kernels_take_every_memory_layout(backend, case):
     assert_same_through(case, LAYOUTS)
 
 
-@pytest.mark.parametrize(
-    "function", [gm.f1_score, gm.roc_auc_score, gm.log_loss, gm.r2_score, gm.adjusted_rand_score]
-)
-def test_column_vectors(backend, function):
-    y, p = np.array([0, 1, 1, 0, 1]), np.array([0.0, 1, 0, 0, 1])
-    expected = function(y, p)
-    for true, pred in [(y[:, None], p), (y, p[:, None]), (y[:, None], p[:, None])]:
-        assert_agrees(function(backend.array(true), backend.array(pred)), expected)
-
-
 CODES = np.array([0, 1, 2, 2, 1, 0, 2]), np.array([0, 2, 2, 2, 1, 1, 0])
 WORDS = np.array(["", "b", "é"])
 ORDERED_LABELS = {
@@ -156,12 +146,6 @@ def test_labels_that_float64_would_merge_stay_apart():
     y, p = np.array([2**53, 2**53 + 1]), np.array([2.0**53, 2.0**53])
     assert gm.accuracy_score(y, p) == 0.5
     assert gm.accuracy_score([-1, 2**63 + 1], [-1, 2**63]) == 0.5
-
-
-def test_booleans_beside_integers(backend):
-    y, p = backend.array([True, False, True]), backend.array([1, 0, 0])
-    assert gm.recall_score(y, p) == 0.5
-    assert list(gm.classification_report(y, y, output_dict=True))[:2] == ["False", "True"]
 
 
 @pytest.mark.parametrize(

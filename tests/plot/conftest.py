@@ -1,11 +1,11 @@
-import matplotlib as mpl
 import pytest
-from matplotlib import pyplot
 
 
 @pytest.fixture(autouse=True)
 def _no_windows():
-    mpl.use("Agg")
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("Agg")
     pyplot.close("all")
     yield
     pyplot.close("all")

@@ -1,6 +1,5 @@
 """The exact statistic under batches, masks, logits and groups."""
 
-import ml_dtypes
 import numpy as np
 import pytest
 import sklearn.metrics
@@ -9,6 +8,7 @@ from gpumetrics import UndefinedMetricWarning, average_precision_score, roc_auc_
 from gpumetrics._metrics.undefined import undefined_as_nan
 from tests.agreement import assert_agrees
 from tests.cases.ranking import multiclass, multilabel, tied
+from tests.dtypes import numpy_dtype
 from tests.ranking.reference import log_odds_ranks
 from tests.ranking.stream import Stream
 
@@ -33,7 +33,9 @@ def test_batches_that_each_hold_one_class(backend, labels, step, exact):
 
 @both_kinds
 def test_batches_differ_in_dtype_and_weights(backend, exact):
-    stream = Stream(backend, exact=exact).update([0, 1], np.array([0.25, 3], ml_dtypes.bfloat16))
+    stream = Stream(backend, exact=exact).update(
+        [0, 1], np.array([0.25, 3], numpy_dtype("bfloat16"))
+    )
     stream.update([0, 1], np.float16([2, 0.25]), weights=[2, 3]).update([0], np.int64([3]))
     expected = sklearn.metrics.roc_auc_score(
         [0, 1, 0, 1, 0], [0.25, 3, 2, 0.25, 3], sample_weight=[1, 1, 2, 3, 1]

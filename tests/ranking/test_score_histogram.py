@@ -1,6 +1,5 @@
 """exact=False: the bins, and the bounds that they guarantee."""
 
-import ml_dtypes
 import numpy as np
 import pytest
 import scipy.special
@@ -10,6 +9,7 @@ from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._statistics.score_histogram import choose_binning
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
+from tests.dtypes import numpy_dtype
 from tests.ranking.stream import Stream
 
 HOST = BACKENDS["numpy"]
@@ -53,9 +53,9 @@ def test_bounds_hold_for_any_order_within_bins(metric, options, order):
         assert_agrees(high if order == "best" else low, exact)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_every_16_bit_float_has_its_own_bin(backend, dtype):
-    scores = np.arange(2**16, dtype=np.uint16).view(dtype)
+    scores = np.arange(2**16, dtype=np.uint16).view(numpy_dtype(dtype))
     with np.errstate(invalid="ignore"):
         scores = scores[np.isfinite(scores)]
     y = np.random.default_rng(0).integers(0, 2, len(scores))

@@ -1,0 +1,25 @@
+"""Shapes and dtypes that every array library has."""
+
+import numpy as np
+import pytest
+
+import gpumetrics as gm
+from tests.agreement import assert_agrees
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize(
+    "function", [gm.f1_score, gm.roc_auc_score, gm.log_loss, gm.r2_score, gm.adjusted_rand_score]
+)
+def test_column_vectors(backend, function):
+    y, p = np.array([0, 1, 1, 0, 1]), np.array([0.0, 1, 0, 0, 1])
+    expected = function(y, p)
+    for true, pred in [(y[:, None], p), (y, p[:, None]), (y[:, None], p[:, None])]:
+        assert_agrees(function(backend.array(true), backend.array(pred)), expected)
+
+
+def test_booleans_beside_integers(backend):
+    y, p = backend.array([True, False, True]), backend.array([1, 0, 0])
+    assert gm.recall_score(y, p) == 0.5
+    assert list(gm.classification_report(y, y, output_dict=True))[:2] == ["False", "True"]

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 import gpumetrics as gm
 from tests.agreement import assert_agrees
+from tests.dtypes import numpy_dtype
 from tests.regression.feeding import Batches
 
 
@@ -52,7 +53,7 @@ def test_logits_agree_with_exact_arithmetic(backend, dtype, classes, scale, offs
         logits[:, 0] += lead * (2 * y_true - 1)
     else:
         logits += offset + lead * np.eye(classes)[y_true]
-    logits = np.asarray(logits, dtype)
+    logits = np.asarray(logits, numpy_dtype(dtype))
     full = np.hstack([np.zeros_like(logits), logits]) if classes == 1 else logits
     source = Batches(backend, [{"y_true": y_true, "y_pred": logits}], predictions="logits")
     ours = source.score("log_loss"), source.score("brier_score_loss", scale_by_half=False)

@@ -228,8 +228,8 @@ class Cells:
     def sum(self, values: Array, factors: Array = None) -> Array:
         xp = self._xp
         if xp is np and self._groups is None:
-            if self.shape == (1,):
-                return np.add.reduce(values) if factors is None else values[:, 0] @ factors
+            if self.shape == (1,):  # `@` would hold the GIL, since its result is small
+                return np.add.reduce(values) if factors is None else np.dot(values[:, 0], factors)
             # No temporary, and unlike np.sum fast for a few outputs too.
             if factors is None:
                 return np.einsum("ns->s", values)

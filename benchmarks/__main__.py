@@ -60,7 +60,9 @@ def make_runner(options):
     others = {} if options.no_peers or options.mode == "scale" else peers.installed(device)
     machine = device.describe() + (" (a rehearsal at tiny sizes)" if options.tiny else "")
     print(machine, flush=True)
-    return Runner(device, machine, measure_rates(device, tiny=options.tiny), others, options.tiny)
+    rates = measure_rates(device, tiny=options.tiny)
+    rounds = 1 if options.mode == "gpu" else 3  # ci/gpu has no time for more
+    return Runner(device, machine, rates, others, options.tiny, rounds)
 
 
 def main():

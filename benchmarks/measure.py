@@ -12,8 +12,8 @@ from gpumetrics._arrays.libraries import to_numpy
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 
-# A call is repeated until it has had this long, so a slower one is timed once.
-_SECONDS_PER_CALL = 0.6
+# A call is repeated until it has had this long, so a slower one is timed once a round.
+_SECONDS_PER_CALL = 0.4
 _MAX_REPEATS = 300
 
 _TIME_IMPORT = """

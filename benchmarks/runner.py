@@ -10,6 +10,7 @@ from benchmarks.results import Result, Timing
 IMPORT_NAME = "import gpumetrics, after NumPy"
 _IMPORT_TARGET = 0.1
 _TARGETS = ("target", "numpy_target", "floor_target", "seconds_target")
+_CONTENDER_FACTOR = 2  # a peer this many times slower than the fastest gets no further turn
 SCALE_FACTOR = 10
 
 
@@ -20,6 +21,7 @@ class Runner:
     rates: Rates
     peers: dict  # each one's tasks, by its name
     tiny: bool
+    rounds: int
 
     def compare(self, section, workload):
         arguments = self._arguments(workload)
@@ -44,7 +46,21 @@ class Runner:
                 continue
             if measured:
                 result.peers[name] = _timing(measured, workload, values, workload.tolerance)
+        for _ in range(self.rounds - 1):
+            self._time_again(result, workload, arguments)
         return result
+
+    def _time_again(self, result, workload, arguments):
+        """Another turn for each, so that no ratio rests on one spell of a shared machine."""
+        for column, timing in result.ours.items():
+            _keep_best(timing, self._ours(workload.task, column, arguments), workload.steps)
+        for column, timing in result.baseline.items():
+            _keep_best(timing, self._ours(workload.unit, column, arguments))
+        fastest = min((timing.seconds for timing in result.peers.values()), default=0)
+        for name, timing in result.peers.items():
+            if timing.seconds <= _CONTENDER_FACTOR * fastest:
+                again = self._peer(self.peers[name], workload, arguments)
+                _keep_best(timing, again, workload.steps)
 
     def scale(self, section, workload):
         """Our fastest column, at the row's size and at a multiple of it."""
@@ -85,6 +101,10 @@ class Runner:
                 call()
         found = [measure(call, self.device, once=self.tiny) for call in calls]
         return min(found, key=lambda measured: measured.seconds, default=None)
+
+
+def _keep_best(timing, measured, steps=1):
+    timing.seconds = min(timing.seconds, measured.seconds / steps)
 
 
 def _timing(measured, workload, values, tolerance):

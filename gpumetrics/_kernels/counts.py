@@ -108,9 +108,9 @@ def _read_predicted_labels(
     samples: Samples, faults: Faults, coding: Coding, keep: Array
 ) -> tuple[Array, Array]:
     labels, xp = samples.pred[:, 0, :], namespace(samples.pred)
-    if not coding.spare:
-        return checked_codes(labels, coding.n_pred, keep, faults, predicted=True)
-    is_class = samples._replace(true=labels, mask=None).kept()
+    is_class = samples._replace(true=labels, mask=None).kept() if coding.spare else None
+    if is_class is None:
+        return checked_codes(labels, coding.n_pred - coding.spare, keep, faults, predicted=True)
     labels = zero_unless(is_class, labels)
     codes, keep = checked_codes(labels, coding.n_pred - 1, keep, faults, predicted=True)
     return xp.where(is_class, codes, xp.full_like(codes, coding.n_pred - 1)), keep

@@ -236,12 +236,39 @@ def test_a_batch_that_is_all_ignored(backend, metric):
     assert_agrees(accumulator.compute(), gm.evaluate([metric], [0, 1], [0, 1]))
 
 
-@pytest.mark.parametrize(
+with_uint64 = pytest.mark.parametrize(
     "backend", [*map(column, ("numpy", "numba", "jax-native", "cupy"))], indirect=True
 )
+
+
+@with_uint64
 def test_a_negative_ignore_index_is_not_the_unsigned_label_with_its_bits(backend):
     y = backend.array(np.array([0, 2**64 - 1], np.uint64))
     assert gm.evaluate(["accuracy"], y, backend.array([0, 0]), ignore_index=-1) == {"accuracy": 0.5}
+
+
+@with_uint64
+def test_a_negative_ignore_index_is_not_the_unsigned_prediction_with_its_bits(backend):
+    score = functools.partial(gm.evaluate, ["accuracy"], num_classes=2, ignore_index=-1)
+    y = backend.array([0, 1], "uint64")
+    assert score(y, y) == {"accuracy": 1.0}
+    assert score(y, backend.array([0, -1])) == {"accuracy": 0.5}
+    with pytest.raises(ValueError, match="y_pred"):
+        score(y, backend.array([0, 2**64 - 1], "uint64"))
+
+
+@with_uint64
+@pytest.mark.parametrize("num_classes", [None, 3])
+@pytest.mark.parametrize("ignore_index", [-100, 1, 255])
+@pytest.mark.parametrize("dtype", ["uint8", "uint64"])
+def test_unsigned_labels_beside_ignore_index_score_as_signed_ones(
+    backend, dtype, ignore_index, num_classes
+):
+    metrics = ["accuracy", "f1_macro", "confusion_matrix", "adjusted_rand_score"]
+    options = {"num_classes": num_classes, "ignore_index": ignore_index}
+    y, p = [0, 0, 0, 1, 1, 2], [0, 0, 1, 1, 2, 2]
+    found = gm.evaluate(metrics, backend.array(y, dtype), backend.array(p, dtype), **options)
+    assert_agrees(found, gm.evaluate(metrics, y, p, **options))
 
 
 def test_nan_among_whole_labels_is_not_called_a_fraction(backend):

@@ -53,7 +53,8 @@ __device__ inline bool read_predicted_label(const Samples& samples, Entry e, con
   if (coding.rule == RULE_LABEL) {
     label = samples.pred.label(e.n, 0, e.s);
     if ((uint64)label < (uint64)(coding.n_pred - coding.spare)) return true;
-    if (coding.spare && label == samples.ignore_index) {
+    const bool wrapped = label < 0 && samples.pred.dtype == DTYPE_UINT64;
+    if (coding.spare && !wrapped && label == samples.ignore_index) {
       label = coding.n_pred - 1;
       return true;
     }

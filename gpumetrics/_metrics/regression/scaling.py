@@ -38,13 +38,11 @@ def scaled_losses(
 ) -> Losses:
     """Each output's losses in a unit of its own, 2**exponent."""
     losses = summarize(statistic, y_true, y_pred, weights)
-    if isinstance(y_true, Source):
+    if _is_read_once(y_true, y_pred, weights):
         return _within_range(losses)
     # Beside a constant's loss that is safe, a model's may vanish.
     if _are_safe(losses.weight, losses.constant, np.maximum(losses.constant, losses.model)):
         return losses
-    if any_dask(y_true, y_pred, weights):
-        return _within_range(losses)
     losses, exponent = _again(statistic, losses, y_true, y_pred, weights, _unit_of_values)
     return losses._replace(exponent=exponent)
 
@@ -54,12 +52,16 @@ def scaled_totals(
 ) -> tuple[Totals, Any]:
     """The totals of the errors in units of 2**exponent, and each output's exponent."""
     totals = summarize(statistic, y_true, y_pred, weights)
-    if isinstance(y_true, Source) or any_dask(y_true, y_pred, weights):
+    if _is_read_once(y_true, y_pred, weights):
         total = refuse_undefined(totals.total, np.isinf(totals.total), _OUT_OF_RANGE)
         return totals._replace(total=total), 0
     if _are_safe(*totals):
         return totals, 0
     return _again(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
+
+
+def _is_read_once(y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> bool:
+    return isinstance(y_true, Source) or any_dask(y_true, y_pred, weights)
 
 
 def _within_range(losses: Losses) -> Losses:

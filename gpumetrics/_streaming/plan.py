@@ -35,8 +35,11 @@ def read_options(
     return Reading(predictions, num_classes, float(threshold), ignore_index, bool(exact), True)
 
 
+_OPTION_NAMES = frozenset(inspect.signature(read_options).parameters)
+
+
 def check_option_names(options: Mapping[str, Any]) -> None:
-    if unknown := options.keys() - inspect.signature(read_options).parameters.keys():
+    if unknown := options.keys() - _OPTION_NAMES:
         raise TypeError(
             f"{min(unknown)} is not an option of Accumulator. To give a metric its own options, "
             "pass it as a functools.partial."

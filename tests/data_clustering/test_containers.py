@@ -7,11 +7,7 @@ import pytest
 
 from tests.agreement import assert_agrees
 from tests.data_clustering.test_inputs import LABELS, SCORES, X
-
-
-def read_only(array):
-    return np.broadcast_to(array, array.shape)
-
+from tests.inputs.test_containers import read_only
 
 HOLDINGS = {
     "lists": (X.tolist(), tuple(LABELS.tolist())),

@@ -4,7 +4,17 @@ import zlib
 
 import pytest
 
-OPTIONAL = ("dask", "jax", "matplotlib", "ml_dtypes", "numba", "pandas", "polars", "pyarrow")
+OPTIONAL = (
+    "dask",
+    "distributed",
+    "jax",
+    "matplotlib",
+    "ml_dtypes",
+    "numba",
+    "pandas",
+    "polars",
+    "pyarrow",
+)
 
 
 def pytest_addoption(parser):

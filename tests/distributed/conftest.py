@@ -4,5 +4,7 @@ import pytest
 @pytest.fixture
 def synchronous():
     """Dask's tasks run in the test's own thread, under its back end's settings."""
-    with pytest.importorskip("dask").config.set(scheduler="synchronous"):
+    import dask
+
+    with dask.config.set(scheduler="synchronous"):
         yield

@@ -5,21 +5,18 @@ import json
 import os
 import signal
 
-import numpy as np
-import pytest
-
-import gpumetrics
-from tests.agreement import assert_agrees
-
-pytest.importorskip("distributed")
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
+import pytest
 from distributed import Client
 
+import gpumetrics
 from benchmarks import scale_dask
 from examples import dask_evaluation
+from tests.agreement import assert_agrees
 
 
 @pytest.fixture(scope="module")

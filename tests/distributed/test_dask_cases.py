@@ -10,8 +10,6 @@ from gpumetrics._streaming.evaluate import dask_form
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.cases import all_cases
-
-pytest.importorskip("dask")
 from tests.distributed.chunking import chunked
 
 pytestmark = [

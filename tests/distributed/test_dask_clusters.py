@@ -1,5 +1,6 @@
 """Scores of points over blocks."""
 
+import dask.array as da
 import numpy as np
 import pytest
 
@@ -7,10 +8,6 @@ import gpumetrics
 from gpumetrics._dask import pairs
 from gpumetrics._statistics import distance_sweeps
 from tests.agreement import assert_agrees
-
-pytest.importorskip("dask")
-import dask.array as da
-
 from tests.distributed.chunking import chunked, of_unknown_sizes
 
 pytestmark = pytest.mark.usefixtures("synchronous")

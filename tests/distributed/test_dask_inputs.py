@@ -3,7 +3,11 @@
 import functools
 import math
 
+import dask
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 
@@ -13,15 +17,8 @@ from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._streaming.evaluate import dask_form
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
-from tests.streaming.helpers import Data, accumulator_for, one_case_per_metric
-
-pytest.importorskip("dask.dataframe")
-import dask
-import dask.array as da
-import dask.dataframe as dd
-import pandas as pd
-
 from tests.distributed.chunking import chunked, of_unknown_sizes
+from tests.streaming.helpers import Data, accumulator_for, one_case_per_metric
 
 pytestmark = pytest.mark.usefixtures("synchronous")
 

@@ -2,16 +2,13 @@
 
 import functools
 
+import dask.array as da
 import numpy as np
 import pytest
 
 import gpumetrics
 from gpumetrics._dask import graph, score_ranges, score_survey
 from tests.agreement import assert_agrees
-
-pytest.importorskip("dask")
-import dask.array as da
-
 from tests.distributed.chunking import chunked, of_unknown_sizes
 
 pytestmark = [

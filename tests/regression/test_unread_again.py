@@ -10,7 +10,8 @@ OUT_OF_RANGE = [("r2_score", 1e-170), ("r2_score", 1e170), ("root_mean_squared_e
 
 
 def over_dask(name, *arrays):
-    da = pytest.importorskip("dask.array")
+    import dask.array as da
+
     return getattr(gm, name)(*(da.from_array(array, chunks=2) for array in arrays))
 
 

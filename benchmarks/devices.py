@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpumetrics._kernels.threads import worker_count
+from gpumetrics._kernels.core.threads import worker_count
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "torch", "torchmetrics")
 _CPU_PEERS = ("torcheval", "rapidstats", "scors")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.measure import measure
-from gpumetrics._kernels.threads import parallel_map, single_threaded_blas, worker_count
+from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas, worker_count
 
 
 class Rates(NamedTuple):

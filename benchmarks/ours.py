@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 import gpumetrics
-from gpumetrics._kernels import dispatch
+from gpumetrics._kernels.core import dispatch
 
 NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
 

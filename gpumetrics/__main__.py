@@ -9,8 +9,8 @@ import numpy as np
 
 import gpumetrics
 from gpumetrics._arrays.cuda_status import cuda_problem
-from gpumetrics._kernels.dispatch import numba_problem
-from gpumetrics._kernels.threads import worker_count
+from gpumetrics._kernels.core.dispatch import numba_problem
+from gpumetrics._kernels.core.threads import worker_count
 
 # One metric per family of kernels, with values that can be worked out by hand.
 _CHECKS: list[tuple[str, Any, Any, float]] = [

@@ -14,9 +14,9 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._kernels.counts import Rule
-from gpumetrics._kernels.faults import Fault
-from gpumetrics._kernels.multilabel import RowTerm
+from gpumetrics._kernels.core.faults import Fault
+from gpumetrics._kernels.counts.multilabel import RowTerm
+from gpumetrics._kernels.counts.pairs import Rule
 from tests.subprocesses import python
 
 PACKAGE = Path(gpumetrics.__file__).parent
@@ -107,10 +107,10 @@ def test_only_the_listed_names_are_public(module):
 
 @pytest.mark.parametrize(
     ("file", "python_enum"),
-    [("common.cuh", Fault), ("labels.cuh", Rule), ("multilabel.cu", RowTerm)],
+    [("core/common.cuh", Fault), ("counts/pairs.cuh", Rule), ("counts/multilabel.cu", RowTerm)],
 )
 def test_cuda_enums_match_pythons(file, python_enum):
-    source = (PACKAGE / "_kernels/cuda" / file).read_text("utf-8")
+    source = (PACKAGE / "_kernels" / file).read_text("utf-8")
     names = re.findall(
         r"\w+", re.search(rf"enum {python_enum.__name__} {{(.*?)}}", source, re.S)[1]
     )

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.dispatch import earlier_work
-from gpumetrics._kernels.threads import parallel_map, single_threaded_blas
+from gpumetrics._kernels.core.dispatch import earlier_work
+from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._metrics.undefined import undefined_as_nan
 
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid

@@ -21,9 +21,9 @@ from gpumetrics._inputs.clusterings import (
 from gpumetrics._inputs.labels import are_comparable, positions, read_labels
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_flag, invalid_option
-from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.points import take_rows
-from gpumetrics._kernels.progress import progress_bar
+from gpumetrics._kernels.core.progress import progress_bar
+from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.points import take_rows
 from gpumetrics._metrics.data_clustering import dispersion
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.summarize import ArrayLike

@@ -10,12 +10,12 @@ from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.scoring import Model, checked_state, faults_of
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._kernels.counts import Coding, Tables, read_pairs
-from gpumetrics._kernels.draws import draw_cells
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.labels import look_up
-from gpumetrics._kernels.samples import Samples
-from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.labels import look_up
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
+from gpumetrics._kernels.resampling.draws import draw_cells
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.contingency import Contingency, Table

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from gpumetrics._analysis.resampled_rankings import columns_of
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._kernels.rank_steps import sort_into_steps
-from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.ranking.steps import sort_into_steps
 from gpumetrics._statistics.kept_scores import KeptScores
 
 

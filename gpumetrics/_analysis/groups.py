@@ -13,7 +13,7 @@ from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._inputs.operands import Operand, as_operand, is_missing
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import undefined_as_nan
 from gpumetrics._statistics.contingency import Table

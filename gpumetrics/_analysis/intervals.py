@@ -16,8 +16,8 @@ from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import HostArray, namespace
 from gpumetrics._errors import warn_undefined
 from gpumetrics._inputs.options import check_choice, check_number
-from gpumetrics._kernels.faults import Fault
-from gpumetrics._kernels.labels import comparable
+from gpumetrics._kernels.core.faults import Fault
+from gpumetrics._kernels.core.labels import comparable
 from gpumetrics._metrics.classification.accuracy import right_and_wrong
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming.requests import Metric

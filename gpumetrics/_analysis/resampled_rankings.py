@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from gpumetrics._analysis.bootstrap import Resampler
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace, size_of, to_numpy
-from gpumetrics._kernels.rank_areas import Segments, as_segments
-from gpumetrics._kernels.rank_steps import DROPPED, Areas, sort_into_steps
-from gpumetrics._kernels.resampled_areas import Ranking, resampled_areas, split_by_side
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.areas import Segments, as_segments
+from gpumetrics._kernels.ranking.steps import DROPPED, Areas, sort_into_steps
+from gpumetrics._kernels.resampling.areas import Ranking, resampled_areas, split_by_side
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
 from gpumetrics._statistics.score_table import with_shares

@@ -12,11 +12,11 @@ from gpumetrics._analysis.resampled_rankings import sorted_once
 from gpumetrics._analysis.scoring import Model, holding
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._kernels.draws import draw_rows
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.regression_moments import Moments
-from gpumetrics._kernels.samples import Samples, chunk_elements
-from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples, chunk_elements
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.regression.moments import Moments
+from gpumetrics._kernels.resampling.draws import draw_rows
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.ranking_totals import RankingTotals

@@ -9,8 +9,8 @@ from typing import Any
 from gpumetrics._arrays.libraries import Array, to_numpy
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.samples import Samples, chunk_elements
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._metrics.summarize import ArrayLike, R, Source
 from gpumetrics._statistics.base import State, Statistic, Summary
 from gpumetrics._streaming.plan import Plan, check_option_names, read_options

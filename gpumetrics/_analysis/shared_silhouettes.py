@@ -11,9 +11,9 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
 from gpumetrics._inputs.clusterings import Distance, partition_of
-from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.progress import Advance
-from gpumetrics._kernels.samples import zero_unless
+from gpumetrics._kernels.core.progress import Advance
+from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._metrics.data_clustering.silhouette import (
     own_and_nearest,
     silhouettes,

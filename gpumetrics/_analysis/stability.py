@@ -16,8 +16,8 @@ from gpumetrics._inputs.clusterings import (
     read_cluster_labels,
 )
 from gpumetrics._inputs.options import check_flag, check_number, invalid_option
-from gpumetrics._kernels.points import take_rows
-from gpumetrics._kernels.progress import progress_bar
+from gpumetrics._kernels.core.progress import progress_bar
+from gpumetrics._kernels.distances.points import take_rows
 from gpumetrics._metrics.label_clustering import adjusted_rand_score
 from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike

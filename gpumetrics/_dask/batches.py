@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Batch, Reading, make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.base import State, Statistic
 
 

@@ -21,9 +21,9 @@ from gpumetrics._arrays.placement import HOST, choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._inputs.clusterings import find_partition, read_cluster_labels, read_points
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.centroids import radius_sums
-from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.points import Extent, scaled_rows, take_rows
+from gpumetrics._kernels.distances.centroids import radius_sums
+from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.points import Extent, scaled_rows, take_rows
 from gpumetrics._statistics.cluster_distances import finite_extent
 from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
 from gpumetrics._statistics.distance_sweeps import Limits, limits_for

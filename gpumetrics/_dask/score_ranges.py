@@ -26,10 +26,10 @@ from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, unless_none
 from gpumetrics._dask.score_survey import Ranking, Sketch, Survey, arrangement_of, rankings_in
 from gpumetrics._inputs.labels import positions
-from gpumetrics._kernels.partition import even_slices
-from gpumetrics._kernels.rank_steps import Areas, Weights, sort_into_steps, step_areas
-from gpumetrics._kernels.scatter import scatter_add
-from gpumetrics._kernels.score_keys import as_float64, descending_keys
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.distances.partition import even_slices
+from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
+from gpumetrics._kernels.ranking.steps import Areas, Weights, sort_into_steps, step_areas
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
 from gpumetrics._statistics.score_table import with_shares
 

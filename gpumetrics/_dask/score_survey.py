@@ -10,9 +10,9 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.rank_steps import Areas, ratio
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.steps import Areas, ratio
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, counted_columns

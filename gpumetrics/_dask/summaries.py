@@ -15,7 +15,7 @@ from gpumetrics._dask.score_survey import ScoreSurvey
 from gpumetrics._inputs.batch import Batch, Layout
 from gpumetrics._inputs.labels import find_classes, unite_classes
 from gpumetrics._inputs.operands import as_operand
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.base import State, Statistic, move_state
 
 

@@ -12,13 +12,13 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.clusters import Census, point_block, spread
 from gpumetrics._inputs.clusterings import Distance
 from gpumetrics._inputs.labels import positions
-from gpumetrics._kernels import host_distances
-from gpumetrics._kernels.directions import unit_rows
-from gpumetrics._kernels.dispatch import earlier_work
-from gpumetrics._kernels.distance_sums import BlockSums, distance_sums, sum_tiles, summing
-from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.points import scaled_rows, squared_norms, take_rows
-from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.core.dispatch import earlier_work
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.distances import host_distances
+from gpumetrics._kernels.distances.directions import unit_rows
+from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.points import scaled_rows, squared_norms, take_rows
+from gpumetrics._kernels.distances.sums import BlockSums, distance_sums, sum_tiles, summing
 from gpumetrics._statistics.cluster_moments import cluster_moments
 
 _FEWEST_TILES = 4  # unless there are fewer blocks

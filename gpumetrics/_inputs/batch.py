@@ -9,7 +9,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, is_sparse, namespace
 from gpumetrics._arrays.placement import Place
 from gpumetrics._inputs.operands import Operand, as_operand
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.core.samples import Samples
 
 
 class Reading(NamedTuple):

@@ -9,9 +9,9 @@ from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace
 from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._inputs.options import check_choice, check_number
-from gpumetrics._kernels import host_distances
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.partition import Partition
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.distances import host_distances
+from gpumetrics._kernels.distances.partition import Partition
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")

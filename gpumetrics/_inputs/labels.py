@@ -11,9 +11,9 @@ from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.operands import Operand, as_operand
-from gpumetrics._kernels.faults import Fault, Faults
-from gpumetrics._kernels.labels import comparable, distinct_values, look_up
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.labels import comparable, distinct_values, look_up
+from gpumetrics._kernels.core.samples import Samples
 
 
 def read_labels(labels: Any, name: str = "labels") -> HostArray:

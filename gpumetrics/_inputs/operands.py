@@ -10,7 +10,7 @@ from gpumetrics._arrays import libraries
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._kernels.strings import string_examples
+from gpumetrics._kernels.core.strings import string_examples
 
 _PLAIN_DTYPES = {np.dtype(code): np.dtype(code).name for code in "?bhilqBHILQefd"}
 _EXACT_IN_FLOAT = 2**53

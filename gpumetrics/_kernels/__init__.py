@@ -1,5 +1,5 @@
 """The primitives that read the data, and the only layer that picks a back end.
 
-`name.py` holds each primitive's contract and its portable Array API body. `cpu/name.py` (Numba)
-and `cuda/name.py` may override one by defining a function of the same name.
+In a family's folder, `name.py` holds each primitive's contract and its portable Array API body.
+Beside it, `name_cpu.py` (Numba) and `name_cuda.py` with `name.cu` hold the overrides that it names.
 """

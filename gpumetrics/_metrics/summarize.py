@@ -20,7 +20,7 @@ from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.forms import require_form
 from gpumetrics._dask.summaries import Summaries, with_true_classes
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.base import Statistic, Summary
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column

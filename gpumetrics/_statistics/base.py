@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._arrays.placement import Place
 from gpumetrics._inputs.batch import Batch, Layout, Reading
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 
 Summary = TypeVar("Summary")
 Adder: TypeAlias = Callable[[HostArray, HostArray], object]

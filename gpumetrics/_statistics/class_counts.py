@@ -16,7 +16,15 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.counts import (
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.counts.multilabel import (
+    RowTerm,
+    Shares,
+    count_multilabel,
+    count_sparse_multilabel,
+)
+from gpumetrics._kernels.counts.pairs import (
     Coding,
     Tables,
     count_classes,
@@ -24,14 +32,6 @@ from gpumetrics._kernels.counts import (
     empty_tables,
     pairs_as_classes,
 )
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.multilabel import (
-    RowTerm,
-    Shares,
-    count_multilabel,
-    count_sparse_multilabel,
-)
-from gpumetrics._kernels.samples import Samples
 from gpumetrics._statistics.base import Adder, State, Statistic
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (

@@ -15,18 +15,18 @@ from gpumetrics._arrays.libraries import (
     namespace,
 )
 from gpumetrics._inputs.clusterings import Distance, not_finite_points
-from gpumetrics._kernels import host_distances
-from gpumetrics._kernels.directions import to_unit_length, unit_residuals, unit_rows
-from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.points import (
+from gpumetrics._kernels.core.progress import Advance
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.distances import host_distances
+from gpumetrics._kernels.distances.directions import to_unit_length, unit_residuals, unit_rows
+from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.points import (
     Extent,
     extent,
     map_rows,
     scaled_rows,
     squared_norms,
 )
-from gpumetrics._kernels.progress import Advance
-from gpumetrics._kernels.scatter import scatter_add
 from gpumetrics._statistics import distance_sweeps as sweeps
 from gpumetrics._statistics.cluster_moments import cluster_moments, refined_moments
 from gpumetrics._statistics.distance_sweeps import Sums

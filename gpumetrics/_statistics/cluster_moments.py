@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, namespace
-from gpumetrics._kernels.centroids import centroid_distances, shifted_sums
-from gpumetrics._kernels.partition import Partition
-from gpumetrics._kernels.points import nonzero_or_one, scaled_rows, squared_norms, take_rows
+from gpumetrics._kernels.distances.centroids import centroid_distances, shifted_sums
+from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.points import (
+    nonzero_or_one,
+    scaled_rows,
+    squared_norms,
+    take_rows,
+)
 
 # How much of a sum of squares about the anchor may cancel before it is taken again.
 _CANCELLATION = 256

@@ -17,10 +17,10 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.counts import Coding, Tables, count_pairs, empty_tables, list_pairs
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.samples import Samples
-from gpumetrics._kernels.scatter import scatter_add
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.counts.pairs import Coding, Tables, count_pairs, empty_tables, list_pairs
 from gpumetrics._statistics.base import Adder, State, Statistic
 from gpumetrics._statistics.label_coding import (
     as_state,

@@ -16,19 +16,19 @@ from gpumetrics._arrays.libraries import (
     namespace,
 )
 from gpumetrics._inputs.clusterings import not_finite_points
-from gpumetrics._kernels.dispatch import earlier_work
-from gpumetrics._kernels.distance_sums import BlockSums, Norm, distance_sums, sum_tiles, summing
-from gpumetrics._kernels.host_distances import Tile
-from gpumetrics._kernels.line_sums import line_sums
-from gpumetrics._kernels.partition import Partition, Span, cut, even_slices
-from gpumetrics._kernels.points import (
+from gpumetrics._kernels.core.dispatch import earlier_work
+from gpumetrics._kernels.core.progress import Advance
+from gpumetrics._kernels.core.threads import worker_count
+from gpumetrics._kernels.distances.host_distances import Tile
+from gpumetrics._kernels.distances.manhattan import line_sums
+from gpumetrics._kernels.distances.partition import Partition, Span, cut, even_slices
+from gpumetrics._kernels.distances.points import (
     chunk_rows,
     map_beside,
     take_rows,
 )
-from gpumetrics._kernels.progress import Advance
-from gpumetrics._kernels.runs import run_sums
-from gpumetrics._kernels.threads import worker_count
+from gpumetrics._kernels.distances.runs import run_sums
+from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
 from gpumetrics._statistics.cluster_moments import ClusterMoments
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes, with_codes
-from gpumetrics._kernels.faults import Faults, speculate
-from gpumetrics._kernels.kept_scores import ScoreRules, keep_scores, label_dtype
-from gpumetrics._kernels.labels import look_up
-from gpumetrics._kernels.score_keys import as_float64
+from gpumetrics._kernels.core.faults import Faults, speculate
+from gpumetrics._kernels.core.labels import look_up
+from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores, label_dtype
+from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.ranking import (
     Curve,

@@ -11,9 +11,9 @@ from gpumetrics._arrays.libraries import HostArray, namespace, size_of, to_numpy
 from gpumetrics._errors import NO_SAMPLES
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
-from gpumetrics._kernels.counts import Coding, Rule, Tables, small_batch_counter
-from gpumetrics._kernels.faults import Faults, speculate
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.core.faults import Faults, speculate
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables, small_batch_counter
 from gpumetrics._statistics.base import Adder, State
 
 Count = Callable[[Samples, Faults, Coding], State]

@@ -15,8 +15,8 @@ from gpumetrics._inputs.labels import (
     positions,
     read_labels,
 )
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.rank_steps import Areas, Weights
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.ranking.steps import Areas, Weights
 from gpumetrics._statistics.base import Statistic
 
 

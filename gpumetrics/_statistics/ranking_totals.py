@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, Layout, Reading
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.ranked_rows import Measure, RankTerm, reduce_ranked_rows
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.ranking.label_rankings import Measure, RankTerm, reduce_ranked_rows
 from gpumetrics._statistics.base import State, Statistic
 
 

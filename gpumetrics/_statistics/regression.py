@@ -7,10 +7,10 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, to_numpy
 from gpumetrics._inputs.batch import Batch, Layout, Reading
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.regression import centred_moments, merge_totals, term_totals
-from gpumetrics._kernels.regression_moments import Moments, merge_moments
-from gpumetrics._kernels.regression_terms import Term, TermName
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.regression.moments import Moments, merge_moments
+from gpumetrics._kernels.regression.sums import centred_moments, merge_totals, term_totals
+from gpumetrics._kernels.regression.terms import Term, TermName
 from gpumetrics._statistics.base import State, Statistic, Summary
 
 

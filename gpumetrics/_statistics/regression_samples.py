@@ -7,11 +7,11 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, Layout, Reading
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.quantiles import quantiles
-from gpumetrics._kernels.regression import Cells, kept_values, term_totals
-from gpumetrics._kernels.regression_terms import Exact, Term
-from gpumetrics._kernels.samples import Samples, zero_unless
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.regression.quantiles import quantiles
+from gpumetrics._kernels.regression.sums import Cells, kept_values, term_totals
+from gpumetrics._kernels.regression.terms import Exact, Term
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.regression import Losses, RegressionStatistic
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._inputs.batch import Batch, Layout, Reading
-from gpumetrics._kernels.counts import read_pairs
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.multilabel import overlaps
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.counts.multilabel import overlaps
+from gpumetrics._kernels.counts.pairs import read_pairs
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.class_counts import ClassCounts, select_columns
 from gpumetrics._statistics.label_coding import declared_labels

@@ -14,10 +14,10 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, Layout, Reading
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes, with_codes
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.kept_scores import ScoreRules
-from gpumetrics._kernels.rank_steps import Areas, Weights, ratio, step_areas
-from gpumetrics._kernels.score_histogram import Binning, Histogram, add_to_histogram
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.ranking.histogram import Binning, Histogram, add_to_histogram
+from gpumetrics._kernels.ranking.kept_scores import ScoreRules
+from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.ranking import (
     RankedAreas,

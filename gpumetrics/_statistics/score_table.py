@@ -15,13 +15,13 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import Layout, Reading
-from gpumetrics._kernels.log_odds import Rivals, find_rivals, log_odds
-from gpumetrics._kernels.rank_areas import column_blocks, join_columns, pair_wins, rank_areas
-from gpumetrics._kernels.rank_steps import DROPPED, Areas, ratio, sort_into_steps
-from gpumetrics._kernels.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.scatter import scatter_add
-from gpumetrics._kernels.score_keys import bits_of
-from gpumetrics._kernels.threads import parallel_map
+from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.core.threads import parallel_map
+from gpumetrics._kernels.ranking.areas import column_blocks, join_columns, pair_wins, rank_areas
+from gpumetrics._kernels.ranking.keys import bits_of
+from gpumetrics._kernels.ranking.steps import DROPPED, Areas, ratio, sort_into_steps
+from gpumetrics._kernels.scores.log_odds import Rivals, find_rivals, log_odds
 from gpumetrics._statistics.ranking import Curve, RankedAreas, WantedAreas, by_column
 
 R = TypeVar("R")

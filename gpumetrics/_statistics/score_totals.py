@@ -18,9 +18,9 @@ from gpumetrics._inputs.labels import (
     unite_classes,
     with_codes,
 )
-from gpumetrics._kernels.faults import Faults, speculate
-from gpumetrics._kernels.row_terms import count_unnormalized_rows, reduce_rows, zero_sums
-from gpumetrics._kernels.score_terms import Kind, Term
+from gpumetrics._kernels.core.faults import Faults, speculate
+from gpumetrics._kernels.scores.terms import Kind, Term
+from gpumetrics._kernels.scores.totals import count_unnormalized_rows, reduce_rows, zero_sums
 from gpumetrics._statistics.base import State, Statistic
 
 _KINDS = {"log": Kind.LOG, "brier": Kind.BRIER, "hinge": Kind.HINGE, "top_k": Kind.TOP_K}

@@ -15,10 +15,11 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, Layout, Reading
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.regression import Cells, centred_moments, overwrite, term_totals
-from gpumetrics._kernels.regression_moments import Moments, without
-from gpumetrics._kernels.regression_terms import (
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.regression.moments import Moments, without
+from gpumetrics._kernels.regression.sums import Cells, centred_moments, overwrite, term_totals
+from gpumetrics._kernels.regression.terms import (
     Exact,
     Term,
     at_least,
@@ -27,7 +28,6 @@ from gpumetrics._kernels.regression_terms import (
     exact_difference,
     screen,
 )
-from gpumetrics._kernels.samples import zero_unless
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.regression import Losses, RegressionStatistic, describe_bounds
 

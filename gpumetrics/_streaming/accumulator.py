@@ -9,7 +9,7 @@ from gpumetrics._arrays.libraries import copy_beside, is_foreign, size_of
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
-from gpumetrics._kernels import dispatch
+from gpumetrics._kernels.core import dispatch
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.plan import Collected, Plan, describe_difference, read_options

@@ -10,7 +10,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import is_torch, to_numpy
 from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._kernels.samples import chunk_elements
+from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._statistics.base import Adder, State, Statistic
 
 

@@ -7,7 +7,7 @@ from gpumetrics._arrays.placement import HOST, Place
 from gpumetrics._inputs.batch import Batch, Layout
 from gpumetrics._inputs.labels import is_numeric
 from gpumetrics._inputs.operands import Operand
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.base import State, Statistic, move_state
 from gpumetrics._streaming.shortcut import Shortcut
 

@@ -9,7 +9,7 @@ from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Batch, make_batch, read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.ranking import (
     average_precision_score,
     precision_recall_curve,

@@ -13,7 +13,7 @@ from gpumetrics._analysis.count_tables import table_bootstrap
 from gpumetrics._analysis.resampled_rows import row_bootstrap
 from gpumetrics._analysis.scoring import placed_models
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._kernels.draws import draw_cells, draw_rows
+from gpumetrics._kernels.resampling.draws import draw_cells, draw_rows
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import undefined_as_nan
 from tests.agreement import assert_agrees

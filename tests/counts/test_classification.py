@@ -148,7 +148,7 @@ def test_only_a_table_leaves_the_gpu(function):
 
 @pytest.mark.cuda
 def test_plain_labels_are_read_sixteen_bytes_at_a_time():
-    from gpumetrics._kernels.cuda.counts import COUNT_PACKED
+    from gpumetrics._kernels.counts.pairs_cuda import COUNT_PACKED
     from tests.emulation import nvrtc
 
     for variant in COUNT_PACKED.variants:

@@ -8,8 +8,8 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._kernels.distance_sums import distance_sums
-from gpumetrics._kernels.partition import Partition, cut, run_codes
+from gpumetrics._kernels.distances.partition import Partition, cut, run_codes
+from gpumetrics._kernels.distances.sums import distance_sums
 from gpumetrics._metrics.data_clustering import dispersion
 from gpumetrics._statistics import distance_sweeps
 from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments

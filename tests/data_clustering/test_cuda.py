@@ -45,8 +45,8 @@ def test_no_tile_of_distances_is_stored():
 
 
 def test_points_are_loaded_16_bytes_at_a_time():
-    from gpumetrics._kernels.cuda.centroids import SUM_RADII, SUM_SHIFTED
-    from gpumetrics._kernels.cuda.distance_sums import SUM_DISTANCES
+    from gpumetrics._kernels.distances.centroids_cuda import SUM_RADII, SUM_SHIFTED
+    from gpumetrics._kernels.distances.sums_cuda import SUM_DISTANCES
 
     for kernel, loads in ((SUM_DISTANCES, 2), (SUM_SHIFTED, 1), (SUM_RADII, 1)):
         assert nvrtc.wide_loads(kernel.source, kernel.variants[0]) >= loads

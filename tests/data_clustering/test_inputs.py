@@ -9,7 +9,7 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics import silhouette_samples, silhouette_score
-from gpumetrics._kernels import host_distances
+from gpumetrics._kernels.distances import host_distances
 from gpumetrics._statistics import cluster_distances
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference

@@ -1,29 +1,32 @@
 """The package's kernels, found by looking rather than listed by hand."""
 
 import importlib
-import pkgutil
 from pathlib import Path
 
 import gpumetrics
 from tests.emulation.module import GLOBAL_FUNCTION
 
-PACKAGE = "gpumetrics._kernels.cuda"
-DIRECTORY = Path(gpumetrics.__file__).parent / "_kernels" / "cuda"
-SOURCE_FILES = sorted(path.name for path in DIRECTORY.glob("*.cu"))
+DIRECTORY = Path(gpumetrics.__file__).parent / "_kernels"
+SOURCE_FILES = sorted(path.relative_to(DIRECTORY).as_posix() for path in DIRECTORY.glob("*/*.cu"))
+
+
+def modules(pattern):
+    """The modules of every family whose names match."""
+    return [
+        importlib.import_module(f"gpumetrics._kernels.{path.parent.name}.{path.stem}")
+        for path in sorted(DIRECTORY.glob(f"*/{pattern}.py"))
+    ]
 
 
 def kernels():
     """Every module-level `Kernel`. This imports CuPy."""
-    kernel_class = importlib.import_module(f"{PACKAGE}.launcher").Kernel
-    found = {}
-    for module in pkgutil.iter_modules([str(DIRECTORY)]):
-        for value in vars(importlib.import_module(f"{PACKAGE}.{module.name}")).values():
-            if isinstance(value, kernel_class):
-                found[value] = None
-    return list(found)
+    from gpumetrics._kernels.core.launcher import Kernel
+
+    values = (value for module in modules("*_cuda") for value in vars(module).values())
+    return list(dict.fromkeys(value for value in values if isinstance(value, Kernel)))
 
 
 def global_functions():
     """The names of the __global__ functions in the sources and their headers."""
-    sources = (path.read_text("utf-8") for path in DIRECTORY.glob("*.cu*"))
+    sources = (path.read_text("utf-8") for path in DIRECTORY.glob("*/*.cu*"))
     return {name for source in sources for name in GLOBAL_FUNCTION.findall(source)}

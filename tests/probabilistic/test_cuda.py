@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 import gpumetrics as gm
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
-from gpumetrics._kernels.faults import Fault, Faults
+from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals
 from gpumetrics._statistics.score_totals import ScoreTotals
 from tests.agreement import assert_agrees
@@ -64,7 +64,7 @@ def test_a_call_reads_the_data_once_and_downloads_a_summary():
 
 @pytest.mark.emulated
 def test_scores_are_read_sixteen_bytes_at_a_time():
-    from gpumetrics._kernels.cuda.row_terms import REDUCE_ROWS
+    from gpumetrics._kernels.scores.totals_cuda import REDUCE_ROWS
     from tests.emulation import nvrtc
 
     assert nvrtc.wide_loads(REDUCE_ROWS.source, "reduce_rows<float>")

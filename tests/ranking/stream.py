@@ -4,7 +4,7 @@ import gpumetrics
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import Source
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas

@@ -63,7 +63,7 @@ def test_a_curve_stays_on_the_device(recording):
 
 
 def test_scores_are_split_with_16_byte_loads():
-    from gpumetrics._kernels.cuda.rank_areas import _SPLIT_KEYS
+    from gpumetrics._kernels.ranking.areas_cuda import _SPLIT_KEYS
     from tests.emulation.nvrtc import wide_loads
 
     assert wide_loads(_SPLIT_KEYS.source, _SPLIT_KEYS.variants[0]) >= 4

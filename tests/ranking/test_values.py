@@ -8,7 +8,7 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics import average_precision_score, roc_auc_score, roc_curve
-from gpumetrics._kernels.rank_steps import Weights, step_areas
+from gpumetrics._kernels.ranking.steps import Weights, step_areas
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 from tests.ranking.reference import exact_auc, exact_average_precision

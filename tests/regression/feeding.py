@@ -5,7 +5,7 @@ import numpy as np
 import gpumetrics
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import Source
 from tests.agreement import assert_agrees
 

@@ -6,7 +6,7 @@ import pytest
 import gpumetrics
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
 from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
@@ -63,7 +63,7 @@ def test_groups_have_kernels_of_their_own():
 
 
 def test_the_hot_loops_load_16_bytes():
-    from gpumetrics._kernels.cuda.regression import CENTRED_MOMENTS, TERM_TOTALS
+    from gpumetrics._kernels.regression.sums_cuda import CENTRED_MOMENTS, TERM_TOTALS
 
     for kernel in (TERM_TOTALS, CENTRED_MOMENTS):
         for variant in kernel.variants[:4]:  # one per dtype

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._kernels.faults import Fault
+from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._metrics.undefined import undefined_as_nan
 from tests.agreement import assert_agrees
 from tests.backends import column

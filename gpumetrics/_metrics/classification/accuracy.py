@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumetrics._errors import warn
 from gpumetrics._inputs.options import check_flag
-from gpumetrics._kernels.multilabel import RowTerm
+from gpumetrics._kernels.counts.multilabel import RowTerm
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
 from gpumetrics._metrics.undefined import divide, is_undefined_nan, weighted_mean

@@ -10,7 +10,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import warn
 from gpumetrics._inputs.options import check_choice, invalid_option
-from gpumetrics._kernels.multilabel import RowTerm, Shares
+from gpumetrics._kernels.counts.multilabel import RowTerm, Shares
 from gpumetrics._metrics.classification.selection import (
     as_columns,
     optional_labels,

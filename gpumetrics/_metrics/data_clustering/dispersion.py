@@ -17,10 +17,10 @@ from gpumetrics._inputs.clusterings import (
     read_points,
     require_scorable,
 )
-from gpumetrics._kernels.centroids import centroid_distances, radius_sums
-from gpumetrics._kernels.partition import Partition, even_slices
-from gpumetrics._kernels.points import map_beside, scaled_rows, squared_norms
-from gpumetrics._kernels.samples import zero_unless
+from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.distances.centroids import centroid_distances, radius_sums
+from gpumetrics._kernels.distances.partition import Partition, even_slices
+from gpumetrics._kernels.distances.points import map_beside, scaled_rows, squared_norms
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike

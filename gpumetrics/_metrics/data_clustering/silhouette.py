@@ -20,10 +20,10 @@ from gpumetrics._inputs.clusterings import (
     require_scorable,
 )
 from gpumetrics._inputs.options import check_flag, check_number
-from gpumetrics._kernels.partition import Partition, inverse
-from gpumetrics._kernels.points import nonzero_or_one
-from gpumetrics._kernels.progress import progress_bar
-from gpumetrics._kernels.samples import zero_unless
+from gpumetrics._kernels.core.progress import progress_bar
+from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.distances.partition import Partition, inverse
+from gpumetrics._kernels.distances.points import nonzero_or_one
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike, deliver

@@ -8,7 +8,7 @@ from gpumetrics._arrays.libraries import is_sparse, to_numpy
 from gpumetrics._errors import import_optional, warn
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_flag, check_number
-from gpumetrics._kernels.counts import Tables
+from gpumetrics._kernels.counts.pairs import Tables
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
 from gpumetrics._statistics.contingency import Contingency, Table

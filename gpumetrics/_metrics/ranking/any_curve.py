@@ -9,9 +9,9 @@ from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._inputs.options import invalid_option
-from gpumetrics._kernels.faults import Fault, Faults
-from gpumetrics._kernels.rank_steps import sort_into_steps
-from gpumetrics._kernels.score_keys import as_float64
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.ranking.steps import sort_into_steps
 from gpumetrics._metrics.ranking.curves import NAMES
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike, deliver

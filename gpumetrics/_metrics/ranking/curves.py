@@ -10,8 +10,8 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._errors import warn, warn_undefined
 from gpumetrics._inputs.options import check_flag, invalid_option
-from gpumetrics._kernels.rank_steps import differs_from_previous, ratio
-from gpumetrics._kernels.score_keys import as_float64
+from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.ranking.steps import differs_from_previous, ratio
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize_and
 from gpumetrics._statistics.kept_scores import KeptScores

@@ -14,10 +14,10 @@ from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
-from gpumetrics._kernels.faults import Faults
-from gpumetrics._kernels.regression import term_totals
-from gpumetrics._kernels.regression_terms import Term
-from gpumetrics._kernels.samples import Samples
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.regression.sums import term_totals
+from gpumetrics._kernels.regression.terms import Term
 from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
 from gpumetrics._metrics.undefined import refuse_undefined
 from gpumetrics._statistics.base import Statistic, Summary

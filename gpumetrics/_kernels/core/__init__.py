@@ -1,0 +1,1 @@
+"""What every family shares: dispatch, samples, faults, threads, and the CUDA launcher."""

@@ -1,0 +1,104 @@
+"""Python values as the C++ parameters of a kernel. CuPy itself checks none of this."""
+
+import functools
+import re
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples
+
+# In the order of `enum DType` in common.cuh.
+CPP_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "int64",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned",
+    "uint64": "uint64",
+    "float16": "__half",
+    "bfloat16": "__nv_bfloat16",
+    "float32": "float",
+    "float64": "double",
+}
+_DTYPE_NAMES = {cpp: name for name, cpp in CPP_TYPES.items()}
+_DTYPE_CODES = {name: code for code, name in enumerate(CPP_TYPES)}
+_PACKET_BYTES = 16
+
+# Takes a value and the index of the device that the kernel runs on.
+Converter = Callable[[Any, int], Any]
+
+
+def is_packed(array: Array) -> bool:
+    """Whether the array can be read as `Packet`s; `x[1:]` and `x[::2]` cannot."""
+    return bool(array.flags.c_contiguous and array.data.ptr % _PACKET_BYTES == 0)
+
+
+def converter_for(cpp_type: str) -> Converter:
+    """For a parameter type with template arguments filled in and qualifiers removed."""
+    if cpp_type in _STRUCTS:
+        return _STRUCTS[cpp_type]
+    if packet := re.fullmatch(r"Packet<(.+)>\*", cpp_type):
+        return functools.partial(_pointer, dtype=_DTYPE_NAMES[packet[1]], packed=True)
+    if cpp_type.endswith("*"):
+        return functools.partial(_pointer, dtype=_DTYPE_NAMES[cpp_type[:-1]], packed=False)
+    scalar = np.dtype(_DTYPE_NAMES[cpp_type]).type
+    return lambda value, device: scalar(np.asarray(value).item())  # from Python, overflow raises
+
+
+def _address(array: Array, device: int) -> int:
+    if not isinstance(array, cupy.ndarray):
+        raise TypeError(f"expected a CuPy array, got {type(array).__name__}")
+    if array.size and array.data.device_id != device:
+        raise TypeError(f"the array is on GPU {array.data.device_id}, the kernel on GPU {device}")
+    return int(array.data.ptr)
+
+
+def _pointer(array: Array, device: int, *, dtype: str, packed: bool) -> Any:
+    if array is None:
+        return np.uint64(0)
+    _address(array, device)
+    if array.dtype.name != dtype:
+        raise TypeError(f"expected {dtype}, got {array.dtype.name}")
+    if not (is_packed(array) if packed else array.flags.c_contiguous):
+        raise TypeError("the array is not contiguous" + " and aligned to 16 bytes" * packed)
+    return array
+
+
+def _view_fields(array: Array, device: int) -> tuple[int, ...]:
+    if array is None:
+        return (0,) * 5
+    strides = [stride // array.itemsize for stride in array.strides] + [0] * (3 - array.ndim)
+    return _address(array, device), *strides, _DTYPE_CODES[array.dtype.name]
+
+
+def _by_value(*fields: float) -> Any:
+    """CuPy passes a NumPy array of one element by value; all our struct fields are 8 bytes."""
+    layout = "".join("d" if isinstance(field, float) else "q" for field in fields)
+    return np.frombuffer(struct.pack(layout, *fields), f"V{8 * len(fields)}")
+
+
+def _samples(samples: Samples, device: int) -> Any:
+    views = samples.true, samples.pred, samples.weights, samples.mask, samples.groups
+    fields = [field for view in views for field in _view_fields(view, device)]
+    return _by_value(*fields, *samples.pred.shape, samples.may_ignore, samples.ignore_index or 0)
+
+
+def _faults(faults: Faults, device: int) -> Any:
+    return _by_value(_address(faults.slots(cupy.empty(0)), device), faults.batch)
+
+
+_STRUCTS: dict[str, Converter] = {
+    "View": lambda array, device: _by_value(*_view_fields(array, device)),
+    "Samples": _samples,
+    "Faults": _faults,
+    "Coding": lambda coding, device: _by_value(*coding),
+}

@@ -1,0 +1,120 @@
+"""Bad values, which kernels find in the same pass as their work."""
+
+import enum
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace, to_numpy
+
+R = TypeVar("R")
+
+NO_BATCH = 2**63 - 1
+
+
+class Fault(enum.IntEnum):
+    """The causes; `common.cuh` lists them in the same order."""
+
+    TRUE_NOT_FINITE = 0
+    PRED_NOT_FINITE = 1
+    WEIGHT_NOT_FINITE = 2
+    TRUE_NOT_ALLOWED = 3
+    PRED_NOT_ALLOWED = 4
+    WEIGHT_NEGATIVE = 5
+
+
+_NOT_FINITE = "contains NaN, infinity or a missing value. Drop or fill those samples."
+_MESSAGES = {
+    Fault.TRUE_NOT_FINITE: "{true} " + _NOT_FINITE,
+    Fault.PRED_NOT_FINITE: "{pred} " + _NOT_FINITE,
+    Fault.WEIGHT_NOT_FINITE: "sample_weight " + _NOT_FINITE,
+    Fault.TRUE_NOT_ALLOWED: "{true} contains a value that is not {true_allowed}.",
+    Fault.PRED_NOT_ALLOWED: "{pred} contains a value that is not {pred_allowed}.",
+    Fault.WEIGHT_NEGATIVE: "sample_weight contains a negative value, which is not allowed here.",
+}
+
+
+class FaultError(ValueError):
+    """The data holds a bad value."""
+
+
+class Faults:
+    """What one statistic's kernels found.
+
+    On the host a fault raises at once. On an accelerator, where looking would wait for it, the
+    sample is left out and the fault noted on the device until `check` or `found`.
+    """
+
+    __slots__ = ("batch", "first_batches", "names", "pred_allowed", "true_allowed")
+
+    def __init__(self, names: tuple[str, str] = ("y_true", "y_pred")) -> None:
+        self.names = names
+        # Set by the statistic to finish "contains a value that is not ...".
+        self.true_allowed = self.pred_allowed = "allowed for this metric"
+        self.batch = 0
+        self.first_batches: Array = None  # on the device: per cause, the first batch that had it
+
+    def screen(self, fault: Fault, bad: Array, keep: Array = None) -> Array:
+        """Report the kept samples that are `bad`, and return those still kept (None for all)."""
+        if keep is not None:
+            bad = bad & keep
+        if isinstance(bad, np.ndarray):
+            if bad.any():
+                raise self.error(fault)
+            return keep
+        xp, slots = namespace(bad), self.slots(bad)
+        hit = xp.any(bad) & (xp.arange(len(Fault), device=device_of(bad)) == int(fault))
+        marked = xp.where(hit & (slots > self.batch), xp.full_like(slots, self.batch), slots)
+        if hasattr(slots, "at"):  # JAX arrays are immutable
+            self.first_batches = marked
+        else:  # in place, because a captured CUDA graph keeps the address
+            slots[...] = marked
+        return ~bad if keep is None else keep & ~bad
+
+    def screen_finite(self, fault: Fault, values: Array, keep: Array = None) -> Array:
+        """`screen` for NaN and infinity; (N, C, S) scores are bad if any of their C is."""
+        if not is_floating(values):
+            return keep
+        xp = namespace(values)
+        finite = xp.isfinite(values)
+        if xp is np and finite.all():
+            return keep
+        return self.screen(fault, ~(xp.all(finite, axis=1) if finite.ndim == 3 else finite), keep)
+
+    def report(self, bits: int) -> None:
+        """Raise for the bit mask, `1 << fault`, that a compiled CPU kernel returned."""
+        if bits:
+            raise self.error(Fault((bits & -bits).bit_length() - 1))
+
+    def slots(self, beside: Array) -> Array:
+        if self.first_batches is None:
+            xp, device = namespace(beside), device_of(beside)
+            self.first_batches = xp.full(len(Fault), NO_BATCH, dtype=xp.int64, device=device)
+        return self.first_batches
+
+    def found(self) -> dict[Fault, int]:
+        """Each cause noted on the device, with its first batch. Waits for the device."""
+        if self.first_batches is None:
+            return {}
+        batches = to_numpy(self.first_batches).tolist()
+        return {Fault(index): batch for index, batch in enumerate(batches) if batch != NO_BATCH}
+
+    def check(self) -> None:
+        for fault in self.found():
+            raise self.error(fault)
+
+    def error(self, fault: Fault) -> FaultError:
+        true, pred = self.names
+        allowed = {"true_allowed": self.true_allowed, "pred_allowed": self.pred_allowed}
+        return FaultError(_MESSAGES[fault].format(true=true, pred=pred, **allowed))
+
+
+def speculate(work: Callable[[Faults], R]) -> R | None:
+    """The result of `work` on a guess about the data, or None if a fault shows it wrong."""
+    faults = Faults()
+    try:
+        result = work(faults)
+    except FaultError:
+        return None
+    return None if faults.found() else result

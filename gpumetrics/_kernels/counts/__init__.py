@@ -1,0 +1,1 @@
+"""Counting true and predicted labels."""

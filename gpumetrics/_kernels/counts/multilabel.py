@@ -1,0 +1,131 @@
+"""Counting multilabel predictions, per label and per row."""
+
+import enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.labels import checked_codes
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.scatter import add_at
+from gpumetrics._kernels.counts.pairs import Coding, Tables, in_group, read_pairs
+
+
+class RowTerm(enum.IntEnum):
+    """The weighted totals kept over rows; `multilabel.cu` has the same list."""
+
+    ALL_RIGHT = 0
+    ANY_WRONG = 1
+    # Rows by whether they have true labels and predicted ones, which decides what is defined.
+    NEITHER = 2
+    ONLY_TRUE = 3
+    ONLY_PREDICTED = 4
+    BOTH = 5
+    # Scores of one row, 0 where undefined.
+    PRECISION = 6
+    RECALL = 7
+    FSCORE = 8
+    JACCARD = 9
+
+
+class Shares(NamedTuple):
+    """F-beta is hits / (true × the true labels + predicted × the predicted ones)."""
+
+    true: float
+    predicted: float
+
+    @classmethod
+    def for_beta(cls, beta: float) -> "Shares":
+        ratio = min(beta, 1 / beta) ** 2 if beta else 0.0  # below 1, so it cannot overflow
+        small, large = ratio / (1 + ratio), 1 / (1 + ratio)
+        return cls(large, small) if beta > 1 else cls(small, large)
+
+
+@primitive(cuda="multilabel_cuda")
+def count_multilabel(
+    samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: Tables, rows: Array
+) -> tuple[Tables, Array]:
+    """Add to each label's (true, predicted) table, (L, 2, 2), and to the float64 RowTerm totals."""
+    xp, width = namespace(samples.true), samples.true.shape[1]
+    label_offsets = xp.arange(width, device=device_of(samples.true)) * 4
+    for chunk in samples.chunks():
+        true, pred, keep = read_pairs(chunk, faults, coding)
+        tables = tables.add(
+            in_group(label_offsets + true * 2 + pred, chunk, width * 4), keep, chunk
+        )
+        row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
+        rows = _add_rows(rows, overlaps(true, pred, keep), row_keep, chunk, shares)
+    return tables, rows
+
+
+def overlaps(true: Array, pred: Array, keep: Array) -> tuple[Array, Array, Array]:
+    """Per row, the numbers of hits, true labels and predicted labels."""
+    xp = namespace(true)
+    if keep is not None:
+        true, pred = (codes * xp.astype(keep, xp.int64) for codes in (true, pred))
+    return xp.sum(true * pred, axis=1), xp.sum(true, axis=1), xp.sum(pred, axis=1)
+
+
+def _add_rows(
+    rows: Array, sizes: tuple[Array, Array, Array], keep: Array, samples: Samples, shares: Shares
+) -> Array:
+    xp = namespace(rows)
+    hits, true, pred = (xp.astype(size, xp.float64) for size in sizes)
+    wrong, has_true, has_pred = true + pred - 2 * hits, true > 0, pred > 0
+    kinds = [wrong == 0, wrong > 0, ~has_true & ~has_pred]
+    kinds += [has_true & ~has_pred, ~has_true & has_pred, has_true & has_pred]
+    bases = pred, true, shares.true * true + shares.predicted * pred, hits + wrong
+    scores = [hits / xp.where(base > 0, base, xp.ones_like(base)) for base in bases]
+    terms = xp.stack([xp.astype(kind, xp.float64) for kind in kinds] + scores)
+    per_row = samples._replace(
+        true=hits, weights=None if samples.weights is None else samples.weights[:, :1]
+    )
+    if (weights := per_row.kept_weights(keep)) is not None:
+        terms = terms * weights[:, 0]
+    if samples.groups is None:
+        rows += xp.sum(terms, axis=1)
+        return rows
+    offsets = xp.arange(len(RowTerm), device=device_of(rows))[:, None]
+    return add_at(rows, offsets + xp.astype(samples.groups[:, 0], xp.int64) * len(RowTerm), terms)
+
+
+def count_sparse_multilabel(
+    samples: Samples, faults: Faults, shares: Shares, tables: Tables, rows: HostArray
+) -> tuple[Tables, HostArray]:
+    """`count_multilabel` of two SciPy CSR matrices into empty tables, in time for their entries."""
+    true, pred = _indicator(samples.true, faults), _indicator(samples.pred, faults, predicted=True)
+    n, width = true.shape
+    every_row = _of_rows(samples, np.arange(n))
+    every_row.screen_weights(faults, None)
+    outcomes = (2 * true + pred).tocoo()
+    entries = _of_rows(samples, outcomes.row)
+    cells = (outcomes.col.astype(np.int64) * 4 + outcomes.data)[:, None]
+    tables = tables.add(in_group(cells, entries, width * 4), None, entries)
+    zeros = np.zeros(tables.counts.shape[:-3] or 1, np.int64)
+    totals = Tables(zeros).ready_for(samples.weights)
+    totals = totals.add(in_group(np.zeros((n, 1), np.int64), every_row, 1), None, every_row)
+    for table, total in zip(tables, totals, strict=True):
+        if table is not None:  # what is neither true nor predicted is not stored
+            table[..., 0, 0] = total.reshape(*table.shape[:-3], 1) - table.sum((-2, -1))
+    hits = np.bincount(outcomes.row[outcomes.data == 3], minlength=n)
+    sizes = hits, np.diff(true.indptr), np.diff(pred.indptr)
+    return tables, _add_rows(rows, sizes, None, every_row, shares)
+
+
+def _indicator(matrix: Any, faults: Faults, *, predicted: bool = False) -> Any:
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    matrix.data = checked_codes(matrix.data, 2, None, faults, predicted=predicted)[0]
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _of_rows(samples: Samples, rows: HostArray) -> Samples:
+    """The weights and groups of these rows, as a column."""
+    weights, groups = (
+        None if array is None else array[rows, :1] for array in (samples.weights, samples.groups)
+    )
+    return samples._replace(true=rows, weights=weights, groups=groups)

@@ -1,1 +1,0 @@
-"""Numba overrides of the primitives, for the `fast` extra."""

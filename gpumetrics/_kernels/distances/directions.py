@@ -1,0 +1,48 @@
+"""Rows scaled to length 1, for cosine distances."""
+
+from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.distances.points import map_rows, nonzero_or_one, squared_norms
+
+_SPLITTER = 2.0**27 + 1
+
+
+@primitive(cpu="directions_cpu", cuda="directions_cuda")
+def unit_rows(points: Array, order: Array) -> Array:
+    """`points[order]` in float64, each of length 1, or 0 if it was. Parallel rows become equal."""
+    return map_rows(to_unit_length, points, order, "float64")
+
+
+def to_unit_length(rows: Array) -> Array:
+    ratios = namespace(rows).astype(rows, namespace(rows).float64)
+    ratios /= _largest(ratios)
+    ratios *= _inverse_lengths(ratios)
+    return ratios
+
+
+def unit_residuals(rows: Array) -> Array:
+    """What `to_unit_length` rounds away, of float64 rows from `scaled_rows`.
+
+    Nearly parallel rows differ in little else.
+    """
+    largest = _largest(rows)
+    ratios = rows / largest
+    remainders = (rows - ratios * largest) - _product_error(ratios, largest)
+    factors = _inverse_lengths(ratios)
+    return _product_error(ratios, factors) + remainders / largest * factors
+
+
+def _largest(rows: Array) -> Array:
+    xp = namespace(rows)
+    return nonzero_or_one(xp.max(xp.abs(rows), axis=1, keepdims=True))
+
+
+def _inverse_lengths(rows: Array) -> Array:
+    return 1 / namespace(rows).sqrt(nonzero_or_one(squared_norms(rows)))[:, None]
+
+
+def _product_error(a: Array, b: Array) -> Array:
+    """The exact product less the rounded one, by Dekker's split into halves."""
+    a_high, b_high = (_SPLITTER * x - (_SPLITTER * x - x) for x in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    return ((a_high * b_high - a * b) + a_high * b_low + a_low * b_high) + a_low * b_low

@@ -1,0 +1,152 @@
+"""Tiles of the distances that only the host has: SciPy's, callables, and those of sparse rows."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, is_sparse
+from gpumetrics._errors import import_optional, warn
+from gpumetrics._kernels.distances.partition import even_slices
+from gpumetrics._kernels.distances.tiles import TOLERANCE, suspect_ratio
+
+Tile = Callable[[Array, Array], HostArray]
+
+BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+OTHERS = (
+    *("braycurtis", "canberra", "chebyshev", "correlation", "hamming", "haversine"),
+    *("mahalanobis", "matching", "minkowski", "nan_euclidean", "seuclidean"),
+)
+_SCIPY_NAMES = {"manhattan": "cityblock", "matching": "hamming"}
+_SPARSE_PAIRS = 4096  # recomputed at a time
+_KEYWORDS = {
+    "correlation": ("w", "centered"),
+    "euclidean": ("w", "squared"),
+    "haversine": (),
+    "mahalanobis": ("VI",),
+    "minkowski": ("p", "w"),
+    "nan_euclidean": ("missing_values", "squared", "copy"),
+    "seuclidean": ("V",),
+}
+
+
+def check_keywords(name: str, options: dict[str, Any]) -> None:
+    """SciPy's own complaint would print the data."""
+    known = _KEYWORDS.get(name, ("w",))
+    if unknown := options.keys() - known:
+        raise TypeError(
+            f"{min(unknown)} is neither a parameter of this function nor a keyword of "
+            f"metric={name!r}, which takes {', '.join(known) or 'none'}."
+        )
+
+
+def named_tile(name: str, options: dict[str, Any], points: HostArray) -> Tile:
+    """What a distance estimates from the data, it estimates here from all of `points`."""
+    if name in _NOT_IN_SCIPY:
+        return functools.partial(_NOT_IN_SCIPY[name], **options)
+    scipy = import_optional(
+        "scipy.spatial.distance", needed_for=f"metric={name!r}", install="scipy"
+    )
+    if name == "seuclidean" and "V" not in options:
+        options = {**options, "V": np.var(points, axis=0, ddof=1, dtype=np.float64)}
+    if name == "mahalanobis" and "VI" not in options:
+        options = {**options, "VI": np.linalg.inv(np.atleast_2d(np.cov(points.T)))}
+    dtype = np.bool_ if name in BOOLEAN else np.float64
+    if name in BOOLEAN and points.dtype != dtype:
+        warn(f"metric={name!r} compares booleans, so every value of X but 0 counts as true.")
+    scipy_name = _SCIPY_NAMES.get(name, name)
+    return lambda a, b: scipy.cdist(a.astype(dtype), b.astype(dtype), scipy_name, **options)
+
+
+def callable_tile(function: Callable[..., float], options: dict[str, Any]) -> Tile:
+    def split(block: Array) -> list[Array]:
+        return [block[[i]] for i in range(block.shape[0])] if is_sparse(block) else list(block)
+
+    def tile(rows: Array, columns: Array) -> HostArray:
+        distances, others = np.zeros((rows.shape[0], columns.shape[0])), split(columns)
+        for i, row in enumerate(split(rows)):
+            for j in range(i + 1 if rows is columns else 0, len(others)):
+                distances[i, j] = function(row, others[j], **options)
+        return distances + distances.T if rows is columns else distances
+
+    return tile
+
+
+def _haversine(rows: HostArray, columns: HostArray) -> HostArray:
+    if rows.shape[1] != 2:
+        raise ValueError(
+            f"X has {rows.shape[1]} columns, but metric='haversine' takes two: latitude and "
+            "longitude, in radians."
+        )
+    a, b = rows.astype(np.float64).T[:, :, None], columns.astype(np.float64).T[:, None, :]
+    north, east = np.sin((a - b) / 2) ** 2
+    return 2 * np.arcsin(np.sqrt(np.clip(north + np.cos(a[0]) * np.cos(b[0]) * east, 0, 1)))
+
+
+def _nan_euclidean(
+    rows: HostArray,
+    columns: HostArray,
+    *,
+    missing_values: float = np.nan,
+    squared: bool = False,
+    copy: bool = True,
+) -> HostArray:
+    """Over the features that both rows have, scaled up to all features."""
+    squares, shared = np.zeros((2, len(rows), len(columns)))
+    for a, b in zip(rows.T, columns.T, strict=True):
+        present = np.outer(a != missing_values, b != missing_values)
+        squares += present * np.subtract.outer(a, b, dtype=np.float64) ** 2
+        shared += present
+    with np.errstate(invalid="ignore"):
+        squares *= rows.shape[1] / np.where(shared, shared, np.nan)
+    return squares if squared else np.sqrt(squares)
+
+
+_NOT_IN_SCIPY: dict[str, Callable[..., HostArray]] = {
+    "haversine": _haversine,
+    "nan_euclidean": _nan_euclidean,
+}
+
+
+def sparse_tile(name: str) -> Tile:
+    """For float64 CSR rows. Under "cosine" they have unit length, as in the dense kernels."""
+    if name == "manhattan":
+        return functools.partial(_from_overlap, power=1, overlap=_manhattan_overlap)
+    squares = functools.partial(
+        _from_overlap, power=2, overlap=lambda a, b: 2 * (a @ b.T).toarray()
+    )
+    return (lambda a, b: np.sqrt(squares(a, b))) if name == "euclidean" else squares
+
+
+def _from_overlap(rows: Array, columns: Array, *, power: int, overlap: Tile) -> HostArray:
+    """Σ|x − y|^power as Σ|x|^power + Σ|y|^power less what the shared features take off."""
+
+    def norms(block: Array) -> HostArray:
+        return np.asarray(abs(block).power(power).sum(axis=1)).ravel()
+
+    row_norms = norms(rows)[:, None]
+    tile = row_norms + norms(columns) - overlap(rows, columns)
+    ratio = suspect_ratio("float64", np.diff(rows.indptr).max(), TOLERANCE["float64"])
+    i, j = np.nonzero(tile < ratio * row_norms)
+    for part in even_slices(len(i), _SPARSE_PAIRS):
+        tile[i[part], j[part]] = norms(rows[i[part]] - columns[j[part]])
+    return tile
+
+
+def _manhattan_overlap(rows: Array, columns: Array) -> HostArray:
+    entries, shape = rows.tocoo(), (rows.shape[0], columns.shape[0])
+    met = columns.tocsc()[:, entries.col].tocoo()  # per entry of the rows, those of its feature
+    x, y = entries.data[met.col], met.data
+    shared = 2 * np.minimum(np.abs(x), np.abs(y)) * ((x > 0) == (y > 0))
+    pairs = np.ravel_multi_index((entries.row[met.col], met.row), shape)
+    return np.bincount(pairs, shared, shape[0] * shape[1]).reshape(shape)
+
+
+def sparse_unit_rows(points: Array) -> Array:
+    """`unit_rows` of a float64 CSR matrix that stores no zeros."""
+    unit = points.copy()
+    owners = np.repeat(np.arange(unit.shape[0]), np.diff(unit.indptr))
+    unit.data /= abs(unit).max(axis=1).toarray().ravel()[owners]
+    unit.data /= np.sqrt(np.bincount(owners, unit.data**2))[owners]
+    return unit

@@ -1,0 +1,68 @@
+"""Sums over runs of consecutive rows."""
+
+import itertools
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.distances.partition import run_codes
+
+_FEW_RUNS = 16
+# Equal terms all round the same way, so a longer chain of float32 additions would drift.
+CHAIN = 16
+
+
+@primitive(cuda="runs_cuda")
+def run_sums(values: Array, starts: HostArray) -> Array:
+    """(runs, columns) float64 sums of the rows `starts[r]:starts[r + 1]`. No run is empty."""
+    xp, runs, width = namespace(values), len(starts) - 1, values.shape[1]
+    if xp is np:
+        return host_run_sums(values, starts).astype(np.float64, copy=False)
+    if runs <= _FEW_RUNS:
+        wide = xp.astype(values, xp.float64, copy=False)
+        return xp.stack([xp.sum(wide[a:b, :], axis=0) for a, b in _bounds(starts)])
+    first_cells = copy_beside(run_codes(starts) * width, values)
+    cells = first_cells[:, None] + xp.arange(width, device=device_of(values))
+    return xp.reshape(scatter_add(cells, values, runs * width), (runs, width))
+
+
+def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
+    """`run_sums` in NumPy. Float32 values are added a few at a time, and may stay float32."""
+    if values.dtype.char not in "fd":
+        values = values.astype(np.float64)
+    if len(starts) - 1 <= _FEW_RUNS:
+        return np.stack([_column_sums(values[a:b]) for a, b in _bounds(starts)])
+    sizes = np.diff(starts)
+    if sizes.max() <= CHAIN // 2:
+        return _short_run_sums(values, starts, sizes)
+    return np.add.reduceat(values, starts[:-1], axis=0)
+
+
+def _bounds(starts: HostArray) -> "itertools.pairwise[tuple[int, int]]":
+    return itertools.pairwise(starts.tolist())
+
+
+def _column_sums(run: HostArray) -> HostArray:
+    length, width = run.shape
+    if run.dtype == np.float64:
+        return np.ones(length) @ run
+    if run.strides[0] == run.itemsize:  # a dot product has dozens of SIMD lanes, each a short chain
+        return np.vecdot(run.T, np.ones(length, run.dtype)).astype(np.float64)
+    whole = length - length % CHAIN
+    chains = np.ones(CHAIN, run.dtype) @ run[:whole].reshape(CHAIN, -1)
+    return chains.reshape(-1, width).sum(axis=0, dtype=np.float64) + run[whole:].sum(axis=0)
+
+
+def _short_run_sums(values: HostArray, starts: HostArray, sizes: HostArray) -> HostArray:
+    """Whole rows at a time: `reduceat` pays a call per run and column."""
+
+    def take(rows: HostArray) -> HostArray:
+        return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]
+
+    sums = take(starts[:-1])
+    for step in range(1, sizes.max()):
+        longer = np.flatnonzero(sizes > step)
+        sums[longer if len(longer) < len(sizes) else ...] += take(starts[longer] + step)
+    return sums

@@ -1,0 +1,121 @@
+"""Tiles whose guard, roots and sums take one pass after BLAS.
+
+The kernels fill arrays and return none: a Ctrl-C that Numba meets while it returns an array
+becomes a SystemError.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._kernels.core.jit import summing_kernel
+from gpumetrics._kernels.distances.runs import CHAIN
+from gpumetrics._kernels.distances.sums import BlockSums, Norm, sum_tiles
+from gpumetrics._kernels.distances.tiles import CentredRows
+
+# Up to here, differences are as fast as a matrix product, and SIMD runs along the tile's rows.
+_FEW_FEATURES = 8
+
+
+def distance_sums(
+    rows: HostArray,
+    row_starts: HostArray,
+    columns: HostArray,
+    column_starts: HostArray,
+    norm: Norm,
+) -> BlockSums:
+    euclidean = norm == "euclidean"
+    by_product = euclidean and rows.shape[1] > _FEW_FEATURES
+
+    def summer(a: HostArray, a_starts: HostArray) -> Callable[[HostArray, HostArray], BlockSums]:
+        centred = CentredRows(a) if by_product else None
+        limits = centred.limits if centred else np.zeros(len(a), a.dtype)
+
+        def sums(b: HostArray, b_starts: HostArray) -> BlockSums:
+            if centred:
+                tile = centred.expansion(b)
+            else:
+                _fill_directly(tile := np.empty((len(a), len(b)), a.dtype), a, b, euclidean)
+            of_a, of_b = (
+                np.empty((len(a), len(b_starts) - 1)),
+                np.zeros((len(a_starts) - 1, len(b))),
+            )
+            _sum_tile(tile, limits, a, a_starts, b, b_starts, euclidean, of_a, of_b)
+            return of_a.T, of_b
+
+        return sums
+
+    return sum_tiles(rows, row_starts, columns, column_starts, summer)
+
+
+@summing_kernel
+def _pair(rows: HostArray, i: int, columns: HostArray, j: int, squared: bool) -> float:
+    total = rows.dtype.type(0)
+    for feature in range(rows.shape[1]):
+        gap = rows[i, feature] - columns[j, feature]
+        total += gap * gap if squared else abs(gap)
+    return total
+
+
+@summing_kernel
+def _fill_directly(tile: HostArray, rows: HostArray, columns: HostArray, squared: bool) -> None:
+    if rows.shape[1] > 2 * _FEW_FEATURES:
+        for i in range(len(rows)):
+            for j in range(len(columns)):
+                tile[i, j] = _pair(rows, i, columns, j, squared)
+        return
+    features = np.ascontiguousarray(columns.T)
+    for i in range(len(rows)):
+        tile[i] = 0
+        for feature in range(len(features)):
+            value = rows[i, feature]
+            for j in range(len(columns)):
+                gap = value - features[feature, j]
+                tile[i, j] += gap * gap if squared else abs(gap)
+
+
+@summing_kernel
+def _sum_tile(
+    tile: HostArray,
+    limits: HostArray,
+    rows: HostArray,
+    row_starts: HostArray,
+    columns: HostArray,
+    column_starts: HostArray,
+    squared: bool,
+    of_rows: HostArray,
+    of_columns: HostArray,
+) -> None:
+    """Overwrites the tile with its distances."""
+    height, width = tile.shape
+    chain, cluster = np.zeros(width, tile.dtype), 0
+    for i in range(height):
+        if squared:
+            _take_roots(tile, i, limits[i], rows, columns)
+        for run in range(len(column_starts) - 1):
+            total = tile.dtype.type(0)
+            # Unsigned, so that Numba emits no test for negative indices, which would stop SIMD.
+            for j in range(np.uint64(column_starts[run]), np.uint64(column_starts[run + 1])):
+                total += tile[i, j]
+                chain[j] += tile[i, j]
+            of_rows[i, run] = total
+        ends_cluster = i + 1 == row_starts[cluster + 1]
+        if ends_cluster or (i + 1) % CHAIN == 0:
+            for j in range(width):
+                of_columns[cluster, j] += chain[j]
+                chain[j] = 0
+        cluster += ends_cluster
+
+
+@summing_kernel
+def _take_roots(tile: HostArray, i: int, limit: float, rows: HostArray, columns: HostArray) -> None:
+    has_suspects = False
+    for j in range(len(columns)):
+        has_suspects |= tile[i, j] < limit
+    if has_suspects:
+        for j in range(len(columns)):
+            if tile[i, j] < limit:
+                tile[i, j] = _pair(rows, i, columns, j, True)
+    for j in range(len(columns)):
+        tile[i, j] = np.sqrt(tile[i, j])

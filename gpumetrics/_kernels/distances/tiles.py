@@ -1,0 +1,109 @@
+"""One tile of distances between two sets of rows."""
+
+import math
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
+from gpumetrics._kernels.core.samples import chunk_elements
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.distances.partition import even_slices
+from gpumetrics._kernels.distances.points import chunk_rows, squared_norms, take_rows
+from gpumetrics._kernels.distances.runs import CHAIN
+
+# The relative error allowed in one squared distance, by the dtype of the points. It is set
+# against an estimate of the error that is about six standard deviations.
+TOLERANCE = {"float32": 6e-6, "float64": 6e-13}
+# With a larger share of suspect pairs, a float64 product is cheaper than recomputing each.
+_MANY_SUSPECTS = 1 / 64
+
+
+def suspect_ratio(dtype: str, n_features: int, tolerance: float) -> float:
+    """Below this multiple of |x|², the expansion of |x − y|² has lost too many digits.
+
+    |y| need not be looked at: if it is much larger than |x|, so is the distance.
+    """
+    return min(0.5, math.sqrt(n_features) * float(np.finfo(dtype).eps) / tolerance)
+
+
+class CentredRows:
+    """Squared Euclidean distances from some rows, as |x|² − 2x·y + |y|² in one matrix product.
+
+    Both sides are centred on these rows, which makes cancellation rare when they are one
+    cluster's. Pairs that cancel all the same are recomputed from their differences. A point may
+    be given as a row plus an offset, where rounding their sum would lose it.
+    """
+
+    def __init__(self, rows: Array, offsets: Array = None, tolerance: float | None = None) -> None:
+        xp, dtype = namespace(rows), dtype_name(rows)
+        self._rows, self._offsets = rows, offsets
+        self._tolerance = tolerance or TOLERANCE[dtype]
+        self._centre = rows[0, :] + xp.mean(rows - rows[0, :], axis=0)  # exact if all are equal
+        centred, norms = self._centred(rows, offsets)
+        self._factor = xp.concat([-2 * centred, norms, xp.ones_like(norms)], axis=1)
+        self.limits = norms[:, 0] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
+
+    def expansion(self, columns: Array, offsets: Array = None) -> Array:
+        """(rows, columns). An entry below its row's `limits` is not to be trusted."""
+        xp = namespace(columns)
+        centred, norms = self._centred(columns, offsets)
+        return self._factor @ xp.concat([centred, xp.ones_like(norms), norms], axis=1).T
+
+    def squared_distances(self, columns: Array, offsets: Array = None) -> Array:
+        xp, tile = namespace(columns), self.expansion(columns, offsets)
+        if xp.min(tile) >= xp.max(self.limits) or xp.all(xp.min(tile, axis=1) >= self.limits):
+            return tile
+        (suspects,) = xp.nonzero(xp.reshape(tile < self.limits[:, None], (-1,)))
+        if tile.dtype == xp.float32 and suspects.shape[0] > _MANY_SUSPECTS * math.prod(tile.shape):
+            wide = CentredRows(xp.astype(self._rows, xp.float64), tolerance=self._tolerance / 16)
+            return wide.squared_distances(xp.astype(columns, xp.float64))
+        parts = even_slices(suspects.shape[0], chunk_rows(columns))
+        exact = [self._from_differences(suspects[part], columns, offsets) for part in parts]
+        return _replaced(tile, suspects, xp.concat(exact))
+
+    def _centred(self, points: Array, offsets: Array) -> tuple[Array, Array]:
+        centred = points - self._centre
+        if offsets is not None:
+            centred = centred + offsets
+        return centred, squared_norms(centred)[:, None]
+
+    def _from_differences(self, pairs: Array, columns: Array, offsets: Array) -> Array:
+        i, j = pairs // columns.shape[0], pairs % columns.shape[0]
+        differences = take_rows(self._rows, i) - take_rows(columns, j)
+        if self._offsets is not None:
+            differences = differences + take_rows(self._offsets, i)
+        if offsets is not None:
+            differences = differences - take_rows(offsets, j)
+        return squared_norms(differences)
+
+
+def _replaced(tile: Array, flat_indices: Array, values: Array) -> Array:
+    if isinstance(tile, np.ndarray):
+        tile.put(flat_indices, values)
+        return tile
+    xp, size = namespace(tile), math.prod(tile.shape)
+    is_replaced = xp.reshape(scatter_add(flat_indices, None, size), tile.shape) > 0
+    return xp.where(
+        is_replaced, xp.reshape(scatter_add(flat_indices, values, size), tile.shape), tile
+    )
+
+
+def manhattan_tile(rows: Array, columns: Array) -> Array:
+    xp, (height, n_features) = namespace(rows), rows.shape
+    tile = xp.zeros((height, columns.shape[0]), dtype=xp.float64, device=device_of(rows))
+    if xp is np:
+        _add_manhattan(tile, rows, np.ascontiguousarray(columns.T))
+        return tile
+    for feature in range(n_features):
+        tile += xp.abs(rows[:, feature][:, None] - columns[:, feature])
+    return tile
+
+
+def _add_manhattan(tile: HostArray, rows: HostArray, features: HostArray) -> None:
+    """A few rows and features at a time, so that their differences stay in the cache."""
+    for chain in even_slices(len(features), 2 * CHAIN):
+        columns = features[chain]
+        ones = np.ones(len(columns), rows.dtype)
+        for part in even_slices(len(rows), chunk_elements(rows) // columns.size):
+            gaps = rows[part, chain, None] - columns
+            tile[part] += ones @ np.abs(gaps, out=gaps)

@@ -1,0 +1,1 @@
+"""Ranking samples by their scores."""

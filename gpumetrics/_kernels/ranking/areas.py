@@ -1,0 +1,143 @@
+"""The areas under the ROC and precision-recall curves of many rankings at once.
+
+Here a Samples holds one ranking per entry of a row and per group. `true` holds int8 sides, `pred`
+is (N, 1, S), weights are finite float64, and there is no mask.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.ranking.keys import bit_width, descending_keys
+from gpumetrics._kernels.ranking.steps import (
+    Areas,
+    Weights,
+    ratio,
+    running_counts,
+    segment_areas,
+    sort_into_steps,
+    step_areas,
+)
+
+NARROW_KEYS = 1 << 16
+_SEARCHED = 1 << 12  # rows
+
+
+class Segments(NamedTuple):
+    """Rankings as 1-D arrays. Entry s of group g is segment `g * S + s`."""
+
+    scores: Array
+    sides: Array
+    weights: Array
+    segments: Array  # int64; None if there is only one
+    n_segments: int
+
+
+def as_segments(rankings: Samples) -> Segments:
+    xp, (rows, width) = namespace(rankings.true), rankings.true.shape
+    n_segments, segments = max(rankings.n_groups, 1) * width, None
+    if n_segments > 1:
+        segments = xp.arange(width, dtype=xp.int64, device=device_of(rankings.true))
+        if rankings.groups is not None:
+            segments = xp.astype(rankings.groups, xp.int64, copy=False) * width + segments
+        segments = xp.broadcast_to(segments, (rows, width))
+    arrays = rankings.pred, rankings.true, rankings.weights, segments
+    scores, sides, weights, segments = (
+        None if array is None else xp.reshape(array, (-1,)) for array in arrays
+    )
+    return Segments(scores, sides, weights, segments, n_segments)
+
+
+def column_blocks(rows: int, width: int, elements: int) -> list[slice]:
+    """Runs of columns with about this many elements, and at least one column."""
+    step = max(1, elements // max(rows, 1))
+    return [slice(start, min(start + step, width)) for start in range(0, width, step)]
+
+
+def join_columns(blocks: Iterable[Areas], n_groups: int) -> Areas:
+    """(G, S) areas from those of blocks of columns, each flat or (G, its width)."""
+    parts = list(blocks)
+    xp, shape = namespace(parts[0].roc), (len(Areas._fields), max(n_groups, 1), -1)
+    joined = xp.concat([xp.reshape(xp.stack(part), shape) for part in parts], axis=2)
+    return Areas(*(joined[field, ...] for field in range(shape[0])))
+
+
+def areas_of_counts(positives: Array, negatives: Array, pairs: Array, precisions: Array) -> Areas:
+    """From the pairs that the positives win, and the sum of the precision at each."""
+    roc = ratio(pairs, positives * negatives)
+    return Areas(positives, negatives, roc, ratio(precisions, positives))
+
+
+def is_countable(rankings: Samples) -> bool:
+    """Whether a histogram over every possible score beats a sort."""
+    rows, width = rankings.true.shape
+    is_single = width == 1 and rankings.n_groups <= 1
+    return is_single and bit_width(rankings.pred) <= 16 and rows >= NARROW_KEYS // 16
+
+
+@primitive(cpu="areas_cpu", cuda="areas_cuda")
+def rank_areas(rankings: Samples, max_fpr: float | None) -> Areas:
+    """(G, S) float64 areas on the device; G is 1 without groups. May wait for the device."""
+    if is_countable(rankings):
+        return join_columns([step_areas(count_narrow_scores(rankings), max_fpr)], 1)
+    rows, width = rankings.true.shape
+    is_plain = rankings.weights is None and rankings.groups is None and max_fpr is None
+    if is_plain and width == 1 and rows <= _SEARCHED and isinstance(rankings.pred, np.ndarray):
+        return _searched_areas(rankings.pred[:, 0, 0], rankings.true[:, 0])
+    blocks = column_blocks(rows, width, chunk_elements(rankings.pred))
+    parts = (as_segments(rankings.part(slice(None), block)) for block in blocks)
+    return join_columns((_sorted_areas(part, max_fpr) for part in parts), rankings.n_groups)
+
+
+def _searched_areas(scores: HostArray, sides: HostArray) -> Areas:
+    """Places each positive among the negatives, in far fewer NumPy calls than steps take."""
+    positives, negatives = np.sort(scores[sides == 1]), np.sort(scores[sides == 0])
+    below, up_to = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
+    true = len(positives) - positives.searchsorted(positives)
+    precisions = (true / (true + (len(negatives) - below))).sum()
+    sums = len(positives), len(negatives), (below + up_to).sum() / 2, precisions
+    return areas_of_counts(*np.array(sums).reshape(-1, 1, 1))
+
+
+def _sorted_areas(part: Segments, max_fpr: float | None) -> Areas:
+    steps = sort_into_steps(part.scores, part.segments)
+    weights = steps.weigh(part.sides, part.weights)
+    if part.segments is None:
+        return step_areas(weights, max_fpr)
+    segments = namespace(part.scores).take(part.segments, steps.leaders)
+    weighted = part.weights is not None
+    return segment_areas(weights, segments, part.n_segments, max_fpr, weighted=weighted)
+
+
+@primitive(cpu="areas_cpu", cuda="areas_cuda")
+def count_narrow_scores(ranking: Samples) -> Weights:
+    """One ranking of scores of at most 16 bits, as a step for each of their NARROW_KEYS keys."""
+    xp = namespace(ranking.true)
+    scores, sides, weights, _, _ = as_segments(ranking)
+    side_starts = (xp.astype(sides, xp.int32) + 1) * NARROW_KEYS + NARROW_KEYS // 2
+    cells = side_starts + xp.astype(descending_keys(scores), xp.int32)
+    table = xp.astype(scatter_add(cells, weights, 3 * NARROW_KEYS), xp.float64)
+    return Weights(table[2 * NARROW_KEYS :], table[NARROW_KEYS : 2 * NARROW_KEYS])
+
+
+def pair_wins(rankings: Samples, labels: Array, n_classes: int) -> Array:
+    """(G, S, n_classes): the pairs of a positive and a sample of a class that the positive wins.
+
+    A tie is half a win. `labels` is (N, 1), and there are no weights.
+    """
+    xp, part = namespace(labels), as_segments(rankings)
+    segments = xp.zeros_like(part.sides, dtype=xp.int64) if part.segments is None else part.segments
+    steps = sort_into_steps(part.scores, part.segments)
+    tied = steps.weigh(part.sides).positive
+    reached = running_counts(tied, xp.take(segments, steps.leaders), part.n_segments)
+    labels = xp.reshape(xp.broadcast_to(xp.astype(labels, xp.int64), rankings.true.shape), (-1,))
+    kept = part.sides >= 0
+    cells = xp.take(segments * n_classes + zero_unless(kept, labels), steps.order)
+    losses = zero_unless(xp.take(kept, steps.order), xp.take(reached - tied / 2, steps.index))
+    wins = scatter_add(cells, losses, part.n_segments * n_classes)
+    return xp.reshape(wins, (-1, rankings.true.shape[1], n_classes))

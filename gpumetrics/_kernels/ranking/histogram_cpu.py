@@ -1,0 +1,103 @@
+"""Log-odds, bins and counts in one pass over scores that have been checked."""
+
+import math
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.samples import Samples, chunk_elements
+from gpumetrics._kernels.ranking.histogram import EXPONENT_BIAS, FRACTION_BITS, Binning, Histogram
+from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores
+from gpumetrics._kernels.scores.log_odds import fixed_point_unit
+
+
+def add_to_histogram(
+    samples: Samples,
+    histogram: Histogram,
+    binning: Binning,
+    rules: ScoreRules,
+    faults: Faults,
+    *,
+    logits: bool,
+) -> Histogram:
+    (table, rounded), width = histogram, len(histogram.weights)
+    scores, labels, weights = keep_scores(samples, rules, faults, copy=False)
+    has_classes, exact_below = scores.shape[1] > 1, binning.exact_below(scores)
+    layout = (*binning, binning.lowest_gap, binning.zero, binning.one)
+    # Whole rows, so that an entry's place in its chunk tells its column.
+    length = max(1, chunk_elements(scores) // width) * (1 if has_classes else width)
+    for start in range(0, len(scores), length):
+        part = slice(start, start + length)
+        values = scores[part].astype(np.float64, order="C")
+        codes = labels[part].astype(np.int64)
+        amounts = np.ones(len(codes)) if weights is None else weights[part].copy()
+        if has_classes and logits:
+            _to_log_odds(values, codes, fixed_point_unit(width))
+        rounded += _count(values, codes, amounts, layout, exact_below, table)
+    return histogram
+
+
+@kernel
+def _to_log_odds(logits: HostArray, codes: HostArray, unit: float) -> None:
+    """As `log_odds.py`, in place."""
+    shares = np.empty(logits.shape[1], np.int64)
+    for i in range(len(logits)):
+        if codes[i] < 0:
+            continue
+        row, top, second = logits[i], -math.inf, -math.inf
+        for logit in row:
+            top, second = max(top, logit), max(second, min(top, logit))
+        for c, logit in enumerate(row):
+            shares[c] = unit if logit == top else math.exp(logit - second) * unit
+        rest, scale = shares.sum() - int(unit), math.exp(second - top)
+        for c, logit in enumerate(row):
+            if logit == top:
+                row[c] = (top - second) - math.log(rest / unit)
+            else:
+                row[c] = (logit - top) - math.log1p(scale * ((rest - shares[c]) / unit))
+
+
+@kernel
+def _count(
+    scores: HostArray,
+    codes: HostArray,
+    weights: HostArray,
+    layout: tuple[int, ...],
+    exact_below: float,
+    table: HostArray,
+) -> int:
+    """Returns how many scores were rounded."""
+    rounded, has_classes = 0, scores.shape[1] > 1
+    for i in range(len(scores)):
+        if codes[i] < 0:
+            continue
+        for c in range(scores.shape[1]):
+            column, side = (c, int(codes[i] == c)) if has_classes else (i % len(table), codes[i])
+            found, is_rounded = _find_bin(scores[i, c], layout, exact_below)
+            table[column, side, found] += weights[i]
+            rounded += is_rounded
+    return rounded
+
+
+@kernel
+def _find_bin(score: float, layout: tuple[int, ...], exact_below: float) -> tuple[int, bool]:
+    bits, lowest, highest, lowest_gap, zero, one = layout
+    is_near_one, shift = 0.5 <= score <= 1, FRACTION_BITS - bits
+    magnitude = 1 - score if is_near_one else abs(score)
+    all_bits = int(np.float64(magnitude).view(np.int64))
+    leading = all_bits >> shift
+
+    def levels_above(exponent: int) -> int:
+        levels = leading - ((EXPONENT_BIAS + exponent) << bits) + 1
+        return min(max(levels, 0), ((highest - exponent) << bits) + 1)
+
+    levels = levels_above(lowest)
+    is_clipped = (levels == 0 and all_bits != 0) or magnitude >= exact_below
+    is_rounded = is_clipped or leading << shift != all_bits
+    if is_near_one:
+        return one - levels_above(lowest_gap), is_rounded
+    if score > 1:
+        return one - 1 + levels_above(0), is_rounded
+    return zero - levels if score < 0 else zero + levels, is_rounded

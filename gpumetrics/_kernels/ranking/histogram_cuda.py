@@ -1,0 +1,38 @@
+"""Checks a batch and adds it to the histogram in one launch."""
+
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.launcher import Kernel, blocks_for
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.histogram import Binning, Histogram
+from gpumetrics._kernels.ranking.kept_scores import ScoreRules
+from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
+from gpumetrics._kernels.scores.log_odds import fixed_point_unit
+
+_ADD_TO_HISTOGRAM = Kernel("ranking/histogram.cu", "add_to_histogram")
+
+
+def add_to_histogram(
+    samples: Samples,
+    histogram: Histogram,
+    binning: Binning,
+    rules: ScoreRules,
+    faults: Faults,
+    *,
+    logits: bool,
+) -> Histogram:
+    team, classes = team_size(samples), samples.pred.shape[1]
+    columns, _, bins = histogram.weights.shape
+    _ADD_TO_HISTOGRAM(
+        blocks_for(samples.true.size * team),
+        samples,
+        team,
+        *rules,
+        faults,
+        *(binning.bits, binning.lowest, binning.lowest_gap, binning.highest),
+        *(binning.zero, binning.one, binning.exact_below(samples.pred)),
+        fixed_point_unit(classes) if logits and classes > 1 else 0,
+        columns,
+        bins,
+        *histogram,
+    )
+    return histogram

@@ -1,0 +1,36 @@
+"""Checks and copies a batch in one launch."""
+
+import cupy
+
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, label_dtype, score_rows
+
+_KEEP_SCORES = Kernel("ranking/kept_scores.cu", "keep_scores")
+
+
+def team_size(samples: Samples) -> int:
+    """Lanes share a sample only where its class scores are adjacent, so that loads coalesce."""
+    classes, is_adjacent = samples.pred.shape[1], samples.pred.strides[1] == samples.pred.itemsize
+    return min(WARP, 1 << (classes.bit_length() - 1)) if is_adjacent else 1
+
+
+def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Kept:
+    size, team = samples.true.size, team_size(samples)
+    scores = cupy.empty((size, samples.pred.shape[1]), samples.pred.dtype) if copy else None
+    labels = cupy.empty(size, label_dtype(rules.n_classes))
+    weights = None if samples.weights is None else cupy.empty(size, cupy.float64)
+    _KEEP_SCORES(
+        blocks_for(size * team),
+        samples,
+        team,
+        *rules,
+        faults,
+        None if scores is None else scores.view(cupy.uint8),
+        samples.pred.itemsize,
+        labels.view(cupy.uint8),
+        labels.itemsize,
+        weights,
+    )
+    return Kept(score_rows(samples) if scores is None else scores, labels, weights)

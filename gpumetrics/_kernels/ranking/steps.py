@@ -1,0 +1,170 @@
+"""A ranking as steps, one per distinct score from the highest down, and the areas under them.
+
+A sample's side is 1 if it is positive, 0 if it is negative, and DROPPED if it does not count.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.samples import chunk_elements, zero_unless
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.ranking.keys import descending_keys, sorting_order
+
+DROPPED = -1
+
+
+class Weights(NamedTuple):
+    """The float64 weight, or count, of positive and of negative samples."""
+
+    positive: Array
+    negative: Array
+
+
+class Areas(NamedTuple):
+    """Of any number of rankings. An area is meaningless where a class that it needs is absent."""
+
+    positives: Array
+    negatives: Array
+    roc: Array  # up to max_fpr, and not standardised
+    precision: Array  # the average precision
+
+
+class Steps(NamedTuple):
+    """One sort of the scores, which serves any sides and weights."""
+
+    order: Array  # (N,): the samples by segment, then by falling score
+    index: Array  # (N,): the step of each sample in that order
+    leaders: Array  # (T,): one sample of each step
+
+    def weigh(self, sides: Array, weights: Array = None) -> Weights:
+        """Per step, from sides and weights in the samples' own order."""
+        return weigh_steps(sides, weights, self)
+
+
+@primitive(cpu="steps_cpu")
+def weigh_steps(sides: Array, weights: Array, steps: Steps) -> Weights:
+    xp, size = namespace(sides), steps.leaders.shape[0]
+    sides = xp.take(sides, steps.order)
+    weights = None if weights is None else xp.take(weights, steps.order)
+
+    def total(side: int) -> Array:
+        amounts = xp.astype(sides == side, xp.float64)
+        amounts = amounts if weights is None else amounts * weights
+        return amounts if size == sides.shape[0] else scatter_add(steps.index, amounts, size)
+
+    return Weights(total(1), total(0))
+
+
+@primitive(cpu="steps_cpu")
+def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
+    """For 1-D scores; each segment is a ranking of its own. Waits for the device."""
+    xp, keys = namespace(scores), descending_keys(scores)
+    order = sorting_order(keys, segments)
+    is_new = differs_from_previous(xp.take(keys, order))
+    if segments is not None:
+        is_new = is_new | differs_from_previous(xp.take(segments, order))
+    return Steps(order, xp.cumulative_sum(xp.astype(is_new, xp.int64)) - 1, order[is_new])
+
+
+def differs_from_previous(values: Array) -> Array:
+    """True for the first value too."""
+    xp = namespace(values)
+    if xp is np:
+        differs = np.ones(len(values), bool)
+        np.not_equal(values[1:], values[:-1], out=differs[1:])
+        return differs
+    if values.shape[0] < 2:
+        return xp.ones_like(values, dtype=xp.bool)
+    first = xp.ones(1, dtype=xp.bool, device=device_of(values))
+    return xp.concat([first, values[1:] != values[:-1]])
+
+
+def step_areas(
+    steps: Weights,
+    max_fpr: float | None = None,
+    *,
+    above: Weights | None = None,
+    totals: Weights | None = None,
+) -> Areas:
+    """The areas of (..., T) steps; each leading index is a ranking.
+
+    For one range of the scores, give the (...) weights `above` it and the `totals` of the whole
+    ranking. The Areas of the ranges then add up, field by field.
+    """
+    xp, size = namespace(steps.positive), steps.positive.shape[-1]
+    own = Weights(*(xp.sum(side, axis=-1, keepdims=True) for side in steps))
+    roc = precision = xp.zeros_like(own.positive)
+    whole = own if totals is None else Weights(*(side[..., None] for side in totals))
+    passed = Weights(roc, roc) if above is None else Weights(*(side[..., None] for side in above))
+    # Chunks keep the temporaries in cache, and the rounding of the running sums small.
+    for start in range(0, size, length := chunk_elements(steps.positive)):
+        part = Weights(*(side[..., start : min(start + length, size)] for side in steps))
+        reached = Weights(
+            passed.positive + xp.cumulative_sum(part.positive, axis=-1),
+            passed.negative + xp.cumulative_sum(part.negative, axis=-1),
+        )
+        roc_terms, precision_terms = _terms(part, reached, whole, max_fpr)
+        roc = roc + xp.sum(roc_terms, axis=-1, keepdims=True)
+        precision = precision + xp.sum(precision_terms, axis=-1, keepdims=True)
+        passed = Weights(*(side[..., -1:] for side in reached))
+    areas = *own, ratio(roc, whole.negative), ratio(precision, whole.positive)
+    return Areas(*(field[..., 0] for field in areas))
+
+
+def segment_areas(
+    steps: Weights, segments: Array, n_segments: int, max_fpr: float | None, *, weighted: bool
+) -> Areas:
+    """The areas of rankings of unequal lengths, laid end to end; `segments` names each step's."""
+    xp = namespace(segments)
+    totals = Weights(*(scatter_add(segments, side, n_segments) for side in steps))
+    if weighted:
+        reached = Weights(*(_running_weights(side, segments) for side in steps))
+    else:
+        reached = Weights(*(running_counts(side, segments, n_segments) for side in steps))
+    whole = Weights(*(xp.take(side, segments) for side in totals))
+    terms = _terms(steps, reached, whole, max_fpr)
+    roc, precision = (scatter_add(segments, term, n_segments) for term in terms)
+    return Areas(*totals, ratio(roc, totals.negative), ratio(precision, totals.positive))
+
+
+def running_counts(counts: Array, segments: Array, n_segments: int) -> Array:
+    """The running sum of whole numbers within each of the ascending segments."""
+    xp, totals = namespace(counts), scatter_add(segments, counts, n_segments)
+    return xp.cumulative_sum(counts) - xp.take(xp.cumulative_sum(totals) - totals, segments)
+
+
+def _running_weights(weights: Array, segments: Array) -> Array:
+    """By doubling: in one long running sum, a heavy segment would swamp a light one after it."""
+    xp, reach = namespace(weights), 1
+    while reach < weights.shape[0] and xp.any(same := segments[reach:] == segments[:-reach]):
+        carried = weights[reach:] + zero_unless(same, weights[:-reach])
+        weights, reach = xp.concat([weights[:reach], carried]), 2 * reach
+    return weights
+
+
+def _terms(
+    step: Weights, reached: Weights, whole: Weights, max_fpr: float | None
+) -> tuple[Array, Array]:
+    """Each step's ROC area in negative weight, and its precision times its positive weight.
+
+    No two weights are multiplied, so their scale cannot overflow.
+    """
+    xp = namespace(step.positive)
+    width, rise = step.negative, step.positive
+    if max_fpr is not None:
+        room = max_fpr * whole.negative - (reached.negative - step.negative)
+        width = xp.minimum(zero_unless(room > 0, room), step.negative)
+        rise = rise * (2 - ratio(width, step.negative))
+    roc = width * ratio(reached.positive - rise / 2, whole.positive)
+    return roc, step.positive * ratio(reached.positive, reached.positive + reached.negative)
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """The quotient, or 0 where the denominator is 0."""
+    xp = namespace(denominator)
+    if xp is np and np.count_nonzero(denominator) == denominator.size:
+        return numerator / denominator
+    return numerator / xp.where(denominator == 0, xp.full_like(denominator, xp.inf), denominator)

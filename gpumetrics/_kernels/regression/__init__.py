@@ -1,0 +1,1 @@
+"""Sums of regression errors."""

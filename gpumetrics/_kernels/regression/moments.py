@@ -1,0 +1,88 @@
+"""Sums about a centre: moving the centre, merging, and reading off the spread.
+
+The centre is any float64 near the mean, and `first` holds what it misses. So no rounding of a mean
+enters a result, and the sums stay defined where negative weights cancel. The CUDA kernels
+merge in the same way.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, namespace
+from gpumetrics._kernels.core.samples import zero_unless
+
+_ROUNDING = 2.0**-44  # the share of a sum that may be rounding error alone
+
+
+class Moments(NamedTuple):
+    """The rows of an (8, ..., S) float64 table.
+
+    The last three fields have two rows each: for x the true value, then for x the error.
+    """
+
+    n_samples: Array
+    weight: Array
+    centre: Array
+    first: Array  # the sum of weight × (x - centre)
+    second: Array  # the sum of weight × (x - centre)²
+
+    @classmethod
+    def of(cls, table: Array) -> "Moments":
+        return cls(
+            table[:1, ...], table[1:2, ...], table[2:4, ...], table[4:6, ...], table[6:, ...]
+        )
+
+    def table(self) -> Array:
+        return namespace(self.n_samples).concat(self)
+
+    def about(self, centre: Array) -> "Moments":
+        step = self.centre - centre
+        first = self.first + self.weight * step
+        second = self.second + step * (self.first + first)
+        return Moments(self.n_samples, self.weight, centre, first, second)
+
+    def mean(self) -> Array:
+        """The centre itself where the weights so nearly cancel that the mean is far off."""
+        xp = namespace(self.first)
+        step = self.first / self.weight
+        is_near = xp.abs(step * self.first) <= 2 * xp.abs(self.second)
+        return self.centre + zero_unless(is_near, step)
+
+    def is_well_centred(self) -> bool:
+        """Whether `spread` loses at most two digits."""
+        allowed = np.abs(self.second)
+        is_near = np.abs(self.first * (self.first / self.weight)) <= 0.99 * allowed
+        is_near &= allowed < np.inf
+        return bool(
+            np.count_nonzero(is_near) == is_near.size or (is_near | (self.n_samples == 0)).all()
+        )
+
+    def spread(self) -> HostArray:
+        """The weighted sums of squares about the mean."""
+        return without(self.second, self.first * (self.first / self.weight))
+
+
+def without(total: HostArray, part: HostArray) -> HostArray:
+    """total - part, and exactly 0 if only rounding is left, as of a constant beyond float64."""
+    rest = total - part
+    rest[np.abs(rest) < _ROUNDING * np.abs(total)] = 0
+    return rest
+
+
+@np.errstate(all="ignore")
+def merge_moments(table: Array, other: Array) -> Array:
+    """Both tables' sums about the heavier one's centre, where little cancels, then recentred."""
+    xp, left, right = namespace(table), Moments.of(table), Moments.of(other)
+    right_is_empty = (right.weight == 0) & (right.first == 0) & (right.second == 0)
+    left_leads = right_is_empty | (xp.abs(left.weight) > xp.abs(right.weight))
+    centre = xp.where(left_leads, left.centre, right.centre)
+    left, right = left.about(centre), right.about(centre)
+    both = Moments(
+        left.n_samples + right.n_samples,
+        left.weight + right.weight,
+        centre,
+        left.first + right.first,
+        left.second + right.second,
+    )
+    return both.about(both.mean()).table()

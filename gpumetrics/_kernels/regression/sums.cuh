@@ -1,0 +1,103 @@
+// What a thread accumulates. `field` holds one column of the tables that sums.py describes.
+#pragma once
+#include "regression/terms.cuh"
+
+template <int TERM>
+struct Totals {
+  enum { WEIGHT, TOTAL, FIELDS };
+  // Logarithms cost more than any way of loading their arguments.
+  static constexpr bool IS_MEMORY_BOUND = TERM != SQUARED_LOG && TERM != DEVIANCE;
+
+  double field[FIELDS];
+  double parameter;
+
+  __device__ void add(const Sample& sample, const Faults& faults) {
+    if (!is_valid(TERM, sample, parameter, faults)) return;
+    include(sample.weight, weighted_term(TERM, sample, parameter));
+  }
+
+  __device__ void merge(Totals other) { include(other.field[WEIGHT], other.field[TOTAL]); }
+
+  __device__ void include(double weight, double total) {
+    field[WEIGHT] += weight;
+    field[TOTAL] = TERM == LARGEST ? fmax(field[TOTAL], total) : field[TOTAL] + total;
+  }
+};
+
+// A thread centres its sums on about its heaviest sample. That needs no division, and cancellation
+// can then cost no more than a factor of the thread's own number of samples.
+template <bool CENTRE_ERRORS>
+struct Moments {
+  enum { COUNT, WEIGHT, CENTRE, FIRST = CENTRE + 2, SECOND = FIRST + 2, FIELDS = SECOND + 2 };
+  static constexpr int TRUTH = 0, ERROR = 1;  // added to the fields that come in pairs
+  static constexpr bool IS_MEMORY_BOUND = true;
+
+  double field[FIELDS];
+  double weight_to_beat;
+
+  __device__ void add(const Sample& sample, const Faults& faults) {
+    if (!sample.is_finite(faults)) return;
+    if (fabs(sample.weight) > weight_to_beat) {
+      weight_to_beat = 2 * fabs(sample.weight);
+      move(TRUTH, sample.truth.value);
+      if (CENTRE_ERRORS) move(ERROR, sample.truth.minus(sample.pred));
+    }
+    add_about_centres(sample);
+  }
+
+  __device__ void add_about_centres(const Sample& sample) {
+    const double weight = sample.weight;
+    field[COUNT] += 1;
+    field[WEIGHT] += weight;
+    add_powers(TRUTH, sample.truth, weight);
+    if (CENTRE_ERRORS) {
+      add_powers(ERROR, sample.truth.minus_exactly(sample.pred), weight);
+    } else {
+      const double error = sample.truth.minus(sample.pred);
+      field[SECOND + ERROR] += weight * error * error;
+    }
+  }
+
+  __device__ void add_powers(int x, Exact value, double weight) {
+    const double deviation = value.minus({field[CENTRE + x], 0}), weighted = weight * deviation;
+    field[FIRST + x] += weighted;
+    field[SECOND + x] += weighted * deviation;
+  }
+
+  __device__ void move(int x, double centre) {
+    const double step = field[CENTRE + x] - centre, first = field[FIRST + x] + field[WEIGHT] * step;
+    field[SECOND + x] += step * (field[FIRST + x] + first);
+    field[FIRST + x] = first;
+    field[CENTRE + x] = centre;
+  }
+
+  __device__ bool is_empty(int x) const {
+    return field[WEIGHT] == 0 && field[FIRST + x] == 0 && field[SECOND + x] == 0;
+  }
+
+  // As merge_moments in moments.py.
+  __device__ void merge(Moments other) {
+    const double weight = field[WEIGHT] + other.field[WEIGHT];
+#pragma unroll
+    for (int x = TRUTH; x <= ERROR; ++x) {
+      if (other.is_empty(x) || fabs(field[WEIGHT]) > fabs(other.field[WEIGHT])) {
+        other.move(x, field[CENTRE + x]);
+      } else {
+        move(x, other.field[CENTRE + x]);
+      }
+      field[FIRST + x] += other.field[FIRST + x];
+      field[SECOND + x] += other.field[SECOND + x];
+    }
+    field[COUNT] += other.field[COUNT];
+    field[WEIGHT] = weight;
+    recentre(TRUTH);
+    if (CENTRE_ERRORS) recentre(ERROR);
+  }
+
+  __device__ void recentre(int x) {
+    const double step = field[FIRST + x] / field[WEIGHT];
+    if (fabs(step * field[FIRST + x]) <= 2 * fabs(field[SECOND + x])) {
+      move(x, field[CENTRE + x] + step);
+    }
+  }
+};

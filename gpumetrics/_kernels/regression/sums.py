@@ -1,0 +1,268 @@
+"""Reductions of regression errors. Each gives a float64 table, (fields, [groups,] S)."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
+from gpumetrics._kernels.regression.moments import Moments, merge_moments
+from gpumetrics._kernels.regression.terms import (
+    Exact,
+    Term,
+    evaluate,
+    exact_difference,
+    is_within_bounds,
+    screen,
+    subtract,
+    widen,
+)
+
+SQUARED = Term("squared")
+_GUESS_ROWS = 7
+_HOST_CHUNK = 1 << 18  # on smaller ones the passes are so short that threads queue for the GIL
+
+
+@primitive(cpu="sums_cpu", cuda="sums_cuda")
+@np.errstate(all="ignore")
+def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None) -> Array:
+    """Two fields: the weight, and the weighted sum of the term, added to `into` if it is given.
+
+    For "largest" the second is the maximum over the samples whose weight is not zero.
+    """
+
+    def totals(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
+        if is_screened and chunk.weights is not None:  # the term may overflow, and 0 × inf is NaN
+            keep = chunk.kept_weights(keep) != 0
+        values = zero_unless(keep, evaluate(term, chunk.true, chunk.pred[:, 0, :]))
+        cells, weights = Cells(chunk), chunk.kept_weights(keep)
+        if term.name == "largest":
+            counted = values if weights is None else values * namespace(values).sign(weights) ** 2
+            return cells.count(weights), cells.max(counted)
+        factors = _weigh(values, weights) if term.is_squared else weights
+        return cells.count(weights), cells.sum(values, factors)
+
+    merge = functools.partial(merge_totals, term)
+    table = _reduce(samples, term, faults, totals, merge)
+    return table if into is None else overwrite(into, merge(into, table))
+
+
+def _weigh(values: Array, weights: Array) -> Array:
+    return values if weights is None else weights * values
+
+
+def merge_totals(term: Term, table: Array, other: Array) -> Array:
+    if term.name != "largest":
+        return table + other
+    xp = namespace(table)
+    return xp.stack([table[0, ...] + other[0, ...], xp.maximum(table[1, ...], other[1, ...])])
+
+
+@primitive(cuda="sums_cuda")
+@np.errstate(all="ignore")
+def centred_moments(
+    samples: Samples, centre_errors: bool, faults: Faults, into: Array = None
+) -> Array:
+    """The table of `Moments`, merged into `into` if it is given.
+
+    Without `centre_errors` the errors' centre and first moment are 0. The host makes one pass,
+    about a guessed centre, and more only if the sums show that the guess was poor.
+    """
+    if isinstance(samples.true, np.ndarray) and len(samples.true):
+        table = moments_about(samples, _guess(samples, centre_errors), centre_errors, faults)
+        if Moments.of(table).is_well_centred():
+            return table
+    centres = _find_centres(samples, centre_errors, faults)
+    table = moments_about(samples, centres, centre_errors, faults)
+    return table if into is None else overwrite(into, merge_moments(into, table))
+
+
+def _guess(samples: Samples, centre_errors: bool) -> Array:
+    """The median of the first rows: one outlier does not move it, and a constant is itself."""
+    true = samples.true[:_GUESS_ROWS].astype(np.float64)
+    centres = np.zeros((2, *Cells(samples).shape))
+    if centre_errors:
+        centres[1] = np.sort(true - samples.pred[:_GUESS_ROWS, 0], axis=0)[len(true) // 2]
+    true.sort(axis=0)
+    centres[0] = true[len(true) // 2]
+    if samples.mask is not None or samples.ignore_index is not None:
+        centres[~np.isfinite(centres)] = 0
+    return centres
+
+
+def _find_centres(samples: Samples, centre_errors: bool, faults: Faults) -> Array:
+    """The means under absolute weights. The second pass removes the first one's rounding."""
+    xp = namespace(samples.true)
+    if (weights := samples.weights) is not None:
+        sizes = xp.abs(xp.astype(weights[:, :1], xp.float64))
+        samples = samples._replace(weights=xp.broadcast_to(sizes, weights.shape))
+    shape = (2, *Cells(samples).shape)
+    centres = xp.zeros(shape, dtype=xp.float64, device=device_of(samples.true))
+    for _ in range(2):
+        moments = Moments.of(moments_about(samples, centres, centre_errors, faults))
+        step = moments.first / moments.weight
+        centres = centres + zero_unless(xp.isfinite(step), step)
+    return centres
+
+
+@primitive(cpu="sums_cpu", cuda="sums_cuda")
+def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
+    """The table of `Moments` about the given centres, (2, [groups,] S)."""
+    xp, true_centres = namespace(centres), centres[0, ...]
+    # With both sides centred before they are subtracted, a large bias rounds nothing away.
+    pred_centres = exact_difference(true_centres, centres[1, ...]) if centre_errors else ()
+
+    def sums(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
+        cells, weights, pred = Cells(chunk), chunk.kept_weights(keep), chunk.pred[:, 0, :]
+        deviations = zero_unless(keep, subtract(chunk.true, cells.look_up(true_centres)))
+        weighted = _weigh(deviations, weights)
+        first, second = cells.sum(weighted), cells.sum(weighted, deviations)
+        if centre_errors:
+            deviations -= widen(pred).minus(Exact(*map(cells.look_up, pred_centres)))
+        errors = zero_unless(keep, deviations if centre_errors else subtract(chunk.true, pred))
+        weighted = _weigh(errors, weights)
+        bias = cells.sum(weighted) if centre_errors else cells.zeros()
+        squares = cells.sum(weighted, errors)
+        count = cells.count(None if keep is None else xp.astype(keep, xp.float64))
+        weight = count if chunk.weights is None else cells.sum(weights)
+        return count, weight, first, bias, second, squares
+
+    return with_centres(_reduce(samples, SQUARED, faults, sums, operator.add), centres)
+
+
+def with_centres(sums: Array, centres: Array) -> Array:
+    """The table of `Moments` from its six fields that are sums."""
+    return namespace(sums).concat([sums[:2, ...], centres, sums[2:, ...]])
+
+
+@primitive(cuda="sums_cuda")
+@np.errstate(all="ignore")
+def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
+    """A float64 copy, (N, S), of the true values or the absolute errors; NaN where not kept."""
+    xp = namespace(samples.true)
+    keep = screen(samples, SQUARED, faults)
+    if of_errors:
+        kept = Exact(evaluate(Term("absolute"), samples.true, samples.pred[:, 0, :]))
+    else:
+        kept = widen(samples.true)
+    if keep is not None:
+        return kept._replace(value=xp.where(keep, kept.value, xp.full_like(kept.value, math.nan)))
+    return Exact(kept.value.copy()) if kept.value is samples.true else kept
+
+
+def overwrite(into: Array, table: Array) -> Array:
+    """`table`, in the memory of `into` because a captured CUDA graph keeps that address."""
+    if hasattr(into, "at"):  # JAX arrays are immutable
+        return table
+    into[...] = table
+    return into
+
+
+def _reduce(
+    samples: Samples,
+    term: Term,
+    faults: Faults,
+    fields: Callable[[Samples, Array, bool], Sequence[Array]],
+    merge: Callable[[Array, Array], Array],
+) -> Array:
+    """Merge the `fields` of each chunk, given its kept entries and whether those were screened."""
+    xp = namespace(samples.true)
+
+    def table_of(chunk: Samples) -> Array:
+        # NaN and infinity show in the sums, so the host looks for them only when it has seen one.
+        if xp is np and is_within_bounds(chunk, term):
+            table = np.array(fields(chunk, chunk.kept(), False))
+            if math.isfinite(np.add.reduce(table, None)):
+                return table
+        return xp.stack(list(fields(chunk, screen(chunk, term, faults), True)))
+
+    def merged(chunks: Sequence[Samples]) -> Array:
+        with np.errstate(all="ignore"):
+            return functools.reduce(merge, map(table_of, chunks))
+
+    chunks = list(samples.chunks(elements=_HOST_CHUNK if xp is np else 0))
+    if len(chunks) == 1:
+        return table_of(samples)
+    if xp is not np:
+        return merged(chunks)
+    step = math.isqrt(len(chunks))  # few tables wait to be merged, however long the data
+    runs = [chunks[start : start + step] for start in range(0, len(chunks), step)]
+    with single_threaded_blas():
+        return functools.reduce(merge, parallel_map(merged, runs))
+
+
+class Cells:
+    """Reduces (N, S) arrays to one value per output or, with groups, per group and output."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._like, self._xp = samples.true, namespace(samples.true)
+        self._groups, outputs = samples.groups, samples.true.shape[1]
+        self.shape = (outputs,) if self._groups is None else (samples.n_groups, outputs)
+
+    @functools.cached_property
+    def _indices(self) -> Array:
+        xp, outputs = self._xp, self.shape[-1]
+        groups = xp.astype(self._groups, xp.int64, copy=False)
+        if outputs == 1:
+            return groups
+        return groups * outputs + xp.arange(outputs, device=device_of(groups))
+
+    def zeros(self) -> Array:
+        if self._xp is np:
+            return np.zeros(self.shape)
+        return self._xp.zeros(self.shape, dtype=self._xp.float64, device=device_of(self._like))
+
+    def count(self, weights: Array) -> Array:
+        """`sum`, where None stands for ones."""
+        if weights is None and self._groups is None:
+            return self.zeros() + self._like.shape[0]
+        return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
+
+    def sum(self, values: Array, factors: Array = None) -> Array:
+        xp = self._xp
+        if xp is np and self._groups is None:
+            if self.shape == (1,):  # `@` would hold the GIL, since its result is small
+                return np.add.reduce(values) if factors is None else np.dot(values[:, 0], factors)
+            # No temporary, and unlike np.sum fast for a few outputs too.
+            if factors is None:
+                return np.einsum("ns->s", values)
+            return np.einsum("ns,ns->s", values, factors)
+        if factors is not None:
+            values = values * factors
+        if self._groups is None:
+            return xp.sum(values, axis=0)
+        return xp.reshape(scatter_add(self._indices, values, math.prod(self.shape)), self.shape)
+
+    def max(self, values: Array) -> Array:
+        """Of values that are not negative; 0 for a cell without any."""
+        xp, zeros = self._xp, self.zeros()
+        if not values.shape[0]:
+            return zeros
+        if self._groups is None:
+            return xp.max(values, axis=0)
+        indices, values = xp.reshape(self._indices, (-1,)), xp.reshape(values, (-1,))
+        if xp is np:
+            np.maximum.at(zeros.reshape(-1), indices, values)
+            return zeros
+        descending = xp.argsort(-values)
+        order = xp.take(descending, xp.argsort(xp.take(indices, descending), stable=True))
+        indices, values = xp.take(indices, order), xp.take(values, order)
+        cells = xp.arange(math.prod(self.shape), device=device_of(values))
+        first = xp.clip(xp.searchsorted(indices, cells), max=indices.shape[0] - 1)
+        largest = zero_unless(xp.take(indices, first) == cells, xp.take(values, first))
+        return xp.reshape(largest, self.shape)
+
+    def look_up(self, per_cell: Array) -> Array:
+        """Each entry's value, as an array that broadcasts to (N, S)."""
+        if self._groups is None:
+            return per_cell
+        xp = self._xp
+        taken = xp.take(xp.reshape(per_cell, (-1,)), xp.reshape(self._indices, (-1,)))
+        return xp.reshape(taken, self._groups.shape)

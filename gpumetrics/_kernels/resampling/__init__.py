@@ -1,0 +1,1 @@
+"""The draws of a bootstrap, and metrics under them."""

@@ -1,0 +1,1 @@
+"""Terms of each sample's class scores."""

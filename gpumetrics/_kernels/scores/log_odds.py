@@ -1,0 +1,66 @@
+"""The log-odds of each class among several logits, `z_c - logsumexp(the others)`, in float64."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._kernels.core.samples import chunk_elements
+from gpumetrics._kernels.ranking.keys import as_float64
+
+
+class Rivals(NamedTuple):
+    """Per row, (N, 1): what the log-odds of any of its classes needs to know of the others.
+
+    The top logit is left out of the sum, since taking it out again would cancel. The sum is in
+    fixed point, so it does not depend on the order of the classes: rows whose log-odds are equal
+    stay tied.
+    """
+
+    top: Array
+    second: Array
+    rest: Array  # int64: the sum of exp(z - second) over all but the top logit, times `unit`
+    unit: float
+
+
+def fixed_point_unit(n_classes: int) -> float:
+    return float(2 ** (62 - n_classes.bit_length()))
+
+
+def find_rivals(logits: Array) -> Rivals:
+    xp, (rows, n_classes) = namespace(logits), logits.shape
+    unit, height = fixed_point_unit(n_classes), max(1, chunk_elements(logits) // n_classes)
+    parts = [
+        _rivals_of(as_float64(logits[row : min(row + height, rows), :]), unit)
+        for row in range(0, max(rows, 1), height)
+    ]
+    top, second, rest = (xp.concat(arrays) for arrays in zip(*parts, strict=True))
+    return Rivals(top, second, rest, unit)
+
+
+@np.errstate(all="ignore")  # a dropped row may hold anything
+def _rivals_of(logits: Array, unit: float) -> tuple[Array, Array, Array]:
+    xp = namespace(logits)
+    top = xp.max(logits, axis=1, keepdims=True)
+    is_top = logits == top
+    lower = xp.where(is_top, xp.full_like(top, -np.inf), logits)
+    other_tops = xp.sum(xp.astype(is_top, xp.int64), axis=1, keepdims=True) - 1
+    second = xp.where(other_tops > 0, top, xp.max(lower, axis=1, keepdims=True))
+    rest = xp.sum(_share(lower, second, unit), axis=1, keepdims=True)
+    return top, second, rest + other_tops * int(unit)
+
+
+def _share(logits: Array, second: Array, unit: float) -> Array:
+    xp = namespace(logits)
+    return xp.astype(xp.exp(logits - second) * unit, xp.int64)
+
+
+@np.errstate(all="ignore")  # the branch that `where` discards may overflow
+def log_odds(columns: Array, rivals: Rivals) -> Array:
+    """For any columns of the logits that `rivals` was found from."""
+    xp, logits = namespace(columns), as_float64(columns)
+    top, second, rest, unit = rivals
+    others = xp.astype(rest - _share(logits, second, unit), xp.float64) / unit
+    below_top = (logits - top) - xp.log1p(xp.exp(second - top) * others)
+    at_top = (top - second) - xp.log(xp.astype(rest, xp.float64) / unit)
+    return xp.where(logits == top, at_top, below_top)

@@ -1,0 +1,164 @@
+"""Totals of a term that compares one sample's class scores with its true class."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.labels import checked_codes
+from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, add_table
+from gpumetrics._kernels.scores.terms import (
+    Kind,
+    Term,
+    binary_terms,
+    class_terms,
+    is_outside_unit,
+    is_unnormalized,
+    working_scores,
+)
+
+
+def zero_sums(samples: Samples, term: Term) -> Sums:
+    """What `reduce_rows` adds to, with a leading axis if there are groups."""
+    xp, device = namespace(samples.pred), device_of(samples.pred)
+    _, columns, entries = samples.pred.shape
+    groups = () if samples.groups is None else (samples.n_groups,)
+    classes = (entries, 2) if term.per_label else (max(columns, 2),)
+    return {
+        "totals": xp.zeros((*groups, 1, 1), dtype=xp.float64, device=device),
+        "irregular": xp.zeros((*groups, 1), dtype=xp.int64, device=device),
+        "counts": xp.zeros((*groups, *classes), dtype=xp.int64, device=device),
+        "weights": xp.zeros((*groups, *classes), dtype=xp.float64, device=device),
+    }
+
+
+@primitive(cpu="totals_cpu", cuda="totals_cuda")
+def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> None:
+    """Add the kept samples, whose true values are class codes, to `sums`.
+
+    "totals" gets the weighted terms, and "counts" and "weights" the samples by true class.
+    "irregular" counts rows of probabilities that do not sum to 1 or, for TOP_K, single scores
+    outside [0, 1].
+    """
+
+    @np.errstate(all="ignore")  # samples that are not kept may hold anything
+    def add(chunks: Sequence[Samples], own: Sums) -> None:
+        for scored in _scored_runs(chunks, term, faults, at_least=size_of(own["counts"])):
+            _add(scored, own, grouped=samples.groups is not None)
+
+    if samples.pred.shape[0]:
+        add_in_runs(list(samples.chunks(split_rows=not term.per_label)), sums, add)
+
+
+def class_slots(part: Samples, term: Term, faults: Faults) -> tuple[Array, Array, Array]:
+    """Each entry's checked class code, its index in the flattened "counts", and those kept."""
+    xp = namespace(part.pred)
+    _, columns, entries = part.pred.shape
+    per_group = max(columns, 2)
+    codes, keep = checked_codes(part.true, per_group, part.kept(), faults)
+    slots = codes
+    if term.per_label:
+        slots = slots + 2 * xp.arange(entries, dtype=xp.int64, device=device_of(codes))
+        per_group *= entries
+    if part.groups is not None:
+        slots = slots + per_group * xp.astype(part.groups, xp.int64, copy=False)
+    return codes, slots, keep
+
+
+def count_unnormalized_rows(samples: Samples, term: Term, sums: Sums) -> None:
+    """Add to "irregular" for a one-hot y_true, whose rows of probabilities lie along S."""
+    xp = namespace(samples.pred)
+    for part in samples.chunks():
+        with np.errstate(all="ignore"):
+            irregular = is_unnormalized(xp.astype(part.pred[:, 0, :], xp.float64), term)
+        if (keep := part.kept()) is not None:
+            irregular = irregular & xp.all(keep, axis=1)
+        groups = None if part.groups is None else part.groups[:, 0]
+        add_by_group(sums, "irregular", irregular, groups)
+
+
+class _Scored(NamedTuple):
+    """Vectors with one value per entry. All but the slots are 0 where it is not kept."""
+
+    slots: Array
+    terms: Array  # weighted
+    irregular: Array  # None if the term has no such samples
+    kept: Array  # None for all
+    weights: Array  # None for ones
+
+
+def _scored_runs(
+    chunks: Sequence[Samples], term: Term, faults: Faults, at_least: int
+) -> Iterator[_Scored]:
+    """Chunks are joined until they outweigh the tables, which cost their size to add to."""
+    run: list[_Scored] = []
+    length = 0
+    for part in chunks:
+        run.append(_score(part, term, faults))
+        length += size_of(part.true)
+        if length >= at_least:
+            yield _joined(run)
+            run, length = [], 0
+    if run:
+        yield _joined(run)
+
+
+def _joined(run: list[_Scored]) -> _Scored:
+    if len(run) == 1:
+        return run[0]
+    xp = namespace(run[0].slots)
+    fields = zip(*run, strict=True)
+    return _Scored(*(None if parts[0] is None else xp.concat(parts) for parts in fields))
+
+
+def _add(scored: _Scored, sums: Sums, *, grouped: bool) -> None:
+    shape = sums["counts"].shape
+    size = math.prod(shape)
+    groups = scored.slots // (size // shape[0]) if grouped else None
+    add_by_group(sums, "totals", scored.terms, groups)
+    if scored.irregular is not None:
+        add_by_group(sums, "irregular", scored.irregular, groups)
+    counts = scatter_add(scored.slots, scored.kept, size)
+    weights = counts if scored.weights is None else scatter_add(scored.slots, scored.weights, size)
+    add_table(sums, "counts", counts)
+    add_table(sums, "weights", weights)
+
+
+def _score(part: Samples, term: Term, faults: Faults) -> _Scored:
+    xp = namespace(part.pred)
+    codes, slots, keep = class_slots(part, term, faults)
+    keep = part.screen_weights(faults, faults.screen_finite(Fault.PRED_NOT_FINITE, part.pred, keep))
+    several = part.pred.shape[1] > 1
+    scores = working_scores(part.pred, term)
+    if term.takes_probabilities:
+        keep = _screen_probabilities(scores, faults, keep)
+    if several:
+        terms = class_terms(scores, codes, term)
+        irregular = is_unnormalized(scores, term) if term.takes_probabilities else None
+    else:
+        terms = binary_terms(scores[:, 0, :], codes == term.positive, term)
+        irregular = is_outside_unit(scores[:, 0, :]) if term.kind == Kind.TOP_K else None
+    weights = None if part.weights is None else part.kept_weights(keep)
+    terms = zero_unless(keep, terms if weights is None else terms * weights)
+    irregular = None if irregular is None else zero_unless(keep, irregular)
+    kept = None if keep is None else xp.astype(keep, xp.float64)
+    fields = slots, terms, irregular, kept, weights
+    return _Scored(*[None if field is None else _flattened(field) for field in fields])
+
+
+def _flattened(values: Array) -> Array:
+    xp = namespace(values)
+    return values.ravel() if xp is np else xp.reshape(values, (-1,))
+
+
+def _screen_probabilities(scores: Array, faults: Faults, keep: Array) -> Array:
+    xp, outside = namespace(scores), is_outside_unit(scores)
+    if xp is np and not outside.any():  # far cheaper than a reduction along a short axis
+        return keep
+    return faults.screen(Fault.PRED_NOT_ALLOWED, xp.any(outside, axis=1), keep)

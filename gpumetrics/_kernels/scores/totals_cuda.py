@@ -1,0 +1,63 @@
+"""`reduce_rows` in one launch."""
+
+from typing import Any
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.grid_sum import scratch_for
+from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.tables import Sums
+from gpumetrics._kernels.scores.terms import Term
+
+REDUCE_ROWS = Kernel("scores/totals.cu", "reduce_rows", combinations(FLOATS))
+
+_PACKET_BYTES = 16
+_SCORES_PER_THREAD = 16  # enough to outweigh the merging within a team
+
+
+def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Any:
+    pred = samples.pred
+    if pred.dtype.name not in FLOATS or not pred.size:
+        return NotImplemented
+    team = _team_size(pred)
+    blocks = blocks_for(samples.true.size, per_block=BLOCK // team)
+    REDUCE_ROWS(
+        blocks,
+        samples,
+        faults,
+        term.kind,
+        term.epsilon,
+        term.sum_tolerance,
+        term.cutoff,
+        term.k,
+        term.positive,
+        term.only_positives,
+        term.per_label,
+        team,
+        _has_packed_scores(pred),
+        sums["totals"],
+        sums["irregular"],
+        sums["counts"],
+        sums["weights"],
+        sums["counts"].size,
+        *scratch_for(blocks, 1),
+        variant=(pred.dtype.name,),
+    )
+    return None
+
+
+def _team_size(pred: Array) -> int:
+    """The threads per sample, such that neighbouring threads read neighbouring memory."""
+    rows, classes, entries = pred.shape
+    to_next_sample = abs(pred.strides[2 if entries > 1 else 0])
+    if rows * entries >= BLOCK and to_next_sample < abs(pred.strides[1]):
+        return 1
+    wanted = max(1, classes // _SCORES_PER_THREAD)
+    return BLOCK if wanted >= BLOCK else min(WARP, 1 << (wanted.bit_length() - 1))
+
+
+def _has_packed_scores(pred: Array) -> bool:
+    steps = (pred.strides[axis] for axis in (0, 2) if pred.shape[axis] > 1)
+    is_aligned = all(offset % _PACKET_BYTES == 0 for offset in (pred.data.ptr, *steps))
+    return is_aligned and pred.strides[1] == pred.itemsize

@@ -38,7 +38,7 @@ def label_codes(batch: Batch) -> Codes:
     def read(samples: Samples, faults: Faults, coding: Coding) -> State:
         return Codes(*read_pairs(samples, faults, coding))._asdict()
 
-    if declared := declared_labels(batch.layout, batch.reading):
+    if declared := declared_labels(batch.layout, batch.options):
         return Codes(**read(batch.samples, faults_of(batch), declared.coding))
     return Codes(**count_found_labels(batch, faults_of(batch), read)[0])
 
@@ -52,7 +52,7 @@ def table_bootstrap(models: Sequence[Model]) -> Bootstrap:
     """Two models are resampled by the cells of their joint table."""
     pairs = Contingency()
     tables = [
-        pairs.finish(checked_state(pairs, batch), batch.layout, batch.reading)
+        pairs.finish(checked_state(pairs, batch), batch.layout, batch.options)
         for batch in (model.batch for model in models)
     ]
     estimates = list(map(Model.estimate, models, map(_summary, models, tables)))
@@ -72,7 +72,7 @@ def _draw(counts: HostArray, seed: int, replicates: range) -> HostArray:
 def _summary(model: Model, table: Table) -> object:
     reader = model.statistic.served_by(Contingency()) or model.statistic
     assert isinstance(reader, Contingency)
-    return reader.read(table, model.batch.layout, model.batch.reading)
+    return reader.read(table, model.batch.layout, model.batch.options)
 
 
 def _resampler(model: Model, table: Table) -> Resampler:

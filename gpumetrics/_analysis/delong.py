@@ -40,7 +40,7 @@ def _wins(model: Model) -> tuple[Array, Array]:
     """Per sample, its rightly ordered pairs with the other class, ties as half; and its side."""
     statistic, batch = model.statistic, model.batch
     assert isinstance(statistic, KeptScores)
-    table = statistic.table(model.state, batch.layout, batch.reading)
+    table = statistic.table(model.state, batch.layout, batch.options)
     last_column = list(columns_of(table.map_columns(lambda rankings: rankings)[-1]))[-1]
     scores, sides = last_column.scores, last_column.sides
     xp, steps = namespace(scores), sort_into_steps(scores)

@@ -81,7 +81,7 @@ def evaluate_groups(
         for name, request in plan.requests.items():
             statistic = plan.serving[name]
             with undefined_as_nan():
-                summary = statistic.finish(states[statistic.key], batch.layout, plan.reading)
+                summary = statistic.finish(states[statistic.key], batch.layout, plan.options)
                 result = request(Summarized(summary))
             if request.declaration.family == "clustering":
                 result = _nan_if_empty(result, summary)

@@ -21,7 +21,7 @@ def sorted_once(model: Model) -> Resampler | None:
     statistic, batch = model.statistic, model.batch
     if not isinstance(statistic, KeptScores) or not isinstance(statistic.wanted, WantedAreas):
         return None
-    wanted, table = statistic.wanted, statistic.table(model.state, batch.layout, batch.reading)
+    wanted, table = statistic.wanted, statistic.table(model.state, batch.layout, batch.options)
     xp, width = namespace(table.scores), batch.layout.width
     is_single = width == 1 or wanted.average == "micro"
     is_pairwise = wanted.multi_class == "ovo" and table.positive is None
@@ -47,7 +47,7 @@ def sorted_once(model: Model) -> Resampler | None:
         if is_single:
             return RankedAreas(areas, None, is_single=True)
         if not is_pairwise:
-            return by_column(areas, wanted, table.counted, batch.layout, batch.reading)
+            return by_column(areas, wanted, table.counted, batch.layout, batch.options)
         sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
         return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
 

@@ -58,7 +58,7 @@ def _summed(model: Model) -> Resampler | None:
         state = unpack(to_numpy(_product(times, matrix)))
         if has_centre:
             Moments.of(state["moments"]).centre[...] = centre
-        return model.statistic.finish(state | classes, batch.layout, batch.reading)
+        return model.statistic.finish(state | classes, batch.layout, batch.options)
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
     return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
@@ -104,7 +104,7 @@ def _gathered(model: Model) -> Resampler:
         drawn = _repeated_indices(xp.reshape(times, (-1,)))
         resample = holding(batch, _take_rows(batch.samples, drawn % n if replicates > 1 else drawn))
         resample = _grouped(resample, drawn // n, replicates) if replicates > 1 else resample
-        return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.reading)
+        return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.options)
 
     return Resampler(summarize, model.block(4 * size_of(batch.samples.pred)))
 
@@ -114,7 +114,7 @@ def _knowing_classes(model: Model) -> Batch:
     batch, classes = model.batch, model.state.get("classes")
     if classes is None or not model.statistic.needs_classes:
         return batch
-    return batch._replace(reading=batch.reading._replace(classes=tuple(classes.tolist())))
+    return batch._replace(options=batch.options._replace(classes=tuple(classes.tolist())))
 
 
 def _repeated_indices(times: Array) -> Array:

@@ -24,7 +24,7 @@ def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
 
 
 def checked_batch(plan: Plan, arguments: Arguments, place: Place, *, sparse: bool = False) -> Batch:
-    batch = make_batch(arguments, place, plan.reading, sparse=sparse)
+    batch = make_batch(arguments, place, plan.options, sparse=sparse)
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)
@@ -89,7 +89,7 @@ class Model:
         return checked_state(self.statistic, self.batch)
 
     def finish(self, state: State) -> Any:
-        return self.statistic.finish(state, self.batch.layout, self.batch.reading)
+        return self.statistic.finish(state, self.batch.layout, self.batch.options)
 
     def value(self, summary: Any) -> Any:
         return self.request(Summarized(summary))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Batch, Reading, make_batch, read_arguments
+from gpumetrics._inputs.batch import Batch, InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.base import State, Statistic
 
@@ -13,7 +13,7 @@ from gpumetrics._statistics.base import State, Statistic
 class Reader(NamedTuple):
     """How every block is to be read."""
 
-    reading: Reading
+    options: InputOptions
     names: tuple[str, str] = ("y_true", "y_pred")
 
     @contextlib.contextmanager
@@ -24,7 +24,7 @@ class Reader(NamedTuple):
         true, pred, weights = block
         arguments = read_arguments(true, pred, weights, names=self.names)
         with choose_place(arguments.arrays, cost=cost) as place:
-            yield make_batch(arguments, place, self.reading, sparse=sparse)
+            yield make_batch(arguments, place, self.options, sparse=sparse)
 
     def collect(self, statistic: Statistic[Any], batch: Batch) -> State:
         """Bad values raise at once, on a GPU too."""

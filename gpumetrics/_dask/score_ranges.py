@@ -24,7 +24,13 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, unless_none
-from gpumetrics._dask.score_survey import Ranking, Sketch, Survey, arrangement_of, rankings_in
+from gpumetrics._dask.score_survey import (
+    Sketch,
+    Survey,
+    SurveyedRanking,
+    arrangement_of,
+    rankings_in,
+)
 from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices
@@ -89,7 +95,7 @@ class RangeSweeps:
             self._swept[key] = self._sweep(survey)
         areas = self._swept[key]
         if arrangement == "columns":
-            return by_column(areas, wanted, survey.counted, survey.layout, self._reader.reading)
+            return by_column(areas, wanted, survey.counted, survey.layout, self._reader.options)
         if arrangement == "pooled":
             return RankedAreas(areas, None, is_single=True)
         sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
@@ -122,7 +128,7 @@ def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reade
     statistic = survey.statistic
     with reader.batch(block, cost=statistic.cost) as batch:
         state = reader.collect(statistic, batch)
-        table, classes = statistic.table(state, batch.layout, batch.reading), state["classes"]
+        table, classes = statistic.table(state, batch.layout, batch.options), state["classes"]
         if survey.positive is not None:  # which this block alone may not show
             codes = [code for code in positions(classes, survey.positive).tolist() if code >= 0]
             table = table._replace(positive=codes[0] if codes else len(classes))
@@ -130,14 +136,14 @@ def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reade
         return [run for pair in zip(rankings, cuts, strict=True) for run in _cut_ranking(*pair)]
 
 
-def _cut_ranking(ranking: Ranking, cuts: HostArray) -> list[Run]:
+def _cut_ranking(ranking: SurveyedRanking, cuts: HostArray) -> list[Run]:
     """The runs are copies, so that sending or dropping one does not depend on the others."""
     parts = even_slices(max(ranking.scores.shape[0], 1), _SORTED_AT_ONCE)
     pieces = [_cut_steps(_steps_of(ranking, rows, cuts.dtype.name), cuts) for rows in parts]
     return [_concatenated(runs) for runs in zip(*pieces, strict=True)]
 
 
-def _steps_of(ranking: Ranking, rows: slice, dtype: str) -> Run:
+def _steps_of(ranking: SurveyedRanking, rows: slice, dtype: str) -> Run:
     """`dtype` holds the scores of all blocks."""
     scores, sides = ranking.scores[rows], ranking.sides[rows]
     weights = None if ranking.weights is None else ranking.weights[rows]

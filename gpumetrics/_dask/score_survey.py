@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
@@ -32,7 +32,7 @@ def arrangement_of(wanted: WantedAreas, layout: Layout) -> Arrangement:
     return "pairs" if wanted.multi_class == "ovo" and layout.form == "classes" else "columns"
 
 
-class Ranking(NamedTuple):
+class SurveyedRanking(NamedTuple):
     """1-D arrays of the samples that count."""
 
     scores: Array
@@ -40,7 +40,7 @@ class Ranking(NamedTuple):
     weights: Array  # or None
 
     @classmethod
-    def of_column(cls, columns: Samples, index: int) -> "Ranking":
+    def of_column(cls, columns: Samples, index: int) -> "SurveyedRanking":
         weights = None if columns.weights is None else columns.weights[:, index]
         whole = cls(columns.pred[:, 0, index], columns.true[:, index], weights)
         kept = whole.sides >= 0
@@ -49,15 +49,17 @@ class Ranking(NamedTuple):
         return cls(*(None if field is None else field[kept] for field in whole))
 
 
-def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[Ranking]:
+def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[SurveyedRanking]:
     blocks = [table.pooled()] if arrangement == "pooled" else table.map_columns(lambda part: part)
     columns = (
-        Ranking.of_column(block, index) for block in blocks for index in range(block.true.shape[1])
+        SurveyedRanking.of_column(block, index)
+        for block in blocks
+        for index in range(block.true.shape[1])
     )
     return _pairs(columns, table) if arrangement == "pairs" else columns
 
 
-def _pairs(columns: Iterator[Ranking], table: ScoreTable) -> Iterator[Ranking]:
+def _pairs(columns: Iterator[SurveyedRanking], table: ScoreTable) -> Iterator[SurveyedRanking]:
     """In the order of `itertools.permutations`, each ranked by the column of its first class."""
     xp, labels = namespace(table.labels), table.labels[:, 0]
     labels = labels[labels >= 0]
@@ -66,7 +68,9 @@ def _pairs(columns: Iterator[Ranking], table: ScoreTable) -> Iterator[Ranking]:
         for rivals in members:
             if rivals is not own:
                 rows = xp.concat([own, rivals])
-                yield Ranking(xp.take(column.scores, rows), xp.take(column.sides, rows), None)
+                yield SurveyedRanking(
+                    xp.take(column.scores, rows), xp.take(column.sides, rows), None
+                )
 
 
 class Sketch(NamedTuple):
@@ -125,14 +129,14 @@ class ScoreSurvey(Statistic[Survey]):
         self.kept.check(batch)
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        layout, reading, kept = batch.layout, batch.reading, self.kept.collect(batch, faults)
+        layout, options, kept = batch.layout, batch.options, self.kept.collect(batch, faults)
         faults.check()
-        table, classes = self.kept.table(kept, layout, reading), kept["classes"]
-        if layout.form == "classes" and self.wanted.multi_class and not reading.predictions:
+        table, classes = self.kept.table(kept, layout, options), kept["classes"]
+        if layout.form == "classes" and self.wanted.multi_class and not options.predictions:
             table.require_probabilities()
         state = {"classes": classes, "present_classes": classes[table.occurring(len(classes))]}
         if (arrangement := arrangement_of(self.wanted, layout)) == "rows":
-            ranked = table.areas(self.wanted, layout, reading)
+            ranked = table.areas(self.wanted, layout, options)
             assert ranked.shares is not None
             return {**state, "rows": np.stack([np.ones(3), *ranked.areas]) * ranked.shares}
         sketches = [Sketch.of(ranking.scores) for ranking in rankings_in(table, arrangement)]
@@ -146,13 +150,13 @@ class ScoreSurvey(Statistic[Survey]):
         pairs = zip(_sketches(state), _sketches(other), strict=True)
         return merged | _as_state(list(itertools.starmap(Sketch.merge, pairs)))
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Survey:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Survey:
         classes, positive = state["classes"], None
         if layout.form != "classes":
             is_present = positions(state["present_classes"], classes) >= 0
             code = self.kept.positive_code(classes, lambda: is_present)
             positive = classes[code : code + 1]
-        counted = counted_columns(classes, layout, reading)
+        counted = counted_columns(classes, layout, options)
         if "rows" not in state:
             return Survey(self.kept, layout, _sketches(state), positive, counted, None)
         shares, *totals = state["rows"]

@@ -40,14 +40,14 @@ class Summaries:
         collected = {statistic.key: statistic for statistic in map(_collected_as, statistics)}
         collect = functools.partial(_collect, statistics=collected, reader=reader, check=check)
         self.whole = blocks.reduce("collect", collect, functools.partial(_merge, collected))
-        self._reading, self._sweeps = reader.reading, RangeSweeps(blocks, reader)
+        self._options, self._sweeps = reader.options, RangeSweeps(blocks, reader)
 
     def of(self, statistic: Statistic[Any]) -> Any:
         """Only if there were rows, that is, if `whole` is not None."""
         assert self.whole is not None
         collected = _collected_as(statistic)
         state, layout = self.whole.states[collected.key], self.whole.layout
-        summary = collected.finish(state, layout, self._reading)
+        summary = collected.finish(state, layout, self._options)
         return self._sweeps.areas(summary) if isinstance(collected, ScoreSurvey) else summary
 
 
@@ -92,7 +92,7 @@ def with_true_classes(blocks: Blocks, reader: Reader) -> Reader:
     classes = blocks.first_argument().reduce("classes", find, unite_classes)
     if classes is None:
         return reader
-    return reader._replace(reading=reader.reading._replace(classes=tuple(classes)))
+    return reader._replace(options=reader.options._replace(classes=tuple(classes)))
 
 
 def _classes_in(y_true: Any, names: tuple[str, str]) -> HostArray:

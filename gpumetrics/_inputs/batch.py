@@ -12,7 +12,7 @@ from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._kernels.core.samples import Samples
 
 
-class Reading(NamedTuple):
+class InputOptions(NamedTuple):
     """How to read the data: an Accumulator's options. The defaults are a plain function's."""
 
     predictions: Literal["logits", "probabilities"] | None = None
@@ -24,7 +24,7 @@ class Reading(NamedTuple):
     classes: tuple[Any, ...] | None = None  # all labels of y_true, if an earlier pass found them
 
 
-AS_FUNCTION = Reading()
+AS_FUNCTION = InputOptions()
 
 
 class Layout(NamedTuple):
@@ -59,7 +59,7 @@ class Batch(NamedTuple):
     true: Operand  # `values` is samples.true
     pred: Operand  # `values` is samples.pred
     layout: Layout
-    reading: Reading
+    options: InputOptions
     true_shape: tuple[int, ...]  # as the caller gave it
 
     def describe_shapes(self) -> str:
@@ -102,7 +102,7 @@ def _optional_numbers(value: Any, name: str) -> Array:
 
 
 def make_batch(
-    arguments: Arguments, place: Place, reading: Reading = AS_FUNCTION, *, sparse: bool = False
+    arguments: Arguments, place: Place, options: InputOptions = AS_FUNCTION, *, sparse: bool = False
 ) -> Batch:
     """Call inside `with place:`.
 
@@ -110,12 +110,12 @@ def make_batch(
     """
     true, pred, weights, mask, groups, n_groups = arguments
     shape = true.values.shape
-    layout = _layout(true, pred, reading)
+    layout = _layout(true, pred, options)
     n, entries = shape[0], math.prod(shape[1:])
     stays_sparse = (
         (sparse and place.is_host and layout.form == "matrix")
         and (is_sparse(true.values) and is_sparse(pred.values))
-        and (mask is None and reading.ignore_index is None and not reading.predictions)
+        and (mask is None and options.ignore_index is None and not options.predictions)
     )
     if not stays_sparse:
         classes = layout.width if layout.form == "classes" else 1
@@ -129,9 +129,9 @@ def make_batch(
         mask = _spread(mask if dtype_name(mask) == "bool" else mask != 0, "mask", shape)
     if groups is not None:
         groups = _spread(place.take(groups), "groups", shape, per_entry=layout.form != "matrix")
-    ignored = reading.ignore_index if true.vocabulary is None else None
+    ignored = options.ignore_index if true.vocabulary is None else None
     samples = Samples(true.values, pred.values, weights, mask, groups, n_groups, ignored)
-    return Batch(samples, true, pred, layout, reading, tuple(shape))
+    return Batch(samples, true, pred, layout, options, tuple(shape))
 
 
 def _placed(values: Array, place: Place, shape: tuple[int, ...]) -> Array:
@@ -144,7 +144,7 @@ def _placed(values: Array, place: Place, shape: tuple[int, ...]) -> Array:
 _VECTOR = Layout("vector", 1)
 
 
-def _layout(true: Operand, pred: Operand, reading: Reading) -> Layout:
+def _layout(true: Operand, pred: Operand, options: InputOptions) -> Layout:
     true_shape, pred_shape = tuple(true.values.shape), tuple(pred.values.shape)
     if true_shape[0] != pred_shape[0]:
         raise ValueError(
@@ -153,8 +153,8 @@ def _layout(true: Operand, pred: Operand, reading: Reading) -> Layout:
         )
     if len(true_shape) == 1 and len(pred_shape) <= 2 and 0 not in pred_shape[1:]:
         return _VECTOR if pred_shape[1:] in ((), (1,)) else Layout("classes", pred_shape[1])
-    are_label_maps = reading.num_classes is not None and true_shape == pred_shape
-    if reading.predictions is None and not are_label_maps:
+    are_label_maps = options.num_classes is not None and true_shape == pred_shape
+    if options.predictions is None and not are_label_maps:
         for operand in (true, pred):
             if operand.values.ndim > 2:
                 raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._arrays.placement import Place
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 
 Summary = TypeVar("Summary")
@@ -33,7 +33,7 @@ class Statistic(abc.ABC, Generic[Summary]):
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
     takes_sparse: ClassVar[bool] = False
     takes_empty: ClassVar[bool] = False  # a function call with no samples is not an error
-    # A part of the data cannot be read without knowing every label of y_true (Reading.classes).
+    # A part of the data is read by every label of y_true (InputOptions.classes).
     needs_classes: ClassVar[bool] = False
     # `collect` finds every fault before it adds anything, so it may be given `into` on the host.
     adds_in_place: ClassVar[bool] = False
@@ -44,7 +44,7 @@ class Statistic(abc.ABC, Generic[Summary]):
         compared = (field.name for field in dataclasses.fields(self) if field.compare)
         return f"{self.name}({', '.join(f'{name}={getattr(self, name)!r}' for name in compared)})"
 
-    def for_reading(self, reading: Reading) -> "Statistic[Summary]":
+    def for_options(self, options: InputOptions) -> "Statistic[Summary]":
         """The statistic that serves under an Accumulator's options; raises if none can."""
         return self
 
@@ -82,7 +82,7 @@ class Statistic(abc.ABC, Generic[Summary]):
         return {name: array + other[name] for name, array in state.items()}
 
     @abc.abstractmethod
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Summary:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Summary:
         """What the formulas read, on the host unless it is as long as the data.
 
         Leaves the state as it is.

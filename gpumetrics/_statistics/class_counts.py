@@ -14,7 +14,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
@@ -115,7 +115,7 @@ class ClassCounts(Statistic[Counts]):
         return None
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        declared = declared_labels(batch.layout, batch.reading)
+        declared = declared_labels(batch.layout, batch.options)
         if declared is None:
             state, classes, _ = count_found_labels(batch, faults, _count)
             state["classes"] = classes
@@ -155,13 +155,13 @@ class ClassCounts(Statistic[Counts]):
         tables = _spread_over(state, classes).plus(_spread_over(other, classes))
         return {**as_state(tables), "classes": classes}
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Counts:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Counts:
         tables = host_tables(state)
-        require_samples(tables, reading, axes=3 if layout.form == "matrix" else 2)
+        require_samples(tables, options, axes=3 if layout.form == "matrix" else 2)
         if layout.form == "matrix":
             return self._multilabel_counts(tables, to_numpy(state["rows"]))
-        declared = declared_labels(layout, reading)
-        return _counts(declared.classes if declared else state["classes"], tables, layout, reading)
+        declared = declared_labels(layout, options)
+        return _counts(declared.classes if declared else state["classes"], tables, layout, options)
 
     def _multilabel_counts(self, tables: Tables, rows: HostArray) -> Counts:
         sums, width = tables.sums(), tables.counts.shape[-3]
@@ -208,18 +208,18 @@ def _spread_over(state: State, classes: HostArray) -> Tables:
     return Tables(*(None if table is None else spread(table) for table in tables_of(state)))
 
 
-def _counts(classes: HostArray, tables: Tables, layout: Layout, reading: Reading) -> Counts:
+def _counts(classes: HostArray, tables: Tables, layout: Layout, options: InputOptions) -> Counts:
     counts, sums = tables.counts, tables.sums()
     is_true = counts[..., 0] + counts[..., 1] > 0
-    occurs = (is_true | (counts[..., 2] > 0)) & ~is_ignored(classes, reading)
-    listed = listed_classes(classes, occurs, layout, reading)
-    declared = declared_labels(layout, reading) is not None
+    occurs = (is_true | (counts[..., 2] > 0)) & ~is_ignored(classes, options)
+    listed = listed_classes(classes, occurs, layout, options)
+    declared = declared_labels(layout, options) is not None
     return Counts(
         classes, sums[..., 0], sums[..., 1], sums[..., 2], is_true, occurs, listed, declared
     )
 
 
-def _counts_of_table(table: Table, layout: Layout, reading: Reading) -> Counts:
+def _counts_of_table(table: Table, layout: Layout, options: InputOptions) -> Counts:
     right = table.rows == table.columns
 
     def fold(cells: HostArray) -> HostArray:
@@ -228,7 +228,7 @@ def _counts_of_table(table: Table, layout: Layout, reading: Reading) -> Counts:
         return np.moveaxis(np.stack(sums), 0, -1)  # keeps each sum contiguous
 
     tables = Tables(*(None if cells is None else fold(cells) for cells in table.tables))
-    return _counts(table.true_classes, tables, layout, reading)
+    return _counts(table.true_classes, tables, layout, options)
 
 
 def check_columns(columns: Any, width: int) -> None:

@@ -15,7 +15,7 @@ from gpumetrics._arrays.libraries import (
     size_of,
     to_numpy,
 )
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
@@ -97,7 +97,7 @@ def _sum_by(index: HostArray, cells: HostArray, size: int) -> HostArray:
     return sums.reshape(*leading, size).astype(cells.dtype, copy=False)
 
 
-def _as_it_is(table: Table, layout: Layout, reading: Reading) -> Table:
+def _as_it_is(table: Table, layout: Layout, options: InputOptions) -> Table:
     return table
 
 
@@ -112,7 +112,7 @@ class Contingency(Statistic[Table]):
     # Cluster labels are two unrelated sets, and may be any floats; class labels are one set.
     clusters: bool = False
     # Lets another statistic's summary be read off this state.
-    read: Callable[[Table, Layout, Reading], Any] = dataclasses.field(
+    read: Callable[[Table, Layout, InputOptions], Any] = dataclasses.field(
         default=_as_it_is, compare=False
     )
 
@@ -122,15 +122,15 @@ class Contingency(Statistic[Table]):
     def takes_empty(self) -> bool:  # type: ignore[override]
         return self.clusters
 
-    def for_reading(self, reading: Reading) -> "Contingency":
-        declared = reading.predictions or reading.num_classes
+    def for_options(self, options: InputOptions) -> "Contingency":
+        declared = options.predictions or options.num_classes
         return dataclasses.replace(self, clusters=False) if declared else self
 
     def check(self, batch: Batch) -> None:
         check_labels(batch, multilabel=False, clusters=self.clusters)
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        if declared := declared_labels(batch.layout, batch.reading):
+        if declared := declared_labels(batch.layout, batch.options):
             return _count(batch.samples, faults, declared.explain_to(faults), into, streamed=True)
         state, true, pred = count_found_labels(batch, faults, _count, clusters=self.clusters)
         state.update(true_classes=true, pred_classes=pred)
@@ -155,8 +155,8 @@ class Contingency(Statistic[Table]):
                 runs[-2:] = [_summed(runs[-2:])]
         return _state_of(runs) | classes
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Table:
-        declared = declared_labels(layout, reading)
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Table:
+        declared = declared_labels(layout, options)
         true = declared.classes if declared else state["true_classes"]
         pred = declared.classes if declared else state["pred_classes"]
         if "cells" not in state and size_of(state["counts"]) <= _ALWAYS_DENSE:
@@ -165,15 +165,15 @@ class Contingency(Statistic[Table]):
         cells, tables = _summed(runs) if "cells" in state and runs[0].is_flat else runs[0]
         rows, columns = np.divmod(to_numpy(cells), max(len(pred), 1))
         tables = Tables(*(None if table is None else to_numpy(table).T for table in tables))
-        require_samples(tables, reading, axes=1)
+        require_samples(tables, options, axes=1)
         in_true, in_pred = np.zeros(len(true), bool), np.zeros(len(pred), bool)
         in_true[rows] = in_pred[columns] = True
         if not self.clusters:
             in_true = in_pred = in_true | in_pred
-        listed = listed_classes(true, in_true, layout, reading)
+        listed = listed_classes(true, in_true, layout, options)
         pred_listed = in_pred if self.clusters else listed
         table = Table(true, pred, rows, columns, tables, listed, pred_listed, bool(declared))
-        return self.read(table, layout, reading)
+        return self.read(table, layout, options)
 
 
 class _Run(NamedTuple):

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes, with_codes
 from gpumetrics._kernels.core.faults import Faults, speculate
 from gpumetrics._kernels.core.labels import look_up
@@ -44,9 +44,9 @@ class KeptScores(RankingStatistic):
     cost: ClassVar[float] = 40
     keeps_samples: ClassVar[bool] = True
 
-    def for_reading(self, reading: Reading) -> RankingStatistic:
+    def for_options(self, options: InputOptions) -> RankingStatistic:
         wanted = self.wanted
-        if reading.exact:
+        if options.exact:
             return self
         if isinstance(wanted, WantedCurve):
             refused = "A curve"
@@ -63,7 +63,7 @@ class KeptScores(RankingStatistic):
         return state if into is None else self.merge(into, state)
 
     def _collect(self, batch: Batch, faults: Faults) -> State:
-        classes = self.known_classes(batch.layout, batch.reading)
+        classes = self.known_classes(batch.layout, batch.options)
         describe_allowed(faults, classes)
         if classes is not None:
             return _keep(batch, classes, faults)
@@ -84,16 +84,16 @@ class KeptScores(RankingStatistic):
             state[name].extend(other[name])
         return state
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> RankedAreas | Curve:
-        self.check_layout(layout, reading, weighted="weights" in state)
-        table, wanted = self.table(state, layout, reading), self.wanted
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> RankedAreas | Curve:
+        self.check_layout(layout, options, weighted="weights" in state)
+        table, wanted = self.table(state, layout, options), self.wanted
         if isinstance(wanted, WantedCurve):
             return table.curve()
-        if layout.form == "classes" and wanted.multi_class and not reading.predictions:
+        if layout.form == "classes" and wanted.multi_class and not options.predictions:
             table.require_probabilities()
-        return table.areas(wanted, layout, reading)
+        return table.areas(wanted, layout, options)
 
-    def table(self, state: State, layout: Layout, reading: Reading) -> ScoreTable:
+    def table(self, state: State, layout: Layout, options: InputOptions) -> ScoreTable:
         """The state in one piece, and what is positive in it."""
         classes = state["classes"]
         table = ScoreTable(
@@ -103,13 +103,13 @@ class KeptScores(RankingStatistic):
             groups=_joined(state.get("groups")),
             n_groups=state.get("n_groups", 0),
             positive=None,
-            counted=counted_columns(classes, layout, reading),
-            logits=layout.form == "classes" and reading.predictions == "logits",
+            counted=counted_columns(classes, layout, options),
+            logits=layout.form == "classes" and options.predictions == "logits",
         )
         if layout.form != "classes":
             code = self.positive_code(classes, lambda: table.occurring(len(classes)))
             return table._replace(positive=code, is_binary=len(classes) <= 2)
-        is_guess = self.known_classes(layout, reading) is None
+        is_guess = self.known_classes(layout, options) is None
         n_classes = int(table.occurring(len(classes)).sum()) if is_guess else len(classes)
         require_class_per_column(n_classes, layout.width)
         if isinstance(self.wanted, WantedCurve):
@@ -119,10 +119,10 @@ class KeptScores(RankingStatistic):
 
 
 def _keep(batch: Batch, classes: HostArray, faults: Faults) -> State:
-    samples, reading = with_codes(batch, classes), batch.reading
-    rules = ScoreRules(len(classes), reading.predictions == "probabilities")
+    samples, options = with_codes(batch, classes), batch.options
+    rules = ScoreRules(len(classes), options.predictions == "probabilities")
     # A function is done with the state before its caller can change the scores.
-    kept = keep_scores(samples, rules, faults, copy=reading.streamed)
+    kept = keep_scores(samples, rules, faults, copy=options.streamed)
     xp = namespace(kept.scores)
     labels_per_row = batch.layout.width if batch.layout.form == "matrix" else 1
     rows = kept.labels.shape[0] // labels_per_row

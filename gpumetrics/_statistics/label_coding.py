@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, namespace, size_of, to_numpy
 from gpumetrics._errors import NO_SAMPLES
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
 from gpumetrics._kernels.core.faults import Faults, speculate
 from gpumetrics._kernels.core.samples import Samples
@@ -34,9 +34,9 @@ def as_state(tables: Tables) -> State:
     return {"counts": counts} if weights is None else {"counts": counts, "weights": weights}
 
 
-def require_samples(tables: Tables, reading: Reading, *, axes: int) -> None:
+def require_samples(tables: Tables, options: InputOptions, *, axes: int) -> None:
     """A stream can end with nothing counted. Groups, on a further axis, give NaN instead."""
-    if reading.streamed and tables.counts.ndim == axes and not tables.sums().any():
+    if options.streamed and tables.counts.ndim == axes and not tables.sums().any():
         raise ValueError(NO_SAMPLES)
 
 
@@ -54,27 +54,27 @@ class Declared(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def declared_labels(layout: Layout, reading: Reading) -> Declared | None:
+def declared_labels(layout: Layout, options: InputOptions) -> Declared | None:
     if layout.form == "matrix":
         k, allowed = 2, "0 or 1, as multilabel data must be"
-    elif k := max(layout.width, 2) if reading.predictions else reading.num_classes or 0:
+    elif k := max(layout.width, 2) if options.predictions else options.num_classes or 0:
         allowed = f"one of the labels 0..{k - 1}"
     else:
         return None
-    classes, ignored = np.arange(k), reading.ignore_index
-    if not reading.predictions:
+    classes, ignored = np.arange(k), options.ignore_index
+    if not options.predictions:
         spare = layout.form != "matrix" and ignored is not None and not 0 <= ignored < k
         classes = np.append(classes, ignored) if spare and ignored else classes
         return Declared(Coding(k + spare, k + spare, spare=spare), classes, allowed, allowed)
     rule = Rule.ARGMAX if layout.form == "classes" else Rule.THRESHOLD
-    probabilities = reading.predictions == "probabilities"
-    cut = reading.threshold if probabilities else _logit(reading.threshold)
+    probabilities = options.predictions == "probabilities"
+    cut = options.threshold if probabilities else _logit(options.threshold)
     scores = "a probability, from 0 to 1. For raw model outputs, use predictions='logits'"
     return Declared(Coding(k, k, rule, cut, probabilities), classes, allowed, scores)
 
 
 def label_adder(batch: Batch, state: State, *, pairs: bool) -> Adder | None:
-    declared = declared_labels(batch.layout, batch.reading)
+    declared = declared_labels(batch.layout, batch.options)
     if declared is None or "cells" in state:
         return None
     coding = declared.explain_to(faults := Faults())
@@ -89,8 +89,8 @@ def _logit(probability: float) -> float:
 
 def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> None:
     """Refuse what cannot be read as a true and a predicted label per sample."""
-    form, reading = batch.layout.form, batch.reading
-    if form == "classes" and not reading.predictions:
+    form, options = batch.layout.form, batch.options
+    if form == "classes" and not options.predictions:
         raise ValueError(
             f"{batch.describe_shapes()}, but this metric compares labels. Take the argmax of the "
             "scores, or use gpumetrics.evaluate with predictions='logits' or 'probabilities'."
@@ -103,7 +103,7 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
     for operand in (batch.true, batch.pred):
         if operand.vocabulary is None:
             continue
-        if form == "matrix" or reading.predictions or reading.num_classes:
+        if form == "matrix" or options.predictions or options.num_classes:
             operand.require_numbers()
         if operand.vocabulary.dtype.kind == "S" and not clusters:
             raise TypeError(f"{operand.name} holds bytes. Decode them to strings first.")
@@ -164,15 +164,15 @@ def _label_dtype(batch: Batch) -> str:
 
 
 def listed_classes(
-    classes: HostArray, occurs: HostArray, layout: Layout, reading: Reading
+    classes: HostArray, occurs: HostArray, layout: Layout, options: InputOptions
 ) -> HostArray:
     """Which classes a table or a per-class result has entries for."""
-    if declared := declared_labels(layout, reading):
+    if declared := declared_labels(layout, options):
         return (classes >= 0) & (classes < declared.coding.n_true - declared.coding.spare)
-    return occurs.any(axis=tuple(range(occurs.ndim - 1))) & ~is_ignored(classes, reading)
+    return occurs.any(axis=tuple(range(occurs.ndim - 1))) & ~is_ignored(classes, options)
 
 
-def is_ignored(classes: HostArray, reading: Reading) -> HostArray:
-    if reading.ignore_index is None or classes.dtype.kind not in "biuf":
+def is_ignored(classes: HostArray, options: InputOptions) -> HostArray:
+    if options.ignore_index is None or classes.dtype.kind not in "biuf":
         return np.zeros(len(classes), bool)
-    return classes == reading.ignore_index
+    return classes == options.ignore_index

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
     declared_classes,
     describe_classes,
@@ -69,18 +69,18 @@ class RankingStatistic(Statistic[Any]):
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
-        self.check_layout(batch.layout, batch.reading, weighted=batch.samples.weights is not None)
+        self.check_layout(batch.layout, batch.options, weighted=batch.samples.weights is not None)
 
-    def check_layout(self, layout: Layout, reading: Reading, *, weighted: bool) -> None:
+    def check_layout(self, layout: Layout, options: InputOptions, *, weighted: bool) -> None:
         wanted = self.wanted
         if isinstance(wanted, WantedCurve):
-            if layout.form == "matrix" or (layout.form == "classes" and not reading.predictions):
+            if layout.form == "matrix" or (layout.form == "classes" and not options.predictions):
                 raise ValueError(
                     f"y_score has {layout.width} columns, but a curve takes one score per sample. "
                     "Pass the column of one class or label."
                 )
             return
-        if wanted.is_of_one_class(layout) and reading.predictions:
+        if wanted.is_of_one_class(layout) and options.predictions:
             if wanted.pos_label not in (None, 0, 1):
                 raise ValueError(f"pos_label is {wanted.pos_label!r}, but the classes are 0 and 1.")
         elif layout.form != "vector" and wanted.pos_label not in (None, 1):
@@ -89,7 +89,7 @@ class RankingStatistic(Statistic[Any]):
                 "its own positives. Leave pos_label at 1."
             )
         if layout.form == "classes":
-            _check_class_scores(wanted, layout, reading, weighted=weighted)
+            _check_class_scores(wanted, layout, options, weighted=weighted)
             self._check_labels(layout.width)
 
     def _check_labels(self, width: int) -> None:
@@ -103,10 +103,10 @@ class RankingStatistic(Statistic[Any]):
                 "Give one label per column."
             )
 
-    def known_classes(self, layout: Layout, reading: Reading) -> HostArray | None:
+    def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
         if layout.form == "classes" and self.labels is not None:
             return read_labels(self.labels)
-        return declared_classes(layout, reading)
+        return declared_classes(layout, options)
 
     def positive_code(self, classes: HostArray, occurring: Callable[[], HostArray]) -> int:
         """Where there is one score per label: the positive class's index, or len(classes).
@@ -133,10 +133,10 @@ class RankingStatistic(Statistic[Any]):
 
 
 def _check_class_scores(
-    wanted: WantedAreas, layout: Layout, reading: Reading, *, weighted: bool
+    wanted: WantedAreas, layout: Layout, options: InputOptions, *, weighted: bool
 ) -> None:
     width = layout.width
-    if width == 2 and not reading.predictions:
+    if width == 2 and not options.predictions:
         raise ValueError(
             "y_score has 2 columns, but a binary task takes one score per sample. "
             "Pass the positive class's column, such as y_score[:, 1]."
@@ -145,7 +145,7 @@ def _check_class_scores(
         return
     if wanted.max_fpr is not None:
         raise ValueError("max_fpr is not defined for class scores. Pass one class's column.")
-    if wanted.multi_class == "raise" and not reading.predictions:
+    if wanted.multi_class == "raise" and not options.predictions:
         raise ValueError(
             f"y_score has {width} columns of class scores. Choose multi_class='ovr' or 'ovo'."
         )
@@ -195,15 +195,15 @@ def describe_allowed(faults: Faults, known_classes: HostArray | None) -> None:
     faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
 
 
-def counted_columns(classes: HostArray, layout: Layout, reading: Reading) -> HostArray:
+def counted_columns(classes: HostArray, layout: Layout, options: InputOptions) -> HostArray:
     """Which columns an average covers: all but that of an ignored class."""
-    if layout.form != "classes" or reading.ignore_index is None:
+    if layout.form != "classes" or options.ignore_index is None:
         return np.ones(layout.width, bool)
-    return np.arange(layout.width) != positions(classes, np.array([reading.ignore_index]))[0]
+    return np.arange(layout.width) != positions(classes, np.array([options.ignore_index]))[0]
 
 
 def by_column(
-    areas: Areas, wanted: WantedAreas, counted: HostArray, layout: Layout, reading: Reading
+    areas: Areas, wanted: WantedAreas, counted: HostArray, layout: Layout, options: InputOptions
 ) -> RankedAreas:
     """The summary of (..., columns) areas that are on the host."""
     if wanted.average is None:
@@ -214,4 +214,4 @@ def by_column(
     areas = Areas(*(field[..., counted] for field in areas))
     if wanted.average == "weighted":
         return RankedAreas(areas, areas.positives)
-    return RankedAreas(areas, np.ones_like(areas.roc), skips_absent=bool(reading.predictions))
+    return RankedAreas(areas, np.ones_like(areas.roc), skips_absent=bool(options.predictions))

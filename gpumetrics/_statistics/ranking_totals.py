@@ -4,7 +4,7 @@ import dataclasses
 from typing import Literal, NamedTuple
 
 from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_numpy
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.label_rankings import Measure, RankTerm, reduce_ranked_rows
 from gpumetrics._statistics.base import State, Statistic
@@ -57,5 +57,5 @@ class RankingTotals(Statistic[WeightedTotal]):
         reduce_ranked_rows(samples, term, faults, state)
         return state
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> WeightedTotal:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> WeightedTotal:
         return WeightedTotal(*(to_numpy(state[name])[..., 0] for name in WeightedTotal._fields))

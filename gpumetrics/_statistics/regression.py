@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, to_numpy
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.regression.moments import Moments, merge_moments
 from gpumetrics._kernels.regression.sums import centred_moments, merge_totals, term_totals
-from gpumetrics._kernels.regression.terms import Term, TermName
+from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
 from gpumetrics._statistics.base import State, Statistic, Summary
 
 
-class Totals(NamedTuple):
+class ErrorSums(NamedTuple):
     """Per output."""
 
     weight: HostArray
@@ -45,10 +45,10 @@ class RegressionStatistic(Statistic[Summary]):
 
     one_output: bool = dataclasses.field(default=False, kw_only=True)
 
-    def for_reading(self, reading: Reading) -> Statistic[Summary]:
-        if reading.predictions is not None:
+    def for_options(self, options: InputOptions) -> Statistic[Summary]:
+        if options.predictions is not None:
             raise ValueError(
-                f"predictions={reading.predictions!r} is for class scores, and a regression "
+                f"predictions={options.predictions!r} is for class scores, and a regression "
                 "metric takes predicted values. Give it an Accumulator without predictions=."
             )
         return self
@@ -65,13 +65,13 @@ class RegressionStatistic(Statistic[Summary]):
             )
 
 
-def describe_bounds(term: Term, faults: Faults) -> None:
+def describe_bounds(term: ErrorTerm, faults: Faults) -> None:
     if term.is_bounded:
         faults.true_allowed, faults.pred_allowed = (bound.describe() for bound in term.bounds)
 
 
 @dataclasses.dataclass(frozen=True)
-class ErrorTotals(RegressionStatistic[Totals]):
+class ErrorTotals(RegressionStatistic[ErrorSums]):
     """The sum of one term, or for "largest" its maximum.
 
     State: "totals", float64 (2, outputs). Its rows are the sum of the weights, and that total.
@@ -82,16 +82,16 @@ class ErrorTotals(RegressionStatistic[Totals]):
     parameter: float = 0.0
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        term = Term(self.term, self.parameter)
+        term = ErrorTerm(self.term, self.parameter)
         describe_bounds(term, faults)
         return {"totals": term_totals(batch.samples, term, faults, into and into["totals"])}
 
     def merge(self, state: State, other: State) -> State:
-        return {"totals": merge_totals(Term(self.term), state["totals"], other["totals"])}
+        return {"totals": merge_totals(ErrorTerm(self.term), state["totals"], other["totals"])}
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Totals:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> ErrorSums:
         table = to_numpy(state["totals"])
-        return Totals(table[0], table[1])
+        return ErrorSums(table[0], table[1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +114,7 @@ class SquaredDeviations(RegressionStatistic[Losses]):
         return {"moments": merge_moments(state["moments"], other["moments"])}
 
     @np.errstate(all="ignore")
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Losses:
         moments = Moments.of(to_numpy(state["moments"]))
         spread, centre = moments.spread(), moments.centre[0]
         return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0], centre)

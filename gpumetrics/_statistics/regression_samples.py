@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.regression.quantiles import quantiles
 from gpumetrics._kernels.regression.sums import Cells, kept_values, term_totals
-from gpumetrics._kernels.regression.terms import Exact, Term
+from gpumetrics._kernels.regression.terms import ErrorTerm, Exact
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.regression import Losses, RegressionStatistic
 
@@ -111,7 +111,7 @@ class AbsoluteErrors(RegressionStatistic[HostArray]):
     def merge(self, state: State, other: State) -> State:
         return _append(state, other)
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> HostArray:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> HostArray:
         return to_numpy(_Kept.of(state).quantiles(0.5))
 
 
@@ -130,7 +130,7 @@ class PinballLosses(RegressionStatistic[Losses]):
     alpha: float
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        term, earlier = Term("pinball", self.alpha), into and into["totals"]
+        term, earlier = ErrorTerm("pinball", self.alpha), into and into["totals"]
         state = _keep(batch.samples, False, faults)
         state = state if into is None else _append(into, state)
         return state | {"totals": term_totals(batch.samples, term, faults, earlier)}
@@ -138,7 +138,7 @@ class PinballLosses(RegressionStatistic[Losses]):
     def merge(self, state: State, other: State) -> State:
         return _append(state, other) | {"totals": state["totals"] + other["totals"]}
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Losses:
         kept = _Kept.of(state)
         xp, samples = namespace(kept.values), kept.as_samples()
         cells = Cells(samples)
@@ -152,6 +152,6 @@ class PinballLosses(RegressionStatistic[Losses]):
             kept = kept._replace(values=Exact(kept.values, kept.remainders).minus(origin))
         constant = xp.broadcast_to(quantile_per_entry(kept), kept.values.shape)
         samples = samples._replace(true=kept.values, pred=constant[:, None, :])
-        loss = term_totals(samples, Term("pinball", self.alpha), Faults())
+        loss = term_totals(samples, ErrorTerm("pinball", self.alpha), Faults())
         count = cells.count(None if samples.mask is None else xp.astype(samples.mask, xp.float64))
         return Losses(*to_numpy(xp.concat([count[None, ...], state["totals"], loss[1:, ...]])))

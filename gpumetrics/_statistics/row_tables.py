@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.counts.multilabel import overlaps
 from gpumetrics._kernels.counts.pairs import read_pairs
@@ -32,7 +32,7 @@ class RowTables(Statistic[Array]):
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
         if batch.samples.n_groups:
             raise ValueError("samplewise=True has no form per group: index its rows instead.")
-        declared = declared_labels(batch.layout, batch.reading)
+        declared = declared_labels(batch.layout, batch.options)
         assert declared
         samples, xp = select_columns(batch.samples, self.columns), namespace(batch.samples.true)
         true, pred, keep = read_pairs(samples, faults, declared.explain_to(faults))
@@ -46,7 +46,7 @@ class RowTables(Statistic[Array]):
             tables = xp.astype(tables, xp.float64) * weights[..., None]
         return {"tables": [*(into["tables"] if into else ()), tables]}
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Array:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Array:
         parts = state["tables"]
         xp = namespace(parts[0])
         dtype = xp.float64 if any(part.dtype == xp.float64 for part in parts) else xp.int64

@@ -12,7 +12,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes, with_codes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram, add_to_histogram
@@ -75,8 +75,8 @@ class ScoreHistogram(RankingStatistic):
             raise ValueError("exact=False would keep a histogram per group. Use exact=True.")
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        layout, reading, logits = batch.layout, batch.reading, batch.reading.predictions == "logits"
-        classes = self.known_classes(layout, reading)
+        layout, options, logits = batch.layout, batch.options, batch.options.predictions == "logits"
+        classes = self.known_classes(layout, options)
         describe_allowed(faults, classes)
         if classes is None:
             classes = find_classes(batch.true, batch.samples.kept(), faults)
@@ -88,7 +88,7 @@ class ScoreHistogram(RankingStatistic):
         else:
             require_binary(classes)
         histogram = Histogram(_weights_under(state, classes), state["rounded"])
-        rules = ScoreRules(len(classes), reading.predictions == "probabilities", False)
+        rules = ScoreRules(len(classes), options.predictions == "probabilities", False)
         samples = with_codes(batch, classes)
         histogram = add_to_histogram(samples, histogram, binning, rules, faults, logits=logits)
         return {**histogram._asdict(), "classes": classes}
@@ -102,18 +102,18 @@ class ScoreHistogram(RankingStatistic):
         rounded = state["rounded"] + other["rounded"]
         return {"weights": weights, "rounded": rounded, "classes": classes}
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> RankedAreas:
-        self.check_layout(layout, reading, weighted=False)
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> RankedAreas:
+        self.check_layout(layout, options, weighted=False)
         wanted, classes = self.wanted, state["classes"]
         assert isinstance(wanted, WantedAreas)
-        steps, counted = self._steps(state, layout), counted_columns(classes, layout, reading)
+        steps, counted = self._steps(state, layout), counted_columns(classes, layout, options)
         is_single = layout.form == "vector" or wanted.average == "micro"
         if is_single:
             steps = Weights(*(side[counted].sum(axis=0, keepdims=True) for side in steps))
         areas = _areas(steps, wanted.max_fpr, self.outlook if int(state["rounded"][0]) else "tied")
         if is_single:
             return RankedAreas(areas, None, is_single=True)
-        return by_column(areas, wanted, counted, layout, reading)
+        return by_column(areas, wanted, counted, layout, options)
 
     def _steps(self, state: State, layout: Layout) -> Weights:
         """The bins that are not empty, from the highest down, on the host."""

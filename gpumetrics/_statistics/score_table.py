@@ -14,7 +14,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.batch import Layout, Reading
+from gpumetrics._inputs.batch import InputOptions, Layout
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.threads import parallel_map
@@ -78,7 +78,7 @@ class ScoreTable(NamedTuple):
         steps = sort_into_steps(scores)
         return Curve(xp.take(scores, steps.leaders), steps.weigh(sides, weights))
 
-    def areas(self, wanted: WantedAreas, layout: Layout, reading: Reading) -> RankedAreas:
+    def areas(self, wanted: WantedAreas, layout: Layout, options: InputOptions) -> RankedAreas:
         if self.scores.shape[1] == 1 or wanted.average == "micro":
             areas = rank_areas(self.pooled(), wanted.max_fpr)
             return RankedAreas(self._on_host(areas), None, is_single=True)
@@ -88,7 +88,7 @@ class ScoreTable(NamedTuple):
             return self._pair_areas(wanted.average)
         blocks = self.map_columns(lambda rankings: rank_areas(rankings, wanted.max_fpr))
         areas = self._on_host(join_columns(blocks, self.n_groups))
-        return by_column(areas, wanted, self.counted, layout, reading)
+        return by_column(areas, wanted, self.counted, layout, options)
 
     def pooled(self) -> Samples:
         """All columns as one ranking."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, namespace, to_numpy
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
     declared_classes,
     describe_classes,
@@ -19,18 +19,23 @@ from gpumetrics._inputs.labels import (
     with_codes,
 )
 from gpumetrics._kernels.core.faults import Faults, speculate
-from gpumetrics._kernels.scores.terms import Kind, Term
+from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
 from gpumetrics._kernels.scores.totals import count_unnormalized_rows, reduce_rows, zero_sums
 from gpumetrics._statistics.base import State, Statistic
 
-_KINDS = {"log": Kind.LOG, "brier": Kind.BRIER, "hinge": Kind.HINGE, "top_k": Kind.TOP_K}
-_KINDS_OF_LOGITS = {**_KINDS, "log": Kind.LOG_OF_LOGITS, "brier": Kind.BRIER_OF_LOGITS}
+_KINDS = {
+    "log": TermKind.LOG,
+    "brier": TermKind.BRIER,
+    "hinge": TermKind.HINGE,
+    "top_k": TermKind.TOP_K,
+}
+_KINDS_OF_LOGITS = {**_KINDS, "log": TermKind.LOG_OF_LOGITS, "brier": TermKind.BRIER_OF_LOGITS}
 _EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 _FLOAT64_EPSILON = 2.0**-52
 _SUMS = ("totals", "irregular", "counts", "weights")
 
 
-class Totals(NamedTuple):
+class TermTotals(NamedTuple):
     """Any axes before those given here are groups."""
 
     total: HostArray  # of the weighted terms; a Brier term covers every class, also of two
@@ -48,7 +53,7 @@ class Totals(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class ScoreTotals(Statistic[Totals]):
+class ScoreTotals(Statistic[TermTotals]):
     """State, with K classes (2 for a single score), or (L, 2) in place of K for L label columns:
 
     totals     float64 (R, T)  the weighted sum of the terms, under each reading still possible
@@ -75,8 +80,8 @@ class ScoreTotals(Statistic[Totals]):
     # The formula has no value for one sample, so the classes that it lacks are no error.
     needs_two_samples: bool = dataclasses.field(default=False, compare=False)
 
-    def for_reading(self, reading: Reading) -> "ScoreTotals":
-        if self.term == "hinge" and reading.predictions == "probabilities":
+    def for_options(self, options: InputOptions) -> "ScoreTotals":
+        if self.term == "hinge" and options.predictions == "probabilities":
             raise ValueError(
                 "hinge_loss measures the margin of raw decision values, which probabilities do "
                 "not have. Pass the model's raw outputs with predictions='logits'."
@@ -86,7 +91,7 @@ class ScoreTotals(Statistic[Totals]):
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
         (form, width), pred = batch.layout, batch.pred.name
-        as_given = batch.reading.predictions is None
+        as_given = batch.options.predictions is None
         if form == "matrix" and (self.term == "top_k" or (self.term == "hinge" and as_given)):
             raise ValueError(f"{batch.describe_shapes()}. Pass one true label per sample.")
         if self.term in ("hinge", "top_k") and as_given and width == 2:
@@ -96,11 +101,11 @@ class ScoreTotals(Statistic[Totals]):
             )
 
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        classes = self._known_classes(batch.layout, batch.reading)
+        classes = self._known_classes(batch.layout, batch.options)
         if classes is not None:
             faults.true_allowed = _describe_allowed(classes, batch.layout)
             return self._sum(batch, classes, faults, into)
-        if not batch.reading.streamed and batch.true.vocabulary is None:
+        if not batch.options.streamed and batch.true.vocabulary is None:
             guess = np.arange(_class_count(batch.layout))
             if state := speculate(lambda trial: self._sum(batch, guess, trial)):
                 return self._with_classes(state, guess, into)
@@ -115,11 +120,11 @@ class ScoreTotals(Statistic[Totals]):
         state, other = _aligned(state, classes), _aligned(other, classes)
         return {"classes": classes, **{name: state[name] + other[name] for name in _SUMS}}
 
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Totals:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> TermTotals:
         totals, irregular, counts, weights = (to_numpy(state[name]) for name in _SUMS)
         role = 0
         if layout.form != "matrix":
-            known = self._known_classes(layout, reading)
+            known = self._known_classes(layout, options)
             classes = state["classes"] if known is None else known
             self._require_classes(classes, counts, layout, were_found=known is None)
             role = int(totals.shape[-2] == 2 and self._positive(classes) == 0)
@@ -129,21 +134,21 @@ class ScoreTotals(Statistic[Totals]):
             total = np.where(irregular[..., 0] > 0, totals[..., role, 1], total)
         weight, rows = weights.sum(axis=(-2, -1)), counts.sum(axis=-1).max(axis=-1)
         zeros = None
-        if _is_one_hot(layout, reading):
+        if _is_one_hot(layout, options):
             weight = weight / layout.width
             weights, zeros = weights[..., None, :, 1], weights[..., None, :, 0]
         elif self.term == "brier" and layout.form != "classes":
             total = 2 * total
         unnormalized = 0 if self.term == "top_k" else int(irregular.sum())
-        return Totals(total, weight, rows, weights, unnormalized, zeros)
+        return TermTotals(total, weight, rows, weights, unnormalized, zeros)
 
-    def _known_classes(self, layout: Layout, reading: Reading) -> HostArray | None:
+    def _known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
         if layout.form == "matrix":
             return np.arange(2)
         # scikit-learn's Brier score of a single column goes by pos_label alone.
-        ignores_labels = self.term == "brier" and layout.width == 1 and not reading.predictions
+        ignores_labels = self.term == "brier" and layout.width == 1 and not options.predictions
         if self.labels is None or ignores_labels:
-            return declared_classes(layout, reading)
+            return declared_classes(layout, options)
         return read_labels(self.labels)
 
     def _with_classes(self, state: State, classes: HostArray, into: State | None) -> State:
@@ -157,10 +162,10 @@ class ScoreTotals(Statistic[Totals]):
         faults.pred_allowed = "a probability between 0 and 1"
         samples, xp = with_codes(batch, classes), namespace(batch.samples.pred)
 
-        def add(term: Term, sums: State | None = None) -> State:
+        def add(term: ScoreTerm, sums: State | None = None) -> State:
             sums = sums or zero_sums(samples, term)
             reduce_rows(samples, term, faults, sums)
-            if _is_one_hot(batch.layout, batch.reading):
+            if _is_one_hot(batch.layout, batch.options):
                 count_unnormalized_rows(samples, term, sums)
             return sums
 
@@ -168,7 +173,7 @@ class ScoreTotals(Statistic[Totals]):
         if len(terms) == len(terms[0]) == 1:
             return add(terms[0][0], into)
         first = add(terms[0][0])
-        if xp is np and not (batch.reading.streamed or first["irregular"].any()):
+        if xp is np and not (batch.options.streamed or first["irregular"].any()):
             return first  # all scores are in [0, 1], and no more will come: the cutoff is 0.5
         parts = [[first if term is terms[0][0] else add(term) for term in role] for role in terms]
         by_role = [xp.concat([part["totals"] for part in role], axis=-1) for role in parts]
@@ -179,19 +184,21 @@ class ScoreTotals(Statistic[Totals]):
             into[name] += state[name]
         return into
 
-    def _terms(self, batch: Batch, classes: HostArray) -> list[list[Term]]:
+    def _terms(self, batch: Batch, classes: HostArray) -> list[list[ScoreTerm]]:
         """The term behind each of the state's totals."""
-        layout, reading = batch.layout, batch.reading
-        kind = (_KINDS_OF_LOGITS if reading.predictions == "logits" else _KINDS)[self.term]
+        layout, options = batch.layout, batch.options
+        kind = (_KINDS_OF_LOGITS if options.predictions == "logits" else _KINDS)[self.term]
         epsilon = _EPSILONS.get(batch.pred.stored_as, _FLOAT64_EPSILON)
-        term = Term(kind, epsilon, min(self.k, layout.width + 1), per_label=layout.form == "matrix")
+        term = ScoreTerm(
+            kind, epsilon, min(self.k, layout.width + 1), per_label=layout.form == "matrix"
+        )
         if layout.form == "classes":
             return [[term]]
-        if _is_one_hot(layout, reading):
-            return [[term._replace(only_positives=kind == Kind.LOG)]]
-        is_open = reading.streamed and self._known_classes(layout, reading) is None
+        if _is_one_hot(layout, options):
+            return [[term._replace(only_positives=kind == TermKind.LOG)]]
+        is_open = options.streamed and self._known_classes(layout, options) is None
         roles = (1, 0) if is_open and self.pos_label is None else (self._positive(classes),)
-        cutoffs = _cutoffs(reading) if kind == Kind.TOP_K else (0.0,)
+        cutoffs = _cutoffs(options) if kind == TermKind.TOP_K else (0.0,)
         return [[term._replace(positive=role, cutoff=at) for at in cutoffs] for role in roles]
 
     def _positive(self, classes: HostArray) -> int:
@@ -228,8 +235,8 @@ class ScoreTotals(Statistic[Totals]):
             )
 
 
-def _is_one_hot(layout: Layout, reading: Reading) -> bool:
-    return layout.form == "matrix" and reading.predictions is None
+def _is_one_hot(layout: Layout, options: InputOptions) -> bool:
+    return layout.form == "matrix" and options.predictions is None
 
 
 def _class_count(layout: Layout) -> int:
@@ -250,12 +257,12 @@ def _describe_allowed(classes: HostArray, layout: Layout) -> str:
     return f"one of the classes {describe_classes(classes)}. List the classes in labels"
 
 
-def _cutoffs(reading: Reading) -> tuple[float, ...]:
+def _cutoffs(options: InputOptions) -> tuple[float, ...]:
     """Where a single score starts to predict the positive class."""
-    threshold = reading.threshold
-    if reading.predictions is None:
+    threshold = options.threshold
+    if options.predictions is None:
         return 0.5, 0.0
-    if reading.predictions == "probabilities":
+    if options.predictions == "probabilities":
         return (threshold,)
     if threshold in (0, 1):
         return (math.inf if threshold else -math.inf,)

@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace, to_numpy
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.regression.moments import Moments, without
 from gpumetrics._kernels.regression.sums import Cells, centred_moments, overwrite, term_totals
 from gpumetrics._kernels.regression.terms import (
+    ErrorTerm,
     Exact,
-    Term,
     at_least,
     box_cox,
     deviance,
@@ -83,7 +83,7 @@ class TweedieDeviances(RegressionStatistic[Losses]):
 
     @np.errstate(all="ignore")
     def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        term, xp = Term("deviance", self.power), namespace(batch.samples.true)
+        term, xp = ErrorTerm("deviance", self.power), namespace(batch.samples.true)
         describe_bounds(term, faults)
         samples = batch.samples
         if xp is not np:  # so that all passes leave out the same bad samples
@@ -116,7 +116,7 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         return xp.stack(list(both._replace(centre=centre)))
 
     @np.errstate(all="ignore")
-    def finish(self, state: State, layout: Layout, reading: Reading) -> Losses:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Losses:
         sums = _Sums(*to_numpy(state["deviances"]))
         mean = exact_difference(sums.centre, -sums.first / sums.weight)
         excess = sums.weight * deviance(mean, Exact(sums.centre), self.power)

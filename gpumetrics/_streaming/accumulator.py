@@ -15,7 +15,7 @@ from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.plan import Collected, Plan, describe_difference, read_options
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.shortcut import find_shortcut
-from gpumetrics._streaming.store import Kind, Store
+from gpumetrics._streaming.store import DataKind, Store
 
 
 class Accumulator:
@@ -117,7 +117,7 @@ class Accumulator:
         token = dispatch.earlier_work.set(self._elements)
         try:
             with choose_place(arguments.arrays, cost=cost) as place:
-                batch = make_batch(arguments, place, plan.reading, sparse=plan.takes_sparse)
+                batch = make_batch(arguments, place, plan.options, sparse=plan.takes_sparse)
                 kind = self._check(batch, y_pred)
                 store.move_to(place)
                 store.add(plan.statistics, batch)
@@ -137,8 +137,8 @@ class Accumulator:
             raise ValueError(message)
         return self._per_result(self._plan.result)
 
-    def _check(self, batch: Batch, y_pred: ArrayLike) -> Kind:
-        kind = Kind.of(batch)
+    def _check(self, batch: Batch, y_pred: ArrayLike) -> DataKind:
+        kind = DataKind.of(batch)
         types = batch.true.stored_as, batch.pred.stored_as, batch.samples.weights is None
         traits = kind, self._store.kind, types, type(y_pred), getattr(y_pred, "device", None)
         if traits != self._accepted:

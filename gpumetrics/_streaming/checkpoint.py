@@ -9,7 +9,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._inputs.batch import Layout
 from gpumetrics._streaming.plan import Plan, describe_difference
-from gpumetrics._streaming.store import Kind, Store
+from gpumetrics._streaming.store import DataKind, Store
 
 FORMAT = "gpumetrics.Accumulator"
 VERSION = 1
@@ -48,7 +48,7 @@ def load(checkpoint: Mapping[str, Any], plan: Plan) -> Store:
     store = Store()
     if checkpoint["kind"] is not None:
         form, width, true, pred = checkpoint["kind"]
-        store.kind = Kind(Layout(form, width), true, pred)
+        store.kind = DataKind(Layout(form, width), true, pred)
     store.batches, store.known_faults = checkpoint["batches"], dict(checkpoint["faults"])
     store.states = {
         key: {name: _each(_decode, value) for name, value in state.items()}

@@ -48,7 +48,7 @@ def evaluate(
 
 
 def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, Any]:
-    summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.reading), plan.check)
+    summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.options), plan.check)
     if summaries.whole is None:
         raise ValueError("y_true and y_pred are empty. Pass at least one sample.")
     return {

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, convert_like, to_numpy
 from gpumetrics._errors import warn
-from gpumetrics._inputs.batch import Batch, Layout, Reading
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.options import check_choice, check_flag, check_number
 from gpumetrics._metrics.summarize import R, Source
 from gpumetrics._statistics.base import State, Statistic, Summary
@@ -22,7 +22,7 @@ def read_options(
     threshold: float = 0.5,
     ignore_index: int | None = None,
     exact: bool = True,
-) -> Reading:
+) -> InputOptions:
     check_choice("predictions", predictions, ("logits", "probabilities", None))
     check_number("threshold", threshold, 0, 1)
     check_flag("exact", exact)
@@ -32,7 +32,7 @@ def read_options(
     if ignore_index is not None:
         check_number("ignore_index", ignore_index, -(2**62), 2**62, integer=True)
         ignore_index = int(ignore_index)
-    return Reading(predictions, num_classes, float(threshold), ignore_index, bool(exact), True)
+    return InputOptions(predictions, num_classes, float(threshold), ignore_index, bool(exact), True)
 
 
 _OPTION_NAMES = frozenset(inspect.signature(read_options).parameters)
@@ -82,12 +82,14 @@ class Collected(NamedTuple):
 
 
 class _Held(Source):
-    def __init__(self, statistic: Statistic[Any], collected: Collected, reading: Reading) -> None:
-        self._statistic, self._collected, self._reading = statistic, collected, reading
+    def __init__(
+        self, statistic: Statistic[Any], collected: Collected, options: InputOptions
+    ) -> None:
+        self._statistic, self._collected, self._options = statistic, collected, options
 
     def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
         state = self._collected.states[self._statistic.key]
-        return formula(self._statistic.finish(state, self._collected.layout, self._reading))
+        return formula(self._statistic.finish(state, self._collected.layout, self._options))
 
     def convert(self, array: Array) -> Array:
         return convert_like(array, self._collected.like)
@@ -96,11 +98,11 @@ class _Held(Source):
 class Plan:
     """Metrics share a state by their configurations, never by the values that they saw."""
 
-    def __init__(self, metrics: Metrics, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, metrics: Metrics, options: InputOptions) -> None:
+        self.options = options
         self.requests = read_requests(metrics)
         self._wanted = {
-            key: _statistic_of(request).for_reading(reading)
+            key: _statistic_of(request).for_options(options)
             for key, request in self.requests.items()
         }
         by_key = sorted(self._wanted.values(), key=lambda statistic: statistic.key)
@@ -116,21 +118,21 @@ class Plan:
 
     def configuration(self) -> dict[str, Any]:
         """What two accumulators must have in common to be merged, in plain values."""
-        options = self.reading._asdict()
+        options = self.options._asdict()
         del options["streamed"], options["classes"]
         metrics = {str(key): request.describe() for key, request in self.requests.items()}
         return {"metrics": metrics, **options}
 
     def check(self, batch: Batch) -> None:
         """Refuse a batch for its layout, its kind of labels, or its having weights."""
-        (form, width), reading = batch.layout, self.reading
-        if reading.num_classes is not None and (form != "vector" or reading.predictions):
+        (form, width), options = batch.layout, self.options
+        if options.num_classes is not None and (form != "vector" or options.predictions):
             fitting = (1, 2) if form == "vector" else (width,)
-            if reading.num_classes not in fitting:
+            if options.num_classes not in fitting:
                 raise ValueError(
-                    f"num_classes is {reading.num_classes}, but {batch.describe_shapes()}."
+                    f"num_classes is {options.num_classes}, but {batch.describe_shapes()}."
                 )
-        if batch.layout == ("classes", 2) and reading.predictions and reading.threshold != 0.5:
+        if batch.layout == ("classes", 2) and options.predictions and options.threshold != 0.5:
             warn(
                 "threshold is not used: with two columns of scores, the label is the larger one's. "
                 "Pass one column: the positive class's probability, or its logit minus the other's."
@@ -149,7 +151,7 @@ class Plan:
         self, key: str, collected: Collected, statistic: Statistic[Any] | None = None
     ) -> Any:
         """Call inside the place that holds the states."""
-        return self.requests[key](_Held(statistic or self.serving[key], collected, self.reading))
+        return self.requests[key](_Held(statistic or self.serving[key], collected, self.options))
 
     def error_bound(self, key: str, collected: Collected) -> Any:
         extremes = self.serving[key].bounding()

@@ -14,7 +14,7 @@ from gpumetrics._streaming.shortcut import Shortcut
 Statistics = dict[str, Statistic[Any]]
 
 
-class Kind(NamedTuple):
+class DataKind(NamedTuple):
     """What must be the same in all the data; checked first, so that no merge fails midway."""
 
     layout: Layout
@@ -22,7 +22,7 @@ class Kind(NamedTuple):
     pred: str
 
     @classmethod
-    def of(cls, batch: Batch) -> "Kind":
+    def of(cls, batch: Batch) -> "DataKind":
         return cls(batch.layout, _kind_of_values(batch.true), _kind_of_values(batch.pred))
 
     def __str__(self) -> str:
@@ -44,14 +44,14 @@ def _kind_of_values(operand: Operand) -> str:
 class Store:
     def __init__(self) -> None:
         self.states: dict[str, State] = {}
-        self.kind: Kind | None = None  # None until there is data
+        self.kind: DataKind | None = None  # None until there is data
         self.batches = 0
         self.place = HOST
         self.known_faults: dict[str, int] = {}  # a message, and the first batch that it applies to
         self.shortcut: Shortcut | None = None
         self._device_faults: dict[str, Faults] = {}
 
-    def require_kind(self, kind: Kind, whose: str) -> None:
+    def require_kind(self, kind: DataKind, whose: str) -> None:
         if self.kind is not None and kind != self.kind:
             raise ValueError(f"{whose} has {kind}, but the data so far had {self.kind}.")
 

@@ -10,7 +10,7 @@ import torch
 from gpumetrics._arrays.libraries import Array, convert_like, dtype_name, is_torch, namespace
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Layout
-from gpumetrics._streaming.store import Kind, Store
+from gpumetrics._streaming.store import DataKind, Store
 
 _ALIGNMENT = 16  # of every array, for the kernels' widest loads
 _ERRORS = (InvalidArgumentError, ValueError, TypeError, RuntimeError)
@@ -69,7 +69,7 @@ def unpack(message: Message, place: Any) -> tuple[Store, dict[str, Any]]:
     store.place, store.batches, store.known_faults = place, manifest["batches"], manifest["faults"]
     if manifest["kind"] is not None:
         form, width, true, pred = manifest["kind"]
-        store.kind = Kind(Layout(form, width), true, pred)
+        store.kind = DataKind(Layout(form, width), true, pred)
     store.states = {
         key: {name: read(name, record) for name, record in state.items()}
         for key, state in manifest["states"].items()

@@ -6,7 +6,7 @@ from scipy.special import log_softmax
 
 import gpumetrics as gm
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
+from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals
 from gpumetrics._statistics.score_totals import ScoreTotals
@@ -14,7 +14,7 @@ from tests.agreement import assert_agrees
 
 cupy = pytest.importorskip("cupy")
 
-LOGITS = Reading("logits", streamed=True)
+LOGITS = InputOptions("logits", streamed=True)
 
 
 def batch_of(y_true, logits):

@@ -3,7 +3,7 @@
 import gpumetrics
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
+from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import Source
 from gpumetrics._statistics.kept_scores import KeptScores
@@ -12,8 +12,8 @@ from gpumetrics._statistics.ranking import WantedAreas
 
 class Stream(Source):
     def __init__(self, backend, **options):
-        self.backend, self.reading = backend, Reading(streamed=True, **options)
-        self.statistic = KeptScores(WantedAreas("macro")).for_reading(self.reading)
+        self.backend, self.options = backend, InputOptions(streamed=True, **options)
+        self.statistic = KeptScores(WantedAreas("macro")).for_options(self.options)
         self.faults, self.state, self.outlook = Faults(), None, None
 
     def update(self, *data, weights=None, mask=None, groups=None):
@@ -27,7 +27,7 @@ class Stream(Source):
             n_groups = int(groups.max()) + 1
             arguments = arguments._replace(groups=self.backend.array(groups), n_groups=n_groups)
         with choose_place(arguments.arrays) as place:
-            batch = make_batch(arguments, place, self.reading)
+            batch = make_batch(arguments, place, self.options)
             self.layout = batch.layout
             self.state = self.statistic.collect(batch, self.faults, self.state)
         return self
@@ -48,11 +48,11 @@ class Stream(Source):
         return values
 
     def apply(self, statistic, formula):
-        statistic = statistic.for_reading(self.reading)
+        statistic = statistic.for_options(self.options)
         assert statistic == self.statistic
         if self.outlook is not None:
             statistic = statistic.bounding()[self.outlook]
-        return formula(statistic.finish(self.state, self.layout, self.reading))
+        return formula(statistic.finish(self.state, self.layout, self.options))
 
     def convert(self, array):
         return to_numpy(array)

@@ -4,7 +4,7 @@ import numpy as np
 
 import gpumetrics
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Reading, make_batch, read_arguments
+from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import Source
 from tests.agreement import assert_agrees
@@ -31,27 +31,27 @@ ONE_OUTPUT = ("mean_tweedie_deviance", "max_error", "d2_tweedie_score")
 class Batches(Source):
     """Each batch is a dict of NumPy arrays: `read_arguments`' keywords, and perhaps "groups"."""
 
-    def __init__(self, backend, batches, n_groups=0, **reading):
+    def __init__(self, backend, batches, n_groups=0, **options):
         self.backend, self.batches, self.n_groups = backend, batches, n_groups
-        self.reading, self.faults = Reading(**reading), Faults()
+        self.options, self.faults = InputOptions(**options), Faults()
 
     def score(self, name, **options):
         return getattr(gpumetrics, name)(self, self, **options)
 
     def apply(self, statistic, formula):
-        statistic, state = statistic.for_reading(self.reading), None
+        statistic, state = statistic.for_options(self.options), None
         for arrays in self.batches:
             arrays = {name: self.backend.array(array) for name, array in arrays.items()}
             groups = arrays.pop("groups", None)
             arguments = read_arguments(**arrays)._replace(groups=groups, n_groups=self.n_groups)
             with choose_place(arguments.arrays) as place:
-                batch = make_batch(arguments, place, self.reading)
+                batch = make_batch(arguments, place, self.options)
                 statistic.check(batch)
                 if state is not None and place.is_host:
                     state = statistic.merge(state, statistic.collect(batch, self.faults))
                 else:
                     state = statistic.collect(batch, self.faults, state)
-        return formula(statistic.finish(state, batch.layout, self.reading))
+        return formula(statistic.finish(state, batch.layout, self.options))
 
     def convert(self, array):
         return array

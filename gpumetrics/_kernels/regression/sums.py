@@ -15,8 +15,8 @@ from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._kernels.regression.moments import Moments, merge_moments
 from gpumetrics._kernels.regression.terms import (
+    ErrorTerm,
     Exact,
-    Term,
     evaluate,
     exact_difference,
     is_within_bounds,
@@ -25,14 +25,14 @@ from gpumetrics._kernels.regression.terms import (
     widen,
 )
 
-SQUARED = Term("squared")
+SQUARED = ErrorTerm("squared")
 _GUESS_ROWS = 7
 _HOST_CHUNK = 1 << 18  # on smaller ones the passes are so short that threads queue for the GIL
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
 @np.errstate(all="ignore")
-def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None) -> Array:
+def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array = None) -> Array:
     """Two fields: the weight, and the weighted sum of the term, added to `into` if it is given.
 
     For "largest" the second is the maximum over the samples whose weight is not zero.
@@ -58,7 +58,7 @@ def _weigh(values: Array, weights: Array) -> Array:
     return values if weights is None else weights * values
 
 
-def merge_totals(term: Term, table: Array, other: Array) -> Array:
+def merge_totals(term: ErrorTerm, table: Array, other: Array) -> Array:
     if term.name != "largest":
         return table + other
     xp = namespace(table)
@@ -149,7 +149,7 @@ def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
     xp = namespace(samples.true)
     keep = screen(samples, SQUARED, faults)
     if of_errors:
-        kept = Exact(evaluate(Term("absolute"), samples.true, samples.pred[:, 0, :]))
+        kept = Exact(evaluate(ErrorTerm("absolute"), samples.true, samples.pred[:, 0, :]))
     else:
         kept = widen(samples.true)
     if keep is not None:
@@ -167,7 +167,7 @@ def overwrite(into: Array, table: Array) -> Array:
 
 def _reduce(
     samples: Samples,
-    term: Term,
+    term: ErrorTerm,
     faults: Faults,
     fields: Callable[[Samples, Array, bool], Sequence[Array]],
     merge: Callable[[Array, Array], Array],

@@ -17,7 +17,12 @@ from gpumetrics._kernels.core.jit import F, kernel, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.regression.sums import Cells, with_centres
-from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, SERIES_BELOW, Term, may_round
+from gpumetrics._kernels.regression.terms import (
+    PERCENTAGE_FLOOR,
+    SERIES_BELOW,
+    ErrorTerm,
+    may_round,
+)
 
 # The sums. TOTAL is the term's, which for moments is the errors' second.
 COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL = range(6)
@@ -37,7 +42,7 @@ class _Options(NamedTuple):
     error_centres: HostArray | None = None
 
 
-def term_totals(samples: Samples, term: Term, faults: Faults, into: None = None) -> Any:
+def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: None = None) -> Any:
     if term.name == "largest":
         return _largest(samples)
     options = {

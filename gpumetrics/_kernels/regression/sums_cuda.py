@@ -10,7 +10,7 @@ from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for,
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.regression.sums import merge_totals, overwrite
-from gpumetrics._kernels.regression.terms import Exact, Term, TermName, may_round
+from gpumetrics._kernels.regression.terms import ErrorTerm, Exact, TermName, may_round
 
 _TERMS = get_args(TermName)
 _WIDEST = 32  # a warp's loads from one row; wider blocks would leave more strips to merge
@@ -21,7 +21,7 @@ _TOTAL_FIELDS, _MOMENT_FIELDS = 2, 8
 
 def _dtypes_of(term: TermName) -> tuple[str, ...]:
     """Those with a variant of their own, so that a first call compiles only the loops it runs."""
-    return ("float64",) if Term(term).is_bounded else FLOATS
+    return ("float64",) if ErrorTerm(term).is_bounded else FLOATS
 
 
 TERM_TOTALS = Kernel(
@@ -39,7 +39,7 @@ GROUPED_MOMENTS = Kernel(
 KEPT_VALUES = Kernel("regression/kept_values.cu", "kept_values")
 
 
-def term_totals(samples: Samples, term: Term, faults: Faults, into: Array = None) -> Any:
+def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array = None) -> Any:
     variant = _TERMS.index(term.name)
     if samples.groups is None:
         typed = variant, _dtype_among(_dtypes_of(term.name), samples)

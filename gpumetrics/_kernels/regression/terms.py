@@ -18,7 +18,7 @@ SERIES_BELOW = 2.0**-12  # there both the series and the closed form keep 11 dig
 _LOWEST_LOG = -700.0  # exp of this and of its negative are finite
 
 
-class Term(NamedTuple):
+class ErrorTerm(NamedTuple):
     """A function of a true and a predicted value. "largest" is maximised, the others are summed."""
 
     name: TermName
@@ -112,7 +112,7 @@ def subtract(left: Array, right: Array) -> Array:
     return widen(left).minus(widen(right))
 
 
-def is_within_bounds(samples: Samples, term: Term) -> bool:
+def is_within_bounds(samples: Samples, term: ErrorTerm) -> bool:
     """Of host data, kept or not; much cheaper than `screen`."""
     if not term.is_bounded:
         return True
@@ -120,7 +120,7 @@ def is_within_bounds(samples: Samples, term: Term) -> bool:
     return not (samples.true.size and any(map(Bound.excludes, term.bounds, lowest)))
 
 
-def screen(samples: Samples, term: Term, faults: Faults) -> Array:
+def screen(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     """Report the values that the term cannot take, and return the entries kept (None for all)."""
     true, pred = samples.true, samples.pred[:, 0, :]
     keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, true, samples.kept())
@@ -133,7 +133,7 @@ def screen(samples: Samples, term: Term, faults: Faults) -> Array:
     return keep
 
 
-def evaluate(term: Term, true: Array, pred: Array) -> Array:
+def evaluate(term: ErrorTerm, true: Array, pred: Array) -> Array:
     """The term of each entry; its root if it `is_squared`, which the sum then does on the way."""
     if term.name == "deviance":
         return deviance(widen(true), widen(pred), term.parameter)

@@ -12,7 +12,7 @@ from gpumetrics._kernels.core.labels import comparable
 _SHORT_ROW = 32  # NumPy reduces shorter rows faster if they are not contiguous
 
 
-class Kind(enum.IntEnum):
+class TermKind(enum.IntEnum):
     """The terms; `totals.cu` lists them in the same order."""
 
     LOG = 0
@@ -23,8 +23,8 @@ class Kind(enum.IntEnum):
     TOP_K = 5  # 1 for a hit; of equal scores, the later column ranks higher
 
 
-class Term(NamedTuple):
-    kind: Kind
+class ScoreTerm(NamedTuple):
+    kind: TermKind
     epsilon: float = 0.0  # LOG clips probabilities this far from 0 and 1
     k: int = 1
     # The rest is for a single score per sample.
@@ -35,7 +35,7 @@ class Term(NamedTuple):
 
     @property
     def takes_probabilities(self) -> bool:
-        return self.kind in (Kind.LOG, Kind.BRIER)
+        return self.kind in (TermKind.LOG, TermKind.BRIER)
 
     @property
     def sum_tolerance(self) -> float:
@@ -43,10 +43,12 @@ class Term(NamedTuple):
         return math.sqrt(self.epsilon) + 1e-8
 
 
-def working_scores(pred: Array, term: Term) -> Array:
+def working_scores(pred: Array, term: ScoreTerm) -> Array:
     """In float64, unless the term only compares most of them."""
     xp, (_, columns, entries) = namespace(pred), pred.shape
-    only_compares = term.kind == Kind.TOP_K or (term.kind == Kind.HINGE and is_floating(pred))
+    only_compares = term.kind == TermKind.TOP_K or (
+        term.kind == TermKind.HINGE and is_floating(pred)
+    )
     if xp is np and entries == 1 and 1 < columns < _SHORT_ROW:
         pred = np.asfortranarray(pred)
     if columns > 1 and only_compares:
@@ -58,7 +60,7 @@ def is_outside_unit(scores: Array) -> Array:
     return (scores < 0) | (scores > 1)
 
 
-def is_unnormalized(probabilities: Array, term: Term) -> Array:
+def is_unnormalized(probabilities: Array, term: ScoreTerm) -> Array:
     xp = namespace(probabilities)
     return xp.abs(xp.sum(probabilities, axis=1) - 1) > term.sum_tolerance
 
@@ -87,22 +89,22 @@ def _softplus(values: Array) -> Array:
     return _at_least_zero(values) + xp.log1p(xp.exp(-xp.abs(values)))
 
 
-def binary_terms(scores: Array, is_positive: Array, term: Term) -> Array:
+def binary_terms(scores: Array, is_positive: Array, term: ScoreTerm) -> Array:
     xp = namespace(scores)
     truth = xp.astype(is_positive, xp.float64)
     match term.kind:
-        case Kind.LOG:
+        case TermKind.LOG:
             clipped = _clipped(scores, term.epsilon)
             terms = -truth * xp.log(clipped)
             return terms if term.only_positives else terms + (truth - 1) * xp.log1p(-clipped)
-        case Kind.BRIER:
+        case TermKind.BRIER:
             return xp.square(truth - scores)
-        case Kind.TOP_K:
+        case TermKind.TOP_K:
             return xp.astype(((scores > term.cutoff) == is_positive) | (term.k > 1), xp.float64)
     margins = (2 * truth - 1) * scores
-    if term.kind == Kind.HINGE:
+    if term.kind == TermKind.HINGE:
         return _at_least_zero(1 - margins)
-    if term.kind == Kind.LOG_OF_LOGITS:
+    if term.kind == TermKind.LOG_OF_LOGITS:
         return _softplus(-margins)
     return xp.exp(-2 * _softplus(margins))
 
@@ -136,23 +138,23 @@ def _count_ahead(scores: Array, codes: Array, own: Array) -> Array:
     return xp.count_nonzero(ahead, axis=1)
 
 
-def class_terms(scores: Array, codes: Array, term: Term) -> Array:
+def class_terms(scores: Array, codes: Array, term: ScoreTerm) -> Array:
     xp, codes = namespace(scores), codes[:, None, :]
     own = scores[_own_index(codes)] if xp is np else xp.take_along_axis(scores, codes, axis=1)
-    if term.kind == Kind.LOG:
+    if term.kind == TermKind.LOG:
         return -xp.log(_clipped(own[:, 0, :], term.epsilon))
-    if term.kind == Kind.TOP_K:
+    if term.kind == TermKind.TOP_K:
         return xp.astype(_count_ahead(scores, codes, own) < term.k, xp.float64)
-    if term.kind == Kind.BRIER:
+    if term.kind == TermKind.BRIER:
         return _sum_of_squares(_with_own(scores, codes, own - 1))
     rivals = _with_own(scores, codes, xp.full_like(own, -math.inf))
-    if term.kind == Kind.HINGE:
+    if term.kind == TermKind.HINGE:
         best = xp.astype(xp.max(rivals, axis=1), xp.float64)
         return _at_least_zero(1 - (xp.astype(own[:, 0, :], xp.float64) - best))
     # Leaving the true class out of the sums keeps a tiny loss from vanishing beside its 1.
     top = xp.max(scores, axis=1, keepdims=True)
     gap, odds = (top - own)[:, 0, :], xp.exp(rivals - top)
     rest = xp.sum(odds, axis=1)
-    if term.kind == Kind.LOG_OF_LOGITS:
+    if term.kind == TermKind.LOG_OF_LOGITS:
         return gap + xp.log1p(rest + xp.expm1(-gap))
     return (xp.square(rest) + _sum_of_squares(odds)) / xp.square(rest + xp.exp(-gap))

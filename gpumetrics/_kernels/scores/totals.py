@@ -14,8 +14,8 @@ from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, add_table
 from gpumetrics._kernels.scores.terms import (
-    Kind,
-    Term,
+    ScoreTerm,
+    TermKind,
     binary_terms,
     class_terms,
     is_outside_unit,
@@ -24,7 +24,7 @@ from gpumetrics._kernels.scores.terms import (
 )
 
 
-def zero_sums(samples: Samples, term: Term) -> Sums:
+def zero_sums(samples: Samples, term: ScoreTerm) -> Sums:
     """What `reduce_rows` adds to, with a leading axis if there are groups."""
     xp, device = namespace(samples.pred), device_of(samples.pred)
     _, columns, entries = samples.pred.shape
@@ -39,7 +39,7 @@ def zero_sums(samples: Samples, term: Term) -> Sums:
 
 
 @primitive(cpu="totals_cpu", cuda="totals_cuda")
-def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> None:
+def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -> None:
     """Add the kept samples, whose true values are class codes, to `sums`.
 
     "totals" gets the weighted terms, and "counts" and "weights" the samples by true class.
@@ -56,7 +56,7 @@ def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Non
         add_in_runs(list(samples.chunks(split_rows=not term.per_label)), sums, add)
 
 
-def class_slots(part: Samples, term: Term, faults: Faults) -> tuple[Array, Array, Array]:
+def class_slots(part: Samples, term: ScoreTerm, faults: Faults) -> tuple[Array, Array, Array]:
     """Each entry's checked class code, its index in the flattened "counts", and those kept."""
     xp = namespace(part.pred)
     _, columns, entries = part.pred.shape
@@ -71,7 +71,7 @@ def class_slots(part: Samples, term: Term, faults: Faults) -> tuple[Array, Array
     return codes, slots, keep
 
 
-def count_unnormalized_rows(samples: Samples, term: Term, sums: Sums) -> None:
+def count_unnormalized_rows(samples: Samples, term: ScoreTerm, sums: Sums) -> None:
     """Add to "irregular" for a one-hot y_true, whose rows of probabilities lie along S."""
     xp = namespace(samples.pred)
     for part in samples.chunks():
@@ -94,7 +94,7 @@ class _Scored(NamedTuple):
 
 
 def _scored_runs(
-    chunks: Sequence[Samples], term: Term, faults: Faults, at_least: int
+    chunks: Sequence[Samples], term: ScoreTerm, faults: Faults, at_least: int
 ) -> Iterator[_Scored]:
     """Chunks are joined until they outweigh the tables, which cost their size to add to."""
     run: list[_Scored] = []
@@ -130,7 +130,7 @@ def _add(scored: _Scored, sums: Sums, *, grouped: bool) -> None:
     add_table(sums, "weights", weights)
 
 
-def _score(part: Samples, term: Term, faults: Faults) -> _Scored:
+def _score(part: Samples, term: ScoreTerm, faults: Faults) -> _Scored:
     xp = namespace(part.pred)
     codes, slots, keep = class_slots(part, term, faults)
     keep = part.screen_weights(faults, faults.screen_finite(Fault.PRED_NOT_FINITE, part.pred, keep))
@@ -143,7 +143,7 @@ def _score(part: Samples, term: Term, faults: Faults) -> _Scored:
         irregular = is_unnormalized(scores, term) if term.takes_probabilities else None
     else:
         terms = binary_terms(scores[:, 0, :], codes == term.positive, term)
-        irregular = is_outside_unit(scores[:, 0, :]) if term.kind == Kind.TOP_K else None
+        irregular = is_outside_unit(scores[:, 0, :]) if term.kind == TermKind.TOP_K else None
     weights = None if part.weights is None else part.kept_weights(keep)
     terms = zero_unless(keep, terms if weights is None else terms * weights)
     irregular = None if irregular is None else zero_unless(keep, irregular)

@@ -11,7 +11,7 @@ from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.jit import kernel, read_only, readable, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.tables import Sums, add_in_runs
-from gpumetrics._kernels.scores.terms import Kind, Term
+from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
 from gpumetrics._kernels.scores.totals import class_slots
 
 # A sample's flags: the bits of its faults, and one more.
@@ -21,7 +21,7 @@ _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 _IRREGULAR = 1 << len(Fault)
 
 
-def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Any:
+def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -> Any:
     if samples.pred.dtype.kind != "f":
         return NotImplemented
 
@@ -40,7 +40,9 @@ def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Any
     return None
 
 
-def _terms_and_flags(pred: HostArray, codes: HostArray, term: Term) -> tuple[HostArray, HostArray]:
+def _terms_and_flags(
+    pred: HostArray, codes: HostArray, term: ScoreTerm
+) -> tuple[HostArray, HostArray]:
     kind, columns = int(term.kind), pred.shape[1]
     terms, flags = np.empty(len(codes)), np.zeros(len(codes), np.uint8)
     if columns > 1:
@@ -53,7 +55,9 @@ def _terms_and_flags(pred: HostArray, codes: HostArray, term: Term) -> tuple[Hos
     _fill_binary_terms(terms, scores, is_positive, kind, term.epsilon, term.k, float(term.cutoff))
     if term.only_positives:
         terms[~is_positive] = 0
-    outside = _NOT_ALLOWED if term.takes_probabilities else _IRREGULAR * (term.kind == Kind.TOP_K)
+    outside = (
+        _NOT_ALLOWED if term.takes_probabilities else _IRREGULAR * (term.kind == TermKind.TOP_K)
+    )
     _fill_binary_flags(flags, scores, outside)
     return terms, flags
 
@@ -82,19 +86,19 @@ def _fill_binary_terms(
     for row in range(len(scores)):
         score, truth = scores[row], np.float64(is_positive[row])
         margin = (2 * truth - 1) * score
-        if kind == Kind.LOG:
+        if kind == TermKind.LOG:
             # The true class's probability is 1 - p or p; `lost` is what rounding takes from it.
             signed = (2 * truth - 1) * min(max(score, epsilon), 1 - epsilon)
             own = (1 - truth) + signed
             lost = signed - (own - (1 - truth))
             terms[row] = -(math.log(own) + lost / own)
-        elif kind == Kind.BRIER:
+        elif kind == TermKind.BRIER:
             terms[row] = (truth - score) ** 2
-        elif kind == Kind.LOG_OF_LOGITS:
+        elif kind == TermKind.LOG_OF_LOGITS:
             terms[row] = _softplus(-margin)
-        elif kind == Kind.BRIER_OF_LOGITS:
+        elif kind == TermKind.BRIER_OF_LOGITS:
             terms[row] = (1 / (1 + math.exp(margin))) ** 2
-        elif kind == Kind.HINGE:
+        elif kind == TermKind.HINGE:
             terms[row] = max(1 - margin, 0.0)
         else:
             terms[row] = (k > 1) | ((score > cutoff) == is_positive[row])
@@ -132,7 +136,7 @@ def _margin_term(kind: int, scores: HostArray, row: int, code: int) -> float:
     own, rival = np.float64(scores[row, code]), -math.inf
     for column in range(scores.shape[1]):
         rival = max(rival, scores[row, column] if column != code else -math.inf)
-    if kind == Kind.HINGE:
+    if kind == TermKind.HINGE:
         return max(1 - (own - rival), 0.0)
     top, rest, squares = max(own, rival), 0.0, 0.0
     for column in range(scores.shape[1]):
@@ -140,7 +144,7 @@ def _margin_term(kind: int, scores: HostArray, row: int, code: int) -> float:
             odds = math.exp(scores[row, column] - top)
             rest += odds
             squares += odds * odds
-    if kind == Kind.LOG_OF_LOGITS:
+    if kind == TermKind.LOG_OF_LOGITS:
         return top - own + math.log1p(rest + math.expm1(own - top))
     return (rest * rest + squares) / (rest + math.exp(own - top)) ** 2
 
@@ -162,14 +166,14 @@ def _fill_class_terms(
         rest, squares, ahead, finite, inside = _survey(scores, row, codes[row])
         if finite < columns:
             flags[row] = _NOT_FINITE
-        elif kind == Kind.LOG or kind == Kind.BRIER:
+        elif kind == TermKind.LOG or kind == TermKind.BRIER:
             is_irregular = abs(rest + own - 1) > sum_tolerance
             flags[row] = _NOT_ALLOWED if inside < columns else _IRREGULAR * is_irregular
-        if kind == Kind.LOG:
+        if kind == TermKind.LOG:
             terms[row] = -math.log(min(max(own, epsilon), 1 - epsilon))
-        elif kind == Kind.BRIER:
+        elif kind == TermKind.BRIER:
             terms[row] = squares + (1 - own) ** 2
-        elif kind == Kind.TOP_K:
+        elif kind == TermKind.TOP_K:
             terms[row] = ahead < k
         else:
             terms[row] = _margin_term(kind, scores, row, codes[row])

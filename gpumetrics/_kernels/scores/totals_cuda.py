@@ -8,7 +8,7 @@ from gpumetrics._kernels.core.grid_sum import scratch_for
 from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.tables import Sums
-from gpumetrics._kernels.scores.terms import Term
+from gpumetrics._kernels.scores.terms import ScoreTerm
 
 REDUCE_ROWS = Kernel("scores/totals.cu", "reduce_rows", combinations(FLOATS))
 
@@ -16,7 +16,7 @@ _PACKET_BYTES = 16
 _SCORES_PER_THREAD = 16  # enough to outweigh the merging within a team
 
 
-def reduce_rows(samples: Samples, term: Term, faults: Faults, sums: Sums) -> Any:
+def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -> Any:
     pred = samples.pred
     if pred.dtype.name not in FLOATS or not pred.size:
         return NotImplemented

@@ -12,7 +12,7 @@ from gpumetrics._metrics.probabilistic.columns import column_labels
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
 from gpumetrics._metrics.undefined import divide, fill_undefined, weighted_mean
-from gpumetrics._statistics.score_totals import ScoreTotals, Totals
+from gpumetrics._statistics.score_totals import ScoreTotals, TermTotals
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -211,7 +211,7 @@ def _summarize(
     pos_label: Any = None,
     *,
     needs_two_samples: bool = False,
-) -> Totals:
+) -> TermTotals:
     pos_label = pos_label.item() if isinstance(pos_label, np.generic) else pos_label
     if not isinstance(pos_label, numbers.Real | str | None):
         raise invalid_option("pos_label", pos_label, "a number, a string or None")
@@ -226,7 +226,7 @@ def _summarize(
     return totals
 
 
-def _explained(totals: Totals, outside: HostArray, baseline_by_class: HostArray) -> HostArray:
+def _explained(totals: TermTotals, outside: HostArray, baseline_by_class: HostArray) -> HostArray:
     """D², from the total loss of the model that predicts each class's frequency."""
     # A label whose entries are all masked has no frequency, and no loss.
     baseline = np.where(totals.inside == 0, 0, baseline_by_class).sum(axis=(-2, -1))

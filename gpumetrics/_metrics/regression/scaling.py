@@ -17,11 +17,11 @@ from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.sums import term_totals
-from gpumetrics._kernels.regression.terms import Term
+from gpumetrics._kernels.regression.terms import ErrorTerm
 from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
 from gpumetrics._metrics.undefined import refuse_undefined
 from gpumetrics._statistics.base import Statistic, Summary
-from gpumetrics._statistics.regression import Losses, Totals
+from gpumetrics._statistics.regression import ErrorSums, Losses
 
 _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal numbers
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
@@ -48,8 +48,8 @@ def scaled_losses(
 
 
 def scaled_totals(
-    statistic: Statistic[Totals], y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
-) -> tuple[Totals, Any]:
+    statistic: Statistic[ErrorSums], y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> tuple[ErrorSums, Any]:
     """The totals of the errors in units of 2**exponent, and each output's exponent."""
     totals = summarize(statistic, y_true, y_pred, weights)
     if _is_read_once(y_true, y_pred, weights):
@@ -119,7 +119,7 @@ def _exponent(sizes: HostArray) -> HostArray:
 
 
 def _largest_error(samples: Samples) -> HostArray:
-    return to_numpy(term_totals(samples, Term("largest"), Faults()))[1]
+    return to_numpy(term_totals(samples, ErrorTerm("largest"), Faults()))[1]
 
 
 def _largest(values: Array, weights: Array = None) -> HostArray:

@@ -93,7 +93,7 @@ def _samples(samples: Samples, device: int) -> Any:
 
 
 def _faults(faults: Faults, device: int) -> Any:
-    return _by_value(_address(faults.slots(cupy.empty(0)), device), faults.batch)
+    return _by_value(_address(faults.slots(cupy.empty(0)), device), faults.batch, 0)
 
 
 _STRUCTS: dict[str, Converter] = {

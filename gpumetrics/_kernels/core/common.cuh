@@ -27,9 +27,15 @@ __device__ inline double widen(T value) {
   return (double)value;
 }
 __device__ inline double widen(float value) {
+#ifdef __CUDACC_RTC__
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+  return wide;
+#else  // the emulated device
   const unsigned bits = __float_as_uint(value);
   if ((bits & 0x7f800000u) != 0 || (bits << 1) == 0) return (double)value;
   return (double)(int)(bits & 0x007fffffu) * (bits >> 31 ? -0x1p-149 : 0x1p-149);
+#endif
 }
 __device__ inline double widen(__half value) { return (double)__half2float(value); }
 __device__ inline double widen(__nv_bfloat16 value) {
@@ -49,8 +55,16 @@ enum Fault {
 struct Faults {
   uint64* first_batches;
   uint64 batch;
+  mutable unsigned flagged;  // by this thread, a bit per Fault
 
-  __device__ void flag(Fault fault) const { atomicMin(first_batches + fault, batch); }
+  // Atomics on one address queue up, so a thread reports a cause once, and one lane speaks for all
+  // those of its warp that arrive with it.
+  __device__ void flag(Fault fault) const {
+    if (flagged >> fault & 1) return;
+    flagged |= 1 << fault;
+    const unsigned lanes = __match_any_sync(__activemask(), (int)fault);
+    if (threadIdx.x % WARP == __ffs(lanes) - 1) atomicMin(first_batches + fault, batch);
+  }
 
   __device__ bool require(bool holds, Fault otherwise) const {
     if (!holds) flag(otherwise);

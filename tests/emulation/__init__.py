@@ -30,9 +30,11 @@ def unavailable_reason():
 
 def require():
     """Skip the test if there is no emulator, except in CI on Linux, where that is a failure."""
-    reason = unavailable_reason()
-    if reason is None:
-        return
+    if reason := unavailable_reason():
+        skip_for_lack(reason)
+
+
+def skip_for_lack(reason):
     if os.environ.get("CI") == "true" and sys.platform == "linux":
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason, allow_module_level=True)

@@ -26,6 +26,13 @@ def kernels():
     return list(dict.fromkeys(value for value in values if isinstance(value, Kernel)))
 
 
+def compilation_unit(file):
+    """A source file with its headers, and the instantiations that the package launches from it."""
+    launched = [kernel for kernel in kernels() if kernel.file == file]
+    assert launched, f"no Kernel launches anything in {file}"
+    return launched[0].source, sorted({name for kernel in launched for name in kernel.variants})
+
+
 def global_functions():
     """The names of the __global__ functions in the sources and their headers."""
     sources = (path.read_text("utf-8") for path in DIRECTORY.glob("*/*.cu*"))

@@ -1,5 +1,6 @@
 """Compiles kernels for real GPUs as `cupy.RawModule` would, with no GPU present."""
 
+import base64
 import io
 import json
 import re
@@ -9,7 +10,7 @@ from unittest import mock
 from tests.emulation.cache import cached_file, digest
 
 ARCHITECTURES = (75, 80, 90, 100, 120)
-TUNED_FOR = 90  # the others are compiled without optimisation, which is ten times as fast
+TUNED_FOR = (89, 90)  # the others are compiled without optimisation, which is ten times as fast
 
 # Sixteen bytes in one instruction: four 32-bit or two 64-bit values.
 WIDE_LOAD = re.compile(r"\bld\.global\S*\.(?:v4\.[a-z]32|v2\.[a-z]64)\b")
@@ -26,21 +27,25 @@ class Resources(NamedTuple):
 
 def resources(source, names, architecture):
     """Compile to machine code, and return the `Resources` of each name expression."""
-    options = ("--ptxas-options=-v",)
-    if architecture != TUNED_FOR:
-        options += ("--Ofast-compile=max",)
-    compiled = _cached_compile(source, names, options, (f"-arch=sm_{architecture}", "cubin"))
+    compiled = _machine_code(source, names, architecture)
     reports = dict(
         part.split("'", 1) for part in compiled["log"].split("Compiling entry function '")[1:]
     )
     return {name: _parse_report(reports[compiled["symbols"][name]]) for name in names}
 
 
-def ptx(source, name, architecture=TUNED_FOR):
+def cubin(source, names, architecture):
+    """The file that `resources` reports on, and the symbol of each name expression in it."""
+    compiled = _machine_code(source, names, architecture)
+    return base64.b64decode(compiled["output"]) + b"\0", compiled["symbols"]  # CuPy drops a byte
+
+
+def ptx(source, name, architecture=90):
     """The PTX of one instantiation, such as `ptx(kernel.source, kernel.variants[0])`."""
     compiled = _cached_compile(source, [name], (), (f"-arch=compute_{architecture}", "ptx"))
     entry = re.escape(compiled["symbols"][name])
-    return re.search(rf"\.entry {entry}\(.*?^}}", compiled["ptx"], re.DOTALL | re.MULTILINE)[0]
+    text = base64.b64decode(compiled["output"]).decode()
+    return re.search(rf"\.entry {entry}\(.*?^}}", text, re.DOTALL | re.MULTILINE)[0]
 
 
 def wide_loads(source, name):
@@ -57,6 +62,13 @@ def _parse_report(report):
     return Resources(*map(number_of, units))
 
 
+def _machine_code(source, names, architecture):
+    options = ("--ptxas-options=-v",)
+    if architecture not in TUNED_FOR:
+        options += ("--Ofast-compile=max",)
+    return _cached_compile(source, names, options, (f"-arch=sm_{architecture}", "cubin"))
+
+
 def _cached_compile(source, names, options, target):
     import cupy
 
@@ -65,7 +77,7 @@ def _cached_compile(source, names, options, target):
 
     versions = (cupy.__version__, cupy.cuda.nvrtc.getVersion())
     key = digest(source, list(names), options, target, versions)
-    return json.loads(cached_file(f"{key}.json", build).read_text())
+    return json.loads(cached_file(f"{key}.nvrtc.json", build).read_text())
 
 
 def _compile(source, names, options, target):
@@ -78,5 +90,4 @@ def _compile(source, names, options, target):
         output, symbols = compiler.compile_using_nvrtc(
             source, options, name_expressions=names, log_stream=log
         )
-    ptx_text = output.decode() if target[1] == "ptx" else None
-    return {"symbols": symbols, "log": log.getvalue(), "ptx": ptx_text}
+    return {"symbols": symbols, "log": log.getvalue(), "output": base64.b64encode(output).decode()}

@@ -130,6 +130,7 @@ sys.meta_path.insert(0, Hide())
 FAKE_CUPY = """
 import sys, unittest.mock
 sys.modules["cupy"] = cupy = unittest.mock.MagicMock(ndarray=type("ndarray", (), {}))
+cupy.__version__ = "14.2.0"
 """
 
 
@@ -145,8 +146,9 @@ sys.modules["cupy"] = cupy = unittest.mock.MagicMock(ndarray=type("ndarray", (),
             FAKE_CUPY + "cupy.RawKernel().compile.side_effect = RuntimeError('no libnvrtc.so')",
             r"NVRTC or the CUDA headers are missing \(no libnvrtc.so\).*extra cuda13",
         ),
+        (FAKE_CUPY + "cupy.__version__ = '13.3.0'", "CuPy 13.3.0 is older than 13.6.0.*extra"),
     ],
-    ids=["no CuPy", "no driver", "no NVRTC"],
+    ids=["no CuPy", "no driver", "no NVRTC", "old CuPy"],
 )
 def test_a_broken_cuda_set_up_is_diagnosed_and_the_cpu_works(set_up, diagnosis):
     use = """

@@ -12,13 +12,12 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.clusters import Census, point_block, spread
 from gpumetrics._inputs.clusterings import Distance
 from gpumetrics._inputs.labels import positions
-from gpumetrics._kernels.core.dispatch import earlier_work
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances import host_distances
 from gpumetrics._kernels.distances.directions import unit_rows
 from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._kernels.distances.points import scaled_rows, squared_norms, take_rows
-from gpumetrics._kernels.distances.sums import BlockSums, distance_sums, sum_tiles, summing
+from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
 from gpumetrics._statistics.cluster_moments import cluster_moments
 
 _FEWEST_TILES = 4  # unless there are fewer blocks
@@ -151,11 +150,9 @@ def sums_between(a: Tile, b: Tile, distance: Distance) -> BlockSums:
         return sum_tiles(*sorted_tiles, summer, threaded=False)
     if metric in ("sqeuclidean", "cosine"):
         return _squared_sums(a, b, metric == "cosine"), _squared_sums(b, a, metric == "cosine")
-    token = earlier_work.set(a.partition.n_rows * b.partition.n_rows >> 9)  # Numba pays by pairs
-    try:
-        return distance_sums(*sorted_tiles, "euclidean" if metric == "euclidean" else "manhattan")
-    finally:
-        earlier_work.reset(token)
+    work = a.partition.n_rows * b.partition.n_rows >> 9  # Numba pays by pairs
+    norm: Norm = "euclidean" if metric == "euclidean" else "manhattan"
+    return distance_sums.for_work(work)(*sorted_tiles, norm)
 
 
 def _squared_sums(rows: Tile, to: Tile, are_directions: bool) -> Array:

@@ -16,7 +16,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
 )
 from gpumetrics._inputs.clusterings import not_finite_points
-from gpumetrics._kernels.core.dispatch import earlier_work
 from gpumetrics._kernels.core.progress import Advance
 from gpumetrics._kernels.core.threads import worker_count
 from gpumetrics._kernels.distances.host_distances import Tile
@@ -72,13 +71,8 @@ def from_tiles(points: Array, partition: Partition, norm: Norm, advance: Advance
     """All pairs, of points from `scaled_rows`."""
     is_slow = dtype_name(points) == "float64" if is_cupy(points) else norm == "manhattan"
 
-    def between(a: Array, a_starts: HostArray, b: Array, b_starts: HostArray) -> BlockSums:
-        token = earlier_work.set(partition.n_rows**2 >> 9)  # Numba pays by pairs, not by points
-        try:
-            return distance_sums(a, a_starts, b, b_starts, norm)
-        finally:
-            earlier_work.reset(token)
-
+    sums = distance_sums.for_work(partition.n_rows**2 >> 9)  # Numba pays by pairs, not by points
+    between = functools.partial(sums, norm=norm)
     cost = (points.shape[1] + _PAIR_COST) * (_SLOW if is_slow else 1)
     return _each_pair_once(points, partition, between, cost, advance)
 

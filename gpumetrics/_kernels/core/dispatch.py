@@ -34,8 +34,17 @@ class Primitive(Generic[P, R]):
         functools.update_wrapper(self, portable)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._run(0, *args, **kwargs)
+
+    def for_work(self, elements: int) -> Callable[P, R]:
+        """For a call that is one small part of this much work, which may repay a compiler."""
+        return functools.partial(self._run, elements)
+
+    def _run(self, work: int, /, *args: P.args, **kwargs: P.kwargs) -> R:
         data = args[0]
-        backend = _backend_for(data.pred if isinstance(data, Samples) else data)
+        if isinstance(data, Samples):
+            data, work = data.pred, max(work, data.work)
+        backend = _backend_for(data, work)
         if backend in self.modules:
             result = self.override(backend)(*args, **kwargs)
             if result is not NotImplemented:
@@ -64,10 +73,13 @@ def primitive(
     )
 
 
-def _backend_for(array: Any) -> Backend | None:
+def repays_compiling(elements: int) -> bool:
+    return elements >= COMPILED_FROM and numba_problem() is None
+
+
+def _backend_for(array: Any, work: int) -> Backend | None:
     if isinstance(array, np.ndarray):
-        is_large = array.size + earlier_work.get() >= COMPILED_FROM
-        return "cpu" if is_large and numba_problem() is None else None
+        return "cpu" if repays_compiling(array.size + work + earlier_work.get()) else None
     return "cuda" if is_cupy(array) else None
 
 

@@ -27,6 +27,7 @@ class Samples(NamedTuple):
     groups: Array = None  # integers below n_groups: results then get a leading axis
     n_groups: int = 0
     ignore_index: int | None = None
+    work: int = 0  # in elements, of a job of which these samples are one small part
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":
         true, weights, mask, groups = (
@@ -34,7 +35,7 @@ class Samples(NamedTuple):
             for array in (self.true, self.weights, self.mask, self.groups)
         )
         pred = self.pred[rows, :, entries]
-        return Samples(true, pred, weights, mask, groups, self.n_groups, self.ignore_index)
+        return Samples(true, pred, weights, mask, groups, *self[5:])
 
     def chunks(self, *, split_rows: bool = False, elements: int = 0) -> Iterator["Samples"]:
         """Parts whose temporaries fit in the cache, or on an accelerator in bounded scratch.

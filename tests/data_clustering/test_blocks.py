@@ -78,7 +78,7 @@ def test_ctrl_c_between_tiles_leaves_the_next_call_right(backend):
     X, labels = uneven_clusters()
     with (
         mock.patch.object(distance_sweeps, "_wait_for", side_effect=KeyboardInterrupt),
-        mock.patch.object(distance_sweeps, "distance_sums", wraps=distance_sums) as tiles,
+        mock.patch.object(distance_sums, "_run", wraps=distance_sums._run) as tiles,
         pytest.raises(KeyboardInterrupt),
     ):
         gpumetrics.silhouette_samples(backend.array(X), labels)

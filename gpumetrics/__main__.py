@@ -1,70 +1,40 @@
-"""`python -m gpumetrics`: which back ends work here, why the others do not, and a self-check."""
+"""Say which back ends work here and how to mend the others, and try a few values on each."""
 
-import math
+import argparse
 import sys
-from importlib import metadata
-from typing import Any
 
-import numpy as np
-
-import gpumetrics
-from gpumetrics._arrays.cuda_status import cuda_problem
-from gpumetrics._kernels.core.dispatch import numba_problem
-from gpumetrics._kernels.core.threads import worker_count
-
-# One metric per family of kernels, with values that can be worked out by hand.
-_CHECKS: list[tuple[str, Any, Any, float]] = [
-    ("f1_score", [1, 1, 1, 0, 0, 0], [1, 1, 0, 0, 1, 0], 2 / 3),
-    ("roc_auc_score", [0, 0, 1, 1], [0.1, 0.5, 0.5, 0.9], 7 / 8),
-    ("log_loss", [0, 1], [0.5, 0.5], math.log(2)),
-    ("r2_score", [0.0, 1.0, 2.0, 3.0], [0.0, 1.0, 2.0, 4.0], 4 / 5),
-    ("silhouette_score", [[0.0], [2.0], [7.0], [20.0]], [5, 5, 8, 11], (5 / 7 + 3 / 5) / 4),
-    ("calinski_harabasz_score", [[0.0], [2.0], [10.0], [12.0]], [0, 0, 1, 1], 50.0),
-]
+from gpumetrics._check import status
 
 
-def _self_check(device: str) -> list[str]:
-    """What went wrong."""
-    failures = []
-    for name, first, second, expected in _CHECKS:
-        try:
-            with gpumetrics.use_device(device):
-                value = getattr(gpumetrics, name)(first, second)
-        except Exception as error:  # whatever it is, the report goes on
-            failures.append(f"{name} raised {error!r}")
-        else:
-            if not math.isclose(value, expected, rel_tol=1e-9):
-                failures.append(f"{name} gave {value}, not {expected}")
-    return failures
+def _status(options: argparse.Namespace) -> int:
+    print(*status.set_up_lines(), sep="\n")
+    return status.self_check()
 
 
-def _gpus() -> dict[str, str]:
-    runtime = sys.modules["cupy"].cuda.runtime
-    return {
-        f"cuda:{index}": runtime.getDeviceProperties(index)["name"].decode()
-        for index in range(runtime.getDeviceCount())
-    }
+def _check(options: argparse.Namespace) -> int:
+    from gpumetrics._check.command import check  # it loads every family of metrics
+
+    return check(options.only, tiny=options.tiny)
 
 
-def _main() -> int:
-    print(f"gpumetrics {gpumetrics.__version__}, Python {sys.version.split()[0]}")
-    devices = {"cpu": f"NumPy {np.__version__}, {worker_count()} threads"}
-    if reason := numba_problem():
-        print(f"Numba: not used ({reason}). The faster CPU path needs it: the extra 'fast'.")
-    else:
-        print(f"Numba: {metadata.version('numba')}, used for large inputs")
-    if problem := cuda_problem():
-        print(f"CUDA: not used. {problem}")
-    else:
-        print(f"CUDA: CuPy {sys.modules['cupy'].__version__}")
-        devices |= _gpus()
-    failed = False
-    for device, description in devices.items():
-        failures = _self_check(device)
-        print(f"{device} ({description}): self-check {'FAILED' if failures else 'passed'}")
-        print(*(f"  {failure}\n" for failure in failures), sep="", end="")
-        failed |= bool(failures)
-    return int(failed)
+def _main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m gpumetrics", description=__doc__)
+    parser.set_defaults(command=_status)
+    commands = parser.add_subparsers(title="commands")
+
+    purpose = "run every kernel against the portable code, fill the compile caches, print speeds"
+    check = commands.add_parser("check", help=purpose, description=purpose)
+    check.set_defaults(command=_check)
+    check.add_argument(
+        "--only",
+        default="",
+        metavar="TEXT",
+        help="those workloads whose 'back-end family name' holds this, such as 'cuda:0 ranking'",
+    )
+    check.add_argument("--tiny", action="store_true", help="on a few rows, in one process")
+
+    options = parser.parse_args(arguments)
+    return options.command(options)
 
 
 if __name__ == "__main__":

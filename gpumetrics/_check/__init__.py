@@ -1,0 +1,1 @@
+"""`python -m gpumetrics`, and its `check` of every kernel against the portable code."""

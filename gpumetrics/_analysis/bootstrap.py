@@ -10,7 +10,7 @@ from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._kernels.core.dispatch import earlier_work
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.undefined import AS_NAN
 
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
 
@@ -57,8 +57,7 @@ class Bootstrap(NamedTuple):
 
 def _values(model: Model, summary: Any) -> Any:
     try:
-        with undefined_as_nan():
-            return model.value(summary)
+        return model.metric.result(summary, undefined=AS_NAN)
     except ValueError:  # the data as a whole was accepted, so these resamples all lack a class
         return math.nan
 

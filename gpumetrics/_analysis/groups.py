@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._analysis.scoring import Summarized, checked_batch, checked_state, plan_for
+from gpumetrics._analysis.scoring import checked_batch, checked_state, plan_for
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, HostArray, convert_like, namespace
 from gpumetrics._arrays.placement import Place, choose_place
@@ -15,7 +15,7 @@ from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._inputs.operands import Operand, as_operand, is_missing
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._statistics.contingency import Table
 from gpumetrics._streaming.requests import Metrics
 
@@ -80,9 +80,8 @@ def evaluate_groups(
         scores: list[dict[str, Any]] = [{} for _ in keys]
         for name, request in plan.requests.items():
             statistic = plan.serving[name]
-            with undefined_as_nan():
-                summary = statistic.finish(states[statistic.key], batch.layout, plan.options)
-                result = request(Summarized(summary))
+            summary = statistic.finish(states[statistic.key], batch.layout, plan.options)
+            result = plan.metrics[name].result(summary, undefined=AS_NAN)
             if request.declaration.family == "clustering":
                 result = _nan_if_empty(result, summary)
             for of_group, value in zip(scores, _by_group(result, len(keys), y_pred), strict=True):

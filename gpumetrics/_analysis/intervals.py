@@ -20,7 +20,7 @@ from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._kernels.core.labels import comparable
 from gpumetrics._metrics.classification.accuracy import right_and_wrong
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._streaming.requests import Metric
+from gpumetrics._streaming.requests import MetricLike
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -62,7 +62,7 @@ def _as_table(record: Interval | Comparison) -> str:
 
 
 def confidence_interval(
-    metric: Metric,
+    metric: MetricLike,
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
@@ -113,7 +113,7 @@ def confidence_interval(
 
 
 def compare(
-    metric: Metric,
+    metric: MetricLike,
     y_true: ArrayLike,
     y_pred_a: ArrayLike,
     y_pred_b: ArrayLike,

@@ -3,18 +3,18 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gpumetrics._arrays.libraries import Array, to_numpy
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
-from gpumetrics._metrics.summarize import ArrayLike, R, Source
-from gpumetrics._statistics.base import State, Statistic, Summary
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._streaming.plan import Plan, check_option_names, read_options
-from gpumetrics._streaming.requests import Metric, Metrics, Request
+from gpumetrics._streaming.requests import MetricLike, Metrics, Request
 
 
 def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
@@ -47,26 +47,14 @@ def holding(batch: Batch, samples: Samples) -> Batch:
     return batch._replace(samples=samples, true=true, pred=pred)
 
 
-class Summarized(Source):
-    """Hands a metric the summary that it asks for, and takes its results to the host."""
-
-    def __init__(self, summary: Any) -> None:
-        self._summary = summary
-
-    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
-        return formula(self._summary)
-
-    def convert(self, array: Array) -> Array:
-        return to_numpy(array)
-
-
 @dataclasses.dataclass(frozen=True)
 class Model:
     """One metric of one model's predictions."""
 
     key: str
     request: Request
-    statistic: Statistic[Any]
+    metric: Metric
+    statistic: Statistic[Any]  # the metric's, under the call's options
     batch: Batch
 
     @property
@@ -91,12 +79,9 @@ class Model:
     def finish(self, state: State) -> Any:
         return self.statistic.finish(state, self.batch.layout, self.batch.options)
 
-    def value(self, summary: Any) -> Any:
-        return self.request(Summarized(summary))
-
     def estimate(self, summary: Any = None) -> float:
         """The function's value on all the data, whose summary may be known already."""
-        value = self.value(self.finish(self.state) if summary is None else summary)
+        value = self.metric.result(self.finish(self.state) if summary is None else summary)
         if not isinstance(value, float):
             raise ValueError(
                 f"An interval is for one number, but {self.key} gives several. Choose an average, "
@@ -107,7 +92,7 @@ class Model:
 
 @contextlib.contextmanager
 def placed_models(
-    metric: Metric,
+    metric: MetricLike,
     y_true: ArrayLike,
     predictions: Mapping[str, ArrayLike],
     sample_weight: ArrayLike,
@@ -130,4 +115,6 @@ def placed_models(
     arrays = [array for arguments in everyone for array in arguments.arrays]
     with choose_place(arrays, cost=plan.cost) as place:
         batches = [checked_batch(plan, arguments, place) for arguments in everyone]
-        yield [Model(key, request, plan.serving[key], batch) for batch in batches]
+        yield [
+            Model(key, request, plan.metrics[key], plan.serving[key], batch) for batch in batches
+        ]

@@ -1,40 +1,72 @@
 """One declaration per metric, which the Accumulator, the tests and the docs all read."""
 
+import dataclasses
+import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeVar
+
+from gpumetrics._metrics.value import Metric
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Family = Literal["classification", "ranking", "regression", "clustering"]
 
 
-class Declaration(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Declaration:
     function: Callable[..., Any]
     family: Family
-    cannot_stream: str | None  # the reason, to follow "<name> cannot be accumulated: "
-    on_host: str | None  # what runs on the host even for GPU input
-    over_dask: str | None  # how one that cannot stream takes Dask collections, if it does
+    # Checks the function's options, which it takes by the same names. None if it cannot stream.
+    maker: Callable[..., Metric] | None = None
+    cannot_stream: str | None = None  # the reason, to follow "<name> cannot be accumulated: "
+    on_host: str | None = None  # what runs on the host even for GPU input
+    over_dask: str | None = None  # how one that cannot stream takes Dask collections, if it does
 
-    @property
+    @functools.cached_property
     def takes_weights(self) -> bool:
         return "sample_weight" in inspect.signature(self.function).parameters
 
+    @functools.cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Of the function's options; `inspect.Parameter.empty` for one that has none."""
+        _, _, *rest = inspect.signature(self.function).parameters.values()
+        return {each.name: each.default for each in rest if each.name not in _DATA}
+
+    def make(self, options: Mapping[str, Any]) -> Metric:
+        """The metric that the function would score if it were called with these options."""
+        name, options = self.function.__name__, {**self.defaults, **options}
+        if self.maker is None:
+            raise ValueError(
+                f"{name} cannot be accumulated: {self.cannot_stream}. Call it on all the data."
+            )
+        for option, value in options.items():
+            if option not in self.defaults:
+                known = ", ".join(self.defaults) or "none"
+                raise TypeError(f"{name} has no option {option!r}. It has {known}.")
+            if value is inspect.Parameter.empty:
+                raise TypeError(f"{name} needs the option {option!r}. Pass a functools.partial.")
+        return self.maker(**options)
+
+
+_DATA = ("sample_weight", "y_pred")  # the second is also a deprecated keyword of the log losses
 
 DECLARED_SO_FAR: dict[str, Declaration] = {}
 
 
 def metric(
     family: Family,
+    maker: Callable[..., Metric] | None = None,
     *,
     cannot_stream: str | None = None,
     on_host: str | None = None,
     over_dask: str | None = None,
 ) -> Callable[[F], F]:
-    """Declare a public metric. One that streams reads its data through one `summarize` call."""
+    """Declare a public metric, with either its maker or the reason why it has none."""
+    assert (maker is None) != (cannot_stream is None)
 
     def declare(function: F) -> F:
-        declaration = Declaration(function, family, cannot_stream, on_host, over_dask)
+        declaration = Declaration(function, family, maker, cannot_stream, on_host, over_dask)
         DECLARED_SO_FAR[function.__name__] = declaration
         return function
 

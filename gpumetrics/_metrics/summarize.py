@@ -1,19 +1,11 @@
-"""The two ends of every metric: data to a summary, and a formula's value to a result.
+"""From a function's data, in memory or in Dask collections, to a statistic's summary."""
 
-A metric checks its options, calls `summarize` once, applies its formula over the summary's last
-axes, and returns through `deliver`. It never looks at its data arguments itself, so a `Source`
-can stand in for them: that is how the same function scores a stream, groups or replicates.
-"""
-
-import abc
 import functools
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from gpumetrics._arrays.lazy import any_dask, chunk_example
-from gpumetrics._arrays.libraries import Array, convert_like, namespace
+from gpumetrics._arrays.lazy import any_dask
+from gpumetrics._arrays.libraries import namespace
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
@@ -25,21 +17,8 @@ from gpumetrics._statistics.base import Statistic, Summary
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
 Names: TypeAlias = tuple[str, str]
-R = TypeVar("R")
 
 _NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
-
-
-class Source(abc.ABC):
-    """Stands in for a metric's data arguments, and answers from a state that it holds."""
-
-    @abc.abstractmethod
-    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
-        """`formula` of the statistic's summary, run on the device and stream of the state."""
-
-    @abc.abstractmethod
-    def convert(self, array: Array) -> Array:
-        """An array result as the caller should get it."""
 
 
 def summarize(
@@ -47,27 +26,14 @@ def summarize(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     sample_weight: ArrayLike = None,
-    *,
     names: Names = ("y_true", "y_pred"),
-) -> Summary:
-    return summarize_and(lambda summary: summary, statistic, y_true, y_pred, sample_weight, names)
-
-
-def summarize_and(
-    formula: Callable[[Summary], R],
-    statistic: Statistic[Summary],
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    sample_weight: ArrayLike = None,
-    names: Names = ("y_true", "y_pred"),
-) -> R:
-    """For a formula over device arrays, such as a curve's: it runs on their device and stream."""
-    if isinstance(y_true, Source):
-        return y_true.apply(statistic, formula)
+    then: Callable[[Summary], Any] = lambda summary: summary,
+) -> Any:
+    """The summary, or `then` of it, which runs on the device and stream that hold the data."""
     if any_dask(y_true, y_pred, sample_weight):
         require_form(statistic, "This metric")
         data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
-        return formula(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
+        return then(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
     arguments = read_arguments(y_true, y_pred, sample_weight, names=names)
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         batch = make_batch(arguments, place, sparse=statistic.takes_sparse)
@@ -76,7 +42,7 @@ def summarize_and(
         faults = Faults(names)
         state = statistic.collect(batch, faults)
         faults.check()
-        return formula(statistic.finish(state, batch.layout, AS_FUNCTION))
+        return then(statistic.finish(state, batch.layout, AS_FUNCTION))
 
 
 def _summarize_blocks(statistic: Statistic[Summary], names: Names, blocks: Blocks) -> Summary:
@@ -102,16 +68,3 @@ def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
         # The first few nearly always settle it.
         if not (xp.any(column[: min(rows, 1024)] != 0) or xp.any(column != 0)):
             raise ValueError(_NO_WEIGHT)
-
-
-def deliver(value: Any, like: ArrayLike) -> Any:
-    """A scalar as a float; an array in the library and on the device of `like`, the predictions."""
-    if not getattr(value, "ndim", 0):
-        return float(value)
-    if isinstance(like, Source):
-        return like.convert(value)
-    return (
-        value
-        if isinstance(value, np.ndarray) and type(like) is np.ndarray
-        else convert_like(value, chunk_example(like))
-    )

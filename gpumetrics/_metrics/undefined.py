@@ -1,9 +1,7 @@
 """What a formula does where it has no value."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,53 +9,51 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import NO_SAMPLES as NO_SAMPLES
 from gpumetrics._errors import warn_undefined
 
-_as_nan: ContextVar[bool] = ContextVar("gpumetrics_undefined_as_nan", default=False)
+
+class Undefined(NamedTuple):
+    """The treatment of undefined values: every formula's second argument."""
+
+    is_nan: bool
+
+    def fill(
+        self,
+        values: Any,
+        where: Any,
+        fill: Any,
+        message: str | None,
+        warn: Callable[[str], None] = warn_undefined,
+    ) -> Any:
+        """For the cases in which scikit-learn has a conventional value; `message` warns of it."""
+        if not np.count_nonzero(where):
+            return values
+        if self.is_nan:
+            return np.where(where, np.nan, values)
+        if message:
+            warn(message)
+        return np.where(where, fill, values)
+
+    def refuse(self, values: Any, where: Any, message: str) -> Any:
+        """For the cases in which scikit-learn raises."""
+        if not np.count_nonzero(where):
+            return values
+        if self.is_nan:
+            return np.where(where, np.nan, values)
+        raise ValueError(message)
+
+    def mean(self, total: Any, weight: Any) -> Any:
+        """A weighted sum over the sum of the weights."""
+        means = divide(total, weight)
+        if np.count_nonzero(weight) == means.size:
+            return means
+        return self.refuse(means, weight == 0, NO_SAMPLES)
 
 
-@contextlib.contextmanager
-def undefined_as_nan() -> Iterator[None]:
-    """For groups and replicates, where one undefined value must not warn, raise or pass as 0."""
-    token = _as_nan.set(True)
-    try:
-        yield
-    finally:
-        _as_nan.reset(token)
+BY_CONVENTION = Undefined(is_nan=False)
+# For groups and resamples, where one undefined value must not warn, raise or pass as 0.
+AS_NAN = Undefined(is_nan=True)
 
 
-def is_undefined_nan() -> bool:
-    return _as_nan.get()
-
-
+@np.errstate(divide="ignore", invalid="ignore")
 def divide(numerator: Any, denominator: Any) -> HostArray:
     """A quotient that is silently NaN or infinite where the denominator is zero."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.true_divide(numerator, denominator)
-
-
-def fill_undefined(
-    values: Any,
-    where: Any,
-    fill: Any,
-    message: str | None,
-    warn: Callable[[str], None] = warn_undefined,
-) -> Any:
-    """scikit-learn's conventional value where the metric is undefined, with a warning if given."""
-    if not np.count_nonzero(where):
-        return values
-    if _as_nan.get():
-        return np.where(where, np.nan, values)
-    if message:
-        warn(message)
-    return np.where(where, fill, values)
-
-
-def refuse_undefined(values: Any, where: Any, message: str) -> Any:
-    """For the cases in which scikit-learn raises."""
-    if np.count_nonzero(where) and not _as_nan.get():
-        raise ValueError(message)
-    return fill_undefined(values, where, np.nan, None)
-
-
-def weighted_mean(total: Any, weight: Any) -> Any:
-    """A weighted sum over the sum of the weights."""
-    return refuse_undefined(divide(total, weight), weight == 0, NO_SAMPLES)
+    return np.true_divide(numerator, denominator)

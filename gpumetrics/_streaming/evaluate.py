@@ -1,19 +1,16 @@
 """Several metrics of one data set."""
 
 import functools
-import inspect
-from collections.abc import Callable
+from inspect import Parameter
 from typing import Any
 
 from gpumetrics._arrays.lazy import any_dask, chunk_example
-from gpumetrics._arrays.libraries import Array, convert_like
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.forms import form_of, require_form
 from gpumetrics._dask.summaries import Summaries
 from gpumetrics._metrics.registry import Declaration
-from gpumetrics._metrics.summarize import ArrayLike, R, Source
-from gpumetrics._statistics.base import Statistic, Summary
+from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming.accumulator import Accumulator
 from gpumetrics._streaming.plan import Plan, check_option_names, read_options
 from gpumetrics._streaming.requests import Metrics
@@ -52,31 +49,16 @@ def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, A
     if summaries.whole is None:
         raise ValueError("y_true and y_pred are empty. Pass at least one sample.")
     return {
-        key: request(_Summarized(summaries.of(plan.serving[key]), like))
-        for key, request in plan.requests.items()
+        key: metric.result(summaries.of(plan.serving[key]), like)
+        for key, metric in plan.metrics.items()
     }
-
-
-class _Summarized(Source):
-    def __init__(self, summary: Any, like: ArrayLike) -> None:
-        self._summary, self._like = summary, like
-
-    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
-        return formula(self._summary)
-
-    def convert(self, array: Array) -> Array:
-        return convert_like(array, self._like)
 
 
 def dask_form(declaration: Declaration) -> str | None:
     """For the docs: how a metric with its default options takes Dask collections, if it does."""
     if declaration.cannot_stream:
         return declaration.over_dask
-    required = {  # such as fbeta_score's beta, for which any number will do
-        name: 1
-        for name, parameter in inspect.signature(declaration.function).parameters.items()
-        if parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty
-    }
-    plan = Plan([functools.partial(declaration.function, **required)], read_options())
-    form = form_of(*plan.statistics.values())
+    # Any number will do for one that has no default, such as fbeta_score's beta.
+    required = {name: 1 for name, value in declaration.defaults.items() if value is Parameter.empty}
+    form = form_of(declaration.make(required).statistic)
     return form and form.value

@@ -1,18 +1,17 @@
 """Which statistics a set of metrics needs, and how their states become results."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, convert_like, to_numpy
+from gpumetrics._arrays.libraries import convert_like, to_numpy
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.options import check_choice, check_flag, check_number
-from gpumetrics._metrics.summarize import R, Source
-from gpumetrics._statistics.base import State, Statistic, Summary
-from gpumetrics._streaming.requests import Metrics, Request, read_requests
+from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._streaming.requests import Metrics, read_requests
 
 
 def read_options(
@@ -46,27 +45,6 @@ def check_option_names(options: Mapping[str, Any]) -> None:
         )
 
 
-class _Wanted(Exception):
-    """Ends a metric's call once it has said which statistic it reads."""
-
-
-class _Probe(Source):
-    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
-        raise _Wanted(statistic)
-
-    def convert(self, array: Array) -> Array:
-        return array
-
-
-def _statistic_of(request: Request) -> Statistic[Any]:
-    """Also checks the metric's options, since it does that first."""
-    try:
-        request(_Probe())
-    except _Wanted as wanted:
-        return wanted.args[0]
-    raise ValueError(f"{request.describe()} reads no data, so there is nothing to accumulate.")
-
-
 def _may_refuse_a_class(statistic: Statistic[Any]) -> bool:
     """One that discovers two classes raises on a third, so it must go before any state changes."""
     discovers = statistic.needs_classes and getattr(statistic, "labels", None) is None
@@ -81,29 +59,15 @@ class Collected(NamedTuple):
     like: Any = None  # an array in the library, and on the device, of array results
 
 
-class _Held(Source):
-    def __init__(
-        self, statistic: Statistic[Any], collected: Collected, options: InputOptions
-    ) -> None:
-        self._statistic, self._collected, self._options = statistic, collected, options
-
-    def apply(self, statistic: Statistic[Summary], formula: Callable[[Summary], R]) -> R:
-        state = self._collected.states[self._statistic.key]
-        return formula(self._statistic.finish(state, self._collected.layout, self._options))
-
-    def convert(self, array: Array) -> Array:
-        return convert_like(array, self._collected.like)
-
-
 class Plan:
     """Metrics share a state by their configurations, never by the values that they saw."""
 
     def __init__(self, metrics: Metrics, options: InputOptions) -> None:
         self.options = options
         self.requests = read_requests(metrics)
+        self.metrics = {key: request.make() for key, request in self.requests.items()}
         self._wanted = {
-            key: _statistic_of(request).for_options(options)
-            for key, request in self.requests.items()
+            key: metric.statistic.for_options(options) for key, metric in self.metrics.items()
         }
         by_key = sorted(self._wanted.values(), key=lambda statistic: statistic.key)
         # Per result, the statistic that finishes it.
@@ -115,6 +79,10 @@ class Plan:
         self.statistics = {statistic.key: statistic for statistic in in_order}
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers. Formulas are closures, so they are made again there."""
+        return Plan, ({key: request.given for key, request in self.requests.items()}, self.options)
 
     def configuration(self) -> dict[str, Any]:
         """What two accumulators must have in common to be merged, in plain values."""
@@ -151,7 +119,9 @@ class Plan:
         self, key: str, collected: Collected, statistic: Statistic[Any] | None = None
     ) -> Any:
         """Call inside the place that holds the states."""
-        return self.requests[key](_Held(statistic or self.serving[key], collected, self.options))
+        statistic = statistic or self.serving[key]
+        summary = statistic.finish(collected.states[statistic.key], collected.layout, self.options)
+        return self.metrics[key].result(summary, collected.like)
 
     def error_bound(self, key: str, collected: Collected) -> Any:
         extremes = self.serving[key].bounding()

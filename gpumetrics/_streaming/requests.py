@@ -1,8 +1,9 @@
-"""From what a caller names as a metric to a function and its options."""
+"""From what a caller names as a metric to the Metric."""
 
 import copy
 import functools
 import numbers
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,10 +12,10 @@ import numpy as np
 from gpumetrics._inputs.labels import read_labels
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.registry import Declaration
-from gpumetrics._metrics.summarize import Source
+from gpumetrics._metrics.value import Metric
 
-Metric: TypeAlias = str | Callable[..., Any]
-Metrics: TypeAlias = Iterable[Metric] | Mapping[str, Metric]
+MetricLike: TypeAlias = str | Callable[..., Any]
+Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
 
 
 class _Scorer(NamedTuple):
@@ -50,7 +51,7 @@ _SCORERS = _scorers()
 
 
 class Request(NamedTuple):
-    given: Metric
+    given: MetricLike
     declaration: Declaration
     options: Mapping[str, Any]
     item: int | None = None
@@ -59,9 +60,10 @@ class Request(NamedTuple):
     def name(self) -> str:
         return self.declaration.function.__name__
 
-    def __call__(self, source: Source) -> Any:
-        result = self.declaration.function(source, source, **self.options)
-        return result if self.item is None else result[self.item]
+    def make(self) -> Metric:
+        """Checks the options."""
+        metric = self.declaration.make(self.options)
+        return metric if self.item is None else metric.then(operator.itemgetter(self.item))
 
     def describe(self) -> str:
         """The same text in every process and release, for comparing configurations."""
@@ -109,13 +111,8 @@ def read_requests(metrics: Metrics) -> dict[str, Request]:
     return requests
 
 
-def read_request(metric: Metric) -> Request:
-    request = _named(metric) if isinstance(metric, str) else _given(metric)
-    if reason := request.declaration.cannot_stream:
-        raise ValueError(
-            f"{request.name} cannot be accumulated: {reason.rstrip('.')}. Call it on all the data."
-        )
-    return request
+def read_request(metric: MetricLike) -> Request:
+    return _named(metric) if isinstance(metric, str) else _given(metric)
 
 
 def _named(name: str) -> Request:

@@ -1,21 +1,18 @@
 """The confusion matrix as a heat map."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._metrics import classification
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._metrics.classification.matrices import confusion
 from gpumetrics._metrics.classification.selection import optional_labels, table_classes
-from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
-from gpumetrics._statistics.contingency import Contingency, Table
+from gpumetrics._metrics.summarize import ArrayLike, summarize
 from gpumetrics.plot._style import axes_or_new, matplotlib, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-R = TypeVar("R")
 
 _SHARES = {
     "true": "Share of the true class",
@@ -26,19 +23,6 @@ _DARK = 0.6  # of the colour map, from where white text reads better
 _MAX_NUMBERED = 25  # classes
 _SMALLEST_FONT, _LARGEST_FONT = 5, 11
 _INCHES_PER_CLASS, _INCHES_PER_LETTER = 0.17, 0.07
-
-
-class _Counted(Source):
-    """Lets the metric read a table that is already counted, and whose classes we know."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    def apply(self, statistic: Any, formula: Callable[[Any], R]) -> R:
-        return formula(self._table)
-
-    def convert(self, array: Array) -> Array:
-        return array
 
 
 def confusion_matrix(
@@ -65,9 +49,10 @@ def confusion_matrix(
     >>> [text.get_text() for text in ax.texts]
     ['1', '1', '0', '1']
     """
-    table = summarize(Contingency(), y_true, y_pred, sample_weight)
-    counted, classes = _Counted(table), optional_labels(labels)
-    matrix = classification.confusion_matrix(counted, counted, labels=classes, normalize=normalize)
+    classes = optional_labels(labels)
+    metric = confusion(classes, normalize)
+    table = summarize(metric.statistic, y_true, y_pred, sample_weight)
+    matrix = metric.result(table)
     if classes is None:
         classes = table.true_classes[table_classes(table, None, "y_true")]
 

@@ -10,7 +10,9 @@ from scipy.sparse import csr_array
 
 import gpumetrics
 from gpumetrics import evaluate, evaluate_groups
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._metrics.summarize import summarize
+from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.streaming.helpers import Data, streaming_cases
@@ -21,6 +23,13 @@ CURVES = ("roc_curve", "precision_recall_curve", "det_curve", "confusion_matrix_
 def has_no_groups(case):
     is_refused = case.options.get("samplewise") or case.options.get("sparse")
     return is_refused or case.metric in (*CURVES, "classification_report")
+
+
+def nan_if_undefined(name, y_true, y_pred, sample_weight=None, **options):
+    """The function's value, but for its conventions."""
+    metric = DECLARATIONS[name].make(options)
+    summary = summarize(metric.statistic, y_true, y_pred, sample_weight)
+    return metric.result(summary, y_pred, AS_NAN)
 
 
 def with_all_classes(case, data):
@@ -55,8 +64,9 @@ def test_each_group_equals_the_function_on_its_rows(backend, case):
     assert list(scores) == np.unique(groups).tolist()
     for group, of_group in scores.items():
         arguments, keywords = data.batch(groups == group)
-        with undefined_as_nan():
-            expected = case.function(*arguments, **keywords, **with_all_classes(case, data))
+        expected = nan_if_undefined(
+            case.metric, *arguments, **keywords, **with_all_classes(case, data)
+        )
         value = of_group["value"]
         assert type(value) is type(expected)
         if case.metric == "contingency_matrix":  # it has no labels=, so drop the absent clusters

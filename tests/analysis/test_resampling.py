@@ -15,9 +15,8 @@ from gpumetrics._analysis.scoring import placed_models
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._kernels.resampling.draws import draw_cells, draw_rows
 from gpumetrics._metrics.catalog import DECLARATIONS
-from gpumetrics._metrics.undefined import undefined_as_nan
 from tests.agreement import assert_agrees
-from tests.analysis.test_groups import with_all_classes
+from tests.analysis.test_groups import nan_if_undefined, with_all_classes
 from tests.backends import BACKENDS, column
 from tests.streaming.helpers import Data, streaming_cases
 
@@ -68,8 +67,9 @@ def test_replicates_equal_the_function_on_the_drawn_rows(backend, case):
         drawn_rows(data.n), replicates(backend, metric, *data.arguments, weights), strict=True
     ):
         arguments, keywords = data.batch(rows)
-        with undefined_as_nan():
-            expected = case.function(*arguments, **keywords, **with_all_classes(case, data))
+        expected = nan_if_undefined(
+            case.metric, *arguments, **keywords, **with_all_classes(case, data)
+        )
         assert_agrees(value, expected, rtol=case.rtol, atol=case.atol)
 
 
@@ -132,10 +132,10 @@ def test_a_joint_table_resamples_pairs_of_predictions(backend, metric, k):
     y, a, b = map(backend.array, labels.T)
     with placed_models(metric, y, {"a": a, "b": b}, None, {}) as models:
         values = table_bootstrap(models).replicates(COUNT, SEED)
+    request = models[0].request
     for replicate, times in enumerate(draw_cells(counts, SEED, range(COUNT))):
         y, *predictions = np.repeat(triples, times, axis=0).T
-        with undefined_as_nan():
-            expected = [evaluate({"value": metric}, y, p)["value"] for p in predictions]
+        expected = [nan_if_undefined(request.name, y, p, **request.options) for p in predictions]
         assert_agrees(values[:, replicate], np.array(expected))
 
 

@@ -8,6 +8,9 @@ import sklearn.exceptions
 import sklearn.metrics
 
 import gpumetrics as gm
+from gpumetrics._metrics.classification.selection import select_classes
+from gpumetrics._metrics.summarize import summarize
+from gpumetrics._statistics.class_counts import ClassCounts
 from tests.agreement import assert_agrees
 
 
@@ -164,3 +167,10 @@ def test_a_label_listed_twice_counts_where_it_is_last():
     data, labels = ([3, 2], [2, 2]), [2, 2, 3]
     expected = sklearn.metrics.confusion_matrix(*data, labels=labels)
     assert_agrees(gm.confusion_matrix(*data, labels=labels), expected)
+
+
+@pytest.mark.parametrize("labels", [[2], [3, 0], [9, 1]])
+def test_a_selection_of_classes_keeps_their_true_negatives(labels):
+    y, p = np.array([0, 1, 2, 3, 3, 0]), np.array([0, 2, 2, 1, 3, 3])
+    counts = select_classes(summarize(ClassCounts(), y, p), np.array(labels))
+    assert counts.rejections.tolist() == [((y != each) & (p != each)).sum() for each in labels]

@@ -7,7 +7,7 @@ import sklearn.metrics
 
 import gpumetrics as gm
 from gpumetrics._kernels.core.faults import Fault
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.regression.feeding import Batches, cut
 
@@ -44,8 +44,7 @@ def test_groups(backend, width):
     (y_true, y_score), groups = rankings(6, width), np.array([0, 2, 2, 0, 2, 2])
     source = Batches(backend, [{"y_true": y_true, "y_pred": y_score, "groups": groups}], 3)
     first, last = (gm.ndcg_score(y_true[groups == g], y_score[groups == g]) for g in (0, 2))
-    with undefined_as_nan():
-        assert_agrees(source.score("ndcg_score"), np.array([first, np.nan, last]))
+    assert_agrees(source.score("ndcg_score", AS_NAN), np.array([first, np.nan, last]))
 
 
 @both_widths

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import gpumetrics as gm
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.regression.feeding import Batches, cut
 
@@ -109,8 +109,7 @@ def test_groups(backend, name, n_groups):
     y_true, logits, weights = np.arange(60) % 3, rng.normal(size=(60, 3)), rng.random(60)
     groups = rng.permutation(60) % 2 * 2
     batch = {"y_true": y_true, "y_pred": logits, "sample_weight": weights, "groups": groups}
-    with undefined_as_nan():
-        scores = Batches(backend, [batch], n_groups, predictions="logits").score(name)
+    scores = Batches(backend, [batch], n_groups, predictions="logits").score(name, AS_NAN)
     expected = np.full(n_groups, np.nan)
     for group in (0, 2):
         rows = groups == group

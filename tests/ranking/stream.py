@@ -1,20 +1,20 @@
 """Drives a ranking statistic batch by batch, with nothing between it and the test."""
 
 import gpumetrics
-from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._metrics.summarize import Source
+from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas
 
 
-class Stream(Source):
+class Stream:
     def __init__(self, backend, **options):
         self.backend, self.options = backend, InputOptions(streamed=True, **options)
         self.statistic = KeptScores(WantedAreas("macro")).for_options(self.options)
-        self.faults, self.state, self.outlook = Faults(), None, None
+        self.faults, self.state = Faults(), None
 
     def update(self, *data, weights=None, mask=None, groups=None):
         arrays = [None if a is None else self.backend.array(a) for a in (*data, weights, mask)]
@@ -36,23 +36,16 @@ class Stream(Source):
         self.state = self.statistic.merge(self.state, other.state)
         return self
 
-    def score(self, metric=gpumetrics.roc_auc_score, **options):
-        return metric(self, self, **options)
-
-    def bounds(self, metric=gpumetrics.roc_auc_score, **options):
-        values = []
-        for outlook in (0, 1):
-            self.outlook = outlook
-            values.append(self.score(metric, **options))
-        self.outlook = None
-        return values
-
-    def apply(self, statistic, formula):
-        statistic = statistic.for_options(self.options)
+    def score(
+        self, function=gpumetrics.roc_auc_score, undefined=BY_CONVENTION, outlook=None, **options
+    ):
+        metric = DECLARATIONS[function.__name__].make(options)
+        statistic = metric.statistic.for_options(self.options)
         assert statistic == self.statistic
-        if self.outlook is not None:
-            statistic = statistic.bounding()[self.outlook]
-        return formula(statistic.finish(self.state, self.layout, self.options))
+        if outlook is not None:
+            statistic = statistic.bounding()[outlook]
+        summary = statistic.finish(self.state, self.layout, self.options)
+        return metric.result(summary, undefined=undefined)
 
-    def convert(self, array):
-        return to_numpy(array)
+    def bounds(self, function=gpumetrics.roc_auc_score, **options):
+        return [self.score(function, outlook=outlook, **options) for outlook in (0, 1)]

@@ -5,7 +5,7 @@ import pytest
 import sklearn.metrics
 
 from gpumetrics import UndefinedMetricWarning, average_precision_score, roc_auc_score, roc_curve
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.cases.ranking import multiclass, multilabel, tied
 from tests.dtypes import numpy_dtype
@@ -163,6 +163,5 @@ def test_groups(backend, data, metric, options, weighted):
 def test_undefined_groups_are_nan(backend):
     groups = np.array([0, 0, 1, 3])
     stream = Stream(backend).update([0, 1, 0, 1], np.float32([1, 2, 3, 4]), groups=groups)
-    with undefined_as_nan():
-        assert_agrees(stream.score(), np.array([1, np.nan, np.nan, np.nan]))
-        assert_agrees(stream.score(average_precision_score), np.array([1, np.nan, np.nan, 1]))
+    assert_agrees(stream.score(undefined=AS_NAN), np.array([1, np.nan, np.nan, np.nan]))
+    assert_agrees(stream.score(average_precision_score, AS_NAN), np.array([1, np.nan, np.nan, 1]))

@@ -6,7 +6,8 @@ import gpumetrics
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._metrics.summarize import Source
+from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._metrics.undefined import BY_CONVENTION
 from tests.agreement import assert_agrees
 
 # One metric for each term and statistic.
@@ -28,18 +29,16 @@ NAMES = [name for name, _ in METRICS]
 ONE_OUTPUT = ("mean_tweedie_deviance", "max_error", "d2_tweedie_score")
 
 
-class Batches(Source):
+class Batches:
     """Each batch is a dict of NumPy arrays: `read_arguments`' keywords, and perhaps "groups"."""
 
     def __init__(self, backend, batches, n_groups=0, **options):
         self.backend, self.batches, self.n_groups = backend, batches, n_groups
         self.options, self.faults = InputOptions(**options), Faults()
 
-    def score(self, name, **options):
-        return getattr(gpumetrics, name)(self, self, **options)
-
-    def apply(self, statistic, formula):
-        statistic, state = statistic.for_options(self.options), None
+    def score(self, name, undefined=BY_CONVENTION, **options):
+        metric = DECLARATIONS[name].make(options)
+        statistic, state = metric.statistic.for_options(self.options), None
         for arrays in self.batches:
             arrays = {name: self.backend.array(array) for name, array in arrays.items()}
             groups = arrays.pop("groups", None)
@@ -51,10 +50,8 @@ class Batches(Source):
                     state = statistic.merge(state, statistic.collect(batch, self.faults))
                 else:
                     state = statistic.collect(batch, self.faults, state)
-        return formula(statistic.finish(state, batch.layout, self.options))
-
-    def convert(self, array):
-        return array
+        summary = statistic.finish(state, batch.layout, self.options)
+        return metric.result(summary, undefined=undefined)
 
 
 def cut(edges, **arrays):

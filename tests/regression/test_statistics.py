@@ -5,7 +5,7 @@ import pytest
 
 import gpumetrics
 from gpumetrics._kernels.core.faults import Fault
-from gpumetrics._metrics.undefined import undefined_as_nan
+from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, Batches, cut
@@ -55,8 +55,7 @@ def test_groups_equal_their_own_calls(backend, name, options, weighted):
     for values in (y, p):
         values += 1e9 * groups[:, None]
     batches = Batches(backend, cut((), y_true=y, y_pred=p, sample_weight=w, groups=groups), 6)
-    with undefined_as_nan():
-        result = batches.score(name, **per_output(name, options))
+    result = batches.score(name, AS_NAN, **per_output(name, options))
     assert np.isnan(result[[2, 5]]).all()
     for group in (0, 1, 3, 4):
         assert_agrees(result[group], on_kept(name, options, y, p, w, groups[:, None] == group))

@@ -1,5 +1,6 @@
 """How often the prediction is right, and how often wrong."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,12 @@ from gpumetrics._errors import warn
 from gpumetrics._inputs.options import check_flag
 from gpumetrics._kernels.counts.multilabel import RowTerm
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import divide, is_undefined_nan, weighted_mean
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.class_counts import ClassCounts, Counts
+
+_COUNTS = ClassCounts()
 
 
 def right_and_wrong(counts: Counts) -> tuple[Any, Any]:
@@ -20,7 +24,21 @@ def right_and_wrong(counts: Counts) -> tuple[Any, Any]:
     return counts.hits.sum(-1), counts.misses.sum(-1)
 
 
-@metric("classification")
+def _share_of_samples(side: int, normalize: bool) -> Metric:
+    check_flag("normalize", normalize)
+
+    def formula(counts: Counts, undefined: Undefined) -> Any:
+        sides = right_and_wrong(counts)
+        return undefined.mean(sides[side], sides[0] + sides[1]) if normalize else sides[side]
+
+    return Metric(_COUNTS, formula)
+
+
+_accuracy = functools.partial(_share_of_samples, 0)
+_zero_one = functools.partial(_share_of_samples, 1)
+
+
+@metric("classification", _accuracy)
 def accuracy_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike = None
 ) -> float:
@@ -39,12 +57,10 @@ def accuracy_score(
     >>> accuracy_score(["cat", "dog", "dog", "eel"], ["cat", "dog", "eel", "eel"])
     0.75
     """
-    check_flag("normalize", normalize)
-    right, wrong = right_and_wrong(summarize(ClassCounts(), y_true, y_pred, sample_weight))
-    return deliver(weighted_mean(right, right + wrong) if normalize else right, y_pred)
+    return _accuracy(normalize).score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+@metric("classification", _zero_one)
 def zero_one_loss(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike = None
 ) -> float:
@@ -56,12 +72,22 @@ def zero_one_loss(
     >>> zero_one_loss([0, 1, 1, 2], [0, 1, 2, 2])
     0.25
     """
-    check_flag("normalize", normalize)
-    right, wrong = right_and_wrong(summarize(ClassCounts(), y_true, y_pred, sample_weight))
-    return deliver(weighted_mean(wrong, right + wrong) if normalize else wrong, y_pred)
+    return _zero_one(normalize).score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+def _hamming() -> Metric:
+    def formula(counts: Counts, undefined: Undefined) -> Any:
+        if counts.rows is None:
+            right, wrong = right_and_wrong(counts)
+        else:
+            right = (counts.hits + counts.rejections).sum(-1)
+            wrong = (counts.misses + counts.false_alarms).sum(-1)
+        return undefined.mean(wrong, right + wrong)
+
+    return Metric(_COUNTS, formula)
+
+
+@metric("classification", _hamming)
 def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None) -> float:
     """The share of single labels that are wrong: `zero_one_loss`, unless the data is multilabel.
 
@@ -71,16 +97,25 @@ def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLi
     >>> hamming_loss([[0, 1], [1, 1]], [[0, 1], [1, 0]])
     0.25
     """
-    counts = summarize(ClassCounts(), y_true, y_pred, sample_weight)
-    if counts.rows is None:
-        right, wrong = right_and_wrong(counts)
-    else:
-        right = (counts.hits + counts.rejections).sum(-1)
-        wrong = (counts.misses + counts.false_alarms).sum(-1)
-    return deliver(weighted_mean(wrong, right + wrong), y_pred)
+    return _hamming().score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+def _balanced_accuracy(adjusted: bool) -> Metric:
+    check_flag("adjusted", adjusted)
+
+    def formula(counts: Counts, undefined: Undefined) -> Any:
+        has_support = counts.support != 0
+        if (counts.occurs & ~has_support).any() and not undefined.is_nan:
+            warn("Some classes have no samples, or no weight, in y_true, and are left out.")
+        recalls = np.where(has_support, divide(counts.hits, counts.support), 0).sum(-1)
+        k = has_support.sum(-1)
+        score = undefined.mean(recalls, k)
+        return divide(recalls - 1, k - 1) if adjusted else score
+
+    return Metric(ClassCounts(multilabel=False), formula)
+
+
+@metric("classification", _balanced_accuracy)
 def balanced_accuracy_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, adjusted: bool = False
 ) -> float:
@@ -99,12 +134,4 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    check_flag("adjusted", adjusted)
-    counts = summarize(ClassCounts(multilabel=False), y_true, y_pred, sample_weight)
-    has_support = counts.support != 0
-    if (counts.occurs & ~has_support).any() and not is_undefined_nan():
-        warn("Some classes have no samples, or no weight, in y_true, and are left out.")
-    recalls = np.where(has_support, divide(counts.hits, counts.support), 0).sum(-1)
-    k = has_support.sum(-1)
-    score = weighted_mean(recalls, k)
-    return deliver(divide(recalls - 1, k - 1) if adjusted else score, y_pred)
+    return _balanced_accuracy(adjusted).score(y_true, y_pred, sample_weight)

@@ -16,10 +16,13 @@ from gpumetrics._metrics.classification.selection import (
     table_classes,
 )
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import divide, fill_undefined
-from gpumetrics._statistics.class_counts import ClassCounts, sum_of_others
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.class_counts import ClassCounts, Counts, sum_of_others
 from gpumetrics._statistics.contingency import Contingency, Table
+
+_ONE_LABEL_EACH = ClassCounts(multilabel=False)
 
 
 def _shares(*weights: HostArray) -> list[HostArray]:
@@ -28,7 +31,22 @@ def _shares(*weights: HostArray) -> list[HostArray]:
     return [weight / np.where(total == 0, 1, total) for weight in weights]
 
 
-@metric("classification")
+def _matthews() -> Metric:
+    def formula(counts: Counts, undefined: Undefined) -> Any:
+        true, pred, hits, misses, false_alarms = _shares(
+            counts.support, counts.predicted, counts.hits, counts.misses, counts.false_alarms
+        )
+        rejections = sum_of_others(true) - false_alarms
+        covariance = (hits * rejections - misses * false_alarms).sum(-1)
+        variances = (true * sum_of_others(true)).sum(-1) * (pred * sum_of_others(pred)).sum(-1)
+        with np.errstate(invalid="ignore"):  # negative weights can make a variance negative
+            correlation = divide(covariance, np.sqrt(variances))
+        return undefined.fill(correlation, variances == 0, 0.0, None)
+
+    return Metric(_ONE_LABEL_EACH, formula)
+
+
+@metric("classification", _matthews)
 def matthews_corrcoef(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -40,19 +58,33 @@ def matthews_corrcoef(
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    counts = summarize(ClassCounts(multilabel=False), y_true, y_pred, sample_weight)
-    true, pred, hits, misses, false_alarms = _shares(
-        counts.support, counts.predicted, counts.hits, counts.misses, counts.false_alarms
-    )
-    rejections = sum_of_others(true) - false_alarms
-    covariance = (hits * rejections - misses * false_alarms).sum(-1)
-    variances = (true * sum_of_others(true)).sum(-1) * (pred * sum_of_others(pred)).sum(-1)
-    with np.errstate(invalid="ignore"):  # negative weights can make a variance negative
-        correlation = divide(covariance, np.sqrt(variances))
-    return deliver(fill_undefined(correlation, variances == 0, 0.0, None), y_pred)
+    return _matthews().score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+def _kappa(labels: ArrayLike, weights: str | None, replace_undefined_by: float) -> Metric:
+    check_choice("weights", weights, ("linear", "quadratic", None))
+    if not _is_nan(replace_undefined_by):
+        check_number("replace_undefined_by", replace_undefined_by, -1, 1)
+    labels = optional_labels(labels)
+    needs_table = labels is not None or weights is not None
+
+    def formula(summary: Any, undefined: Undefined) -> Any:
+        if needs_table:
+            first, observed, by_chance = _disagreement(summary, labels, weights)
+        else:
+            first, second, misses = _shares(summary.support, summary.predicted, summary.misses)
+            observed, by_chance = misses.sum(-1), (first * sum_of_others(second)).sum(-1)
+        kappa = 1 - divide(observed * first.sum(-1), by_chance)
+        message = (
+            "Cohen's kappa is undefined, as y1 and y2 have at most one label among them; "
+            f"the result is replace_undefined_by={replace_undefined_by}."
+        )
+        return undefined.fill(kappa, by_chance == 0, replace_undefined_by, message)
+
+    return Metric(Contingency() if needs_table else _ONE_LABEL_EACH, formula, ("y1", "y2"))
+
+
+@metric("classification", _kappa)
 def cohen_kappa_score(
     y1: ArrayLike,
     y2: ArrayLike,
@@ -81,23 +113,7 @@ def cohen_kappa_score(
     >>> cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.5
     """
-    check_choice("weights", weights, ("linear", "quadratic", None))
-    if not _is_nan(replace_undefined_by):
-        check_number("replace_undefined_by", replace_undefined_by, -1, 1)
-    labels, names = optional_labels(labels), ("y1", "y2")
-    if labels is None and weights is None:
-        counts = summarize(ClassCounts(multilabel=False), y1, y2, sample_weight, names=names)
-        first, second, misses = _shares(counts.support, counts.predicted, counts.misses)
-        observed, by_chance = misses.sum(-1), (first * sum_of_others(second)).sum(-1)
-    else:
-        table = summarize(Contingency(), y1, y2, sample_weight, names=names)
-        first, observed, by_chance = _disagreement(table, labels, weights)
-    kappa = 1 - divide(observed * first.sum(-1), by_chance)
-    message = (
-        "Cohen's kappa is undefined, as y1 and y2 have at most one label among them; "
-        f"the result is replace_undefined_by={replace_undefined_by}."
-    )
-    return deliver(fill_undefined(kappa, by_chance == 0, replace_undefined_by, message), y2)
+    return _kappa(labels, weights, replace_undefined_by).score(y1, y2, sample_weight)
 
 
 def _disagreement(
@@ -138,7 +154,44 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, numbers.Real) and math.isnan(value)
 
 
-@metric("classification")
+def _likelihood_ratios(labels: ArrayLike, replace_undefined_by: Any) -> Metric:
+    replacements, labels = _replacements(replace_undefined_by), optional_labels(labels)
+
+    def formula(counts: Counts, undefined: Undefined) -> tuple[Any, Any]:
+        counts = _negative_and_positive(counts, labels)
+        right, wrong = divide(counts.hits, counts.support), divide(counts.misses, counts.support)
+        message = "y_true has no positives, so both ratios are undefined."
+        undefined.fill(0.0, counts.support[..., 1] == 0, 0.0, message)
+
+        def ratio(name: str, of_positives: Any, of_negatives: Any, lacking: str) -> Any:
+            return undefined.fill(
+                divide(of_positives, of_negatives),
+                (of_negatives == 0) | np.isnan(of_negatives),
+                replacements[name],
+                f"{name} is undefined without {lacking}; replace_undefined_by gives its value.",
+            )
+
+        return (
+            ratio("LR+", right[..., 1], wrong[..., 0], "false positives"),
+            ratio("LR-", wrong[..., 1], right[..., 0], "true negatives"),
+        )
+
+    return Metric(_ONE_LABEL_EACH, formula)
+
+
+def _negative_and_positive(counts: Counts, labels: HostArray | None) -> Counts:
+    present = occurring_classes(counts)
+    if labels is None:
+        labels = present if len(present) > 1 else counts.classes[counts.listed]
+    if len(labels) != 2 or (positions(labels, present) < 0).any():
+        raise ValueError(
+            f"Likelihood ratios need two classes, but the data has {describe_classes(present)}. "
+            "With fewer, pass labels=[negative, positive]."
+        )
+    return select_classes(counts, labels)
+
+
+@metric("classification", _likelihood_ratios)
 def class_likelihood_ratios(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -164,36 +217,7 @@ def class_likelihood_ratios(
     >>> class_likelihood_ratios([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 0, 1])
     (2.0, 0.6666666666666666)
     """
-    replacements, labels = _replacements(replace_undefined_by), optional_labels(labels)
-    counts = summarize(ClassCounts(multilabel=False), y_true, y_pred, sample_weight)
-    present = occurring_classes(counts)
-    labels = (
-        (present if len(present) > 1 else counts.classes[counts.listed])
-        if labels is None
-        else labels
-    )
-    if len(labels) != 2 or (positions(labels, present) < 0).any():
-        raise ValueError(
-            f"Likelihood ratios need two classes, but the data has {describe_classes(present)}. "
-            "With fewer, pass labels=[negative, positive]."
-        )
-    counts = select_classes(counts, labels)
-    right, wrong = divide(counts.hits, counts.support), divide(counts.misses, counts.support)
-    no_positives = counts.support[..., 1] == 0
-    fill_undefined(0.0, no_positives, 0.0, "y_true has no positives, so both ratios are undefined.")
-
-    def ratio(name: str, of_positives: Any, of_negatives: Any, lacking: str) -> float:
-        message = f"{name} is undefined without {lacking}; replace_undefined_by gives its value."
-        undefined = (of_negatives == 0) | np.isnan(of_negatives)
-        value = fill_undefined(
-            divide(of_positives, of_negatives), undefined, replacements[name], message
-        )
-        return deliver(value, y_pred)
-
-    return (
-        ratio("LR+", right[..., 1], wrong[..., 0], "false positives"),
-        ratio("LR-", wrong[..., 1], right[..., 0], "true negatives"),
-    )
+    return _likelihood_ratios(labels, replace_undefined_by).score(y_true, y_pred, sample_weight)
 
 
 def _replacements(given: Any) -> dict[str, float]:

@@ -1,9 +1,10 @@
 """Ratios of counts, such as precision, under every `average` and `zero_division`."""
 
+import dataclasses
 import math
 import numbers
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,26 +18,55 @@ from gpumetrics._metrics.classification.selection import (
     select_classes,
     select_positive,
 )
-from gpumetrics._metrics.summarize import ArrayLike, summarize
-from gpumetrics._metrics.undefined import divide, fill_undefined, weighted_mean
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.class_counts import ClassCounts, Counts
 
 _AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
+_COUNTS = ClassCounts()
 _KINDS_OF_ROW = [RowTerm.NEITHER, RowTerm.ONLY_TRUE, RowTerm.ONLY_PREDICTED, RowTerm.BOTH]
 
 
-class Ratio(NamedTuple):
-    """Hits over a base."""
+@dataclasses.dataclass(frozen=True)
+class Ratio:
+    """One count of a class over another."""
 
     name: str
+    part: Callable[[Counts], HostArray]
     base: Callable[[Counts], HostArray]
     lacking: str  # what is missing where the base is zero
-    row_total: RowTerm
-    undefined_rows: tuple[RowTerm, ...]
+    # For average="samples": the ratio's total over the rows, and the rows that have none.
+    row_total: RowTerm | None = None
+    undefined_rows: tuple[RowTerm, ...] = ()
+
+    def metric(
+        self,
+        labels: ArrayLike,
+        pos_label: Any,
+        average: str | None,
+        zero_division: Any,
+        beta: float = 1.0,
+    ) -> Metric:
+        """The maker of a function that has `precision_score`'s options."""
+        statistic, select = counts_to_average(labels, pos_label, average, zero_division, beta)
+
+        def formula(counts: Counts, undefined: Undefined) -> Any:
+            return averaged(self, select(counts), average, zero_division, undefined)
+
+        return Metric(statistic, formula)
+
+    def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
+        """The values per class, or of the classes together, and where they are undefined."""
+        part, base = self.part(counts), self.base(counts)
+        if pooled:
+            part, base = (part * counts.occurs).sum(-1), (base * counts.occurs).sum(-1)
+        return divide(part, base), base == 0
 
 
 PRECISION = Ratio(
     "precision",
+    lambda counts: counts.hits,
     lambda counts: counts.predicted,
     "predicted",
     RowTerm.PRECISION,
@@ -44,6 +74,7 @@ PRECISION = Ratio(
 )
 RECALL = Ratio(
     "recall",
+    lambda counts: counts.hits,
     lambda counts: counts.support,
     "true",
     RowTerm.RECALL,
@@ -51,6 +82,7 @@ RECALL = Ratio(
 )
 JACCARD = Ratio(
     "Jaccard score",
+    lambda counts: counts.hits,
     lambda counts: counts.support + counts.false_alarms,
     "true or predicted",
     RowTerm.JACCARD,
@@ -66,7 +98,7 @@ def fscore(beta: float) -> Ratio:
     def base(counts: Counts) -> HostArray:
         return counts.hits + shares.true * counts.misses + shares.predicted * counts.false_alarms
 
-    return JACCARD._replace(name="f-score", base=base, row_total=RowTerm.FSCORE)
+    return Ratio("f-score", JACCARD.part, base, JACCARD.lacking, RowTerm.FSCORE, (RowTerm.NEITHER,))
 
 
 def check_zero_division(zero_division: Any) -> None:
@@ -80,34 +112,30 @@ def check_zero_division(zero_division: Any) -> None:
 
 
 def counts_to_average(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    sample_weight: ArrayLike,
-    labels: ArrayLike,
-    pos_label: Any,
-    average: str | None,
-    zero_division: Any,
-    beta: float = 1.0,
-) -> Counts:
-    """Check the options that all ratios share, and count the classes that they choose."""
+    labels: ArrayLike, pos_label: Any, average: str | None, zero_division: Any, beta: float
+) -> tuple[ClassCounts, Callable[[Counts], Counts]]:
+    """From the options that all ratios share: what to count, and how to select from the counts."""
     check_choice("average", average, _AVERAGES)
     check_zero_division(zero_division)
     if np.ndim(pos_label) or type(pos_label) in (dict, set, object) or callable(pos_label):
         raise invalid_option("pos_label", pos_label, "one label")
-    labels = optional_labels(labels)
-    per_row = average == "samples"
-    statistic = ClassCounts(float(beta), as_columns(labels)) if per_row else ClassCounts()
-    counts = summarize(statistic, y_true, y_pred, sample_weight)
-    if average == "binary":
-        return select_positive(counts, pos_label)
-    if pos_label not in (None, 1):
-        warn(
-            f"pos_label={pos_label!r} has no effect with average={average!r}. "
-            f"To score that class alone, pass labels=[{pos_label!r}]."
-        )
-    if per_row and counts.rows is None:
-        raise ValueError("average='samples' needs multilabel data. Use 'micro' or accuracy_score.")
-    return select_classes(counts, labels)
+    labels, per_row = optional_labels(labels), average == "samples"
+
+    def select(counts: Counts) -> Counts:
+        if average == "binary":
+            return select_positive(counts, pos_label)
+        if pos_label not in (None, 1):
+            warn(
+                f"pos_label={pos_label!r} has no effect with average={average!r}. "
+                f"To score that class alone, pass labels=[{pos_label!r}]."
+            )
+        if per_row and counts.rows is None:
+            raise ValueError(
+                "average='samples' needs multilabel data. Use 'micro' or accuracy_score."
+            )
+        return select_classes(counts, labels)
+
+    return ClassCounts(float(beta), as_columns(labels)) if per_row else _COUNTS, select
 
 
 def averaged(
@@ -115,19 +143,20 @@ def averaged(
     counts: Counts,
     average: str | None,
     zero_division: Any,
+    undefined: Undefined,
     warn_for: Collection[str] | None = None,
 ) -> Any:
     """The ratio per class of the selected counts, or its average."""
 
-    def fill(values: Any, undefined: Any, things: str) -> Any:
+    def fill(values: Any, where: Any, things: str) -> Any:
         if not isinstance(zero_division, str):
-            return np.where(undefined, zero_division, values)
+            return np.where(where, zero_division, values)
         message = (
             f"The {ratio.name} is undefined for {things}, and counts as 0. "
             "Pass zero_division to choose the value and silence this."
         )
         warns = warn_for is None or ratio.name in warn_for
-        return fill_undefined(values, undefined, 0.0, message if warns else None)
+        return undefined.fill(values, where, 0.0, message if warns else None)
 
     skips_undefined = not isinstance(zero_division, str) and math.isnan(zero_division)
     if average == "samples":
@@ -136,19 +165,18 @@ def averaged(
         if skips_undefined:
             defined = [kind for kind in _KINDS_OF_ROW if kind not in ratio.undefined_rows]
             return divide(total, counts.rows[..., defined].sum(-1))
-        undefined = counts.rows[..., ratio.undefined_rows].sum(-1)
-        value = fill(0.0, undefined != 0, f"samples with no {ratio.lacking} labels")
-        return weighted_mean(total + value * undefined, counts.rows[..., _KINDS_OF_ROW].sum(-1))
+        lacking = counts.rows[..., ratio.undefined_rows].sum(-1)
+        value = fill(0.0, lacking != 0, f"samples with no {ratio.lacking} labels")
+        return undefined.mean(total + value * lacking, counts.rows[..., _KINDS_OF_ROW].sum(-1))
 
-    hits, base, used = counts.hits, ratio.base(counts), counts.occurs
     if average in ("micro", "binary"):
-        hits, base = (hits * used).sum(-1), (base * used).sum(-1)
-        return fill(divide(hits, base), base == 0, f"data with no {ratio.lacking} positives")
-    undefined = base == 0 if average is None else (base == 0) & used
-    values = fill(divide(hits, base), undefined, f"classes with no {ratio.lacking} samples")
+        return fill(*ratio.of(counts, pooled=True), f"data with no {ratio.lacking} positives")
+    (values, lacking), used = ratio.of(counts, pooled=False), counts.occurs
+    lacking = lacking if average is None else lacking & used
+    values = fill(values, lacking, f"classes with no {ratio.lacking} samples")
     if average is None:
         return values
-    used = used & ~undefined if skips_undefined else np.broadcast_to(used, values.shape)
+    used = used & ~lacking if skips_undefined else np.broadcast_to(used, values.shape)
     weights = used
     if average == "weighted":
         support = counts.support * used

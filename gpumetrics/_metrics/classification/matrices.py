@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import warn
-from gpumetrics._inputs.labels import positions
 from gpumetrics._inputs.options import check_choice, check_flag, invalid_option
 from gpumetrics._metrics.classification.selection import (
     as_columns,
@@ -13,15 +12,44 @@ from gpumetrics._metrics.classification.selection import (
     table_classes,
 )
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._statistics.class_counts import ClassCounts
-from gpumetrics._statistics.contingency import Contingency
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.class_counts import ClassCounts, Counts
+from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.row_tables import RowTables
 
 _NORMALIZED_AXES = {"true": -1, "pred": -2, "all": (-2, -1), None: None}
 
 
-@metric("classification")
+def confusion(labels: ArrayLike, normalize: str | None) -> Metric:
+    check_choice("normalize", normalize, _NORMALIZED_AXES)
+    labels = optional_labels(labels)
+    if labels is not None and not len(labels):
+        raise invalid_option("labels", [], "at least one label")
+
+    def formula(table: Table, undefined: Undefined) -> HostArray:
+        index = table_classes(table, labels, "y_true")
+        matrix = table.matrix(
+            index,
+            index,
+            "Pass fewer labels, or use multilabel_confusion_matrix or "
+            "gpumetrics.cluster.contingency_matrix(sparse=True).",
+        )
+        if len(index) == 1:
+            warn(
+                "The confusion matrix is 1 × 1, as there is only one label. "
+                "Pass labels to list all."
+            )
+        if not normalize:
+            return matrix
+        totals = matrix.sum(_NORMALIZED_AXES[normalize], keepdims=True)
+        return np.divide(matrix, totals, out=np.zeros(matrix.shape), where=totals != 0)
+
+    return Metric(Contingency(), formula)
+
+
+@metric("classification", confusion)
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -53,26 +81,12 @@ def confusion_matrix(
     array([[2, 1],
            [1, 2]])
     """
-    check_choice("normalize", normalize, _NORMALIZED_AXES)
-    labels = optional_labels(labels)
-    if labels is not None and not len(labels):
-        raise invalid_option("labels", [], "at least one label")
-    table = summarize(Contingency(), y_true, y_pred, sample_weight)
-    index = table_classes(table, labels, "y_true")
-    matrix = table.matrix(
-        index,
-        index,
-        "Pass fewer labels, or use multilabel_confusion_matrix or "
-        "gpumetrics.cluster.contingency_matrix(sparse=True).",
-    )
-    if normalize:
-        totals = matrix.sum(_NORMALIZED_AXES[normalize], keepdims=True)
-        matrix = np.divide(matrix, totals, out=np.zeros(matrix.shape), where=totals != 0)
-    elif _is_whole(sample_weight) and np.abs(matrix).max() <= 2**53:
-        matrix = matrix.astype(np.int64)
-    if len(index) == 1:
-        warn("The confusion matrix is 1 × 1, as there is only one label. Pass labels to list all.")
-    return deliver(matrix, y_pred)
+
+    def typed(matrix: HostArray) -> HostArray:
+        is_whole = not normalize and _is_whole(sample_weight) and np.abs(matrix).max() <= 2**53
+        return matrix.astype(np.int64) if is_whole else matrix
+
+    return confusion(labels, normalize).then(typed).score(y_true, y_pred, sample_weight)
 
 
 def _is_whole(weights: ArrayLike) -> bool:
@@ -80,7 +94,21 @@ def _is_whole(weights: ArrayLike) -> bool:
     return "int" in dtype or "bool" in dtype
 
 
-@metric("classification")
+def _one_against_rest(labels: ArrayLike, samplewise: bool) -> Metric:
+    check_flag("samplewise", samplewise)
+    labels = optional_labels(labels)
+    if samplewise:
+        return Metric(RowTables(as_columns(labels)), lambda tables, undefined: tables)
+
+    def formula(counts: Counts, undefined: Undefined) -> HostArray:
+        counts = select_classes(counts, labels)
+        cells = np.stack([counts.rejections, counts.false_alarms, counts.misses, counts.hits], -1)
+        return cells.reshape(*cells.shape[:-1], 2, 2)
+
+    return Metric(ClassCounts(), formula)
+
+
+@metric("classification", _one_against_rest)
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -107,16 +135,4 @@ def multilabel_confusion_matrix(
     array([[[1, 1],
             [0, 1]]])
     """
-    check_flag("samplewise", samplewise)
-    labels = optional_labels(labels)
-    if samplewise:
-        tables = summarize(RowTables(as_columns(labels)), y_true, y_pred, sample_weight)
-        return deliver(tables, y_pred)
-    everything = summarize(ClassCounts(), y_true, y_pred, sample_weight)
-    counts = select_classes(everything, labels)
-    # A class that has no samples is rightly rejected by all of them.
-    total = everything.support.sum(-1, keepdims=True)
-    rejections = np.concatenate([everything.rejections, total], axis=-1)
-    rejections = rejections[..., positions(everything.classes, counts.classes)]
-    cells = np.stack([rejections, counts.false_alarms, counts.misses, counts.hits], axis=-1)
-    return deliver(cells.reshape(*cells.shape[:-1], 2, 2), y_pred)
+    return _one_against_rest(labels, samplewise).score(y_true, y_pred, sample_weight)

@@ -8,16 +8,44 @@ from gpumetrics._metrics.classification.averaging import (
     JACCARD,
     PRECISION,
     RECALL,
-    Ratio,
     averaged,
     counts_to_average,
     fscore,
 )
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.class_counts import Counts
+
+_F1 = fscore(1.0)
 
 
-@metric("classification")
+def _all_four(
+    beta: float,
+    labels: ArrayLike,
+    pos_label: Any,
+    average: str | None,
+    warn_for: Collection[str],
+    zero_division: Any,
+) -> Metric:
+    check_number("beta", beta, 0)
+    if not isinstance(warn_for, list | tuple | set):
+        raise invalid_option("warn_for", warn_for, "a list, tuple or set")
+    statistic, select = counts_to_average(labels, pos_label, average, zero_division, beta)
+
+    def formula(counts: Counts, undefined: Undefined) -> tuple[Any, ...]:
+        counts = select(counts)
+        scores = (
+            averaged(ratio, counts, average, zero_division, undefined, warn_for)
+            for ratio in (PRECISION, RECALL, fscore(beta))
+        )
+        return *scores, None if average else counts.support
+
+    return Metric(statistic, formula)
+
+
+@metric("classification", _all_four)
 def precision_recall_fscore_support(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -63,37 +91,11 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 1, 1, 1], [0, 0, 1, 1], average="micro")
     (0.75, 0.75, 0.75, None)
     """
-    check_number("beta", beta, 0)
-    if not isinstance(warn_for, list | tuple | set):
-        raise invalid_option("warn_for", warn_for, "a list, tuple or set")
-    counts = counts_to_average(
-        y_true, y_pred, sample_weight, labels, pos_label, average, zero_division, beta
-    )
-    precision, recall, f = (
-        deliver(averaged(ratio, counts, average, zero_division, warn_for), y_pred)
-        for ratio in (PRECISION, RECALL, fscore(beta))
-    )
-    return precision, recall, f, None if average else deliver(counts.support, y_pred)
+    scores = _all_four(beta, labels, pos_label, average, warn_for, zero_division)
+    return scores.score(y_true, y_pred, sample_weight)
 
 
-def _score(
-    ratio: Ratio,
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    labels: ArrayLike,
-    pos_label: Any,
-    average: str | None,
-    sample_weight: ArrayLike,
-    zero_division: str | float,
-    beta: float = 1.0,
-) -> Any:
-    counts = counts_to_average(
-        y_true, y_pred, sample_weight, labels, pos_label, average, zero_division, beta
-    )
-    return deliver(averaged(ratio, counts, average, zero_division), y_pred)
-
-
-@metric("classification")
+@metric("classification", PRECISION.metric)
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -115,12 +117,11 @@ def precision_score(
     >>> precision_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
     0.5
     """
-    return _score(
-        PRECISION, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
-    )
+    precision = PRECISION.metric(labels, pos_label, average, zero_division)
+    return precision.score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+@metric("classification", RECALL.metric)
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -142,10 +143,11 @@ def recall_score(
     >>> recall_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
     0.25
     """
-    return _score(RECALL, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    recall = RECALL.metric(labels, pos_label, average, zero_division)
+    return recall.score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+@metric("classification", _F1.metric)
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -167,12 +169,18 @@ def f1_score(
     >>> f1_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
     0.3333333333333333
     """
-    return _score(
-        fscore(1.0), y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
-    )
+    f1 = _F1.metric(labels, pos_label, average, zero_division)
+    return f1.score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+def _fbeta(
+    beta: float, labels: ArrayLike, pos_label: Any, average: str | None, zero_division: Any
+) -> Metric:
+    check_number("beta", beta, 0)
+    return fscore(beta).metric(labels, pos_label, average, zero_division, beta)
+
+
+@metric("classification", _fbeta)
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -195,13 +203,11 @@ def fbeta_score(
     >>> fbeta_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1], beta=0)
     0.5
     """
-    check_number("beta", beta, 0)
-    return _score(
-        fscore(beta), y_true, y_pred, labels, pos_label, average, sample_weight, zero_division, beta
-    )
+    fbeta = _fbeta(beta, labels, pos_label, average, zero_division)
+    return fbeta.score(y_true, y_pred, sample_weight)
 
 
-@metric("classification")
+@metric("classification", JACCARD.metric)
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -223,4 +229,5 @@ def jaccard_score(
     >>> jaccard_score([1, 1, 1, 1, 0], [1, 0, 0, 0, 1])
     0.2
     """
-    return _score(JACCARD, y_true, y_pred, labels, pos_label, average, sample_weight, zero_division)
+    jaccard = JACCARD.metric(labels, pos_label, average, zero_division)
+    return jaccard.score(y_true, y_pred, sample_weight)

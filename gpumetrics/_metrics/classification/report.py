@@ -19,14 +19,48 @@ from gpumetrics._metrics.classification.selection import (
     select_classes,
 )
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, summarize
-from gpumetrics._statistics.class_counts import ClassCounts
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.class_counts import ClassCounts, Counts
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 _Line = tuple[str, tuple[Any, ...]]
 
 
-@metric("classification")
+def _report(
+    labels: ArrayLike, target_names: ArrayLike, digits: int, output_dict: bool, zero_division: Any
+) -> Metric:
+    check_number("digits", digits, 0, integer=True)
+    check_flag("output_dict", output_dict)
+    check_zero_division(zero_division)
+    labels = optional_labels(labels)
+
+    def formula(everything: Counts, undefined: Undefined) -> str | dict[str, Any]:
+        if everything.hits.ndim > 1:
+            raise ValueError(
+                "classification_report has no form per group. Ask for its scores by name."
+            )
+        counts = select_classes(everything, labels)
+        names = _class_names(counts.classes, target_names, labels_given=labels is not None)
+
+        def scores(average: str | None) -> list[Any]:
+            ratios = PRECISION, RECALL, fscore(1.0)
+            return [averaged(ratio, counts, average, zero_division, undefined) for ratio in ratios]
+
+        support = counts.support
+        classes = list(zip(names, zip(*scores(None), support, strict=True), strict=False))
+        multilabel = counts.rows is not None
+        averages = ["micro", "macro", "weighted", *["samples"] * multilabel]
+        summary = [(f"{average} avg", (*scores(average), support.sum())) for average in averages]
+        if not multilabel and _covers(counts, everything):
+            summary[0] = "accuracy", summary[0][1]
+        return _as_dict(classes, summary) if output_dict else _as_text(classes, summary, digits)
+
+    return Metric(ClassCounts(columns=as_columns(labels)), formula)
+
+
+@metric("classification", _report)
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -57,33 +91,15 @@ def classification_report(
     >>> classification_report(["a", "b"], ["a", "b"], output_dict=True)["a"]
     {'precision': 1.0, 'recall': 1.0, 'f1-score': 1.0, 'support': 1.0}
     """
-    check_number("digits", digits, 0, integer=True)
-    check_flag("output_dict", output_dict)
-    check_zero_division(zero_division)
-    labels = optional_labels(labels)
-    everything = summarize(ClassCounts(columns=as_columns(labels)), y_true, y_pred, sample_weight)
-    if everything.hits.ndim > 1:
-        raise ValueError("classification_report has no form per group. Ask for its scores by name.")
-    counts = select_classes(everything, labels)
-    names = _class_names(counts.classes, target_names, labels_given=labels is not None)
+    report = _report(labels, target_names, digits, output_dict, zero_division)
+    return report.score(y_true, y_pred, sample_weight)
 
-    def scores(average: str | None) -> list[Any]:
-        ratios = PRECISION, RECALL, fscore(1.0)
-        return [averaged(ratio, counts, average, zero_division) for ratio in ratios]
 
-    support = counts.support
-    classes = list(zip(names, zip(*scores(None), support, strict=True), strict=False))
-    multilabel = counts.rows is not None
-    averages = ["micro", "macro", "weighted", *["samples"] * multilabel]
-    summary = [(f"{average} avg", (*scores(average), support.sum())) for average in averages]
-    scored = counts.classes[counts.occurs]
-    predicted = everything.classes[everything.predicted != 0]
-    if not multilabel and all(
-        (positions(scored, found) >= 0).all()
-        for found in (occurring_classes(everything), predicted)
-    ):
-        summary[0] = "accuracy", summary[0][1]
-    return _as_dict(classes, summary) if output_dict else _as_text(classes, summary, digits)
+def _covers(selected: Counts, everything: Counts) -> bool:
+    """Whether every class in the data is scored, which makes the micro average the accuracy."""
+    scored = selected.classes[selected.occurs]
+    found = occurring_classes(everything), everything.classes[everything.predicted != 0]
+    return all((positions(scored, classes) >= 0).all() for classes in found)
 
 
 def _class_names(classes: Any, target_names: ArrayLike, *, labels_given: bool) -> list[str]:

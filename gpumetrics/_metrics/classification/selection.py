@@ -68,17 +68,24 @@ def _require_declared(labels: HostArray, index: HostArray, declared: HostArray) 
 
 
 def _take(counts: Counts, index: HostArray) -> Counts:
-    """Index -1 stands for a class that has no samples."""
+    """Index -1 stands for a class that has no samples, and so is rightly rejected by all."""
+    is_absent = index < 0
+    pads = is_absent.any()
 
     def take(values: HostArray) -> HostArray:
-        padding = np.zeros((*values.shape[:-1], 1), values.dtype)
-        return np.concatenate([values, padding], axis=-1)[..., index]
+        if pads:
+            values = np.concatenate([values, np.zeros((*values.shape[:-1], 1), values.dtype)], -1)
+        return values.take(index, -1)
 
+    rejections = take(counts.rejections)
+    if pads:
+        rejections[..., is_absent] = counts.support.sum(-1, keepdims=True)
     return counts._replace(
         classes=take(counts.classes),
         hits=take(counts.hits),
         misses=take(counts.misses),
         false_alarms=take(counts.false_alarms),
+        stored_rejections=rejections,
         is_true=take(counts.is_true),
         occurs=take(counts.occurs),
         listed=np.ones(len(index), bool),

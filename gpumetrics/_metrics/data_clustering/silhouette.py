@@ -26,7 +26,8 @@ from gpumetrics._kernels.distances.partition import Partition, inverse
 from gpumetrics._kernels.distances.points import nonzero_or_one
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.registry import metric as declare
-from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.value import deliver
 from gpumetrics._statistics.cluster_distances import cluster_distance_sums
 from gpumetrics._statistics.distance_sweeps import Sums
 

@@ -1,5 +1,6 @@
 """Scores from the information that two partitions share, in nats."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,14 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._inputs.options import check_choice, check_number
 from gpumetrics._metrics.label_clustering.chance import expected_conditional_entropies, surprise
-from gpumetrics._metrics.label_clustering.tables import cross_tabulate, table_of_matrix
+from gpumetrics._metrics.label_clustering.tables import (
+    of_partitions,
+    table_of_matrix,
+)
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver
-from gpumetrics._metrics.undefined import divide
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.contingency import Table
 
 _MEANS: dict[str | None, Callable[[Any, Any], Any]] = {
@@ -49,7 +54,18 @@ class _Information:
         return np.maximum(shared, 0)
 
 
-@metric("clustering")
+def _mutual_info(contingency: ArrayLike = None) -> Metric:
+    if contingency is not None:
+        raise ValueError("contingency= takes the place of the data, so nothing would accumulate.")
+
+    def formula(table: Table, undefined: Undefined) -> Any:
+        information = _Information(table)
+        return information.mutual() / np.where(information.n > 0, information.n, 1)
+
+    return of_partitions(formula)
+
+
+@metric("clustering", _mutual_info)
 def mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, contingency: ArrayLike = None
 ) -> float:
@@ -68,14 +84,22 @@ def mutual_info_score(
     0.6931
     """
     if contingency is None:
-        information = _Information(cross_tabulate(labels_true, labels_pred))
-    else:
-        information = _Information(table_of_matrix(contingency))
-    n = information.n
-    return deliver(information.mutual() / np.where(n > 0, n, 1), labels_pred)
+        return _mutual_info().score(labels_true, labels_pred)
+    return _mutual_info().result(table_of_matrix(contingency))
 
 
-@metric("clustering")
+def _normalized_mutual_info(average_method: str) -> Metric:
+    check_choice("average_method", average_method, _MEANS)
+
+    def formula(table: Table, undefined: Undefined) -> Any:
+        information = _Information(table)
+        mean = _MEANS[average_method](information.true, information.pred)
+        return _unless_trivial(divide(information.mutual(), mean), information)
+
+    return of_partitions(formula)
+
+
+@metric("clustering", _normalized_mutual_info)
 def normalized_mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
 ) -> float:
@@ -92,10 +116,7 @@ def normalized_mutual_info_score(
     >>> normalized_mutual_info_score([0, 0, 1, 1], [5, 5, 3, 3])
     1.0
     """
-    check_choice("average_method", average_method, _MEANS)
-    information = _Information(cross_tabulate(labels_true, labels_pred))
-    score = divide(information.mutual(), _MEANS[average_method](information.true, information.pred))
-    return deliver(_unless_trivial(score, information), labels_pred)
+    return _normalized_mutual_info(average_method).score(labels_true, labels_pred)
 
 
 def _unless_trivial(score: Any, information: _Information) -> Any:
@@ -104,7 +125,27 @@ def _unless_trivial(score: Any, information: _Information) -> Any:
     return np.where(true | pred, true & pred, score)
 
 
-@metric("clustering")
+def _adjusted_mutual_info(average_method: str) -> Metric:
+    check_choice("average_method", average_method, _MEANS)
+
+    def formula(table: Table, undefined: Undefined) -> Any:
+        information = _Information(table)
+        # How far each entropy is above the expected mutual information.
+        true, pred = expected_conditional_entropies(information.true_sizes, information.pred_sizes)
+        given_pred, given_true = information.conditional()
+        above_chance = np.where(true < pred, true - given_pred, pred - given_true)
+        if average_method == "geometric":  # sqrt((c + true)(c + pred)) - c, without cancelling
+            chance = np.where(true < pred, information.true - true, information.pred - pred)
+            mean = _MEANS["geometric"](information.true, information.pred)
+            most = divide(chance * (true + pred) + true * pred, mean + chance)
+        else:
+            most = _MEANS[average_method](true, pred)
+        return _unless_trivial(np.where(most == 0, 1.0, divide(above_chance, most)), information)
+
+    return of_partitions(formula)
+
+
+@metric("clustering", _adjusted_mutual_info)
 def adjusted_mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
 ) -> float:
@@ -118,23 +159,33 @@ def adjusted_mutual_info_score(
     >>> round(adjusted_mutual_info_score([0, 0, 1, 1], [0, 1, 0, 1]), 4)
     -0.5
     """
-    check_choice("average_method", average_method, _MEANS)
-    information = _Information(cross_tabulate(labels_true, labels_pred))
-    # How far each entropy is above the expected mutual information.
-    true, pred = expected_conditional_entropies(information.true_sizes, information.pred_sizes)
-    given_pred, given_true = information.conditional()
-    above_chance = np.where(true < pred, true - given_pred, pred - given_true)
-    if average_method == "geometric":  # sqrt((c + true)(c + pred)) - c, without cancelling
-        chance = np.where(true < pred, information.true - true, information.pred - pred)
-        mean = _MEANS["geometric"](information.true, information.pred)
-        most = divide(chance * (true + pred) + true * pred, mean + chance)
-    else:
-        most = _MEANS[average_method](true, pred)
-    score = np.where(most == 0, 1.0, divide(above_chance, most))
-    return deliver(_unless_trivial(score, information), labels_pred)
+    return _adjusted_mutual_info(average_method).score(labels_true, labels_pred)
 
 
-@metric("clustering")
+def _v_measures(beta: float = 1.0, item: int | slice = slice(None)) -> Metric:
+    """Homogeneity, completeness and the V-measure, or one `item` of the three."""
+    check_number("beta", beta, 0, ends="[)")
+
+    def formula(table: Table, undefined: Undefined) -> Any:
+        information = _Information(table)
+        mutual = information.mutual()
+        homogeneity, completeness = (
+            np.where(entropy == 0, 1.0, divide(mutual, entropy))
+            for entropy in (information.true, information.pred)
+        )
+        base = beta * homogeneity + completeness
+        v_measure = np.where(base == 0, 0.0, divide((1 + beta) * homogeneity * completeness, base))
+        return (homogeneity, completeness, v_measure)[item]
+
+    return of_partitions(formula)
+
+
+_homogeneity = functools.partial(_v_measures, item=0)
+_completeness = functools.partial(_v_measures, item=1)
+_v_measure = functools.partial(_v_measures, item=2)
+
+
+@metric("clustering", _v_measures)
 def homogeneity_completeness_v_measure(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0
 ) -> tuple[float, float, float]:
@@ -152,23 +203,10 @@ def homogeneity_completeness_v_measure(
     >>> homogeneity_completeness_v_measure([0, 0, 1, 1], [0, 0, 0, 0])
     (0.0, 1.0, 0.0)
     """
-    check_number("beta", beta, 0, ends="[)")
-    information = _Information(cross_tabulate(labels_true, labels_pred))
-    mutual = information.mutual()
-    homogeneity, completeness = (
-        np.where(entropy == 0, 1.0, divide(mutual, entropy))
-        for entropy in (information.true, information.pred)
-    )
-    base = beta * homogeneity + completeness
-    v_measure = np.where(base == 0, 0.0, divide((1 + beta) * homogeneity * completeness, base))
-    return (
-        deliver(homogeneity, labels_pred),
-        deliver(completeness, labels_pred),
-        deliver(v_measure, labels_pred),
-    )
+    return _v_measures(beta).score(labels_true, labels_pred)
 
 
-@metric("clustering")
+@metric("clustering", _homogeneity)
 def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """1 if every cluster holds samples of a single class, down to 0.
 
@@ -178,10 +216,10 @@ def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> homogeneity_score([0, 0, 1, 1], [0, 1, 2, 3])
     1.0
     """
-    return homogeneity_completeness_v_measure(labels_true, labels_pred)[0]
+    return _homogeneity().score(labels_true, labels_pred)
 
 
-@metric("clustering")
+@metric("clustering", _completeness)
 def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """1 if all samples of each class are in a single cluster, down to 0.
 
@@ -191,10 +229,10 @@ def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> completeness_score([0, 0, 1, 1], [0, 1, 2, 3])
     0.5
     """
-    return homogeneity_completeness_v_measure(labels_true, labels_pred)[1]
+    return _completeness().score(labels_true, labels_pred)
 
 
-@metric("clustering")
+@metric("clustering", _v_measure)
 def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0) -> float:
     """The harmonic mean of homogeneity and completeness, the second with weight `beta`.
 
@@ -204,4 +242,4 @@ def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: flo
     >>> v_measure_score([0, 0, 1, 1], [5, 5, 3, 3])
     1.0
     """
-    return homogeneity_completeness_v_measure(labels_true, labels_pred, beta=beta)[2]
+    return _v_measure(beta).score(labels_true, labels_pred)

@@ -1,25 +1,36 @@
 """Scores that give each cluster a class, and count the samples that then are right."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import import_optional
-from gpumetrics._metrics.label_clustering.tables import cross_tabulate
+from gpumetrics._metrics.label_clustering.tables import of_partitions
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver
-from gpumetrics._metrics.undefined import refuse_undefined
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.contingency import Table
 
 
-def _share(right: Any, table: Table) -> Any:
-    n = table.values.sum(-1)
-    message = "labels_true and labels_pred are empty. Pass at least one sample."
-    return refuse_undefined(right / np.maximum(n, 1), n == 0, message)
+def _share(count_right: Callable[[Table], Any]) -> Metric:
+    def formula(table: Table, undefined: Undefined) -> Any:
+        n = table.values.sum(-1)
+        message = "labels_true and labels_pred are empty. Pass at least one sample."
+        return undefined.refuse(count_right(table) / np.maximum(n, 1), n == 0, message)
+
+    return of_partitions(formula)
 
 
-@metric("clustering")
+def _in_majority(table: Table) -> Any:
+    largest = np.zeros((len(table.pred_classes), *table.values.shape[:-1]), np.int64)
+    np.maximum.at(largest, table.columns, table.values.T)
+    return largest.sum(0)
+
+
+@metric("clustering", lambda: _share(_in_majority))
 def purity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of samples that are of their cluster's most common class.
 
@@ -31,13 +42,14 @@ def purity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> purity_score([0, 0, 1, 1], [0, 1, 2, 2])
     1.0
     """
-    table = cross_tabulate(labels_true, labels_pred)
-    largest = np.zeros((len(table.pred_classes), *table.values.shape[:-1]), np.int64)
-    np.maximum.at(largest, table.columns, table.values.T)
-    return deliver(_share(largest.sum(0), table), labels_pred)
+    return _share(_in_majority).score(labels_true, labels_pred)
 
 
-@metric("clustering")
+def _matched(table: Table) -> Any:
+    return np.apply_along_axis(_best_matching, -1, table.values, table) if table.rows.size else 0
+
+
+@metric("clustering", lambda: _share(_matched))
 def cluster_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """Accuracy under the best one-to-one matching of clusters to classes. Needs SciPy.
 
@@ -47,9 +59,7 @@ def cluster_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> cluster_accuracy([0, 0, 1, 1], [0, 1, 2, 2])
     0.75
     """
-    table = cross_tabulate(labels_true, labels_pred)
-    right = np.apply_along_axis(_best_matching, -1, table.values, table) if table.rows.size else 0
-    return deliver(_share(right, table), labels_pred)
+    return _share(_matched).score(labels_true, labels_pred)
 
 
 def _best_matching(cells: HostArray, table: Table) -> int:

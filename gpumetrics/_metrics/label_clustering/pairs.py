@@ -1,14 +1,16 @@
 """Scores that count the pairs of samples on which two partitions agree."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._metrics.label_clustering.tables import cross_tabulate
+from gpumetrics._metrics.label_clustering.tables import of_partitions
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.contingency import Table
 
 # Numbers of samples below which int64 holds their pairs, and products of those.
@@ -40,12 +42,22 @@ def _count_pairs(table: Table) -> _Pairs:
     return _Pairs(together(n) - in_true - in_pred + both, in_pred - both, in_true - both, both)
 
 
+def _of_pairs(formula: Callable[[_Pairs], HostArray]) -> Metric:
+    return of_partitions(lambda table, undefined: formula(_count_pairs(table)))
+
+
 def _quotient(numerator: Any, denominator: Any, *, if_none: float) -> HostArray:
     top, bottom = (np.asarray(integers, np.float64) for integers in (numerator, denominator))
     return np.where(bottom == 0, if_none, divide(top, bottom))
 
 
-@metric("clustering")
+def _as_matrix(pairs: _Pairs) -> HostArray:
+    cells = np.moveaxis(np.array(pairs, object), 0, -1)
+    cells = cells.astype(np.int64 if cells.max() < 2**63 else np.float64)
+    return cells.reshape(*cells.shape[:-1], 2, 2)
+
+
+@metric("clustering", lambda: _of_pairs(_as_matrix))
 def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Array:
     """Ordered pairs of samples, by whether truth (rows) and prediction put them together.
 
@@ -58,14 +70,14 @@ def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Arr
     array([[8, 2],
            [0, 2]])
     """
-    pairs = np.moveaxis(
-        np.array(_count_pairs(cross_tabulate(labels_true, labels_pred)), object), 0, -1
-    )
-    pairs = pairs.astype(np.int64 if pairs.max() < 2**63 else np.float64)
-    return deliver(pairs.reshape(*pairs.shape[:-1], 2, 2), labels_pred)
+    return _of_pairs(_as_matrix).score(labels_true, labels_pred)
 
 
-@metric("clustering")
+def _rand(pairs: _Pairs) -> HostArray:
+    return _quotient(pairs.neither + pairs.both, sum(pairs), if_none=1.0)
+
+
+@metric("clustering", lambda: _of_pairs(_rand))
 def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of pairs that both partitions put together, or both apart.
 
@@ -75,11 +87,17 @@ def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     >>> rand_score([0, 0, 1, 1], [0, 0, 0, 1])
     0.5
     """
-    pairs = _count_pairs(cross_tabulate(labels_true, labels_pred))
-    return deliver(_quotient(pairs.neither + pairs.both, sum(pairs), if_none=1.0), labels_pred)
+    return _of_pairs(_rand).score(labels_true, labels_pred)
 
 
-@metric("clustering")
+def _adjusted_rand(pairs: _Pairs) -> HostArray:
+    neither, only_pred, only_true, both = pairs
+    excess = 2 * (both * neither - only_true * only_pred)
+    most = (both + only_true) * (only_true + neither) + (both + only_pred) * (only_pred + neither)
+    return _quotient(excess, most, if_none=1.0)
+
+
+@metric("clustering", lambda: _of_pairs(_adjusted_rand))
 def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The Rand score rescaled so that chance gives 0 and equal partitions give 1.
 
@@ -89,13 +107,15 @@ def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float
     >>> adjusted_rand_score([0, 0, 1, 1], [0, 1, 0, 1])
     -0.5
     """
-    neither, only_pred, only_true, both = _count_pairs(cross_tabulate(labels_true, labels_pred))
-    excess = 2 * (both * neither - only_true * only_pred)
-    most = (both + only_true) * (only_true + neither) + (both + only_pred) * (only_pred + neither)
-    return deliver(_quotient(excess, most, if_none=1.0), labels_pred)
+    return _of_pairs(_adjusted_rand).score(labels_true, labels_pred)
 
 
-@metric("clustering")
+def _fowlkes_mallows(pairs: _Pairs) -> HostArray:
+    _, only_pred, only_true, both = pairs
+    return np.sqrt(_quotient(both * both, (both + only_true) * (both + only_pred), if_none=0.0))
+
+
+@metric("clustering", lambda: _of_pairs(_fowlkes_mallows))
 def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The geometric mean of precision and recall over the pairs that are put together.
 
@@ -105,6 +125,4 @@ def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> flo
     >>> fowlkes_mallows_score([0, 0, 1, 1], [5, 5, 3, 3])
     1.0
     """
-    _, only_pred, only_true, both = _count_pairs(cross_tabulate(labels_true, labels_pred))
-    product = _quotient(both * both, (both + only_true) * (both + only_pred), if_none=0.0)
-    return deliver(np.sqrt(product), labels_pred)
+    return _of_pairs(_fowlkes_mallows).score(labels_true, labels_pred)

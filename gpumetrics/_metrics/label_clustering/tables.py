@@ -1,5 +1,6 @@
 """The contingency table of two partitions, which every score here is a formula over."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,32 @@ from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._kernels.counts.pairs import Tables
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
+from gpumetrics._metrics.summarize import ArrayLike, summarize
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.contingency import Contingency, Table
+
+_NAMES = "labels_true", "labels_pred"
+_CLUSTERS = Contingency(clusters=True)
+
+
+def of_partitions(formula: Callable[[Table, Undefined], Any]) -> Metric:
+    def checked(table: Table, undefined: Undefined) -> Any:
+        _warn_of_fractions(table)
+        return formula(table, undefined)
+
+    return Metric(_CLUSTERS, checked, _NAMES)
 
 
 def cross_tabulate(labels_true: ArrayLike, labels_pred: ArrayLike) -> Table:
-    names = "labels_true", "labels_pred"
-    table = summarize(Contingency(clusters=True), labels_true, labels_pred, names=names)
-    for name, classes in zip(names, (table.true_classes, table.pred_classes), strict=True):
+    _warn_of_fractions(table := summarize(_CLUSTERS, labels_true, labels_pred, names=_NAMES))
+    return table
+
+
+def _warn_of_fractions(table: Table) -> None:
+    for name, classes in zip(_NAMES, (table.true_classes, table.pred_classes), strict=True):
         if classes.dtype.kind == "f" and (classes != np.floor(classes)).any():
             warn(f"{name} has fractions, as scores do; each distinct value counts as a cluster.")
-    return table
 
 
 def table_of_matrix(contingency: ArrayLike) -> Table:
@@ -44,7 +60,28 @@ def table_of_matrix(contingency: ArrayLike) -> Table:
     return Table(true, pred, rows, columns, Tables(values), true >= 0, pred >= 0)
 
 
-@metric("clustering", on_host="the result of `sparse=True`")
+def _contingency(eps: float | None, sparse: bool, dtype: Any) -> Metric:
+    check_flag("sparse", sparse)
+    if eps is not None:
+        check_number("eps", eps, 0, ends="[)")
+        if sparse:
+            raise ValueError("eps would fill every cell, so it cannot go with sparse=True.")
+
+    def formula(table: Table, undefined: Undefined) -> Any:
+        rows, columns = np.flatnonzero(table.true_listed), np.flatnonzero(table.pred_listed)
+        if not sparse:
+            matrix = table.matrix(rows, columns, "Pass sparse=True.").astype(dtype, copy=False)
+            return matrix if eps is None else matrix + eps
+        if table.values.ndim > 1:
+            raise ValueError("sparse=True has no form per group.")
+        scipy_sparse = import_optional("scipy.sparse", needed_for="sparse=True", install="scipy")
+        cells = table.cells_among(rows, columns)
+        return scipy_sparse.csr_matrix(cells, shape=(len(rows), len(columns)), dtype=dtype)
+
+    return of_partitions(formula)
+
+
+@metric("clustering", _contingency, on_host="the result of `sparse=True`")
 def contingency_matrix(
     labels_true: ArrayLike,
     labels_pred: ArrayLike,
@@ -71,18 +108,4 @@ def contingency_matrix(
     array([[1, 1],
            [0, 1]])
     """
-    check_flag("sparse", sparse)
-    if eps is not None:
-        check_number("eps", eps, 0, ends="[)")
-        if sparse:
-            raise ValueError("eps would fill every cell, so it cannot go with sparse=True.")
-    table = cross_tabulate(labels_true, labels_pred)
-    rows, columns = np.flatnonzero(table.true_listed), np.flatnonzero(table.pred_listed)
-    if not sparse:
-        matrix = table.matrix(rows, columns, "Pass sparse=True.").astype(dtype, copy=False)
-        return deliver(matrix if eps is None else matrix + eps, labels_pred)
-    if table.values.ndim > 1:
-        raise ValueError("sparse=True has no form per group.")
-    scipy_sparse = import_optional("scipy.sparse", needed_for="sparse=True", install="scipy")
-    cells = table.cells_among(rows, columns)
-    return scipy_sparse.csr_matrix(cells, shape=(len(rows), len(columns)), dtype=dtype)
+    return _contingency(eps, sparse, dtype).score(labels_true, labels_pred)

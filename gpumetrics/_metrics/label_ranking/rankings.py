@@ -1,16 +1,30 @@
 """Means over rows, each of which is one ranking."""
 
+import functools
 import math
+from typing import Literal
 
-from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import weighted_mean
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.ranking_totals import RankingTotals
 
 
-@metric("ranking")
+def _mean(statistic: RankingTotals) -> Metric:
+    return Metric(
+        statistic,
+        lambda totals, undefined: undefined.mean(totals.total, totals.weight),
+        ("y_true", "y_score"),
+    )
+
+
+_COVERAGE = _mean(RankingTotals("coverage"))
+_PRECISION = _mean(RankingTotals("precision"))
+_LOSS = _mean(RankingTotals("loss"))
+
+
+@metric("ranking", lambda: _COVERAGE)
 def coverage_error(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -35,10 +49,10 @@ def coverage_error(
     >>> coverage_error([[1, 0, 0], [0, 1, 1]], [[0.9, 0.2, 0.1], [0.5, 0.8, 0.3]])
     2.0
     """
-    return deliver(_mean(RankingTotals("coverage"), y_true, y_score, sample_weight), y_score)
+    return _COVERAGE.score(y_true, y_score, sample_weight)
 
 
-@metric("ranking")
+@metric("ranking", lambda: _PRECISION)
 def label_ranking_average_precision_score(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -61,10 +75,10 @@ def label_ranking_average_precision_score(
     >>> label_ranking_average_precision_score([[1, 0], [0, 1]], [[0.9, 0.2], [0.8, 0.5]])
     0.75
     """
-    return deliver(_mean(RankingTotals("precision"), y_true, y_score, sample_weight), y_score)
+    return _PRECISION.score(y_true, y_score, sample_weight)
 
 
-@metric("ranking")
+@metric("ranking", lambda: _LOSS)
 def label_ranking_loss(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -87,10 +101,25 @@ def label_ranking_loss(
     >>> label_ranking_loss([[1, 0, 0]], [[0.5, 0.8, 0.1]])
     0.5
     """
-    return deliver(_mean(RankingTotals("loss"), y_true, y_score, sample_weight), y_score)
+    return _LOSS.score(y_true, y_score, sample_weight)
 
 
-@metric("ranking")
+def _mean_gain(term: Literal["dcg", "ndcg"], k: int | None, ignore_ties: bool) -> Metric:
+    if k is not None:
+        check_number("k", k, 1, integer=True)
+    check_flag("ignore_ties", ignore_ties)
+    return _mean(RankingTotals(term, k and int(k), average_ties=not ignore_ties))
+
+
+def _dcg(k: int | None, log_base: float, ignore_ties: bool) -> Metric:
+    check_number("log_base", log_base, 0, ends="()")
+    return _mean_gain("dcg", k, ignore_ties).then(lambda gain: gain * math.log2(log_base))
+
+
+_ndcg = functools.partial(_mean_gain, "ndcg")
+
+
+@metric("ranking", _dcg)
 def dcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -126,13 +155,10 @@ def dcg_score(
     >>> dcg_score([[3, 0, 2]], [[0.1, 0.5, 0.9]])
     3.5
     """
-    _check_gain_options(k, ignore_ties)
-    check_number("log_base", log_base, 0, ends="()")
-    statistic = RankingTotals("dcg", k and int(k), average_ties=not ignore_ties)
-    return deliver(_mean(statistic, y_true, y_score, sample_weight) * math.log2(log_base), y_score)
+    return _dcg(k, log_base, ignore_ties).score(y_true, y_score, sample_weight)
 
 
-@metric("ranking")
+@metric("ranking", _ndcg)
 def ndcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -160,19 +186,4 @@ def ndcg_score(
     >>> ndcg_score([[3, 0, 0]], [[0.1, 0.5, 0.9]])
     0.5
     """
-    _check_gain_options(k, ignore_ties)
-    statistic = RankingTotals("ndcg", k and int(k), average_ties=not ignore_ties)
-    return deliver(_mean(statistic, y_true, y_score, sample_weight), y_score)
-
-
-def _check_gain_options(k: int | None, ignore_ties: bool) -> None:
-    if k is not None:
-        check_number("k", k, 1, integer=True)
-    check_flag("ignore_ties", ignore_ties)
-
-
-def _mean(
-    statistic: RankingTotals, y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike
-) -> HostArray:
-    summary = summarize(statistic, y_true, y_score, sample_weight, names=("y_true", "y_score"))
-    return weighted_mean(summary.total, summary.weight)
+    return _ndcg(k, ignore_ties).score(y_true, y_score, sample_weight)

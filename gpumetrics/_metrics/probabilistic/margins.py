@@ -1,15 +1,26 @@
 """Metrics of how the true class's score stands against the others'."""
 
+from typing import Any
+
 from gpumetrics._errors import warn_undefined
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.probabilistic.columns import column_labels
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import weighted_mean
-from gpumetrics._statistics.score_totals import ScoreTotals
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.score_totals import ScoreTotals, TermTotals
 
 
-@metric("classification")
+def _hinge(labels: ArrayLike) -> Metric:
+    return Metric(
+        ScoreTotals("hinge", column_labels(labels, if_unsorted="pass")),
+        lambda totals, undefined: undefined.mean(totals.total, totals.weight),
+        ("y_true", "pred_decision"),
+    )
+
+
+@metric("classification", _hinge)
 def hinge_loss(
     y_true: ArrayLike,
     pred_decision: ArrayLike,
@@ -44,13 +55,23 @@ def hinge_loss(
     >>> hinge_loss([-1, 1], [-2.0, 0.5])
     0.25
     """
-    statistic = ScoreTotals("hinge", column_labels(labels, if_unsorted="pass"))
-    names = "y_true", "pred_decision"
-    totals = summarize(statistic, y_true, pred_decision, sample_weight, names=names)
-    return deliver(weighted_mean(totals.total, totals.weight), pred_decision)
+    return _hinge(labels).score(y_true, pred_decision, sample_weight)
 
 
-@metric("ranking")
+def _top_k(k: int, normalize: bool, labels: ArrayLike) -> Metric:
+    check_number("k", k, 1, integer=True)
+    check_flag("normalize", normalize)
+
+    def formula(totals: TermTotals, undefined: Undefined) -> Any:
+        if k >= (n_classes := totals.inside.shape[-1]):
+            warn_undefined(f"With k={k} and {n_classes} classes every sample is a hit. Lower k.")
+        return undefined.mean(totals.total, totals.weight) if normalize else totals.total
+
+    statistic = ScoreTotals("top_k", column_labels(labels, if_unsorted="raise"), k=int(k))
+    return Metric(statistic, formula, ("y_true", "y_score"))
+
+
+@metric("ranking", _top_k)
 def top_k_accuracy_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -89,12 +110,4 @@ def top_k_accuracy_score(
     >>> top_k_accuracy_score([1, 2], [[0.5, 0.3, 0.2], [0.6, 0.3, 0.1]], labels=[0, 1, 2])
     0.5
     """
-    check_number("k", k, 1, integer=True)
-    check_flag("normalize", normalize)
-    statistic = ScoreTotals("top_k", column_labels(labels, if_unsorted="raise"), k=int(k))
-    totals = summarize(statistic, y_true, y_score, sample_weight, names=("y_true", "y_score"))
-    if k >= (n_classes := totals.inside.shape[-1]):
-        warn_undefined(f"With k={k} and {n_classes} classes every sample is a hit. Lower k.")
-    return deliver(
-        weighted_mean(totals.total, totals.weight) if normalize else totals.total, y_score
-    )
+    return _top_k(k, normalize, labels).score(y_true, y_score, sample_weight)

@@ -1,6 +1,7 @@
 """Log loss and the Brier score, and the share of each that a model explains."""
 
 import numbers
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -10,14 +11,24 @@ from gpumetrics._errors import warn
 from gpumetrics._inputs.options import check_flag, invalid_option
 from gpumetrics._metrics.probabilistic.columns import column_labels
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import divide, fill_undefined, weighted_mean
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.score_totals import ScoreTotals, TermTotals
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-@metric("classification")
+def _log_loss(normalize: bool, labels: ArrayLike) -> Metric:
+    check_flag("normalize", normalize)
+
+    def formula(totals: TermTotals, undefined: Undefined) -> Any:
+        return undefined.mean(totals.total, totals.weight) if normalize else totals.total
+
+    return _of_probabilities("log", formula, labels)
+
+
+@metric("classification", _log_loss)
 def log_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -59,14 +70,25 @@ def log_loss(
     >>> round(log_loss(["cat", "dog"], [[0.5, 0.5], [0.2, 0.8]]), 4)
     0.4581
     """
-    check_flag("normalize", normalize)
-    y_proba = _under_either_name(y_proba, y_pred)
-    totals = _summarize("log", y_true, y_proba, sample_weight, labels)
-    loss = weighted_mean(totals.total, totals.weight) if normalize else totals.total
-    return deliver(loss, y_proba)
+    return _log_loss(normalize, labels).score(
+        y_true, _under_either_name(y_proba, y_pred), sample_weight
+    )
 
 
-@metric("classification")
+def _d2_log_loss(labels: ArrayLike) -> Metric:
+    def formula(totals: TermTotals, undefined: Undefined) -> HostArray:
+        inside, outside = totals.inside, totals.outside()
+        share, rest = (
+            np.clip(divide(part, inside + outside), _EPSILON, 1 - _EPSILON)
+            for part in (inside, outside)
+        )
+        baseline = -inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
+        return _explained(totals, outside, baseline, undefined)
+
+    return _of_probabilities("log", formula, labels, needs_two_samples=True)
+
+
+@metric("classification", _d2_log_loss)
 def d2_log_loss_score(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -96,18 +118,23 @@ def d2_log_loss_score(
     >>> round(d2_log_loss_score([0, 1], [0.2, 0.8]), 4)
     0.6781
     """
-    y_proba = _under_either_name(y_proba, y_pred)
-    totals = _summarize("log", y_true, y_proba, sample_weight, labels, needs_two_samples=True)
-    inside, outside = totals.inside, totals.outside()
-    share, rest = (
-        np.clip(divide(part, inside + outside), _EPSILON, 1 - _EPSILON)
-        for part in (inside, outside)
-    )
-    baseline = -inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
-    return deliver(_explained(totals, outside, baseline), y_proba)
+    return _d2_log_loss(labels).score(y_true, _under_either_name(y_proba, y_pred), sample_weight)
 
 
-@metric("classification")
+def _brier(pos_label: Any, labels: ArrayLike, scale_by_half: bool | str) -> Metric:
+    is_auto = isinstance(scale_by_half, str) and scale_by_half == "auto"
+    if not (is_auto or isinstance(scale_by_half, bool | np.bool_)):
+        raise invalid_option("scale_by_half", scale_by_half, "True, False or 'auto'")
+
+    def formula(totals: TermTotals, undefined: Undefined) -> Any:
+        loss = undefined.mean(totals.total, totals.weight)
+        halved = totals.inside.shape[-1] == 2 if is_auto else scale_by_half
+        return loss / 2 if halved else loss
+
+    return _of_probabilities("brier", formula, labels, pos_label)
+
+
+@metric("classification", _brier)
 def brier_score_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -146,16 +173,19 @@ def brier_score_loss(
     >>> brier_score_loss([0, 1], [0.25, 0.5])
     0.15625
     """
-    is_auto = isinstance(scale_by_half, str) and scale_by_half == "auto"
-    if not (is_auto or isinstance(scale_by_half, bool | np.bool_)):
-        raise invalid_option("scale_by_half", scale_by_half, "True, False or 'auto'")
-    totals = _summarize("brier", y_true, y_proba, sample_weight, labels, pos_label)
-    loss = weighted_mean(totals.total, totals.weight)
-    halved = totals.inside.shape[-1] == 2 if is_auto else scale_by_half
-    return deliver(loss / 2 if halved else loss, y_proba)
+    return _brier(pos_label, labels, scale_by_half).score(y_true, y_proba, sample_weight)
 
 
-@metric("classification")
+def _d2_brier(pos_label: Any, labels: ArrayLike) -> Metric:
+    def formula(totals: TermTotals, undefined: Undefined) -> HostArray:
+        outside = totals.outside()
+        baseline = totals.inside * divide(outside, totals.inside + outside)
+        return _explained(totals, outside, baseline, undefined)
+
+    return _of_probabilities("brier", formula, labels, pos_label, needs_two_samples=True)
+
+
+@metric("classification", _d2_brier)
 def d2_brier_score(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -185,12 +215,7 @@ def d2_brier_score(
     >>> d2_brier_score([0, 1], [0.25, 0.5])
     0.375
     """
-    totals = _summarize(
-        "brier", y_true, y_proba, sample_weight, labels, pos_label, needs_two_samples=True
-    )
-    outside = totals.outside()
-    baseline = totals.inside * divide(outside, totals.inside + outside)
-    return deliver(_explained(totals, outside, baseline), y_proba)
+    return _d2_brier(pos_label, labels).score(y_true, y_proba, sample_weight)
 
 
 def _under_either_name(y_proba: ArrayLike, y_pred: ArrayLike) -> ArrayLike:
@@ -202,40 +227,43 @@ def _under_either_name(y_proba: ArrayLike, y_pred: ArrayLike) -> ArrayLike:
     return y_pred
 
 
-def _summarize(
+def _of_probabilities(
     term: Literal["log", "brier"],
-    y_true: ArrayLike,
-    y_proba: ArrayLike,
-    sample_weight: ArrayLike,
+    formula: Callable[[TermTotals, Undefined], Any],
     labels: ArrayLike,
     pos_label: Any = None,
     *,
     needs_two_samples: bool = False,
-) -> TermTotals:
+) -> Metric:
     pos_label = pos_label.item() if isinstance(pos_label, np.generic) else pos_label
     if not isinstance(pos_label, numbers.Real | str | None):
         raise invalid_option("pos_label", pos_label, "a number, a string or None")
     classes = column_labels(labels, if_unsorted="warn")
+
+    def checked(totals: TermTotals, undefined: Undefined) -> Any:
+        if totals.unnormalized:
+            warn(
+                f"y_proba does not sum to 1 in {totals.unnormalized} of its rows. "
+                "Pass probabilities: these are scored as they are."
+            )
+        return formula(totals, undefined)
+
     statistic = ScoreTotals(term, classes, pos_label, needs_two_samples=needs_two_samples)
-    totals = summarize(statistic, y_true, y_proba, sample_weight, names=("y_true", "y_proba"))
-    if totals.unnormalized:
-        warn(
-            f"y_proba does not sum to 1 in {totals.unnormalized} of its rows. "
-            "Pass probabilities: these are scored as they are."
-        )
-    return totals
+    return Metric(statistic, checked, ("y_true", "y_proba"))
 
 
-def _explained(totals: TermTotals, outside: HostArray, baseline_by_class: HostArray) -> HostArray:
+def _explained(
+    totals: TermTotals, outside: HostArray, baseline_by_class: HostArray, undefined: Undefined
+) -> HostArray:
     """D², from the total loss of the model that predicts each class's frequency."""
     # A label whose entries are all masked has no frequency, and no loss.
     baseline = np.where(totals.inside == 0, 0, baseline_by_class).sum(axis=(-2, -1))
-    loss, baseline = (weighted_mean(total, totals.weight) for total in (totals.total, baseline))
+    loss, baseline = (undefined.mean(total, totals.weight) for total in (totals.total, baseline))
     score = 1 - divide(loss, baseline)
     # The two sums round differently, which must not give that very model a sign.
     score = np.where(np.abs(score) <= 4 * _EPSILON, 0.0, score)
     too_few = totals.rows < 2
     one_class = ((totals.inside == 0) | (outside == 0)).all(axis=(-2, -1))
     message = "D² is not defined when y_true holds a single class: its frequency is never wrong."
-    score = fill_undefined(score, one_class & ~too_few, score, message)
-    return fill_undefined(score, too_few, np.nan, "D² is not defined for fewer than two samples.")
+    score = undefined.fill(score, one_class & ~too_few, score, message)
+    return undefined.fill(score, too_few, np.nan, "D² is not defined for fewer than two samples.")

@@ -14,7 +14,8 @@ from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.steps import sort_into_steps
 from gpumetrics._metrics.ranking.curves import NAMES
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.value import deliver
 
 
 @metric("ranking", cannot_stream="it takes the points of a curve, not samples")

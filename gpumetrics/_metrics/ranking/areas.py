@@ -10,15 +10,46 @@ from gpumetrics._inputs.labels import read_labels
 from gpumetrics._inputs.options import check_choice, check_number
 from gpumetrics._metrics.ranking.curves import NAMES, check_pos_label
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import divide, fill_undefined
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas
 
 _AVERAGES = ("micro", "macro", "samples", "weighted", None)
 
 
-@metric("ranking")
+def _roc_auc(
+    average: str | None,
+    max_fpr: float | None,
+    multi_class: Literal["raise", "ovr", "ovo"],
+    labels: ArrayLike,
+) -> Metric:
+    check_choice("average", average, _AVERAGES)
+    check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    if max_fpr is not None:
+        check_number("max_fpr", max_fpr, 0, 1, ends="(]")
+    limit = None if max_fpr is None or max_fpr == 1 else float(max_fpr)
+    classes = None if labels is None else tuple(read_labels(labels).tolist())
+
+    def formula(ranked: RankedAreas, undefined: Undefined) -> Any:
+        positives, negatives, area, _ = ranked.areas
+        if limit is not None:
+            chance = limit / 2
+            area = (1 + (area / limit - chance) / (1 - chance)) / 2
+        one_sided = ((positives <= 0) | (negatives <= 0)) & ~_skipped(ranked)
+        message = (
+            "ROC AUC is NaN where y_true has only one class. It needs positives and negatives."
+        )
+        area = undefined.fill(area, one_sided, np.nan, message)
+        nothing_to_average = 0.0 if average == "weighted" and multi_class != "ovo" else np.nan
+        return _average(area, ranked, nothing_to_average, undefined)
+
+    statistic = KeptScores(WantedAreas(average, None, limit, multi_class), classes)
+    return Metric(statistic, formula, NAMES)
+
+
+@metric("ranking", _roc_auc)
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -61,27 +92,24 @@ def roc_auc_score(
     >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.9, 0.5, 0.5])
     0.875
     """
+    return _roc_auc(average, max_fpr, multi_class, labels).score(y_true, y_score, sample_weight)
+
+
+def _average_precision(average: str | None, pos_label: Any) -> Metric:
     check_choice("average", average, _AVERAGES)
-    check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
-    if max_fpr is not None:
-        check_number("max_fpr", max_fpr, 0, 1, ends="(]")
-    limit = None if max_fpr is None or max_fpr == 1 else float(max_fpr)
-    classes = None if labels is None else tuple(read_labels(labels).tolist())
-    statistic = KeptScores(WantedAreas(average, None, limit, multi_class), classes)
-    ranked: RankedAreas = summarize(statistic, y_true, y_score, sample_weight, names=NAMES)
+    check_pos_label(pos_label, optional=False)
 
-    positives, negatives, area, _ = ranked.areas
-    if limit is not None:
-        chance = limit / 2
-        area = (1 + (area / limit - chance) / (1 - chance)) / 2
-    one_sided = ((positives <= 0) | (negatives <= 0)) & ~_skipped(ranked)
-    message = "ROC AUC is NaN where y_true has only one class. It needs positives and negatives."
-    area = fill_undefined(area, one_sided, np.nan, message)
-    nothing_to_average = 0.0 if average == "weighted" and multi_class != "ovo" else np.nan
-    return deliver(_average(area, ranked, nothing_to_average), y_score)
+    def formula(ranked: RankedAreas, undefined: Undefined) -> Any:
+        precision = np.maximum(ranked.areas.precision, 0)  # negative weights can take it below
+        absent = (ranked.areas.positives == 0) & ~_skipped(ranked)
+        message = "Average precision is set to 0 where y_true has no positives."
+        precision = undefined.fill(precision, absent, 0.0, message, warn)
+        return _average(precision, ranked, 0.0 if average == "weighted" else np.nan, undefined)
+
+    return Metric(KeptScores(WantedAreas(average, pos_label)), formula, NAMES)
 
 
-@metric("ranking")
+@metric("ranking", _average_precision)
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -116,30 +144,23 @@ def average_precision_score(
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.7, 0.4, 0.1])
     0.75
     """
-    check_choice("average", average, _AVERAGES)
-    check_pos_label(pos_label, optional=False)
-    statistic = KeptScores(WantedAreas(average, pos_label))
-    ranked: RankedAreas = summarize(statistic, y_true, y_score, sample_weight, names=NAMES)
-
-    precision = np.maximum(ranked.areas.precision, 0)  # negative weights can take it below
-    absent = (ranked.areas.positives == 0) & ~_skipped(ranked)
-    message = "Average precision is set to 0 where y_true has no positives."
-    precision = fill_undefined(precision, absent, 0.0, message, warn)
-    return deliver(_average(precision, ranked, 0.0 if average == "weighted" else np.nan), y_score)
+    return _average_precision(average, pos_label).score(y_true, y_score, sample_weight)
 
 
 def _skipped(ranked: RankedAreas) -> HostArray:
     return (ranked.areas.positives == 0) & ranked.skips_absent
 
 
-def _average(values: HostArray, ranked: RankedAreas, nothing_to_average: float) -> Any:
+def _average(
+    values: HostArray, ranked: RankedAreas, nothing_to_average: float, undefined: Undefined
+) -> Any:
     if ranked.shares is None:
         return values[..., 0] if ranked.is_single else values
     message = "The average leaves out the classes that have no positives in y_true."
     skipped = _skipped(ranked)
-    values = fill_undefined(values, skipped, np.nan, message)
+    values = undefined.fill(values, skipped, np.nan, message)
     shares = np.where(skipped, 0, ranked.shares)
     total = shares.sum(axis=-1)
     mean = divide((np.where(shares == 0, 0, values) * shares).sum(axis=-1), total)
     message = "y_true leaves no class, pair of classes or row to average over."
-    return fill_undefined(mean, total == 0, nothing_to_average, message)
+    return undefined.fill(mean, total == 0, nothing_to_average, message)

@@ -13,7 +13,8 @@ from gpumetrics._inputs.options import check_flag, invalid_option
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.steps import differs_from_previous, ratio
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize_and
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import Curve, WantedCurve
 
@@ -37,7 +38,15 @@ def _once_positional(function: Callable[P, R]) -> Callable[P, R]:
     return accept
 
 
-@metric("ranking")
+def _counts_at_thresholds(pos_label: Any) -> Metric:
+    def formula(curve: Curve) -> tuple[Array, ...]:
+        tps, fps = _reached(curve)
+        return fps[-1] - fps, fps, tps[-1] - tps, tps, curve.thresholds
+
+    return _of_curve(formula, WantedCurve(pos_label))
+
+
+@metric("ranking", _counts_at_thresholds)
 @_once_positional
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
@@ -69,15 +78,25 @@ def confusion_matrix_at_thresholds(
     >>> fps, tps, thresholds
     (array([0., 1.]), array([1., 2.]), array([8, 3]))
     """
+    return _counts_at_thresholds(pos_label).score(y_true, y_score, sample_weight)
+
+
+def _roc(pos_label: Any, drop_intermediate: bool) -> Metric:
+    check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
         tps, fps = _reached(curve)
-        return fps[-1] - fps, fps, tps[-1] - tps, tps, curve.thresholds
+        points = fps, tps, curve.thresholds
+        if drop_intermediate:
+            turns_here, turned = map(differs_from_previous, curve.steps)
+            points = _ends_and((turns_here | turned)[1:], *points)
+        fps, tps, thresholds = _from_origin(*points)
+        return _rate(fps, "negative", "false"), _rate(tps, "positive", "true"), thresholds
 
-    return _trace(formula, WantedCurve(pos_label), y_true, y_score, sample_weight)
+    return _of_curve(formula, WantedCurve(pos_label))
 
 
-@metric("ranking")
+@metric("ranking", _roc)
 def roc_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -107,21 +126,28 @@ def roc_curve(
     >>> fpr, tpr
     (array([0. , 0.5, 0.5, 1. ]), array([0., 0., 1., 1.]))
     """
+    return _roc(pos_label, drop_intermediate).score(y_true, y_score, sample_weight)
+
+
+def _precision_recall(pos_label: Any, drop_intermediate: bool) -> Metric:
     check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
-        tps, fps = _reached(curve)
-        points = fps, tps, curve.thresholds
+        xp, (tps, fps), thresholds = namespace(curve.thresholds), _reached(curve), curve.thresholds
         if drop_intermediate:
-            turns_here, turned = map(differs_from_previous, curve.steps)
-            points = _ends_and((turns_here | turned)[1:], *points)
-        fps, tps, thresholds = _from_origin(*points)
-        return _rate(fps, "negative", "false"), _rate(tps, "positive", "true"), thresholds
+            fps, tps, thresholds = _beside_positives(curve.steps.positive, fps, tps, thresholds)
+        if float(tps[-1]) == 0:
+            warn("y_true has no positives, so recall is set to 1 at every threshold.")
+            recall = xp.ones_like(tps)
+        else:
+            recall = tps / tps[-1]
+        precision = _prepend(1, ratio(tps, tps + fps))
+        return xp.flip(precision), xp.flip(_prepend(0, recall)), xp.flip(thresholds)
 
-    return _trace(formula, WantedCurve(pos_label), y_true, y_score, sample_weight)
+    return _of_curve(formula, WantedCurve(pos_label))
 
 
-@metric("ranking")
+@metric("ranking", _precision_recall)
 def precision_recall_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -151,24 +177,33 @@ def precision_recall_curve(
     >>> precision_recall_curve([0, 1], [0.2, 0.7])
     (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.7]))
     """
+    return _precision_recall(pos_label, drop_intermediate).score(y_true, y_score, sample_weight)
+
+
+def _det(pos_label: Any, drop_intermediate: bool) -> Metric:
     check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
-        xp, (tps, fps), thresholds = namespace(curve.thresholds), _reached(curve), curve.thresholds
+        xp, (tps, fps) = namespace(curve.thresholds), _reached(curve)
+        positives, negatives = tps[-1], fps[-1]
+        if float(positives) == 0 or float(negatives) == 0:
+            lacking = "negatives" if float(positives) else "positives"
+            raise ValueError(
+                f"y_true has only one class that counts: there are no {lacking}, but a DET curve "
+                "needs both kinds of error. Check pos_label and sample_weight."
+            )
+        fps, tps, thresholds = _from_origin(fps, tps, curve.thresholds)
+        gains = _prepend(0, curve.steps.positive)
         if drop_intermediate:
-            fps, tps, thresholds = _beside_positives(curve.steps.positive, fps, tps, thresholds)
-        if float(tps[-1]) == 0:
-            warn("y_true has no positives, so recall is set to 1 at every threshold.")
-            recall = xp.ones_like(tps)
-        else:
-            recall = tps / tps[-1]
-        precision = _prepend(1, ratio(tps, tps + fps))
-        return xp.flip(precision), xp.flip(_prepend(0, recall)), xp.flip(thresholds)
+            fps, tps, thresholds, gains = _beside_positives(gains, fps, tps, thresholds, gains)
+        first, last = int(xp.nonzero(fps)[0][0]) - 1, int(xp.nonzero(gains)[0][-1])
+        points = fps / negatives, (positives - tps) / positives, thresholds
+        return tuple(xp.flip(values[first : last + 1]) for values in points)
 
-    return _trace(formula, WantedCurve(pos_label), y_true, y_score, sample_weight)
+    return _of_curve(formula, WantedCurve(pos_label, True))
 
 
-@metric("ranking")
+@metric("ranking", _det)
 def det_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -196,26 +231,7 @@ def det_curve(
     >>> det_curve([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.8])
     (array([0.5, 0.5, 0. ]), array([0. , 0.5, 0.5]), array([0.3, 0.6, 0.8]))
     """
-    check_flag("drop_intermediate", drop_intermediate)
-
-    def formula(curve: Curve) -> tuple[Array, ...]:
-        xp, (tps, fps) = namespace(curve.thresholds), _reached(curve)
-        positives, negatives = tps[-1], fps[-1]
-        if float(positives) == 0 or float(negatives) == 0:
-            lacking = "negatives" if float(positives) else "positives"
-            raise ValueError(
-                f"y_true has only one class that counts: there are no {lacking}, but a DET curve "
-                "needs both kinds of error. Check pos_label and sample_weight."
-            )
-        fps, tps, thresholds = _from_origin(fps, tps, curve.thresholds)
-        gains = _prepend(0, curve.steps.positive)
-        if drop_intermediate:
-            fps, tps, thresholds, gains = _beside_positives(gains, fps, tps, thresholds, gains)
-        first, last = int(xp.nonzero(fps)[0][0]) - 1, int(xp.nonzero(gains)[0][-1])
-        points = fps / negatives, (positives - tps) / positives, thresholds
-        return tuple(xp.flip(values[first : last + 1]) for values in points)
-
-    return _trace(formula, WantedCurve(pos_label, True), y_true, y_score, sample_weight)
+    return _det(pos_label, drop_intermediate).score(y_true, y_score, sample_weight)
 
 
 def check_pos_label(pos_label: object, *, optional: bool = True) -> None:
@@ -225,19 +241,9 @@ def check_pos_label(pos_label: object, *, optional: bool = True) -> None:
         raise invalid_option("pos_label", pos_label, "a number, a boolean or a string")
 
 
-def _trace(
-    formula: Callable[[Curve], tuple[Array, ...]],
-    wanted: WantedCurve,
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    sample_weight: ArrayLike,
-) -> tuple[Array, ...]:
+def _of_curve(formula: Callable[[Curve], tuple[Array, ...]], wanted: WantedCurve) -> Metric:
     check_pos_label(wanted.pos_label)
-
-    def delivered(curve: Curve) -> tuple[Array, ...]:
-        return tuple(deliver(values, y_score) for values in formula(curve))
-
-    return summarize_and(delivered, KeptScores(wanted), y_true, y_score, sample_weight, NAMES)
+    return Metric(KeptScores(wanted), lambda curve, undefined: formula(curve), NAMES)
 
 
 def _reached(curve: Curve) -> tuple[Array, Array]:

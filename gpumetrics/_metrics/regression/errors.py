@@ -1,26 +1,40 @@
 """Errors and deviances: lower is better, and 0 is a perfect fit."""
 
+import functools
 import numbers
 from typing import Any
 
 import numpy as np
 
+from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._inputs.options import check_number, invalid_option
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.regression.outputs import average_outputs, read_multioutput
-from gpumetrics._metrics.regression.scaling import scaled_totals
-from gpumetrics._metrics.summarize import ArrayLike, deliver, summarize
-from gpumetrics._metrics.undefined import NO_SAMPLES, refuse_undefined, weighted_mean
-from gpumetrics._statistics.regression import ErrorTotals
+from gpumetrics._metrics.regression.scaling import OUT_OF_RANGE, scaled_totals
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.regression import ErrorSums, ErrorTotals
 from gpumetrics._statistics.regression_samples import AbsoluteErrors
 
 _SQUARED = ErrorTotals("squared")
-_SQUARED_LOG = ErrorTotals("squared_log")
 
 
-def _means(statistic: ErrorTotals, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> Any:
-    totals = summarize(statistic, y_true, y_pred, weights)
-    return weighted_mean(totals.total, totals.weight)
+def _mean(statistic: ErrorTotals, multioutput: ArrayLike, *, root: bool = False) -> Metric:
+    averaging = read_multioutput(multioutput)
+
+    def formula(totals: ErrorSums, undefined: Undefined) -> Any:
+        means = undefined.mean(totals.total, totals.weight)
+        return average_outputs(np.sqrt(means) if root else means, averaging)
+
+    return Metric(statistic, formula)
+
+
+_squared = functools.partial(_mean, _SQUARED)
+_absolute = functools.partial(_mean, ErrorTotals("absolute"))
+_percentage = functools.partial(_mean, ErrorTotals("percentage"))
+_squared_log = functools.partial(_mean, ErrorTotals("squared_log"))
+_root_squared_log = functools.partial(_squared_log, root=True)
 
 
 def check_power(power: Any) -> None:
@@ -28,7 +42,7 @@ def check_power(power: Any) -> None:
         raise invalid_option("power", power, "a number that is at most 0 or at least 1")
 
 
-@metric("regression")
+@metric("regression", _squared)
 def mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -57,12 +71,22 @@ def mean_squared_error(
     >>> mean_squared_error([1, 2, 3, 4], [1, 2, 4, 7])
     2.5
     """
+    return _squared(multioutput).score(y_true, y_pred, sample_weight)
+
+
+def _root_squared(multioutput: ArrayLike, exponent: Any = 0) -> Metric:
+    """Of errors in units of 2**exponent."""
     averaging = read_multioutput(multioutput)
-    means = _means(_SQUARED, y_true, y_pred, sample_weight)
-    return average_outputs(means, averaging, y_pred)
+
+    def formula(totals: ErrorSums, undefined: Undefined) -> Any:
+        total = undefined.refuse(totals.total, np.isinf(totals.total), OUT_OF_RANGE)
+        roots = np.sqrt(undefined.mean(total, totals.weight))
+        return average_outputs(np.ldexp(roots, exponent), averaging)
+
+    return Metric(_SQUARED, formula)
 
 
-@metric("regression")
+@metric("regression", _root_squared)
 def root_mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -95,11 +119,10 @@ def root_mean_squared_error(
     """
     averaging = read_multioutput(multioutput)
     totals, exponent = scaled_totals(_SQUARED, y_true, y_pred, sample_weight)
-    roots = np.sqrt(weighted_mean(totals.total, totals.weight))
-    return average_outputs(np.ldexp(roots, exponent), averaging, y_pred)
+    return _root_squared(averaging, exponent).result(totals, y_pred)
 
 
-@metric("regression")
+@metric("regression", _absolute)
 def mean_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -128,12 +151,10 @@ def mean_absolute_error(
     >>> mean_absolute_error([1, 2, 3, 4], [1, 2, 4, 7])
     1.0
     """
-    averaging = read_multioutput(multioutput)
-    means = _means(ErrorTotals("absolute"), y_true, y_pred, sample_weight)
-    return average_outputs(means, averaging, y_pred)
+    return _absolute(multioutput).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+@metric("regression", _percentage)
 def mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -164,12 +185,10 @@ def mean_absolute_percentage_error(
     >>> mean_absolute_percentage_error([100, 200], [150, 200])
     0.25
     """
-    averaging = read_multioutput(multioutput)
-    means = _means(ErrorTotals("percentage"), y_true, y_pred, sample_weight)
-    return average_outputs(means, averaging, y_pred)
+    return _percentage(multioutput).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+@metric("regression", _squared_log)
 def mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -198,12 +217,10 @@ def mean_squared_log_error(
     >>> round(mean_squared_log_error([0, 9], [1, 9]), 4)
     0.2402
     """
-    averaging = read_multioutput(multioutput)
-    means = _means(_SQUARED_LOG, y_true, y_pred, sample_weight)
-    return average_outputs(means, averaging, y_pred)
+    return _squared_log(multioutput).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+@metric("regression", _root_squared_log)
 def root_mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -232,12 +249,15 @@ def root_mean_squared_log_error(
     >>> round(root_mean_squared_log_error([0, 9], [1, 9]), 4)
     0.4901
     """
-    averaging = read_multioutput(multioutput)
-    means = _means(_SQUARED_LOG, y_true, y_pred, sample_weight)
-    return average_outputs(np.sqrt(means), averaging, y_pred)
+    return _root_squared_log(multioutput).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+def _pinball(alpha: float, multioutput: ArrayLike) -> Metric:
+    check_number("alpha", alpha, 0, 1)
+    return _mean(ErrorTotals("pinball", float(alpha)), multioutput)
+
+
+@metric("regression", _pinball)
 def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -269,13 +289,19 @@ def mean_pinball_loss(
     >>> mean_pinball_loss([1, 2], [0, 2], alpha=0.75)
     0.375
     """
-    check_number("alpha", alpha, 0, 1)
+    return _pinball(alpha, multioutput).score(y_true, y_pred, sample_weight)
+
+
+def _median(multioutput: ArrayLike) -> Metric:
     averaging = read_multioutput(multioutput)
-    means = _means(ErrorTotals("pinball", float(alpha)), y_true, y_pred, sample_weight)
-    return average_outputs(means, averaging, y_pred)
+
+    def formula(medians: HostArray, undefined: Undefined) -> Any:
+        return average_outputs(undefined.refuse(medians, np.isnan(medians), NO_SAMPLES), averaging)
+
+    return Metric(AbsoluteErrors(), formula)
 
 
-@metric("regression")
+@metric("regression", _median)
 def median_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -308,14 +334,17 @@ def median_absolute_error(
     >>> median_absolute_error([1, 2, 3, 4], [1, 2, 4, 100])
     0.5
     """
-    averaging = read_multioutput(multioutput)
-    medians = summarize(AbsoluteErrors(), y_true, y_pred, sample_weight)
-    return average_outputs(
-        refuse_undefined(medians, np.isnan(medians), NO_SAMPLES), averaging, y_pred
-    )
+    return _median(multioutput).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+def _largest() -> Metric:
+    def formula(largest: ErrorSums, undefined: Undefined) -> Any:
+        return undefined.refuse(largest.total, largest.weight == 0, NO_SAMPLES)[..., 0]
+
+    return Metric(ErrorTotals("largest", one_output=True), formula)
+
+
+@metric("regression", _largest)
 def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
     """The largest absolute error.
 
@@ -334,11 +363,16 @@ def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
     >>> max_error([1, 2, 3, 4], [1, 2, 4, 7])
     3.0
     """
-    weight, largest = summarize(ErrorTotals("largest", one_output=True), y_true, y_pred)
-    return deliver(refuse_undefined(largest, weight == 0, NO_SAMPLES)[..., 0], y_pred)
+    return _largest().score(y_true, y_pred)
 
 
-@metric("regression")
+def _deviance(power: float) -> Metric:
+    check_power(power)
+    statistic = ErrorTotals("deviance" if power else "squared", float(power), one_output=True)
+    return _mean(statistic, "uniform_average")
+
+
+@metric("regression", _deviance)
 def mean_tweedie_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
 ) -> Any:
@@ -366,12 +400,10 @@ def mean_tweedie_deviance(
     >>> round(mean_tweedie_deviance([0, 1, 4], [1, 1, 2], power=1.5), 4)
     1.6569
     """
-    check_power(power)
-    statistic = ErrorTotals("deviance" if power else "squared", float(power), one_output=True)
-    return deliver(_means(statistic, y_true, y_pred, sample_weight)[..., 0], y_pred)
+    return _deviance(power).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+@metric("regression", lambda: _deviance(power=1))
 def mean_poisson_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> Any:
@@ -394,10 +426,10 @@ def mean_poisson_deviance(
     >>> round(mean_poisson_deviance([0, 1, 4], [1, 1, 2]), 4)
     1.1817
     """
-    return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=1)
+    return _deviance(power=1).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+@metric("regression", lambda: _deviance(power=2))
 def mean_gamma_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> Any:
@@ -420,4 +452,4 @@ def mean_gamma_deviance(
     >>> round(mean_gamma_deviance([1, 4], [1, 2]), 4)
     0.3069
     """
-    return mean_tweedie_deviance(y_true, y_pred, sample_weight=sample_weight, power=2)
+    return _deviance(power=2).score(y_true, y_pred, sample_weight)

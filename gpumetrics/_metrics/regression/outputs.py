@@ -1,5 +1,6 @@
 """The `multioutput` option: from one value per output to a result."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray, to_numpy
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_choice, invalid_option
-from gpumetrics._metrics.summarize import ArrayLike, deliver
 
 Averaging: TypeAlias = str | HostArray  # a name, or one weight per output
 
@@ -28,7 +28,7 @@ def read_multioutput(multioutput: Any, names: tuple[str, ...] = PLAIN) -> Averag
 
 
 def average_outputs(
-    values: HostArray, averaging: Averaging, like: ArrayLike, variances: Any = None
+    values: HostArray, averaging: Averaging, variances: Callable[[], HostArray] | None = None
 ) -> Any:
     outputs = values.shape[-1]
     if not isinstance(averaging, str):
@@ -37,13 +37,15 @@ def average_outputs(
                 f"multioutput has {len(averaging)} weights and the data has {outputs} "
                 f"output{'s' * (outputs > 1)}. Give one weight for each of two or more outputs."
             )
-        return deliver(np.average(values, axis=-1, weights=averaging), like)
+        return np.average(values, axis=-1, weights=averaging)
     if averaging == "raw_values":
-        return deliver(values, like)
+        return values
     if outputs == 1:
-        return deliver(values[..., 0], like)
+        return values[..., 0]
     if averaging == "uniform_average":
-        return deliver(values.sum(axis=-1) / outputs, like)
-    weights = np.where(variances.any(axis=-1, keepdims=True), variances, 1)
+        return values.sum(axis=-1) / outputs
+    assert variances is not None
+    weights = variances()
+    weights = np.where(weights.any(axis=-1, keepdims=True), weights, 1)
     with np.errstate(invalid="ignore"):
-        return deliver((values * weights).sum(axis=-1) / weights.sum(axis=-1), like)
+        return (values * weights).sum(axis=-1) / weights.sum(axis=-1)

@@ -18,8 +18,9 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.sums import term_totals
 from gpumetrics._kernels.regression.terms import ErrorTerm
-from gpumetrics._metrics.summarize import ArrayLike, Source, summarize
-from gpumetrics._metrics.undefined import refuse_undefined
+from gpumetrics._metrics.summarize import ArrayLike, summarize
+from gpumetrics._metrics.undefined import Undefined
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.base import Statistic, Summary
 from gpumetrics._statistics.regression import ErrorSums, Losses
 
@@ -27,24 +28,25 @@ _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
 _LARGEST_EXPONENT = 1000
 _SMALLEST_SQUARED = 2.0**-500  # the squares of smaller values begin to vanish
-_OUT_OF_RANGE = (
+OUT_OF_RANGE = (
     "The squares of this data are too large or too small for float64. Rescale it, or call the "
     "metric's own function on arrays in memory, which does so for you."
 )
 
 
-def scaled_losses(
-    statistic: Statistic[Losses], y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
-) -> Losses:
-    """Each output's losses in a unit of its own, 2**exponent."""
-    losses = summarize(statistic, y_true, y_pred, weights)
-    if _is_read_once(y_true, y_pred, weights):
-        return _within_range(losses)
-    # Beside a constant's loss that is safe, a model's may vanish.
-    if _are_safe(losses.weight, losses.constant, np.maximum(losses.constant, losses.model)):
-        return losses
-    losses, exponent = _again(statistic, losses, y_true, y_pred, weights, _unit_of_values)
-    return losses._replace(exponent=exponent)
+def score_at_any_scale(
+    metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> Any:
+    """For a metric of Losses, which then has each output's in a unit of its own, 2**exponent."""
+    losses = summarize(metric.statistic, y_true, y_pred, weights)
+    if not any_dask(y_true, y_pred, weights):
+        exponent = np.zeros(len(losses.weight), int)
+        # Beside a constant's loss that is safe, a model's may vanish.
+        if not _are_safe(losses.weight, losses.constant, np.maximum(losses.constant, losses.model)):
+            data = y_true, y_pred, weights
+            losses, exponent = _again(metric.statistic, losses, *data, _unit_of_values)
+        losses = losses._replace(exponent=exponent)
+    return metric.result(losses, y_pred)
 
 
 def scaled_totals(
@@ -52,27 +54,20 @@ def scaled_totals(
 ) -> tuple[ErrorSums, Any]:
     """The totals of the errors in units of 2**exponent, and each output's exponent."""
     totals = summarize(statistic, y_true, y_pred, weights)
-    if _is_read_once(y_true, y_pred, weights):
-        total = refuse_undefined(totals.total, np.isinf(totals.total), _OUT_OF_RANGE)
-        return totals._replace(total=total), 0
-    if _are_safe(*totals):
+    if any_dask(y_true, y_pred, weights) or _are_safe(*totals):
         return totals, 0
     return _again(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
 
 
-def _is_read_once(y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> bool:
-    return isinstance(y_true, Source) or any_dask(y_true, y_pred, weights)
-
-
-def _within_range(losses: Losses) -> Losses:
+def within_range(losses: Losses, undefined: Undefined) -> Losses:
     """Refuse a spread that overflowed, or that would pass for a constant's because it vanished."""
-    if losses.centre is None:
+    if losses.centre is None or losses.exponent is not None:
         return losses
     size = np.abs(losses.centre)
     is_tiny = (size > 0) & (size < _SMALLEST_SQUARED)
     vanished = is_tiny & (np.abs(losses.constant) < _SMALLEST_SQUARED**2)
     overflowed = ~np.isfinite(losses.constant) & (losses.weight != 0)
-    constant = refuse_undefined(losses.constant, vanished | overflowed, _OUT_OF_RANGE)
+    constant = undefined.refuse(losses.constant, vanished | overflowed, OUT_OF_RANGE)
     return losses._replace(constant=constant)
 
 

@@ -1,5 +1,6 @@
 """Scores that compare a loss with the best constant's: 1 is a perfect fit, 0 is no better."""
 
+import functools
 import math
 from typing import Any
 
@@ -16,15 +17,10 @@ from gpumetrics._metrics.regression.outputs import (
     average_outputs,
     read_multioutput,
 )
-from gpumetrics._metrics.regression.scaling import scaled_losses
-from gpumetrics._metrics.summarize import ArrayLike, summarize
-from gpumetrics._metrics.undefined import (
-    NO_SAMPLES,
-    divide,
-    fill_undefined,
-    is_undefined_nan,
-    refuse_undefined,
-)
+from gpumetrics._metrics.regression.scaling import score_at_any_scale, within_range
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined, divide
+from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.regression import Losses, SquaredDeviations
 from gpumetrics._statistics.regression_samples import PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
@@ -34,31 +30,39 @@ _CENTRED_SQUARES = SquaredDeviations(centre_errors=True)
 _ONE_OUTPUT_SQUARES = SquaredDeviations(one_output=True)
 
 
-def _explained(losses: Losses, force_finite: bool) -> HostArray:
+def _explained(losses: Losses, force_finite: bool, undefined: Undefined) -> HostArray:
     """The share of the constant's loss that the predictions avoid."""
     scores = 1 - divide(losses.model, losses.constant)
     if np.count_nonzero(losses.weight) == np.count_nonzero(losses.constant) == scores.size:
         return scores
     if force_finite:
-        scores = fill_undefined(scores, losses.constant == 0, losses.model == 0, None)
-    return refuse_undefined(scores, losses.weight == 0, NO_SAMPLES)
+        scores = undefined.fill(scores, losses.constant == 0, losses.model == 0, None)
+    return undefined.refuse(scores, losses.weight == 0, NO_SAMPLES)
 
 
 def _score(
-    name: str, losses: Losses, averaging: Averaging, like: ArrayLike, force_finite: bool = True
+    name: str, averaging: Averaging, force_finite: bool, losses: Losses, undefined: Undefined
 ) -> Any:
-    """The result of a score that needs two samples."""
-    scores = _explained(losses, force_finite)
+    """The formula of a score that needs two samples."""
+    losses = within_range(losses, undefined)
+    scores = _explained(losses, force_finite, undefined)
     if np.count_nonzero(too_few := losses.n_samples < 2):
         message = f"{name} needs at least two samples, so the result is NaN."
-        if too_few.ndim == 1 and too_few.all() and not is_undefined_nan():
+        if too_few.ndim == 1 and too_few.all() and not undefined.is_nan:
             warn_undefined(message)
             return math.nan
-        scores = fill_undefined(scores, too_few, math.nan, message)
-    return average_outputs(scores, averaging, like, losses.variances())
+        scores = undefined.fill(scores, too_few, math.nan, message)
+    return average_outputs(scores, averaging, losses.variances)
 
 
-@metric("regression")
+def _r2(multioutput: ArrayLike, force_finite: bool) -> Metric:
+    multioutput = "uniform_average" if multioutput is None else multioutput
+    averaging = read_multioutput(multioutput, WITH_VARIANCE)
+    check_flag("force_finite", force_finite)
+    return Metric(_SQUARES, functools.partial(_score, "R²", averaging, force_finite))
+
+
+@metric("regression", _r2)
 def r2_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -95,14 +99,22 @@ def r2_score(
     >>> r2_score([0, 1, 2, 3], [0, 1, 2, 4])
     0.8
     """
-    multioutput = "uniform_average" if multioutput is None else multioutput
+    return score_at_any_scale(_r2(multioutput, force_finite), y_true, y_pred, sample_weight)
+
+
+def _explained_variance(multioutput: ArrayLike, force_finite: bool) -> Metric:
     averaging = read_multioutput(multioutput, WITH_VARIANCE)
     check_flag("force_finite", force_finite)
-    losses = scaled_losses(_SQUARES, y_true, y_pred, sample_weight)
-    return _score("R²", losses, averaging, y_pred, force_finite)
+
+    def formula(losses: Losses, undefined: Undefined) -> Any:
+        losses = within_range(losses, undefined)
+        scores = _explained(losses, force_finite, undefined)
+        return average_outputs(scores, averaging, losses.variances)
+
+    return Metric(_CENTRED_SQUARES, formula)
 
 
-@metric("regression")
+@metric("regression", _explained_variance)
 def explained_variance_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -135,13 +147,24 @@ def explained_variance_score(
     >>> explained_variance_score([0, 1, 2, 3], [10, 11, 12, 13])
     1.0
     """
-    averaging = read_multioutput(multioutput, WITH_VARIANCE)
-    check_flag("force_finite", force_finite)
-    losses = scaled_losses(_CENTRED_SQUARES, y_true, y_pred, sample_weight)
-    return average_outputs(_explained(losses, force_finite), averaging, y_pred, losses.variances())
+    explained = _explained_variance(multioutput, force_finite)
+    return score_at_any_scale(explained, y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+def _d2_tweedie(power: float) -> Metric:
+    check_power(power)
+
+    def formula(losses: Losses, undefined: Undefined) -> Any:
+        lacks_mean = power and (np.isnan(losses.constant) & (losses.weight != 0)).any()
+        if lacks_mean and not undefined.is_nan:
+            warn_undefined(f"D² is NaN: with power={power}, the mean of y_true must be positive.")
+        return _score("D²", "uniform_average", True, losses, undefined)
+
+    statistic = TweedieDeviances(float(power), one_output=True) if power else _ONE_OUTPUT_SQUARES
+    return Metric(statistic, formula)
+
+
+@metric("regression", _d2_tweedie)
 def d2_tweedie_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
 ) -> Any:
@@ -170,15 +193,16 @@ def d2_tweedie_score(
     >>> round(d2_tweedie_score([0, 1, 4], [1, 1, 2], power=1), 4)
     0.4074
     """
-    check_power(power)
-    statistic = TweedieDeviances(float(power), one_output=True) if power else _ONE_OUTPUT_SQUARES
-    losses = scaled_losses(statistic, y_true, y_pred, sample_weight)
-    if (np.isnan(losses.constant) & (losses.weight != 0)).any() and not is_undefined_nan():
-        warn_undefined(f"D² is NaN: with power={power}, the mean of y_true must be positive.")
-    return _score("D²", losses, "uniform_average", y_pred)
+    return score_at_any_scale(_d2_tweedie(power), y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+def _d2_pinball(multioutput: ArrayLike, alpha: float = 0.5) -> Metric:
+    check_number("alpha", alpha, 0, 1)
+    formula = functools.partial(_score, "D²", read_multioutput(multioutput), True)
+    return Metric(PinballLosses(float(alpha)), formula)
+
+
+@metric("regression", _d2_pinball)
 def d2_pinball_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -212,13 +236,10 @@ def d2_pinball_score(
     >>> d2_pinball_score([1, 2, 3, 4], [1, 2, 3, 5], alpha=0.75)
     0.8333333333333334
     """
-    check_number("alpha", alpha, 0, 1)
-    averaging = read_multioutput(multioutput)
-    losses = summarize(PinballLosses(float(alpha)), y_true, y_pred, sample_weight)
-    return _score("D²", losses, averaging, y_pred)
+    return _d2_pinball(multioutput, alpha).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression")
+@metric("regression", _d2_pinball)
 def d2_absolute_error_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -249,4 +270,4 @@ def d2_absolute_error_score(
     >>> d2_absolute_error_score([1, 2, 3, 4], [1, 2, 3, 5])
     0.75
     """
-    return d2_pinball_score(y_true, y_pred, sample_weight=sample_weight, multioutput=multioutput)
+    return _d2_pinball(multioutput).score(y_true, y_pred, sample_weight)

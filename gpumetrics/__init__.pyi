@@ -1,186 +1,136 @@
-"""What `__init__.py` loads on first use, for type checkers and editors."""
+"""The one list of public names: type checkers read it, and `__init__.py` loads from it."""
 
-from gpumetrics import cluster as cluster
-from gpumetrics import distributed as distributed
-from gpumetrics import plot as plot
-from gpumetrics._analysis.clusterings import compare_clusterings
-from gpumetrics._analysis.groups import evaluate_groups
-from gpumetrics._analysis.intervals import compare, confidence_interval
-from gpumetrics._analysis.stability import cluster_stability
-from gpumetrics._arrays.setting import use_device
-from gpumetrics._errors import UndefinedMetricWarning
-from gpumetrics._metrics.biclusters import consensus_score
-from gpumetrics._metrics.classification import (
-    accuracy_score,
-    balanced_accuracy_score,
-    class_likelihood_ratios,
-    classification_report,
-    cohen_kappa_score,
-    confusion_matrix,
-    f1_score,
-    fbeta_score,
-    hamming_loss,
-    jaccard_score,
-    matthews_corrcoef,
-    multilabel_confusion_matrix,
-    precision_recall_fscore_support,
-    precision_score,
-    recall_score,
-    zero_one_loss,
+# isort: off
+from gpumetrics import cluster as cluster, distributed as distributed, plot as plot
+from gpumetrics._analysis.clusterings import (
+    ClusteringComparison as ClusteringComparison,
+    ClusteringScores as ClusteringScores,
+    compare_clusterings as compare_clusterings,
 )
-from gpumetrics._metrics.data_clustering import (
-    between_cluster_sum_of_squares,
-    calinski_harabasz_score,
-    davies_bouldin_score,
-    silhouette_samples,
-    silhouette_score,
-    within_cluster_sum_of_squares,
+from gpumetrics._analysis.groups import (
+    GroupScores as GroupScores,
+    evaluate_groups as evaluate_groups,
 )
-from gpumetrics._metrics.label_clustering import (
-    adjusted_mutual_info_score,
-    adjusted_rand_score,
-    cluster_accuracy,
-    completeness_score,
-    contingency_matrix,
-    fowlkes_mallows_score,
-    homogeneity_completeness_v_measure,
-    homogeneity_score,
-    mutual_info_score,
-    normalized_mutual_info_score,
-    pair_confusion_matrix,
-    purity_score,
-    rand_score,
-    v_measure_score,
+from gpumetrics._analysis.intervals import (
+    Comparison as Comparison,
+    Interval as Interval,
+    compare as compare,
+    confidence_interval as confidence_interval,
 )
-from gpumetrics._metrics.label_ranking import (
-    coverage_error,
-    dcg_score,
-    label_ranking_average_precision_score,
-    label_ranking_loss,
-    ndcg_score,
+from gpumetrics._analysis.stability import (
+    ClusterStability as ClusterStability,
+    cluster_stability as cluster_stability,
 )
-from gpumetrics._metrics.probabilistic import (
-    brier_score_loss,
-    d2_brier_score,
-    d2_log_loss_score,
-    hinge_loss,
-    log_loss,
-    top_k_accuracy_score,
+from gpumetrics._arrays.setting import use_device as use_device
+from gpumetrics._errors import UndefinedMetricWarning as UndefinedMetricWarning
+from gpumetrics._metrics.biclusters import consensus_score as consensus_score
+from gpumetrics._metrics.classification.accuracy import (
+    accuracy_score as accuracy_score,
+    balanced_accuracy_score as balanced_accuracy_score,
+    hamming_loss as hamming_loss,
+    zero_one_loss as zero_one_loss,
 )
-from gpumetrics._metrics.ranking import (
-    auc,
-    average_precision_score,
-    confusion_matrix_at_thresholds,
-    det_curve,
-    metric_at_thresholds,
-    precision_recall_curve,
-    roc_auc_score,
-    roc_curve,
+from gpumetrics._metrics.classification.agreement import (
+    class_likelihood_ratios as class_likelihood_ratios,
+    cohen_kappa_score as cohen_kappa_score,
+    matthews_corrcoef as matthews_corrcoef,
 )
-from gpumetrics._metrics.regression import (
-    d2_absolute_error_score,
-    d2_pinball_score,
-    d2_tweedie_score,
-    explained_variance_score,
-    max_error,
-    mean_absolute_error,
-    mean_absolute_percentage_error,
-    mean_gamma_deviance,
-    mean_pinball_loss,
-    mean_poisson_deviance,
-    mean_squared_error,
-    mean_squared_log_error,
-    mean_tweedie_deviance,
-    median_absolute_error,
-    r2_score,
-    root_mean_squared_error,
-    root_mean_squared_log_error,
+from gpumetrics._metrics.classification.matrices import (
+    confusion_matrix as confusion_matrix,
+    multilabel_confusion_matrix as multilabel_confusion_matrix,
 )
-from gpumetrics._streaming.accumulator import Accumulator
-from gpumetrics._streaming.evaluate import evaluate
+from gpumetrics._metrics.classification.precision_recall import (
+    f1_score as f1_score,
+    fbeta_score as fbeta_score,
+    jaccard_score as jaccard_score,
+    precision_recall_fscore_support as precision_recall_fscore_support,
+    precision_score as precision_score,
+    recall_score as recall_score,
+)
+from gpumetrics._metrics.classification.report import classification_report as classification_report
+from gpumetrics._metrics.data_clustering.dispersion import (
+    between_cluster_sum_of_squares as between_cluster_sum_of_squares,
+    calinski_harabasz_score as calinski_harabasz_score,
+    davies_bouldin_score as davies_bouldin_score,
+    within_cluster_sum_of_squares as within_cluster_sum_of_squares,
+)
+from gpumetrics._metrics.data_clustering.silhouette import (
+    silhouette_samples as silhouette_samples,
+    silhouette_score as silhouette_score,
+)
+from gpumetrics._metrics.label_clustering.information import (
+    adjusted_mutual_info_score as adjusted_mutual_info_score,
+    completeness_score as completeness_score,
+    homogeneity_completeness_v_measure as homogeneity_completeness_v_measure,
+    homogeneity_score as homogeneity_score,
+    mutual_info_score as mutual_info_score,
+    normalized_mutual_info_score as normalized_mutual_info_score,
+    v_measure_score as v_measure_score,
+)
+from gpumetrics._metrics.label_clustering.matching import (
+    cluster_accuracy as cluster_accuracy,
+    purity_score as purity_score,
+)
+from gpumetrics._metrics.label_clustering.pairs import (
+    adjusted_rand_score as adjusted_rand_score,
+    fowlkes_mallows_score as fowlkes_mallows_score,
+    pair_confusion_matrix as pair_confusion_matrix,
+    rand_score as rand_score,
+)
+from gpumetrics._metrics.label_clustering.tables import contingency_matrix as contingency_matrix
+from gpumetrics._metrics.label_ranking.rankings import (
+    coverage_error as coverage_error,
+    dcg_score as dcg_score,
+    label_ranking_average_precision_score as label_ranking_average_precision_score,
+    label_ranking_loss as label_ranking_loss,
+    ndcg_score as ndcg_score,
+)
+from gpumetrics._metrics.probabilistic.margins import (
+    hinge_loss as hinge_loss,
+    top_k_accuracy_score as top_k_accuracy_score,
+)
+from gpumetrics._metrics.probabilistic.scoring_rules import (
+    brier_score_loss as brier_score_loss,
+    d2_brier_score as d2_brier_score,
+    d2_log_loss_score as d2_log_loss_score,
+    log_loss as log_loss,
+)
+from gpumetrics._metrics.ranking.any_curve import (
+    auc as auc,
+    metric_at_thresholds as metric_at_thresholds,
+)
+from gpumetrics._metrics.ranking.areas import (
+    average_precision_score as average_precision_score,
+    roc_auc_score as roc_auc_score,
+)
+from gpumetrics._metrics.ranking.curves import (
+    confusion_matrix_at_thresholds as confusion_matrix_at_thresholds,
+    det_curve as det_curve,
+    precision_recall_curve as precision_recall_curve,
+    roc_curve as roc_curve,
+)
+from gpumetrics._metrics.regression.errors import (
+    max_error as max_error,
+    mean_absolute_error as mean_absolute_error,
+    mean_absolute_percentage_error as mean_absolute_percentage_error,
+    mean_gamma_deviance as mean_gamma_deviance,
+    mean_pinball_loss as mean_pinball_loss,
+    mean_poisson_deviance as mean_poisson_deviance,
+    mean_squared_error as mean_squared_error,
+    mean_squared_log_error as mean_squared_log_error,
+    mean_tweedie_deviance as mean_tweedie_deviance,
+    median_absolute_error as median_absolute_error,
+    root_mean_squared_error as root_mean_squared_error,
+    root_mean_squared_log_error as root_mean_squared_log_error,
+)
+from gpumetrics._metrics.regression.scores import (
+    d2_absolute_error_score as d2_absolute_error_score,
+    d2_pinball_score as d2_pinball_score,
+    d2_tweedie_score as d2_tweedie_score,
+    explained_variance_score as explained_variance_score,
+    r2_score as r2_score,
+)
+from gpumetrics._streaming.accumulator import Accumulator as Accumulator
+from gpumetrics._streaming.evaluate import evaluate as evaluate
 
 __version__: str
-__all__ = [
-    "Accumulator",
-    "UndefinedMetricWarning",
-    "accuracy_score",
-    "adjusted_mutual_info_score",
-    "adjusted_rand_score",
-    "auc",
-    "average_precision_score",
-    "balanced_accuracy_score",
-    "between_cluster_sum_of_squares",
-    "brier_score_loss",
-    "calinski_harabasz_score",
-    "class_likelihood_ratios",
-    "classification_report",
-    "cluster_accuracy",
-    "cluster_stability",
-    "cohen_kappa_score",
-    "compare",
-    "compare_clusterings",
-    "completeness_score",
-    "confidence_interval",
-    "confusion_matrix",
-    "confusion_matrix_at_thresholds",
-    "consensus_score",
-    "contingency_matrix",
-    "coverage_error",
-    "d2_absolute_error_score",
-    "d2_brier_score",
-    "d2_log_loss_score",
-    "d2_pinball_score",
-    "d2_tweedie_score",
-    "davies_bouldin_score",
-    "dcg_score",
-    "det_curve",
-    "evaluate",
-    "evaluate_groups",
-    "explained_variance_score",
-    "f1_score",
-    "fbeta_score",
-    "fowlkes_mallows_score",
-    "hamming_loss",
-    "hinge_loss",
-    "homogeneity_completeness_v_measure",
-    "homogeneity_score",
-    "jaccard_score",
-    "label_ranking_average_precision_score",
-    "label_ranking_loss",
-    "log_loss",
-    "matthews_corrcoef",
-    "max_error",
-    "mean_absolute_error",
-    "mean_absolute_percentage_error",
-    "mean_gamma_deviance",
-    "mean_pinball_loss",
-    "mean_poisson_deviance",
-    "mean_squared_error",
-    "mean_squared_log_error",
-    "mean_tweedie_deviance",
-    "median_absolute_error",
-    "metric_at_thresholds",
-    "multilabel_confusion_matrix",
-    "mutual_info_score",
-    "ndcg_score",
-    "normalized_mutual_info_score",
-    "pair_confusion_matrix",
-    "precision_recall_curve",
-    "precision_recall_fscore_support",
-    "precision_score",
-    "purity_score",
-    "r2_score",
-    "rand_score",
-    "recall_score",
-    "roc_auc_score",
-    "roc_curve",
-    "root_mean_squared_error",
-    "root_mean_squared_log_error",
-    "silhouette_samples",
-    "silhouette_score",
-    "top_k_accuracy_score",
-    "use_device",
-    "v_measure_score",
-    "within_cluster_sum_of_squares",
-    "zero_one_loss",
-]

@@ -1,18 +1,13 @@
 """The metrics of `sklearn.metrics.cluster`."""
 
-from gpumetrics._left_to_sklearn import explain_missing as _explain_missing
-from gpumetrics._metrics.biclusters import consensus_score
-from gpumetrics._metrics.data_clustering import (
-    calinski_harabasz_score,
-    davies_bouldin_score,
-    silhouette_samples,
-    silhouette_score,
-)
-from gpumetrics._metrics.label_clustering import (
+from gpumetrics import (
     adjusted_mutual_info_score,
     adjusted_rand_score,
+    calinski_harabasz_score,
     completeness_score,
+    consensus_score,
     contingency_matrix,
+    davies_bouldin_score,
     fowlkes_mallows_score,
     homogeneity_completeness_v_measure,
     homogeneity_score,
@@ -20,8 +15,11 @@ from gpumetrics._metrics.label_clustering import (
     normalized_mutual_info_score,
     pair_confusion_matrix,
     rand_score,
+    silhouette_samples,
+    silhouette_score,
     v_measure_score,
 )
+from gpumetrics._left_to_sklearn import explain_missing as _explain_missing
 
 __all__ = [
     "adjusted_mutual_info_score",

@@ -21,15 +21,24 @@ from tests.subprocesses import python
 
 PACKAGE = Path(gpumetrics.__file__).parent
 LAYERS = [
-    *("_errors", "_left_to_sklearn", "_arrays", "_kernels", "_inputs", "_statistics", "_dask"),
+    *(
+        "_exports",
+        "_errors",
+        "_left_to_sklearn",
+        "_arrays",
+        "_kernels",
+        "_inputs",
+        "_statistics",
+        "_dask",
+    ),
     *(
         "_metrics",
         "_streaming",
         "_analysis",
         "distributed",
         "plot",
-        "cluster",
         "__init__",
+        "cluster",
         "_check",
         "__main__",
     ),
@@ -92,11 +101,32 @@ def test_all_69_metrics_are_here():
     assert len(names & {*sklearn.metrics.__all__, *sklearn.metrics.cluster.__all__}) == 69
 
 
-def test_the_stub_imports_each_public_name_from_where_it_is():
-    stub = {}
-    exec((PACKAGE / "__init__.pyi").read_text("utf-8"), stub)
-    assert sorted(stub["__all__"]) == gpumetrics.__all__
-    assert all(stub[name] is getattr(gpumetrics, name) for name in gpumetrics.__all__)
+USER_SCRIPT = """
+from typing import Any, assert_type
+import gpumetrics as gm
+from gpumetrics import {names}
+y = [0, 1]
+assert_type(gm.f1_score(y, y), float)
+assert_type(gm.roc_auc_score(y, y, multi_class="ovr"), float)
+assert_type(gm.r2_score(y, y, multioutput=[0.3, 0.7]), float)
+assert_type(gm.classification_report(y, y, output_dict=True), dict[str, Any])
+assert_type(gm.confidence_interval("f1", y, y), gm.Interval)
+assert_type(gm.cluster.rand_score(y, y), float)
+gm.f1_score(y, y, average=None)[0]
+gm.mean_squared_error(y, y, multioutput="raw_values")[0]
+gm.f1_score(y, y, average="marco")  # type: ignore[call-overload]
+gm.r2_score(y, y, multioutput="raw")  # type: ignore[call-overload]
+gm.f2_score  # type: ignore[attr-defined]
+"""
+
+
+def test_a_type_checker_sees_every_name_and_its_types(tmp_path):
+    script = tmp_path / "user.py"
+    script.write_text(USER_SCRIPT.format(names=", ".join(gpumetrics.__all__)))
+    # Under the project's settings, which share its cache and report an unused ignore.
+    command = sys.executable, "-m", "mypy", script
+    run = subprocess.run(command, cwd=PACKAGE.parent, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
 
 
 @pytest.mark.parametrize("module", ["", ".cluster", ".distributed", ".plot"])

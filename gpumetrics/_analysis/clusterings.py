@@ -11,6 +11,7 @@ from gpumetrics._analysis.shared_silhouettes import Labeling, silhouette_scores
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, is_sparse, namespace
 from gpumetrics._errors import InvalidArgumentError
+from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
     find_partition,
     is_scorable,
@@ -29,6 +30,7 @@ from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.summarize import ArrayLike
 
 
+@public
 @dataclasses.dataclass(frozen=True)
 class ClusteringScores:
     """One labeling's scores, without its noise. NaN where undefined."""
@@ -42,6 +44,7 @@ class ClusteringScores:
     noise_share: float
 
 
+@public
 @dataclasses.dataclass(frozen=True, repr=False)
 class ClusteringComparison:
     """The `scores` of each labeling, and the key that is `best` by each criterion."""
@@ -56,6 +59,7 @@ class ClusteringComparison:
         return f"{format_table(header, rows)}\nbest by {best}"
 
 
+@public
 def compare_clusterings(
     X: ArrayLike,
     labelings: Mapping[Any, ArrayLike],

@@ -10,6 +10,7 @@ from gpumetrics._analysis.scoring import checked_batch, checked_state, plan_for
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, HostArray, convert_like, namespace
 from gpumetrics._arrays.placement import Place, choose_place
+from gpumetrics._exports import public
 from gpumetrics._inputs.batch import read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._inputs.operands import Operand, as_operand, is_missing
@@ -22,6 +23,7 @@ from gpumetrics._streaming.requests import Metrics
 _ROWS_SHOWN = 60
 
 
+@public
 class GroupScores(dict[Any, dict[str, Any]]):
     """What `evaluate_groups` returns: a dict that prints as a table."""
 
@@ -37,6 +39,7 @@ def _cell(value: object) -> object:
     return value if isinstance(value, float) else " ".join(str(value).split())
 
 
+@public
 def evaluate_groups(
     metrics: Metrics,
     y_true: ArrayLike,

@@ -15,6 +15,7 @@ from gpumetrics._analysis.scoring import Model, faults_of, placed_models
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import HostArray, namespace
 from gpumetrics._errors import warn_undefined
+from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_choice, check_number
 from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._kernels.core.labels import comparable
@@ -23,6 +24,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming.requests import MetricLike
 
 
+@public
 @dataclasses.dataclass(frozen=True, repr=False)
 class Interval:
     """What `confidence_interval` returns."""
@@ -39,6 +41,7 @@ class Interval:
         return _as_table(self)
 
 
+@public
 @dataclasses.dataclass(frozen=True, repr=False)
 class Comparison:
     """What `compare` returns."""
@@ -61,6 +64,7 @@ def _as_table(record: Interval | Comparison) -> str:
     return format_table(list(fields), [list(fields.values())])
 
 
+@public
 def confidence_interval(
     metric: MetricLike,
     y_true: ArrayLike,
@@ -112,6 +116,7 @@ def confidence_interval(
     return Interval(models[0].key, *found[:3], settings.level, name, found.n_undefined)
 
 
+@public
 def compare(
     metric: MetricLike,
     y_true: ArrayLike,

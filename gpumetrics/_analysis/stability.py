@@ -11,6 +11,7 @@ import numpy as np
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import HostArray, copy_beside, is_foreign, is_sparse
+from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
     legacy_generator,
     read_cluster_labels,
@@ -18,12 +19,13 @@ from gpumetrics._inputs.clusterings import (
 from gpumetrics._inputs.options import check_flag, check_number, invalid_option
 from gpumetrics._kernels.core.progress import progress_bar
 from gpumetrics._kernels.distances.points import take_rows
-from gpumetrics._metrics.label_clustering import adjusted_rand_score
+from gpumetrics._metrics.label_clustering.pairs import adjusted_rand_score
 from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.contingency import Table
 
 
+@public
 @dataclasses.dataclass(frozen=True, repr=False)
 class ClusterStability:
     """The mean adjusted Rand `score`, and each cluster's mean best Jaccard index by its label."""
@@ -36,6 +38,7 @@ class ClusterStability:
         return f"{format_table(['cluster', 'jaccard'], rows)}\nmean adjusted Rand: {self.score:.4g}"
 
 
+@public
 def cluster_stability(
     X: ArrayLike,
     fit_predict: Callable[[ArrayLike], ArrayLike],

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from gpumetrics._errors import InvalidArgumentError
+from gpumetrics._exports import public
 
 _VARIABLE = "GPUMETRICS_DEVICE"
 _override: ContextVar[str | None] = ContextVar("gpumetrics_device", default=None)
 
 
+@public
 @contextlib.contextmanager
 def use_device(name: str) -> Iterator[None]:
     """Choose where metrics run, for the current thread or task.

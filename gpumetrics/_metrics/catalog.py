@@ -1,15 +1,12 @@
-"""Every metric's declaration. Importing a family is what declares its metrics."""
+"""Every metric's declaration. Importing its module is what declares a metric."""
 
-from gpumetrics._metrics import (  # noqa: F401
-    biclusters,
-    classification,
-    data_clustering,
-    label_clustering,
-    label_ranking,
-    probabilistic,
-    ranking,
-    regression,
-)
+import importlib
+
+from gpumetrics._exports import homes
 from gpumetrics._metrics.registry import DECLARED_SO_FAR
+
+for _home in homes().values():
+    if _home.startswith("gpumetrics._metrics."):
+        importlib.import_module(_home)
 
 DECLARATIONS = DECLARED_SO_FAR

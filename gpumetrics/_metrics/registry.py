@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
+from gpumetrics._exports import public
 from gpumetrics._metrics.value import Metric
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -68,6 +69,6 @@ def metric(
     def declare(function: F) -> F:
         declaration = Declaration(function, family, maker, cannot_stream, on_host, over_dask)
         DECLARED_SO_FAR[function.__name__] = declaration
-        return function
+        return public(function)
 
     return declare

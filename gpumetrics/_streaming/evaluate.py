@@ -9,6 +9,7 @@ from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.forms import form_of, require_form
 from gpumetrics._dask.summaries import Summaries
+from gpumetrics._exports import public
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming.accumulator import Accumulator
@@ -16,6 +17,7 @@ from gpumetrics._streaming.plan import Plan, check_option_names, read_options
 from gpumetrics._streaming.requests import Metrics
 
 
+@public
 def evaluate(
     metrics: Metrics,
     y_true: ArrayLike,

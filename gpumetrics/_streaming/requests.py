@@ -4,6 +4,7 @@ import copy
 import functools
 import numbers
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,17 +25,28 @@ class _Scorer(NamedTuple):
     item: int | None = None  # of a function that returns a tuple
 
 
+_SHORT_NAMES = {
+    "auroc": "roc_auc_score",
+    "brier_score": "brier_score_loss",
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+    "mcc": "matthews_corrcoef",
+    "mse": "mean_squared_error",
+    "rmse": "root_mean_squared_error",
+}
+
+
 def _scorers() -> dict[str, _Scorer]:
-    """scikit-learn's scorer names that are not the name of a function."""
-    averaged = ("precision", "recall", "f1", "jaccard")
+    """scikit-learn's scorer names that are not the name of a function, and short names."""
+    averaged = {name: f"{name}_score" for name in ("precision", "recall", "f1", "jaccard")}
+    averaged |= {"dice": "f1_score", "iou": "jaccard_score"}
     plain = ("accuracy", "balanced_accuracy", "top_k_accuracy", "roc_auc", "average_precision")
-    scorers = {
-        name: _Scorer(f"{name}_score") for name in (*averaged, *plain, "r2", "explained_variance")
-    }
-    scorers["brier_score"] = _Scorer("brier_score_loss")
-    for name in averaged:
+    scorers = {name: _Scorer(f"{name}_score") for name in (*plain, "r2", "explained_variance")}
+    scorers |= {name: _Scorer(function) for name, function in (averaged | _SHORT_NAMES).items()}
+    for name, function in averaged.items():
         for average in ("macro", "micro", "weighted", "samples"):
-            scorers[f"{name}_{average}"] = _Scorer(f"{name}_score", {"average": average})
+            scorers[f"{name}_{average}"] = _Scorer(function, {"average": average})
+    scorers["miou"] = scorers["iou_macro"]
     for scheme in ("ovr", "ovo"):
         options = {"multi_class": scheme}
         scorers[f"roc_auc_{scheme}"] = _Scorer("roc_auc_score", options)
@@ -117,16 +129,38 @@ def read_request(metric: MetricLike) -> Request:
 
 def _named(name: str) -> Request:
     scorer = _SCORERS.get(name, _Scorer(name))
+    if top := re.fullmatch(r"top_([0-9]+)_accuracy", name):
+        scorer = _Scorer("top_k_accuracy_score", {"k": int(top[1])})
     if (meant := DECLARATIONS.get(f"{name}_score")) and meant.cannot_stream:
         return Request(name, meant, {})  # its reason helps more than its spelling
     if scorer.function in DECLARATIONS:
         return Request(name, DECLARATIONS[scorer.function], scorer.options, scorer.item)
+    nearest = _nearest(name.lower().removeprefix("neg_"))
+    advice = f"Did you mean {nearest!r}?" if nearest else "from_samples makes one of any function."
+    unsigned = " Losses are not negated here." if name.startswith("neg_") else ""
+    raise ValueError(f"There is no metric called {name!r}. {advice}{unsigned}")
+
+
+def _nearest(name: str) -> str | None:
+    """A known name that differs by a slip of spelling, and so is no other metric's."""
     import difflib
 
-    known = [*_SCORERS, *DECLARATIONS]
-    nearest = difflib.get_close_matches(name.lower().removeprefix("neg_"), known, n=1, cutoff=0)
-    unsigned = " Losses are not negated here." if name.startswith("neg_") else ""
-    raise ValueError(f"There is no metric called {name!r}. Did you mean {nearest[0]!r}?{unsigned}")
+    def words(text: str) -> list[str]:
+        return sorted(set(re.split(r"[\W_]+", text)) - {"score"})
+
+    def is_slip(ours: str, theirs: str) -> bool:
+        # One letter tells abbreviations apart, such as MAPE and SMAPE.
+        is_near = difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.8
+        return ours == theirs or (len(ours) > 4 and is_near)
+
+    given = words(name)
+    for known in difflib.get_close_matches(name, [*_SCORERS, *DECLARATIONS], n=20, cutoff=0.4):
+        ours = words(known)
+        if known.replace("_", "") == "".join(given):
+            return known
+        if len(ours) == len(given) and all(any(is_slip(a, b) for b in given) for a in ours):
+            return known
+    return None
 
 
 def _given(metric: Any) -> Request:

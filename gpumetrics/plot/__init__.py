@@ -19,3 +19,6 @@ __all__ = [
     "roc",
     "silhouette",
 ]
+
+for _name in __all__:  # so that they pickle by these names
+    globals()[_name].__module__ = __name__

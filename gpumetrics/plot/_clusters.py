@@ -25,8 +25,8 @@ from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_number
 from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._kernels.distances.points import extent, scaled_rows, take_rows
-from gpumetrics._metrics.data_clustering import silhouette_samples
 from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._metrics.data_clustering.silhouette import silhouette_samples
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics.plot._style import (
     COLOURS,

@@ -1,6 +1,6 @@
 """The confusion matrix as a heat map."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def confusion_matrix(
     *,
     labels: ArrayLike = None,
     sample_weight: ArrayLike = None,
-    normalize: str | None = None,
+    normalize: Literal["true", "pred", "all"] | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A heat map of the confusion matrix, with the numbers in its cells where they fit.

@@ -10,13 +10,8 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Batch, make_batch, read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._metrics.ranking import (
-    average_precision_score,
-    precision_recall_curve,
-    roc_auc_score,
-    roc_curve,
-)
-from gpumetrics._metrics.ranking.curves import NAMES
+from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
+from gpumetrics._metrics.ranking.curves import NAMES, precision_recall_curve, roc_curve
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics.plot._style import (

@@ -9,7 +9,8 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
-from gpumetrics._metrics.regression import r2_score, root_mean_squared_error
+from gpumetrics._metrics.regression.errors import root_mean_squared_error
+from gpumetrics._metrics.regression.scores import r2_score
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics.plot._style import (
     REFERENCE,

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def cohen_kappa_score(
     y2: ArrayLike,
     *,
     labels: ArrayLike = None,
-    weights: str | None = None,
+    weights: Literal["linear", "quadratic"] | None = None,
     sample_weight: ArrayLike = None,
     replace_undefined_by: float = np.nan,
 ) -> float:

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import numpy as np
 
@@ -23,7 +23,20 @@ from gpumetrics._metrics.undefined import Undefined, divide
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.class_counts import ClassCounts, Counts
 
-_AVERAGES = ("binary", "micro", "macro", "weighted", "samples", None)
+Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"]
+ZeroDivision: TypeAlias = Literal["warn"] | float
+
+
+class RatioOptions(TypedDict, total=False):
+    """For overloads: the keywords that have no say in the type of the result."""
+
+    labels: ArrayLike
+    pos_label: Any
+    sample_weight: ArrayLike
+    zero_division: ZeroDivision
+
+
+_AVERAGES = (*get_args(Average), None)
 _COUNTS = ClassCounts()
 _KINDS_OF_ROW = [RowTerm.NEITHER, RowTerm.ONLY_TRUE, RowTerm.ONLY_PREDICTED, RowTerm.BOTH]
 

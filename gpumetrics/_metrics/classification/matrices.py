@@ -1,5 +1,7 @@
 """Confusion matrices."""
 
+from typing import Literal
+
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
@@ -56,7 +58,7 @@ def confusion_matrix(
     *,
     labels: ArrayLike = None,
     sample_weight: ArrayLike = None,
-    normalize: str | None = None,
+    normalize: Literal["true", "pred", "all"] | None = None,
 ) -> Array:
     """How many samples of each true class (rows) were predicted as each class (columns).
 

@@ -1,13 +1,17 @@
 """Precision, recall, the F-scores and the Jaccard score."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal, TypeAlias, Unpack, overload
 
+from gpumetrics._arrays.libraries import Array
 from gpumetrics._inputs.options import check_number, invalid_option
 from gpumetrics._metrics.classification.averaging import (
     JACCARD,
     PRECISION,
     RECALL,
+    Average,
+    RatioOptions,
+    ZeroDivision,
     averaged,
     counts_to_average,
     fscore,
@@ -18,7 +22,13 @@ from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.class_counts import Counts
 
+_Scores: TypeAlias = Collection[Literal["precision", "recall", "f-score"]]
 _F1 = fscore(1.0)
+
+
+class _AllFourOptions(RatioOptions, total=False):
+    beta: float
+    warn_for: _Scores
 
 
 def _all_four(
@@ -45,6 +55,14 @@ def _all_four(
     return Metric(statistic, formula)
 
 
+@overload
+def precision_recall_fscore_support(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None = ..., **options: Unpack[_AllFourOptions]
+) -> tuple[Array, Array, Array, Array]: ...
+@overload
+def precision_recall_fscore_support(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Average, **options: Unpack[_AllFourOptions]
+) -> tuple[float, float, float, None]: ...
 @metric("classification", _all_four)
 def precision_recall_fscore_support(
     y_true: ArrayLike,
@@ -53,10 +71,10 @@ def precision_recall_fscore_support(
     beta: float = 1.0,
     labels: ArrayLike = None,
     pos_label: Any = 1,
-    average: str | None = None,
-    warn_for: Collection[str] = ("precision", "recall", "f-score"),
+    average: Average | None = None,
+    warn_for: _Scores = ("precision", "recall", "f-score"),
     sample_weight: ArrayLike = None,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> tuple[Any, Any, Any, Any]:
     """Precision, recall, F-beta and the weight of each class's true samples, from one pass.
 
@@ -95,6 +113,14 @@ def precision_recall_fscore_support(
     return scores.score(y_true, y_pred, sample_weight)
 
 
+@overload
+def precision_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[RatioOptions]
+) -> Array: ...
+@overload
+def precision_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
+) -> float: ...
 @metric("classification", PRECISION.metric)
 def precision_score(
     y_true: ArrayLike,
@@ -102,10 +128,10 @@ def precision_score(
     *,
     labels: ArrayLike = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     sample_weight: ArrayLike = None,
-    zero_division: str | float = "warn",
-) -> Any:
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """The share of predicted positives that are right: tp / (tp + fp).
 
     The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
@@ -121,6 +147,14 @@ def precision_score(
     return precision.score(y_true, y_pred, sample_weight)
 
 
+@overload
+def recall_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[RatioOptions]
+) -> Array: ...
+@overload
+def recall_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
+) -> float: ...
 @metric("classification", RECALL.metric)
 def recall_score(
     y_true: ArrayLike,
@@ -128,10 +162,10 @@ def recall_score(
     *,
     labels: ArrayLike = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     sample_weight: ArrayLike = None,
-    zero_division: str | float = "warn",
-) -> Any:
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """The share of true positives that are found: tp / (tp + fn).
 
     The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
@@ -147,6 +181,14 @@ def recall_score(
     return recall.score(y_true, y_pred, sample_weight)
 
 
+@overload
+def f1_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[RatioOptions]
+) -> Array: ...
+@overload
+def f1_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
+) -> float: ...
 @metric("classification", _F1.metric)
 def f1_score(
     y_true: ArrayLike,
@@ -154,10 +196,10 @@ def f1_score(
     *,
     labels: ArrayLike = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     sample_weight: ArrayLike = None,
-    zero_division: str | float = "warn",
-) -> Any:
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """The harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn).
 
     The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
@@ -180,6 +222,24 @@ def _fbeta(
     return fscore(beta).metric(labels, pos_label, average, zero_division, beta)
 
 
+@overload
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    beta: float,
+    average: None,
+    **options: Unpack[RatioOptions],
+) -> Array: ...
+@overload
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    beta: float,
+    average: Average = ...,
+    **options: Unpack[RatioOptions],
+) -> float: ...
 @metric("classification", _fbeta)
 def fbeta_score(
     y_true: ArrayLike,
@@ -188,10 +248,10 @@ def fbeta_score(
     beta: float,
     labels: ArrayLike = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     sample_weight: ArrayLike = None,
-    zero_division: str | float = "warn",
-) -> Any:
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """The harmonic mean of precision and recall, with recall `beta` times as important.
 
     The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
@@ -207,6 +267,14 @@ def fbeta_score(
     return fbeta.score(y_true, y_pred, sample_weight)
 
 
+@overload
+def jaccard_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[RatioOptions]
+) -> Array: ...
+@overload
+def jaccard_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
+) -> float: ...
 @metric("classification", JACCARD.metric)
 def jaccard_score(
     y_true: ArrayLike,
@@ -214,10 +282,10 @@ def jaccard_score(
     *,
     labels: ArrayLike = None,
     pos_label: Any = 1,
-    average: str | None = "binary",
+    average: Average | None = "binary",
     sample_weight: ArrayLike = None,
-    zero_division: str | float = "warn",
-) -> Any:
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
     """Intersection over union: tp / (tp + fp + fn).
 
     The parameters are those of `precision_recall_fscore_support`. Returns a float, or with

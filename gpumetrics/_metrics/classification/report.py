@@ -1,6 +1,6 @@
 """The classification report."""
 
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from gpumetrics._errors import warn
 from gpumetrics._inputs.labels import positions, read_labels
@@ -8,6 +8,7 @@ from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.classification.averaging import (
     PRECISION,
     RECALL,
+    ZeroDivision,
     averaged,
     check_zero_division,
     fscore,
@@ -26,6 +27,14 @@ from gpumetrics._statistics.class_counts import ClassCounts, Counts
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 _Line = tuple[str, tuple[Any, ...]]
+
+
+class _Options(TypedDict, total=False):
+    labels: ArrayLike
+    target_names: ArrayLike
+    sample_weight: ArrayLike
+    digits: int
+    zero_division: ZeroDivision
 
 
 def _report(
@@ -60,6 +69,22 @@ def _report(
     return Metric(ClassCounts(columns=as_columns(labels)), formula)
 
 
+@overload
+def classification_report(
+    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: Literal[True], **options: Unpack[_Options]
+) -> dict[str, Any]: ...
+@overload
+def classification_report(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    output_dict: Literal[False] = ...,
+    **options: Unpack[_Options],
+) -> str: ...
+@overload
+def classification_report(
+    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_Options]
+) -> str | dict[str, Any]: ...
 @metric("classification", _report)
 def classification_report(
     y_true: ArrayLike,
@@ -70,7 +95,7 @@ def classification_report(
     sample_weight: ArrayLike = None,
     digits: int = 2,
     output_dict: bool = False,
-    zero_division: str | float = "warn",
+    zero_division: ZeroDivision = "warn",
 ) -> str | dict[str, Any]:
     """Precision, recall, F1 and support of each class, and their averages, from one pass.
 

@@ -93,7 +93,7 @@ def silhouette_samples(
     metric: str | Callable[..., float] = "euclidean",
     progress: bool = False,
     **kwds: Any,
-) -> ArrayLike:
+) -> Array:
     """Each sample's (b − a) / max(a, b), or 0 for one that is alone in its cluster.
 
     a is its mean distance to the rest of its cluster, and b the least of its mean distances to

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from gpumetrics._metrics.undefined import Undefined, divide
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.contingency import Table
 
+_Mean: TypeAlias = Literal["arithmetic", "geometric", "min", "max"]
 _MEANS: dict[str | None, Callable[[Any, Any], Any]] = {
     "arithmetic": lambda first, second: (first + second) / 2,
     "geometric": lambda first, second: np.sqrt(first * second),
@@ -101,7 +102,7 @@ def _normalized_mutual_info(average_method: str) -> Metric:
 
 @metric("clustering", _normalized_mutual_info)
 def normalized_mutual_info_score(
-    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: _Mean = "arithmetic"
 ) -> float:
     """Mutual information over a mean of the two entropies, from 0 to 1.
 
@@ -147,7 +148,7 @@ def _adjusted_mutual_info(average_method: str) -> Metric:
 
 @metric("clustering", _adjusted_mutual_info)
 def adjusted_mutual_info_score(
-    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: str = "arithmetic"
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: _Mean = "arithmetic"
 ) -> float:
     """Normalized mutual information, rescaled so that chance gives 0.
 

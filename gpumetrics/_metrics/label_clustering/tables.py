@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from gpumetrics._arrays.libraries import is_sparse, to_numpy
+from gpumetrics._arrays.libraries import Array, is_sparse, to_numpy
 from gpumetrics._errors import import_optional, warn
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_flag, check_number
@@ -88,8 +89,8 @@ def contingency_matrix(
     *,
     eps: float | None = None,
     sparse: bool = False,
-    dtype: Any = np.int64,
-) -> Any:
+    dtype: DTypeLike = np.int64,
+) -> Array:
     """How many samples each true class (rows) shares with each cluster (columns).
 
     Parameters

@@ -1,10 +1,10 @@
 """ROC AUC and average precision."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, get_args, overload
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import warn
 from gpumetrics._inputs.labels import read_labels
 from gpumetrics._inputs.options import check_choice, check_number
@@ -16,7 +16,20 @@ from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas
 
-_AVERAGES = ("micro", "macro", "samples", "weighted", None)
+_Average: TypeAlias = Literal["micro", "macro", "samples", "weighted"]
+_AVERAGES = (*get_args(_Average), None)
+
+
+class _RocOptions(TypedDict, total=False):
+    sample_weight: ArrayLike
+    max_fpr: float | None
+    multi_class: Literal["raise", "ovr", "ovo"]
+    labels: ArrayLike
+
+
+class _PrecisionOptions(TypedDict, total=False):
+    pos_label: Any
+    sample_weight: ArrayLike
 
 
 def _roc_auc(
@@ -49,17 +62,29 @@ def _roc_auc(
     return Metric(statistic, formula, NAMES)
 
 
+@overload
+def roc_auc_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, average: None, **options: Unpack[_RocOptions]
+) -> Array: ...
+@overload
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: _Average = ...,
+    **options: Unpack[_RocOptions],
+) -> float: ...
 @metric("ranking", _roc_auc)
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    average: str | None = "macro",
+    average: _Average | None = "macro",
     sample_weight: ArrayLike = None,
     max_fpr: float | None = None,
     multi_class: Literal["raise", "ovr", "ovo"] = "raise",
     labels: ArrayLike = None,
-) -> Any:
+) -> float | Array:
     """Area under the ROC curve: the chance that a positive outscores a negative, ties as half.
 
     Parameters
@@ -109,15 +134,27 @@ def _average_precision(average: str | None, pos_label: Any) -> Metric:
     return Metric(KeptScores(WantedAreas(average, pos_label)), formula, NAMES)
 
 
+@overload
+def average_precision_score(
+    y_true: ArrayLike, y_score: ArrayLike, *, average: None, **options: Unpack[_PrecisionOptions]
+) -> Array: ...
+@overload
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: _Average = ...,
+    **options: Unpack[_PrecisionOptions],
+) -> float: ...
 @metric("ranking", _average_precision)
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
-    average: str | None = "macro",
+    average: _Average | None = "macro",
     pos_label: Any = 1,
     sample_weight: ArrayLike = None,
-) -> Any:
+) -> float | Array:
     """The mean, over the positives, of the precision at their score. Nothing is interpolated.
 
     Parameters

@@ -50,7 +50,7 @@ def _counts_at_thresholds(pos_label: Any) -> Metric:
 @_once_positional
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
-) -> tuple[Array, ...]:
+) -> tuple[Array, Array, Array, Array, Array]:
     """The binary confusion matrix of `y_score >= threshold`, at each distinct score.
 
     Parameters
@@ -104,7 +104,7 @@ def roc_curve(
     pos_label: Any = None,
     sample_weight: ArrayLike = None,
     drop_intermediate: bool = True,
-) -> tuple[Array, ...]:
+) -> tuple[Array, Array, Array]:
     """The true positive rate against the false positive rate, as the threshold falls.
 
     Parameters
@@ -155,7 +155,7 @@ def precision_recall_curve(
     pos_label: Any = None,
     sample_weight: ArrayLike = None,
     drop_intermediate: bool = False,
-) -> tuple[Array, ...]:
+) -> tuple[Array, Array, Array]:
     """Precision and recall, as the threshold rises.
 
     Parameters
@@ -210,7 +210,7 @@ def det_curve(
     pos_label: Any = None,
     sample_weight: ArrayLike = None,
     drop_intermediate: bool = False,
-) -> tuple[Array, ...]:
+) -> tuple[Array, Array, Array]:
     """The detection error tradeoff: both error rates, as the threshold rises.
 
     Parameters

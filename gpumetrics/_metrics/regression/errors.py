@@ -2,14 +2,21 @@
 
 import functools
 import numbers
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._inputs.options import check_number, invalid_option
 from gpumetrics._metrics.registry import metric
-from gpumetrics._metrics.regression.outputs import average_outputs, read_multioutput
+from gpumetrics._metrics.regression.outputs import (
+    Averaged,
+    QuantileOptions,
+    Raw,
+    Weighted,
+    average_outputs,
+    read_multioutput,
+)
 from gpumetrics._metrics.regression.scaling import OUT_OF_RANGE, scaled_totals
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
@@ -42,14 +49,26 @@ def check_power(power: Any) -> None:
         raise invalid_option("power", power, "a number that is at most 0 or at least 1")
 
 
+@overload
+def mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def mean_squared_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _squared)
 def mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The mean of (y_true - y_pred)².
 
     Parameters
@@ -86,14 +105,26 @@ def _root_squared(multioutput: ArrayLike, exponent: Any = 0) -> Metric:
     return Metric(_SQUARED, formula)
 
 
+@overload
+def root_mean_squared_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def root_mean_squared_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _root_squared)
 def root_mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The square root of each output's mean squared error, in the unit of `y_true`.
 
     The errors may have any scale, except that an Accumulator needs about 1e-150 to 1e150.
@@ -122,14 +153,26 @@ def root_mean_squared_error(
     return _root_squared(averaging, exponent).result(totals, y_pred)
 
 
+@overload
+def mean_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def mean_absolute_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _absolute)
 def mean_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The mean of the errors' absolute values.
 
     Parameters
@@ -154,14 +197,26 @@ def mean_absolute_error(
     return _absolute(multioutput).score(y_true, y_pred, sample_weight)
 
 
+@overload
+def mean_absolute_percentage_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def mean_absolute_percentage_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _percentage)
 def mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The mean absolute error relative to `y_true`, as a fraction: 0.25 means 25%.
 
     The divisor is at least float64's epsilon, so true values at or near 0 give a huge result.
@@ -188,14 +243,26 @@ def mean_absolute_percentage_error(
     return _percentage(multioutput).score(y_true, y_pred, sample_weight)
 
 
+@overload
+def mean_squared_log_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def mean_squared_log_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _squared_log)
 def mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The mean of (log(1 + y_true) - log(1 + y_pred))², for values above -1.
 
     Parameters
@@ -220,14 +287,26 @@ def mean_squared_log_error(
     return _squared_log(multioutput).score(y_true, y_pred, sample_weight)
 
 
+@overload
+def root_mean_squared_log_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def root_mean_squared_log_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _root_squared_log)
 def root_mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The square root of each output's mean squared log error, for values above -1.
 
     Parameters
@@ -257,6 +336,18 @@ def _pinball(alpha: float, multioutput: ArrayLike) -> Metric:
     return _mean(ErrorTotals("pinball", float(alpha)), multioutput)
 
 
+@overload
+def mean_pinball_loss(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[QuantileOptions]
+) -> Array: ...
+@overload
+def mean_pinball_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[QuantileOptions],
+) -> float: ...
 @metric("regression", _pinball)
 def mean_pinball_loss(
     y_true: ArrayLike,
@@ -264,8 +355,8 @@ def mean_pinball_loss(
     *,
     sample_weight: ArrayLike = None,
     alpha: float = 0.5,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The loss of a quantile prediction: alpha per unit too low, 1 - alpha per unit too high.
 
     Parameters
@@ -301,14 +392,26 @@ def _median(multioutput: ArrayLike) -> Metric:
     return Metric(AbsoluteErrors(), formula)
 
 
+@overload
+def median_absolute_error(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def median_absolute_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _median)
 def median_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    multioutput: ArrayLike = "uniform_average",
+    multioutput: Raw | Averaged = "uniform_average",
     sample_weight: ArrayLike = None,
-) -> Any:
+) -> float | Array:
     """The median of the errors' absolute values, which outliers do not move.
 
     Where exactly half of the weight is on each side, it is midway between the two errors there.
@@ -345,7 +448,7 @@ def _largest() -> Metric:
 
 
 @metric("regression", _largest)
-def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
+def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     """The largest absolute error.
 
     Parameters
@@ -375,7 +478,7 @@ def _deviance(power: float) -> Metric:
 @metric("regression", _deviance)
 def mean_tweedie_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
-) -> Any:
+) -> float:
     """The mean deviance under a distribution whose variance grows as its mean to the `power`.
 
     It keeps its digits when `y_pred` is close to `y_true`, where the textbook formula cancels.
@@ -406,7 +509,7 @@ def mean_tweedie_deviance(
 @metric("regression", lambda: _deviance(power=1))
 def mean_poisson_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
-) -> Any:
+) -> float:
     """The Tweedie deviance of power 1, for counts: y_true ≥ 0 and y_pred > 0.
 
     Parameters
@@ -432,7 +535,7 @@ def mean_poisson_deviance(
 @metric("regression", lambda: _deviance(power=2))
 def mean_gamma_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
-) -> Any:
+) -> float:
     """The Tweedie deviance of power 2, which sees only the ratios of positive values.
 
     Parameters

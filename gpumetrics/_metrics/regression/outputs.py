@@ -1,14 +1,33 @@
 """The `multioutput` option: from one value per output to a result."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, to_numpy
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_choice, invalid_option
+from gpumetrics._metrics.summarize import ArrayLike
 
+
+class _Shaped(Protocol):
+    @property
+    def shape(self) -> Any: ...
+
+
+class Weighted(TypedDict, total=False):
+    """For overloads: the keywords that have no say in the type of the result."""
+
+    sample_weight: ArrayLike
+
+
+class QuantileOptions(Weighted, total=False):
+    alpha: float
+
+
+Raw: TypeAlias = Literal["raw_values"]
+Averaged: TypeAlias = Literal["uniform_average"] | Sequence[float] | _Shaped
 Averaging: TypeAlias = str | HostArray  # a name, or one weight per output
 
 PLAIN = ("raw_values", "uniform_average")

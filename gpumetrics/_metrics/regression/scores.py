@@ -2,18 +2,22 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, Literal, TypeAlias, Unpack, overload
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import warn_undefined
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.regression.errors import check_power
 from gpumetrics._metrics.regression.outputs import (
     WITH_VARIANCE,
+    Averaged,
     Averaging,
+    QuantileOptions,
+    Raw,
+    Weighted,
     average_outputs,
     read_multioutput,
 )
@@ -24,6 +28,13 @@ from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.regression import Losses, SquaredDeviations
 from gpumetrics._statistics.regression_samples import PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
+
+_Averaged: TypeAlias = Averaged | Literal["variance_weighted"]
+
+
+class _Options(Weighted, total=False):
+    force_finite: bool
+
 
 _SQUARES = SquaredDeviations()
 _CENTRED_SQUARES = SquaredDeviations(centre_errors=True)
@@ -62,15 +73,27 @@ def _r2(multioutput: ArrayLike, force_finite: bool) -> Metric:
     return Metric(_SQUARES, functools.partial(_score, "R²", averaging, force_finite))
 
 
+@overload
+def r2_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: _Averaged | None = ...,
+    **options: Unpack[_Options],
+) -> float: ...
 @metric("regression", _r2)
 def r2_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
+    multioutput: Raw | _Averaged | None = "uniform_average",
     force_finite: bool = True,
-) -> Any:
+) -> float | Array:
     """The coefficient of determination: 1 - squared error / squared deviation from the mean.
 
     It is negative for predictions worse than the mean, and NaN, with a warning, for one sample.
@@ -114,15 +137,27 @@ def _explained_variance(multioutput: ArrayLike, force_finite: bool) -> Metric:
     return Metric(_CENTRED_SQUARES, formula)
 
 
+@overload
+def explained_variance_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def explained_variance_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: _Averaged = ...,
+    **options: Unpack[_Options],
+) -> float: ...
 @metric("regression", _explained_variance)
 def explained_variance_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
+    multioutput: Raw | _Averaged = "uniform_average",
     force_finite: bool = True,
-) -> Any:
+) -> float | Array:
     """1 - the variance of the errors / the variance of `y_true`: R² that forgives a bias.
 
     Parameters
@@ -167,7 +202,7 @@ def _d2_tweedie(power: float) -> Metric:
 @metric("regression", _d2_tweedie)
 def d2_tweedie_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
-) -> Any:
+) -> float:
     """The share of the mean's Tweedie deviance that the predictions avoid; R² for power 0.
 
     A constant `y_true` scores as in `r2_score`, where scikit-learn divides by zero. The result is
@@ -202,6 +237,18 @@ def _d2_pinball(multioutput: ArrayLike, alpha: float = 0.5) -> Metric:
     return Metric(PinballLosses(float(alpha)), formula)
 
 
+@overload
+def d2_pinball_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[QuantileOptions]
+) -> Array: ...
+@overload
+def d2_pinball_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[QuantileOptions],
+) -> float: ...
 @metric("regression", _d2_pinball)
 def d2_pinball_score(
     y_true: ArrayLike,
@@ -209,8 +256,8 @@ def d2_pinball_score(
     *,
     sample_weight: ArrayLike = None,
     alpha: float = 0.5,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The share of the pinball loss of the alpha quantile of `y_true` that the predictions avoid.
 
     It is NaN, with a warning, for one sample. An Accumulator keeps every true value for it.
@@ -239,14 +286,26 @@ def d2_pinball_score(
     return _d2_pinball(multioutput, alpha).score(y_true, y_pred, sample_weight)
 
 
+@overload
+def d2_absolute_error_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[Weighted]
+) -> Array: ...
+@overload
+def d2_absolute_error_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Averaged = ...,
+    **options: Unpack[Weighted],
+) -> float: ...
 @metric("regression", _d2_pinball)
 def d2_absolute_error_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: ArrayLike = "uniform_average",
-) -> Any:
+    multioutput: Raw | Averaged = "uniform_average",
+) -> float | Array:
     """The share of the median's absolute error that the predictions avoid.
 
     This is `d2_pinball_score` with alpha 0.5.

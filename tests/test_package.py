@@ -115,7 +115,7 @@ assert_type(gm.cluster.rand_score(y, y), float)
 gm.f1_score(y, y, average=None)[0]
 gm.mean_squared_error(y, y, multioutput="raw_values")[0]
 gm.f1_score(y, y, average="marco")  # type: ignore[call-overload]
-gm.r2_score(y, y, multioutput="raw")  # type: ignore[call-overload]
+gm.r2_score(y, y, multioutput="raw")  # type: ignore[arg-type]
 gm.f2_score  # type: ignore[attr-defined]
 """
 

@@ -1,6 +1,8 @@
 """Every snippet, docstring example and link in the documentation works."""
 
 import doctest
+import inspect
+import operator
 import re
 
 import pytest
@@ -11,8 +13,8 @@ from tests.subprocesses import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 PUBLIC = {
-    name: getattr(module, name)
-    for module in (gpumetrics, gpumetrics.cluster, gpumetrics.distributed, gpumetrics.plot)
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (gpumetrics, gpumetrics.distributed, gpumetrics.plot)
     for name in module.__all__
 }
 
@@ -42,6 +44,20 @@ def test_docstring_examples(name, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
     assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if inspect.isfunction(PUBLIC[name])])
+def test_a_docstring_describes_every_parameter_and_the_result(name):
+    _, *parts = re.split(r"\n\n(\w[\w ]+)\n-+\n", inspect.getdoc(PUBLIC[name]))
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    entries = re.findall(r"^(\S.*?)(?: : .*)?\n    \S", sections["Parameters"], flags=re.M)
+    described = [each.lstrip("*") for entry in entries for each in entry.split(", ")]
+    assert sorted(described) == sorted(inspect.signature(PUBLIC[name]).parameters)
+    assert ">>>" in sections["Examples"]
+    if name != "gpumetrics.use_device":  # a context manager, and like no other function
+        assert sections["Returns"]
+        for other in re.findall(r"^(?:gpumetrics\.)?([\w.]+) :", sections["See Also"], flags=re.M):
+            operator.attrgetter(other)(gpumetrics)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

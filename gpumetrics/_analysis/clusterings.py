@@ -75,16 +75,17 @@ def compare_clusterings(
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
+    X : array-like of shape (n_samples, n_features)
+        The points.
     labelings : mapping
         Labels by any key, such as ``{k: labels}``.
-    metric : str or callable, default "euclidean"
+    metric : str or callable, default="euclidean"
         The silhouette's distance; the other scores are Euclidean. They need dense coordinates,
         and so are NaN for sparse X and with metric="precomputed".
     noise_label : optional
         Samples with this label, such as DBSCAN's -1, are left out of that labeling's scores.
         Leaving more out flatters them, so read them beside `noise_share`.
-    progress : bool, default False
+    progress : bool, default=False
         Draw a progress bar on stderr.
 
     Returns
@@ -95,6 +96,11 @@ def compare_clusterings(
         samples. `best` maps their names and "elbow" to a key (the first, in a tie), or to None
         if there is none. The elbow lies farthest below the straight line between the ends of
         `wss` against `n_clusters`.
+
+    See Also
+    --------
+    cluster_stability : Whether a clustering survives a change of the data.
+    gpumetrics.plot.cluster_selection : Draws the scores.
 
     Examples
     --------

@@ -53,17 +53,27 @@ def evaluate_groups(
 
     Parameters
     ----------
-    metrics, y_true, y_pred, sample_weight, **options
-        As in `evaluate`.
+    metrics : list, or dict that names the results
+        Functions, partials of them, or names, as for `Accumulator`.
+    y_true, y_pred : array-like
+        The truth and the predictions, which are model outputs if `predictions=` says so.
     groups : array-like
         A label per row, or per pixel: numbers, strings, dates, tuples or other hashable values.
+    sample_weight : array-like, optional
+        Per row, or per pixel.
+    **options
+        Those of `Accumulator`, such as `predictions="logits"`.
 
     Returns
     -------
-    dict
+    GroupScores
         `{group: {name: value}}`, with the groups sorted if they have an order. A value is NaN
         where the metric is undefined, unless it was given a `zero_division`. A result per class
         has the classes of all the data, so that the groups line up.
+
+    See Also
+    --------
+    evaluate : For the data as a whole.
 
     Examples
     --------

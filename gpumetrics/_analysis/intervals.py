@@ -86,11 +86,14 @@ def confidence_interval(
     metric : str or callable
         A classification, ranking or regression metric that gives one number, as for `Accumulator`.
     y_true, y_pred : array-like
-    level : float in (0, 1)
-    method : {"auto", "wilson", "delong", "bootstrap"}
+        The truth and the predictions, which are model outputs if `predictions=` says so.
+    level : float in (0, 1), default=0.95
+        The confidence level of the interval.
+    method : {"auto", "wilson", "delong", "bootstrap"}, default="auto"
         "auto" is Wilson's interval for accuracy and DeLong's for binary ROC AUC, unless weights,
         images or the metric's options rule them out; otherwise the percentile bootstrap.
-    n_resamples : int
+    n_resamples : int, default=2000
+        How many the bootstrap draws.
     random_state : int or numpy.random.Generator, optional
         A seed gives the same interval on any number of threads.
     sample_weight : array-like, optional
@@ -100,8 +103,19 @@ def confidence_interval(
 
     Returns
     -------
-    record with `estimate`, `low`, `high`, `method` and `n_undefined`
+    Interval
+        With `estimate`, `low`, `high`, `method` and `n_undefined`.
         The last counts the resamples that were left out because the metric had no value.
+
+    See Also
+    --------
+    compare : For the difference between two models.
+
+    References
+    ----------
+    * Wilson (1927). Probable inference, the law of succession, and statistical inference.
+    * DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+      receiver operating characteristic curves: a nonparametric approach.
 
     Examples
     --------
@@ -134,18 +148,43 @@ def compare(
 
     Parameters
     ----------
+    metric : str or callable
+        A classification, ranking or regression metric that gives one number, as for `Accumulator`.
+    y_true : array-like
+        The truth, with a row per independent sample.
     y_pred_a, y_pred_b : array-like
-    method : {"auto", "mcnemar", "delong", "bootstrap"}
+        The two models' predictions for those rows.
+    level : float in (0, 1), default=0.95
+        The confidence level of the interval.
+    method : {"auto", "mcnemar", "delong", "bootstrap"}, default="auto"
         "auto" is McNemar's exact test with Tango's interval for accuracy, and DeLong's test for
         binary ROC AUC, where they apply. Otherwise both models are scored on the same resamples,
         and the p-value is at least 2 / (n_resamples + 1).
-    metric, y_true, level, n_resamples, random_state, sample_weight, **options
-        As in `confidence_interval`.
+    n_resamples : int, default=2000
+        How many the bootstrap draws.
+    random_state : int or numpy.random.Generator, optional
+        A seed gives the same interval on any number of threads.
+    sample_weight : array-like, optional
+        Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
+    **options
+        Those of `Accumulator`, such as `predictions="logits"`.
 
     Returns
     -------
-    record with `difference`, `low`, `high`, `p_value`, `method` and `n_undefined`
+    Comparison
+        With `difference`, `low`, `high`, `p_value`, `method` and `n_undefined`.
         The difference is a minus b, and the p-value is two-sided.
+
+    See Also
+    --------
+    confidence_interval : For one model.
+
+    References
+    ----------
+    * McNemar (1947). Note on the sampling error of the difference between correlated proportions or
+      percentages.
+    * Tango (1998). Equivalence test and confidence interval for the difference in proportions for
+      the paired-sample design.
 
     Examples
     --------

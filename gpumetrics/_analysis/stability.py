@@ -56,14 +56,17 @@ def cluster_stability(
 
     Parameters
     ----------
-    X : array, dataframe, sparse matrix or list, with a row per sample
+    X : array-like, dataframe or sparse matrix
+        The data, with a row per sample.
     fit_predict : callable
         Takes rows of X, in the same kind of container, and returns a label for each.
-    n_resamples : int, default 20
-    fraction : float, default 0.8
+    n_resamples : int, default=20
+        How many parts to cluster.
+    fraction : float, default=0.8
         The share of the samples in each part, drawn without replacement.
     random_state : int, RandomState or Generator, optional
-    progress : bool, default False
+        For drawing the parts.
+    progress : bool, default=False
         Draw a progress bar on stderr.
 
     Returns
@@ -72,6 +75,14 @@ def cluster_stability(
         `score` is the mean adjusted Rand score. `per_cluster` maps each label of the full
         clustering to its Jaccard index with the most similar cluster of a part, averaged over
         the parts that have any of its samples; NaN if none has.
+
+    See Also
+    --------
+    compare_clusterings : How compact and separate the clusters are.
+
+    References
+    ----------
+    * Hennig (2007). Cluster-wise assessment of cluster stability.
 
     Examples
     --------

@@ -45,6 +45,14 @@ def consensus_score(
     -------
     float
 
+    See Also
+    --------
+    cluster_accuracy : The best matching of ordinary clusters.
+
+    References
+    ----------
+    * Hochreiter et al. (2010). FABIA: factor analysis for bicluster acquisition.
+
     Examples
     --------
     >>> from gpumetrics import consensus_score

@@ -28,7 +28,28 @@ def evaluate(
 ) -> dict[str, Any]:
     """Several metrics at once, reading the data once for all that share a statistic.
 
-    `metrics` and `options` are those of `Accumulator`. The data may be Dask collections.
+    The data may be Dask collections.
+
+    Parameters
+    ----------
+    metrics : list, or dict that names the results
+        Functions, partials of them, or names, as for `Accumulator`.
+    y_true, y_pred : array-like
+        The truth and the predictions, which are model outputs if `predictions=` says so.
+    sample_weight : array-like, optional
+        Per row, or per pixel.
+    **options
+        Those of `Accumulator`, such as `predictions="logits"`.
+
+    Returns
+    -------
+    dict
+        Each metric's result, by its name.
+
+    See Also
+    --------
+    Accumulator : For data that comes in batches.
+    evaluate_groups : Per segment of the data.
 
     Examples
     --------

@@ -30,6 +30,7 @@ def shard(n: int, group: Any = None) -> range:
     Parameters
     ----------
     n : int
+        The number of rows.
     group : torch.distributed.ProcessGroup, optional
         By default all ranks. With no process group, this process gets every index.
 
@@ -37,6 +38,10 @@ def shard(n: int, group: Any = None) -> range:
     -------
     range
         Consecutive indices, which also serve as a DataLoader's `sampler`.
+
+    See Also
+    --------
+    gpumetrics.distributed.all_reduce : Brings the shards' metrics together.
 
     Examples
     --------

@@ -19,8 +19,18 @@ def all_reduce(acc: Accumulator, group: Any = None) -> Accumulator:
     Parameters
     ----------
     acc : Accumulator
+        This rank's data.
     group : torch.distributed.ProcessGroup, optional
         By default all ranks. With no process group, the result is a copy.
+
+    Returns
+    -------
+    Accumulator
+        Its `compute` gives the metrics of all the data.
+
+    See Also
+    --------
+    gpumetrics.distributed.shard : Splits the rows among the ranks.
 
     Examples
     --------

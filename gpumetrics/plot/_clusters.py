@@ -55,9 +55,21 @@ def clusters(X: ArrayLike, labels: ArrayLike, *, ax: "Axes | None" = None) -> "A
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
-    labels : array of shape (n_samples,)
+    X : array-like of shape (n_samples, n_features)
+        The points.
+    labels : array-like of shape (n_samples,)
+        Each point's cluster.
     ax : matplotlib Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.plot.silhouette : How well each point fits its cluster.
 
     Examples
     --------
@@ -130,6 +142,16 @@ def silhouette(
         As for `silhouette_score`. The Euclidean silhouette takes quadratic time, so for millions
         of points pass `sample_size`.
     ax : matplotlib Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.silhouette_samples : The values.
 
     Examples
     --------

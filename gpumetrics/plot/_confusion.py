@@ -41,6 +41,16 @@ def confusion_matrix(
     y_true, y_pred, labels, sample_weight, normalize
         As for `gpumetrics.confusion_matrix`.
     ax : matplotlib Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.confusion_matrix : The counts.
 
     Examples
     --------

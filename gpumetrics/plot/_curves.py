@@ -54,6 +54,16 @@ def roc(
     name : str, optional
         The model's name in the legend, for when several share the axes.
     ax : matplotlib Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.roc_curve : The points.
 
     Examples
     --------
@@ -86,6 +96,15 @@ def precision_recall(
     ----------
     y_true, y_score, pos_label, sample_weight, drop_intermediate, name, ax
         As for `roc`.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.precision_recall_curve : The points.
 
     Examples
     --------

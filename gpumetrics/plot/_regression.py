@@ -71,6 +71,16 @@ def prediction_error(
     name : str, optional
         The model's name in the legend, for when several share the axes.
     ax : matplotlib Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.plot.residuals : The distribution of the errors.
 
     Examples
     --------
@@ -114,6 +124,15 @@ def residuals(
     y_true, y_pred, sample_weight, name, ax
         As for `prediction_error`, but the histogram is weighted too. Its area is 1, so that
         series with different bins compare.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.plot.prediction_error : The errors against the true values.
 
     Examples
     --------

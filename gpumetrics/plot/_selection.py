@@ -38,6 +38,16 @@ def cluster_selection(
     X, labelings, metric, noise_label, progress
         As for `compare_clusterings`. Keys other than the number of clusters keep their order.
     ax : matplotlib Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The one drawn on.
+
+    See Also
+    --------
+    gpumetrics.compare_clusterings : The scores.
 
     Examples
     --------

@@ -46,10 +46,22 @@ def accuracy_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n,), or 0/1 matrices of shape (n, n_labels)
-    normalize : bool
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    normalize : bool, default=True
         False gives the number, or weight, of those samples.
-    sample_weight : array-like of shape (n,), optional
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+
+    Returns
+    -------
+    float
+        From 0 to 1, or with `normalize=False` a number of samples.
+
+    See Also
+    --------
+    balanced_accuracy_score : Counts each class alike, however rare.
+    zero_one_loss : The complement.
 
     Examples
     --------
@@ -64,7 +76,26 @@ def accuracy_score(
 def zero_one_loss(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike = None
 ) -> float:
-    """The share of samples that are predicted wrong. The parameters are `accuracy_score`'s.
+    """The share of samples that are predicted wrong.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    normalize : bool, default=True
+        False gives the number, or weight, of those samples.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+
+    Returns
+    -------
+    float
+        From 0 to 1, or with `normalize=False` a number of samples.
+
+    See Also
+    --------
+    accuracy_score : The complement.
+    hamming_loss : Counts single labels, not whole rows.
 
     Examples
     --------
@@ -90,6 +121,22 @@ def _hamming() -> Metric:
 @metric("classification", _hamming)
 def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None) -> float:
     """The share of single labels that are wrong: `zero_one_loss`, unless the data is multilabel.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    See Also
+    --------
+    zero_one_loss : Counts a row as wrong if any of its labels is.
 
     Examples
     --------
@@ -123,10 +170,27 @@ def balanced_accuracy_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n,)
-    sample_weight : array-like of shape (n,), optional
-    adjusted : bool
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    adjusted : bool, default=False
         Rescale so that guessing scores 0.
+
+    Returns
+    -------
+    float
+        At most 1. Guessing scores 1 / n_classes, or 0 if adjusted.
+
+    See Also
+    --------
+    accuracy_score : Counts each sample alike.
+    recall_score : Per class.
+
+    References
+    ----------
+    * Brodersen, Ong, Stephan and Buhmann (2010). The balanced accuracy and its posterior
+      distribution.
 
     Examples
     --------

@@ -52,6 +52,26 @@ def matthews_corrcoef(
 ) -> float:
     """The correlation of true and predicted classes, from -1 to 1; 0 if either is constant.
 
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+
+    Returns
+    -------
+    float
+        1 for perfect predictions, and 0 for guessing.
+
+    See Also
+    --------
+    cohen_kappa_score : Another correction for chance.
+
+    References
+    ----------
+    * Gorodkin (2004). Comparing two K-category assignments by a K-category correlation coefficient.
+
     Examples
     --------
     >>> from gpumetrics import matthews_corrcoef
@@ -98,14 +118,29 @@ def cohen_kappa_score(
 
     Parameters
     ----------
-    y1, y2 : array-like of shape (n,)
+    y1, y2 : array-like of shape (n_samples,)
+        The label that each rater gives.
     labels : array-like, optional
         The classes, in order. Samples with any other label are left out.
     weights : {"linear", "quadratic"}, optional
         Weigh a disagreement by how far apart its classes are in that order.
-    sample_weight : array-like of shape (n,), optional
-    replace_undefined_by : float
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    replace_undefined_by : float, default=NaN
         The result, with a warning, if chance allows no disagreement.
+
+    Returns
+    -------
+    float
+        From -1 to 1.
+
+    See Also
+    --------
+    matthews_corrcoef : The correlation of the two.
+
+    References
+    ----------
+    * Cohen (1960). A coefficient of agreement for nominal scales.
 
     Examples
     --------
@@ -204,12 +239,23 @@ def class_likelihood_ratios(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n,), with two classes
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels.
     labels : [negative, positive], optional
         By default the two classes, sorted.
-    sample_weight : array-like of shape (n,), optional
-    replace_undefined_by : NaN, 1.0 or {"LR+": float, "LR-": float}
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    replace_undefined_by : NaN, 1.0 or {"LR+": float, "LR-": float}, default=NaN
         The ratio, with a warning, if there are no false positives or no true negatives.
+
+    Returns
+    -------
+    positive, negative : float
+        LR+, the true over the false positive rate, and LR-, the false over the true negative rate.
+
+    See Also
+    --------
+    confusion_matrix : The four counts behind them.
 
     Examples
     --------

@@ -64,10 +64,12 @@ def confusion_matrix(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n,)
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels.
     labels : array-like, optional
         The classes of the rows and columns, up to 65,536. By default all that occur, sorted.
-    sample_weight : array-like of shape (n,), optional
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     normalize : {"true", "pred", "all"}, optional
         Divide by the sum of each row, of each column, or of the whole.
 
@@ -75,6 +77,11 @@ def confusion_matrix(
     -------
     array of shape (k, k)
         int64, unless normalized, weighted by floats, or with a weight over 2**53 in a cell.
+
+    See Also
+    --------
+    multilabel_confusion_matrix : One 2 × 2 matrix per class.
+    gpumetrics.plot.confusion_matrix : Draws it.
 
     Examples
     --------
@@ -123,12 +130,23 @@ def multilabel_confusion_matrix(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n,), or 0/1 matrices of shape (n, n_labels)
-    sample_weight : array-like of shape (n,), optional
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     labels : array-like, optional
         The classes, or column numbers, to include.
-    samplewise : bool
+    samplewise : bool, default=False
         One matrix per row of multilabel data instead.
+
+    Returns
+    -------
+    array of shape (n_classes, 2, 2)
+        With `samplewise`, (n_samples, 2, 2).
+
+    See Also
+    --------
+    confusion_matrix : Every class against every other.
 
     Examples
     --------

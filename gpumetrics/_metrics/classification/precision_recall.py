@@ -80,21 +80,23 @@ def precision_recall_fscore_support(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n,), or 0/1 matrices of shape (n, n_labels)
-    beta : float
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    beta : float, default=1.0
         How many times as much recall matters as precision.
     labels : array-like, optional
         The classes to score, in order; for multilabel data, column numbers. By default, all that
         occur in `y_true` or `y_pred`, sorted.
-    pos_label : label
+    pos_label : label, default=1
         The class that `average="binary"` scores.
-    average : {"binary", "micro", "macro", "weighted", "samples"} or None
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default=None
         "micro" pools the counts, "macro" weighs classes equally, "weighted" by their support, and
         "samples" scores each row of multilabel data. None gives a score per class.
     warn_for : collection of str
         The scores that may warn of being undefined.
-    sample_weight : array-like of shape (n,), optional
-    zero_division : "warn", 0, 1 or NaN
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    zero_division : "warn", 0, 1 or NaN, default="warn"
         The score where its denominator is zero. "warn" is 0 with a warning; NaN leaves the class
         out of an average.
 
@@ -102,6 +104,10 @@ def precision_recall_fscore_support(
     -------
     precision, recall, fscore, support
         Arrays if `average` is None; else three floats and None.
+
+    See Also
+    --------
+    classification_report : The same as a table.
 
     Examples
     --------
@@ -134,8 +140,31 @@ def precision_score(
 ) -> float | Array:
     """The share of predicted positives that are right: tp / (tp + fp).
 
-    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
-    `average=None` an array with one score per class.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    labels : array-like, optional
+        The classes to score, in order, or column numbers. By default all that occur, sorted.
+    pos_label : label, default=1
+        The class that `average="binary"` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        Score `pos_label`; pool the counts; weigh classes equally, or by their support; or score
+        each row of multilabel data. None gives a score per class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    zero_division : {"warn", 0, 1, NaN}, default="warn"
+        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+
+    Returns
+    -------
+    float, or array of shape (n_classes,)
+        From 0 to 1; an array if `average` is None.
+
+    See Also
+    --------
+    recall_score : The share of the positives that are found.
+    precision_recall_curve : At every threshold.
 
     Examples
     --------
@@ -168,8 +197,31 @@ def recall_score(
 ) -> float | Array:
     """The share of true positives that are found: tp / (tp + fn).
 
-    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
-    `average=None` an array with one score per class.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    labels : array-like, optional
+        The classes to score, in order, or column numbers. By default all that occur, sorted.
+    pos_label : label, default=1
+        The class that `average="binary"` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        Score `pos_label`; pool the counts; weigh classes equally, or by their support; or score
+        each row of multilabel data. None gives a score per class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    zero_division : {"warn", 0, 1, NaN}, default="warn"
+        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+
+    Returns
+    -------
+    float, or array of shape (n_classes,)
+        From 0 to 1; an array if `average` is None.
+
+    See Also
+    --------
+    precision_score : The share of the predicted positives that are right.
+    balanced_accuracy_score : Its mean over the classes.
 
     Examples
     --------
@@ -202,8 +254,31 @@ def f1_score(
 ) -> float | Array:
     """The harmonic mean of precision and recall: 2 tp / (2 tp + fp + fn).
 
-    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
-    `average=None` an array with one score per class.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    labels : array-like, optional
+        The classes to score, in order, or column numbers. By default all that occur, sorted.
+    pos_label : label, default=1
+        The class that `average="binary"` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        Score `pos_label`; pool the counts; weigh classes equally, or by their support; or score
+        each row of multilabel data. None gives a score per class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    zero_division : {"warn", 0, 1, NaN}, default="warn"
+        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+
+    Returns
+    -------
+    float, or array of shape (n_classes,)
+        From 0 to 1; an array if `average` is None.
+
+    See Also
+    --------
+    fbeta_score : With another balance of the two.
+    jaccard_score : Orders a class's predictions alike, on another scale.
 
     Examples
     --------
@@ -254,8 +329,32 @@ def fbeta_score(
 ) -> float | Array:
     """The harmonic mean of precision and recall, with recall `beta` times as important.
 
-    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
-    `average=None` an array with one score per class.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    beta : float
+        How many times as much recall matters as precision.
+    labels : array-like, optional
+        The classes to score, in order, or column numbers. By default all that occur, sorted.
+    pos_label : label, default=1
+        The class that `average="binary"` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        Score `pos_label`; pool the counts; weigh classes equally, or by their support; or score
+        each row of multilabel data. None gives a score per class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    zero_division : {"warn", 0, 1, NaN}, default="warn"
+        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+
+    Returns
+    -------
+    float, or array of shape (n_classes,)
+        From 0 to 1; an array if `average` is None.
+
+    See Also
+    --------
+    f1_score : The case beta=1.
 
     Examples
     --------
@@ -288,8 +387,30 @@ def jaccard_score(
 ) -> float | Array:
     """Intersection over union: tp / (tp + fp + fn).
 
-    The parameters are those of `precision_recall_fscore_support`. Returns a float, or with
-    `average=None` an array with one score per class.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    labels : array-like, optional
+        The classes to score, in order, or column numbers. By default all that occur, sorted.
+    pos_label : label, default=1
+        The class that `average="binary"` scores.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        Score `pos_label`; pool the counts; weigh classes equally, or by their support; or score
+        each row of multilabel data. None gives a score per class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    zero_division : {"warn", 0, 1, NaN}, default="warn"
+        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+
+    Returns
+    -------
+    float, or array of shape (n_classes,)
+        From 0 to 1; an array if `average` is None.
+
+    See Also
+    --------
+    f1_score : The Dice coefficient.
 
     Examples
     --------

@@ -101,14 +101,29 @@ def classification_report(
 
     Parameters
     ----------
-    y_true, y_pred, labels, sample_weight, zero_division
-        As in `precision_recall_fscore_support`.
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The true and the predicted labels, or 0/1 matrices for multilabel data.
+    labels : array-like, optional
+        The classes to score, in order, or column numbers. By default all that occur, sorted.
     target_names : array-like of str, optional
         What to call the classes.
-    digits : int
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    digits : int, default=2
         Decimals in the text.
-    output_dict : bool
+    output_dict : bool, default=False
         Return a dict of unrounded numbers instead of text.
+    zero_division : {"warn", 0, 1, NaN}, default="warn"
+        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+
+    Returns
+    -------
+    str or dict
+        A line per class and per average.
+
+    See Also
+    --------
+    precision_recall_fscore_support : The same as arrays.
 
     Examples
     --------

@@ -43,13 +43,18 @@ def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
-    labels : array of shape (n_samples,)
+    X : array-like of shape (n_samples, n_features)
+        The points.
+    labels : array-like of shape (n_samples,)
         Any number of clusters.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    compare_clusterings : Finds its elbow over several labelings.
 
     Examples
     --------
@@ -69,13 +74,18 @@ def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
-    labels : array of shape (n_samples,)
+    X : array-like of shape (n_samples, n_features)
+        The points.
+    labels : array-like of shape (n_samples,)
         Any number of clusters.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    calinski_harabasz_score : From the ratio of the two.
 
     Examples
     --------
@@ -93,14 +103,24 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
-    labels : array of shape (n_samples,)
+    X : array-like of shape (n_samples, n_features)
+        The points.
+    labels : array-like of shape (n_samples,)
         From 2 to n_samples − 1 distinct values.
 
     Returns
     -------
     float
         1.0 if every sample lies on its centroid.
+
+    See Also
+    --------
+    silhouette_score : From the distances between points.
+    compare_clusterings : Several scores of several labelings.
+
+    References
+    ----------
+    * Caliński and Harabasz (1974). A dendrite method for cluster analysis.
 
     Examples
     --------
@@ -128,13 +148,22 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
 
     Parameters
     ----------
-    X : array of shape (n_samples, n_features)
-    labels : array of shape (n_samples,)
+    X : array-like of shape (n_samples, n_features)
+        The points.
+    labels : array-like of shape (n_samples,)
         From 2 to n_samples − 1 distinct values.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    compare_clusterings : Several scores of several labelings.
+
+    References
+    ----------
+    * Davies and Bouldin (1979). A cluster separation measure.
 
     Examples
     --------

@@ -55,16 +55,34 @@ def silhouette_score(
 
     Parameters
     ----------
-    X, labels, metric, progress, **kwds
-        As for `silhouette_samples`.
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The points; with metric="precomputed", the (n_samples, n_samples) distances.
+    labels : array-like of shape (n_samples,)
+        Each point's cluster: from 2 to n_samples − 1 distinct values.
+    metric : str or callable, default="euclidean"
+        The distance. `silhouette_samples` lists them, with their costs.
     sample_size : int, optional
         Score this many samples, drawn without replacement, among themselves.
     random_state : int, RandomState or Generator, optional
         For that draw. A seed picks the samples that it picks in scikit-learn.
+    progress : bool, default=False
+        Draw a progress bar on stderr.
+    **kwds
+        Passed to the callable, or to `scipy.spatial.distance.cdist`.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    silhouette_samples : The value of each point.
+    compare_clusterings : Several labelings from one pass.
+
+    References
+    ----------
+    * Rousseeuw (1987). Silhouettes: a graphical aid to the interpretation and validation of cluster
+      analysis.
 
     Examples
     --------
@@ -102,16 +120,16 @@ def silhouette_samples(
 
     Parameters
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
         With metric="precomputed", the (n_samples, n_samples) distances.
-    labels : array of shape (n_samples,)
+    labels : array-like of shape (n_samples,)
         From 2 to n_samples − 1 distinct values.
-    metric : str or callable, default "euclidean"
+    metric : str or callable, default="euclidean"
         "euclidean" ("l2") takes O(n² d) time. "sqeuclidean", "cosine" and "manhattan" ("l1",
         "cityblock") are exact in about O(n k d). These and "precomputed" run where X is.
         scikit-learn's other names, a symmetric function of two rows, and sparse X run on the
         host, tile by tile.
-    progress : bool, default False
+    progress : bool, default=False
         Draw a progress bar on stderr.
     **kwds
         Passed to the callable, or to `scipy.spatial.distance.cdist`. `n_jobs` and
@@ -123,6 +141,16 @@ def silhouette_samples(
         In the library and on the device of X. Distances between float32 or narrower points may
         use float32 arithmetic, which keeps each value within 1e-5 and their mean within 1e-6.
         Cosine distances keep nine digits down to angles of about 1e-11.
+
+    See Also
+    --------
+    silhouette_score : Their mean.
+    gpumetrics.plot.silhouette : Draws them.
+
+    References
+    ----------
+    * Rousseeuw (1987). Silhouettes: a graphical aid to the interpretation and validation of cluster
+      analysis.
 
     Examples
     --------

@@ -74,9 +74,20 @@ def mutual_info_score(
 
     Parameters
     ----------
-    labels_true, labels_pred : array-like of shape (n,)
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
     contingency : matrix of counts, optional
         Used instead of the labels, which may then be None.
+
+    Returns
+    -------
+    float
+        From 0 to the smaller of the two entropies.
+
+    See Also
+    --------
+    normalized_mutual_info_score : On a scale from 0 to 1.
+    adjusted_mutual_info_score : Corrected for chance.
 
     Examples
     --------
@@ -108,8 +119,19 @@ def normalized_mutual_info_score(
 
     Parameters
     ----------
-    labels_true, labels_pred : array-like of shape (n,)
-    average_method : {"arithmetic", "geometric", "min", "max"}
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+    average_method : {"arithmetic", "geometric", "min", "max"}, default="arithmetic"
+        Which mean of the two entropies divides the score.
+
+    Returns
+    -------
+    float
+        1 for equal partitions. More clusters score higher by chance alone.
+
+    See Also
+    --------
+    adjusted_mutual_info_score : Corrected for that.
 
     Examples
     --------
@@ -152,7 +174,27 @@ def adjusted_mutual_info_score(
 ) -> float:
     """Normalized mutual information, rescaled so that chance gives 0.
 
-    The parameters are those of `normalized_mutual_info_score`.
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+    average_method : {"arithmetic", "geometric", "min", "max"}, default="arithmetic"
+        Which mean of the two entropies divides the score.
+
+    Returns
+    -------
+    float
+        1 for equal partitions; negative for less agreement than chance gives.
+
+    See Also
+    --------
+    normalized_mutual_info_score : Uncorrected, and cheaper.
+    adjusted_rand_score : From pairs of samples.
+
+    References
+    ----------
+    * Vinh, Epps and Bailey (2010). Information theoretic measures for clusterings comparison:
+      variants, properties, normalization and correction for chance.
 
     Examples
     --------
@@ -194,9 +236,24 @@ def homogeneity_completeness_v_measure(
 
     Parameters
     ----------
-    labels_true, labels_pred : array-like of shape (n,)
-    beta : float
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+    beta : float, default=1.0
         The weight of completeness against homogeneity in their harmonic mean, the V-measure.
+
+    Returns
+    -------
+    homogeneity, completeness, v_measure : float
+        Each from 0 to 1.
+
+    See Also
+    --------
+    v_measure_score : The third alone.
+
+    References
+    ----------
+    * Rosenberg and Hirschberg (2007). V-measure: a conditional entropy-based external cluster
+      evaluation measure.
 
     Examples
     --------
@@ -211,6 +268,21 @@ def homogeneity_completeness_v_measure(
 def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """1 if every cluster holds samples of a single class, down to 0.
 
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        The share of the classes' entropy that the clusters explain.
+
+    See Also
+    --------
+    completeness_score : The same with the roles swapped.
+    v_measure_score : Both in one number.
+
     Examples
     --------
     >>> from gpumetrics import homogeneity_score
@@ -224,6 +296,21 @@ def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """1 if all samples of each class are in a single cluster, down to 0.
 
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        The share of the clusters' entropy that the classes explain.
+
+    See Also
+    --------
+    homogeneity_score : The same with the roles swapped.
+    v_measure_score : Both in one number.
+
     Examples
     --------
     >>> from gpumetrics import completeness_score
@@ -236,6 +323,28 @@ def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 @metric("clustering", _v_measure)
 def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0) -> float:
     """The harmonic mean of homogeneity and completeness, the second with weight `beta`.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+    beta : float, default=1.0
+        The weight of completeness against homogeneity.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    See Also
+    --------
+    homogeneity_completeness_v_measure : With its two parts.
+    normalized_mutual_info_score : Equal to it, under the defaults.
+
+    References
+    ----------
+    * Rosenberg and Hirschberg (2007). V-measure: a conditional entropy-based external cluster
+      evaluation measure.
 
     Examples
     --------

@@ -36,6 +36,20 @@ def purity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 
     It rises with the number of clusters, up to 1 for a cluster per sample.
 
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        At most 1.
+
+    See Also
+    --------
+    cluster_accuracy : Lets only one cluster stand for each class.
+
     Examples
     --------
     >>> from gpumetrics import purity_score
@@ -52,6 +66,20 @@ def _matched(table: Table) -> Any:
 @metric("clustering", lambda: _share(_matched))
 def cluster_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """Accuracy under the best one-to-one matching of clusters to classes. Needs SciPy.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        At most 1.
+
+    See Also
+    --------
+    purity_score : Lets several clusters stand for one class.
 
     Examples
     --------

@@ -63,6 +63,20 @@ def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Arr
 
     The result is int64, or float64 past three billion samples, where int64 would overflow.
 
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    array of shape (2, 2)
+        Index 0 is apart, and 1 together.
+
+    See Also
+    --------
+    rand_score : The share on its diagonal.
+
     Examples
     --------
     >>> from gpumetrics import pair_confusion_matrix
@@ -80,6 +94,24 @@ def _rand(pairs: _Pairs) -> HostArray:
 @metric("clustering", lambda: _of_pairs(_rand))
 def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of pairs that both partitions put together, or both apart.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        From 0 to 1; near 1 for any two partitions into many clusters.
+
+    See Also
+    --------
+    adjusted_rand_score : Corrected for chance.
+
+    References
+    ----------
+    * Rand (1971). Objective criteria for the evaluation of clustering methods.
 
     Examples
     --------
@@ -101,6 +133,25 @@ def _adjusted_rand(pairs: _Pairs) -> HostArray:
 def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The Rand score rescaled so that chance gives 0 and equal partitions give 1.
 
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        From -0.5 to 1.
+
+    See Also
+    --------
+    rand_score : Uncorrected.
+    adjusted_mutual_info_score : From entropies.
+
+    References
+    ----------
+    * Hubert and Arabie (1985). Comparing partitions.
+
     Examples
     --------
     >>> from gpumetrics import adjusted_rand_score
@@ -118,6 +169,24 @@ def _fowlkes_mallows(pairs: _Pairs) -> HostArray:
 @metric("clustering", lambda: _of_pairs(_fowlkes_mallows))
 def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The geometric mean of precision and recall over the pairs that are put together.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    See Also
+    --------
+    pair_confusion_matrix : The counts behind it.
+
+    References
+    ----------
+    * Fowlkes and Mallows (1983). A method for comparing two hierarchical clusterings.
 
     Examples
     --------

@@ -95,12 +95,23 @@ def contingency_matrix(
 
     Parameters
     ----------
-    labels_true, labels_pred : array-like of shape (n,)
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Each sample's class and its cluster. Only the grouping matters, not the labels.
     eps : float, optional
         Added to every cell.
-    sparse : bool
+    sparse : bool, default=False
         Return a SciPy CSR matrix, on the host. A dense result may have up to 65,536² cells.
-    dtype : NumPy dtype
+    dtype : NumPy dtype, default=numpy.int64
+        That of the result.
+
+    Returns
+    -------
+    array or sparse matrix of shape (n_classes, n_clusters)
+        Both in sorted order.
+
+    See Also
+    --------
+    confusion_matrix : For labels that mean the same on both sides.
 
     Examples
     --------

@@ -34,14 +34,20 @@ def coverage_error(
 
     Parameters
     ----------
-    y_true : array or sparse matrix of shape (n_samples, n_labels)
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
         1 for a true label, and otherwise 0.
-    y_score : array of shape (n_samples, n_labels)
-    sample_weight : array of shape (n_samples,), optional
+    y_score : array-like of shape (n_samples, n_labels)
+        The highest score has rank 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    label_ranking_loss : Counts pairs in the wrong order.
 
     Examples
     --------
@@ -62,12 +68,20 @@ def label_ranking_average_precision_score(
 
     Parameters
     ----------
-    y_true, y_score, sample_weight
-        As in `coverage_error`.
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
+        1 for a true label, and otherwise 0.
+    y_score : array-like of shape (n_samples, n_labels)
+        The highest score has rank 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    average_precision_score : Ranks samples, not a sample's labels.
 
     Examples
     --------
@@ -88,12 +102,20 @@ def label_ranking_loss(
 
     Parameters
     ----------
-    y_true, y_score, sample_weight
-        As in `coverage_error`.
+    y_true : array-like or sparse matrix of shape (n_samples, n_labels)
+        1 for a true label, and otherwise 0.
+    y_score : array-like of shape (n_samples, n_labels)
+        The highest score has rank 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    coverage_error : Looks only at the lowest true label.
 
     Examples
     --------
@@ -133,14 +155,16 @@ def dcg_score(
 
     Parameters
     ----------
-    y_true : array or sparse matrix of shape (n_samples, n_documents)
+    y_true : array-like or sparse matrix of shape (n_samples, n_documents)
         The gain, or relevance, of each document.
-    y_score : array of shape (n_samples, n_documents)
+    y_score : array-like of shape (n_samples, n_documents)
         The highest score has rank 1.
     k : int, optional
         Count only the first `k` ranks.
     log_base : float, default=2
-    sample_weight : array of shape (n_samples,), optional
+        The base of the discount's logarithm.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     ignore_ties : bool, default=False
         Rank the later of two equal scores higher; scikit-learn leaves their order to its sort.
         By default equal scores share the mean of their discounts.
@@ -148,6 +172,14 @@ def dcg_score(
     Returns
     -------
     float
+
+    See Also
+    --------
+    ndcg_score : As a share of the best possible.
+
+    References
+    ----------
+    * Järvelin and Kekäläinen (2002). Cumulated gain-based evaluation of IR techniques.
 
     Examples
     --------
@@ -173,12 +205,28 @@ def ndcg_score(
 
     Parameters
     ----------
-    y_true, y_score, k, sample_weight, ignore_ties
-        As in `dcg_score`, but gains must not be negative.
+    y_true : array-like or sparse matrix of shape (n_samples, n_documents)
+        The gain, or relevance, of each document; not negative.
+    y_score : array-like of shape (n_samples, n_documents)
+        The highest score has rank 1.
+    k : int, optional
+        Count only the first `k` ranks.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    ignore_ties : bool, default=False
+        Rank the later of two equal scores higher, instead of sharing their discounts.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    dcg_score : Not normalized.
+
+    References
+    ----------
+    * Järvelin and Kekäläinen (2002). Cumulated gain-based evaluation of IR techniques.
 
     Examples
     --------

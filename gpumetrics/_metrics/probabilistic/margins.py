@@ -36,18 +36,29 @@ def hinge_loss(
 
     Parameters
     ----------
-    y_true : array of shape (n_samples,)
-    pred_decision : array of shape (n_samples,) or (n_samples, n_classes)
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    pred_decision : array-like of shape (n_samples,) or (n_samples, n_classes)
         For two classes one value, positive for the greater label; for more, one column per class
         in sorted order.
     labels : array, optional
         Every class; needed if `y_true` lacks some. Without it, a lone label is the positive class
         if it is 1. (scikit-learn takes a lone label as negative, whatever `labels` says.)
-    sample_weight : array of shape (n_samples,), optional
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    log_loss : For probabilities.
+
+    References
+    ----------
+    * Crammer and Singer (2001). On the algorithmic implementation of multiclass kernel-based vector
+      machines.
 
     Examples
     --------
@@ -88,21 +99,28 @@ def top_k_accuracy_score(
 
     Parameters
     ----------
-    y_true : array of shape (n_samples,)
-    y_score : array of shape (n_samples, n_classes) or (n_samples,)
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_score : array-like of shape (n_samples, n_classes) or (n_samples,)
         One column per class in sorted order, or for two classes the greater label's score. That
         label is predicted above 0.5 if all scores are in [0, 1], and otherwise above 0; an
         Accumulator with `predictions` set uses its threshold instead.
     k : int, default=2
+        How many of the highest scores count as a hit.
     normalize : bool, default=True
         Return the share, and otherwise the number or weight of those samples.
-    sample_weight : array of shape (n_samples,), optional
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     labels : array, optional
         Every class, in sorted order; needed if `y_true` lacks some.
 
     Returns
     -------
     float
+
+    See Also
+    --------
+    accuracy_score : For predicted labels.
 
     Examples
     --------

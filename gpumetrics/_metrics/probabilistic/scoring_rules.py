@@ -47,14 +47,15 @@ def log_loss(
 
     Parameters
     ----------
-    y_true : array of shape (n_samples,) or (n_samples, n_classes)
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
-    y_proba : array of shape (n_samples, n_classes) or (n_samples,)
+    y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
         One column per class in sorted order, or the probability of the greater of two labels.
         Rows that do not sum to 1 give a warning, and are not rescaled.
     normalize : bool, default=True
         Return the mean over the samples, and otherwise the sum.
-    sample_weight : array of shape (n_samples,), optional
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     labels : array, optional
         Every class; needed if `y_true` lacks some.
     y_pred : array
@@ -63,6 +64,11 @@ def log_loss(
     Returns
     -------
     float
+
+    See Also
+    --------
+    d2_log_loss_score : Relative to a baseline.
+    brier_score_loss : Bounded, so a single confident error matters less.
 
     Examples
     --------
@@ -104,13 +110,25 @@ def d2_log_loss_score(
 
     Parameters
     ----------
-    y_true, y_proba, sample_weight, labels, y_pred
-        As in `log_loss`.
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Labels, or one-hot rows.
+    y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
+        One column per class in sorted order, or the probability of the positive class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    labels : array-like, optional
+        Every class; needed if `y_true` lacks some.
+    y_pred : array-like
+        A deprecated name for `y_proba`.
 
     Returns
     -------
     float
         NaN, with a warning, for a single sample.
+
+    See Also
+    --------
+    log_loss : The loss itself.
 
     Examples
     --------
@@ -150,11 +168,12 @@ def brier_score_loss(
 
     Parameters
     ----------
-    y_true : array of shape (n_samples,) or (n_samples, n_classes)
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
-    y_proba : array of shape (n_samples,) or (n_samples, n_classes)
+    y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
         The probability of `pos_label`, or one column per class in sorted order.
-    sample_weight : array of shape (n_samples,), optional
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     pos_label : label, optional
         The class of a single column. It is 1 for labels among 0 and 1 or -1 and 1, and the
         greatest for other numbers; strings need it given.
@@ -166,6 +185,15 @@ def brier_score_loss(
     Returns
     -------
     float
+
+    See Also
+    --------
+    d2_brier_score : Relative to a baseline.
+    log_loss : Harder on confident errors.
+
+    References
+    ----------
+    * Brier (1950). Verification of forecasts expressed in terms of probability.
 
     Examples
     --------
@@ -201,13 +229,25 @@ def d2_brier_score(
 
     Parameters
     ----------
-    y_true, y_proba, sample_weight, pos_label, labels
-        As in `brier_score_loss`.
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Labels, or one-hot rows.
+    y_proba : array-like of shape (n_samples, n_classes) or (n_samples,)
+        One column per class in sorted order, or the probability of the positive class.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    pos_label : label, optional
+        The class of a single column, as in `brier_score_loss`.
+    labels : array-like, optional
+        Every class; needed if `y_true` lacks some.
 
     Returns
     -------
     float
         With a warning, NaN for a single sample, and -inf or NaN for a single class.
+
+    See Also
+    --------
+    brier_score_loss : The loss itself.
 
     Examples
     --------

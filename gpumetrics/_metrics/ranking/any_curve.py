@@ -27,11 +27,16 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
     x : array-like of shape (n_points,)
         Never falling, or never rising.
     y : array-like of shape (n_points,)
+        The curve's height at each.
 
     Returns
     -------
     float
         NaN if a point is, as on the ROC curve of a single class.
+
+    See Also
+    --------
+    roc_auc_score : From the samples, without making the curve.
 
     Examples
     --------
@@ -72,19 +77,26 @@ def metric_at_thresholds(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,)
+        The true labels.
     y_score : array-like of shape (n_samples,)
+        Scores that rise with the positive class.
     metric_func : callable
         Called as `metric_func(y_true, y_pred, **metric_params)`, with predictions of 0 and 1.
         Numbers come in the library and on the device of `y_score`.
     sample_weight : array-like of shape (n_samples,), optional
         Passed on by keyword. Samples with weight 0 are left out.
     metric_params : dict, optional
+        More keywords for `metric_func`.
 
     Returns
     -------
     metric_values : array of shape (n_thresholds, ...)
     thresholds : array of shape (n_thresholds,)
         Falling.
+
+    See Also
+    --------
+    confusion_matrix_at_thresholds : The counts at all thresholds, from one sort.
 
     Examples
     --------

@@ -98,6 +98,7 @@ def roc_auc_score(
         Over the columns equally, or by their positives; all columns as one ranking; or each
         row of multilabel data as a ranking. None gives one value per column.
     sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
     max_fpr : float in (0, 1], optional
         Cover false positive rates up to this only, rescaled so that chance gives 0.5 and a
         perfect ranking 1 (McClish's correction). Not for more than two classes.
@@ -110,6 +111,17 @@ def roc_auc_score(
     -------
     float, or array of shape (n_columns,)
         NaN, with a warning, where positives or negatives are absent.
+
+    See Also
+    --------
+    roc_curve : The curve itself.
+    average_precision_score : More telling when positives are rare.
+
+    References
+    ----------
+    * McClish (1989). Analyzing a portion of the ROC curve.
+    * Hand and Till (2001). A simple generalisation of the area under the ROC curve for multiple
+      class classification problems.
 
     Examples
     --------
@@ -165,15 +177,22 @@ def average_precision_score(
         Scores that rise with the positive class; with more than two classes, one column per
         class in sorted order.
     average : {"macro", "weighted", "micro", "samples"} or None, default="macro"
-        As in `roc_auc_score`.
+        Over the columns equally, or by their positives; all columns as one ranking; or each row of
+        multilabel data as a ranking. None gives one value per column.
     pos_label : int, float, bool or str, default=1
         The positive one of two labels.
     sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
 
     Returns
     -------
     float, or array of shape (n_columns,)
         0, with a warning, where there are no positives.
+
+    See Also
+    --------
+    precision_recall_curve : The curve that it sums.
+    roc_auc_score : Does not depend on how common positives are.
 
     Examples
     --------

@@ -56,6 +56,7 @@ def confusion_matrix_at_thresholds(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,)
+        The true labels.
     y_score : array-like of shape (n_samples,)
         Scores that rise with the positive class.
     pos_label : int, float, bool or str, optional
@@ -70,6 +71,11 @@ def confusion_matrix_at_thresholds(
         True negatives, false positives, false negatives and true positives.
     thresholds : array of shape (n_thresholds,)
         Falling.
+
+    See Also
+    --------
+    roc_curve : Two rates of these counts.
+    metric_at_thresholds : Any metric at each threshold.
 
     Examples
     --------
@@ -109,8 +115,14 @@ def roc_curve(
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `confusion_matrix_at_thresholds`.
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_score : array-like of shape (n_samples,)
+        Scores that rise with the positive class.
+    pos_label : label, optional
+        The positive label. Needed unless the labels are 0 and 1, or -1 and 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts. One with weight 0 gives no threshold.
     drop_intermediate : bool, default=True
         Leave out each point that lies midway between its neighbours.
 
@@ -118,6 +130,15 @@ def roc_curve(
     -------
     fpr, tpr, thresholds : float64 arrays of shape (n_points,)
         The first threshold is infinity. A rate is NaN, with a warning, if its class is absent.
+
+    See Also
+    --------
+    roc_auc_score : The area under it.
+    gpumetrics.plot.roc : Draws it.
+
+    References
+    ----------
+    * Fawcett (2006). An introduction to ROC analysis.
 
     Examples
     --------
@@ -160,8 +181,14 @@ def precision_recall_curve(
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `confusion_matrix_at_thresholds`.
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_score : array-like of shape (n_samples,)
+        Scores that rise with the positive class.
+    pos_label : label, optional
+        The positive label. Needed unless the labels are 0 and 1, or -1 and 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts. One with weight 0 gives no threshold.
     drop_intermediate : bool, default=False
         Leave out each point whose recall is that of both its neighbours.
 
@@ -170,6 +197,11 @@ def precision_recall_curve(
     precision, recall : float64 arrays of shape (n_thresholds + 1,)
         They end with 1 and 0. With no positives, recall is 1 before that, with a warning.
     thresholds : array of shape (n_thresholds,)
+
+    See Also
+    --------
+    average_precision_score : The area under its steps.
+    gpumetrics.plot.precision_recall : Draws it.
 
     Examples
     --------
@@ -215,8 +247,14 @@ def det_curve(
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight
-        As in `confusion_matrix_at_thresholds`, but there must be exactly two classes.
+    y_true : array-like of shape (n_samples,)
+        The true labels, of exactly two classes.
+    y_score : array-like of shape (n_samples,)
+        Scores that rise with the positive class.
+    pos_label : label, optional
+        The positive label. Needed unless the labels are 0 and 1, or -1 and 1.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts. One with weight 0 gives no threshold.
     drop_intermediate : bool, default=False
         Leave out each point whose false negative rate is that of both its neighbours.
 
@@ -224,6 +262,14 @@ def det_curve(
     -------
     fpr, fnr, thresholds : float64 arrays of shape (n_points,)
         From the highest threshold with no false negatives to the lowest with no false positives.
+
+    See Also
+    --------
+    roc_curve : The true positive rate in place of the false negative rate.
+
+    References
+    ----------
+    * Martin et al. (1997). The DET curve in assessment of detection task performance.
 
     Examples
     --------

@@ -84,6 +84,11 @@ def mean_squared_error(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    root_mean_squared_error : In the unit of `y_true`.
+    r2_score : Relative to the variance.
+
     Examples
     --------
     >>> from gpumetrics import mean_squared_error
@@ -142,6 +147,10 @@ def root_mean_squared_error(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    mean_absolute_error : Less moved by large errors.
+
     Examples
     --------
     >>> from gpumetrics import root_mean_squared_error
@@ -187,6 +196,11 @@ def mean_absolute_error(
     Returns
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
+
+    See Also
+    --------
+    median_absolute_error : Not moved by outliers.
+    d2_absolute_error_score : Relative to a baseline.
 
     Examples
     --------
@@ -234,6 +248,10 @@ def mean_absolute_percentage_error(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    mean_squared_log_error : A relative error that allows zeros.
+
     Examples
     --------
     >>> from gpumetrics import mean_absolute_percentage_error
@@ -278,6 +296,10 @@ def mean_squared_log_error(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    root_mean_squared_log_error : Its square root.
+
     Examples
     --------
     >>> from gpumetrics import mean_squared_log_error
@@ -321,6 +343,10 @@ def root_mean_squared_log_error(
     Returns
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
+
+    See Also
+    --------
+    mean_squared_log_error : Its square.
 
     Examples
     --------
@@ -373,6 +399,14 @@ def mean_pinball_loss(
     Returns
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
+
+    See Also
+    --------
+    d2_pinball_score : Relative to a baseline.
+
+    References
+    ----------
+    * Koenker and Bassett (1978). Regression quantiles.
 
     Examples
     --------
@@ -431,6 +465,10 @@ def median_absolute_error(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    mean_absolute_error : Streams in fixed memory.
+
     Examples
     --------
     >>> from gpumetrics import median_absolute_error
@@ -459,6 +497,10 @@ def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     Returns
     -------
     float
+
+    See Also
+    --------
+    median_absolute_error : The typical one.
 
     Examples
     --------
@@ -497,6 +539,10 @@ def mean_tweedie_deviance(
     -------
     float
 
+    See Also
+    --------
+    d2_tweedie_score : Relative to a baseline.
+
     Examples
     --------
     >>> from gpumetrics import mean_tweedie_deviance
@@ -523,6 +569,10 @@ def mean_poisson_deviance(
     -------
     float
 
+    See Also
+    --------
+    mean_tweedie_deviance : For any power.
+
     Examples
     --------
     >>> from gpumetrics import mean_poisson_deviance
@@ -548,6 +598,10 @@ def mean_gamma_deviance(
     Returns
     -------
     float
+
+    See Also
+    --------
+    mean_tweedie_deviance : For any power.
 
     Examples
     --------

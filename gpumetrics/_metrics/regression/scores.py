@@ -116,6 +116,11 @@ def r2_score(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    explained_variance_score : Forgives a constant bias.
+    d2_absolute_error_score : The same idea for absolute errors.
+
     Examples
     --------
     >>> from gpumetrics import r2_score
@@ -176,6 +181,10 @@ def explained_variance_score(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    r2_score : Counts a bias as error.
+
     Examples
     --------
     >>> from gpumetrics import explained_variance_score
@@ -221,6 +230,10 @@ def d2_tweedie_score(
     Returns
     -------
     float
+
+    See Also
+    --------
+    mean_tweedie_deviance : The loss itself.
 
     Examples
     --------
@@ -277,6 +290,15 @@ def d2_pinball_score(
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
 
+    See Also
+    --------
+    mean_pinball_loss : The loss itself.
+
+    References
+    ----------
+    * Koenker and Machado (1999). Goodness of fit and related inference processes for quantile
+      regression.
+
     Examples
     --------
     >>> from gpumetrics import d2_pinball_score
@@ -322,6 +344,10 @@ def d2_absolute_error_score(
     Returns
     -------
     float, or an array of shape (n_outputs,) for "raw_values"
+
+    See Also
+    --------
+    mean_absolute_error : The loss itself.
 
     Examples
     --------

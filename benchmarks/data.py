@@ -23,19 +23,23 @@ def labels(rows, classes=10):
     return true, np.where(generator.random(rows, np.float32) < 0.8, true, guesses)
 
 
+def signed_labels(rows):
+    return tuple(2 * codes - 1 for codes in labels(rows, 2))
+
+
 def string_labels(rows):
     names = np.array([f"class {index}" for index in range(10)])
     return tuple(names[codes] for codes in labels(rows))
 
 
-def scores(rows, dtype=np.float32, positives=0.5, decimals=None):
+def scores(rows, dtype=np.float32, positives=0.5, decimals=None, negative=0):
     """Binary labels and probabilities."""
     generator = _generator()
     is_positive = generator.random(rows, np.float32) < positives
     is_positive[:2] = False, True
     probabilities = 1 / (1 + np.exp(-generator.standard_normal(rows, dtype) - is_positive))
     rounded = probabilities if decimals is None else probabilities.round(decimals)
-    return is_positive.astype(np.int64), rounded
+    return np.where(is_positive, 1, negative), rounded
 
 
 def logits(rows, classes=10):

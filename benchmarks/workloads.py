@@ -214,10 +214,22 @@ GPU = {
             for base in (CONFUSION, F1, MSE, R2)
         ),
         replace(AUC, rows=10**8, target=4),
-        replace(EUCLIDEAN, rows=10**6, target=3, seconds_target=3),
+        _varied(AUC, "ROC AUC, {n} rows, labels ±1", rows=10**8, negative=-1),
+        _varied(AUC, "ROC AUC, {n} rows, weights", rows=10**8, weighted=True),
+        Workload(
+            "ROC curve, {n} rows", "roc_curve", data.scores, 10**8, {"drop_intermediate": False}
+        ),
+        Workload(
+            "F1, {n} rows, labels ±1",
+            "f1_score",
+            data.signed_labels,
+            10**8,
+            only_peer="scikit-learn",
+        ),
         replace(UPDATE, numpy_target=None),
         replace(AP, rows=10**8, target=None),
         replace(CALINSKI, target=None),
         replace(DAVIES, target=None),
+        replace(EUCLIDEAN, rows=10**6, target=3, seconds_target=3),  # last: its peers are slow
     ]
 }

@@ -1,5 +1,6 @@
 """torchmetrics with validation off. Its AMI, a Python loop over every term, is left out."""
 
+import math
 from functools import partial
 
 from torchmetrics import MetricCollection, classification
@@ -22,6 +23,16 @@ def _auc(device, true, scores, multi_class=None):
     if multi_class:
         return _multiclass(classify.multiclass_auroc, device, true, scores)
     return _binary(classify.binary_auroc, device, true, scores)
+
+
+def _roc(device, true, scores, drop_intermediate):
+    def call(curve):
+        false_rates, true_rates, thresholds = curve()
+        thresholds[0] = math.inf  # where torchmetrics has 1
+        return false_rates, true_rates, thresholds
+
+    curves = [] if drop_intermediate else _binary(classify.binary_roc, device, true, scores)
+    return [partial(call, curve) for curve in curves]
 
 
 def _predictions_first(function, device, true, pred):
@@ -49,6 +60,7 @@ TASKS = {
     "confusion_matrix": partial(_multiclass, classify.multiclass_confusion_matrix),
     "f1_score": partial(_multiclass, classify.multiclass_f1_score),
     "roc_auc_score": _auc,
+    "roc_curve": _roc,
     "average_precision_score": partial(_binary, classify.binary_average_precision),
     "mean_squared_error": partial(_predictions_first, regression.mean_squared_error),
     "r2_score": partial(_predictions_first, regression.r2_score),

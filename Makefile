@@ -11,8 +11,11 @@ PYTEST := $(TEST) -m pytest -q
 SKLEARN_SUITE := $(PYTEST) -c /dev/null -p no:cacheprovider -p tests.sklearn_suite.plugin \
 	--disable-warnings --min-passed 2445 --pyargs sklearn.metrics.cluster.tests \
 	$(addprefix sklearn.metrics.tests.test_,classification common ranking regression score_objects)
-# ",cuda13" or ",cuda12" where there is a driver, by the CUDA version that it reports.
-CUDA_EXTRA = $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \(1[23]\).*/,cuda\1/p')
+# The demo's extra is cuda13, cuda12 or none. Its environment has no torch to match, so the driver
+# decides, unless told otherwise: `make demo CUDA=12`.
+CUDA = $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
+	| awk -F. 'NR == 1 && $$1 + 0 >= 525 { print ($$1 >= 580 ? 13 : 12) }')
+CUDA_EXTRA = $(CUDA:%=,cuda%)
 
 .PHONY: demo test lint test-host test-cuda test-sklearn test-sklearn-array-api benchmark
 

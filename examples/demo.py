@@ -162,10 +162,10 @@ def compare(name, data, options, to_device, *, their_repeats=3, tolerance=1e-9):
     )
 
 
-def large_silhouette(to_device):
-    X, labels = datasets.make_blobs(20_000, 64, centers=10, cluster_std=4, random_state=0)
+def large_silhouette(to_device, points):
+    X, labels = datasets.make_blobs(points, 64, centers=10, cluster_std=4, random_state=0)
     data = X.astype(np.float32), labels
-    print("\n20,000 × 64 float32 points in 10 clusters, tile by tile")
+    print(f"\n{points:,} × 64 float32 points in 10 clusters, tile by tile")
     compare("silhouette_score", data, {}, to_device, their_repeats=1, tolerance=1e-6)
     tracemalloc.start()
     gpumetrics.silhouette_score(*map(to_device, data))
@@ -181,13 +181,17 @@ def score_real_data(to_device):
             compare(*row, to_device)
 
 
-def main():
-    from examples.gallery import save_plots
-
+def score_on_best_device(points=20_000):
     device, to_device = best_device()
     print(f"gpumetrics {gpumetrics.__version__} on {device}\n")
     score_real_data(to_device)
-    large_silhouette(to_device)
+    large_silhouette(to_device, points)
+
+
+def main():
+    from examples.gallery import save_plots
+
+    score_on_best_device()
     save_plots(PLOTS)
     print(f"\nEvery value agrees with scikit-learn {sklearn.__version__}. Plots are in {PLOTS}/.")
 

@@ -7,6 +7,7 @@ import torch
 
 from examples import demo, grid_search
 from tests.agreement import assert_agrees
+from tests.emulation import device, inventory
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -32,9 +33,33 @@ def test_grid_search_scores_as_with_scikit_learns_scorer():
     assert_agrees(ours["mean_test_score"], theirs["mean_test_score"])
 
 
+@pytest.mark.parametrize("backend", ["numpy", "numba", "torch-native"], indirect=True)
 def test_demo_prints_the_known_values(backend, capsys):
     demo.score_real_data(backend.array)
+    assert_has_the_known_values(capsys.readouterr().out)
+
+
+@pytest.mark.cuda
+def test_demo_finds_the_gpu_and_runs_our_kernels_there(capsys, monkeypatch, pytestconfig):
+    compare, our_kernels = demo.compare, inventory.global_functions()
+
+    def compare_and_watch(name, *arguments, **options):
+        with device.recording() as log:
+            compare(name, *arguments, **options)
+        launched = {launch.partition("<")[0] for launch in log.launches}
+        assert launched & our_kernels or name == "auc", name  # that is a trapezoid over a curve
+
+    if pytestconfig.emulated:
+        monkeypatch.setattr(demo, "compare", compare_and_watch)
+    demo.score_on_best_device(points=300)  # it stops at a value that is not scikit-learn's
+
     printed = capsys.readouterr().out
+    assert "through CuPy" in printed
+    assert "300 × 64 float32 points" in printed
+    assert_has_the_known_values(printed)
+
+
+def assert_has_the_known_values(printed):
     for name, value in [
         ("confusion_matrix", r"\[\[2, 1\], \[1, 2\]\]"),
         ("f1_score", "0.6667"),

@@ -5,6 +5,8 @@ import pytest
 from tests import emulation
 from tests.backends import BACKENDS, column
 
+pytest_plugins = ["tests.gpu_libraries"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--cuda", action="store_true", help="run the CUDA tests, and only those")

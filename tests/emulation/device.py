@@ -10,6 +10,7 @@ import sys
 
 from tests.emulation import cython_hooks
 from tests.emulation.arguments import check_arguments
+from tests.emulation.hazards import Hazards, Lease
 from tests.emulation.libraries import Cublas, Thrust
 from tests.emulation.recording import Log
 from tests.emulation.runtime import Runtime
@@ -29,7 +30,7 @@ def install(sanitizer=None):
 
     from cupy_backends.cuda.api import driver, runtime
 
-    _runtime = Runtime(runtime, sanitizer)
+    _runtime = Runtime(runtime, sanitizer, _errors.append)
     for api in (runtime, driver):
         for name in api.__pyx_capi__.keys() & vars(Runtime).keys():
             cython_hooks.replace(api, name, getattr(_runtime, name), _errors.append)
@@ -64,6 +65,51 @@ def recording():
         yield log
     finally:
         _runtime.logs = [other for other in _runtime.logs if other is not log]
+
+
+@contextlib.contextmanager
+def checked_streams():
+    """Switch CuPy's memory pool on, and check the order of all work on the arrays made inside."""
+    import cupy
+
+    pool = cupy.cuda.MemoryPool()
+    hazards = _runtime.hazards = Hazards(_runtime.streams, _errors.append)
+
+    def allocate(size):
+        memory = pool.malloc(size)
+        if not size:
+            return memory
+        lease = Lease(hazards, memory, size, _runtime.stream(cupy.cuda.get_current_stream().ptr))
+        return cupy.cuda.MemoryPointer(
+            cupy.cuda.UnownedMemory(memory.ptr, size, lease, memory.device_id), 0
+        )
+
+    cupy.cuda.set_allocator(allocate)
+    try:
+        yield
+        check_freed_memory()
+    finally:
+        cupy.cuda.set_allocator(None)
+        _runtime.hazards = None
+        pool.free_all_blocks()
+    check()
+
+
+def check_freed_memory():
+    """Report the freed arrays that are not safe to reuse yet, as an allocation would."""
+    _runtime.hazards.check_freed()
+
+
+def bytes_in_use():
+    """The size of the living arrays that were made in `checked_streams`."""
+    return _runtime.hazards.bytes_in_use()
+
+
+def queue(name, addresses, work):
+    """Run `work()`, which stands in for a library's kernel, on CuPy's current stream."""
+    import cupy
+
+    _runtime.queue(name, cupy.cuda.get_current_stream().ptr, addresses, work)
 
 
 @contextlib.contextmanager
@@ -116,6 +162,6 @@ def _replace_libraries():
     from cupy.cuda import thrust
     from cupy_backends.cuda import libs
 
-    sorts = Thrust(_runtime)
+    sorts = Thrust(queue)
     thrust.sort, thrust.argsort, thrust.lexsort = sorts.sort, sorts.argsort, sorts.lexsort
-    libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = Cublas(_runtime)
+    libs.cublas = sys.modules[f"{libs.__name__}.cublas"] = Cublas(queue)

@@ -6,33 +6,33 @@ from tests.emulation.memory import view
 
 
 class Library:
-    def __init__(self, runtime):
-        self._runtime = runtime
-
-    def _record(self, name):
-        import cupy
-
-        self._runtime.record_launch(name, cupy.cuda.get_current_stream().ptr)
+    def __init__(self, queue):
+        self._queue = queue
 
 
 class Thrust(Library):
     """Stable sorts along the last axis, with NaN last."""
 
     def sort(self, dtype, data, keys, shape):
-        self._record("thrust::sort")
-        self._sortable(data, dtype, shape).sort(kind="stable")
+        values = self._sortable(data, dtype, shape)
+        self._queue("thrust::sort", [data], lambda: values.sort(kind="stable"))
 
     def argsort(self, dtype, indices, data, keys, shape):
-        self._record("thrust::argsort")
         values = self._sortable(data, dtype, shape)
-        view(indices, np.intp, shape)[...] = values.argsort(kind="stable")
-        values.sort(kind="stable")  # Thrust sorts the keys along with the indices
+
+        def work():
+            view(indices, np.intp, shape)[...] = values.argsort(kind="stable")
+            values.sort(kind="stable")  # Thrust sorts the keys along with the indices
+
+        self._queue("thrust::argsort", [indices, data], work)
 
     def lexsort(self, dtype, indices, keys, key_count, size):
-        self._record("thrust::lexsort")
-        view(indices, np.intp, size)[...] = np.lexsort(
-            self._sortable(keys, dtype, (key_count, size))
-        )
+        values = self._sortable(keys, dtype, (key_count, size))
+
+        def work():
+            view(indices, np.intp, size)[...] = np.lexsort(values)
+
+        self._queue("thrust::lexsort", [indices, keys], work)
 
     def _sortable(self, address, dtype, shape):
         if np.dtype(dtype).kind not in "biufc":
@@ -65,12 +65,14 @@ class Cublas(Library):
 
     def _multiply(self, op_a, op_b, m, n, k, a, b, c, batches):
         """c = a @ b: CuPy always passes alpha = 1 and beta = 0."""
-        self._record("cublas::gemm")
-        with np.errstate(all="ignore"):
-            product = self._matrices(a, op_a, batches, m, k) @ self._matrices(
-                b, op_b, batches, k, n
-            )
-        self._matrices(c, self.CUBLAS_OP_N, batches, m, n)[...] = product
+
+        def work():
+            left = self._matrices(a, op_a, batches, m, k)
+            with np.errstate(all="ignore"):
+                product = left @ self._matrices(b, op_b, batches, k, n)
+            self._matrices(c, self.CUBLAS_OP_N, batches, m, n)[...] = product
+
+        self._queue("cublas::gemm", [a[0], b[0], c[0]], work)
 
     def _matrices(self, operand, op, batches, rows, columns):
         address, data_type, leading, batch_stride = operand

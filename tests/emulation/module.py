@@ -4,6 +4,7 @@ import ctypes
 import functools
 import math
 import re
+import struct
 
 from tests.emulation import compiler
 from tests.emulation.arguments import Parameter
@@ -14,6 +15,7 @@ MAX_GRID = (2**31 - 1, 65535, 65535)
 DEFAULT_SHARED_BYTES = 48 * 1024
 OPT_IN_SHARED_BYTES = 64 * 1024  # sm_75, the smallest of the supported GPUs
 
+POINTER = struct.Struct("P")
 GLOBAL_FUNCTION = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
 
 
@@ -51,7 +53,7 @@ class Function:
         self.parameters = entry.parameters[: entry.parameter_count]
         self.max_dynamic_shared_bytes = DEFAULT_SHARED_BYTES
         self._entry = entry
-        is_from_cupy = build is compiler.CUPY
+        self._is_from_cupy = is_from_cupy = build is compiler.CUPY
         self._traits = {
             "flush_denormals": _flushes_denormals(source if is_from_cupy else name),
             # Hardware tolerates this and CuPy's scans rely on it, but CUDA does not promise it.
@@ -59,8 +61,24 @@ class Function:
             "is_sanitized": build in compiler.SANITIZED.values(),
         }
 
-    def launch(self, grid, block, shared_bytes, arguments, seed):
-        """Run the grid. `arguments` is the address of an array of pointers to their values."""
+    def copy_arguments(self, address):
+        """The bytes of each argument, from the address of an array of pointers to them."""
+        pointers = (ctypes.c_void_p * len(self.parameters)).from_address(address)
+        return [
+            ctypes.string_at(pointer, POINTER.size if parameter.is_pointer else parameter.size)
+            for pointer, parameter in zip(pointers, self.parameters, strict=True)
+        ]
+
+    def possible_addresses(self, values):
+        """Each word of the arguments. CuPy's structs start with theirs, and may end in junk."""
+        for value in values:
+            words = len(value) // POINTER.size
+            for index in range(min(words, 1) if self._is_from_cupy else words):
+                yield POINTER.unpack_from(value, index * POINTER.size)[0]
+
+    def launch(self, grid, block, shared_bytes, values, seed):
+        """Run the grid on the bytes of its arguments."""
+        arguments = (ctypes.c_char_p * len(values))(*values)
         self._check_limits(grid, block, shared_bytes)
         options = LaunchOptions(grid, block, shared_bytes, seed, **self._traits)
         if error := _scheduler_launch()(self._entry, options, arguments):

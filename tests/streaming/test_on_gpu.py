@@ -1,7 +1,5 @@
 """An update never stalls the GPU, and its state follows devices and streams."""
 
-import functools
-
 import numpy as np
 import pytest
 
@@ -59,26 +57,20 @@ def test_an_update_is_one_launch_per_statistic_and_no_sync(name, masked):
     assert len(log.launches) == statistics
 
 
-@pytest.mark.real_gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize("name", FIXED_SIZE)
-def test_updates_replay_from_a_cuda_graph(name, pytestconfig):
-    import cupy
-
+def test_updates_replay_from_a_cuda_graph(name, cupy, checked_streams):
     metrics, options, host_data, _ = FIXED_SIZE[name]
-    data = [*map(cupy.asarray, host_data)]
     accumulator = gm.Accumulator(metrics, **options)
-    accumulator.update(*(array[:9] for array in data))
-    cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        accumulator.update(*data)  # compiles, which a capture may not
-        if pytestconfig.on_real_gpu:
-            stream.begin_capture()
-            accumulator.update(*data)
-            replay = stream.end_capture().launch
-        else:  # the emulated device has no graphs
-            replay = functools.partial(accumulator.update, *data)
+        data = [*map(cupy.asarray, host_data)]
+        accumulator.update(*(array[:9] for array in data))
+        accumulator.update(*data)
+        stream.begin_capture()
+        accumulator.update(*data)
+        graph = stream.end_capture()
         for _ in range(3):
-            replay()
+            graph.launch()
         results = accumulator.compute()
     everything = (np.concatenate([array[:9], *[array] * 4]) for array in host_data)
     assert_agrees(results, gm.evaluate(metrics, *everything, **options))

@@ -24,7 +24,7 @@ def namespace(array: Array) -> Namespace:
 
 def device_of(array: Array) -> Any:
     """What to pass as `device=` to create an array beside this one."""
-    return "cpu" if isinstance(array, np.ndarray) else compat.device(array)
+    return "cpu" if isinstance(array, np.ndarray) else compat.device(_first_shard(array))
 
 
 def size_of(array: Array) -> int:
@@ -58,19 +58,44 @@ def is_foreign(value: object) -> bool:
     )
 
 
+def is_sharded(array: Array) -> bool:
+    """Whether this is a JAX array split or replicated over devices, which DLPack refuses."""
+    return hasattr(array, "is_fully_addressable") and array.sharding.num_devices > 1
+
+
+def on_one_device(array: Array) -> Array:
+    """A sharded array is gathered on the first of its devices."""
+    if not is_sharded(array):
+        return array
+    if array.is_fully_replicated:
+        return _first_shard(array)
+    return sys.modules["jax"].device_put(array, device_of(array))
+
+
+def _first_shard(array: Array) -> Array:
+    if not is_sharded(array):
+        return array
+    if not (array.is_fully_addressable or array.is_fully_replicated):
+        raise ValueError(
+            "Parts of a JAX array are held by other processes. Gather it, or give each process's "
+            "addressable_shards to an Accumulator and merge those."
+        )
+    return min(array.addressable_shards, key=lambda shard: shard.device.id).data
+
+
 def is_on_host(array: Array) -> bool:
     if not is_foreign(array):
         return True
     if is_torch(array):
         return bool(array.device.type == "cpu")
-    return array.__dlpack_device__()[0] in _DLPACK_HOST
+    return _first_shard(array).__dlpack_device__()[0] in _DLPACK_HOST
 
 
 def gpu_index(array: Array) -> int | None:
     """The CUDA device that holds the array, if one does."""
     if is_torch(array):
         return int(array.device.index) if array.device.type == "cuda" else None
-    kind, index = array.__dlpack_device__()
+    kind, index = _first_shard(array).__dlpack_device__()
     return int(index) if kind in _DLPACK_CUDA else None
 
 
@@ -106,7 +131,9 @@ def to_numpy(array: Array) -> HostArray:
     if is_torch(array):
         return (array.float() if _is_exotic_float(array.dtype) else array).numpy(force=True)
     if is_cupy(array):
-        host = array.get()
+        # `get` takes the current device's stream, and forgets a `stream.use()` if it must pack.
+        with array.device:
+            host = array.astype(array.dtype, order="C", copy=False).get()
     elif is_foreign(array) and not compat.is_jax_array(array):  # DLPack to NumPy lacks bfloat16
         host = np.from_dlpack(array, device=None if is_on_host(array) else "cpu")
     else:

@@ -1,12 +1,8 @@
 """Where a call runs, and how its arrays get there."""
 
-import collections
-import contextlib
-import importlib.util
 import sys
-import threading
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,15 +17,22 @@ _COPY_COST = 16
 # ...and launches and syncs as much as this many in all.
 _GPU_OVERHEAD = 2e7
 
+Taker = Callable[[Array], Array]
+
 
 class Place:
     """The host. Every place is a context manager, inside which `take` brings arrays to it."""
 
     name = "cpu"
     is_host = True
+    stream_key: Hashable = None  # tells the streams of one device apart
 
     def take(self, array: Array) -> Array:
         return array if isinstance(array, np.ndarray) else libraries.to_numpy(array)
+
+    def taker(self, example: Array) -> Taker:
+        """`take` for arrays of this type, dtype and device, with its choices made once."""
+        return self.take
 
     def follow(self, earlier: "Place") -> None:
         """Order the work to come after all that was queued at an earlier place."""
@@ -38,6 +41,14 @@ class Place:
     def now(self) -> "Place":
         """The same device, on the stream that is current now."""
         return self
+
+    def current_stream_key(self) -> Hashable:
+        """The `stream_key` of `now()`, for a fraction of the cost."""
+        return None
+
+    def is_capturing(self) -> bool:
+        """Whether work here is being recorded in a CUDA graph, and not run."""
+        return False
 
     def wait(self) -> None:
         """Block until the work queued here is done."""
@@ -65,15 +76,18 @@ class NativePlace(Place):
         self._stream: Any = None
         if self._torch and device.type == "cuda":
             self._stream = self._torch.cuda.current_stream(device)
-        self._entered = contextlib.ExitStack()
+        self.stream_key = self.current_stream_key()
+        self._modes: list[Any] = []
 
     def __enter__(self) -> Self:
         if self._torch:  # a state made in inference mode could not be added to outside it
-            self._entered.enter_context(self._torch.inference_mode(False))
+            self._modes.append(mode := self._torch.inference_mode(False))
+            mode.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._entered.close()
+        if self._torch:
+            self._modes.pop().__exit__(*exception)
 
     def follow(self, earlier: Place) -> None:
         if not (isinstance(earlier, NativePlace) and earlier.name == self.name):
@@ -84,106 +98,59 @@ class NativePlace(Place):
     def now(self) -> Place:
         return NativePlace(self._anchor)
 
+    def current_stream_key(self) -> Hashable:
+        return (
+            None if self._stream is None else self._torch.cuda.current_stream(self._anchor.device)
+        )
+
     def wait(self) -> None:
         if self._stream is not None:
             self._stream.synchronize()
 
     def take(self, array: Array) -> Array:
-        array = array.detach() if libraries.is_torch(array) else array
+        array = array.detach() if libraries.is_torch(array) else libraries.on_one_device(array)
         return libraries.convert_like(array, self._anchor)
 
 
-class _TorchStream(NamedTuple):
-    handle: int
+class StreamTrail:
+    """The streams that have worked on some arrays which outlive a call, such as a state.
 
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self.handle
+    A pool gives freed memory at once to the stream that allocated it, so each of these streams must
+    wait for the latest work when an array goes. The arrays' owner holds the trail, and drops it
+    with them.
+    """
 
+    def __init__(self) -> None:
+        self.place = HOST
+        self._visited: dict[Hashable, Place] = {}
+        self._latest: dict[Hashable, Place] = {}
 
-class CupyPlace(Place):
-    """One GPU, on torch's current stream if a tensor is among the data, else on CuPy's."""
+    def move_to(self, place: Place) -> None:
+        """Order the work at `place` after all so far."""
+        for earlier in self._latest.values():
+            place.follow(earlier)
+        key = place.name, place.stream_key
+        self._visited[key] = self.place = place
+        # A stream that captures has waited for nothing.
+        self._latest = (self._latest if place.is_capturing() else {}) | {key: place}
 
-    is_host = False
+    def settle(self) -> None:
+        """Call after work that freed some of the arrays."""
+        for place in self._visited.values():
+            for latest in self._latest.values():
+                if place is not latest and place.name == latest.name:
+                    place.follow(latest)
 
-    def __init__(self, index: int, *, on_torch_stream: bool) -> None:
-        import cupy
-
-        self.name = f"cuda:{index}"
-        self._cupy, self._index, self._on_torch_stream = cupy, index, on_torch_stream
-        self._cupy_stream = self._stream = cupy.cuda.get_current_stream(index)
-        if on_torch_stream:
-            handle = sys.modules["torch"].cuda.current_stream(index).cuda_stream
-            if handle != self._stream.ptr:
-                self._stream = cupy.cuda.Stream.from_external(_TorchStream(handle))
-        self._borrowed: list[Array] = []
-        self._entered: list[contextlib.ExitStack] = []
-
-    def __enter__(self) -> Self:
-        self._entered.append(stack := contextlib.ExitStack())
-        stack.enter_context(self._cupy.cuda.Device(self._index))
-        stack.enter_context(self._stream)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        with self._entered.pop():
-            _keep_until_read(self._stream, self._borrowed)
-            self._borrowed = []
-
-    def take(self, array: Array) -> Array:
-        if libraries.is_on_host(array) or libraries.gpu_index(array) != self._index:
-            # Copied first: CuPy reads pinned memory later, when its owner may have reused it.
-            return self._cupy.asarray(np.array(libraries.to_numpy(array), order="C"))
-        if libraries.is_cupy(array):
-            self._queue_after(self._cupy_stream)
-            return array
-        if libraries.is_floating(array) and not _cupy_has_dtype(libraries.dtype_name(array)):
-            xp = libraries.namespace(array)
-            array = xp.astype(array, xp.float32)
-        if libraries.is_torch(array):
-            return self._cupy.from_dlpack(array.detach())
-        self._borrowed.append(view := self._cupy.from_dlpack(array))
-        return view
-
-    def follow(self, earlier: Place) -> None:
-        if isinstance(earlier, CupyPlace) and earlier.name == self.name:
-            self._queue_after(earlier._stream)
-        else:
-            earlier.wait()
-
-    def now(self) -> Place:
-        return CupyPlace(self._index, on_torch_stream=self._on_torch_stream)
-
-    def wait(self) -> None:
-        with self._cupy.cuda.Device(self._index):
-            self._stream.synchronize()
-
-    def _queue_after(self, stream: Any) -> None:
-        # A graph being captured may not depend on work outside it.
-        if stream.ptr != self._stream.ptr and not self._stream.is_capturing():
-            self._stream.wait_event(stream.record())
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            self.settle()
 
 
-def _cupy_has_dtype(name: str) -> bool:
-    if name == "bfloat16":
-        return "ml_dtypes" in sys.modules or importlib.util.find_spec("ml_dtypes") is not None
-    return name in ("float16", "float32", "float64")
+def choose_place(arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = True) -> Place:
+    """Where to work on these arrays (None is passed over), at `cost` operations per element.
 
-
-_in_flight: collections.deque[tuple[Any, list[Array]]] = collections.deque()
-_in_flight_lock = threading.Lock()
-
-
-def _keep_until_read(stream: Any, borrowed: list[Array]) -> None:
-    """JAX does not share its stream, and would reuse memory that our kernels have yet to read."""
-    if borrowed:
-        with _in_flight_lock:
-            _in_flight.append((stream.record(), borrowed))
-            while _in_flight and _in_flight[0][0].done:
-                _in_flight.popleft()
-
-
-def choose_place(arrays: Sequence[Array], *, cost: float = 1) -> Place:
-    """Where to work on these arrays (None is passed over), at `cost` operations per element."""
+    Leaving a place may wait for the GPU to give JAX its arrays back, unless `may_wait` is false.
+    """
     request = requested_device()
     remote = [
         array
@@ -193,11 +160,11 @@ def choose_place(arrays: Sequence[Array], *, cost: float = 1) -> Place:
     if request == "cpu" or (request == "input" and not remote):
         return HOST
     if request.startswith("cuda"):
-        return _requested_gpu(request, remote)
+        return _requested_gpu(request, remote, may_wait)
     if remote:
-        return _place_of(remote)
+        return _place_of(remote, may_wait)
     if _repays_copy(arrays, cost) and cuda_problem() is None:
-        return _requested_gpu("cuda", [])
+        return _requested_gpu("cuda", [], may_wait)
     return HOST
 
 
@@ -206,7 +173,7 @@ def _repays_copy(arrays: Sequence[Array], cost: float) -> bool:
     return (cost - _COPY_COST) * elements > _GPU_OVERHEAD
 
 
-def _requested_gpu(request: str, remote: list[Array]) -> Place:
+def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> Place:
     if problem := cuda_problem():
         raise RuntimeError(f"The device {request!r} was asked for but cannot be used: {problem}")
     runtime = sys.modules["cupy"].cuda.runtime
@@ -216,15 +183,17 @@ def _requested_gpu(request: str, remote: list[Array]) -> Place:
         raise RuntimeError(
             f"The device {request!r} was asked for, but the GPUs here are 0 to {count - 1}."
         )
-    return _cupy_place(index, remote)
+    return _cupy_place(index, remote, may_wait)
 
 
-def _cupy_place(index: int, remote: list[Array]) -> Place:
-    tensors = filter(libraries.is_torch, remote)
-    return CupyPlace(index, on_torch_stream=index in map(libraries.gpu_index, tensors))
+def _cupy_place(index: int, remote: list[Array], may_wait: bool) -> Place:
+    from gpumetrics._arrays.cupy_place import CupyPlace
+
+    has_tensors = index in map(libraries.gpu_index, filter(libraries.is_torch, remote))
+    return CupyPlace(index, on_torch_stream=has_tensors, may_wait=may_wait)
 
 
-def _place_of(remote: list[Array]) -> Place:
+def _place_of(remote: list[Array], may_wait: bool) -> Place:
     indices = {libraries.gpu_index(array) for array in remote}
     if len(indices) > 1:
         names = " and ".join(sorted({_device_name(array) for array in remote}))
@@ -234,7 +203,7 @@ def _place_of(remote: list[Array]) -> Place:
         )
     index, example = indices.pop(), remote[0]
     if index is not None and cuda_problem() is None:
-        return _cupy_place(index, remote)
+        return _cupy_place(index, remote, may_wait)
     if not libraries.is_cupy(example) and libraries.has_64_bit_types(example):
         return NativePlace(example)
     reason = "Its library has no 64-bit types there." if index is None else cuda_problem()

@@ -116,7 +116,7 @@ class Accumulator:
         plan, store = self._plan, self._store
         token = dispatch.earlier_work.set(self._elements)
         try:
-            with choose_place(arguments.arrays, cost=cost) as place:
+            with choose_place(arguments.arrays, cost=cost, may_wait=False) as place:
                 batch = make_batch(arguments, place, plan.options, sparse=plan.takes_sparse)
                 kind = self._check(batch, y_pred)
                 store.move_to(place)

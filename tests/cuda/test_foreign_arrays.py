@@ -1,16 +1,20 @@
 """torch and JAX arrays on a GPU reach CuPy with no copy, and results go back to their library."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._arrays.cuda_status import cuda_problem
+from gpumetrics._arrays import placement
+from gpumetrics._arrays.cuda_status import CudaProblem, cuda_problem
 from gpumetrics._arrays.placement import choose_place
 from tests.agreement import assert_agrees
+from tests.dtypes import numpy_dtype
 from tests.emulation import device
 
-pytestmark = pytest.mark.emulated
+pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("checked_streams")]
 
 RNG = np.random.default_rng(0)
 LABELS = RNG.integers(2, size=2000)
@@ -24,29 +28,11 @@ def _probed():
     assert cuda_problem() is None
 
 
-@pytest.fixture
-def jax(monkeypatch):
-    from tests.emulation.stand_ins import Jax, JaxArray
-
-    monkeypatch.setattr("array_api_compat.is_jax_array", lambda value: isinstance(value, JaxArray))
-    return Jax()
-
-
-@pytest.fixture(params=["cupy", "torch", "jax", "jax-x64"])
-def to_gpu(request, cupy, jax):
-    """`to_gpu(host_array, index)`, for each library in turn."""
-    from tests.emulation.stand_ins import Jax
-
-    def to_cupy(values, index=0):
-        with cupy.cuda.Device(index):
-            return cupy.asarray(values)
-
-    if request.param == "torch":
-        torch = request.getfixturevalue("torch_cuda")
-        return lambda values, index=0: torch.asarray(values, device=f"cuda:{index}")
-    return {"cupy": to_cupy, "jax": jax.asarray, "jax-x64": Jax(enable_x64=True).asarray}[
-        request.param
-    ]
+@pytest.fixture(params=[0, 1])
+def index(request):
+    if request.param:
+        request.getfixturevalue("two_gpus")
+    return request.param
 
 
 def assert_mean_squared_error_is_right(y_true, y_pred):
@@ -54,7 +40,11 @@ def assert_mean_squared_error_is_right(y_true, y_pred):
     assert_agrees(gpumetrics.mean_squared_error(y_true, y_pred), expected)
 
 
-@pytest.mark.parametrize("index", [0, 1])
+def test_arrays_are_scored_on_any_gpu(to_gpu, index):
+    assert_mean_squared_error_is_right(to_gpu(LABELS, index), to_gpu(SCORES, index))
+
+
+@pytest.mark.emulated
 def test_work_runs_on_the_gpu_of_the_data_and_only_a_summary_moves(cupy, to_gpu, index):
     arrays = to_gpu(LABELS, index), to_gpu(SCORES, index)
     with device.recording() as log:
@@ -79,16 +69,53 @@ def test_a_strided_tensor_that_requires_grad_is_read_in_place(torch_cuda, dtype)
     assert scores.requires_grad
 
 
-def test_a_jax_array_is_read_in_place_after_its_producer(jax):
-    scores = jax.asarray(SCORES)
-    with device.recording() as log, choose_place([scores]) as place:
-        assert place.take(scores).data.ptr == scores.as_cupy.data.ptr
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_a_jax_array_is_read_in_place(jax_cuda, dtype):
+    scores = jax_cuda.asarray(SCORES.astype(numpy_dtype(dtype)))
+    with choose_place([scores]) as place:
+        taken = place.take(scores)
 
-    assert [awaited for _, awaited in log.waits] == [jax.streams[0].ptr]
-    assert log.syncs == []
+    assert (taken.data.ptr, taken.dtype.name) == (scores.unsafe_buffer_pointer(), dtype)
+    assert_mean_squared_error_is_right(LABELS, scores)
 
 
-@pytest.mark.parametrize("index", [0, 1])
+class TestTorchWithoutCupy:
+    """The portable code then runs in torch, on its current stream."""
+
+    @pytest.fixture(autouse=True)
+    def _without_cupy(self, torch_cuda):
+        import torch
+
+        problem = CudaProblem("CuPy is not installed", "install it")
+        with (
+            mock.patch.object(placement, "cuda_problem", return_value=problem),
+            torch.cuda.stream(torch.cuda.Stream()),
+        ):
+            yield
+
+    @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+    @pytest.mark.parametrize(
+        "metric", ["mean_squared_error", "brier_score_loss", "roc_auc_score", "roc_curve"]
+    )
+    def test_function(self, torch_cuda, metric, dtype):
+        scores = torch_cuda.asarray(SCORES, dtype=getattr(torch_cuda, dtype), device="cuda:0")
+        assert choose_place([scores]).name == "torch:cuda:0"
+        result = getattr(gpumetrics, metric)(LABELS, scores.requires_grad_())
+        assert_agrees(result, getattr(sklearn.metrics, metric)(LABELS, SCORES.astype(float)))
+
+    def test_updates_on_two_streams(self, torch_cuda, keep_busy):
+        import torch
+
+        accumulator = gpumetrics.Accumulator(["accuracy"], predictions="probabilities")
+        for part in (slice(500), slice(500, None)):
+            with torch.cuda.stream(side := torch.cuda.Stream()):
+                batch = [torch_cuda.asarray(a[part], device="cuda:0") for a in (LABELS, SCORES)]
+                keep_busy(side)
+                accumulator.update(*batch)
+        assert_agrees(accumulator.compute(), {"accuracy": np.mean((SCORES > 0.5) == LABELS)})
+
+
+@pytest.mark.emulated
 @pytest.mark.parametrize("metric", ["mean_squared_error", "roc_auc_score", "roc_curve"])
 def test_kernels_run_on_the_current_stream_of_torch(cupy, torch_cuda, metric, index):
     import torch
@@ -102,20 +129,9 @@ def test_kernels_run_on_the_current_stream_of_torch(cupy, torch_cuda, metric, in
     assert cupy.cuda.get_current_stream(index).ptr == 0
 
 
-def test_a_cupy_array_beside_a_tensor_is_awaited(cupy, torch_cuda):
-    import torch
-
-    labels, scores = cupy.asarray(LABELS), torch_cuda.asarray(SCORES, device="cuda:0")
-    torch_stream, cupy_stream = torch.cuda.Stream(), cupy.cuda.Stream()
-    with torch.cuda.stream(torch_stream), cupy_stream, device.recording() as log:
-        assert_mean_squared_error_is_right(labels, scores)
-
-    assert (torch_stream.cuda_stream, cupy_stream.ptr) in log.waits
-
-
 @pytest.mark.parametrize("mode", ["input", "cpu", "cuda:0"])
-def test_array_results_are_in_the_library_and_on_the_gpu_of_the_predictions(to_gpu, mode):
-    scores, predicted = to_gpu(SCORES, 1), to_gpu(LABELS[::-1].copy(), 1)
+def test_array_results_are_in_the_library_and_on_the_gpu_of_the_predictions(to_gpu, index, mode):
+    scores, predicted = to_gpu(SCORES, index), to_gpu(LABELS[::-1].copy(), index)
     with gpumetrics.use_device(mode):
         results = (
             *gpumetrics.roc_curve(LABELS, scores),
@@ -132,6 +148,7 @@ def test_array_results_are_in_the_library_and_on_the_gpu_of_the_predictions(to_g
     }
 
 
+@pytest.mark.emulated
 @pytest.mark.parametrize("container", [np.asarray, list])
 def test_host_labels_move_beside_gpu_scores(to_gpu, container):
     scores = to_gpu(SCORES, 1)
@@ -143,7 +160,7 @@ def test_host_labels_move_beside_gpu_scores(to_gpu, container):
     assert set(log.launch_devices) == {1}
 
 
-def test_arrays_on_two_gpus_are_refused_unless_one_is_chosen(to_gpu):
+def test_arrays_on_two_gpus_are_refused_unless_one_is_chosen(two_gpus, to_gpu):
     arrays = to_gpu(LABELS, 0), to_gpu(SCORES, 1)
     with pytest.raises(ValueError, match="cuda:0 and cuda:1"):
         gpumetrics.mean_squared_error(*arrays)
@@ -151,6 +168,7 @@ def test_arrays_on_two_gpus_are_refused_unless_one_is_chosen(to_gpu):
         assert_mean_squared_error_is_right(*arrays)
 
 
+@pytest.mark.emulated
 @pytest.mark.parametrize(
     ("mode", "for_host_data", "for_data_on_gpu_1"),
     [
@@ -172,6 +190,7 @@ def test_use_device_chooses_the_gpu(to_gpu, mode, for_host_data, for_data_on_gpu
     assert gpus_used(to_gpu(LABELS, 1), to_gpu(SCORES, 1)) == for_data_on_gpu_1
 
 
+@pytest.mark.emulated
 def test_auto_sends_host_data_to_the_gpu_when_the_work_repays_it():
     points = RNG.normal(size=(2000, 128))
     with gpumetrics.use_device("auto"), device.recording() as log:
@@ -182,6 +201,10 @@ def test_auto_sends_host_data_to_the_gpu_when_the_work_repays_it():
     assert_agrees(samples, sklearn.metrics.silhouette_samples(points, LABELS))
 
 
-def test_a_gpu_that_does_not_exist_is_an_error():
-    with gpumetrics.use_device("cuda:2"), pytest.raises(RuntimeError, match="0 to 1"):
+def test_a_gpu_that_does_not_exist_is_an_error(cupy):
+    count = cupy.cuda.runtime.getDeviceCount()
+    with (
+        gpumetrics.use_device(f"cuda:{count}"),
+        pytest.raises(RuntimeError, match=f"0 to {count - 1}"),
+    ):
         gpumetrics.mean_squared_error(LABELS, SCORES)

@@ -1,10 +1,7 @@
 """What emulation cannot show. In a rehearsal of ci/gpu the same tests run at tiny sizes."""
 
-import math
-
 import numpy as np
 import pytest
-import sklearn.metrics
 
 import gpumetrics
 from tests.agreement import assert_agrees
@@ -12,8 +9,6 @@ from tests.backends import BACKENDS
 from tests.cuda import workload
 
 pytestmark = [pytest.mark.real_gpu, pytest.mark.filterwarnings("ignore::UserWarning")]
-
-BUSY_CYCLES = 200_000_000  # about a tenth of a second
 
 
 @pytest.fixture
@@ -33,45 +28,6 @@ def test_repeated_runs_agree(case, real):
     for _ in range(30 if real else 2):
         result = case.function(*arguments, **keywords, **case.options)
         assert_agrees(result, expected, rtol=case.rtol, atol=case.atol)
-
-
-class TestSideStream:
-    """The scores are NaN until late on a stream that only torch knows, and again just after."""
-
-    LABELS = np.arange(3000) % 2
-    SCORES = np.random.default_rng(0).random(3000)
-
-    @pytest.fixture
-    def on_late_scores(self, torch_cuda, real):
-        import torch
-
-        def run(function):
-            labels = torch_cuda.asarray(self.LABELS, device="cuda:0")
-            ready = torch_cuda.asarray(self.SCORES, device="cuda:0")
-            function(labels, ready)  # compiling would give the stream time to catch up
-            scores = ready * math.nan
-            if real:
-                torch.cuda.synchronize()
-            with torch.cuda.stream(torch.cuda.Stream()):
-                if real:
-                    torch.cuda._sleep(BUSY_CYCLES)
-                scores.copy_(ready)
-                result = function(labels, scores)
-                scores.fill_(math.nan)
-                return result() if callable(result) else result
-
-        return run
-
-    @pytest.mark.parametrize("metric", ["mean_squared_error", "log_loss", "roc_auc_score"])
-    def test_function(self, on_late_scores, metric):
-        expected = getattr(sklearn.metrics, metric)(self.LABELS, self.SCORES)
-        assert_agrees(on_late_scores(getattr(gpumetrics, metric)), expected)
-
-    def test_array_result(self, on_late_scores):
-        def curve(labels, scores):
-            return tuple(part.cpu() for part in gpumetrics.roc_curve(labels, scores))
-
-        assert_agrees(on_late_scores(curve), sklearn.metrics.roc_curve(self.LABELS, self.SCORES))
 
 
 class TestBeyond32BitIndices:

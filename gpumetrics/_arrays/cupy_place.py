@@ -21,9 +21,8 @@ _LEGACY, _PER_THREAD = 1, 2
 _in_flight: collections.deque[tuple[Any, list[Array]]] = collections.deque()
 _in_flight_lock = threading.Lock()
 
-# The steps that enter and leave a place, CuPy's stream outside it, and the arrays lent to it: by
-# CuPy from that stream, and by a library that hides its own.
-_Visit = tuple[Generator[None, None, None], Any, list[Array], list[Array]]
+# The steps that enter and leave a place, and the arrays that it has borrowed meanwhile.
+_Visit = tuple[Generator[None, None, None], list[Array]]
 
 
 class CupyPlace(Place):
@@ -31,15 +30,15 @@ class CupyPlace(Place):
 
     is_host = False
 
-    def __init__(self, index: int, *, on_torch_stream: bool, may_wait: bool) -> None:
+    def __init__(self, index: int, *, has_torch: bool, has_cupy: bool, may_wait: bool) -> None:
         self.name = f"cuda:{index}"
-        self._index, self._may_wait = index, may_wait
-        self._torch: Any = sys.modules["torch"] if on_torch_stream else None
+        self._index, self._has_cupy, self._may_wait = index, has_cupy, may_wait
+        self._torch: Any = sys.modules["torch"] if has_torch else None
         # torch keeps its own note of the device, and makes no context on the GPU it goes back to.
         self._on_device = self._torch.cuda.device if self._torch else cupy.cuda.Device
         self._stream = cupy.cuda.get_current_stream(index)
         self.stream_key = self.current_stream_key()
-        if on_torch_stream and self.stream_key != (self._stream.ptr or _LEGACY):
+        if has_torch and self.stream_key != (self._stream.ptr or _LEGACY):
             self._stream = external_stream(self.stream_key)
         self._visits: list[_Visit] = []
 
@@ -50,18 +49,21 @@ class CupyPlace(Place):
         return threading.current_thread() if handle == _PER_THREAD else handle or _LEGACY
 
     def now(self) -> Place:
-        return CupyPlace(self._index, on_torch_stream=bool(self._torch), may_wait=self._may_wait)
+        return CupyPlace(
+            self._index,
+            has_torch=bool(self._torch),
+            has_cupy=self._has_cupy,
+            may_wait=self._may_wait,
+        )
 
     def is_capturing(self) -> bool:
         return _is_capturing(self._stream)
 
     def __enter__(self) -> Self:
-        outside, depth = cupy.cuda.get_current_stream(self._index), len(self._visits)
-        shared: list[Array] = []
         borrowed: list[Array] = []
-        steps = self._visit(outside, shared, borrowed)
+        steps, depth = self._visit(borrowed), len(self._visits)
         try:
-            self._visits.append((steps, outside, shared, borrowed))
+            self._visits.append((steps, borrowed))
             next(steps)
         except BaseException:  # such as KeyboardInterrupt, after which `__exit__` is not called
             del self._visits[depth:]
@@ -73,16 +75,19 @@ class CupyPlace(Place):
         for _ in self._visits.pop()[0]:
             pass
 
-    def _visit(
-        self, outside: Any, shared: list[Array], borrowed: list[Array]
-    ) -> Generator[None, None, None]:
+    def _visit(self, borrowed: list[Array]) -> Generator[None, None, None]:
+        outside = cupy.cuda.get_current_stream(self._index)
+        # CuPy's stream fills its arrays before us, and frees them or reads our results after us.
+        takes_turns = self._has_cupy and (outside.ptr or _LEGACY) != (self._stream.ptr or _LEGACY)
         with self._on_device(self._index):
+            if takes_turns:
+                _order(outside, then=self._stream)
             try:
                 with self._stream:
                     yield
             finally:
                 outside.use()  # `with` goes back to the last `with`, and forgets a `use`
-                if shared:  # their owner may now overwrite or free them
+                if takes_turns:
                     _order(self._stream, then=outside)
                 if borrowed or _in_flight:
                     self._give_back(borrowed)
@@ -94,7 +99,7 @@ class CupyPlace(Place):
         if libraries.is_on_host(example) or libraries.gpu_index(example) != self._index:
             return _upload
         if libraries.is_cupy(example):
-            return self._share
+            return lambda array: array
         take = self._view_tensor if self._torch and libraries.is_torch(example) else self._borrow
         if libraries.is_floating(example) and not cupy_has_float(libraries.dtype_name(example)):
             xp = libraries.namespace(example)
@@ -102,13 +107,6 @@ class CupyPlace(Place):
         if libraries.is_sharded(example):
             return lambda array: take(libraries.on_one_device(array))
         return take
-
-    def _share(self, array: Array) -> Array:
-        _, outside, shared, _ = self._visits[-1]
-        if (outside.ptr or _LEGACY) != (self._stream.ptr or _LEGACY):
-            _order(outside, then=self._stream)
-            shared.append(array)
-        return array
 
     def _view_tensor(self, tensor: Array) -> Array:
         """A bare capsule orders no streams, and on torch's own none need be."""
@@ -120,7 +118,7 @@ class CupyPlace(Place):
         Where the call may not wait for that, JAX makes a copy to be held instead.
         """
         view = cupy.from_dlpack(array, copy=None if self._may_wait else True)
-        _, _, _, borrowed = self._visits[-1]
+        _, borrowed = self._visits[-1]
         borrowed.append(view)
         return view
 

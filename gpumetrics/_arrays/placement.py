@@ -189,8 +189,9 @@ def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> Place:
 def _cupy_place(index: int, remote: list[Array], may_wait: bool) -> Place:
     from gpumetrics._arrays.cupy_place import CupyPlace
 
-    has_tensors = index in map(libraries.gpu_index, filter(libraries.is_torch, remote))
-    return CupyPlace(index, on_torch_stream=has_tensors, may_wait=may_wait)
+    here = [array for array in remote if libraries.gpu_index(array) == index]
+    has_torch, has_cupy = any(map(libraries.is_torch, here)), any(map(libraries.is_cupy, here))
+    return CupyPlace(index, has_torch=has_torch, has_cupy=has_cupy, may_wait=may_wait)
 
 
 def _place_of(remote: list[Array], may_wait: bool) -> Place:

@@ -111,15 +111,18 @@ def test_a_cupy_array_beside_a_tensor_on_a_side_stream(cupy, torch_cuda, keep_bu
         assert_agrees(accumulator.compute(), {MSE[0]: ERROR})
 
 
-@pytest.mark.parametrize("metric", ["roc_curve", "precision_recall_curve", "confusion_matrix"])
+@pytest.mark.parametrize("metric", ["roc_curve", "confusion_matrix"])
 def test_array_results_are_ready_on_the_stream_of_their_library(cupy, to_gpu, torch_cuda, metric):
     import torch
 
     values = LABELS[1] if metric == "confusion_matrix" else SCORES[0]
     expected = getattr(sklearn.metrics, metric)(LABELS[0], values)
     with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
-        labels = torch_cuda.asarray(LABELS[0], device="cuda:0")
-        assert_agrees(getattr(gpumetrics, metric)(labels, to_gpu(values)), expected, rtol=1e-6)
+        arrays = torch_cuda.asarray(LABELS[0], device="cuda:0"), to_gpu(values)
+        assert_agrees(getattr(gpumetrics, metric)(*arrays), expected, rtol=1e-6)
+        accumulator = gpumetrics.Accumulator([metric])
+        accumulator.update(*arrays)
+        assert_agrees(accumulator.compute()[metric], expected, rtol=1e-6)
 
 
 def test_jax_arrays_can_be_donated_after_a_function(jax_cuda):

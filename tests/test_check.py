@@ -48,7 +48,7 @@ def test_it_launches_every_kernel(check):
     assert status == 0, printed
     launched = {name.partition("<")[0] for name in log.launches}
     assert not inventory.global_functions() - launched, ADD_A_ROW
-    assert re.search(r"cuda:0 \(Emulated GPU.*all \d+ workloads agree\n.*MSE .*%", pasted(printed))
+    assert re.search(r"cuda:0 \(Emulated GPU.*(\d+) of \1 agree\n.*MSE .*%", pasted(printed))
 
 
 def test_it_reaches_every_numba_override(check, monkeypatch):

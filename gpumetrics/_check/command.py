@@ -112,7 +112,7 @@ def _time(trials: list[Trial], failures: list[Failure]) -> list[str]:
 
 
 def _verdict(backend: Backend, count: int, failures: list[Failure], shares: list[str]) -> list[str]:
-    outcome = f"{len(failures)} of {count} FAILED" if failures else f"all {count} workloads agree"
+    outcome = f"{len(failures)} of {count} FAILED" if failures else f"{count} of {count} agree"
     details = [f"{each.workload} {each.reason}" for each in failures[:_FAILURES_SUMMED_UP]]
     details += [", ".join(shares)] if shares else []
     return [f"{backend.name} ({backend.describe()}): {outcome}", *(f"  {d}" for d in details)]

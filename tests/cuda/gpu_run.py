@@ -79,6 +79,7 @@ def pytest_collection_modifyitems(config, items):
     yield
     if config.getoption("--rehearse") and config.getoption("-m") == "real_gpu":
         items[:] = for_real_gpu
+    items.sort(key=lambda item: item.path.parent.name != "cuda")  # streams and graphs tell most
     shard, count = map(int, config.getoption("--shard").split("/"))
     items[:] = [item for item in items if zlib.crc32(_shard_key(item).encode()) % count == shard]
 

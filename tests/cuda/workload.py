@@ -1,8 +1,9 @@
 """A short run of every kernel, for sanitizers: chiefly the table's rows marked `sanitize`.
 
-`python -m tests.cuda.workload` runs it on the GPU if there is one, else on the emulated device.
+`python -m tests.cuda.workload [METRIC]` runs it on a GPU, or else on the emulated device.
 """
 
+import sys
 import warnings
 
 import numpy as np
@@ -61,13 +62,16 @@ def check_bootstrap():
     assert_agrees((on_gpu.low, on_gpu.high), (on_host.low, on_host.high))
 
 
-def run():
+def run(only=None):
     import cupy
 
     cupy.cuda.set_allocator(None)  # the pool would hide a small overrun
     warnings.simplefilter("ignore", UserWarning)
     for case in CASES:
-        check(case)
+        if only in (None, case.metric):
+            check(case)
+    if only:
+        return
     print("beyond the table", flush=True)
     run_grouped(BACKENDS["cupy"])
     check_stream_of_logits()
@@ -78,5 +82,5 @@ def run():
 if __name__ == "__main__":
     if not emulation.has_real_gpu():
         device.install()
-    run()
+    run(*sys.argv[1:])
     device.check()

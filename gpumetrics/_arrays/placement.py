@@ -1,6 +1,7 @@
 """Where a call runs, and how its arrays get there."""
 
 import sys
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
@@ -124,26 +125,29 @@ class StreamTrail:
         self.place = HOST
         self._visited: dict[Hashable, Place] = {}
         self._latest: dict[Hashable, Place] = {}
+        # Unlike `__del__`, this keeps the collector from destroying the streams first.
+        weakref.finalize(self, _all_follow, self._visited, self._latest).atexit = False
 
     def move_to(self, place: Place) -> None:
         """Order the work at `place` after all so far."""
         for earlier in self._latest.values():
             place.follow(earlier)
         key = place.name, place.stream_key
-        self._visited[key] = self.place = place
-        # A stream that captures has waited for nothing.
-        self._latest = (self._latest if place.is_capturing() else {}) | {key: place}
+        self._visited[key] = self._latest[key] = self.place = place
+        if not place.is_capturing():  # a stream that captures has waited for nothing
+            for other in self._latest.keys() - {key}:
+                del self._latest[other]
 
     def settle(self) -> None:
         """Call after work that freed some of the arrays."""
-        for place in self._visited.values():
-            for latest in self._latest.values():
-                if place is not latest and place.name == latest.name:
-                    place.follow(latest)
+        _all_follow(self._visited, self._latest)
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not is_finalizing():
-            self.settle()
+
+def _all_follow(places: dict[Hashable, Place], latest: dict[Hashable, Place]) -> None:
+    for place in places.values():
+        for earlier in latest.values():
+            if place is not earlier and place.name == earlier.name:
+                place.follow(earlier)
 
 
 def choose_place(arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = True) -> Place:

@@ -1,6 +1,7 @@
 """A call keeps to its caller's streams, and leaves them and their memory as it found them."""
 
 import contextlib
+import gc
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -214,9 +215,10 @@ def test_an_interrupt_while_entering_leaves_the_device_and_stream(cupy, two_gpus
     assert 2 < at < 99
 
 
-@pytest.mark.parametrize("end", ["settled", "dropped"])
+@pytest.mark.parametrize("end", ["settled", "dropped", "collected"])
 def test_a_trail_keeps_freed_memory_from_its_first_stream(cupy, keep_busy, end):
-    trail, streams = placement.StreamTrail(), [cupy.cuda.Stream(non_blocking=True) for _ in "abc"]
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]
+    trail = placement.StreamTrail()
     with streams[0]:
         state = cupy.zeros(10)
     for stream in streams:
@@ -227,8 +229,12 @@ def test_a_trail_keeps_freed_memory_from_its_first_stream(cupy, keep_busy, end):
     del state
     if end == "settled":
         trail.settle()
-    else:
+    elif end == "dropped":
         del trail
+    else:  # the collector would destroy the later streams first, were they garbage too
+        trail.cycle = trail
+        del trail, stream, place, streams[1:]
+        gc.collect()
     with streams[0]:
         successor = cupy.zeros(10)
     cupy.cuda.Device().synchronize()

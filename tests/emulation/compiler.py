@@ -13,6 +13,7 @@ from tests.emulation.cache import DIRECTORY, cached_file, digest
 HERE = Path(__file__).parent
 INCLUDE = HERE / "include"
 SCHEDULER_SOURCES = (HERE / "scheduler.cpp", HERE / "block_races.cpp")
+TENSOR_CORES = HERE / "tensor_cores.h"  # outside INCLUDE, on which every build depends
 
 KERNEL_FLAGS = (
     "-std=c++17",
@@ -66,7 +67,8 @@ def compile_kernels(source, names, build, defines=()):
     source = DYNAMIC_SHARED.sub(
         r"auto* const \2 = reinterpret_cast<\1*>(emulator::dynamic_shared);", source
     )
-    program = "\n".join(['#line 1 "kernel.cu"', source, *exports])
+    extras = [TENSOR_CORES.read_text()] if "emulator::mma_" in source else []
+    program = "\n".join([*extras, '#line 1 "kernel.cu"', source, *exports])
 
     def link(path):
         header = ["-include", _precompiled_header(build), "-Winvalid-pch"]

@@ -1,6 +1,7 @@
 """Public calls that together run every kernel. Tests fail when a kernel has no row here."""
 
 import importlib
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 import gpumetrics as gm
 from gpumetrics._check import data
+from gpumetrics._kernels.distances.sums import tensor_cores_at_any_size
 
 # Odd, so that every loop has a remainder, and more than the largest GPU has threads.
 _LONG = 1_000_003
@@ -72,6 +74,12 @@ def _silhouettes(metric: str) -> Callable[..., Any]:
     return partial(gm.silhouette_samples, metric=metric)
 
 
+def _silhouette_on_tensor_cores(points: Any, labels: Any) -> Any:
+    with tensor_cores_at_any_size(), warnings.catch_warnings():
+        warnings.filterwarnings("error", "The tensor cores")  # else the fallback would pass
+        return gm.silhouette_score(points, labels)
+
+
 _macro_f1 = partial(gm.f1_score, average="macro")
 _silhouette_row = partial(Workload, rows=_SHORT, dtype="float64")
 
@@ -128,6 +136,13 @@ FAMILIES: dict[str, list[Workload]] = {
             tolerance=_SILHOUETTE_TOLERANCE,
             timed=True,
             copies_agree=False,
+        ),
+        Workload(
+            "silhouette on tensor cores",
+            _silhouette_on_tensor_cores,
+            data.blobs,
+            _SHORT,
+            tolerance=_SILHOUETTE_TOLERANCE,
         ),
         _silhouette_row("silhouettes of float64", _silhouettes("euclidean"), data.flat_blobs),
         Workload(

@@ -52,7 +52,7 @@ class Limits(NamedTuple):
 
 
 _HOST = Limits(sums=1 << 21, rows=1 << 14, operations=1 << 34, scan_from=32)
-_CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 38, scan_from=2048)
+_CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 40, scan_from=2048)
 _OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
 
 _PAIR_COST = 16  # of a pair's root and sums, in features

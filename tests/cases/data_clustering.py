@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from gpumetrics._kernels.distances.sums import tensor_cores_at_any_size
 from tests.cases import FLOATS, Case
 from tests.data_clustering import reference
 
@@ -47,11 +48,25 @@ def distances(rng, n):
     return cdist(points, points), labels
 
 
-def silhouette(data, metric, **row):
+def some_duplicates(rng, n):
+    """Tensor cores redo a few pairs of most tiles, and refuse the last cluster's own."""
+    points, labels = _blobs(rng, n, 53, 2)
+    points[:9] = points[9:18]
+    points[-30:], labels[-30:] = points[-1], 2
+    return points, labels
+
+
+class OnTensorCores(Case):
+    def run(self, backend, dtype, size):
+        with tensor_cores_at_any_size():
+            return super().run(backend, dtype, size)
+
+
+def silhouette(data, metric, kind=Case, **row):
     narrow = row.get("dtypes", ("float64",))[0] in NARROW
     row |= {"atol": 1e-5, "rtol": 0} if narrow else {}
     row |= {"reference": reference.silhouette_samples, "real_size": REAL_SIZE}
-    return Case("silhouette_samples", data, {"metric": metric}, **row)
+    return kind("silhouette_samples", data, {"metric": metric}, **row)
 
 
 def dispersion(metric, data, **row):
@@ -74,6 +89,7 @@ CASES = [
     silhouette(blobs, "l2", dtypes=NARROW, sizes=TILE_EDGES),
     silhouette(plane, "euclidean", dtypes=("float32",), sizes=(131,), sanitize=True),
     silhouette(wide, "euclidean", dtypes=("float32",), sizes=(140, 9), sanitize=True),
+    silhouette(some_duplicates, "l2", OnTensorCores, dtypes=NARROW, sizes=(170,), sanitize=True),
     silhouette(tiny_clusters, "euclidean", sizes=(130, 600)),
     silhouette(counts, "euclidean", dtypes=("int64", "uint8")),
     silhouette(blobs, "sqeuclidean", dtypes=FLOATS),

@@ -28,6 +28,10 @@ BUDGETS = {
     "radii": Budget("sum_radii<4>", Loop(PACKET, 4), Cost(20, 4, 16, 48)),
     # Per feature of a pair.
     "distances to centroids": Budget("measure_to_centroids", Loop("DFMA"), Cost(13, 4, 8, 48)),
+    # A lane's share of one HMMA is 64 products, and a feature takes three.
+    "distance tiles on tensor cores": Budget(
+        "sum_split_distances", Loop("HMMA", 64 / 3), Cost(0.17, 0, 0, 255)
+    ),
     "distance tiles": Budget(
         "sum_distances<float, true, false>", Loop(r"LDS\.128", 16), Cost(2.2, 0, 0, 128)
     ),

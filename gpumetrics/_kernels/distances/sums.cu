@@ -1,8 +1,7 @@
-#include "core/common.cuh"
+#include "distances/tile_grid.cuh"
 
 // A block takes a tile of TILE x TILE pairs. Its threads form a SIDE x SIDE square, and each
 // keeps SHARE x SHARE distances in registers. The tile itself is never stored.
-constexpr int TILE = 128;
 constexpr int SIDE = 16;
 constexpr int SHARE = TILE / SIDE;
 constexpr int THREADS = SIDE * SIDE;
@@ -123,28 +122,29 @@ constexpr int RESIDENT_BLOCKS = sizeof(T) == 4 ? 2 : 1;
 
 // `width` is a whole number of packets. `of_rows` is (column clusters, n_rows), `of_columns` is
 // (row clusters, n_columns), and both are added to. If they are one array, so are the two blocks,
-// and only one triangle is computed. CHAINED keeps long float32 sums from drifting.
+// and only one triangle is computed. CHAINED keeps long float32 sums from drifting. Unless
+// `pending` is null, only the tiles that it marks are added.
 template <typename T, bool EUCLIDEAN, bool CHAINED>
 __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T> - CHAINED)
-    sum_distances(const Packet<T>* rows, const int* row_codes, int64 n_rows,
-                  const Packet<T>* columns, const int* column_codes, int64 n_columns, int width,
-                  double* of_rows, double* of_columns) {
+    sum_distances(const Packet<T>* rows, const int* row_strips, const int* row_codes,
+                  double* of_rows, int64 n_rows, const Packet<T>* columns, const int* column_strips,
+                  const int* column_codes, double* of_columns, int64 n_columns, int width,
+                  int n_row_strips, const bool* pending, int first_strip, int stride) {
   __shared__ Side<T> row_side, column_side;
+  const Tile tile(first_strip, stride);
   const bool is_symmetric = of_rows == of_columns;
-  if (is_symmetric && blockIdx.x < blockIdx.y) return;
-  const int64 first_row = (int64)blockIdx.y * TILE, first_column = (int64)blockIdx.x * TILE;
-  const int row_count = min(n_rows - first_row, (int64)TILE);
-  const int column_count = min(n_columns - first_column, (int64)TILE);
-  rows += first_row * width / Side<T>::PACK;
-  columns += first_column * width / Side<T>::PACK;
-  row_side.load_clusters(row_codes + first_row, row_count);
-  column_side.load_clusters(column_codes + first_column, column_count);
+  if (!tile.is_needed(n_row_strips, is_symmetric) || (pending && !pending[tile.index()])) return;
+  const Strip row(row_strips, tile.row), column(column_strips, tile.column);
+  rows += (int64)row.first * width / Side<T>::PACK;
+  columns += (int64)column.first * width / Side<T>::PACK;
+  row_side.load_clusters(row_codes + row.first, row.count);
+  column_side.load_clusters(column_codes + column.first, column.count);
 
   T distances[SHARE][SHARE] = {}, chain[SHARE][SHARE] = {};
   for (int first = 0; first < width; first += DEPTH) {
     const int depth = min(width - first, DEPTH);
-    row_side.load(rows, row_count, width, first, depth);
-    column_side.load(columns, column_count, width, first, depth);
+    row_side.load(rows, row.count, width, first, depth);
+    column_side.load(columns, column.count, width, first, depth);
     __syncthreads();
     add_features<T, EUCLIDEAN>(row_side, column_side, depth, chain);
     __syncthreads();
@@ -164,9 +164,9 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T> - CHAINED)
     if (EUCLIDEAN) distance = root(distance);
   }
 
-  flush<T, false>(distances, row_side, row_count, column_side, column_count, of_rows + first_row,
+  flush<T, false>(distances, row_side, row.count, column_side, column.count, of_rows + row.first,
                   n_rows);
-  if (is_symmetric && blockIdx.x == blockIdx.y) return;
-  flush<T, true>(distances, column_side, column_count, row_side, row_count,
-                 of_columns + first_column, n_columns);
+  if (is_symmetric && tile.row == tile.column) return;
+  flush<T, true>(distances, column_side, column.count, row_side, row.count,
+                 of_columns + column.first, n_columns);
 }

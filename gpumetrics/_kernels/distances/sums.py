@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,24 @@ BlockSums: TypeAlias = tuple[Array, Array]
 TileMaker: TypeAlias = Callable[[Array], Callable[[Array], Array]]
 # Given a tile's rows and their starts, the function from its columns and theirs to its sums.
 TileSummer: TypeAlias = Callable[[Array, HostArray], Callable[[Array, HostArray], BlockSums]]
+
+
+class Worthwhile(NamedTuple):
+    """The least that repays centring and splitting the points for tensor cores."""
+
+    features: int
+    cluster_size: int  # on average
+    operations: int  # pairs × features
+
+
+TENSOR_CORES_FROM = Worthwhile(features=24, cluster_size=512, operations=1 << 34)
+
+
+def tensor_cores_at_any_size() -> AbstractContextManager[object]:
+    """For checks of that kernel on little data."""
+    from unittest import mock  # slow to import
+
+    return mock.patch(f"{__name__}.TENSOR_CORES_FROM", Worthwhile(0, 0, 0))
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")

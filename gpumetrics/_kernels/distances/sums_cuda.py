@@ -1,16 +1,18 @@
-"""Pairwise distances from direct differences, summed per cluster as they are made.
+"""Pairwise distances, summed per cluster as they are made.
 
-Tiles add to float64 sums atomically, so the last bits of a sum can vary from run to run.
+Tensor cores take the tiles that they can, and direct differences the rest. Tiles add to float64
+sums atomically, so the last bits of a sum can vary from run to run.
 """
 
 import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.core.arguments import is_packed
 from gpumetrics._kernels.core.launcher import Kernel, combinations
+from gpumetrics._kernels.distances import split_sums_cuda
 from gpumetrics._kernels.distances.partition import run_codes
 from gpumetrics._kernels.distances.sums import BlockSums, Norm
+from gpumetrics._kernels.distances.tile_grid_cuda import Block, launches
 
 SUM_DISTANCES = Kernel(
     "distances/sums.cu",
@@ -18,31 +20,34 @@ SUM_DISTANCES = Kernel(
     combinations(["float32"], [True, False], [False, True])
     + combinations(["float64"], [True, False], [False]),
 )
-_TILE = 128
 _CHAINED_FROM = 129  # features
 
 
 def distance_sums(
     rows: Array, row_starts: HostArray, columns: Array, column_starts: HostArray, norm: Norm
 ) -> BlockSums:
-    of_rows = of_columns = cupy.zeros((len(column_starts) - 1, len(rows)), cupy.float64)
-    row_block = column_block = _block(rows, row_starts)
+    splits = norm == "euclidean" and split_sums_cuda.suits(rows, row_starts, column_starts)
+    row_block = column_block = Block(rows, row_starts, len(column_starts) - 1, by_cluster=splits)
     if columns is not rows:
-        of_columns = cupy.zeros((len(row_starts) - 1, len(columns)), cupy.float64)
-        column_block = _block(columns, column_starts)
-    dtype, width = rows.dtype.name, row_block[0].shape[1]
-    grid = -(-len(columns) // _TILE), -(-len(rows) // _TILE)
+        column_block = Block(columns, column_starts, len(row_starts) - 1, by_cluster=splits)
+    if not splits:
+        _add_directly(row_block, column_block, norm, None)
+    elif (left := split_sums_cuda.add_tiles(row_block, column_block)) is not None:
+        _add_directly(row_block, column_block, norm, left)
+    return row_block.sums, column_block.sums
+
+
+def _add_directly(rows: Block, columns: Block, norm: Norm, pending: Array) -> None:
+    """Add the tiles that are `pending`, or all for None."""
+    of_rows = _arguments(rows)
+    of_columns = of_rows if columns is rows else _arguments(columns)
+    dtype, width = rows.points.dtype.name, rows.points.shape[1]
     variant = dtype, norm == "euclidean", dtype == "float32" and width >= _CHAINED_FROM
-    SUM_DISTANCES(grid, *row_block, *column_block, width, of_rows, of_columns, variant=variant)
-    return of_rows, of_columns
+    arguments = *of_rows, *of_columns, width, len(rows.strips), pending
+    for grid, first, stride in launches(rows, columns):
+        SUM_DISTANCES(grid, *arguments, first, stride, variant=variant)
 
 
-def _block(points: Array, starts: HostArray) -> tuple[Array, Array, int]:
-    """The points, padded with zeros to rows of whole packets; their clusters; their number."""
-    n, width = points.shape
-    padding = -width % (16 // points.itemsize)
-    if padding or not is_packed(points):
-        padded = cupy.zeros((n, width + padding), points.dtype)
-        padded[:, :width] = points
-        points = padded
-    return points, cupy.asarray(run_codes(starts).astype(np.int32)), n
+def _arguments(block: Block) -> tuple[object, ...]:
+    codes = cupy.asarray(run_codes(block.starts).astype(np.int32))
+    return block.points, block.strips, codes, block.sums, len(codes)

@@ -71,6 +71,13 @@ def blobs(rows, features=64, clusters=10, dtype=np.float32):
     return points, members
 
 
+def unclustered(rows, features=64, clusters=10):
+    """Random labels on one Gaussian: any cluster may be a point's nearest, so all pairs count."""
+    generator = _generator()
+    members = _every_class(generator, rows, clusters)
+    return generator.standard_normal((rows, features), np.float32), members
+
+
 def kmeans_sweep(rows):
     from sklearn.cluster import KMeans
 

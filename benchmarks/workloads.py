@@ -68,6 +68,19 @@ def _silhouette(metric, target):
     return Workload(title, "silhouette_score", data.blobs, 20_000, options, target=target)
 
 
+def _all_pairs(features, seconds):
+    """Without peers, which would take longer than ci/gpu has for all rows."""
+    return replace(
+        EUCLIDEAN,
+        title=f"silhouette, euclidean, {{n}}×{features}, nothing skipped",
+        make=partial(data.unclustered, features=features),
+        rows=10**6,
+        target=None,
+        seconds_target=seconds,
+        only_peer="none",
+    )
+
+
 def _dispersion(name, task):
     make = partial(data.blobs, clusters=100)
     return Workload(f"{name}, {{n}}×64, 100 clusters", task, make, 10**6, target=6)
@@ -230,6 +243,8 @@ GPU = {
         replace(AP, rows=10**8, target=None),
         replace(CALINSKI, target=None),
         replace(DAVIES, target=None),
+        _all_pairs(64, seconds=1),
+        _all_pairs(768, seconds=6),
         replace(EUCLIDEAN, rows=10**6, target=3, seconds_target=3),  # last: its peers are slow
     ]
 }

@@ -149,15 +149,6 @@ def test_only_a_table_leaves_the_gpu(function):
     assert sum(log.downloads) < 4000
 
 
-@pytest.mark.cuda
-def test_plain_labels_are_read_sixteen_bytes_at_a_time():
-    from gpumetrics._kernels.counts.pairs_cuda import COUNT_PACKED
-    from tests.emulation import nvrtc
-
-    for variant in COUNT_PACKED.variants:
-        assert nvrtc.wide_loads(COUNT_PACKED.source, variant) >= 2
-
-
 def test_all_samples_in_one_cell_of_an_unaligned_view(backend):
     y = backend.array(np.ones(6001, np.int32))[1:]
     assert gm.confusion_matrix(y, y, labels=[0, 1]).tolist() == [[0, 0], [0, 6000]]

@@ -11,6 +11,15 @@ from tests.emulation.machine_code import Cost, Loop
 pytestmark = pytest.mark.cuda
 
 PACKET = r"LDG\.E\.128"
+WORD = r"LDG\.E$"
+ONE_COUNT = Loop(r"ATOMS\.(POPC|ADD)", shortest=True)
+# The loops of regression/runs.cuh. Four weights are one packet of float32, or else two of float64.
+WEIGHTED = Loop(PACKET, 4 / 5)
+STRIDED = Loop(WORD, 1 / 2, rank=1)
+
+
+def unweighted(rows_per_packet):
+    return Loop(PACKET, rows_per_packet / 2, rank=1)
 
 
 class Budget(NamedTuple):
@@ -20,8 +29,35 @@ class Budget(NamedTuple):
 
 
 BUDGETS = {
+    # Per sample.
+    "packed labels": Budget("count_packed_labels<int64>", Loop(PACKET), Cost(185, 0, 16, 40)),
+    "any labels": Budget("count_labels<int64>", ONE_COUNT, Cost(130, 0, 8, 48)),
+    "thresholds": Budget("count_labels<float>", ONE_COUNT._replace(rank=1), Cost(100, 0, 4, 48)),
+    "around an argmax": Budget("count_labels<float>", ONE_COUNT, Cost(130, 0, 0, 48)),
+    "multilabel scores": Budget("count_label_rows<float>", ONE_COUNT, Cost(72, 0, 4, 80)),
+    "multilabel labels": Budget("count_label_rows<int64>", ONE_COUNT, Cost(105, 0, 8, 80)),
+    # Per row and output, with a mask.
+    "MSE": Budget("term_totals<0, float>", unweighted(4), Cost(30, 4, 16, 64)),
+    "MSE, float16": Budget("term_totals<0, __half>", unweighted(8), Cost(31, 4, 16, 80)),
+    "MSE, bfloat16": Budget("term_totals<0, __nv_bfloat16>", unweighted(8), Cost(32, 4, 16, 80)),
+    "MSE, float64": Budget("term_totals<0, double>", unweighted(2), Cost(34, 2, 16, 80)),
+    "MSE, weighted": Budget("term_totals<0, float>", WEIGHTED, Cost(58, 6, 16, 64)),
+    "MSE, several outputs": Budget("term_totals<0, float>", STRIDED, Cost(38, 4, 4, 64)),
+    "MAE": Budget("term_totals<1, float>", unweighted(4), Cost(30, 4, 16, 64)),
+    "pinball loss": Budget("term_totals<2, float>", unweighted(4), Cost(37, 5, 16, 64)),
+    "largest error": Budget("term_totals<6, float>", unweighted(4), Cost(39, 4, 16, 64)),
+    "R2": Budget("centred_moments<false, float>", unweighted(4), Cost(47, 6, 16, 80)),
+    "R2, weighted": Budget("centred_moments<false, float>", WEIGHTED, Cost(75, 15, 16, 80)),
+    "error variance": Budget("centred_moments<true, float>", unweighted(4), Cost(58, 15, 16, 96)),
     # Per class score.
-    "log loss of logits": Budget("reduce_rows<float>", Loop(PACKET, 4), Cost(155, 47, 16, 80)),
+    "argmax": Budget("count_labels<float>", Loop(PACKET, 4), Cost(8.5, 0, 16, 48)),
+    "argmax, bfloat16": Budget("count_labels<__nv_bfloat16>", Loop(PACKET, 8), Cost(9, 0, 16, 48)),
+    "argmax, float64": Budget("count_labels<double>", Loop(PACKET, 2), Cost(21, 0, 16, 56)),
+    "argmax of pixels": Budget("count_labels<float>", Loop(WORD, rank=1), Cost(17.5, 0, 4, 48)),
+    "log loss of logits": Budget("reduce_rows<float>", Loop(PACKET, 4), Cost(155, 46, 16, 64)),
+    "probabilities": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=1), Cost(14, 3, 16, 64)),
+    "top k": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=2), Cost(25, 0, 16, 64)),
+    "hinge loss": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=3), Cost(14, 0, 16, 64)),
     "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(600, 157, 8, 80)),
     # Per feature of a point.
     "centroids": Budget("sum_shifted<4>", Loop(PACKET, 4), Cost(11, 4, 16, 64)),
@@ -62,3 +98,28 @@ def test_a_hot_loop_is_within_its_budget(name, architecture):
 
     print(f"\n{name}, sm_{architecture}: {cost}")
     assert cost.beyond(budget.most) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "correct", "slower", "field"),
+    [
+        ("MSE", "{ return isfinite(value); }", "{ return widen(value) * 0 == 0; }", "float64"),
+        ("argmax", "include(score) > to_beat", "include(score) + 0.5 > to_beat + 1.0", "float64"),
+        ("MSE, several outputs", "ROWS_IN_FLIGHT = 4", "ROWS_IN_FLIGHT = 2", "instructions"),
+    ],
+)
+def test_a_planted_regression_is_beyond_the_budget(name, correct, slower, field):
+    budget = BUDGETS[name]
+    source, _ = compilation_unit(budget)
+    assert correct in source
+    cost = machine_code.cost(source.replace(correct, slower), budget.kernel, budget.loop, 90)
+    assert field in cost.beyond(budget.most)
+
+
+def test_narrow_loads_are_beyond_the_budget():
+    budget = BUDGETS["centroids"]
+    source = compilation_unit(budget)[0].replace("alignas(16) Packet", "Packet")
+    with pytest.raises(LookupError, match="128"):
+        machine_code.cost(source, budget.kernel, budget.loop, 90)
+    cost = machine_code.cost(source, budget.kernel, Loop(WORD), 90)
+    assert "load_bytes" in cost.beyond(budget.most)

@@ -6,6 +6,9 @@ from unittest import mock
 
 import pytest
 
+from gpumetrics._kernels.core.faults import NO_BATCH, Fault, Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.counts.pairs import Coding, count_pairs, empty_tables
 from tests.cuda import workload
 from tests.emulation import inventory, sanitizers
 
@@ -90,3 +93,17 @@ def test_the_table_fails(name):
 )
 def test_a_sanitizer_fails(sanitizer, name, message):
     assert message in sanitizers.run(sanitizer, run_mutated, name).stderr
+
+
+def test_a_thread_reports_a_cause_only_once():
+    import cupy
+
+    from gpumetrics._kernels.core.launcher import BLOCK, largest_grid
+
+    report = "atomicMin(first_batches + fault, batch)"
+    counting = Mutation("", "count_labels", report, "atomicAdd(first_batches + fault, ~0ull)")
+    labels, faults = cupy.full((8 * BLOCK * largest_grid(), 1), -1, "int16"), Faults()
+    samples = Samples(labels, labels[:, None])
+    with planted(counting):
+        count_pairs(samples, faults, Coding(2, 2), empty_tables(samples, 2, 2))
+    assert 0 < NO_BATCH - faults.found()[Fault.TRUE_NOT_ALLOWED] <= BLOCK * largest_grid()

@@ -22,17 +22,23 @@ class Loop(NamedTuple):
     """Tells one loop of a kernel from the others, by regular expressions that match opcodes.
 
     It is the innermost loop around a `marker` instruction, each of which stands for `elements`
-    elements, so that unrolling changes nothing. Of several, it is the one that has an instruction
-    like `having`, and then the one with the most markers.
+    elements, so that unrolling changes nothing. Of several, only those with an instruction like
+    `having` count. They are ordered by markers, float64 operations and length, most first, and
+    `rank` chooses one.
+
+    Every branch in the loop counts once, taken or not. For a loop that branches on dtypes and
+    options, `shortest` counts only the shortest trip past a marker: what no input escapes.
     """
 
     marker: str
     elements: float = 1
     having: str = ""
+    rank: int = 0
+    shortest: bool = False
 
 
 class Cost(NamedTuple):
-    """The first two are per element, and count every branch of the loop once, taken or not."""
+    """The first two are per element."""
 
     instructions: float
     float64: float
@@ -87,17 +93,33 @@ def hot_loop(text, loop):
     flow = _control_flow(text)
 
     def opcodes(body):
-        return [flow.nodes[index]["opcode"] for index in sorted(body)]
+        return [flow.nodes[index]["opcode"] for index in body]
+
+    def weight(body):
+        return _count(loop.marker, opcodes(body)), _count(FLOAT64, opcodes(body)), len(body)
 
     found = _innermost_loops(flow, flow.nodes, lambda body: _count(loop.marker, opcodes(body)))
-    bodies = [body for body in map(opcodes, found) if _count(loop.having, body)]
-    if not bodies:
+    bodies = [body for body in found if _count(loop.having, opcodes(body))]
+    if len(bodies) <= loop.rank:
         raise LookupError(f"the kernel has no {loop}")
-    return max(bodies, key=lambda body: (_count(loop.marker, body), len(body)))
+    body = sorted(bodies, key=weight, reverse=True)[loop.rank]
+    return opcodes(_shortest_trip(flow.subgraph(body), loop.marker) if loop.shortest else body)
+
+
+def _shortest_trip(body, marker):
+    import networkx
+
+    markers = (index for index, opcode in body.nodes(data="opcode") if re.match(marker, opcode))
+    trips = (
+        networkx.shortest_path(body, following, index)
+        for index in markers
+        for following in body.succ[index]
+    )
+    return min(trips, key=len)
 
 
 def _control_flow(text):
-    """A graph of instructions by index. Calls, which lead to rare slow paths, are stepped over."""
+    """A graph of instructions. Subroutines, which are rare slow paths, are stepped over."""
     import networkx
 
     labels, instructions = {}, []
@@ -109,8 +131,9 @@ def _control_flow(text):
     flow = networkx.DiGraph()
     for index, (predicate, opcode, operands) in enumerate(instructions):
         flow.add_node(index, opcode=opcode)
-        jumps = opcode.startswith(("BRA", "BRX"))
-        for label in re.findall(r"\.L_x_\d+", operands) if jumps else ():
+        # A call to a local label is how sm_89 leaves some loops.
+        jumps = opcode.startswith(("BRA", "BRX", "CALL")) and re.findall(r"\.L_x_\d+", operands)
+        for label in jumps or ():
             flow.add_edge(index, labels[label])
         is_conditional = predicate or (opcode.startswith("BRA") and "," in operands)
         if is_conditional or not (jumps or opcode.startswith(("EXIT", "RET"))):

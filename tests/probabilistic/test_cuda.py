@@ -19,7 +19,8 @@ LOGITS = InputOptions("logits", streamed=True)
 
 def batch_of(y_true, logits):
     arguments = read_arguments(y_true, logits)
-    return make_batch(arguments, choose_place(arguments.arrays), LOGITS)
+    with choose_place(arguments.arrays) as place:
+        return make_batch(arguments, place, LOGITS)
 
 
 @pytest.mark.emulated
@@ -60,14 +61,6 @@ def test_a_call_reads_the_data_once_and_downloads_a_summary():
     assert len(log.launches) <= 2  # the other fills the record of faults
     assert len(log.syncs) <= 5
     assert sum(log.downloads) < 256
-
-
-@pytest.mark.emulated
-def test_scores_are_read_sixteen_bytes_at_a_time():
-    from gpumetrics._kernels.scores.totals_cuda import REDUCE_ROWS
-    from tests.emulation import nvrtc
-
-    assert nvrtc.wide_loads(REDUCE_ROWS.source, "reduce_rows<float>")
 
 
 @pytest.mark.cuda

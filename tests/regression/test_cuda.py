@@ -4,14 +4,18 @@ import numpy as np
 import pytest
 
 import gpumetrics
+from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.regression.moments import Moments
+from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_totals
 from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
 from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
 from tests.backends import BACKENDS
-from tests.emulation import device, nvrtc
+from tests.emulation import device
 from tests.regression.feeding import METRICS, NAMES, run_grouped
 
 pytestmark = pytest.mark.emulated
@@ -62,9 +66,24 @@ def test_groups_have_kernels_of_their_own():
     assert {"grouped_totals", "grouped_moments"} <= {name.split("<")[0] for name in log.launches}
 
 
-def test_the_hot_loops_load_16_bytes():
-    from gpumetrics._kernels.regression.sums_cuda import CENTRED_MOMENTS, TERM_TOTALS
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("weight_dtype", [None, "float32", "float64"])
+def test_masked_runs_of_subnormals(dtype, order, weight_dtype):
+    rng, shape = np.random.default_rng(0), (4200, 3)
+    least = {"float16": 2.0**-24, "bfloat16": 2.0**-133, "float32": 2.0**-149}[dtype]
+    y, p = rng.integers(-3, 4, (2, *shape)) * 2.0 ** rng.integers(0, 14, (2, *shape)) * least
+    y[:, 2], p[:, 2] = 0, rng.integers(-3, 4, len(p)) * 2.0**14
+    mask, weights = rng.random(shape) < 0.8, rng.integers(0, 4, shape) if weight_dtype else None
+    y[~mask], p[~mask] = np.nan, np.inf
 
-    for kernel in (TERM_TOTALS, CENTRED_MOMENTS):
-        for variant in kernel.variants[:4]:  # one per dtype
-            assert nvrtc.wide_loads(kernel.source, variant) >= 2  # one per array
+    def results(array):
+        given = None if weights is None else array(weights, weight_dtype)
+        samples = Samples(array(y, dtype), array(p, dtype)[:, None], given, array(mask, "bool"))
+        squares = term_totals(samples, SQUARED, faults := Faults())
+        moments = Moments.of(to_numpy(centred_moments(samples, True, faults)))
+        assert not faults.found()
+        return np.concatenate([to_numpy(squares), moments.n_samples, moments.spread()])
+
+    on_gpu = results(lambda values, dtype: BACKENDS["cupy"].array(values, dtype).copy(order))
+    np.testing.assert_allclose(on_gpu, results(lambda values, dtype: values), rtol=1e-11)

@@ -1,6 +1,7 @@
 """Python values as the C++ parameters of a kernel. CuPy itself checks none of this."""
 
 import functools
+import math
 import re
 import struct
 from collections.abc import Callable
@@ -31,7 +32,7 @@ CPP_TYPES = {
 }
 _DTYPE_NAMES = {cpp: name for name, cpp in CPP_TYPES.items()}
 _DTYPE_CODES = {name: code for code, name in enumerate(CPP_TYPES)}
-_PACKET_BYTES = 16
+PACKET_BYTES = 16
 
 # Takes a value and the index of the device that the kernel runs on.
 Converter = Callable[[Any, int], Any]
@@ -39,7 +40,13 @@ Converter = Callable[[Any, int], Any]
 
 def is_packed(array: Array) -> bool:
     """Whether the array can be read as `Packet`s; `x[1:]` and `x[::2]` cannot."""
-    return bool(array.flags.c_contiguous and array.data.ptr % _PACKET_BYTES == 0)
+    return bool(array.flags.c_contiguous and array.data.ptr % PACKET_BYTES == 0)
+
+
+def has_packed_rows(array: Array) -> bool:
+    """`is_packed`, for any number of rows: the flags ignore the stride of a single row."""
+    row_bytes = math.prod(array.shape[1:]) * array.itemsize
+    return is_packed(array) and array.strides[0] == row_bytes
 
 
 def converter_for(cpp_type: str) -> Converter:

@@ -106,8 +106,12 @@ def combinations(*choices: Iterable[TemplateArgument]) -> list[tuple[TemplateArg
 
 def blocks_for(items: int, *, per_block: int = BLOCK) -> int:
     """The grid of a grid-stride loop: enough blocks to fill the device, and no more."""
-    resident = _attribute("MultiProcessorCount") * _BLOCKS_PER_MULTIPROCESSOR
-    return min(-(-items // per_block), resident)
+    return min(-(-items // per_block), largest_grid())
+
+
+def largest_grid() -> int:
+    """The most blocks that `blocks_for` gives on the current device."""
+    return _attribute("MultiProcessorCount") * _BLOCKS_PER_MULTIPROCESSOR
 
 
 def shared_memory_limit() -> int:

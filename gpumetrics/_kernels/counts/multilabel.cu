@@ -1,5 +1,6 @@
 // Each label's 2 x 2 table and the totals over rows, in one pass.
 #include "counts/pairs.cuh"
+#include "counts/tally.cuh"
 
 enum RowTerm {
   ALL_RIGHT,
@@ -38,30 +39,41 @@ __device__ inline double row_term(int term, const Row& row, double true_share, d
   }
 }
 
-// LANES neighbouring threads share a row.
-template <int LANES>
-__global__ void count_label_rows(Samples samples, Faults faults, Coding coding, double true_share,
-                                 double pred_share, int64* counts, double* sums, int64 cells,
-                                 int copies, double* rows) {
-  const Tally tally(counts, sums, cells, copies);
+constexpr int64 NO_ROW = -1;
+
+// Tallies the labels of row `n`. Whole warps must call, and every lane of a team gets the result.
+template <typename Pred>
+__device__ inline Row count_row(const Samples& samples, int64 n, const Coding& coding,
+                                const Teams& teams, const Tally& tally, const Faults& faults) {
+  Row row = {};
+  const int64 first_label = n == NO_ROW ? 0 : samples.group({n, 0}) * samples.entries;
+  for (int64 s = teams.lane(); n != NO_ROW && s < samples.entries; s += teams.size) {
+    Pair pair;
+    if (!read_pair<Pred>(samples, {n, s}, coding, faults, pair)) continue;
+    tally.add((first_label + s) * 4 + pair.truth * 2 + pair.pred, pair.weight);
+    row.hits += pair.truth & pair.pred;
+    row.truths += pair.truth;
+    row.predictions += pair.pred;
+    row.kept += 1;
+  }
+  const auto plus = [](int a, int b) { return a + b; };
+  const auto sum = [&](int count) { return teams.reduce(count, plus); };
+  return {sum(row.hits), sum(row.truths), sum(row.predictions), sum(row.kept)};
+}
+
+template <typename Pred>
+__global__ void count_label_rows(Samples samples, Faults faults, Coding coding, int team_size,
+                                 double true_share, double pred_share, int64* counts, double* sums,
+                                 int64 cells, int copies, double* rows) {
+  const Tally tally(counts, sums, cells, copies, samples.size());
+  const Teams teams(team_size, samples.rows);
   double totals[ROW_TERMS] = {};
-  for (int64 n = first_index() / LANES; n < samples.rows; n += grid_stride() / LANES) {
+  teams.for_each([&](int64 n, bool is_owner) {
+    const Row row = teams.in_turns(is_owner ? n : NO_ROW, [&](int64 n) {
+      return count_row<Pred>(samples, n, coding, teams, tally, faults);
+    });
+    if (!row.kept) return;
     const int64 group = samples.group({n, 0});
-    Row row = {};
-    for (int64 s = threadIdx.x % LANES; s < samples.entries; s += LANES) {
-      Pair pair;
-      if (!read_pair<1>(samples, {n, s}, coding, faults, pair)) continue;
-      tally.add((group * samples.entries + s) * 4 + pair.truth * 2 + pair.pred, pair.weight);
-      row.hits += pair.truth & pair.pred;
-      row.truths += pair.truth;
-      row.predictions += pair.pred;
-      row.kept += 1;
-    }
-    if (LANES == WARP) {
-      row = {warp_sum(row.hits), warp_sum(row.truths), warp_sum(row.predictions),
-             warp_sum(row.kept)};
-    }
-    if (threadIdx.x % LANES != 0 || !row.kept) continue;
     const double weight = samples.weights.given() ? samples.weights.number(n) : 1.0;
 #pragma unroll
     for (int term = 0; term < ROW_TERMS; ++term) {
@@ -72,7 +84,7 @@ __global__ void count_label_rows(Samples samples, Faults faults, Coding coding, 
         atomic_add(rows + group * ROW_TERMS + term, value);
       }
     }
-  }
+  });
   tally.flush();
 #pragma unroll
   for (int term = 0; term < ROW_TERMS; ++term) {

@@ -1,26 +1,38 @@
 """Launches the multilabel kernel."""
 
+from typing import Any
+
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for
+from gpumetrics._kernels.core.launcher import Kernel, blocks_for
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.multilabel import Shares
 from gpumetrics._kernels.counts.pairs import Coding, Tables
-from gpumetrics._kernels.counts.pairs_cuda import LANES, plan_tally
+from gpumetrics._kernels.counts.pairs_cuda import (
+    PREDICTIONS,
+    plan_tally,
+    power_of_two_lanes,
+    variant_for,
+    with_cut_as_key,
+)
 
-COUNT_ROWS = Kernel("counts/multilabel.cu", "count_label_rows", LANES)
+COUNT_ROWS = Kernel("counts/multilabel.cu", "count_label_rows", PREDICTIONS)
+
+_LABELS_PER_LANE = 2  # at least, so that few lanes idle on a row's last trip
 
 
 def count_multilabel(
     samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: Tables, rows: Array
-) -> tuple[Tables, Array]:
+) -> Any:
+    if not (variant := variant_for(samples.pred, coding)):
+        return NotImplemented
     n, width = samples.true.shape
-    plan = plan_tally(tables, n * width)
-    lanes = WARP if width >= WARP // 2 else 1
+    plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
+    team = power_of_two_lanes(width // _LABELS_PER_LANE)
     COUNT_ROWS(
-        blocks_for(n * lanes),
-        *(samples, faults, coding, *shares, *tables, plan.cells, plan.copies, rows),
-        variant=(lanes,),
+        blocks_for(n * team),
+        *(samples, faults, coding, team, *shares, *tables, plan.cells, plan.copies, rows),
+        variant=variant,
         shared_bytes=plan.shared_bytes,
     )
     return tables, rows

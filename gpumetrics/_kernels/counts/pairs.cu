@@ -1,5 +1,6 @@
 // Argmax or threshold, mask, ignore_index, validation and counting, in one pass.
 #include "counts/pairs.cuh"
+#include "counts/tally.cuh"
 
 constexpr int FALSE_ALARMS = 2;
 
@@ -16,54 +17,57 @@ __device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 grou
   if (wrong) tally.add((first_row + pair.pred) * 3 + FALSE_ALARMS, pair.weight);
 }
 
-template <int LANES>
-__global__ void count_labels(Samples samples, Faults faults, Coding coding, bool pairs,
-                             int64* counts, double* sums, int64 cells, int copies) {
-  const Tally tally(counts, sums, cells, copies);
-  for (int64 i = first_index() / LANES; i < samples.size(); i += grid_stride() / LANES) {
-    const Entry e = samples.entry(i);
-    Pair pair;
-    if (read_pair<LANES>(samples, e, coding, faults, pair) && threadIdx.x % LANES == 0) {
-      add_pair(tally, pair, samples.group(e), coding, pairs);
-    }
-  }
+template <typename Pred>
+__global__ void count_labels(Samples samples, Faults faults, Coding coding, int team_size,
+                             bool pairs, int64* counts, double* sums, int64 cells, int copies) {
+  const Tally tally(counts, sums, cells, copies, samples.size());
+  for_each_pair<Pred>(samples, coding, team_size, faults,
+                      [&](int64, Entry e, bool is_kept, const Pair& pair) {
+    if (is_kept) add_pair(tally, pair, samples.group(e), coding, pairs);
+  });
   tally.flush();
 }
 
-// Two plain arrays of integer labels, read at the memory's full speed.
+// Two dense, aligned arrays of integer labels, read at the memory's full speed.
 template <typename Label>
-__global__ void count_packed_labels(const Packet<Label>* __restrict__ truth,
-                                    const Packet<Label>* __restrict__ pred, int64 n, Faults faults,
-                                    Coding coding, bool pairs, int64* counts, int64 cells,
-                                    int copies) {
+__global__ void count_packed_labels(Samples samples, Faults faults, Coding coding, bool pairs,
+                                    int64* counts, int64 cells, int copies) {
   constexpr int SIZE = Packet<Label>::SIZE;
-  const Tally tally(counts, nullptr, cells, copies);
+  const int64 n = samples.size();
+  const Label* truth = static_cast<const Label*>(samples.truth.data);
+  const Label* pred = static_cast<const Label*>(samples.pred.data);
+  const Tally tally(counts, nullptr, cells, copies, n);
+  int found = 0;
   const auto add = [&](int64 true_label, int64 pred_label) {
-    if (faults.require((uint64)true_label < (uint64)coding.n_true, TRUE_NOT_ALLOWED) &&
-        faults.require((uint64)pred_label < (uint64)coding.n_pred, PRED_NOT_ALLOWED)) {
+    if (samples.has_ignore_index && true_label == samples.ignore_index) return;
+    if (!coding.is_true_class(true_label)) {
+      found |= 1 << TRUE_NOT_ALLOWED;
+    } else if (!coding.encode_predicted(pred_label, samples.ignore_index)) {
+      found |= 1 << PRED_NOT_ALLOWED;
+    } else {
       add_pair(tally, {true_label, pred_label, 1.0}, 0, coding, pairs);
     }
   };
   for (int64 i = first_index(); i < n / SIZE; i += grid_stride()) {
-    const Packet<Label> true_labels = truth[i], pred_labels = pred[i];
+    const Packet<Label> true_labels = reinterpret_cast<const Packet<Label>*>(truth)[i];
+    const Packet<Label> pred_labels = reinterpret_cast<const Packet<Label>*>(pred)[i];
 #pragma unroll
     for (int j = 0; j < SIZE; ++j) add(true_labels.item[j], pred_labels.item[j]);
   }
   if (const int64 i = n / SIZE * SIZE + first_index(); i < n) {
-    add(reinterpret_cast<const Label*>(truth)[i], reinterpret_cast<const Label*>(pred)[i]);
+    add(truth[i], pred[i]);
   }
+  flag_each(faults, found);
   tally.flush();
 }
 
-template <int LANES>
-__global__ void list_label_pairs(Samples samples, Faults faults, Coding coding, int64* cells,
-                                 int64* counts, double* sums) {
-  for (int64 i = first_index() / LANES; i < samples.size(); i += grid_stride() / LANES) {
-    Pair pair;
-    const bool kept = read_pair<LANES>(samples, samples.entry(i), coding, faults, pair);
-    if (threadIdx.x % LANES != 0) continue;
-    cells[i] = kept ? pair.truth * coding.n_pred + pair.pred : 0;
-    counts[i] = kept;
-    if (sums) sums[i] = kept ? pair.weight : 0;
-  }
+template <typename Pred>
+__global__ void list_label_pairs(Samples samples, Faults faults, Coding coding, int team_size,
+                                 int64* cells, int64* counts, double* sums) {
+  for_each_pair<Pred>(samples, coding, team_size, faults,
+                      [&](int64 index, Entry, bool is_kept, const Pair& pair) {
+    cells[index] = is_kept ? pair.truth * coding.n_pred + pair.pred : 0;
+    counts[index] = is_kept;
+    if (sums) sums[index] = is_kept ? pair.weight : 0;
+  });
 }

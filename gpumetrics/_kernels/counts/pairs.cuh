@@ -1,136 +1,113 @@
-// From a sample to its true and predicted labels, and from labels to a table's cells.
+// From a sample to its true and predicted labels.
+//
+// `Pred` is the type of the scores, or int64 for predicted labels of any dtype.
 #pragma once
-#include "core/common.cuh"
+#include <cuda/std/type_traits>
+
+#include "counts/argmax.cuh"
 
 enum Rule { RULE_LABEL, RULE_ARGMAX, RULE_THRESHOLD };
 
-// As `Coding` in pairs.py.
+// As `Coding` in pairs.py, but `cut` is the order key above which a score is positive.
 struct Coding {
-  int64 n_true, n_pred, rule;
-  double cut;
-  int64 probabilities, spare;
-};
+  int64 n_true, n_pred, rule, cut, probabilities, spare;
 
-// The first maximum of some scores, and whether any was bad.
-struct Best {
-  double score;
-  int64 label;
-  int faults;  // a bit per Fault
+  __device__ bool is_true_class(int64 label) const {
+    return (uint64)label < (uint64)(n_true - spare);
+  }
 
-  __device__ void offer(double other_score, int64 other_label) {
-    if (other_score > score || (other_score == score && other_label < label)) {
-      score = other_score;
-      label = other_label;
-    }
+  // Whether a predicted label is allowed. An ignored one is moved to the spare code.
+  __device__ bool encode_predicted(int64& label, int64 ignore_index) const {
+    if ((uint64)label < (uint64)(n_pred - spare)) return true;
+    if (!spare || label != ignore_index) return false;
+    label = n_pred - 1;
+    return true;
   }
 };
-
-__device__ inline int score_faults(double score, const Coding& coding) {
-  if (!isfinite(score)) return 1 << PRED_NOT_FINITE;
-  return coding.probabilities && (score < 0 || score > 1) ? 1 << PRED_NOT_ALLOWED : 0;
-}
-
-// LANES neighbouring threads share a sample; with 32, all of them must call.
-template <int LANES>
-__device__ inline Best best_class(const Samples& samples, Entry e, const Coding& coding) {
-  Best best = {-cuda::std::numeric_limits<double>::infinity(), 0, 0};
-  for (int64 c = threadIdx.x % LANES; c < samples.classes; c += LANES) {
-    const double score = samples.pred.number(e.n, c, e.s);
-    best.faults |= score_faults(score, coding);
-    best.offer(score, c);
-  }
-  for (int offset = LANES / 2; offset > 0; offset /= 2) {
-    const double score = __shfl_xor_sync(ALL_LANES, best.score, offset);
-    best.offer(score, __shfl_xor_sync(ALL_LANES, best.label, offset));
-    best.faults |= __shfl_xor_sync(ALL_LANES, best.faults, offset);
-  }
-  return best;
-}
-
-template <int LANES>
-__device__ inline bool read_predicted_label(const Samples& samples, Entry e, const Coding& coding,
-                                            const Faults& faults, int64& label) {
-  if (coding.rule == RULE_LABEL) {
-    label = samples.pred.label(e.n, 0, e.s);
-    if ((uint64)label < (uint64)(coding.n_pred - coding.spare)) return true;
-    const bool wrapped = label < 0 && samples.pred.dtype == DTYPE_UINT64;
-    if (coding.spare && !wrapped && label == samples.ignore_index) {
-      label = coding.n_pred - 1;
-      return true;
-    }
-    faults.flag(isfinite(samples.pred.number(e.n, 0, e.s)) ? PRED_NOT_ALLOWED : PRED_NOT_FINITE);
-    return false;
-  }
-  const Best best = best_class<LANES>(samples, e, coding);
-  label = coding.rule == RULE_ARGMAX ? best.label : best.score > coding.cut;
-  const bool all_finite = !(best.faults >> PRED_NOT_FINITE & 1);
-  return faults.require(!best.faults, all_finite ? PRED_NOT_ALLOWED : PRED_NOT_FINITE);
-}
 
 struct Pair {
   int64 truth, pred;
   double weight;
 };
 
-// False for a sample that is masked, ignored or bad.
-template <int LANES>
-__device__ inline bool read_pair(const Samples& samples, Entry e, const Coding& coding,
-                                 const Faults& faults, Pair& pair) {
-  return samples.kept(e) && samples.read_weight(e, faults, pair.weight) &&
-         samples.read_true_label(e, coding.n_true - coding.spare, faults, pair.truth) &&
-         read_predicted_label<LANES>(samples, e, coding, faults, pair.pred);
+template <typename Pred>
+constexpr bool ARE_SCORES = !cuda::std::is_same_v<Pred, int64>;
+
+// `View::label`, sooner for int64, and without float64 for the 0 and 1 of float32 targets.
+__device__ inline int64 read_label(const View& view, int64 i, int64 j, int64 k = 0) {
+  if (view.dtype == DTYPE_INT64) return view.at<int64>(i, j, k);
+  if (view.dtype == DTYPE_FLOAT32) {
+    const int bits = view.at<int>(i, j, k);
+    if (bits == 0 || bits == __float_as_int(1)) return bits != 0;
+  }
+  return view.label(i, j, k);
 }
 
-// Counts and weights per cell. With `copies` above 0 a block gathers them in shared memory first,
-// each lane in its own copy as far as they go, so that samples of one cell do not queue up.
-// Every thread of the block must construct it and call `flush`.
-class Tally {
- public:
-  __device__ Tally(int64* counts, double* sums, int64 cells, int copies)
-      : counts_(counts), sums_(sums), cells_(cells), copies_(copies) {
-    extern __shared__ __align__(16) unsigned char shared[];
-    const int slots = copies ? (int)cells * copies : 0;
-    block_sums_ = reinterpret_cast<double*>(shared);
-    block_counts_ = reinterpret_cast<unsigned*>(block_sums_ + (sums ? slots : 0));
-    for (int slot = threadIdx.x; slot < slots; slot += blockDim.x) {
-      block_counts_[slot] = 0;
-      if (sums) block_sums_[slot] = 0;
-    }
-    __syncthreads();
-  }
+// Reads the true label and the weight. False for a sample that is masked, ignored or bad.
+__device__ inline bool read_truth(const Samples& samples, Entry e, const Coding& coding,
+                                  const Faults& faults, Pair& pair) {
+  if (samples.mask.given() && !samples.mask.at<unsigned char>(e.n, e.s)) return false;
+  pair.truth = read_label(samples.truth, e.n, e.s);
+  if (samples.has_ignore_index && pair.truth == samples.ignore_index) return false;
+  pair.weight = 1;
+  if (samples.weights.given() && !samples.read_weight(e, faults, pair.weight)) return false;
+  if (coding.is_true_class(pair.truth)) return true;
+  faults.flag(is_finite(samples.truth.number(e.n, e.s)) ? TRUE_NOT_ALLOWED : TRUE_NOT_FINITE);
+  return false;
+}
 
-  __device__ void add(int64 cell, double weight) const {
-    if (copies_) {
-      const int slot = (int)cell * copies_ + (threadIdx.x & (copies_ - 1));
-      atomic_add(block_counts_ + slot, 1u);
-      if (sums_) atomic_add(block_sums_ + slot, weight);
-    } else {
-      atomic_add(counts_ + cell, (int64)1);
-      if (sums_) atomic_add(sums_ + cell, weight);
+// For a sample with one prediction, a label or a score. False as for `read_truth`.
+template <typename Pred>
+__device__ inline bool read_pair(const Samples& samples, Entry e, const Coding& coding,
+                                 const Faults& faults, Pair& pair) {
+  if constexpr (ARE_SCORES<Pred>) {
+    const Pred score = samples.pred.at<Pred>(e.n, 0, e.s);  // in flight beside the true label
+    if (!read_truth(samples, e, coding, faults, pair)) return false;
+    Extremes<Pred> extremes;
+    pair.pred = extremes.include(score) > (typename Extremes<Pred>::Key)coding.cut;
+    const int fault = extremes.fault(coding.probabilities);
+    flag_each(faults, fault);
+    return !fault;
+  } else {
+    if (!read_truth(samples, e, coding, faults, pair)) return false;
+    pair.pred = read_label(samples.pred, e.n, 0, e.s);
+    const bool wrapped = pair.pred < 0 && samples.pred.dtype == DTYPE_UINT64;
+    if (!wrapped && coding.encode_predicted(pair.pred, samples.ignore_index)) return true;
+    faults.flag(is_finite(samples.pred.number(e.n, 0, e.s)) ? PRED_NOT_ALLOWED : PRED_NOT_FINITE);
+    return false;
+  }
+}
+
+// Calls `visit(index, entry, is_kept, pair)` once for each entry. Every thread must call.
+template <typename Pred, typename Visit>
+__device__ inline void for_each_pair(const Samples& samples, const Coding& coding, int team_size,
+                                     const Faults& faults, Visit visit) {
+  if constexpr (ARE_SCORES<Pred>) {
+    if (coding.rule == RULE_ARGMAX) {
+      const View& pred = samples.pred;
+      const Teams teams(team_size, samples.size());
+      return teams.for_each([&](int64 index, bool is_owner) {
+        const Entry e = samples.entry(index);
+        Pair pair = {};
+        const bool is_read = is_owner && read_truth(samples, e, coding, faults, pair);
+        constexpr int64 UNREAD = Limits<int64>::min();
+        const int64 start = is_read ? e.n * pred.stride[0] + e.s * pred.stride[2] : UNREAD;
+        const Best<Pred> best = teams.in_turns(start, [&](int64 start) {
+          const Pred* scores = static_cast<const Pred*>(pred.data) + (start == UNREAD ? 0 : start);
+          return find_best(teams, scores, pred.stride[1], start == UNREAD ? 0 : samples.classes);
+        });
+        if (!is_owner) return;
+        const int fault = best.fault(coding.probabilities);  // none if no score was read
+        flag_each(faults, fault);
+        pair.pred = best.label;
+        visit(index, e, is_read && !fault, pair);
+      });
     }
   }
-
-  __device__ void flush() const {
-    __syncthreads();
-    if (!copies_) return;
-    for (int cell = threadIdx.x; cell < cells_; cell += blockDim.x) {
-      int64 count = 0;
-      double sum = 0;
-      for (int turn = 0; turn < copies_; ++turn) {
-        const int slot = cell * copies_ + ((turn + cell) & (copies_ - 1));  // a bank per lane
-        count += block_counts_[slot];
-        if (sums_) sum += block_sums_[slot];
-      }
-      if (count) atomic_add(counts_ + cell, count);
-      if (count && sums_) atomic_add(sums_ + cell, sum);
-    }
+  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
+    const Entry e = samples.entry(index);
+    Pair pair = {};
+    const bool is_kept = read_pair<Pred>(samples, e, coding, faults, pair);
+    visit(index, e, is_kept, pair);
   }
-
- private:
-  int64* counts_;
-  double* sums_;  // null without weights
-  int64 cells_;
-  int copies_;  // 0 or a power of two
-  unsigned* block_counts_;
-  double* block_sums_;
-};
+}

@@ -1,72 +1,98 @@
 """Launches the counting kernels."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import cupy
+import numpy as np
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.arguments import is_packed
+from gpumetrics._kernels.core.arguments import PACKET_BYTES, has_packed_rows
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.launcher import FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.pairs import Coding, Tables
+from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
 
-LANES = combinations((1, WARP))
+_LABELS = "int64"  # the variant that reads predicted labels, whatever their dtype
+PREDICTIONS = combinations((_LABELS, *FLOATS))
 _PACKED_LABELS = ("int64", "int32", "uint8")
+_MOST_CLASSES = 1 << 30  # argmax.cuh counts them in 32 bits
 _SHARED_BYTES = 40 << 10  # under the default limit, beside a kernel's static arrays
 _SPARE_COPY_BYTES = 16 << 10  # more copies are not worth fewer resident blocks
 
-COUNT = Kernel("counts/pairs.cu", "count_labels", LANES)
+COUNT = Kernel("counts/pairs.cu", "count_labels", PREDICTIONS)
 COUNT_PACKED = Kernel("counts/pairs.cu", "count_packed_labels", combinations(_PACKED_LABELS))
-LIST_PAIRS = Kernel("counts/pairs.cu", "list_label_pairs", LANES)
+LIST_PAIRS = Kernel("counts/pairs.cu", "list_label_pairs", PREDICTIONS)
 
 
 class TallyPlan(NamedTuple):
-    """How `Tally` in pairs.cuh uses shared memory."""
+    """The shared memory that `Tally` in tally.cuh may use."""
 
     cells: int
     copies: int
     shared_bytes: int
 
 
-def plan_tally(tables: Tables, entries: int) -> TallyPlan:
+def plan_tally(tables: Tables) -> TallyPlan:
     cells = tables.counts.size
     copy_bytes = cells * (4 if tables.weights is None else 12)
-    # Clearing and flushing a block's table must cost less than the samples that go into it.
-    if copy_bytes > _SHARED_BYTES or not 0 < cells <= entries:
-        copies = 0
-    else:
-        copies = 1 << (min(WARP, max(1, _SPARE_COPY_BYTES // copy_bytes)).bit_length() - 1)
+    if not 0 < copy_bytes <= _SHARED_BYTES:
+        return TallyPlan(cells, 0, 0)
+    copies = power_of_two_lanes(_SPARE_COPY_BYTES // copy_bytes)
     return TallyPlan(cells, copies, copies * copy_bytes)
 
 
-def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
+def power_of_two_lanes(wanted: int) -> int:
+    return 1 << (min(WARP, max(1, wanted)).bit_length() - 1)
+
+
+def variant_for(pred: Array, coding: Coding) -> tuple[str] | None:
+    """None for scores that are left to the portable code, such as integers."""
+    if coding.rule == Rule.LABEL:
+        return (_LABELS,)
+    is_read = pred.dtype.name in FLOATS and pred.shape[1] <= _MOST_CLASSES
+    return (pred.dtype.name,) if is_read else None
+
+
+def with_cut_as_key(coding: Coding, pred: Array) -> Coding:
+    """The `Coding` of pairs.cuh."""
+    return coding._replace(cut=_key_at_most(coding.cut, max(4, pred.itemsize)))
+
+
+@functools.lru_cache
+@np.errstate(all="ignore")
+def _key_at_most(cut: float, itemsize: int) -> int:
+    """The `order_key`, as in screening.cuh, of the greatest float that is not above the cut."""
+    nearest = np.array(cut, f"f{itemsize}")
+    magnitude = int(np.abs(nearest).view(f"i{itemsize}"))
+    return (magnitude if nearest > 0 else -magnitude) - int(float(nearest) > cut)
+
+
+def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Any:
     return _count(samples, faults, coding, tables, pairs=True)
 
 
-def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
+def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Any:
     return _count(samples, faults, coding, tables, pairs=False)
 
 
-def _count(
-    samples: Samples, faults: Faults, coding: Coding, tables: Tables, *, pairs: bool
-) -> Tables:
-    n = samples.true.size
-    plan = plan_tally(tables, n)
-    if tables.weights is None and not coding.rule and _are_plain_labels(samples):
+def _count(samples: Samples, faults: Faults, coding: Coding, tables: Tables, *, pairs: bool) -> Any:
+    if not (variant := variant_for(samples.pred, coding)):
+        return NotImplemented
+    plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
+    if tables.weights is None and coding.rule == Rule.LABEL and _are_plain_labels(samples):
         COUNT_PACKED(
-            blocks_for(-(-samples.true.nbytes // 16)),
-            *(samples.true, samples.pred, n, faults, coding, pairs),
-            *(tables.counts, plan.cells, plan.copies),
+            blocks_for(-(-samples.true.nbytes // PACKET_BYTES)),
+            *(samples, faults, coding, pairs, tables.counts, plan.cells, plan.copies),
             variant=(samples.true.dtype.name,),
             shared_bytes=plan.shared_bytes,
         )
         return tables
-    lanes = _lanes_per_sample(samples)
+    team = _team_size(samples.pred)
     COUNT(
-        blocks_for(n * lanes),
-        *(samples, faults, coding, pairs, *tables, plan.cells, plan.copies),
-        variant=(lanes,),
+        blocks_for(samples.true.size * team),
+        *(samples, faults, coding, team, pairs, *tables, plan.cells, plan.copies),
+        variant=variant,
         shared_bytes=plan.shared_bytes,
     )
     return tables
@@ -75,23 +101,26 @@ def _count(
 def _are_plain_labels(samples: Samples) -> bool:
     true, pred = samples.true, samples.pred
     return (
-        all(extra is None for extra in (samples.mask, samples.groups, samples.ignore_index))
+        all(extra is None for extra in (samples.mask, samples.groups))
         and true.dtype == pred.dtype
         and true.dtype.name in _PACKED_LABELS
-        and is_packed(true)
-        and is_packed(pred)
+        and has_packed_rows(true)
+        and has_packed_rows(pred)
     )
 
 
-def _lanes_per_sample(samples: Samples) -> int:
-    """A warp reads a long run of adjacent scores together; otherwise neighbours read neighbours."""
-    scores = samples.pred
-    return WARP if scores.shape[1] >= WARP and scores.strides[1] == scores.itemsize else 1
+def _team_size(scores: Array) -> int:
+    """Lanes share a run of adjacent scores; otherwise neighbours read neighbouring samples."""
+    if scores.strides[1] != scores.itemsize:
+        return 1
+    return power_of_two_lanes(scores.shape[1] * scores.itemsize // PACKET_BYTES)
 
 
-def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Tables]:
-    n, weights, lanes = samples.true.size, samples.weights, _lanes_per_sample(samples)
-    cells = cupy.empty(n, cupy.int64)
+def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> Any:
+    if not (variant := variant_for(samples.pred, coding)):
+        return NotImplemented
+    n, weights, team = samples.true.size, samples.weights, _team_size(samples.pred)
+    cells, coding = cupy.empty(n, cupy.int64), with_cut_as_key(coding, samples.pred)
     tables = Tables(cupy.empty_like(cells), None if weights is None else cupy.empty(n))
-    LIST_PAIRS(blocks_for(n * lanes), samples, faults, coding, cells, *tables, variant=(lanes,))
+    LIST_PAIRS(blocks_for(n * team), samples, faults, coding, team, cells, *tables, variant=variant)
     return cells, tables

@@ -37,7 +37,7 @@ __global__ void grouped_moments(Samples samples, Faults faults, double* tables, 
     const Sample sample = read_sample(samples, entry);
     if (!samples.kept(entry) || !sample.is_finite(faults)) continue;
     const int64 cell = samples.group(entry) * samples.entries + entry.s;
-    Sums one = {{0, 0, centres[cell], centres[cells + cell]}};
+    Sums one = {{1, sample.weight, centres[cell], centres[cells + cell]}};
     one.add_about_centres(sample);
     double* sums = cell_sums(tables, copies, cells, cell, Sums::FIELDS);
 #pragma unroll

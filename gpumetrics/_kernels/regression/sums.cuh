@@ -1,4 +1,7 @@
 // What a thread accumulates. `field` holds one column of the tables that sums.py describes.
+//
+// `add` takes any sample. A hot loop gives valid ones to `add_weighted` or `add_unweighted`,
+// counts them in an integer, and ends with `count`.
 #pragma once
 #include "regression/terms.cuh"
 
@@ -7,19 +10,34 @@ struct Totals {
   enum { WEIGHT, TOTAL, FIELDS };
   // Logarithms cost more than any way of loading their arguments.
   static constexpr bool IS_MEMORY_BOUND = TERM != SQUARED_LOG && TERM != DEVIANCE;
+  static constexpr bool IS_LIGHT = IS_MEMORY_BOUND && TERM != PERCENTAGE;  // few float64 steps
 
   double field[FIELDS];
   double parameter;
 
   __device__ void add(const Sample& sample, const Faults& faults) {
-    if (!is_valid(TERM, sample, parameter, faults)) return;
-    include(sample.weight, weighted_term(TERM, sample, parameter));
+    if (is_valid(TERM, sample, parameter, faults)) add_weighted(sample);
   }
 
-  __device__ void merge(Totals other) { include(other.field[WEIGHT], other.field[TOTAL]); }
+  __device__ void add_weighted(const Sample& sample) {
+    field[WEIGHT] += sample.weight;
+    include(weighted_term(TERM, sample, parameter));
+  }
 
-  __device__ void include(double weight, double total) {
-    field[WEIGHT] += weight;
+  __device__ void add_unweighted(const Sample& sample, bool /* is_first */) {
+    include(evaluate(TERM, sample, parameter));
+  }
+
+  __device__ void count(int samples, bool were_weighted) {
+    if (!were_weighted) field[WEIGHT] += samples;
+  }
+
+  __device__ void merge(Totals other) {
+    field[WEIGHT] += other.field[WEIGHT];
+    include(other.field[TOTAL]);
+  }
+
+  __device__ void include(double total) {
     field[TOTAL] = TERM == LARGEST ? fmax(field[TOTAL], total) : field[TOTAL] + total;
   }
 };
@@ -30,25 +48,43 @@ template <bool CENTRE_ERRORS>
 struct Moments {
   enum { COUNT, WEIGHT, CENTRE, FIRST = CENTRE + 2, SECOND = FIRST + 2, FIELDS = SECOND + 2 };
   static constexpr int TRUTH = 0, ERROR = 1;  // added to the fields that come in pairs
-  static constexpr bool IS_MEMORY_BOUND = true;
+  static constexpr bool IS_MEMORY_BOUND = true, IS_LIGHT = false;
 
   double field[FIELDS];
-  double weight_to_beat;
+  uint64 weight_to_beat;  // as magnitude_bits
 
   __device__ void add(const Sample& sample, const Faults& faults) {
     if (!sample.is_finite(faults)) return;
-    if (fabs(sample.weight) > weight_to_beat) {
-      weight_to_beat = 2 * fabs(sample.weight);
+    add_weighted(sample);
+    count(1, true);
+  }
+
+  __device__ void add_weighted(const Sample& sample) {
+    if (magnitude_bits(sample.weight) > weight_to_beat) {
+      weight_to_beat = magnitude_bits(2 * sample.weight);
       move(TRUTH, sample.truth.value);
       if (CENTRE_ERRORS) move(ERROR, sample.truth.minus(sample.pred));
+    }
+    field[WEIGHT] += sample.weight;
+    add_about_centres(sample);
+  }
+
+  // The sums must be empty before the first.
+  __device__ void add_unweighted(const Sample& sample, bool is_first) {
+    if (is_first) {
+      field[CENTRE + TRUTH] = sample.truth.value;
+      if (CENTRE_ERRORS) field[CENTRE + ERROR] = sample.truth.minus(sample.pred);
     }
     add_about_centres(sample);
   }
 
+  __device__ void count(int samples, bool were_weighted) {
+    field[COUNT] += samples;
+    if (!were_weighted) field[WEIGHT] += samples;
+  }
+
   __device__ void add_about_centres(const Sample& sample) {
     const double weight = sample.weight;
-    field[COUNT] += 1;
-    field[WEIGHT] += weight;
     add_powers(TRUTH, sample.truth, weight);
     if (CENTRE_ERRORS) {
       add_powers(ERROR, sample.truth.minus_exactly(sample.pred), weight);

@@ -6,6 +6,7 @@ import cupy
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.grid_sum import scratch_for
 from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.moments import Moments
@@ -90,11 +91,9 @@ def _reduce(
 ) -> Any:
     width, tiles, strips = _tiling(samples.pred)
     table = cupy.empty((fields, samples.true.shape[1])) if into is None else into
-    partials = finished = None
-    if strips > 1:
-        partials, finished = cupy.empty((strips, *table.shape)), cupy.zeros(tiles, cupy.uint32)
+    (scratch,) = scratch_for(tiles * strips if strips > 1 else 1, 1, per_block=fields * width)
     is_typed = samples.true.dtype.name == samples.pred.dtype.name == variant[1]
-    arguments = samples, is_typed, faults, width, partials, finished, table, into is not None
+    arguments = samples, is_typed, faults, width, scratch, table, into is not None
     kernel((tiles, strips), *arguments, *parameters, variant=variant)
     return table
 

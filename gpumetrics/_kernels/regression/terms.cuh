@@ -1,6 +1,6 @@
 // The per-sample terms of terms.py, which explains the formulas.
 #pragma once
-#include "core/common.cuh"
+#include "core/screening.cuh"
 
 // In the order of TermName.
 enum TermName { SQUARED, ABSOLUTE, PINBALL, PERCENTAGE, SQUARED_LOG, DEVIANCE, LARGEST };
@@ -38,10 +38,9 @@ struct Sample {
   double weight;
 
   __device__ bool is_finite(const Faults& faults) const {
-    if (isfinite(truth.value + pred.value + weight)) return true;  // one test for nearly all
-    return faults.require(isfinite(truth.value), TRUE_NOT_FINITE) &&
-           faults.require(isfinite(pred.value), PRED_NOT_FINITE) &&
-           faults.require(isfinite(weight), WEIGHT_NOT_FINITE);
+    return faults.require(::is_finite(truth.value), TRUE_NOT_FINITE) &&
+           faults.require(::is_finite(pred.value), PRED_NOT_FINITE) &&
+           faults.require(::is_finite(weight), WEIGHT_NOT_FINITE);
   }
 };
 
@@ -85,8 +84,8 @@ __device__ inline double evaluate(int term, const Sample& sample, double paramet
 }
 
 __device__ inline double weighted_term(int term, const Sample& sample, double parameter) {
-  const double value = evaluate(term, sample, parameter);
-  if (sample.weight == 0) return 0;  // also if the term overflows
+  const double unweighted = evaluate(term, sample, parameter);
+  const double value = magnitude_bits(sample.weight) ? unweighted : 0;  // which may have overflowed
   return term == LARGEST ? value : sample.weight * value;
 }
 

@@ -2,8 +2,8 @@
 //
 // A team of threads takes a sample: one thread if neighbouring samples lie side by side in memory
 // or have few classes, and up to a block for very many.
-#include "core/common.cuh"
 #include "core/grid_sum.cuh"
+#include "core/screening.cuh"
 
 constexpr int BLOCK = 256;
 constexpr int TALLY_SLOTS = 1024;
@@ -75,14 +75,6 @@ struct Rivals {
   double top = 0;      // for HINGE the greatest score, for logits a shift
   int faults = 0;      // bits, also for the true class's score
 
-  __device__ void screen(const Term& term, double score) {
-    if (!isfinite(score)) {
-      faults |= 1 << PRED_NOT_FINITE;
-    } else if (term.takes_probabilities() && !is_probability(score)) {
-      faults |= 1 << PRED_NOT_ALLOWED;
-    }
-  }
-
   __device__ void add(double value) {
     sum += value;
     squares += value * value;
@@ -134,38 +126,48 @@ struct Share {
     for (int64 index = lane; index < packets; index += team) {
       const Packet<T> packet = reinterpret_cast<const Packet<T>*>(scores)[index];
 #pragma unroll
-      for (int item = 0; item < SIZE; ++item) visit(index * SIZE + item, widen(packet.item[item]));
+      for (int item = 0; item < SIZE; ++item) visit(index * SIZE + item, packet.item[item]);
     }
     for (int64 column = packets * SIZE + lane; column < classes; column += team) {
-      visit(column, widen(scores[column * stride]));
+      visit(column, scores[column * stride]);
     }
   }
 };
 
 template <typename T>
-__device__ inline void scan(const Share<T>& share, const Term& term, int64 code, double own,
-                            Rivals& rivals) {
+__device__ inline void scan(const Share<T>& share, const Term& term, int64 code, T own,
+                            Extremes<T>& extremes, Rivals& rivals) {
+  using Key = typename Extremes<T>::Key;
   const auto for_each_rival = [&](auto visit) {
-    share.for_each([&](int64 column, double score) {
-      rivals.screen(term, score);
-      if (column != code) visit(column, score);
+    share.for_each([&](int64 column, T score) {
+      const Key key = extremes.include(score);
+      if (column != code) visit(column, promote(score), key);
     });
   };
   if (term.takes_probabilities()) {
-    for_each_rival([&](int64, double score) { rivals.add(score); });
+    for_each_rival([&](int64, auto score, Key) { rivals.add(widen(score)); });
   } else if (term.takes_logits()) {
-    rivals.top = own;
-    for_each_rival([&](int64, double score) {
-      if (score - rivals.top > LOGIT_HEADROOM) rivals.shift_to(score);
-      rivals.add(exp(score - rivals.top));
+    rivals.top = widen(own);
+    for_each_rival([&](int64, auto score, Key) {
+      const double logit = widen(score);
+      if (logit - rivals.top > LOGIT_HEADROOM) rivals.shift_to(logit);
+      rivals.add(exp(logit - rivals.top));
     });
   } else if (term.kind == HINGE) {
-    rivals.top = -cuda::std::numeric_limits<double>::infinity();
-    for_each_rival([&](int64, double score) { rivals.top = fmax(rivals.top, score); });
-  } else {
-    for_each_rival([&](int64 column, double score) {
-      rivals.sum += score > own || (score == own && column > code);
+    auto top = -Limits<typename Extremes<T>::Float>::infinity();
+    Key top_key = order_key(top);
+    for_each_rival([&](int64, auto score, Key key) {
+      if (key > top_key) top = score;
+      top_key = max(top_key, key);
     });
+    rivals.top = widen(top);
+  } else {
+    const Key own_key = order_key(promote(own));
+    int ahead = 0;
+    for_each_rival([&](int64 column, auto, Key key) {
+      ahead += key > own_key || (key == own_key && column > code);
+    });
+    rivals.sum = ahead;
   }
 }
 
@@ -224,7 +226,8 @@ __global__ void __launch_bounds__(BLOCK, 3)
   __shared__ unsigned block_counts[TALLY_SLOTS];
   __shared__ double block_weights[TALLY_SLOTS];
   const Term term{kind, epsilon, sum_tolerance, cutoff, k, positive, only_positives};
-  const int copies = min(TALLY_SLOTS / table_size, (int64)BLOCK);
+  const bool may_overflow = samples.size() >= (int64)gridDim.x << 30;  // a block's counts
+  const int copies = may_overflow ? 0 : min(TALLY_SLOTS / table_size, (int64)BLOCK);
   const Tally tally{counts,       weights,       table_size, samples.weights.given(),
                     block_counts, block_weights, copies};
   tally.clear();
@@ -247,10 +250,13 @@ __global__ void __launch_bounds__(BLOCK, 3)
     Rivals rivals;
     if (is_read) {
       const T* scores = (const T*)pred.data + e.n * pred.stride[0] + e.s * pred.stride[2];
-      own = widen(scores[is_binary ? 0 : code * pred.stride[1]]);
-      rivals.screen(term, own);
+      const T own_score = scores[is_binary ? 0 : code * pred.stride[1]];
+      Extremes<T> extremes;
+      extremes.include(own_score);
       const Share<T> share{scores, pred.stride[1], samples.classes, lane, team, packed};
-      if (!is_binary) scan(share, term, code, own, rivals);
+      if (!is_binary) scan(share, term, code, own_score, extremes, rivals);
+      rivals.faults = extremes.fault(term.takes_probabilities());
+      own = widen(own_score);
     }
     if (team > 1) rivals.merge_team(term, team);
     if (!is_read || lane != 0) continue;

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.core.arguments import PACKET_BYTES
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.grid_sum import scratch_for
 from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
@@ -12,7 +13,6 @@ from gpumetrics._kernels.scores.terms import ScoreTerm
 
 REDUCE_ROWS = Kernel("scores/totals.cu", "reduce_rows", combinations(FLOATS))
 
-_PACKET_BYTES = 16
 _SCORES_PER_THREAD = 16  # enough to outweigh the merging within a team
 
 
@@ -49,15 +49,15 @@ def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -
 
 def _team_size(pred: Array) -> int:
     """The threads per sample, such that neighbouring threads read neighbouring memory."""
-    rows, classes, entries = pred.shape
+    _, classes, entries = pred.shape
     to_next_sample = abs(pred.strides[2 if entries > 1 else 0])
-    if rows * entries >= BLOCK and to_next_sample < abs(pred.strides[1]):
+    if to_next_sample < abs(pred.strides[1]):
         return 1
     wanted = max(1, classes // _SCORES_PER_THREAD)
     return BLOCK if wanted >= BLOCK else min(WARP, 1 << (wanted.bit_length() - 1))
 
 
 def _has_packed_scores(pred: Array) -> bool:
-    steps = (pred.strides[axis] for axis in (0, 2) if pred.shape[axis] > 1)
-    is_aligned = all(offset % _PACKET_BYTES == 0 for offset in (pred.data.ptr, *steps))
+    steps = pred.strides[0], pred.strides[2] if pred.shape[2] > 1 else 0
+    is_aligned = all(offset % PACKET_BYTES == 0 for offset in (pred.data.ptr, *steps))
     return is_aligned and pred.strides[1] == pred.itemsize

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.core.dispatch import earlier_work
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._metrics.undefined import AS_NAN
 
@@ -30,20 +29,15 @@ class Bootstrap(NamedTuple):
     draw: Callable[[int, range], Array]  # from a seed, for these replicates
     resamplers: Sequence[Resampler]
     on_host: bool
-    work: int  # what to choose the kernels by, rather than by the size of one block
 
     def replicates(self, count: int, seed: int) -> HostArray:
         """(models, count) values, NaN where undefined."""
         values = np.full((len(self.models), count), np.nan)
 
         def fill(block: range) -> None:
-            token = earlier_work.set(self.work)
-            try:
-                drawn = self.draw(seed, block)
-                for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):
-                    row[block.start : block.stop] = _values(model, resampler.summarize(drawn))
-            finally:
-                earlier_work.reset(token)
+            drawn = self.draw(seed, block)
+            for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):
+                row[block.start : block.stop] = _values(model, resampler.summarize(drawn))
 
         blocks = _even_blocks(count, min(_MAX_BLOCK, *(each.block for each in self.resamplers)))
         if self.on_host:

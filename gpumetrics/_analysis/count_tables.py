@@ -16,7 +16,6 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
 from gpumetrics._kernels.resampling.draws import draw_cells
-from gpumetrics._statistics.base import State
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels
@@ -35,12 +34,12 @@ class Codes(NamedTuple):
 def label_codes(batch: Batch) -> Codes:
     """Of a batch that has passed its statistic's checks."""
 
-    def read(samples: Samples, faults: Faults, coding: Coding) -> State:
-        return Codes(*read_pairs(samples, faults, coding))._asdict()
+    def read(samples: Samples, faults: Faults, coding: Coding) -> Codes:
+        return Codes(*read_pairs(samples, faults, coding))
 
     if declared := declared_labels(batch.layout, batch.options):
-        return Codes(**read(batch.samples, faults_of(batch), declared.coding))
-    return Codes(**count_found_labels(batch, faults_of(batch), read)[0])
+        return read(batch.samples, faults_of(batch), declared.coding)
+    return count_found_labels(batch, faults_of(batch), read)[0]
 
 
 def is_count_table(model: Model) -> bool:
@@ -58,15 +57,15 @@ def table_bootstrap(models: Sequence[Model]) -> Bootstrap:
     estimates = list(map(Model.estimate, models, map(_summary, models, tables)))
     if len(models) == 2:
         tables = _over_joint_cells(models, tables)
-    draw = functools.partial(_draw, tables[0].values)
+    draw = functools.partial(_draw, tables[0].values, models[0].n_rows)
     resamplers = list(map(_resampler, models, tables))
-    return Bootstrap(models, estimates, draw, resamplers, on_host=True, work=models[0].n_rows)
+    return Bootstrap(models, estimates, draw, resamplers, on_host=True)
 
 
-def _draw(counts: HostArray, seed: int, replicates: range) -> HostArray:
+def _draw(counts: HostArray, rows: int, seed: int, replicates: range) -> HostArray:
     if not len(counts):  # every sample is ignored
         return np.zeros((len(replicates), 0), np.int64)
-    return draw_cells(counts, seed, replicates)
+    return draw_cells.for_work(rows)(counts, seed, replicates)
 
 
 def _summary(model: Model, table: Table) -> object:

@@ -16,7 +16,7 @@ from gpumetrics._statistics.score_table import with_shares
 _MAX_PAIRED_CLASSES = 32  # with more, a call per pair costs more than sorting again
 
 
-def sorted_once(model: Model) -> Resampler | None:
+def sorted_once(model: Model, work: int) -> Resampler | None:
     """None for other metrics, and where each row is a ranking of its own."""
     statistic, batch = model.statistic, model.batch
     if not isinstance(statistic, KeptScores) or not isinstance(statistic.wanted, WantedAreas):
@@ -41,8 +41,10 @@ def sorted_once(model: Model) -> Resampler | None:
     blocks = [sort(table.pooled())] if is_single else table.map_columns(sort)
     rankings = [ranking for block in blocks for ranking in block]
 
+    areas_of = resampled_areas.for_work(work)
+
     def summarize(times: Array) -> RankedAreas:
-        columns = [xp.stack(resampled_areas(times, each, wanted.max_fpr)) for each in rankings]
+        columns = [xp.stack(areas_of(times, each, wanted.max_fpr)) for each in rankings]
         areas = Areas(*to_numpy(xp.stack(columns, axis=-1)))
         if is_single:
             return RankedAreas(areas, None, is_single=True)

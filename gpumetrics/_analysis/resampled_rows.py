@@ -20,7 +20,7 @@ from gpumetrics._kernels.resampling.draws import draw_rows
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.ranking_totals import RankingTotals
-from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
+from gpumetrics._statistics.regression import ErrorTotals, MomentsTable, SquaredDeviations
 from gpumetrics._statistics.score_totals import ScoreTotals
 
 _MAX_ROW_STATES = 1 << 24  # numbers, unless the data itself has more
@@ -29,10 +29,12 @@ _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of k
 
 def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     estimates = [model.estimate() for model in models]
-    resamplers = [sorted_once(each) or _summed(each) or _gathered(each) for each in models]
-    data = models[0].batch.samples.true
-    draw, work = functools.partial(draw_rows, data), _AS_MANY_CALLS * models[0].n_rows
-    return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray), work)
+    data, work = models[0].batch.samples.true, _AS_MANY_CALLS * models[0].n_rows
+    resamplers = [
+        sorted_once(each, work) or _summed(each) or _gathered(each, work) for each in models
+    ]
+    draw = functools.partial(draw_rows.for_work(work), data)
+    return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray))
 
 
 def _summed(model: Model) -> Resampler | None:
@@ -40,25 +42,25 @@ def _summed(model: Model) -> Resampler | None:
     axis, samples, n = _axis_of_groups(model.statistic), model.batch.samples, model.n_rows
     if axis is None:
         return None
-    size = sum(size_of(array) for name, array in model.state.items() if name != "classes")
+    size = sum(map(size_of, model.state.arrays().values()))
     if size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
         return None
     xp, batch = namespace(samples.true), _knowing_classes(model)
     each_alone = _grouped(batch, xp.arange(n, device=device_of(samples.true)), n)
     of_rows = model.statistic.collect(each_alone, Faults())
-    classes = {"classes": of_rows.pop("classes")} if "classes" in of_rows else {}
-    if has_centre := "moments" in of_rows:  # they add up only about one centre, which is no sum
-        centre = Moments.of(model.state["moments"]).centre[:, None, :]
-        moments = Moments.of(of_rows["moments"])
-        of_rows["moments"] = moments.about(xp.broadcast_to(centre, moments.centre.shape)).table()
+    if has_centre := isinstance(of_rows, MomentsTable):  # only moments about one centre add up
+        centre = Moments.of(model.state.table).centre[:, None, :]
+        moments = Moments.of(of_rows.table)
+        of_rows.table = moments.about(xp.broadcast_to(centre, moments.centre.shape)).table()
         centre = to_numpy(centre)
-    matrix, unpack = _as_matrix(of_rows, axis)
+    matrix, unpack = _as_matrix(of_rows.arrays(), axis)
+    template = of_rows.map(lambda array: None)
 
     def summarize(times: Array) -> Any:
-        state = unpack(to_numpy(_product(times, matrix)))
+        state = template.replace(**unpack(to_numpy(_product(times, matrix))))
         if has_centre:
-            Moments.of(state["moments"]).centre[...] = centre
-        return model.statistic.finish(state | classes, batch.layout, batch.options)
+            Moments.of(state.table).centre[...] = centre
+        return model.statistic.finish(state, batch.layout, batch.options)
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
     return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
@@ -95,9 +97,10 @@ def _product(times: Array, matrix: Array) -> Array:
     return sum(xp.astype(times[:, piece], xp.float64) @ matrix[piece, :] for piece in pieces)
 
 
-def _gathered(model: Model) -> Resampler:
+def _gathered(model: Model, work: int) -> Resampler:
     """For any statistic: copy the drawn rows, and score several resamples at once as groups."""
     statistic, batch, n = model.statistic, _knowing_classes(model), model.n_rows
+    batch = batch._replace(samples=batch.samples._replace(work=work))
 
     def summarize(times: Array) -> Any:
         xp, replicates = namespace(times), times.shape[0]
@@ -111,7 +114,7 @@ def _gathered(model: Model) -> Resampler:
 
 def _knowing_classes(model: Model) -> Batch:
     """The model's batch, to be read with the classes of all the data: a resample may lack some."""
-    batch, classes = model.batch, model.state.get("classes")
+    batch, classes = model.batch, model.state.labels().get("classes")
     if classes is None or not model.statistic.needs_classes:
         return batch
     return batch._replace(options=batch.options._replace(classes=tuple(classes.tolist())))

@@ -2,7 +2,9 @@
 
 import functools
 import math
+import operator
 import sys
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
@@ -114,6 +116,11 @@ def is_floating(array: Array) -> bool:
     return "float" in dtype_name(array)
 
 
+def is_immutable(array: Array) -> bool:
+    """As JAX's arrays are."""
+    return hasattr(array, "at")
+
+
 def has_64_bit_types(array: Array) -> bool:
     """False for JAX by default and for Apple's MPS."""
     if is_torch(array):
@@ -141,6 +148,15 @@ def to_numpy(array: Array) -> HostArray:
     if host.dtype.kind not in "biuf" and "float" in host.dtype.name:
         return host.astype(np.float32)
     return host
+
+
+def numpy_viewer(example: Array) -> Callable[[Array], HostArray]:
+    """`to_numpy` for arrays of this type and dtype."""
+    if type(example) is np.ndarray:
+        return np.asarray
+    if is_torch(example) and not _is_exotic_float(example.dtype):
+        return operator.methodcaller("numpy", force=True)
+    return to_numpy
 
 
 @functools.cache

@@ -33,7 +33,7 @@ class Place:
 
     def taker(self, example: Array) -> Taker:
         """`take` for arrays of this type, dtype and device, with its choices made once."""
-        return self.take
+        return libraries.numpy_viewer(example) if self.is_host else self.take
 
     def follow(self, earlier: "Place") -> None:
         """Order the work to come after all that was queued at an earlier place."""

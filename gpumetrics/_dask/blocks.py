@@ -56,10 +56,10 @@ class Blocks:
         lengths = (cuts[0].rows.stop - cuts[0].rows.start for cuts in self._cuts)
         return [0, *itertools.accumulate(lengths)]
 
-    def has_class_scores(self) -> bool:
-        """Whether the second argument has several columns beside one of the first."""
+    def scored_classes(self) -> int:
+        """The second argument's columns, if it has several beside one of the first; else 0."""
         true, pred = (argument.columns for argument in self._arguments[:2])
-        return true == 1 and pred > 1
+        return pred if true == 1 and pred > 1 else 0
 
     def first_argument(self) -> "Blocks":
         """For a pass that should not compute the others."""

@@ -128,7 +128,7 @@ def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reade
     statistic = survey.statistic
     with reader.batch(block, cost=statistic.cost) as batch:
         state = reader.collect(statistic, batch)
-        table, classes = statistic.table(state, batch.layout, batch.options), state["classes"]
+        table, classes = statistic.table(state, batch.layout, batch.options), state.classes
         if survey.positive is not None:  # which this block alone may not show
             codes = [code for code in positions(classes, survey.positive).tolist() if code >= 0]
             table = table._replace(positive=codes[0] if codes else len(classes))

@@ -1,7 +1,6 @@
 """The first pass of an exact ranking: its classes, and roughly how its scores are spread."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -11,9 +10,10 @@ from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespac
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.steps import Areas, ratio
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, counted_columns
 from gpumetrics._statistics.score_table import ScoreTable, with_shares
@@ -107,14 +107,18 @@ class Survey(NamedTuple):
     by_rows: RankedAreas | None  # complete already, since no row needs another
 
 
+@dataclasses.dataclass(eq=False)
+class SurveyState(Record):
+    """On the host. It lives for one Dask call, and is in no checkpoint."""
+
+    classes: HostArray
+    present_classes: HostArray
+    sketches: list[Sketch]
+    rows: Any = None  # in place of sketches: per kind of row, its share and then its total Areas
+
+
 @dataclasses.dataclass(frozen=True)
 class ScoreSurvey(Statistic[Survey]):
-    """State, on the host: `classes`, the `present_classes` among them, and either the `points` and
-    `samples` of each Sketch, or `rows`: per kind of row, its share and then its total Areas.
-
-    It lives for one Dask call, and is in no checkpoint.
-    """
-
     name: ClassVar[str] = "score_survey"
     cost: ClassVar[float] = KeptScores.cost
 
@@ -128,46 +132,37 @@ class ScoreSurvey(Statistic[Survey]):
     def check(self, batch: Batch) -> None:
         self.kept.check(batch)
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+    def collect(self, batch: Batch, faults: Faults) -> SurveyState:
         layout, options, kept = batch.layout, batch.options, self.kept.collect(batch, faults)
         faults.check()
-        table, classes = self.kept.table(kept, layout, options), kept["classes"]
+        table, classes = self.kept.table(kept, layout, options), kept.classes
         if layout.form == "classes" and self.wanted.multi_class and not options.predictions:
             table.require_probabilities()
-        state = {"classes": classes, "present_classes": classes[table.occurring(len(classes))]}
+        state = SurveyState(classes, classes[table.occurring(len(classes))], [])
         if (arrangement := arrangement_of(self.wanted, layout)) == "rows":
             ranked = table.areas(self.wanted, layout, options)
             assert ranked.shares is not None
-            return {**state, "rows": np.stack([np.ones(3), *ranked.areas]) * ranked.shares}
+            return state.replace(rows=np.stack([np.ones(3), *ranked.areas]) * ranked.shares)
         sketches = [Sketch.of(ranking.scores) for ranking in rankings_in(table, arrangement)]
-        return state | _as_state(sketches)
+        return state.replace(sketches=sketches)
 
-    def merge(self, state: State, other: State) -> State:
-        names = "classes", "present_classes"
-        merged = {name: unite_classes(state[name], other[name]) for name in names}
-        if "rows" in state:
-            return {**merged, "rows": state["rows"] + other["rows"]}
-        pairs = zip(_sketches(state), _sketches(other), strict=True)
-        return merged | _as_state(list(itertools.starmap(Sketch.merge, pairs)))
+    def merge(self, state: SurveyState, other: SurveyState) -> SurveyState:
+        return SurveyState(
+            unite_classes(state.classes, other.classes),
+            unite_classes(state.present_classes, other.present_classes),
+            list(map(Sketch.merge, state.sketches, other.sketches)),
+            None if state.rows is None else state.rows + other.rows,
+        )
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> Survey:
-        classes, positive = state["classes"], None
+    def finish(self, state: SurveyState, layout: Layout, options: InputOptions) -> Survey:
+        classes, positive = state.classes, None
         if layout.form != "classes":
-            is_present = positions(state["present_classes"], classes) >= 0
+            is_present = positions(state.present_classes, classes) >= 0
             code = self.kept.positive_code(classes, lambda: is_present)
             positive = classes[code : code + 1]
         counted = counted_columns(classes, layout, options)
-        if "rows" not in state:
-            return Survey(self.kept, layout, _sketches(state), positive, counted, None)
-        shares, *totals = state["rows"]
+        if state.rows is None:
+            return Survey(self.kept, layout, state.sketches, positive, counted, None)
+        shares, *totals = state.rows
         means = Areas(*(ratio(total, shares) for total in totals))
         return Survey(self.kept, layout, [], positive, counted, with_shares(means, shares))
-
-
-def _as_state(sketches: list[Sketch]) -> State:
-    points, samples = zip(*sketches, strict=True)
-    return {"points": list(points), "samples": np.array(samples)}
-
-
-def _sketches(state: State) -> list[Sketch]:
-    return list(map(Sketch, state["points"], state["samples"].tolist()))

@@ -1,22 +1,21 @@
 """Any statistics of a truth and its predictions: each block's states, merged in a tree."""
 
-import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gpumetrics._arrays.libraries import HostArray, namespace
-from gpumetrics._arrays.placement import HOST, choose_place
+from gpumetrics._arrays.placement import HOST
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks
 from gpumetrics._dask.forms import Form, form_of
 from gpumetrics._dask.score_ranges import RangeSweeps
 from gpumetrics._dask.score_survey import ScoreSurvey
 from gpumetrics._inputs.batch import Batch, Layout
-from gpumetrics._inputs.labels import find_classes, unite_classes
+from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.operands import as_operand
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._statistics.base import State, Statistic, move_state
+from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.classes import labels_in
 
 
 class Part(NamedTuple):
@@ -68,7 +67,7 @@ def _collect(
     with reader.batch(block, cost=cost, sparse=sparse) as batch:
         check(batch)
         states = {
-            key: move_state(reader.collect(statistic, batch), HOST)
+            key: reader.collect(statistic, batch).map(HOST.take)
             for key, statistic in statistics.items()
         }
         weights = batch.samples.weights
@@ -80,24 +79,17 @@ def _merge(statistics: Mapping[str, Statistic[Any]], first: Part, second: Part) 
     if first.layout != second.layout:
         raise ValueError("The chunks differ in their number of columns. Give all the same shape.")
     states = {
-        key: statistic.merge(copy.deepcopy(first.states[key]), second.states[key])
+        key: statistic.merge(first.states[key], second.states[key])
         for key, statistic in statistics.items()
     }
     return Part(first.layout, first.has_weight or second.has_weight, states)
 
 
-def with_true_classes(blocks: Blocks, reader: Reader) -> Reader:
+def true_labels(blocks: Blocks, name: str, ignore_index: int | None = None) -> HostArray | None:
     """A pass over y_true alone, for class scores whose columns go by its sorted labels."""
-    find = functools.partial(_classes_in, names=reader.names)
-    classes = blocks.first_argument().reduce("classes", find, unite_classes)
-    if classes is None:
-        return reader
-    return reader._replace(options=reader.options._replace(classes=tuple(classes)))
+    find = functools.partial(_labels_in, name=name, ignore_index=ignore_index)
+    return blocks.first_argument().reduce("classes", find, unite_classes)
 
 
-def _classes_in(y_true: Any, names: tuple[str, str]) -> HostArray:
-    labels, faults = as_operand(y_true, names[0]), Faults(names)
-    with choose_place([labels.values]) as place:
-        classes = find_classes(labels.holding(place.take(labels.values)), None, faults)
-        faults.check()
-    return classes
+def _labels_in(y_true: Any, name: str, ignore_index: int | None) -> HostArray:
+    return labels_in(as_operand(y_true, name), ignore_index)

@@ -2,14 +2,24 @@
 
 import math
 import numbers
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, is_sparse, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    dtype_name,
+    is_floating,
+    is_sparse,
+    namespace,
+)
 from gpumetrics._arrays.placement import Place
 from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._kernels.core.samples import Samples
+
+Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None]  # of the truth and predictions
 
 
 class InputOptions(NamedTuple):
@@ -48,10 +58,19 @@ class Arguments(NamedTuple):
     mask: Array = None
     groups: Array = None
     n_groups: int = 0
+    given: tuple[Any, ...] = ()  # y_true and y_pred as they were passed
 
     @property
     def arrays(self) -> tuple[Array, ...]:
         return self.pred.values, self.true.values, self.weights, self.mask, self.groups
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.true.values.shape[0] or self.pred.values.shape[0])
+
+    @property
+    def vocabularies(self) -> Vocabularies:
+        return self.true.vocabulary, self.pred.vocabulary
 
 
 class Batch(NamedTuple):
@@ -79,7 +98,7 @@ def read_arguments(
 ) -> Arguments:
     true, pred = as_operand(y_true, names[0]), as_operand(y_pred, names[1])
     if sample_weight is None and mask is None:
-        return Arguments(true, pred)
+        return Arguments(true, pred, given=(y_true, y_pred))
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(true.values.shape[0], sample_weight)
     weights, keep = (
@@ -90,7 +109,7 @@ def read_arguments(
         raise TypeError(
             f"mask has dtype {dtype_name(keep)}. Pass booleans, or use sample_weight for weights."
         )
-    return Arguments(true, pred, weights, keep)
+    return Arguments(true, pred, weights, keep, given=(y_true, y_pred))
 
 
 def _optional_numbers(value: Any, name: str) -> Array:
@@ -101,50 +120,91 @@ def _optional_numbers(value: Any, name: str) -> Array:
     return operand.values
 
 
-def make_batch(
-    arguments: Arguments, place: Place, options: InputOptions = AS_FUNCTION, *, sparse: bool = False
-) -> Batch:
-    """Call inside `with place:`.
+class BatchForm:
+    """What the dtypes and shapes of a call's arrays settle, whatever their number of rows.
 
     With `sparse`, two SciPy matrices on the host stay as they are, both (N, S).
     """
-    true, pred, weights, mask, groups, n_groups = arguments
-    shape = true.values.shape
-    layout = _layout(true, pred, options)
-    n, entries = shape[0], math.prod(shape[1:])
-    stays_sparse = (
-        (sparse and place.is_host and layout.form == "matrix")
-        and (is_sparse(true.values) and is_sparse(pred.values))
-        and (mask is None and options.ignore_index is None and not options.predictions)
-    )
-    if not stays_sparse:
-        classes = layout.width if layout.form == "classes" else 1
-        true = true.holding(_placed(true.values, place, (n, entries)))
-        pred = pred.holding(_placed(pred.values, place, (n, classes, entries)))
-    if weights is not None:
-        per_entry = layout.form != "matrix"
-        weights = _spread(place.take(weights), "sample_weight", shape, per_entry=per_entry)
-    if mask is not None:
-        mask = place.take(mask)
-        mask = _spread(mask if dtype_name(mask) == "bool" else mask != 0, "mask", shape)
-    if groups is not None:
-        groups = _spread(place.take(groups), "groups", shape, per_entry=layout.form != "matrix")
-    ignored = options.ignore_index if true.vocabulary is None else None
-    samples = Samples(true.values, pred.values, weights, mask, groups, n_groups, ignored)
-    return Batch(samples, true, pred, layout, options, tuple(shape))
+
+    def __init__(
+        self, arguments: Arguments, place: Place, options: InputOptions, *, sparse: bool
+    ) -> None:
+        true, pred, weights, mask, groups, self._n_groups, _ = arguments
+        shape, layout = tuple(true.values.shape), layout_of(true, pred, options)
+        for values, name in ((weights, "sample_weight"), (mask, "mask"), (groups, "groups")):
+            if values is not None:
+                per_entry = name == "mask" or layout.form != "matrix"
+                _check_spread(tuple(values.shape), name, shape, per_entry=per_entry)
+        self.layout, self._options, self._row_shape = layout, options, shape[1:]
+        self._names, self._dtypes = (true.name, pred.name), (true.stored_as, pred.stored_as)
+        self._classes = layout.width if layout.form == "classes" else 1
+        self._entries = math.prod(shape[1:])
+        self._ignored = options.ignore_index if true.vocabulary is None else None
+        self._is_mask_boolean = mask is None or dtype_name(mask) == "bool"
+        self.stays_sparse = (
+            (sparse and place.is_host and layout.form == "matrix")
+            and (is_sparse(true.values) and is_sparse(pred.values))
+            and (mask is None and options.ignore_index is None and not options.predictions)
+        )
+
+    def placed(self, arguments: Arguments, place: Place) -> list[Array]:
+        """The truth, predictions, weights, mask and groups. Call inside `with place:`."""
+        arrays = arguments.true.values, arguments.pred.values, *arguments[2:5]
+        return [
+            values
+            if values is None or (place.is_host and type(values) is np.ndarray)
+            else self._take(values, place)
+            for values in arrays
+        ]
+
+    def samples(
+        self, arrays: Sequence[Array], given: tuple[Any, ...] = (), work: int = 0
+    ) -> Samples:
+        """From placed arrays."""
+        true, pred, weights, mask, groups = arrays
+        n, entries = true.shape[0], self._entries
+        if not self.stays_sparse:
+            true, pred = _reshaped(true, (n, entries)), _reshaped(pred, (n, self._classes, entries))
+        if weights is not None:
+            weights = _spread(weights, n, entries)
+        if mask is not None:
+            mask = _spread(mask if self._is_mask_boolean else mask != 0, n, entries)
+        if groups is not None:
+            groups = _spread(groups, n, entries)
+        return Samples(
+            true, pred, weights, mask, groups, self._n_groups, self._ignored, work, given
+        )
+
+    def batch(self, samples: Samples, vocabularies: Vocabularies = (None, None)) -> Batch:
+        true, pred = map(Operand, samples[:2], self._names, self._dtypes, vocabularies)
+        shape = (samples.true.shape[0], *self._row_shape)
+        return Batch(samples, true, pred, self.layout, self._options, shape)
+
+    def _take(self, values: Array, place: Place) -> Array:
+        if is_sparse(values):
+            return values if self.stays_sparse else place.take(values.toarray())
+        return place.take(values)
 
 
-def _placed(values: Array, place: Place, shape: tuple[int, ...]) -> Array:
-    if place.is_host and isinstance(values, np.ndarray):
+def make_batch(
+    arguments: Arguments, place: Place, options: InputOptions = AS_FUNCTION, *, sparse: bool = False
+) -> Batch:
+    """Call inside `with place:`."""
+    form = BatchForm(arguments, place, options, sparse=sparse)
+    samples = form.samples(form.placed(arguments, place), arguments.given)
+    return form.batch(samples, arguments.vocabularies)
+
+
+def _reshaped(values: Array, shape: tuple[int, ...]) -> Array:
+    if hasattr(values, "reshape"):  # not in the Array API, but several times as quick
         return values.reshape(shape)
-    values = place.take(values.toarray() if is_sparse(values) else values)
     return namespace(values).reshape(values, shape)
 
 
 _VECTOR = Layout("vector", 1)
 
 
-def _layout(true: Operand, pred: Operand, options: InputOptions) -> Layout:
+def layout_of(true: Operand, pred: Operand, options: InputOptions) -> Layout:
     true_shape, pred_shape = tuple(true.values.shape), tuple(pred.values.shape)
     if true_shape[0] != pred_shape[0]:
         raise ValueError(
@@ -178,16 +238,18 @@ def _layout(true: Operand, pred: Operand, options: InputOptions) -> Layout:
     )
 
 
-def _spread(values: Array, name: str, shape: tuple[int, ...], *, per_entry: bool = True) -> Array:
-    """Something given per row or per entry, as an (N, S) view."""
-    n, entries = shape[0], math.prod(shape[1:])
-    given = tuple(values.shape)
-    squeezed = (n, *shape[2:]) if tuple(shape[1:2]) == (1,) else None
-    xp = namespace(values)
-    if given in ((n,), (n, 1)):
-        column = xp.reshape(values, (n, 1))
-        return column if entries == 1 else xp.broadcast_to(column, (n, entries))
-    if per_entry and given in (tuple(shape), squeezed):
-        return xp.reshape(values, (n, entries))
-    either = f" or {tuple(shape)}" if per_entry and entries > 1 else ""
-    raise ValueError(f"{name} has shape {given}, but the data needs {(n,)}{either}.")
+def _check_spread(
+    given: tuple[int, ...], name: str, shape: tuple[int, ...], *, per_entry: bool
+) -> None:
+    """Of something given per row or per entry."""
+    n, squeezed = shape[0], (shape[0], *shape[2:]) if shape[1:2] == (1,) else None
+    if given not in ((n,), (n, 1)) and not (per_entry and given in (shape, squeezed)):
+        either = f" or {shape}" if per_entry and math.prod(shape[1:]) > 1 else ""
+        raise ValueError(f"{name} has shape {given}, but the data needs {(n,)}{either}.")
+
+
+def _spread(values: Array, n: int, entries: int) -> Array:
+    """As an (N, S) view."""
+    if entries == 1 or values.shape[1:] not in ((), (1,)):
+        return _reshaped(values, (n, entries))
+    return namespace(values).broadcast_to(_reshaped(values, (n, 1)), (n, entries))

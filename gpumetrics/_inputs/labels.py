@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace, to_numpy
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import comparable, distinct_values, look_up
@@ -21,19 +21,6 @@ def read_labels(labels: Any, name: str = "labels") -> HostArray:
     operand = as_operand(labels, name)
     values = to_numpy(operand.values).ravel()
     return values if operand.vocabulary is None else operand.vocabulary[values]
-
-
-def declared_classes(layout: Layout, options: InputOptions) -> HostArray | None:
-    """The classes if they are known without reading the data; None if they must be found."""
-    if options.classes is not None:
-        return read_labels(options.classes)
-    if layout.form == "matrix":
-        return np.arange(2) if options.predictions else None
-    if options.num_classes is not None:
-        return np.arange(options.num_classes)
-    if options.predictions or (options.streamed and layout.form == "classes"):
-        return np.arange(max(layout.width, 2))
-    return None
 
 
 def find_classes(
@@ -81,12 +68,6 @@ def _report_non_labels(values: Array, faults: Faults, predicted: bool, has_fract
         faults.true_allowed = allowed
     fault = Fault.PRED_NOT_ALLOWED if predicted else Fault.TRUE_NOT_ALLOWED
     faults.screen(fault, flat != xp.floor(flat), keep)
-
-
-def true_classes(batch: Batch, faults: Faults) -> HostArray:
-    """The declared classes or, failing that, those that occur in y_true."""
-    declared = declared_classes(batch.layout, batch.options)
-    return find_classes(batch.true, batch.samples.kept(), faults) if declared is None else declared
 
 
 def encode_labels(labels: Operand, classes: HostArray) -> Array:

@@ -10,7 +10,7 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.forms import require_form
-from gpumetrics._dask.summaries import Summaries, with_true_classes
+from gpumetrics._dask.summaries import Summaries, true_labels
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._statistics.base import Statistic, Summary
@@ -47,8 +47,10 @@ def summarize(
 
 def _summarize_blocks(statistic: Statistic[Summary], names: Names, blocks: Blocks) -> Summary:
     reader = Reader(AS_FUNCTION._replace(streamed=True), names)
-    if statistic.needs_classes and blocks.has_class_scores():
-        reader = with_true_classes(blocks, reader)
+    if statistic.needs_classes and blocks.scored_classes():
+        labels = true_labels(blocks, names[0])
+        classes = None if labels is None else tuple(labels)
+        reader = reader._replace(options=reader.options._replace(classes=classes))
     summaries = Summaries(blocks, [statistic], reader, statistic.check)
     if summaries.whole is None:
         return summarize(statistic, [], [], names=names)

@@ -2,21 +2,37 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
-from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._arrays.placement import Place
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record
+from gpumetrics._kernels.core.steps import Step, Write, commit
 
 Summary = TypeVar("Summary")
-Adder: TypeAlias = Callable[[HostArray, HostArray], object]
 
-# Named arrays on one device, all that is known of the data so far. A list of arrays stands for
-# their concatenation along the first axis. Keys that end in "classes" hold labels, and stay on the
-# host. Names, dtypes and shapes are stored in checkpoints, so they are part of the format.
-State: TypeAlias = dict[str, Any]
+# The Record of a statistic's `state_type`: all that is known of the data so far. Its stored names,
+# dtypes and shapes are part of the checkpoint format.
+State: TypeAlias = Any
+
+
+class Bound(NamedTuple):
+    """A state, and the step that adds batches to it in place."""
+
+    state: State
+    step: Step
+
+    def run(self, batch: Batch) -> State:
+        commit(self.step(batch.samples))
+        return self.state
+
+
+class Added(NamedTuple):
+    """A state that holds one more batch once the writes are made."""
+
+    state: State
+    writes: Sequence[Write] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,17 +42,20 @@ class Statistic(abc.ABC, Generic[Summary]):
     Metrics whose statistics are equal share a state. Fields hold plain Python values, and those
     that only `finish` reads are declared with `compare=False`.
 
+    A statistic defines `bind`, `collect` or both. They get checked batches, which may have no rows.
+    On an accelerator, once the classes are known, they neither wait for the device nor raise. No
+    method changes a state that it is given: only committed writes do.
+
     With groups in the batch, every array of the summary gets a leading axis, one entry per group.
     """
 
     name: ClassVar[str]  # in checkpoints
+    state_type: ClassVar[type[Record]]
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
     takes_sparse: ClassVar[bool] = False
     takes_empty: ClassVar[bool] = False  # a function call with no samples is not an error
     # A part of the data is read by every label of y_true (InputOptions.classes).
     needs_classes: ClassVar[bool] = False
-    # `collect` finds every fault before it adds anything, so it may be given `into` on the host.
-    adds_in_place: ClassVar[bool] = False
     keeps_samples: ClassVar[bool] = False  # the state grows with the data, so Dask cannot merge it
 
     @property
@@ -60,43 +79,40 @@ class Statistic(abc.ABC, Generic[Summary]):
     def check(self, batch: Batch) -> None:
         """Refuse a layout or a type of label. Looks at no values and no number of rows."""
 
-    @abc.abstractmethod
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        """The state of a checked batch, which may have no rows, added to `into` if that is given.
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        """Settle how batches like this one are added; None if that depends on their values.
 
-        `into` is given on an accelerator. There, once the classes are known, this neither
-        waits for the device nor raises, and adds to a fixed-size state in place, as CUDA graphs
-        need. The state holds no view of the batch.
-        """
-
-    def small_batch_adder(self, batch: Batch, state: State) -> Adder | None:
-        """A quicker way, if there is one, to add host batches like this one to the state in place.
-
-        It gets (N,) true values and their predictions, a chunk's worth at most and with no weights
-        or mask, and either adds all of them or raises.
+        The state is the one given wherever that can take them, since a captured CUDA graph keeps
+        its addresses. The step keeps no reference to this batch.
         """
         return None
 
+    def collect(self, batch: Batch, faults: Faults) -> State:
+        """The state of one batch. If the batch is streamed, it holds no view of it."""
+        bound = self.bind(batch, faults, None)
+        assert bound, f"{self.name} must define collect"
+        return bound.run(batch)
+
+    def add(self, batch: Batch, faults: Faults, state: State | None) -> Added:
+        """Add a batch that `bind` declines."""
+        part = self.collect(batch, faults)
+        return Added(part if state is None else self.merge(state, part))
+
     def merge(self, state: State, other: State) -> State:
-        """Both states' data, on one device. May reuse `state`; never changes `other`."""
-        return {name: array + other[name] for name, array in state.items()}
+        """Both states' data, on one device, to be kept in place of `state`."""
+        theirs = other.arrays()
+        return state.replace(
+            **{field: own + theirs[field] for field, own in state.arrays().items()}
+        )
+
+    def merge_cost(self, state: State) -> int:
+        """In elements, for a state that grows with the labels: small ones are merged first."""
+        return 0
+
+    def restore(self, arrays: Mapping[str, Any]) -> State:
+        """The state that `to_stored` was called on."""
+        return self.state_type.from_stored(arrays)
 
     @abc.abstractmethod
     def finish(self, state: State, layout: Layout, options: InputOptions) -> Summary:
-        """What the formulas read, on the host unless it is as long as the data.
-
-        Leaves the state as it is.
-        """
-
-
-def move_state(state: State, place: Place) -> State:
-    """The state at another place, sharing memory with it where nothing had to move."""
-
-    def move(name: str, value: Any) -> Any:
-        if name.endswith("classes"):
-            return value
-        return (
-            [place.take(part) for part in value] if isinstance(value, list) else place.take(value)
-        )
-
-    return {name: move(name, value) for name, value in state.items()}
+        """What the formulas read, on the host unless it is as long as the data."""

@@ -1,6 +1,7 @@
 """Hits, misses and false alarms per class, in memory that grows with the classes alone."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,39 +13,32 @@ from gpumetrics._arrays.libraries import (
     device_of,
     is_sparse,
     namespace,
+    size_of,
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import commit
 from gpumetrics._kernels.counts.multilabel import (
+    LabelTables,
     RowTerm,
     Shares,
-    count_multilabel,
     count_sparse_multilabel,
+    multilabel_counter,
 )
-from gpumetrics._kernels.counts.pairs import (
-    Coding,
-    Tables,
-    count_classes,
-    count_pairs,
-    empty_tables,
-    pairs_as_classes,
-)
-from gpumetrics._statistics.base import Adder, State, Statistic
+from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
+from gpumetrics._statistics.base import Bound, State, Statistic
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (
-    as_state,
     check_labels,
     count_found_labels,
     declared_labels,
-    host_tables,
     is_ignored,
-    label_adder,
     listed_classes,
     require_samples,
-    tables_of,
 )
 
 
@@ -86,14 +80,16 @@ def sum_of_others(values: HostArray) -> HostArray:
     return padded.cumsum(-1)[..., :-2] + padded[..., ::-1].cumsum(-1)[..., ::-1][..., 2:]
 
 
+@dataclasses.dataclass(eq=False)
+class ClassTables(Tables):
+    """(k, 3): hits, misses and false alarms."""
+
+    classes: HostArray | None = stored("classes", labels=True)  # sorted; None if declared
+
+
 @dataclasses.dataclass(frozen=True)
 class ClassCounts(Statistic[Counts]):
-    """State: `counts` and, with weights, `weights`, as in `Tables`.
-
-    With one label per sample they are (k, 3): hits, misses, false alarms; `classes` lists labels
-    that were not declared. For multilabel data they are (L, 2, 2), by true and predicted value,
-    and `rows` holds the RowTerm totals.
-    """
+    """The state is ClassTables with one label per sample, and LabelTables for multilabel data."""
 
     # These two shape the multilabel totals over rows.
     beta: float = 1.0
@@ -114,56 +110,56 @@ class ClassCounts(Statistic[Counts]):
             return dataclasses.replace(other, read=_counts_of_table)  # type: ignore[return-value]
         return None
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        declared = declared_labels(batch.layout, batch.options)
-        if declared is None:
-            state, classes, _ = count_found_labels(batch, faults, _count)
-            state["classes"] = classes
-            return state if into is None else self.merge(into, state)
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        declared, samples = declared_labels(batch.layout, batch.options), batch.samples
+        if declared is None or is_sparse(samples.true):
+            return None
         coding = declared.explain_to(faults)
-        if batch.layout.form == "matrix":
-            return self._collect_multilabel(batch.samples, faults, coding, into)
-        return _count(batch.samples, faults, coding, into)
+        if batch.layout.form != "matrix":
+            return _bind_classes(samples, faults, coding, state)
+        samples, columns = select_columns(samples, self.columns), self.columns
+        tables = (state or _empty_label_tables(samples)).ready_for(samples.weights)
+        count = multilabel_counter(samples, faults, coding, Shares.for_beta(self.beta), tables)
+        if columns is None:
+            return Bound(tables, count)
+        return Bound(tables, lambda samples: count(select_columns(samples, columns)))
 
-    def _collect_multilabel(
-        self, samples: Samples, faults: Faults, coding: Coding, into: State | None
-    ) -> State:
-        samples = select_columns(samples, self.columns)
-        sparse = is_sparse(samples.true)
-        if into is None:
-            beside = samples._replace(true=samples.true.data) if sparse else samples
-            tables = empty_tables(beside, samples.true.shape[1], 2, 2)
-            xp, shape = namespace(tables.counts), (*tables.counts.shape[:-3], len(RowTerm))
-            rows = xp.zeros(shape, dtype=xp.float64, device=device_of(tables.counts))
-        else:
-            tables, rows = tables_of(into), into["rows"]
-        tables, shares = tables.ready_for(samples.weights), Shares.for_beta(self.beta)
-        if sparse:
-            tables, rows = count_sparse_multilabel(samples, faults, shares, tables, rows)
-        else:
-            tables, rows = count_multilabel(samples, faults, coding, shares, tables, rows)
-        return {**as_state(tables), "rows": rows}
+    def collect(self, batch: Batch, faults: Faults) -> State:
+        if bound := self.bind(batch, faults, None):
+            return bound.run(batch)
+        if declared := declared_labels(batch.layout, batch.options):
+            declared.explain_to(faults)
+            return self._collect_sparse(select_columns(batch.samples, self.columns), faults)
+        tables, classes, _ = count_found_labels(batch, faults, _count_classes)
+        tables.classes = classes
+        return tables
 
-    def small_batch_adder(self, batch: Batch, state: State) -> Adder | None:
-        return label_adder(batch, state, pairs=False)
+    def _collect_sparse(self, samples: Samples, faults: Faults) -> LabelTables:
+        tables = _empty_label_tables(samples).ready_for(samples.weights)
+        count_sparse_multilabel(samples, faults, Shares.for_beta(self.beta), tables)
+        return tables
 
     def merge(self, state: State, other: State) -> State:
-        if "classes" not in state:
-            merged = as_state(tables_of(state).plus(tables_of(other)))
-            return {**merged, "rows": state["rows"] + other["rows"]} if "rows" in state else merged
-        classes = unite_classes(state["classes"], other["classes"])
-        tables = _spread_over(state, classes).plus(_spread_over(other, classes))
-        return {**as_state(tables), "classes": classes}
+        if not state.labels():
+            return state.plus(other)
+        classes = unite_classes(state.classes, other.classes)
+        return _spread_over(state, classes).plus(_spread_over(other, classes))
+
+    def merge_cost(self, state: State) -> int:
+        return size_of(state.counts) if state.labels() else 0
+
+    def restore(self, arrays: Mapping[str, Any]) -> State:
+        return (LabelTables if "rows" in arrays else ClassTables).from_stored(arrays)
 
     def finish(self, state: State, layout: Layout, options: InputOptions) -> Counts:
-        tables = host_tables(state)
+        tables = state if isinstance(state.counts, np.ndarray) else state.map(to_numpy)
         require_samples(tables, options, axes=3 if layout.form == "matrix" else 2)
         if layout.form == "matrix":
-            return self._multilabel_counts(tables, to_numpy(state["rows"]))
+            return self._multilabel_counts(tables)
         declared = declared_labels(layout, options)
-        return _counts(declared.classes if declared else state["classes"], tables, layout, options)
+        return _counts(declared.classes if declared else state.classes, tables, layout, options)
 
-    def _multilabel_counts(self, tables: Tables, rows: HostArray) -> Counts:
+    def _multilabel_counts(self, tables: LabelTables) -> Counts:
         sums, width = tables.sums(), tables.counts.shape[-3]
         return Counts(
             classes=np.arange(width) if self.columns is None else np.array(self.columns),
@@ -175,37 +171,43 @@ class ClassCounts(Statistic[Counts]):
             listed=np.ones(width, bool),
             declared=False,
             stored_rejections=sums[..., 0, 0],
-            rows=rows,
+            rows=tables.rows,
         )
 
 
-def _count(samples: Samples, faults: Faults, coding: Coding, into: State | None = None) -> State:
-    k = coding.n_true
-    if isinstance(samples.true, np.ndarray) and samples.true.size > max(
-        _PAIRS_PAY_FROM, 16 * k * k * max(samples.n_groups, 1)
-    ):
-        pairs = empty_tables(samples, k, k).ready_for(samples.weights)
-        pairs = count_pairs(samples, faults, coding, pairs)
-        return {name: pairs_as_classes(table) for name, table in as_state(pairs).items()}
-    tables = empty_tables(samples, k, 3) if into is None else tables_of(into)
-    return as_state(count_classes(samples, faults, coding, tables.ready_for(samples.weights)))
+def _bind_classes(
+    samples: Samples, faults: Faults, coding: Coding, state: ClassTables | None
+) -> Bound:
+    tables = state or ClassTables(zero_counts(samples, coding.n_true, 3))
+    tables = tables.ready_for(samples.weights)
+    return Bound(tables, label_counter(samples, faults, coding, tables, False))
 
 
-_PAIRS_PAY_FROM = 4096  # a table of pairs takes one addition per sample, not two
+def _count_classes(samples: Samples, faults: Faults, coding: Coding) -> ClassTables:
+    tables, count = _bind_classes(samples, faults, coding, None)
+    commit(count(samples))
+    return tables
 
 
-def _spread_over(state: State, classes: HostArray) -> Tables:
-    """The state's tables with a row for each of `classes`, which include its own."""
-    if len(classes) == len(state["classes"]):
-        return tables_of(state)
-    xp = namespace(state["counts"])
-    own = positions(state["classes"], classes) + 1
+def _empty_label_tables(samples: Samples) -> LabelTables:
+    beside = samples._replace(true=samples.true.data) if is_sparse(samples.true) else samples
+    counts = zero_counts(beside, samples.true.shape[1], 2, 2)
+    xp, shape = namespace(counts), (*counts.shape[:-3], len(RowTerm))
+    return LabelTables(counts, rows=xp.zeros(shape, dtype=xp.float64, device=device_of(counts)))
 
-    def spread(table: Array) -> Array:
-        zeros = xp.zeros((1, 3), dtype=table.dtype, device=device_of(table))
-        return xp.take(xp.concat([zeros, table]), copy_beside(own, table), axis=0)
 
-    return Tables(*(None if table is None else spread(table) for table in tables_of(state)))
+def _spread_over(tables: ClassTables, classes: HostArray) -> ClassTables:
+    """With a row for each of `classes`, which include the tables' own."""
+    assert tables.classes is not None
+    if len(classes) > len(tables.classes):
+        xp, own = namespace(tables.counts), positions(tables.classes, classes) + 1
+
+        def spread(table: Array) -> Array:
+            zeros = xp.zeros((1, 3), dtype=table.dtype, device=device_of(table))
+            return xp.take(xp.concat([zeros, table]), copy_beside(own, table), axis=0)
+
+        tables = tables.map(spread)
+    return tables.replace(classes=classes)
 
 
 def _counts(classes: HostArray, tables: Tables, layout: Layout, options: InputOptions) -> Counts:
@@ -227,7 +229,7 @@ def _counts_of_table(table: Table, layout: Layout, options: InputOptions) -> Cou
         sums = table.by_row(cells - wrong), table.by_row(wrong), table.by_column(wrong)
         return np.moveaxis(np.stack(sums), 0, -1)  # keeps each sum contiguous
 
-    tables = Tables(*(None if cells is None else fold(cells) for cells in table.tables))
+    tables = table.tables.map(fold)
     return _counts(table.true_classes, tables, layout, options)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,20 +18,27 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.counts.pairs import Coding, Tables, count_pairs, empty_tables, list_pairs
-from gpumetrics._statistics.base import Adder, State, Statistic
+from gpumetrics._kernels.core.steps import commit
+from gpumetrics._kernels.counts.pairs import (
+    Coding,
+    ListedCells,
+    Tables,
+    label_counter,
+    list_pairs,
+    pair_lister,
+    zero_counts,
+)
+from gpumetrics._statistics.base import Bound, State, Statistic
 from gpumetrics._statistics.label_coding import (
-    as_state,
     check_labels,
     count_found_labels,
     declared_labels,
-    host_tables,
-    label_adder,
     listed_classes,
     require_samples,
-    tables_of,
 )
 
 _FEW_CLASSES = 32
@@ -101,13 +108,27 @@ def _as_it_is(table: Table, layout: Layout, options: InputOptions) -> Table:
     return table
 
 
+@dataclasses.dataclass(eq=False, kw_only=True)
+class _FoundLabels(Record):
+    """Both sorted, or None if the labels were declared."""
+
+    true_classes: Any = stored("true_classes", labels=True)
+    pred_classes: Any = stored("pred_classes", labels=True)
+
+
+@dataclasses.dataclass(eq=False)
+class DenseTable(Tables, _FoundLabels):
+    """(n_true, n_pred)."""
+
+
+@dataclasses.dataclass(eq=False)
+class CellList(ListedCells, _FoundLabels):
+    pass
+
+
 @dataclasses.dataclass(frozen=True)
 class Contingency(Statistic[Table]):
-    """State: `counts` and, with weights, `weights`, as in `Tables`.
-
-    They are either (n_true, n_pred), or lists beside the list `cells` of flat indices into such a
-    table, in which a cell may repeat. `true_classes` and `pred_classes` list undeclared labels.
-    """
+    """The state is a DenseTable, or a CellList where that would be large and mostly empty."""
 
     # Cluster labels are two unrelated sets, and may be any floats; class labels are one set.
     clusters: bool = False
@@ -129,40 +150,58 @@ class Contingency(Statistic[Table]):
     def check(self, batch: Batch) -> None:
         check_labels(batch, multilabel=False, clusters=self.clusters)
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        if declared := declared_labels(batch.layout, batch.options):
-            return _count(batch.samples, faults, declared.explain_to(faults), into, streamed=True)
-        state, true, pred = count_found_labels(batch, faults, _count, clusters=self.clusters)
-        state.update(true_classes=true, pred_classes=pred)
-        return state if into is None else self.merge(into, state)
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        if not (declared := declared_labels(batch.layout, batch.options)):
+            return None
+        samples, coding = batch.samples, declared.explain_to(faults)
+        if isinstance(state, DenseTable) if state else _is_dense(samples, coding, streamed=True):
+            return _bind_dense(samples, faults, coding, state)
+        if isinstance(samples.true, np.ndarray) or samples.n_groups:
+            return None
+        # Summing repeated cells would wait for a GPU, so there it is left to the end.
+        listed = state or _as_list(*list_pairs(samples.part(slice(0, 0)), faults, coding))
+        listed = listed.ready_for(samples.weights)
+        return Bound(listed, pair_lister(samples, faults, coding, listed))
 
-    def small_batch_adder(self, batch: Batch, state: State) -> Adder | None:
-        return label_adder(batch, state, pairs=True)
+    def collect(self, batch: Batch, faults: Faults) -> State:
+        if bound := self.bind(batch, faults, None):
+            return bound.run(batch)
+        if declared := declared_labels(batch.layout, batch.options):
+            return _count(batch.samples, faults, declared.coding)
+        state, true, pred = count_found_labels(batch, faults, _count, clusters=self.clusters)
+        state.true_classes, state.pred_classes = true, pred
+        return state
 
     def merge(self, state: State, other: State) -> State:
-        classes = {}
-        if "true_classes" in state:
-            names = "true_classes", "pred_classes"
-            classes = {name: unite_classes(state[name], other[name]) for name in names}
+        theirs = other.labels()
+        classes = {name: unite_classes(own, theirs[name]) for name, own in state.labels().items()}
+        if classes:
             state, other = _relabelled(state, **classes), _relabelled(other, **classes)
-        if "cells" not in state and "cells" not in other:
-            return as_state(tables_of(state).plus(tables_of(other))) | classes
-        runs = _runs(state)
-        for run in _runs(other):
-            runs.append(run)
-            # Merging runs of like length keeps both their number and the work per cell logarithmic.
-            while len(runs) > 1 and 2 * runs[-1].cells.shape[0] >= runs[-2].cells.shape[0]:
-                runs[-2:] = [_summed(runs[-2:])]
-        return _state_of(runs) | classes
+        if isinstance(state, DenseTable) and isinstance(other, DenseTable):
+            return state.plus(other).replace(**classes)
+        return _as_list(*_summed(_run_of(state), _run_of(other))).replace(**classes)
+
+    def merge_cost(self, state: State) -> int:
+        if isinstance(state, DenseTable):
+            return size_of(state.counts) if state.labels() else 0
+        return sum(chunk.shape[0] for chunk in state.cells.chunks())
+
+    def restore(self, arrays: Mapping[str, Any]) -> State:
+        return (CellList if "cells" in arrays else DenseTable).from_stored(arrays)
 
     def finish(self, state: State, layout: Layout, options: InputOptions) -> Table:
         declared = declared_labels(layout, options)
-        true = declared.classes if declared else state["true_classes"]
-        pred = declared.classes if declared else state["pred_classes"]
-        if "cells" not in state and size_of(state["counts"]) <= _ALWAYS_DENSE:
-            state = as_state(host_tables(state))  # finding its cells on a GPU would wait twice more
-        runs = _runs(state)
-        cells, tables = _summed(runs) if "cells" in state and runs[0].is_flat else runs[0]
+        true = declared.classes if declared else state.true_classes
+        pred = declared.classes if declared else state.pred_classes
+        is_dense = isinstance(state, DenseTable)
+        if (
+            is_dense
+            and size_of(state.counts) <= _ALWAYS_DENSE
+            and type(state.counts) is not np.ndarray
+        ):
+            state = state.map(to_numpy)  # finding its cells on a GPU would wait twice more
+        run = _run_of(state)
+        cells, tables = _summed(run) if not is_dense and run.is_flat else run
         rows, columns = np.divmod(to_numpy(cells), max(len(pred), 1))
         tables = Tables(*(None if table is None else to_numpy(table).T for table in tables))
         require_samples(tables, options, axes=1)
@@ -187,32 +226,24 @@ class _Run(NamedTuple):
         return bool(self.tables.counts.ndim == 1)
 
 
-def _count(
-    samples: Samples,
-    faults: Faults,
-    coding: Coding,
-    into: State | None = None,
-    *,
-    streamed: bool = False,
-) -> State:
-    if _is_dense(samples, coding, streamed) if into is None else "cells" not in into:
-        tables = tables_of(into) if into else empty_tables(samples, coding.n_true, coding.n_pred)
-        return as_state(count_pairs(samples, faults, coding, tables.ready_for(samples.weights)))
+def _bind_dense(
+    samples: Samples, faults: Faults, coding: Coding, state: DenseTable | None
+) -> Bound:
+    table = state or DenseTable(zero_counts(samples, coding.n_true, coding.n_pred))
+    table = table.ready_for(samples.weights)
+    return Bound(table, label_counter(samples, faults, coding, table, True))
+
+
+def _count(samples: Samples, faults: Faults, coding: Coding) -> State:
+    if _is_dense(samples, coding, streamed=False):
+        table, count = _bind_dense(samples, faults, coding, None)
+        commit(count(samples))
+        return table
     run = _Run(*list_pairs(samples, faults, coding))
-    if into and "weights" in into:
-        run = run._replace(tables=run.tables.ready_for(into["weights"]))
-    if samples.n_groups:
-        return _state_of([_summed_by_group(run, samples)])
-    # Summing repeated cells would wait for a GPU, so there it is left to the end.
-    part = _state_of([run])
-    if into is None or into.keys() != part.keys():
-        return _state_of([*_runs(into), run]) if into else part
-    for name, arrays in part.items():
-        into[name] += arrays
-    return into
+    return _as_list(*(_summed_by_group(run, samples) if samples.n_groups else run))
 
 
-def _is_dense(samples: Samples, coding: Coding, streamed: bool) -> bool:
+def _is_dense(samples: Samples, coding: Coding, *, streamed: bool) -> bool:
     cells = coding.n_true * coding.n_pred * max(samples.n_groups, 1)
     if cells <= _ALWAYS_DENSE or cells > _NEVER_DENSE:
         return cells <= _ALWAYS_DENSE
@@ -220,11 +251,17 @@ def _is_dense(samples: Samples, coding: Coding, streamed: bool) -> bool:
     return is_added_to_in_place or cells <= 4 * size_of(samples.true)
 
 
-def _runs(state: State) -> list[_Run]:
-    counts, weights = tables_of(state)
-    if "cells" in state:
-        tables = map(Tables, counts, weights or [None] * len(counts))
-        return list(map(_Run, state["cells"], tables))
+def _as_list(cells: Array, tables: Tables) -> CellList:
+    return CellList(
+        Rows.of(cells), **{name: Rows.of(each) for name, each in tables.arrays().items()}
+    )
+
+
+def _run_of(state: State) -> _Run:
+    if isinstance(state, CellList):
+        weights = None if state.weights is None else state.weights.joined()
+        return _Run(state.cells.joined(), Tables(state.counts.joined(), weights))
+    counts, weights = state
     xp = namespace(counts)
     shape = (*counts.shape[:-2], math.prod(counts.shape[-2:]))
     filled = xp.reshape(counts, shape) != 0
@@ -234,28 +271,24 @@ def _runs(state: State) -> list[_Run]:
         taken = xp.take(xp.reshape(table, shape), cells, axis=len(shape) - 1)
         return taken if taken.ndim == 1 else taken.T
 
-    return [_Run(cells, Tables(gather(counts), None if weights is None else gather(weights)))]
+    return _Run(cells, Tables(gather(counts), None if weights is None else gather(weights)))
 
 
-def _state_of(runs: list[_Run]) -> State:
-    state = {"cells": [run.cells for run in runs], "counts": [run.tables.counts for run in runs]}
-    for weighted in (run for run in runs if run.tables.weights is not None):
-        weights = [run.tables.ready_for(weighted.tables.weights).weights for run in runs]
-        return {**state, "weights": weights}
-    return state
-
-
-def _summed(runs: list[_Run]) -> _Run:
+def _summed(*runs: _Run) -> _Run:
     """One run in which no cell repeats or is empty."""
     xp = namespace(runs[0].cells)
-    joined = {name: xp.concat(parts) for name, parts in _state_of(runs).items()}
-    filled = joined["counts"] != 0
-    cells, index = xp.unique_inverse(joined.pop("cells")[filled])
-    sums = {
-        name: xp.astype(scatter_add(index, table[filled], cells.shape[0]), table.dtype)
-        for name, table in joined.items()
-    }
-    return _Run(cells, tables_of(sums))
+    weights = next((run.tables.weights for run in runs if run.tables.weights is not None), None)
+    tables = [run.tables.ready_for(weights) for run in runs]
+    joined = Tables(
+        *(None if parts[0] is None else xp.concat(parts) for parts in zip(*tables, strict=True))
+    )
+    filled = joined.counts != 0
+    cells, index = xp.unique_inverse(xp.concat([run.cells for run in runs])[filled])
+
+    def summed(table: Array) -> Array:
+        return xp.astype(scatter_add(index, table[filled], cells.shape[0]), table.dtype)
+
+    return _Run(cells, joined.map(summed))
 
 
 def _summed_by_group(run: _Run, samples: Samples) -> _Run:
@@ -273,12 +306,12 @@ def _summed_by_group(run: _Run, samples: Samples) -> _Run:
         sums = scatter_add(index, table[filled], math.prod(shape))
         return xp.reshape(xp.astype(sums, table.dtype), shape)
 
-    return _Run(cells, Tables(*(None if table is None else summed(table) for table in run.tables)))
+    return _Run(cells, run.tables.map(summed))
 
 
 def _relabelled(state: State, true_classes: HostArray, pred_classes: HostArray) -> State:
     """The state's cells in a table over these classes, which include its own."""
-    old_true, old_pred = state["true_classes"], state["pred_classes"]
+    old_true, old_pred = state.true_classes, state.pred_classes
     if (len(old_true), len(old_pred)) == (len(true_classes), len(pred_classes)):
         return state
     rows = positions(true_classes, old_true) * len(pred_classes)
@@ -291,4 +324,5 @@ def _relabelled(state: State, true_classes: HostArray, pred_classes: HostArray) 
         row_start = xp.take(copy_beside(rows, cells), cells // width)
         return row_start + xp.take(copy_beside(columns, cells), cells % width)
 
-    return _state_of([run._replace(cells=move(run.cells)) for run in _runs(state)])
+    cells, tables = _run_of(state)
+    return _as_list(move(cells), tables)

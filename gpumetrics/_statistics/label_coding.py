@@ -1,37 +1,24 @@
 """What the counting statistics share: how a batch's labels become the indices of a table."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, namespace, size_of, to_numpy
+from gpumetrics._arrays.libraries import HostArray, namespace, size_of
 from gpumetrics._errors import NO_SAMPLES
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
 from gpumetrics._kernels.core.faults import Faults, speculate
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables, small_batch_counter
-from gpumetrics._statistics.base import Adder, State
+from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
+from gpumetrics._statistics.base import State
+from gpumetrics._statistics.classes import declared_count, score_cut
 
 Count = Callable[[Samples, Faults, Coding], State]
 
 _GLANCE = 2048  # labels looked at to guess their range
-
-
-def tables_of(state: State) -> Tables:
-    return Tables(state["counts"], state.get("weights"))
-
-
-def host_tables(state: State) -> Tables:
-    return Tables(*(None if table is None else to_numpy(table) for table in tables_of(state)))
-
-
-def as_state(tables: Tables) -> State:
-    counts, weights = tables
-    return {"counts": counts} if weights is None else {"counts": counts, "weights": weights}
 
 
 def require_samples(tables: Tables, options: InputOptions, *, axes: int) -> None:
@@ -57,7 +44,7 @@ class Declared(NamedTuple):
 def declared_labels(layout: Layout, options: InputOptions) -> Declared | None:
     if layout.form == "matrix":
         k, allowed = 2, "0 or 1, as multilabel data must be"
-    elif k := max(layout.width, 2) if options.predictions else options.num_classes or 0:
+    elif k := declared_count(layout, options) or 0:
         allowed = f"one of the labels 0..{k - 1}"
     else:
         return None
@@ -68,23 +55,8 @@ def declared_labels(layout: Layout, options: InputOptions) -> Declared | None:
         return Declared(Coding(k + spare, k + spare, spare=spare), classes, allowed, allowed)
     rule = Rule.ARGMAX if layout.form == "classes" else Rule.THRESHOLD
     probabilities = options.predictions == "probabilities"
-    cut = options.threshold if probabilities else _logit(options.threshold)
     scores = "a probability, from 0 to 1. For raw model outputs, use predictions='logits'"
-    return Declared(Coding(k, k, rule, cut, probabilities), classes, allowed, scores)
-
-
-def label_adder(batch: Batch, state: State, *, pairs: bool) -> Adder | None:
-    declared = declared_labels(batch.layout, batch.options)
-    if declared is None or "cells" in state:
-        return None
-    coding = declared.explain_to(faults := Faults())
-    return small_batch_counter(batch.samples, faults, coding, tables_of(state), pairs)
-
-
-def _logit(probability: float) -> float:
-    if probability in (0, 1):
-        return math.inf if probability else -math.inf
-    return math.log(probability / (1 - probability))
+    return Declared(Coding(k, k, rule, score_cut(options), probabilities), classes, allowed, scores)
 
 
 def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,13 @@ from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
-    declared_classes,
     describe_classes,
     positions,
     read_labels,
 )
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.steps import Areas, Weights
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.classes import ClassStatistic, declared_classes
 
 
 class WantedAreas(NamedTuple):
@@ -59,10 +58,8 @@ class Curve(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class RankingStatistic(Statistic[Any]):
+class RankingStatistic(ClassStatistic[Any]):
     """What the kept scores and their histogram share."""
-
-    needs_classes: ClassVar[bool] = True
 
     wanted: WantedAreas | WantedCurve = dataclasses.field(compare=False)
     labels: tuple[Any, ...] | None = None  # the class of each column of class scores
@@ -107,6 +104,13 @@ class RankingStatistic(Statistic[Any]):
         if layout.form == "classes" and self.labels is not None:
             return read_labels(self.labels)
         return declared_classes(layout, options)
+
+    def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
+        if known is not None:
+            faults.true_allowed = f"one of the classes {describe_classes(known)}"
+            if np.array_equal(known, np.arange(len(known))):
+                faults.true_allowed += ". Number the classes from 0, in the order of their scores"
+        faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
 
     def positive_code(self, classes: HostArray, occurring: Callable[[], HostArray]) -> int:
         """Where there is one score per label: the positive class's index, or len(classes).
@@ -185,14 +189,6 @@ def require_class_per_column(n_classes: int, width: int) -> None:
             f"y_true has {n_classes} classes but y_score has {width} columns. Pass one column "
             "per class; roc_auc_score takes labels= if a class does not occur."
         )
-
-
-def describe_allowed(faults: Faults, known_classes: HostArray | None) -> None:
-    if known_classes is not None:
-        faults.true_allowed = f"one of the classes {describe_classes(known_classes)}"
-        if np.array_equal(known_classes, np.arange(len(known_classes))):
-            faults.true_allowed += ". Number the classes from 0, in the order of their scores"
-    faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
 
 
 def counted_columns(classes: HostArray, layout: Layout, options: InputOptions) -> HostArray:

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.ranking.label_rankings import Measure, RankTerm, reduce_ranked_rows
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._kernels.ranking.label_rankings import Measure, RankSums, RankTerm, ranked_row_adder
+from gpumetrics._statistics.base import Bound, Statistic
 
 
 class WeightedTotal(NamedTuple):
@@ -17,16 +17,14 @@ class WeightedTotal(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class RankingTotals(Statistic[WeightedTotal]):
-    """State:
+    """Logits and probabilities rank as they are.
 
-    total   float64 (1,)  the weighted sum of the rows' terms; DCG's is in base 2
-    weight  float64 (1,)  the rows' weights
-
-    Logits and probabilities rank as they are. An entry that is masked or ignored leaves its row's
-    ranking, so rows of different lengths can be padded.
+    An entry that is masked or ignored leaves its row's ranking, so rows of different lengths
+    can be padded.
     """
 
     name = "ranking_totals"
+    state_type = RankSums
     cost = 50
 
     measure: Literal["coverage", "precision", "loss", "dcg", "ndcg"]
@@ -44,18 +42,17 @@ class RankingTotals(Statistic[WeightedTotal]):
                 "of at least two labels to rank; for a single ranking, pass a single row."
             )
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+    def bind(self, batch: Batch, faults: Faults, state: RankSums | None) -> Bound:
         samples, labels = batch.samples, batch.layout.width
         xp, device = namespace(samples.pred), device_of(samples.pred)
         shape = (1,) if samples.groups is None else (samples.n_groups, 1)
-        state = into or {
-            name: xp.zeros(shape, dtype=xp.float64, device=device) for name in WeightedTotal._fields
-        }
+        sums = state or RankSums(
+            *(xp.zeros(shape, dtype=xp.float64, device=device) for _ in range(2))
+        )
         faults.true_allowed = "a gain of 0 or more" if self.measure == "ndcg" else "0 or 1"
         places = min(self.k or labels, labels)
         term = RankTerm(Measure[self.measure.upper()], places, self.average_ties)
-        reduce_ranked_rows(samples, term, faults, state)
-        return state
+        return Bound(sums, ranked_row_adder(samples, term, faults, sums))
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> WeightedTotal:
-        return WeightedTotal(*(to_numpy(state[name])[..., 0] for name in WeightedTotal._fields))
+    def finish(self, state: RankSums, layout: Layout, options: InputOptions) -> WeightedTotal:
+        return WeightedTotal(to_numpy(state.total)[..., 0], to_numpy(state.weight)[..., 0])

@@ -5,13 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    device_of,
+    is_immutable,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.moments import Moments, merge_moments
-from gpumetrics._kernels.regression.sums import centred_moments, merge_totals, term_totals
+from gpumetrics._kernels.regression.sums import (
+    centred_moments,
+    guess_centres,
+    merge_totals,
+    moments_adder,
+    term_totals,
+    totals_adder,
+)
 from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
-from gpumetrics._statistics.base import State, Statistic, Summary
+from gpumetrics._statistics.base import Bound, Statistic, Summary
 
 
 class ErrorSums(NamedTuple):
@@ -70,51 +86,81 @@ def describe_bounds(term: ErrorTerm, faults: Faults) -> None:
         faults.true_allowed, faults.pred_allowed = (bound.describe() for bound in term.bounds)
 
 
+def empty_table(samples: Samples, fields: int) -> Array:
+    xp, shape = namespace(samples.true), (fields, samples.true.shape[1])
+    return xp.zeros(shape, dtype=xp.float64, device=device_of(samples.true))
+
+
+@dataclasses.dataclass(eq=False)
+class TotalsTable(Record):
+    table: Array = stored("totals")  # float64 (2, outputs): the sum of the weights, and the total
+
+
 @dataclasses.dataclass(frozen=True)
 class ErrorTotals(RegressionStatistic[ErrorSums]):
-    """The sum of one term, or for "largest" its maximum.
-
-    State: "totals", float64 (2, outputs). Its rows are the sum of the weights, and that total.
-    """
+    """The sum of one term, or for "largest" its maximum."""
 
     name = "error_totals"
+    state_type = TotalsTable
     term: TermName
     parameter: float = 0.0
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        term = ErrorTerm(self.term, self.parameter)
-        describe_bounds(term, faults)
-        return {"totals": term_totals(batch.samples, term, faults, into and into["totals"])}
+    def bind(self, batch: Batch, faults: Faults, state: TotalsTable | None) -> Bound | None:
+        if is_immutable(batch.samples.true):
+            return None
+        state, term = state or TotalsTable(empty_table(batch.samples, 2)), self._term(faults)
+        return Bound(state, totals_adder(batch.samples, term, faults, state.table))
 
-    def merge(self, state: State, other: State) -> State:
-        return {"totals": merge_totals(ErrorTerm(self.term), state["totals"], other["totals"])}
+    def collect(self, batch: Batch, faults: Faults) -> TotalsTable:
+        return TotalsTable(term_totals(batch.samples, self._term(faults), faults))
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> ErrorSums:
-        table = to_numpy(state["totals"])
+    def merge(self, state: TotalsTable, other: TotalsTable) -> TotalsTable:
+        return TotalsTable(merge_totals(ErrorTerm(self.term), state.table, other.table))
+
+    def finish(self, state: TotalsTable, layout: Layout, options: InputOptions) -> ErrorSums:
+        table = to_numpy(state.table)
         return ErrorSums(table[0], table[1])
+
+    def _term(self, faults: Faults) -> ErrorTerm:
+        describe_bounds(term := ErrorTerm(self.term, self.parameter), faults)
+        return term
+
+
+@dataclasses.dataclass(eq=False)
+class MomentsTable(Record):
+    """float64 (8, outputs): the count, the sum of the weights, and then in pairs, for x = y_true
+    and x = y_true - y_pred: a centre c, the sum of w (x - c), and the sum of w (x - c)².
+    """
+
+    table: Array = stored("moments")
 
 
 @dataclasses.dataclass(frozen=True)
 class SquaredDeviations(RegressionStatistic[Losses]):
-    """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean.
-
-    State: "moments", float64 (8, outputs). Its rows are the count, the sum of the weights, and
-    then in pairs, for x = y_true and x = y_true - y_pred: a centre c, the sum of w (x - c), and
-    the sum of w (x - c)². Without `centre_errors` the errors' first two are 0.
-    """
+    """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean."""
 
     name = "squared_deviations"
+    state_type = MomentsTable
     centre_errors: bool = False
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        earlier = into and into["moments"]
-        return {"moments": centred_moments(batch.samples, self.centre_errors, faults, earlier)}
+    def bind(self, batch: Batch, faults: Faults, state: MomentsTable | None) -> Bound | None:
+        samples = batch.samples
+        if is_immutable(samples.true):
+            return None
+        if state is None:
+            state = MomentsTable(empty_table(samples, 8))
+            if isinstance(samples.true, np.ndarray) and len(samples.true):
+                Moments.of(state.table).centre[...] = guess_centres(samples, self.centre_errors)
+        return Bound(state, moments_adder(samples, self.centre_errors, faults, state.table))
 
-    def merge(self, state: State, other: State) -> State:
-        return {"moments": merge_moments(state["moments"], other["moments"])}
+    def collect(self, batch: Batch, faults: Faults) -> MomentsTable:
+        return MomentsTable(centred_moments(batch.samples, self.centre_errors, faults))
+
+    def merge(self, state: MomentsTable, other: MomentsTable) -> MomentsTable:
+        return MomentsTable(merge_moments(state.table, other.table))
 
     @np.errstate(all="ignore")
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> Losses:
-        moments = Moments.of(to_numpy(state["moments"]))
+    def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Losses:
+        moments = Moments.of(to_numpy(state.table))
         spread, centre = moments.spread(), moments.centre[0]
         return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0], centre)

@@ -1,61 +1,71 @@
 """The regression statistics that need a quantile, and so keep one value per sample and output."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.regression.quantiles import quantiles
 from gpumetrics._kernels.regression.sums import Cells, kept_values, term_totals
 from gpumetrics._kernels.regression.terms import ErrorTerm, Exact
-from gpumetrics._statistics.base import State
 from gpumetrics._statistics.regression import Losses, RegressionStatistic
 
-# The lists that a state has only if some batch needed them, and what the other batches stand for.
-_DEFAULTS = {"weights": 1.0, "remainders": 0.0}
+
+@dataclasses.dataclass(eq=False)
+class KeptValues(Record):
+    """All float64."""
+
+    values: Rows = stored("values")  # (N, outputs); NaN for the entries left out
+    # Like the values, once a batch had 64-bit integers: what rounding them left over.
+    remainders: Rows = stored("remainders")
+    weights: Rows = stored("weights")  # (N,), once a batch had some
+    totals: Array = stored("totals")  # for PinballLosses, as in TotalsTable
+    groups: Array = None
+    n_groups: int = 0
+
+    def ready_for(self, *, remainders: bool, weights: bool) -> "KeptValues":
+        xp, state = namespace(self.values.block), self
+        if remainders and self.remainders is None:
+            state = state.replace(remainders=self.values.map(xp.zeros_like))
+        if weights and self.weights is None:
+            state = state.replace(weights=self.values.map(lambda rows: xp.ones_like(rows[:, 0])))
+        return state
+
+    def extended(self, other: "KeptValues") -> "KeptValues":
+        ours, theirs = (
+            left.ready_for(
+                remainders=right.remainders is not None, weights=right.weights is not None
+            ).arrays()
+            for left, right in ((self, other), (other, self))
+        )
+        return KeptValues(
+            **{
+                field: own + theirs[field] if field == "totals" else own.extended(theirs[field])
+                for field, own in ours.items()
+            }
+        )
 
 
-def _keep(samples: Samples, of_errors: bool, faults: Faults) -> State:
+def _keep(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
     xp, kept = namespace(samples.true), kept_values(samples, of_errors, faults)
-    state: State = {"values": [kept.value]}
+    state = KeptValues(Rows.of(kept.value), n_groups=samples.n_groups)
     if kept.remainder is not None:
-        state["remainders"] = [kept.remainder]
+        state.remainders = Rows.of(kept.remainder)
     if samples.weights is not None:
-        state["weights"] = [xp.astype(samples.weights[:, 0], xp.float64, copy=True)]
+        state.weights = Rows.of(xp.astype(samples.weights[:, 0], xp.float64, copy=True))
     if samples.groups is not None:
-        state["groups"] = xp.astype(samples.groups[:, 0], xp.int64, copy=True)
-        state["n_groups"] = samples.n_groups
+        state.groups = xp.astype(samples.groups[:, 0], xp.int64, copy=True)
     return state
-
-
-def _append(state: State, other: State) -> State:
-    """Extend the lists of `state` by those of `other`."""
-    for name in _DEFAULTS:
-        if name in state or name in other:
-            state[name] = _parts(state, name)
-            state[name].extend(_parts(other, name))
-    state["values"].extend(other["values"])
-    return state
-
-
-def _parts(state: State, name: str) -> list[Array]:
-    if name in state:
-        parts: list[Array] = state[name]
-        return parts
-    xp = namespace(example := state["values"][0])
-    axes, options = 1 if name == "weights" else 2, {"device": device_of(example)}
-    return [
-        xp.full(part.shape[:axes], _DEFAULTS[name], dtype=xp.float64, **options)
-        for part in state["values"]
-    ]
 
 
 class _Kept(NamedTuple):
-    """A state's lists, concatenated."""
+    """KeptValues, each in one piece."""
 
     values: Array
     remainders: Array
@@ -64,18 +74,15 @@ class _Kept(NamedTuple):
     n_groups: int
 
     @classmethod
-    def of(cls, state: State) -> "_Kept":
-        xp = namespace(state["values"][0])
-
-        def joined(name: str) -> Any:
-            parts = state.get(name, [None])
-            return parts[0] if len(parts) == 1 else xp.concat(parts)
-
-        weights = joined("weights")
+    def of(cls, state: KeptValues) -> "_Kept":
+        values, remainders, weights = (
+            None if rows is None else rows.joined()
+            for rows in (state.values, state.remainders, state.weights)
+        )
+        xp = namespace(values)
         if weights is not None and xp is not np:  # a bad weight's sample is already left out
             weights = zero_unless(xp.isfinite(weights), weights)
-        groups = state.get("groups"), state.get("n_groups", 0)
-        return cls(joined("values"), joined("remainders"), weights, *groups)
+        return cls(values, remainders, weights, state.groups, state.n_groups)
 
     def quantiles(self, level: float) -> Array:
         return quantiles(self.values, level, self.weights, self.groups, self.n_groups)
@@ -94,51 +101,42 @@ class _Kept(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class AbsoluteErrors(RegressionStatistic[HostArray]):
-    """Every absolute error. The summary is each output's median, NaN if no sample counts.
-
-    State: lists of float64 arrays. "values", (N, outputs), has NaN for the entries left out.
-    "weights", (N,), is there only if some batch had weights.
-    """
+    """Every absolute error. The summary is each output's median, NaN if no sample counts."""
 
     name = "absolute_errors"
+    state_type = KeptValues
     keeps_samples = True
     cost = 20
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        state = _keep(batch.samples, True, faults)
-        return state if into is None else self.merge(into, state)
+    def collect(self, batch: Batch, faults: Faults) -> KeptValues:
+        return _keep(batch.samples, True, faults)
 
-    def merge(self, state: State, other: State) -> State:
-        return _append(state, other)
+    def merge(self, state: KeptValues, other: KeptValues) -> KeptValues:
+        return state.extended(other)
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> HostArray:
+    def finish(self, state: KeptValues, layout: Layout, options: InputOptions) -> HostArray:
         return to_numpy(_Kept.of(state).quantiles(0.5))
 
 
 @dataclasses.dataclass(frozen=True)
 class PinballLosses(RegressionStatistic[Losses]):
-    """The pinball loss of the predictions, and every true value for that of their quantile.
-
-    State: "totals" as in ErrorTotals, and "values" and "weights" as in AbsoluteErrors, but of
-    y_true. "remainders", like "values", is there only if some batch had 64-bit integers that
-    float64 may round, and holds what that left over.
-    """
+    """The pinball loss of the predictions, and every true value for that of their quantile."""
 
     name = "pinball_losses"
+    state_type = KeptValues
     keeps_samples = True
     cost = 20
     alpha: float
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        term, earlier = ErrorTerm("pinball", self.alpha), into and into["totals"]
+    def collect(self, batch: Batch, faults: Faults) -> KeptValues:
         state = _keep(batch.samples, False, faults)
-        state = state if into is None else _append(into, state)
-        return state | {"totals": term_totals(batch.samples, term, faults, earlier)}
+        state.totals = term_totals(batch.samples, ErrorTerm("pinball", self.alpha), faults)
+        return state
 
-    def merge(self, state: State, other: State) -> State:
-        return _append(state, other) | {"totals": state["totals"] + other["totals"]}
+    def merge(self, state: KeptValues, other: KeptValues) -> KeptValues:
+        return state.extended(other)
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> Losses:
+    def finish(self, state: KeptValues, layout: Layout, options: InputOptions) -> Losses:
         kept = _Kept.of(state)
         xp, samples = namespace(kept.values), kept.as_samples()
         cells = Cells(samples)
@@ -154,4 +152,4 @@ class PinballLosses(RegressionStatistic[Losses]):
         samples = samples._replace(true=kept.values, pred=constant[:, None, :])
         loss = term_totals(samples, ErrorTerm("pinball", self.alpha), Faults())
         count = cells.count(None if samples.mask is None else xp.astype(samples.mask, xp.float64))
-        return Losses(*to_numpy(xp.concat([count[None, ...], state["totals"], loss[1:, ...]])))
+        return Losses(*to_numpy(xp.concat([count[None, ...], state.totals, loss[1:, ...]])))

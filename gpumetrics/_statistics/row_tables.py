@@ -6,20 +6,26 @@ from typing import Any
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.counts.multilabel import overlaps
 from gpumetrics._kernels.counts.pairs import read_pairs
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts, select_columns
 from gpumetrics._statistics.label_coding import declared_labels
 
 
+@dataclasses.dataclass(eq=False)
+class KeptTables(Record):
+    tables: Rows = stored("tables")  # (rows, 2, 2): int64, or float64 for weighted batches
+
+
 @dataclasses.dataclass(frozen=True)
 class RowTables(Statistic[Array]):
-    """State: `tables`, a list of (rows, 2, 2) arrays."""
-
     columns: tuple[Any, ...] | None = None
 
     name = "row_tables"
+    state_type = KeptTables
     keeps_samples = True
 
     def check(self, batch: Batch) -> None:
@@ -29,7 +35,7 @@ class RowTables(Statistic[Array]):
             )
         ClassCounts(columns=self.columns).check(batch)
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+    def collect(self, batch: Batch, faults: Faults) -> KeptTables:
         if batch.samples.n_groups:
             raise ValueError("samplewise=True has no form per group: index its rows instead.")
         declared = declared_labels(batch.layout, batch.options)
@@ -44,10 +50,13 @@ class RowTables(Statistic[Array]):
             row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
             weights = samples.part(slice(None), slice(0, 1)).kept_weights(row_keep)
             tables = xp.astype(tables, xp.float64) * weights[..., None]
-        return {"tables": [*(into["tables"] if into else ()), tables]}
+        return KeptTables(Rows.of(tables))
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> Array:
-        parts = state["tables"]
+    def merge(self, state: KeptTables, other: KeptTables) -> KeptTables:
+        return KeptTables(state.tables.extended(other.tables))
+
+    def finish(self, state: KeptTables, layout: Layout, options: InputOptions) -> Array:
+        parts = state.tables.chunks()
         xp = namespace(parts[0])
         dtype = xp.float64 if any(part.dtype == xp.float64 for part in parts) else xp.int64
         return xp.concat([xp.astype(part, dtype, copy=False) for part in parts])

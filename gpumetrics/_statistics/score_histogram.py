@@ -13,19 +13,19 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import find_classes, positions, unite_classes, with_codes
+from gpumetrics._inputs.labels import find_classes, positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.ranking.histogram import Binning, Histogram, add_to_histogram
+from gpumetrics._kernels.core.records import stored
+from gpumetrics._kernels.ranking.histogram import Binning, Histogram, histogram_adder
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
-from gpumetrics._statistics.base import State
+from gpumetrics._statistics.base import Added, Bound
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
     WantedAreas,
     by_column,
     counted_columns,
-    describe_allowed,
     require_binary,
     require_class_per_column,
 )
@@ -44,6 +44,24 @@ def choose_binning(width: int, *, logits: bool) -> Binning:
     return next((each for each in choices if width * each.size <= _BINS_IN_ALL), choices[-1])
 
 
+@dataclasses.dataclass(eq=False)
+class ClassHistogram(Histogram):
+    """With class scores, the sides are the other classes and then the column's own; else they go by
+    the label's index in `classes`. While `rounded` is 0, the results are exact.
+    """
+
+    classes: HostArray = stored("classes", labels=True)  # sorted
+
+    def under(self, classes: HostArray) -> "ClassHistogram":
+        """With its only class moved up if a lesser one has appeared."""
+        if len(classes) == len(self.classes):
+            return self
+        weights = self.weights
+        if len(self.classes) == 1 and positions(classes, self.classes)[0] == 1:
+            weights = namespace(weights).stack([weights[:, 1, :], weights[:, 0, :]], axis=1)
+        return self.replace(weights=weights, classes=classes)
+
+
 @dataclasses.dataclass(frozen=True)
 class ScoreHistogram(RankingStatistic):
     """The weight of each side in fixed bins of the score. Samples that share a bin count as tied.
@@ -51,16 +69,10 @@ class ScoreHistogram(RankingStatistic):
     One column takes 9 MB, and many take at most 64 MB until each is down to a few hundred bins.
     Up to 7 columns every float16 and bfloat16 value has a bin of its own, and up to 32 every
     float16 value; several logits count by their log-odds, which are float64.
-
-    State:
-    weights -- (columns, 2, bins) float64, exact for counts. With class scores, the other classes
-        and then the column's own; else by the label's index in `classes`.
-    rounded -- (1,) int64: how many scores lost bits. While it is 0, the results are exact.
-    classes -- the sorted labels.
     """
 
     name: ClassVar[str] = "score_histogram"
-    adds_in_place: ClassVar[bool] = True
+    state_type = ClassHistogram
 
     # Which order to assume within a bin.
     outlook: Literal["tied", "worst", "best"] = dataclasses.field(default="tied", compare=False)
@@ -74,50 +86,54 @@ class ScoreHistogram(RankingStatistic):
         if batch.samples.groups is not None:
             raise ValueError("exact=False would keep a histogram per group. Use exact=True.")
 
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
-        layout, options, logits = batch.layout, batch.options, batch.options.predictions == "logits"
-        classes = self.known_classes(layout, options)
-        describe_allowed(faults, classes)
-        if classes is None:
-            classes = find_classes(batch.true, batch.samples.kept(), faults)
-        binning = choose_binning(layout.width, logits=logits)
-        state = into or _empty_state(classes, (layout.width, 2, binning.size), batch.samples.pred)
-        classes = unite_classes(state["classes"], classes)
+    def may_guess_classes(self, batch: Batch) -> bool:
+        return False
+
+    def bind_codes(
+        self, batch: Batch, classes: HostArray, faults: Faults, state: ClassHistogram | None
+    ) -> Bound:
+        layout, predictions, samples = batch.layout, batch.options.predictions, batch.samples
         if layout.form == "classes":
             require_class_per_column(len(classes), layout.width)
         else:
             require_binary(classes)
-        histogram = Histogram(_weights_under(state, classes), state["rounded"])
-        rules = ScoreRules(len(classes), options.predictions == "probabilities", False)
-        samples = with_codes(batch, classes)
-        histogram = add_to_histogram(samples, histogram, binning, rules, faults, logits=logits)
-        return {**histogram._asdict(), "classes": classes}
+        binning = choose_binning(layout.width, logits=(logits := predictions == "logits"))
+        state = state or _empty_state(classes, (layout.width, 2, binning.size), samples.pred)
+        state, rules = (
+            state.under(classes),
+            ScoreRules(len(classes), predictions == "probabilities", False),
+        )
+        return Bound(state, histogram_adder(samples, state, binning, rules, faults, logits=logits))
 
-    def merge(self, state: State, other: State) -> State:
-        classes = unite_classes(state["classes"], other["classes"])
-        if len(classes) > max(len(state["classes"]), len(other["classes"])):
+    def add(self, batch: Batch, faults: Faults, state: ClassHistogram | None) -> Added:
+        """Also with labels that must be found, since a table per batch would cost megabytes."""
+        if state is None or self.known_classes(batch.layout, batch.options) is not None:
+            return super().add(batch, faults, state)
+        found = find_classes(batch.true, batch.samples.kept(), faults)
+        return self.add_in_place(batch, unite_classes(state.classes, found), faults, state)
+
+    def merge(self, state: ClassHistogram, other: ClassHistogram) -> ClassHistogram:
+        classes = unite_classes(state.classes, other.classes)
+        if len(classes) > max(len(state.classes), len(other.classes)):
             require_binary(classes)
-        weights = _weights_under(state, classes)
-        weights += _weights_under(other, classes)
-        rounded = state["rounded"] + other["rounded"]
-        return {"weights": weights, "rounded": rounded, "classes": classes}
+        return super().merge(state.under(classes), other.under(classes))
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> RankedAreas:
+    def finish(self, state: ClassHistogram, layout: Layout, options: InputOptions) -> RankedAreas:
         self.check_layout(layout, options, weighted=False)
-        wanted, classes = self.wanted, state["classes"]
+        wanted, classes = self.wanted, state.classes
         assert isinstance(wanted, WantedAreas)
         steps, counted = self._steps(state, layout), counted_columns(classes, layout, options)
         is_single = layout.form == "vector" or wanted.average == "micro"
         if is_single:
             steps = Weights(*(side[counted].sum(axis=0, keepdims=True) for side in steps))
-        areas = _areas(steps, wanted.max_fpr, self.outlook if int(state["rounded"][0]) else "tied")
+        areas = _areas(steps, wanted.max_fpr, self.outlook if int(state.rounded[0]) else "tied")
         if is_single:
             return RankedAreas(areas, None, is_single=True)
         return by_column(areas, wanted, counted, layout, options)
 
-    def _steps(self, state: State, layout: Layout) -> Weights:
+    def _steps(self, state: ClassHistogram, layout: Layout) -> Weights:
         """The bins that are not empty, from the highest down, on the host."""
-        table, classes = to_numpy(state["weights"]), state["classes"]
+        table, classes = to_numpy(state.weights), state.classes
         table = table.take(np.flatnonzero(table.any(axis=(0, 1)))[::-1], axis=-1)
         first, second = table[:, 0, :], table[:, 1, :]
         if layout.form == "classes":
@@ -128,21 +144,10 @@ class ScoreHistogram(RankingStatistic):
         return Weights(second, first) if code else Weights(first, second)
 
 
-def _empty_state(classes: HostArray, shape: tuple[int, ...], beside: Array) -> State:
+def _empty_state(classes: HostArray, shape: tuple[int, ...], beside: Array) -> ClassHistogram:
     xp, device = namespace(beside), device_of(beside)
-    return {
-        "weights": xp.zeros(shape, dtype=xp.float64, device=device),
-        "rounded": xp.zeros(1, dtype=xp.int64, device=device),
-        "classes": classes,
-    }
-
-
-def _weights_under(state: State, classes: HostArray) -> Array:
-    """The state's table, with its only class moved up if a lesser one has appeared."""
-    weights = state["weights"]
-    if len(state["classes"]) == 1 and positions(classes, state["classes"])[0] == 1:
-        return namespace(weights).stack([weights[:, 1, :], weights[:, 0, :]], axis=1)
-    return weights
+    weights = xp.zeros(shape, dtype=xp.float64, device=device)
+    return ClassHistogram(weights, xp.zeros(1, dtype=xp.int64, device=device), classes)
 
 
 def _areas(steps: Weights, max_fpr: float | None, outlook: str) -> Areas:

@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, is_immutable, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.core.steps import overwriting
 from gpumetrics._kernels.regression.moments import Moments, without
-from gpumetrics._kernels.regression.sums import Cells, centred_moments, overwrite, term_totals
+from gpumetrics._kernels.regression.sums import Cells, centred_moments, term_totals
 from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
     Exact,
@@ -28,7 +30,7 @@ from gpumetrics._kernels.regression.terms import (
     exact_difference,
     screen,
 )
-from gpumetrics._statistics.base import State
+from gpumetrics._statistics.base import Added
 from gpumetrics._statistics.regression import Losses, RegressionStatistic, describe_bounds
 
 _SMALLEST_CENTRE = 2.0**-500  # stands in for a mean of 0, about which no deviance is defined
@@ -70,19 +72,25 @@ def _common_centre(left: _Sums, right: _Sums) -> Array:
     return xp.where(mean > 0, xp.minimum(xp.maximum(mean, low), high), high)
 
 
-@dataclasses.dataclass(frozen=True)
-class TweedieDeviances(RegressionStatistic[Losses]):
-    """For a power other than 0. The constant's loss is NaN if the mean is no valid prediction.
-
-    State: "deviances", float64 (6, outputs). Its rows are the count, the sum of the weights, a
-    positive centre c, and the sums of w (y_true - c), w d(y_true, c) and w d(y_true, y_pred).
+@dataclasses.dataclass(eq=False)
+class DeviancesTable(Record):
+    """float64 (6, outputs): the count, the sum of the weights, a positive centre c, and the sums of
+    w (y_true - c), w d(y_true, c) and w d(y_true, y_pred).
     """
 
+    table: Array = stored("deviances")
+
+
+@dataclasses.dataclass(frozen=True)
+class TweedieDeviances(RegressionStatistic[Losses]):
+    """For a power other than 0. The constant's loss is NaN if the mean is no valid prediction."""
+
     name = "tweedie_deviances"
+    state_type = DeviancesTable
     power: float
 
     @np.errstate(all="ignore")
-    def collect(self, batch: Batch, faults: Faults, into: State | None = None) -> State:
+    def collect(self, batch: Batch, faults: Faults) -> DeviancesTable:
         term, xp = ErrorTerm("deviance", self.power), namespace(batch.samples.true)
         describe_bounds(term, faults)
         samples = batch.samples
@@ -99,25 +107,26 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         constant = xp.broadcast_to(Cells(samples).look_up(centre), samples.true.shape)
         about_centre = term_totals(samples._replace(pred=constant[:, None, :]), term, faults)
         table = xp.stack([count, weight, centre, first, about_centre[1, ...], model[1, ...]])
-        if into is not None:
-            table = overwrite(into["deviances"], self._merged(into["deviances"], table))
-        return {"deviances": table}
+        return DeviancesTable(table)
 
-    def merge(self, state: State, other: State) -> State:
-        return {"deviances": self._merged(state["deviances"], other["deviances"])}
+    def add(self, batch: Batch, faults: Faults, state: DeviancesTable | None) -> Added:
+        added = super().add(batch, faults, state)
+        if state is None or is_immutable(state.table):
+            return added
+        return Added(state, [overwriting(state.table, added.state.table)])
 
     @np.errstate(all="ignore")
-    def _merged(self, table: Array, other: Array) -> Array:
-        xp = namespace(table)
-        left, right = _Sums(*xp.unstack(table)), _Sums(*xp.unstack(other))
+    def merge(self, state: DeviancesTable, other: DeviancesTable) -> DeviancesTable:
+        xp = namespace(state.table)
+        left, right = _Sums(*xp.unstack(state.table)), _Sums(*xp.unstack(other.table))
         centre = _common_centre(left, right)
         pairs = zip(left.about(centre, self.power), right.about(centre, self.power), strict=True)
         both = _Sums(*(ours + theirs for ours, theirs in pairs))
-        return xp.stack(list(both._replace(centre=centre)))
+        return DeviancesTable(xp.stack(list(both._replace(centre=centre))))
 
     @np.errstate(all="ignore")
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> Losses:
-        sums = _Sums(*to_numpy(state["deviances"]))
+    def finish(self, state: DeviancesTable, layout: Layout, options: InputOptions) -> Losses:
+        sums = _Sums(*to_numpy(state.table))
         mean = exact_difference(sums.centre, -sums.first / sums.weight)
         excess = sums.weight * deviance(mean, Exact(sums.centre), self.power)
         constant = without(sums.about_centre, excess)

@@ -1,33 +1,26 @@
 """A Store as plain Python values and back. docs/checkpoints.md describes the format."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._inputs.batch import Layout
+from gpumetrics._arrays.placement import HOST
 from gpumetrics._streaming.plan import Plan, describe_difference
-from gpumetrics._streaming.store import DataKind, Store
+from gpumetrics._streaming.store import Store
 
 FORMAT = "gpumetrics.Accumulator"
 VERSION = 1
 
 
 def save(store: Store, plan: Plan) -> dict[str, Any]:
-    host, kind = store.on_host(), store.kind
     checkpoint = {
         "format": FORMAT,
         "version": VERSION,
         "configuration": plan.configuration(),
-        "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
-        "batches": host.batches,
-        "faults": host.known_faults,
-        "states": {
-            key: {name: _each(_encode, value) for name, value in state.items()}
-            for key, state in host.states.items()
-        },
+        **store.contents(lambda state: each_array(_encode, state.map(HOST.take).to_stored())),
     }
     return {**checkpoint, "checksum": _checksum(checkpoint)}
 
@@ -45,20 +38,15 @@ def load(checkpoint: Mapping[str, Any], plan: Plan) -> Store:
         raise ValueError("The state is truncated or altered: its checksum does not match.")
     if difference := describe_difference(plan.configuration(), checkpoint["configuration"]):
         raise ValueError(f"The state was saved with another configuration: {difference}.")
-    store = Store()
-    if checkpoint["kind"] is not None:
-        form, width, true, pred = checkpoint["kind"]
-        store.kind = DataKind(Layout(form, width), true, pred)
-    store.batches, store.known_faults = checkpoint["batches"], dict(checkpoint["faults"])
-    store.states = {
-        key: {name: _each(_decode, value) for name, value in state.items()}
-        for key, state in checkpoint["states"].items()
+    states = {key: each_array(_decode, arrays) for key, arrays in checkpoint["states"].items()}
+    return Store.holding(plan.statistics, {**checkpoint, "states": states}, HOST)
+
+
+def each_array(convert: Callable[[Any], Any], arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: list(map(convert, value)) if isinstance(value, list) else convert(value)
+        for name, value in arrays.items()
     }
-    return store
-
-
-def _each(convert: Any, value: Any) -> Any:
-    return [convert(part) for part in value] if isinstance(value, list) else convert(value)
 
 
 def _encode(array: HostArray) -> dict[str, Any]:

@@ -5,16 +5,21 @@ from inspect import Parameter
 from typing import Any
 
 from gpumetrics._arrays.lazy import any_dask, chunk_example
+from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.forms import form_of, require_form
-from gpumetrics._dask.summaries import Summaries
+from gpumetrics._dask.summaries import Summaries, true_labels
 from gpumetrics._exports import public
+from gpumetrics._inputs.batch import Arguments, layout_of, read_arguments
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._streaming.accumulator import Accumulator
+from gpumetrics._statistics.classes import labels_in, with_all_labels
+from gpumetrics._streaming.accumulator import per_result
+from gpumetrics._streaming.binding import bind_and_add
 from gpumetrics._streaming.plan import Plan, check_option_names, read_options
 from gpumetrics._streaming.requests import Metrics
+from gpumetrics._streaming.store import Store
 
 
 @public
@@ -58,16 +63,41 @@ def evaluate(
     {'accuracy': 0.75, 'recall': 0.6666666666666666}
     """
     check_option_names(options)
+    plan = Plan(metrics, read_options(**options))
     if any_dask(y_true, y_pred, sample_weight):
-        plan = Plan(metrics, read_options(**options))
         for key, statistic in plan.serving.items():
             require_form(statistic, key)
         data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
         return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
-    return Accumulator(metrics, **options)._score_once(y_true, y_pred, sample_weight)
+    arguments, store = read_arguments(y_true, y_pred, sample_weight), Store(plan.statistics)
+    if not arguments.is_empty:
+        if _may_need_labels(plan):
+            _settle_classes(plan, arguments)
+        bind_and_add(plan, store, arguments, choose_place(arguments.arrays, cost=plan.cost))
+    with store.entered():
+        for message in store.faults():
+            raise ValueError(message)
+    return per_result(plan, store, plan.result)
+
+
+def _may_need_labels(plan: Plan) -> bool:
+    is_declared = plan.options.predictions or plan.options.num_classes
+    return not is_declared and any(each.needs_classes for each in plan.statistics.values())
+
+
+def _settle_classes(plan: Plan, arguments: Arguments) -> None:
+    """With all the data at hand, the columns of scores go by its labels, as in a function."""
+    layout = layout_of(arguments.true, arguments.pred, plan.options)
+    if layout.form == "classes":
+        labels = labels_in(arguments.true, plan.options.ignore_index)
+        plan.options = with_all_labels(plan.options, labels, layout.width)
 
 
 def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, Any]:
+    if _may_need_labels(plan) and (columns := blocks.scored_classes()):
+        labels = true_labels(blocks, "y_true", plan.options.ignore_index)
+        if labels is not None:
+            plan.options = with_all_labels(plan.options, labels, columns)
     summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.options), plan.check)
     if summaries.whole is None:
         raise ValueError("y_true and y_pred are empty. Pass at least one sample.")

@@ -45,12 +45,6 @@ def check_option_names(options: Mapping[str, Any]) -> None:
         )
 
 
-def _may_refuse_a_class(statistic: Statistic[Any]) -> bool:
-    """One that discovers two classes raises on a third, so it must go before any state changes."""
-    discovers = statistic.needs_classes and getattr(statistic, "labels", None) is None
-    return discovers and not statistic.keeps_samples
-
-
 class Collected(NamedTuple):
     """All that results are computed from."""
 
@@ -75,8 +69,7 @@ class Plan:
             key: next(filter(None, map(statistic.served_by, by_key)), statistic)
             for key, statistic in self._wanted.items()
         }
-        in_order = sorted(self.serving.values(), key=_may_refuse_a_class, reverse=True)
-        self.statistics = {statistic.key: statistic for statistic in in_order}
+        self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
 

@@ -1,17 +1,23 @@
 """An Accumulator's data: the states, where they are, and what was wrong on the way."""
 
-from typing import Any, NamedTuple
+import contextlib
+import functools
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
-from gpumetrics._arrays.libraries import namespace
-from gpumetrics._arrays.placement import HOST, Place
+from gpumetrics._arrays.placement import HOST, Place, StreamTrail
 from gpumetrics._inputs.batch import Batch, Layout
-from gpumetrics._inputs.labels import is_numeric
+from gpumetrics._inputs.labels import is_numeric, unite_classes
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._statistics.base import State, Statistic, move_state
-from gpumetrics._streaming.shortcut import Shortcut
+from gpumetrics._kernels.core.steps import Write
+from gpumetrics._statistics.base import State, Statistic
 
-Statistics = dict[str, Statistic[Any]]
+# A statistic's data: one state, unless that has grown with the labels. Then later data waits behind
+# it, in states of falling size, so that no label is merged more than a logarithmic number of times.
+Stack: TypeAlias = tuple[State, ...]
+
+_CHEAP_MERGE = 1 << 11  # elements
 
 
 class DataKind(NamedTuple):
@@ -23,7 +29,7 @@ class DataKind(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch) -> "DataKind":
-        return cls(batch.layout, _kind_of_values(batch.true), _kind_of_values(batch.pred))
+        return cls(batch.layout, kind_of_values(batch.true), kind_of_values(batch.pred))
 
     def __str__(self) -> str:
         form, width = self.layout
@@ -35,107 +41,139 @@ class DataKind(NamedTuple):
         return f"{shape[form]}, with {self.true} in y_true and {self.pred} in y_pred"
 
 
-def _kind_of_values(operand: Operand) -> str:
+def kind_of_values(operand: Operand) -> str:
     if operand.vocabulary is None or is_numeric(operand.vocabulary):
         return "numbers"
     return "strings" if operand.vocabulary.dtype.kind == "U" else "objects"
 
 
 class Store:
-    def __init__(self) -> None:
-        self.states: dict[str, State] = {}
+    """Whatever changes several attributes does so in one call of `vars(self).update`, which no
+    interrupt can divide.
+    """
+
+    def __init__(self, statistics: Mapping[str, Statistic[Any]]) -> None:
+        self.statistics = statistics
+        self.stacks: dict[str, Stack] = {}
         self.kind: DataKind | None = None  # None until there is data
+        self.like: Any = None  # an empty array beside the latest predictions
         self.batches = 0
-        self.place = HOST
         self.known_faults: dict[str, int] = {}  # a message, and the first batch that it applies to
-        self.shortcut: Shortcut | None = None
-        self._device_faults: dict[str, Faults] = {}
+        self.device_faults = {key: Faults() for key in statistics}
+        self.bindings: dict[Hashable, Any] = {}  # by signature; they add to the present arrays
+        self.place, self.trail = HOST, StreamTrail()
 
     def require_kind(self, kind: DataKind, whose: str) -> None:
         if self.kind is not None and kind != self.kind:
             raise ValueError(f"{whose} has {kind}, but the data so far had {self.kind}.")
 
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[Place]:
+        """The states' place, on the stream that is current now."""
+        with self.place.now() as place:
+            self.move_to(place)
+            yield place
+
     def move_to(self, place: Place) -> None:
         """Call inside `place`. On the same device, this only orders the streams."""
-        earlier = self.place
-        if place is earlier:
+        if place is self.place:
             return
-        place.follow(earlier)
-        if place.name != earlier.name:
-            known_faults = self.faults()
-            self.states = {key: move_state(state, place) for key, state in self.states.items()}
-            self.known_faults, self._device_faults = known_faults, {}
-        self.place = place
-
-    def add(self, statistics: Statistics, batch: Batch) -> None:
-        """Add a checked batch that is at this store's place."""
-        self.shortcut = None
-        if self.place.is_host:
-            self._add_unless_bad(statistics, batch)
+        if place.name == self.place.name:
+            self.trail.move_to(place)
+            self.place = place
             return
-        for key, statistic in statistics.items():
-            faults = self._device_faults.setdefault(key, Faults())
-            faults.batch = self.batches + 1
-            self.states[key] = statistic.collect(batch, faults, self.states.get(key))
+        with self.entered():
+            known_faults, states = self.faults(), self.states()
+        self.trail.move_to(place)
+        vars(self).update(
+            stacks={key: (state.map(place.take),) for key, state in states.items()},
+            known_faults=known_faults,
+            device_faults={key: Faults() for key in self.statistics},
+            bindings={},
+            place=place,
+        )
 
-    def _add_unless_bad(self, statistics: Statistics, batch: Batch) -> None:
-        """No state changes until every statistic has taken the batch, so only the last may add."""
-        states, parts = self.states, {}
-        last = None
-        for key, statistic in statistics.items():
-            if statistic.adds_in_place and last is None:
-                last = key
-            else:
-                parts[key] = statistic.collect(batch, Faults())
-        if last is not None:
-            states[last] = statistics[last].collect(batch, Faults(), states.get(last))
-        for key, part in parts.items():
-            states[key] = statistics[key].merge(states[key], part) if key in states else part
+    def states(self) -> dict[str, State]:
+        """Call inside the place."""
+        for key, stack in list(self.stacks.items()):
+            if len(stack) > 1:
+                self.stacks[key] = (functools.reduce(self.statistics[key].merge, stack),)
+                self.trail.settle()
+        return {key: stack[0] for key, stack in self.stacks.items()}
 
-    def merge(self, statistics: Statistics, other: "Store") -> None:
+    def adding(self, key: str, batch: Batch) -> list[Write]:
+        """For a statistic that cannot be bound to batches like this one."""
+        statistic, stack = self.statistics[key], self.stacks.get(key, ())
+        top = None
+        if stack and statistic.merge_cost(stack[-1]) <= _CHEAP_MERGE:
+            stack, top = stack[:-1], stack[-1]
+        state, writes = statistic.add(batch, self.device_faults[key], top)
+        return [*writes, (self.stacks.__setitem__, key, _pushed(statistic, stack, state))]
+
+    def merge(self, other: "Store") -> None:
         if other.kind is not None:
             self.require_kind(other.kind, "The other accumulator")
-        their_faults, self.shortcut = other.faults(), None
+        with other.entered():
+            their_faults, theirs = other.faults(), other.states()
         with (other if self.kind is None else self).place.now() as place:
             self.move_to(place)
-            place.follow(other.place)
-            for key in filter(other.states.__contains__, statistics):
-                theirs = other.states[key]
-                if place.name != other.place.name:
-                    theirs = move_state(theirs, place)
-                part = _copied(theirs)
-                ours = self.states.get(key)
-                self.states[key] = part if ours is None else statistics[key].merge(ours, part)
+            other.trail.move_to(place)
+            stacks = dict(self.stacks)
+            for key, state in theirs.items():
+                state = state if place.name == other.place.name else state.map(place.take)
+                stacks[key] = _pushed(self.statistics[key], stacks.get(key, ()), state.copy())
             place.wait()  # the other may go on adding to its states, on any stream
-        for message, batch in their_faults.items():
-            self.known_faults.setdefault(message, batch)
-        self.kind = self.kind or other.kind
-        self.batches += other.batches
+            vars(self).update(
+                stacks=stacks,
+                kind=self.kind or other.kind,
+                like=other.like if self.like is None else self.like,
+                batches=self.batches + other.batches,
+                known_faults=their_faults | self.known_faults,
+                bindings={},
+            )
+            self.trail.settle()
 
     def faults(self) -> dict[str, int]:
-        """Every fault that did not raise at once. Waits for the device."""
+        """Every fault that did not raise at once. Call inside the place; waits for the device."""
         found = dict(self.known_faults)
-        with self.place.now() as place:
-            place.follow(self.place)
-            for faults in self._device_faults.values():
-                for fault, batch in faults.found().items():
-                    message = str(faults.error(fault))
-                    found[message] = min(batch, found.get(message, batch))
+        for faults in self.device_faults.values():
+            for fault, batch in faults.found().items():
+                message = str(faults.error(fault))
+                found[message] = min(batch, found.get(message, batch))
         return found
 
-    def on_host(self) -> "Store":
-        """The same data, sharing memory with this store if that is on the host too."""
-        host = Store()
-        host.kind, host.batches, host.known_faults = self.kind, self.batches, self.faults()
-        with self.place.now() as place:
-            place.follow(self.place)
-            host.states = {key: move_state(state, HOST) for key, state in self.states.items()}
-        return host
+    def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
+        """All that is to be stored or sent, in plain values but for the converted states."""
+        kind = self.kind
+        with self.entered():
+            return {
+                "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
+                "batches": self.batches,
+                "faults": self.faults(),
+                "states": {key: convert(state) for key, state in self.states().items()},
+            }
+
+    @classmethod
+    def holding(
+        cls, statistics: Mapping[str, Statistic[Any]], contents: Mapping[str, Any], place: Place
+    ) -> "Store":
+        """From `contents` whose states are arrays by their stored names. Call inside the place."""
+        store = cls(statistics)
+        store.move_to(place)
+        if contents["kind"] is not None:
+            form, width, true, pred = contents["kind"]
+            store.kind = DataKind(Layout(form, width), true, pred)
+        store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
+        for key, arrays in contents["states"].items():
+            store.stacks[key] = (statistics[key].restore(arrays).map(place.take),)
+        return store
 
 
-def _copied(state: State) -> State:
-    """The arrays in a list are never written to, so those can be shared."""
-    return {
-        name: list(value) if isinstance(value, list) else namespace(value).asarray(value, copy=True)
-        for name, value in state.items()
-    }
+def _pushed(statistic: Statistic[Any], stack: Stack, state: State) -> Stack:
+    """With the states of like size merged."""
+    cost = statistic.merge_cost
+    while stack and cost(stack[-1]) <= max(2 * cost(state), _CHEAP_MERGE):
+        stack, state = stack[:-1], statistic.merge(stack[-1], state)
+    for field, labels in stack[0].labels().items() if stack else ():
+        unite_classes(labels[:1], getattr(state, field)[:1])  # refuses now what a merge would later
+    return (*stack, state)

@@ -9,8 +9,9 @@ import torch
 
 from gpumetrics._arrays.libraries import Array, convert_like, dtype_name, is_torch, namespace
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.batch import Layout
-from gpumetrics._streaming.store import DataKind, Store
+from gpumetrics._statistics.base import State
+from gpumetrics._streaming.checkpoint import each_array
+from gpumetrics._streaming.store import Store
 
 _ALIGNMENT = 16  # of every array, for the kernels' widest loads
 _ERRORS = (InvalidArgumentError, ValueError, TypeError, RuntimeError)
@@ -23,18 +24,8 @@ class Message(NamedTuple):
 
 def pack(store: Store, configuration: Mapping[str, Any], device: Any) -> Message:
     """Call inside the store's place."""
-    writer, kind = _Writer(device), store.kind
-    manifest = {
-        "configuration": configuration,
-        "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
-        "batches": store.batches,
-        "faults": store.faults(),
-        "states": {
-            key: {name: writer.add(name, value) for name, value in state.items()}
-            for key, state in store.states.items()
-        },
-    }
-    return writer.finish(manifest)
+    writer = _Writer(device)
+    return writer.finish({"configuration": configuration, **store.contents(writer.add_state)})
 
 
 def pack_error(error: Exception, device: Any) -> Message:
@@ -43,11 +34,8 @@ def pack_error(error: Exception, device: Any) -> Message:
     return _Writer(device).finish({"error": [_ERRORS.index(category), text]})
 
 
-def unpack(message: Message, place: Any) -> tuple[Store, dict[str, Any]]:
-    """The store, sharing the message's memory, and its configuration; or raises the error sent.
-
-    Call inside `place`.
-    """
+def unpack(message: Message) -> dict[str, Any]:
+    """The configuration, and a Store's contents in the message's memory; or raises its error."""
     length, payload = message
     manifest = json.loads(payload[:length].numpy(force=True).tobytes())
     if "error" in manifest:
@@ -55,26 +43,16 @@ def unpack(message: Message, place: Any) -> tuple[Store, dict[str, Any]]:
         raise _ERRORS[category](text)
     arrays = payload[length + -length % _ALIGNMENT :]
 
-    def read(name: str, record: Any) -> Any:
-        if isinstance(record, list):
-            return [read(name, part) for part in record]
+    def read(record: Any) -> Any:
         if "items" in record:
             return np.array(record["items"], object)
         raw = arrays[record["start"] : record["stop"]]
-        if name.endswith("classes"):
+        if "shape" not in record:
             return np.frombuffer(raw.numpy(force=True).tobytes(), record["dtype"])
-        return place.take(raw.view(getattr(torch, record["dtype"])).reshape(record["shape"]))
+        return raw.view(getattr(torch, record["dtype"])).reshape(record["shape"])
 
-    store = Store()
-    store.place, store.batches, store.known_faults = place, manifest["batches"], manifest["faults"]
-    if manifest["kind"] is not None:
-        form, width, true, pred = manifest["kind"]
-        store.kind = DataKind(Layout(form, width), true, pred)
-    store.states = {
-        key: {name: read(name, record) for name, record in state.items()}
-        for key, state in manifest["states"].items()
-    }
-    return store, manifest["configuration"]
+    states = {key: each_array(read, records) for key, records in manifest["states"].items()}
+    return manifest | {"states": states}
 
 
 class _Writer:
@@ -83,11 +61,13 @@ class _Writer:
         self._parts: list[Any] = []
         self._length = 0
 
-    def add(self, name: str, value: Any) -> Any:
-        """The record by which a state's array, or list of them, is found again."""
-        if isinstance(value, list):
-            return [self.add(name, part) for part in value]
-        if not name.endswith("classes"):
+    def add_state(self, state: State) -> dict[str, Any]:
+        """The records by which its arrays are found again."""
+        labels = list(map(id, state.labels().values()))
+        return each_array(lambda array: self._add(array, id(array) in labels), state.to_stored())
+
+    def _add(self, value: Array, holds_labels: bool) -> dict[str, Any]:
+        if not holds_labels:
             record, raw = {"dtype": dtype_name(value), "shape": list(value.shape)}, _bytes_of(value)
         elif value.dtype == object:
             return {"items": _plain_labels(value)}

@@ -43,7 +43,8 @@ def all_reduce(acc: Accumulator, group: Any = None) -> Accumulator:
     """
     store = _store_of_all_ranks(acc, group) if has_process_group() else _checked(acc)._store
     result = Accumulator.__new__(Accumulator)
-    vars(result).update(vars(acc), _store=_copy(acc, store), _accepted=None)
+    vars(result).update(vars(acc), _store=_copy(store))
+    result._store.like = acc._store.like
     return result
 
 
@@ -53,9 +54,9 @@ def _checked(acc: object) -> Accumulator:
     return acc
 
 
-def _copy(acc: Accumulator, store: Store) -> Store:
-    copy = Store()
-    copy.merge(acc._plan.statistics, store)
+def _copy(store: Store) -> Store:
+    copy = Store(store.statistics)
+    copy.merge(store)
     return copy
 
 
@@ -78,13 +79,16 @@ def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
     link = Link(group, acc._store.place if isinstance(acc, Accumulator) else HOST)
     unread = iter(children)
     try:
-        store, ours = _copy(_checked(acc), acc._store), acc._plan.configuration()
+        store, ours = _copy(_checked(acc)._store), acc._plan.configuration()
         with choose_place([torch.empty(0, device=link.device)]) as place:
             store.move_to(place)
             for child in unread:
-                other, theirs = unpack(link.receive(child), place)
-                _require_alike(rank, store, ours, child, other, theirs)
-                store.merge(acc._plan.statistics, other)
+                contents = unpack(link.receive(child))
+                _require_configuration(rank, ours, child, contents["configuration"])
+                other = Store.holding(store.statistics, contents, place)
+                if other.kind is not None:
+                    store.require_kind(other.kind, f"Rank {child} or a later one")
+                store.merge(other)
             message = pack(store, ours, link.device)
     except Exception as error:
         message = pack_error(error, link.device)
@@ -94,16 +98,15 @@ def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
         link.send(message, parent)
     message = link.broadcast(None if rank else message)
     with choose_place([message.payload]) as place:
-        return unpack(message, place)[0]
+        contents = unpack(message)
+        return Store.holding(acc._plan.statistics, contents, place)
 
 
-def _require_alike(
-    rank: int, store: Store, ours: dict[str, Any], child: int, other: Store, theirs: dict[str, Any]
+def _require_configuration(
+    rank: int, ours: dict[str, Any], child: int, theirs: dict[str, Any]
 ) -> None:
     if difference := describe_difference(ours, theirs):
         raise ValueError(
             f"The accumulators of rank {rank} (here) and rank {child} (there) have different "
             f"configurations: {difference}. Give every rank the same metrics and options."
         )
-    if other.kind is not None:
-        store.require_kind(other.kind, f"Rank {child} or a later one")

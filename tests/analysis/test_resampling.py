@@ -81,7 +81,7 @@ def test_replicates_equal_the_function_on_the_drawn_rows(backend, case):
 def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
     if copies_rows:
         for shortcut in ("_summed", "sorted_once"):
-            monkeypatch.setattr(resampled_rows, shortcut, lambda model: None)
+            monkeypatch.setattr(resampled_rows, shortcut, lambda model, *work: None)
     rng = np.random.default_rng(0)
     y, logits = rng.integers(4, size=(9, 4, 4)), rng.normal(size=(9, 3, 4, 4))
     weights, options = rng.random(y.shape), {"predictions": "logits", "ignore_index": 3}

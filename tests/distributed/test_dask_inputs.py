@@ -169,7 +169,7 @@ def test_the_states_merged_whole_are_those_that_do_not_grow_with_the_rows(case):
     ((key, statistic),) = accumulator._plan.statistics.items()
     sizes = []
     for _ in range(8):
-        values = data.feed(accumulator, slice(None))._store.states[key].values()
+        values = data.feed(accumulator, slice(None))._store.states()[key].to_stored().values()
         sizes.append(sum(np.size(part) for value in values for part in listed(value)))
     assert (sizes[-1] <= 2 * sizes[0]) == (form_of(statistic) is Form.MERGED)
 

@@ -9,8 +9,9 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals
-from gpumetrics._statistics.score_totals import ScoreTotals
+from gpumetrics._statistics.score_terms import BrierTotals, HingeTotals, LogTotals, TopKTotals
 from tests.agreement import assert_agrees
+from tests.states import added
 
 cupy = pytest.importorskip("cupy")
 
@@ -27,10 +28,10 @@ def batch_of(y_true, logits):
 @pytest.mark.parametrize(
     ("statistic", "true_shape", "pred_shape", "launches"),
     [
-        (ScoreTotals("log"), (600,), (600,), 1),
-        (ScoreTotals("brier"), (600, 3), (600, 3), 1),
-        (ScoreTotals("hinge"), (600,), (600, 10), 1),
-        (ScoreTotals("top_k", k=5), (2, 8, 8), (2, 21, 8, 8), 1),
+        (LogTotals(), (600,), (600,), 1),
+        (BrierTotals(), (600, 3), (600, 3), 1),
+        (HingeTotals(), (600,), (600, 10), 1),
+        (TopKTotals(k=5), (2, 8, 8), (2, 21, 8, 8), 1),
         (RankingTotals("ndcg"), (9, 512), (9, 512), 1),
         (RankingTotals("ndcg"), (2, 513), (2, 513), None),
         (RankingTotals("loss"), (2, 513), (2, 513), None),
@@ -42,12 +43,12 @@ def test_an_update_never_waits(statistic, true_shape, pred_shape, launches):
     batch = batch_of(cupy.zeros(true_shape, "int64"), cupy.zeros(pred_shape, "float32"))
     faults = Faults()
     state = statistic.collect(batch, faults)
-    addresses = [array.data.ptr for array in state.values()]
+    addresses = [array.data.ptr for array in state.arrays().values()]
     with device.recording() as log:
-        state = statistic.collect(batch, faults, state)
+        state = added(statistic, batch, faults, state)
     assert (log.syncs, log.uploads) == ([], [])
     assert launches is None or len(log.launches) == launches
-    assert [array.data.ptr for array in state.values()] == addresses
+    assert [array.data.ptr for array in state.arrays().values()] == addresses
 
 
 @pytest.mark.emulated
@@ -82,7 +83,7 @@ def test_memory_layouts(shape, view):
     logs = log_softmax(view(stored).astype(np.float64), axis=1)
     y_true = rng.integers(0, logs.shape[1], logs[:, 0].shape)
     batch = batch_of(cupy.asarray(y_true), view(cupy.asarray(stored)))
-    total = ScoreTotals("log").collect(batch, Faults())["totals"].item()
+    total = LogTotals().collect(batch, Faults()).totals.item()
     assert_agrees(total, -np.take_along_axis(logs, y_true[:, None], axis=1).sum())
 
 
@@ -90,7 +91,7 @@ def test_memory_layouts(shape, view):
 def test_bad_samples_are_flagged_and_left_out():
     logits = cupy.asarray([[0.0, 0.0], [0.0, -np.inf], [0.0, 0.0]])
     batch, faults = batch_of(cupy.asarray([1, 0, 2]), logits), Faults()
-    state = ScoreTotals("log").collect(batch, faults)
+    state = LogTotals().collect(batch, faults)
     assert set(faults.found()) == {Fault.PRED_NOT_FINITE, Fault.TRUE_NOT_ALLOWED}
-    assert state["counts"].tolist() == [0, 1]
-    assert_agrees(state["totals"].item(), np.log(2))
+    assert state.counts.tolist() == [0, 1]
+    assert_agrees(state.totals.item(), np.log(2))

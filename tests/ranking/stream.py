@@ -8,6 +8,7 @@ from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas
+from tests.states import added
 
 
 class Stream:
@@ -29,7 +30,10 @@ class Stream:
         with choose_place(arguments.arrays) as place:
             batch = make_batch(arguments, place, self.options)
             self.layout = batch.layout
-            self.state = self.statistic.collect(batch, self.faults, self.state)
+            if groups is None:
+                self.state = added(self.statistic, batch, self.faults, self.state)
+            else:
+                self.state = self.statistic.collect(batch, self.faults)
         return self
 
     def merge(self, other):

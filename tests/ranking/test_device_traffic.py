@@ -30,11 +30,11 @@ def test_an_update_is_one_launch(recording, exact, shapes):
     y, logits = CUPY.array(np.ones(shapes[0], int)), CUPY.array(np.ones(shapes[1]), "bfloat16")
     arrays = y, logits, CUPY.array(np.ones(8)), CUPY.array(np.ones(8, bool))
     stream = Stream(CUPY, predictions="logits", ignore_index=-100, exact=exact).add(*arrays)
-    weights = stream.state["weights"]
+    weights = stream.state.weights
     with recording() as log:
         stream.add(*arrays)
     assert (len(log.launches), log.syncs, log.uploads) == (1, [], [])
-    assert stream.state["weights"] is weights
+    assert stream.state.weights is weights
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_the_state_holds_no_view_of_the_batch(backend):
 
 
 def test_one_score_and_one_byte_per_sample(backend):
-    state = Stream(backend).update([0, 1], np.float16([0.1, 0.5])).state
+    state = Stream(backend).update([0, 1], np.float16([0.1, 0.5])).state.to_stored()
     assert set(state) == {"scores", "labels", "classes"}
     assert (state["scores"][0].nbytes, state["labels"][0].nbytes) == (4, 2)
 

@@ -60,7 +60,7 @@ def test_every_16_bit_float_has_its_own_bin(backend, dtype):
         scores = scores[np.isfinite(scores)]
     y = np.random.default_rng(0).integers(0, 2, len(scores))
     stream = Stream(backend, predictions="logits", exact=False).update(y, scores)
-    assert np.count_nonzero(to_numpy(stream.state["weights"]).sum(axis=1)) == len(scores) - 1  # ±0
+    assert np.count_nonzero(to_numpy(stream.state.weights).sum(axis=1)) == len(scores) - 1  # ±0
     low, high = stream.bounds(average_precision_score)
     assert low == high
     assert_agrees(low, average_precision_score(y, scores))
@@ -76,7 +76,7 @@ def same_histogram_as_numpy(backend, *data, **options):
     with HOST.active():
         host = Stream(HOST, predictions="logits", exact=False).update(*data, **options)
     for name in ("weights", "rounded"):
-        assert np.array_equal(to_numpy(ours.state[name]), host.state[name])
+        assert np.array_equal(to_numpy(getattr(ours.state, name)), getattr(host.state, name))
     return host
 
 

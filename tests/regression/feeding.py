@@ -9,6 +9,7 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
 from tests.agreement import assert_agrees
+from tests.states import added
 
 # One metric for each term and statistic.
 METRICS = [
@@ -46,10 +47,11 @@ class Batches:
             with choose_place(arguments.arrays) as place:
                 batch = make_batch(arguments, place, self.options)
                 statistic.check(batch)
-                if state is not None and place.is_host:
-                    state = statistic.merge(state, statistic.collect(batch, self.faults))
+                if groups is None:
+                    state = added(statistic, batch, self.faults, state)
                 else:
-                    state = statistic.collect(batch, self.faults, state)
+                    part = statistic.collect(batch, self.faults)
+                    state = part if state is None else statistic.merge(state, part)
         summary = statistic.finish(state, batch.layout, self.options)
         return metric.result(summary, undefined=undefined)
 

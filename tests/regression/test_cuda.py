@@ -17,6 +17,7 @@ from gpumetrics._statistics.tweedie import TweedieDeviances
 from tests.backends import BACKENDS
 from tests.emulation import device
 from tests.regression.feeding import METRICS, NAMES, run_grouped
+from tests.states import added
 
 pytestmark = pytest.mark.emulated
 
@@ -52,12 +53,14 @@ def test_an_update_never_waits_and_adds_in_place(statistic, launches, shape):
     with choose_place(arguments.arrays) as place:
         batch = make_batch(arguments, place)
         state = statistic.collect(batch, faults)
-        tables = {name: table for name, table in state.items() if not isinstance(table, list)}
+        tables = {
+            name: table for name, table in state.to_stored().items() if not isinstance(table, list)
+        }
         with device.recording() as log:
-            state = statistic.collect(batch, faults, state)
+            state = added(statistic, batch, faults, state)
     assert (log.syncs, log.uploads) == ([], [])
     assert launches is None or len(log.launches) == launches
-    assert all(state[name] is table for name, table in tables.items())
+    assert all(state.to_stored()[name] is table for name, table in tables.items())
 
 
 def test_groups_have_kernels_of_their_own():

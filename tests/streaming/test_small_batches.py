@@ -1,4 +1,4 @@
-"""Runs of like batches on the host take a shortcut, which must change nothing."""
+"""Like batches share one binding, which must follow every other change of the state."""
 
 import numpy as np
 import pytest
@@ -40,7 +40,7 @@ def test_between_merges_resumes_and_bad_batches(backend, metrics, hold, stream):
         return into
 
     feed(0)
-    assert accumulator._store.shortcut
+    assert len(accumulator._store.bindings) == 1
     before = accumulator.state_dict()
     spoiled = p[:5].copy()
     spoiled[-1] = 9 if stream == "labels" else np.nan

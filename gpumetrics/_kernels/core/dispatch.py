@@ -3,7 +3,6 @@
 import functools
 import importlib
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any, Generic, Literal, ParamSpec, TypeVar
 
 import numpy as np
@@ -17,9 +16,6 @@ Backend = Literal["cpu", "cuda"]
 
 # Smaller calls take about a millisecond in NumPy, and should not wait for Numba to load.
 COMPILED_FROM = 1 << 17
-
-# Work that the call at hand is one of many small parts of, in elements.
-earlier_work: ContextVar[int] = ContextVar("gpumetrics_earlier_work", default=0)
 
 
 class Primitive(Generic[P, R]):
@@ -79,7 +75,7 @@ def repays_compiling(elements: int) -> bool:
 
 def _backend_for(array: Any, work: int) -> Backend | None:
     if isinstance(array, np.ndarray):
-        return "cpu" if repays_compiling(array.size + work + earlier_work.get()) else None
+        return "cpu" if repays_compiling(array.size + work) else None
     return "cuda" if is_cupy(array) else None
 
 

@@ -1,7 +1,7 @@
 """The one shape in which every kernel sees labels, predictions and weights."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Samples(NamedTuple):
     n_groups: int = 0
     ignore_index: int | None = None
     work: int = 0  # in elements, of a job of which these samples are one small part
+    given: tuple[
+        Any, ...
+    ] = ()  # y_true and y_pred as they were passed, while the samples are whole
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":
         true, weights, mask, groups = (
@@ -35,7 +38,7 @@ class Samples(NamedTuple):
             for array in (self.true, self.weights, self.mask, self.groups)
         )
         pred = self.pred[rows, :, entries]
-        return Samples(true, pred, weights, mask, groups, *self[5:])
+        return Samples(true, pred, weights, mask, groups, *self[5:8])
 
     def chunks(self, *, split_rows: bool = False, elements: int = 0) -> Iterator["Samples"]:
         """Parts whose temporaries fit in the cache, or on an accelerator in bounded scratch.

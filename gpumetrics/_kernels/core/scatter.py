@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_cupy, is_torch, namespace, size_of
+from gpumetrics._arrays.libraries import (
+    Array,
+    device_of,
+    is_cupy,
+    is_immutable,
+    is_torch,
+    namespace,
+    size_of,
+)
+from gpumetrics._kernels.core.records import Record
+from gpumetrics._kernels.core.steps import Write, commit
 
 
 def scatter_add(indices: Array, values: Array, size: int) -> Array:
@@ -28,7 +38,7 @@ def scatter_add(indices: Array, values: Array, size: int) -> Array:
         return sums
     if is_torch(sums):
         return sums.index_add_(0, indices, values)
-    if hasattr(sums, "at"):  # JAX
+    if is_immutable(sums):
         return sums.at[indices].add(values)
     return _add_by_sorting(indices, values, sums)
 
@@ -51,11 +61,49 @@ def _add_by_sorting(indices: Array, values: Array, zeros: Array) -> Array:
 
 def add_at(table: Array, indices: Array, values: Array) -> Array:
     """`scatter_add` at flat indices of a contiguous table, in place where its library allows."""
-    xp, size = namespace(table), size_of(table)
-    if xp is np and size > indices.size:  # a pass over the table would cost more than the data
-        addends = 1 if values is None else values.ravel().astype(table.dtype, copy=False)
-        np.add.at(table.reshape(-1), indices.ravel(), addends)
-        return table
-    sums = xp.astype(scatter_add(indices, values, size), table.dtype, copy=False)
-    table += xp.reshape(sums, table.shape)
+    if isinstance(table, np.ndarray) and table.size > indices.size:  # spares a pass over the table
+        commit([_listed(table, indices, values)])
+    else:
+        table += _summed(table, indices, values)
     return table
+
+
+class Additions:
+    """What `add_at` would add to a record's table, held back as writes.
+
+    They are listed while they are fewer than its cells, so a batch never costs a pass over a large
+    table, nor more memory than the table takes.
+    """
+
+    def __init__(self, record: Record, field: str) -> None:
+        self._record, self._field, self._table = record, field, getattr(record, field)
+        self._room = self._table.size if isinstance(self._table, np.ndarray) else 0
+        self._listed: list[Write] = []
+        self._summed: Array = None
+
+    def add(self, indices: Array, values: Array) -> None:
+        table = self._table
+        if self._summed is not None:
+            self._summed = add_at(self._summed, indices, values)
+        elif (size := size_of(indices)) < self._room:
+            self._room -= size
+            self._listed.append(_listed(table, indices, values))
+        else:
+            self._summed = _summed(table, indices, values)
+
+    def writes(self) -> list[Write]:
+        if self._summed is None:
+            return self._listed
+        return [*self._listed, self._record.adding(self._field, self._summed)]
+
+
+def _listed(table: Array, indices: Array, values: Array) -> Write:
+    addends = 1 if values is None else values.ravel().astype(table.dtype, copy=False)
+    return np.add.at, table.reshape(-1, copy=False), indices.ravel(), addends
+
+
+def _summed(table: Array, indices: Array, values: Array) -> Array:
+    xp, sums = namespace(table), scatter_add(indices, values, size_of(table))
+    if xp is np:
+        return sums.astype(table.dtype, copy=False).reshape(table.shape)
+    return xp.reshape(xp.astype(sums, table.dtype, copy=False), table.shape)

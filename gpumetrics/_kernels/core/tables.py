@@ -6,11 +6,29 @@ from typing import TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace, size_of
+from gpumetrics._kernels.core.records import Record
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.core.threads import parallel_map, split
 
 Sums: TypeAlias = dict[str, Array]
+
+
+def adding_step(record: Record, reduce: Callable[[Samples, Sums], None]) -> Step:
+    """From a function that adds samples to tables like the record's, and may fail halfway."""
+    tables = record.arrays()
+    xp = namespace(next(iter(tables.values())))
+
+    def add(samples: Samples) -> list[Write]:
+        own = {
+            field: np.zeros(table.shape, table.dtype) if xp is np else xp.zeros_like(table)
+            for field, table in tables.items()
+        }
+        reduce(samples, own)
+        return list(map(record.adding, own, own.values()))
+
+    return add
 
 
 def add_in_runs(

@@ -1,5 +1,6 @@
 """Counting multilabel predictions, per label and per row."""
 
+import dataclasses
 import enum
 from typing import Any, NamedTuple
 
@@ -9,9 +10,11 @@ from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.labels import checked_codes
+from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import add_at
-from gpumetrics._kernels.counts.pairs import Coding, Tables, in_group, read_pairs
+from gpumetrics._kernels.core.steps import Step, Write, commit
+from gpumetrics._kernels.counts.pairs import Coding, Tables, Tally, in_group, read_pairs
 
 
 class RowTerm(enum.IntEnum):
@@ -44,21 +47,34 @@ class Shares(NamedTuple):
         return cls(large, small) if beta > 1 else cls(small, large)
 
 
+@dataclasses.dataclass(eq=False)
+class LabelTables(Tables):
+    """Each label's (true, predicted) table, (L, 2, 2), and the float64 totals by RowTerm."""
+
+    rows: Array = stored("rows")
+
+    def plus(self, other: Tables) -> "LabelTables":
+        assert isinstance(other, LabelTables)
+        return super().plus(other).replace(rows=self.rows + other.rows)
+
+
 @primitive(cuda="multilabel_cuda")
-def count_multilabel(
-    samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: Tables, rows: Array
-) -> tuple[Tables, Array]:
-    """Add to each label's (true, predicted) table, (L, 2, 2), and to the float64 RowTerm totals."""
+def multilabel_counter(
+    samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: LabelTables
+) -> Step:
     xp, width = namespace(samples.true), samples.true.shape[1]
     label_offsets = xp.arange(width, device=device_of(samples.true)) * 4
-    for chunk in samples.chunks():
-        true, pred, keep = read_pairs(chunk, faults, coding)
-        tables = tables.add(
-            in_group(label_offsets + true * 2 + pred, chunk, width * 4), keep, chunk
-        )
-        row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
-        rows = _add_rows(rows, overlaps(true, pred, keep), row_keep, chunk, shares)
-    return tables, rows
+
+    def count(samples: Samples) -> list[Write]:
+        tally, rows = Tally(tables), xp.zeros_like(tables.rows)
+        for chunk in samples.chunks():
+            true, pred, keep = read_pairs(chunk, faults, coding)
+            tally.add(in_group(label_offsets + true * 2 + pred, chunk, width * 4), keep, chunk)
+            row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
+            rows = _add_rows(rows, overlaps(true, pred, keep), row_keep, chunk, shares)
+        return [*tally.writes(), tables.adding("rows", rows)]
+
+    return count
 
 
 def overlaps(true: Array, pred: Array, keep: Array) -> tuple[Array, Array, Array]:
@@ -93,9 +109,9 @@ def _add_rows(
 
 
 def count_sparse_multilabel(
-    samples: Samples, faults: Faults, shares: Shares, tables: Tables, rows: HostArray
-) -> tuple[Tables, HostArray]:
-    """`count_multilabel` of two SciPy CSR matrices into empty tables, in time for their entries."""
+    samples: Samples, faults: Faults, shares: Shares, tables: LabelTables
+) -> None:
+    """Count two SciPy CSR matrices into empty tables, in time for their entries."""
     true, pred = _indicator(samples.true, faults), _indicator(samples.pred, faults, predicted=True)
     n, width = true.shape
     every_row = _of_rows(samples, np.arange(n))
@@ -103,16 +119,22 @@ def count_sparse_multilabel(
     outcomes = (2 * true + pred).tocoo()
     entries = _of_rows(samples, outcomes.row)
     cells = (outcomes.col.astype(np.int64) * 4 + outcomes.data)[:, None]
-    tables = tables.add(in_group(cells, entries, width * 4), None, entries)
+    _add_all(tables, in_group(cells, entries, width * 4), entries)
     zeros = np.zeros(tables.counts.shape[:-3] or 1, np.int64)
     totals = Tables(zeros).ready_for(samples.weights)
-    totals = totals.add(in_group(np.zeros((n, 1), np.int64), every_row, 1), None, every_row)
+    _add_all(totals, in_group(np.zeros((n, 1), np.int64), every_row, 1), every_row)
     for table, total in zip(tables, totals, strict=True):
         if table is not None:  # what is neither true nor predicted is not stored
             table[..., 0, 0] = total.reshape(*table.shape[:-3], 1) - table.sum((-2, -1))
     hits = np.bincount(outcomes.row[outcomes.data == 3], minlength=n)
     sizes = hits, np.diff(true.indptr), np.diff(pred.indptr)
-    return tables, _add_rows(rows, sizes, None, every_row, shares)
+    _add_rows(tables.rows, sizes, None, every_row, shares)
+
+
+def _add_all(tables: Tables, cells: HostArray, samples: Samples) -> None:
+    tally = Tally(tables)
+    tally.add(cells, None, samples)
+    commit(tally.writes())
 
 
 def _indicator(matrix: Any, faults: Faults, *, predicted: bool = False) -> Any:

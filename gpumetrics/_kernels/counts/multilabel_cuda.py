@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.launcher import Kernel, blocks_for
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.multilabel import Shares
-from gpumetrics._kernels.counts.pairs import Coding, Tables
+from gpumetrics._kernels.counts.multilabel import LabelTables, Shares
+from gpumetrics._kernels.counts.pairs import Coding
 from gpumetrics._kernels.counts.pairs_cuda import (
     PREDICTIONS,
     plan_tally,
@@ -21,18 +20,28 @@ COUNT_ROWS = Kernel("counts/multilabel.cu", "count_label_rows", PREDICTIONS)
 _LABELS_PER_LANE = 2  # at least, so that few lanes idle on a row's last trip
 
 
-def count_multilabel(
-    samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: Tables, rows: Array
+def multilabel_counter(
+    samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: LabelTables
 ) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
+    return lambda samples: [(_count, samples, faults, coding, shares, tables, variant)]
+
+
+def _count(
+    samples: Samples,
+    faults: Faults,
+    coding: Coding,
+    shares: Shares,
+    tables: LabelTables,
+    variant: Any,
+) -> None:
     n, width = samples.true.shape
     plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
     team = power_of_two_lanes(width // _LABELS_PER_LANE)
     COUNT_ROWS(
         blocks_for(n * team),
-        *(samples, faults, coding, team, *shares, *tables, plan.cells, plan.copies, rows),
+        *(samples, faults, coding, team, *shares, *tables, plan.cells, plan.copies, tables.rows),
         variant=variant,
         shared_bytes=plan.shared_bytes,
     )
-    return tables, rows

@@ -1,8 +1,9 @@
 """Counting pairs of a true and a predicted label, with argmax and validation in the same pass."""
 
+import dataclasses
 import enum
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +11,13 @@ from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floatin
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import are_codes, checked_codes
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.scatter import add_at
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.rows import Rows
+from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._kernels.core.scatter import Additions
+from gpumetrics._kernels.core.steps import Step, Write, commit
+
+_PAIRS_PAY_FROM = 4096  # samples
 
 # The columns of a table of class counts.
 HITS, MISSES, FALSE_ALARMS = range(3)
@@ -36,47 +42,72 @@ class Coding(NamedTuple):
     spare: bool = False  # a predicted ignore_index gets the last code, which is no class's
 
 
-class Tables(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class Tables(Record):
     """The number of samples in each cell and, once any were weighted, their weight.
 
     Counts are int64 and weights float64. Counts stay beside the weights, because a class whose
     samples weigh nothing still occurs.
     """
 
-    counts: Array
-    weights: Array = None
+    counts: Array = stored("counts")
+    weights: Array = stored("weights")
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.counts, self.weights))
 
     def sums(self) -> Array:
         return self.counts if self.weights is None else self.weights
 
-    def ready_for(self, weights: Array) -> "Tables":
+    def ready_for(self, weights: Array) -> Self:
         """These tables, with one for weights if some are to be added."""
         if weights is None or self.weights is not None:
             return self
         xp = namespace(self.counts)
-        return Tables(self.counts, xp.astype(self.counts, xp.float64))
+        return self.replace(weights=xp.astype(self.counts, xp.float64))
 
-    def plus(self, other: "Tables") -> "Tables":
+    def plus(self, other: "Tables") -> Self:
         if self.weights is None and other.weights is None:
-            return Tables(self.counts + other.counts)
+            return self.replace(counts=self.counts + other.counts)
         ours, theirs = self.ready_for(other.weights), other.ready_for(self.weights)
-        return Tables(self.counts + other.counts, ours.weights + theirs.weights)
+        return self.replace(
+            counts=self.counts + other.counts, weights=ours.weights + theirs.weights
+        )
 
-    def add(self, cells: Array, keep: Array, samples: Samples) -> "Tables":
+    def zeros(self) -> "Tables":
+        """Of host tables. Unlike `zeros_like`, this touches no page."""
+        shape = self.counts.shape
+        return Tables(np.zeros(shape, np.int64), None if self.weights is None else np.zeros(shape))
+
+    def adding_tables(self, part: "Tables") -> list[Write]:
+        counts = self.adding("counts", part.counts)
+        return [counts] if self.weights is None else [counts, self.adding("weights", part.weights)]
+
+
+class Tally:
+    """Samples on their way into tables."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._counts = Additions(tables, "counts")
+        self._weights = None if tables.weights is None else Additions(tables, "weights")
+
+    def add(self, cells: Array, keep: Array, samples: Samples) -> None:
         """Add the kept samples at their flat indices."""
-        counts = add_at(self.counts, cells, keep)
-        if self.weights is None:
-            return Tables(counts)
-        return Tables(counts, add_at(self.weights, cells, samples.kept_weights(keep)))
+        self._counts.add(cells, keep)
+        if self._weights is not None:
+            self._weights.add(cells, samples.kept_weights(keep))
+
+    def writes(self) -> list[Write]:
+        return self._counts.writes() + (self._weights.writes() if self._weights else [])
 
 
-def empty_tables(samples: Samples, *shape: int) -> Tables:
-    """Zeros beside the samples, with a leading axis if they have groups."""
+def zero_counts(samples: Samples, *shape: int) -> Array:
+    """Beside the samples, with a leading axis if they have groups."""
     shape = (samples.n_groups, *shape) if samples.n_groups else shape
     if isinstance(samples.true, np.ndarray):
-        return Tables(np.zeros(shape, np.int64))
+        return np.zeros(shape, np.int64)
     xp = namespace(samples.true)
-    return Tables(xp.zeros(shape, dtype=xp.int64, device=device_of(samples.true)))
+    return xp.zeros(shape, dtype=xp.int64, device=device_of(samples.true))
 
 
 def in_group(cells: Array, samples: Samples, cells_per_group: int) -> Array:
@@ -130,26 +161,57 @@ def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -
     return faults.screen(Fault.PRED_NOT_ALLOWED, xp.any((scores < 0) | (scores > 1), axis=1), keep)
 
 
-@primitive(cpu="pairs_cpu", cuda="pairs_cuda")
-def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
-    """Add to (n_true, n_pred) tables, in place where possible."""
-    for chunk in samples.chunks(split_rows=True):
-        true, pred, keep = read_pairs(chunk, faults, coding)
-        cells = in_group(true * coding.n_pred + pred, chunk, coding.n_true * coding.n_pred)
-        tables = tables.add(cells, keep, chunk)
-    return tables
+Counter = Callable[[Samples, Faults, Coding, Tables, bool], Step]
 
 
 @primitive(cpu="pairs_cpu", cuda="pairs_cuda")
-def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
-    """Add to (n_true, 3) tables of hits, misses and false alarms, in place where possible."""
-    for chunk in samples.chunks(split_rows=True):
-        true, pred, keep = read_pairs(chunk, faults, coding)
-        own_cells, other_cells, wrong = _class_cells(true, pred)
-        tables = tables.add(in_group(own_cells, chunk, coding.n_true * 3), keep, chunk)
-        keep = wrong if keep is None else wrong & keep
-        tables = tables.add(in_group(other_cells, chunk, coding.n_true * 3), keep, chunk)
-    return tables
+def label_counter(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
+) -> Step:
+    """Adds to (n_true, n_pred) tables of `pairs`, or else to (n_true, 3) tables of classes."""
+    cells_per_group = coding.n_true * (coding.n_pred if pairs else 3)
+
+    def count(samples: Samples) -> list[Write]:
+        if not pairs and do_pairs_pay(samples, coding):
+            return through_pairs(label_counter.portable, samples, faults, coding, tables)
+        tally = Tally(tables)
+        for chunk in samples.chunks(split_rows=True):
+            true, pred, keep = read_pairs(chunk, faults, coding)
+            if pairs:
+                tally.add(
+                    in_group(true * coding.n_pred + pred, chunk, cells_per_group), keep, chunk
+                )
+                continue
+            own_cells, other_cells, wrong = _class_cells(true, pred)
+            tally.add(in_group(own_cells, chunk, cells_per_group), keep, chunk)
+            keep = wrong if keep is None else wrong & keep
+            tally.add(in_group(other_cells, chunk, cells_per_group), keep, chunk)
+        return tally.writes()
+
+    extras = tables.weights, samples.mask, samples.groups
+    is_plain = isinstance(samples.true, np.ndarray) and all(extra is None for extra in extras)
+    if not (is_plain and coding.rule == Rule.ARGMAX and samples.true.dtype == np.int64):
+        return count
+    flat_counts, small = tables.counts.reshape(-1, copy=False), chunk_elements(samples.pred)
+    ignored = samples.ignore_index
+    ignores_a_class = ignored is not None and 0 <= ignored < coding.n_true
+
+    def count_if_clean(samples: Samples) -> list[Write]:
+        """With nothing to leave out or report, a few NumPy calls do."""
+        true, scores = samples.true, samples.pred
+        if not (
+            scores.size <= small
+            and (_are_probabilities(scores) if coding.probabilities else np.isfinite(scores).all())
+            and are_codes(true, coding.n_true)
+            and not (ignores_a_class and ignored in true)
+        ):
+            return count(samples)
+        if pairs:
+            return [(np.add.at, flat_counts, (true * coding.n_pred + scores.argmax(1)).ravel(), 1)]
+        own_cells, other_cells, wrong = _class_cells(true.ravel(), scores.argmax(1).ravel())
+        return [(np.add.at, flat_counts, np.concatenate([own_cells, other_cells[wrong]]), 1)]
+
+    return count_if_clean
 
 
 def _class_cells(true: Array, pred: Array) -> tuple[Array, Array, Array]:
@@ -158,43 +220,22 @@ def _class_cells(true: Array, pred: Array) -> tuple[Array, Array, Array]:
     return true * 3 + xp.astype(wrong, xp.int64), pred * 3 + FALSE_ALARMS, wrong
 
 
-@primitive(cpu="pairs_cpu")
-def small_batch_counter(
-    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
-) -> Callable[[HostArray, HostArray], object]:
-    """`count_pairs` or `count_classes` for NumPy batches like these samples, of one chunk at most.
-
-    The function takes (N,) labels and their predictions, and adds nothing if it raises.
-    """
-    count, ignored = (count_pairs if pairs else count_classes).portable, samples.ignore_index
-
-    def add(true: HostArray, pred: HostArray) -> None:
-        batch = Samples(true[:, None], pred.reshape(len(true), -1, 1), ignore_index=ignored)
-        count(batch, faults, coding, tables)
-
-    if coding.rule != Rule.ARGMAX or tables.weights is not None or samples.true.dtype != np.int64:
-        return add
-
-    def add_if_clean(true: HostArray, scores: HostArray) -> None:
-        """With nothing to leave out or report, a few NumPy calls do."""
-        is_clean = _are_probabilities(scores) if coding.probabilities else np.isfinite(scores).all()
-        if not (is_clean and are_codes(true, coding.n_true)) or (
-            ignores_a_class and ignored in true
-        ):
-            add(true, scores)
-        elif pairs:
-            np.add.at(flat_counts, true * coding.n_pred + scores.argmax(1), 1)
-        else:
-            own_cells, other_cells, wrong = _class_cells(true, scores.argmax(1))
-            np.add.at(flat_counts, np.concatenate([own_cells, other_cells[wrong]]), 1)
-
-    flat_counts = tables.counts.reshape(-1)
-    ignores_a_class = ignored is not None and 0 <= ignored < coding.n_true
-    return add_if_clean
+def do_pairs_pay(samples: Samples, coding: Coding) -> bool:
+    """On the host, a table of pairs takes one addition per sample, and one of classes two."""
+    size = samples.true.size if isinstance(samples.true, np.ndarray) else 0
+    return size > _PAIRS_PAY_FROM and size > 16 * coding.n_true**2 * max(samples.n_groups, 1)
 
 
-def pairs_as_classes(pairs: np.ndarray) -> np.ndarray:
-    """Class counts from square tables, without subtracting, which would cancel with weights."""
+def through_pairs(
+    counter: Counter, samples: Samples, faults: Faults, coding: Coding, classes: Tables
+) -> list[Write]:
+    pairs = Tables(zero_counts(samples, coding.n_true, coding.n_pred)).ready_for(classes.weights)
+    commit(counter(samples, faults, coding, pairs, True)(samples))
+    return classes.adding_tables(pairs.map(_as_classes))
+
+
+def _as_classes(pairs: HostArray) -> HostArray:
+    """Without subtracting, which would cancel with weights."""
     wrong = pairs * ~np.eye(pairs.shape[-1], dtype=bool)
     return np.stack([np.diagonal(pairs, 0, -2, -1), wrong.sum(-1), wrong.sum(-2)], axis=-1)
 
@@ -211,3 +252,29 @@ def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array,
     return cells, Tables(
         counts, xp.reshape(xp.asarray(samples.kept_weights(keep), copy=True), (-1,))
     )
+
+
+@dataclasses.dataclass(eq=False)
+class ListedCells(Record):
+    """`Tables` as a list of flat indices, in which a cell may repeat, and what each adds."""
+
+    cells: Rows = stored("cells")
+    counts: Rows = stored("counts")
+    weights: Rows = stored("weights")
+
+    def ready_for(self, weights: Array) -> Self:
+        if weights is None or self.weights is not None:
+            return self
+        xp = namespace(weights)
+        return self.replace(weights=self.counts.map(lambda counts: xp.astype(counts, xp.float64)))
+
+
+def pair_lister(samples: Samples, faults: Faults, coding: Coding, listed: ListedCells) -> Step:
+    """Appends what `list_pairs` gives."""
+
+    def append(samples: Samples) -> list[Write]:
+        cells, tables = list_pairs(samples, faults, coding)
+        parts = {"cells": cells, **tables.ready_for(listed.weights).arrays()}
+        return list(map(listed.appending, parts, parts.values()))
+
+    return append

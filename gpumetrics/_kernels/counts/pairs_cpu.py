@@ -1,6 +1,5 @@
 """Compiled counting. Chunks keep converted copies and predicted labels in the cache."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,20 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.jit import kernel, readable
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Write
 from gpumetrics._kernels.core.threads import parallel_map, split
-from gpumetrics._kernels.counts.pairs import FALSE_ALARMS, Coding, Rule, Tables
+from gpumetrics._kernels.counts.pairs import (
+    FALSE_ALARMS,
+    Coding,
+    Rule,
+    Tables,
+    do_pairs_pay,
+    through_pairs,
+)
 
 _ELEMENTS_PER_THREAD = 1 << 18
 _CHUNK = 1 << 20
+_WORTH_A_TABLE = 1 << 11  # samples
 
 # A score that gives no label becomes one of these codes, and a fault if its sample is kept.
 _NOT_FINITE, _NOT_ALLOWED = -1, -2
@@ -22,76 +30,55 @@ _PRED_NOT_FINITE, _PRED_NOT_ALLOWED = 1 << Fault.PRED_NOT_FINITE, 1 << Fault.PRE
 _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 
 
-def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
-    return _count(samples, faults, coding, tables, True)
-
-
-def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Tables:
-    return _count(samples, faults, coding, tables, False)
-
-
-def small_batch_counter(
+def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
-) -> Callable[[HostArray, HostArray], object]:
-    if coding.spare or tables.weights is not None:
-        return NotImplemented
-    decided = coding.rule != Rule.LABEL
-    rest = samples.ignore_index, coding.n_true, coding.n_pred, decided, pairs, tables.counts.ravel()
-
-    def add(true: HostArray, pred: HostArray) -> None:
-        labels = _decide(pred.reshape(len(true), -1, 1), coding) if decided else readable(pred)
-        faults.report(_tally_unless_bad(readable(true), labels.ravel(), *rest))
-
-    def add_in_one_call(true: HostArray, scores: HostArray) -> None:
-        rows = readable(scores.reshape(len(true), -1))
-        faults.report(_tally_argmax(readable(true), rows, coding.probabilities, *rest))
-
-    return add_in_one_call if coding.rule == Rule.ARGMAX else add
-
-
-def _count(samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool) -> Tables:
+) -> Any:
     if coding.spare:
         return NotImplemented
-    if samples.pred.size <= _ELEMENTS_PER_THREAD:
-        faults.report(_count_chunk(samples, coding, tables, pairs))
-        return tables
+    decided, own = coding.rule != Rule.LABEL, _flat(tables)
+    options = samples.ignore_index, coding.n_true, coding.n_pred, decided, pairs
 
-    def zeros() -> Tables:
-        return Tables(*(None if table is None else np.zeros_like(table) for table in tables))
+    def arguments(part: Samples, target: tuple[Any, Any]) -> Any:
+        true, pred, weights, mask, groups = part[:5]
+        return (
+            readable(true).ravel(),
+            _decide(pred, coding) if decided else readable(pred).ravel(),
+            None if weights is None else readable(weights).ravel(),
+            None if mask is None else readable(mask).ravel(),
+            None if groups is None else readable(groups).ravel(),
+            *options,
+            *target,
+        )
 
-    def count_run(run: slice) -> Tables:
-        total = zeros()
-        for chunk in samples.part(run).chunks(split_rows=True, elements=_CHUNK):
+    def count_run(run: Samples) -> Tables:
+        total = tables.zeros()
+        for chunk in run.chunks(split_rows=True, elements=_CHUNK):
             # Summing in two levels keeps the rounding of very many weights small.
-            part = zeros() if tables.weights is not None and tables.counts.size < _CHUNK else total
-            faults.report(_count_chunk(chunk, coding, part, pairs))
+            part = total if own[1] is None or own[0].size >= _CHUNK else tables.zeros()
+            faults.report(_tally(True, *arguments(chunk, _flat(part))))
             total = total if part is total else total.plus(part)
         return total
 
-    rows, row_size = len(samples.pred), samples.pred[0].size
-    worth_a_table = max(_ELEMENTS_PER_THREAD, tables.counts.size)
-    for part in parallel_map(count_run, split(rows, at_least=-(-worth_a_table // row_size))):
-        tables = tables.plus(part)
-    return tables
+    def count(samples: Samples) -> list[Write]:
+        size = samples.true.size
+        if size < max(own[0].size, _WORTH_A_TABLE) and samples.pred.size <= _ELEMENTS_PER_THREAD:
+            # Checking first costs less than a table would, and compiles what the write calls.
+            batch = arguments(samples, own)
+            faults.report(_tally(False, *batch))
+            return [(_tally, True, *batch)]
+        if not pairs and do_pairs_pay(samples, coding):
+            return through_pairs(label_counter, samples, faults, coding, tables)
+        rows_per_table = -(-max(_ELEMENTS_PER_THREAD, own[0].size) // samples.pred[0].size)
+        runs = map(samples.part, split(len(samples.pred), at_least=rows_per_table))
+        parts = parallel_map(count_run, runs)
+        return [write for part in parts for write in tables.adding_tables(part)]
+
+    return count
 
 
-def _count_chunk(samples: Samples, coding: Coding, tables: Tables, pairs: bool) -> int:
-    decided = coding.rule != Rule.LABEL
-    weights, mask, groups = samples.weights, samples.mask, samples.groups
-    return _tally(
-        readable(samples.true).ravel(),
-        _decide(samples.pred, coding) if decided else readable(samples.pred).ravel(),
-        None if weights is None else readable(weights).ravel(),
-        None if mask is None else readable(mask).ravel(),
-        None if groups is None else readable(groups).ravel(),
-        samples.ignore_index,
-        coding.n_true,
-        coding.n_pred,
-        decided,
-        pairs,
-        tables.counts.ravel(),
-        None if tables.weights is None else tables.weights.ravel(),
-    )
+def _flat(tables: Tables) -> tuple[HostArray, HostArray | None]:
+    counts, weights = tables.counts.reshape(-1, copy=False), tables.weights
+    return counts, None if weights is None else weights.reshape(-1, copy=False)
 
 
 def _decide(scores: HostArray, coding: Coding) -> HostArray:
@@ -166,6 +153,7 @@ def _is_code(label: float, n_codes: int) -> Any:
 
 @kernel
 def _tally(
+    adds: bool,
     true: HostArray,
     pred: HostArray,
     weights: HostArray | None,
@@ -176,7 +164,7 @@ def _tally(
     n_pred: int,
     decided: bool,
     pairs: bool,
-    counts: HostArray | None,
+    counts: HostArray,
     sums: HostArray | None,
 ) -> int:
     """Numba compiles the branches for arguments that are None away. Returns a fault's bit."""
@@ -193,7 +181,7 @@ def _tally(
         if not _is_code(pred[i], n_pred):
             is_finite = pred[i] != _NOT_FINITE if decided else np.isfinite(pred[i])
             return _PRED_NOT_ALLOWED if is_finite else _PRED_NOT_FINITE
-        if counts is None:
+        if not adds:
             continue
         t, p = np.int64(true[i]), np.int64(pred[i])
         start = 0 if groups is None else np.int64(groups[i]) * n_true * width
@@ -209,26 +197,3 @@ def _tally(
             if sums is not None:
                 sums[cell] += weight * wrong
     return 0
-
-
-@kernel
-def _tally_unless_bad(
-    true: HostArray,
-    pred: HostArray,
-    ignore_index: int | None,
-    n_true: int,
-    n_pred: int,
-    decided: bool,
-    pairs: bool,
-    counts: HostArray,
-) -> int:
-    """Without `counts`, `_tally` only looks for faults."""
-    batch = true, pred, None, None, None, ignore_index, n_true, n_pred, decided, pairs
-    return _tally(*batch, None, None) or _tally(*batch, counts, None)
-
-
-@kernel
-def _tally_argmax(true: HostArray, scores: HostArray, probabilities: bool, *rest: Any) -> int:
-    labels = np.empty(len(true), np.int64)
-    _argmax_of_rows(scores, probabilities, labels)
-    return _tally_unless_bad(true, labels, *rest)

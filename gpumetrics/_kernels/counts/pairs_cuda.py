@@ -68,17 +68,17 @@ def _key_at_most(cut: float, itemsize: int) -> int:
     return (magnitude if nearest > 0 else -magnitude) - int(float(nearest) > cut)
 
 
-def count_pairs(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Any:
-    return _count(samples, faults, coding, tables, pairs=True)
-
-
-def count_classes(samples: Samples, faults: Faults, coding: Coding, tables: Tables) -> Any:
-    return _count(samples, faults, coding, tables, pairs=False)
-
-
-def _count(samples: Samples, faults: Faults, coding: Coding, tables: Tables, *, pairs: bool) -> Any:
+def label_counter(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
+) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
+    return lambda samples: [(_count, samples, faults, coding, tables, pairs, variant)]
+
+
+def _count(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool, variant: Any
+) -> Any:
     plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
     if tables.weights is None and coding.rule == Rule.LABEL and _are_plain_labels(samples):
         COUNT_PACKED(

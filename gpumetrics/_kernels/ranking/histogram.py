@@ -1,5 +1,6 @@
 """Scores counted in bins that need no range or thresholds, and so merge exactly."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import add_at
-from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores
+from gpumetrics._kernels.core.scatter import Additions
+from gpumetrics._kernels.core.steps import Step, Write
+from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, keep_scores
 from gpumetrics._kernels.ranking.keys import as_float64, bits_of
 from gpumetrics._kernels.scores.log_odds import find_rivals, log_odds
 
@@ -55,13 +58,16 @@ class Binning(NamedTuple):
         return 2.0 ** (self.highest if is_floating(scores) else min(self.highest, 53))
 
 
-class Histogram(NamedTuple):
-    weights: Array  # (columns, 2, bins) float64: of the negatives, then of the positives
-    rounded: Array  # (1,) int64: the scores that are not the one value that their bin stands for
+@dataclasses.dataclass(eq=False)
+class Histogram(Record):
+    # (columns, 2, bins) float64, exact for counts: of the negatives, then of the positives
+    weights: Array = stored("weights")
+    # (1,) int64: the scores that are not the one value that their bin stands for
+    rounded: Array = stored("rounded")
 
 
 @primitive(cpu="histogram_cpu", cuda="histogram_cuda")
-def add_to_histogram(
+def histogram_adder(
     samples: Samples,
     histogram: Histogram,
     binning: Binning,
@@ -69,20 +75,28 @@ def add_to_histogram(
     faults: Faults,
     *,
     logits: bool,
-) -> Histogram:
-    """Adds in place where the library can, and only after every sample has been checked.
+) -> Step:
+    """With class scores, the label names the positive column, and `logits` count by their log-odds.
 
-    With class scores, the label names the positive column, and `logits` count by their log-odds.
     Otherwise it is the side, and a histogram of several columns has one per entry of a row.
     """
-    xp, (width, _, bins) = namespace(samples.pred), histogram.weights.shape
-    scores, labels, weights = keep_scores(samples, rules, faults, copy=False)
+
+    def add(samples: Samples) -> list[Write]:
+        kept = keep_scores(samples, rules, faults, copy=False)
+        return _additions(kept, histogram, binning, logits)
+
+    return add
+
+
+def _additions(samples: Kept, histogram: Histogram, binning: Binning, logits: bool) -> list[Write]:
+    scores, labels, weights = samples
+    xp, (width, _, bins) = namespace(scores), histogram.weights.shape
     has_classes = scores.shape[1] > 1
     columns = xp.arange(width, dtype=xp.int64, device=device_of(scores))
     scores, rows = xp.reshape(scores, (-1, width)), scores.shape[0] // (1 if has_classes else width)
     shape = (rows, 1 if has_classes else width)
     labels = xp.reshape(labels, shape)
-    table, rounded = histogram
+    table, rounded = Additions(histogram, "weights"), xp.zeros_like(histogram.rounded)
     for start in range(0, rows, height := max(1, chunk_elements(scores) // width)):
         part = slice(start, min(start + height, rows))
         values, codes = scores[part, :], xp.astype(labels[part, :], xp.int64)
@@ -94,9 +108,9 @@ def add_to_histogram(
         amounts = xp.astype(kept, xp.float64)
         if weights is not None:
             amounts = amounts * xp.reshape(weights, shape)[part, :]
-        table = add_at(table, zero_unless(kept, (2 * columns + sides) * bins + found), amounts)
+        table.add(zero_unless(kept, (2 * columns + sides) * bins + found), amounts)
         rounded += xp.sum(xp.astype(is_rounded & kept, xp.int64))
-    return Histogram(table, rounded)
+    return [*table.writes(), histogram.adding("rounded", rounded)]
 
 
 @np.errstate(invalid="ignore")  # a dropped score may be NaN

@@ -1,6 +1,7 @@
 """Log-odds, bins and counts in one pass over scores that have been checked."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.jit import kernel
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
+from gpumetrics._kernels.core.steps import Step, Write, commit
 from gpumetrics._kernels.ranking.histogram import EXPONENT_BIAS, FRACTION_BITS, Binning, Histogram
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores
 from gpumetrics._kernels.scores.log_odds import fixed_point_unit
 
 
-def add_to_histogram(
+def histogram_adder(
     samples: Samples,
     histogram: Histogram,
     binning: Binning,
@@ -21,22 +23,44 @@ def add_to_histogram(
     faults: Faults,
     *,
     logits: bool,
-) -> Histogram:
-    (table, rounded), width = histogram, len(histogram.weights)
-    scores, labels, weights = keep_scores(samples, rules, faults, copy=False)
-    has_classes, exact_below = scores.shape[1] > 1, binning.exact_below(scores)
+) -> Step:
+    table, width = histogram.weights, len(histogram.weights)
+    has_classes, exact_below = samples.pred.shape[1] > 1, binning.exact_below(samples.pred)
     layout = (*binning, binning.lowest_gap, binning.zero, binning.one)
     # Whole rows, so that an entry's place in its chunk tells its column.
-    length = max(1, chunk_elements(scores) // width) * (1 if has_classes else width)
-    for start in range(0, len(scores), length):
-        part = slice(start, start + length)
-        values = scores[part].astype(np.float64, order="C")
-        codes = labels[part].astype(np.int64)
-        amounts = np.ones(len(codes)) if weights is None else weights[part].copy()
-        if has_classes and logits:
-            _to_log_odds(values, codes, fixed_point_unit(width))
-        rounded += _count(values, codes, amounts, layout, exact_below, table)
-    return histogram
+    length = max(1, chunk_elements(samples.pred) // width) * (1 if has_classes else width)
+
+    def counts(samples: Samples, target: Histogram) -> Iterator[Write]:
+        scores, labels, weights = keep_scores(samples, rules, faults, copy=False)
+        for start in range(0, len(scores), length):
+            part = slice(start, start + length)
+            values = scores[part].astype(np.float64, order="C")
+            codes = labels[part].astype(np.int64)
+            amounts = np.ones(len(codes)) if weights is None else weights[part].copy()
+            if has_classes and logits:
+                _to_log_odds(values, codes, fixed_point_unit(width))
+            yield (
+                _count,
+                values,
+                codes,
+                amounts,
+                layout,
+                exact_below,
+                target.weights,
+                target.rounded,
+            )
+
+    def add(samples: Samples) -> list[Write]:
+        if samples.pred.size < table.size:
+            return list(counts(samples, histogram))
+        own = histogram.map(np.zeros_like)  # takes less memory than the writes would
+        commit(counts(samples, own))
+        return [histogram.adding("weights", own.weights), histogram.adding("rounded", own.rounded)]
+
+    # Compiled now, since a write may run no Python.
+    no_rows = np.empty((0, 1)), np.empty(0, np.int64), np.empty(0)
+    _count(*no_rows, layout, exact_below, table, histogram.rounded)
+    return add
 
 
 @kernel
@@ -67,8 +91,8 @@ def _count(
     layout: tuple[int, ...],
     exact_below: float,
     table: HostArray,
-) -> int:
-    """Returns how many scores were rounded."""
+    all_rounded: HostArray,
+) -> None:
     rounded, has_classes = 0, scores.shape[1] > 1
     for i in range(len(scores)):
         if codes[i] < 0:
@@ -78,7 +102,7 @@ def _count(
             found, is_rounded = _find_bin(scores[i, c], layout, exact_below)
             table[column, side, found] += weights[i]
             rounded += is_rounded
-    return rounded
+    all_rounded[0] += rounded
 
 
 @kernel

@@ -3,6 +3,7 @@
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.launcher import Kernel, blocks_for
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
@@ -11,7 +12,7 @@ from gpumetrics._kernels.scores.log_odds import fixed_point_unit
 _ADD_TO_HISTOGRAM = Kernel("ranking/histogram.cu", "add_to_histogram")
 
 
-def add_to_histogram(
+def histogram_adder(
     samples: Samples,
     histogram: Histogram,
     binning: Binning,
@@ -19,7 +20,18 @@ def add_to_histogram(
     faults: Faults,
     *,
     logits: bool,
-) -> Histogram:
+) -> Step:
+    return lambda samples: [(_add, samples, histogram, binning, rules, faults, logits)]
+
+
+def _add(
+    samples: Samples,
+    histogram: Histogram,
+    binning: Binning,
+    rules: ScoreRules,
+    faults: Faults,
+    logits: bool,
+) -> None:
     team, classes = team_size(samples), samples.pred.shape[1]
     columns, _, bins = histogram.weights.shape
     _ADD_TO_HISTOGRAM(
@@ -33,6 +45,6 @@ def add_to_histogram(
         fixed_point_unit(classes) if logits and classes > 1 else 0,
         columns,
         bins,
-        *histogram,
+        histogram.weights,
+        histogram.rounded,
     )
-    return histogram

@@ -1,15 +1,19 @@
 """A batch's scores, labels and weights, checked and copied in the form that rankings keep."""
 
+import dataclasses
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes, comparable
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.ranking.steps import DROPPED
 
 
@@ -27,6 +31,39 @@ class Kept(NamedTuple):
     scores: Array  # (N * S, C), in their own dtype; a dropped sample's may be anything
     labels: Array  # (N * S,) of `label_dtype`; DROPPED where masked, ignored or bad
     weights: Array  # (N * S,) finite float64, or None
+
+
+@dataclasses.dataclass(eq=False)
+class KeptRows(Record):
+    """A row is a sample, or a pixel of one."""
+
+    scores: Rows = stored("scores")  # (rows, columns), in the dtypes in which they came
+    codes: Rows = stored("labels")  # as Kept.labels: (rows, 1), or (rows, columns) if multilabel
+    weights: Rows = stored("weights")  # (rows,), once a batch had some
+
+    def appending_kept(self, kept: Kept) -> list[Write]:
+        scores, labels, weights = as_rows(
+            kept, self.scores.block.shape[1], self.codes.block.shape[1]
+        )
+        writes = [self.appending("scores", scores), self.appending("codes", labels)]
+        if self.weights is not None:
+            weights = ones_per_row(labels) if weights is None else weights
+            writes.append(self.appending("weights", weights))
+        return writes
+
+
+def as_rows(kept: Kept, columns: int, labels_per_row: int) -> Kept:
+    """In the shapes of KeptRows."""
+    scores, labels, weights = kept
+    rows = labels.shape[0] // labels_per_row
+    reshape = np.ndarray.reshape if type(labels) is np.ndarray else namespace(labels).reshape
+    weights = None if weights is None else reshape(weights, (rows, labels_per_row))[:, 0]
+    return Kept(reshape(scores, (rows, columns)), reshape(labels, (rows, labels_per_row)), weights)
+
+
+def ones_per_row(array: Array) -> Array:
+    xp = namespace(array)
+    return xp.ones(array.shape[0], dtype=xp.float64, device=device_of(array))
 
 
 @functools.lru_cache  # NumPy takes microseconds to name a dtype
@@ -53,6 +90,12 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
             weights = zero_unless(is_finite, weights)
     labels = parts[0] if len(parts) == 1 else xp.concat(parts)
     return Kept(xp.asarray(scores, copy=True) if copy else scores, labels, weights)
+
+
+@primitive(cpu="kept_scores_cpu")
+def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Step:
+    """Appends what `keep_scores` gives."""
+    return lambda samples: kept.appending_kept(keep_scores(samples, rules, faults, copy=False))
 
 
 def _checked_labels(samples: Samples, rules: ScoreRules, faults: Faults) -> Array:

@@ -1,5 +1,6 @@
 """Totals of a term that judges how each row of scores ranks that row's labels."""
 
+import dataclasses
 import enum
 import math
 from collections.abc import Callable, Sequence
@@ -11,8 +12,10 @@ from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes, comparable
+from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs
+from gpumetrics._kernels.core.steps import Step
+from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, adding_step
 
 
 class Measure(enum.IntEnum):
@@ -35,6 +38,16 @@ class RankTerm(NamedTuple):
 
 # One term per row, from the gains, the scores and the entries kept.
 RowTerms: TypeAlias = Callable[[Array, Array, Array, RankTerm], Array]
+
+
+@dataclasses.dataclass(eq=False)
+class RankSums(Record):
+    total: Array = stored("total")  # float64 (1,): the rows' weighted terms; DCG's in base 2
+    weight: Array = stored("weight")  # float64 (1,): the rows' weights
+
+
+def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Step:
+    return adding_step(sums, lambda samples, own: reduce_ranked_rows(samples, term, faults, own))
 
 
 @primitive(cpu="label_rankings_cpu", cuda="label_rankings_cuda")

@@ -12,6 +12,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.core.samples import zero_unless
 
+MOST_CANCELLED = 0.99  # of a second moment about a centre that is still used
 _ROUNDING = 2.0**-44  # the share of a sum that may be rounding error alone
 
 
@@ -52,7 +53,7 @@ class Moments(NamedTuple):
     def is_well_centred(self) -> bool:
         """Whether `spread` loses at most two digits."""
         allowed = np.abs(self.second)
-        is_near = np.abs(self.first * (self.first / self.weight)) <= 0.99 * allowed
+        is_near = np.abs(self.first * (self.first / self.weight)) <= MOST_CANCELLED * allowed
         is_near &= allowed < np.inf
         return bool(
             np.count_nonzero(is_near) == is_near.size or (is_near | (self.n_samples == 0)).all()

@@ -12,6 +12,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.core.steps import Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._kernels.regression.moments import Moments, merge_moments
 from gpumetrics._kernels.regression.terms import (
@@ -32,8 +33,8 @@ _HOST_CHUNK = 1 << 18  # on smaller ones the passes are so short that threads qu
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
 @np.errstate(all="ignore")
-def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array = None) -> Array:
-    """Two fields: the weight, and the weighted sum of the term, added to `into` if it is given.
+def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
+    """Two fields: the weight, and the weighted sum of the term.
 
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
@@ -49,9 +50,15 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array =
         factors = _weigh(values, weights) if term.is_squared else weights
         return cells.count(weights), cells.sum(values, factors)
 
-    merge = functools.partial(merge_totals, term)
-    table = _reduce(samples, term, faults, totals, merge)
-    return table if into is None else overwrite(into, merge(into, table))
+    return _reduce(samples, term, faults, totals, functools.partial(merge_totals, term))
+
+
+@primitive(cpu="sums_cpu", cuda="sums_cuda")
+def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array) -> Step:
+    """Adds `term_totals` to a table that can be written to."""
+    return lambda samples: [
+        overwriting(table, merge_totals(term, table, term_totals(samples, term, faults)))
+    ]
 
 
 def _weigh(values: Array, weights: Array) -> Array:
@@ -67,24 +74,40 @@ def merge_totals(term: ErrorTerm, table: Array, other: Array) -> Array:
 
 @primitive(cuda="sums_cuda")
 @np.errstate(all="ignore")
-def centred_moments(
-    samples: Samples, centre_errors: bool, faults: Faults, into: Array = None
-) -> Array:
-    """The table of `Moments`, merged into `into` if it is given.
+def centred_moments(samples: Samples, centre_errors: bool, faults: Faults) -> Array:
+    """The table of `Moments`.
 
     Without `centre_errors` the errors' centre and first moment are 0. The host makes one pass,
     about a guessed centre, and more only if the sums show that the guess was poor.
     """
     if isinstance(samples.true, np.ndarray) and len(samples.true):
-        table = moments_about(samples, _guess(samples, centre_errors), centre_errors, faults)
+        table = moments_about(samples, guess_centres(samples, centre_errors), centre_errors, faults)
         if Moments.of(table).is_well_centred():
             return table
     centres = _find_centres(samples, centre_errors, faults)
-    table = moments_about(samples, centres, centre_errors, faults)
-    return table if into is None else overwrite(into, merge_moments(into, table))
+    return moments_about(samples, centres, centre_errors, faults)
 
 
-def _guess(samples: Samples, centre_errors: bool) -> Array:
+@primitive(cpu="sums_cpu", cuda="sums_cuda")
+def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: Array) -> Step:
+    """Merges `centred_moments` into a table that can be written to."""
+
+    @np.errstate(all="ignore")
+    def add(samples: Samples) -> list[Write]:
+        if isinstance(table, np.ndarray):  # sums about one centre simply add up
+            centres = Moments.of(table).centre
+            both = table + moments_about(samples, centres, centre_errors, faults)
+            (moments := Moments.of(both)).centre[...] = centres
+            if moments.is_well_centred():
+                return [overwriting(table, both)]
+        own = centred_moments(samples, centre_errors, faults)
+        return [overwriting(table, merge_moments(table, own))]
+
+    return add
+
+
+@np.errstate(all="ignore")
+def guess_centres(samples: Samples, centre_errors: bool) -> Array:
     """The median of the first rows: one outlier does not move it, and a constant is itself."""
     true = samples.true[:_GUESS_ROWS].astype(np.float64)
     centres = np.zeros((2, *Cells(samples).shape))
@@ -155,14 +178,6 @@ def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
     if keep is not None:
         return kept._replace(value=xp.where(keep, kept.value, xp.full_like(kept.value, math.nan)))
     return Exact(kept.value.copy()) if kept.value is samples.true else kept
-
-
-def overwrite(into: Array, table: Array) -> Array:
-    """`table`, in the memory of `into` because a captured CUDA graph keeps that address."""
-    if hasattr(into, "at"):  # JAX arrays are immutable
-        return table
-    into[...] = table
-    return into
 
 
 def _reduce(

@@ -4,8 +4,10 @@ A kernel's options select its term. Numba compiles one loop for each pattern of 
 no loop branches on the term.
 """
 
+import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import numba
@@ -15,7 +17,10 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.jit import F, kernel, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, split
+from gpumetrics._kernels.regression import sums as portable
+from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments
 from gpumetrics._kernels.regression.sums import Cells, with_centres
 from gpumetrics._kernels.regression.terms import (
     PERCENTAGE_FLOOR,
@@ -42,29 +47,96 @@ class _Options(NamedTuple):
     error_centres: HostArray | None = None
 
 
-def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: None = None) -> Any:
+def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
     if term.name == "largest":
         return _largest(samples)
-    options = {
+    if (options := _options_of(term)) is None or _has_huge_integers(samples):
+        return NotImplemented
+    return _if_finite(_sums(samples, [options])[0, [WEIGHT, TOTAL]])
+
+
+def moments_about(samples: Samples, centres: HostArray, centre_errors: bool, faults: Faults) -> Any:
+    if _has_huge_integers(samples):
+        return NotImplemented
+    sums = _sums(samples, [_options_about(centres, centre_errors)])[0]
+    return _if_finite(with_centres(sums, centres))
+
+
+def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: HostArray) -> Any:
+    if (options := _options_of(term)) is None:
+        return NotImplemented
+    careful = portable.totals_adder.portable(samples, term, faults, table)
+    return _SharedSums(_dtype_of(samples), [options], [table], [careful])
+
+
+def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: HostArray) -> Step:
+    options = _options_about(Moments.of(table).centre, centre_errors)
+    careful = portable.moments_adder.portable(samples, centre_errors, faults, table)
+    return _SharedSums(_dtype_of(samples), [options], [table], [careful])
+
+
+@dataclasses.dataclass
+class _SharedSums(SharedStep):
+    """Several tables from one reading of each part of the batch."""
+
+    dtype: np.dtype[Any]
+    options: list[_Options]
+    tables: list[HostArray]
+    careful_steps: list[Step]  # for a bad value, a centre that has to move, or a huge integer
+
+    def __call__(self, samples: Samples) -> list[Write]:
+        if self.dtype.itemsize == 8 and _has_huge_integers(samples):
+            return [write for step in self.careful_steps for write in step(samples)]
+        if samples.true.size <= _PART_ELEMENTS:
+            sums = _sums_of_part(samples, self.dtype, self.options, samples.true.shape[1])
+        else:
+            sums = _sums(samples, self.options)
+        writes = []
+        for index, table in enumerate(self.tables):
+            if _add_if_sound(sums, index, both := table.copy()):
+                writes.append(overwriting(table, both))
+            else:
+                writes += self.careful_steps[index](samples)
+        return writes
+
+    def joined(self, other: Step) -> SharedStep | None:
+        if not isinstance(other, _SharedSums):
+            return None
+        options, tables = self.options + other.options, self.tables + other.tables
+        return _SharedSums(self.dtype, options, tables, self.careful_steps + other.careful_steps)
+
+
+@kernel
+def _add_if_sound(all_sums: HostArray, index: int, table: HostArray) -> bool:
+    """Whether the table is then finite and, if it is of moments, `is_well_centred`."""
+    sums, is_sound = all_sums[index], True
+    for cell in range(table.shape[1]):
+        if len(table) == 2:
+            table[0, cell] += sums[WEIGHT, cell]
+            table[1, cell] += sums[TOTAL, cell]
+            is_sound &= abs(table[0, cell]) + abs(table[1, cell]) < math.inf
+            continue
+        for field in range(6):
+            table[field if field < FIRST else field + 2, cell] += sums[field, cell]
+        for side in range(2):
+            first, second = table[4 + side, cell], abs(table[6 + side, cell])
+            is_sound &= abs(first * (first / table[1, cell])) <= MOST_CANCELLED * second < math.inf
+    return is_sound
+
+
+def _options_of(term: ErrorTerm) -> _Options | None:
+    return {
         "squared": _Options(),
         "absolute": _Options((1.0, -1.0)),
         "pinball": _Options((float(term.parameter), term.parameter - 1.0)),
         "percentage": _Options((1.0, -1.0), PERCENTAGE_FLOOR),
         "deviance": _Options(power=float(term.parameter)) if term.parameter in (1, 2) else None,
     }.get(term.name)
-    if options is None or _has_huge_integers(samples):
-        return NotImplemented
-    table = _sums(samples, options)[[WEIGHT, TOTAL]]
-    return _if_finite(table)
 
 
-def moments_about(samples: Samples, centres: HostArray, centre_errors: bool, faults: Faults) -> Any:
-    if _has_huge_integers(samples):
-        return NotImplemented
-    options = _Options(
-        centres=centres[0].ravel(), error_centres=centres[1].ravel() if centre_errors else None
-    )
-    return _if_finite(with_centres(_sums(samples, options), centres))
+def _options_about(centres: HostArray, centre_errors: bool) -> _Options:
+    error_centres = centres[1].ravel() if centre_errors else None
+    return _Options(centres=centres[0].ravel(), error_centres=error_centres)
 
 
 def _if_finite(table: HostArray) -> Any:
@@ -97,50 +169,57 @@ def _has_huge_integers(samples: Samples) -> bool:
     return may_round(samples.true) or may_round(samples.pred)
 
 
-def _sums(samples: Samples, options: _Options) -> HostArray:
-    """(6, [groups,] S)."""
-    shape, (rows, outputs) = Cells(samples).shape, samples.true.shape
-    true, pred = samples.true, samples.pred[:, 0]
-    dtype = np.dtype("f4" if np.result_type(true, pred, np.float32) == np.float32 else "f8")
-    copies = not all(array.flags.forc and array.dtype == dtype for array in (true, pred))
-    height = max(1, (_PART_ELEMENTS if copies else _IN_PLACE_ELEMENTS) // outputs)
+def _dtype_of(samples: Samples) -> np.dtype[Any]:
+    is_narrow = np.result_type(samples.true, samples.pred, np.float32) == np.float32
+    return np.dtype("f4" if is_narrow else "f8")
+
+
+def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
+    """(options, 6, [groups,] S)."""
+    shape, (rows, outputs), dtype = Cells(samples).shape, samples.true.shape, _dtype_of(samples)
+    arrays = samples.true, samples.pred[:, 0]
+    is_read_once = len(options) == 1 and all(a.flags.forc and a.dtype == dtype for a in arrays)
+    height = max(1, (_IN_PLACE_ELEMENTS if is_read_once else _PART_ELEMENTS) // outputs)
 
     @np.errstate(all="ignore")
     def sums_of(run: slice) -> HostArray:
-        sums = np.zeros((6, math.prod(shape)))
+        sums = np.zeros((len(options), 6, math.prod(shape)))
         for start in range(run.start, run.stop, height):
             part = samples.part(slice(start, min(start + height, run.stop)))
-            sums += _sums_of_part(part, dtype, options, sums.shape[1])
+            sums += _sums_of_part(part, dtype, options, sums.shape[2])
         return sums
 
     runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
     with np.errstate(all="ignore"):
         sums: HostArray = functools.reduce(np.add, parallel_map(sums_of, runs))
-    return sums.reshape(6, *shape)
+    return sums.reshape(len(options), 6, *shape)
 
 
-def _sums_of_part(part: Samples, dtype: np.dtype[Any], options: _Options, cells: int) -> HostArray:
-    true, pred, keep = part.true, part.pred[:, 0], part.kept()
+def _sums_of_part(
+    part: Samples, dtype: np.dtype[Any], options: Sequence[_Options], cells: int
+) -> HostArray:
+    true, pred, keep, dense = part.true, part.pred[:, 0], part.kept(), np.ascontiguousarray
     weights = None
     if part.weights is not None:
         is_narrow = part.weights.dtype == dtype == np.float32
-        weights = np.ascontiguousarray(part.weights[:, 0], dtype if is_narrow else np.float64)
-    sums = np.zeros((6, cells))
-    if keep is None and part.groups is None and abs(true.strides[0]) <= abs(true.strides[1]):
-        for output in range(cells):
-            y, p = (np.ascontiguousarray(array[:, output], dtype) for array in (true, pred))
-            _sum_column(sums, output, y, p, weights, *options)
-        return sums
-    true, pred = np.ascontiguousarray(true, dtype), np.ascontiguousarray(pred, dtype)
+        weights = dense(part.weights[:, 0], dtype if is_narrow else np.float64)
     if keep is not None or part.groups is not None:
-        groups = None if part.groups is None else np.ascontiguousarray(part.groups[:, 0], np.int64)
-        by_cell = np.zeros((cells, 6))
-        _sum_entries(by_cell, true, pred, weights, keep, groups, *options)
-        return by_cell.T
-    if cells == 1:
-        _sum_column(sums, 0, true[:, 0], pred[:, 0], weights, *options)
-    else:
-        _sum_rows(sums, true, pred, weights, *options)
+        groups = None if part.groups is None else dense(part.groups[:, 0], np.int64)
+        arrays = dense(true, dtype), dense(pred, dtype), weights, keep, groups
+        by_cell = np.zeros((len(options), cells, 6))
+        for index, each in enumerate(options):
+            _sum_entries(by_cell[index], *arrays, *each)
+        return dense(by_cell.transpose(0, 2, 1))
+    sums = np.zeros((len(options), 6, cells))
+    if cells == 1 or abs(true.strides[0]) <= abs(true.strides[1]):
+        for output in range(cells):
+            y, p = dense(true[:, output], dtype), dense(pred[:, output], dtype)
+            for index, each in enumerate(options):
+                _sum_column(sums[index], output, y, p, weights, *each)
+        return sums
+    true, pred = dense(true, dtype), dense(pred, dtype)
+    for index, each in enumerate(options):
+        _sum_rows(sums[index], true, pred, weights, *each)
     return sums
 
 

@@ -9,8 +9,8 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.grid_sum import scratch_for
 from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.regression.moments import Moments
-from gpumetrics._kernels.regression.sums import merge_totals, overwrite
 from gpumetrics._kernels.regression.terms import ErrorTerm, Exact, TermName, may_round
 
 _TERMS = get_args(TermName)
@@ -40,7 +40,23 @@ GROUPED_MOMENTS = Kernel(
 KEPT_VALUES = Kernel("regression/kept_values.cu", "kept_values")
 
 
-def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array = None) -> Any:
+def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array) -> Step:
+    return lambda samples: [(_term_totals, samples, term, faults, table)]
+
+
+def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: Array) -> Step:
+    return lambda samples: [(_centred_moments, samples, centre_errors, faults, table)]
+
+
+def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
+    return _term_totals(samples, term, faults, None)
+
+
+def centred_moments(samples: Samples, centre_errors: bool, faults: Faults) -> Any:
+    return _centred_moments(samples, centre_errors, faults, None)
+
+
+def _term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array) -> Any:
     variant = _TERMS.index(term.name)
     if samples.groups is None:
         typed = variant, _dtype_among(_dtypes_of(term.name), samples)
@@ -49,10 +65,10 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array =
     table = copies.sum(axis=0)
     if term.name == "largest":
         table[1] = copies[:, 1].max(axis=0)
-    return table if into is None else overwrite(into, merge_totals(term, into, table))
+    return table
 
 
-def centred_moments(
+def _centred_moments(
     samples: Samples, centre_errors: bool, faults: Faults, into: Array = None
 ) -> Any:
     if samples.groups is not None:

@@ -1,8 +1,10 @@
 """Totals of a term that compares one sample's class scores with its true class."""
 
+import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,9 +12,11 @@ from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes
+from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, add_table
+from gpumetrics._kernels.core.steps import Step
+from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, add_table, adding_step
 from gpumetrics._kernels.scores.terms import (
     ScoreTerm,
     TermKind,
@@ -24,29 +28,40 @@ from gpumetrics._kernels.scores.terms import (
 )
 
 
-def zero_sums(samples: Samples, term: ScoreTerm) -> Sums:
-    """What `reduce_rows` adds to, with a leading axis if there are groups."""
-    xp, device = namespace(samples.pred), device_of(samples.pred)
-    _, columns, entries = samples.pred.shape
-    groups = () if samples.groups is None else (samples.n_groups,)
-    classes = (entries, 2) if term.per_label else (max(columns, 2),)
-    return {
-        "totals": xp.zeros((*groups, 1, 1), dtype=xp.float64, device=device),
-        "irregular": xp.zeros((*groups, 1), dtype=xp.int64, device=device),
-        "counts": xp.zeros((*groups, *classes), dtype=xp.int64, device=device),
-        "weights": xp.zeros((*groups, *classes), dtype=xp.float64, device=device),
-    }
+@dataclasses.dataclass(eq=False)
+class TermSums(Record):
+    """With K classes (2 for a single score), or (L, 2) in place of K for L label columns.
+
+    With groups, each array has a leading axis for them.
+    """
+
+    totals: Array = stored("totals")  # float64 (1, 1): the weighted terms
+    # int64 (1,): rows of probabilities that do not sum to 1; for TOP_K, scores outside [0, 1]
+    irregular: Array = stored("irregular")
+    counts: Array = stored("counts")  # int64 (K,): the samples of each true class
+    weights: Array = stored("weights")  # float64 (K,)
+
+    @classmethod
+    def zeros(cls, samples: Samples, term: ScoreTerm, totals: tuple[int, int] = (1, 1)) -> Self:
+        xp, device = namespace(samples.pred), device_of(samples.pred)
+        _, columns, entries = samples.pred.shape
+        groups = () if samples.groups is None else (samples.n_groups,)
+        classes = (entries, 2) if term.per_label else (max(columns, 2),)
+        return cls(
+            xp.zeros((*groups, *totals), dtype=xp.float64, device=device),
+            xp.zeros((*groups, 1), dtype=xp.int64, device=device),
+            xp.zeros((*groups, *classes), dtype=xp.int64, device=device),
+            xp.zeros((*groups, *classes), dtype=xp.float64, device=device),
+        )
 
 
 @primitive(cpu="totals_cpu", cuda="totals_cuda")
-def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -> None:
-    """Add the kept samples, whose true values are class codes, to `sums`.
+def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Step:
+    """Adds the kept samples, whose true values are class codes."""
+    return adding_step(sums, functools.partial(_reduce, term, faults))
 
-    "totals" gets the weighted terms, and "counts" and "weights" the samples by true class.
-    "irregular" counts rows of probabilities that do not sum to 1 or, for TOP_K, single scores
-    outside [0, 1].
-    """
 
+def _reduce(term: ScoreTerm, faults: Faults, samples: Samples, sums: Sums) -> None:
     @np.errstate(all="ignore")  # samples that are not kept may hold anything
     def add(chunks: Sequence[Samples], own: Sums) -> None:
         for scored in _scored_runs(chunks, term, faults, at_least=size_of(own["counts"])):
@@ -71,8 +86,8 @@ def class_slots(part: Samples, term: ScoreTerm, faults: Faults) -> tuple[Array, 
     return codes, slots, keep
 
 
-def count_unnormalized_rows(samples: Samples, term: ScoreTerm, sums: Sums) -> None:
-    """Add to "irregular" for a one-hot y_true, whose rows of probabilities lie along S."""
+def count_unnormalized_rows(samples: Samples, term: ScoreTerm, sums: TermSums) -> None:
+    """Add to `irregular` for a one-hot y_true, whose rows of probabilities lie along S."""
     xp = namespace(samples.pred)
     for part in samples.chunks():
         with np.errstate(all="ignore"):
@@ -80,7 +95,7 @@ def count_unnormalized_rows(samples: Samples, term: ScoreTerm, sums: Sums) -> No
         if (keep := part.kept()) is not None:
             irregular = irregular & xp.all(keep, axis=1)
         groups = None if part.groups is None else part.groups[:, 0]
-        add_by_group(sums, "irregular", irregular, groups)
+        add_by_group(vars(sums), "irregular", irregular, groups)
 
 
 class _Scored(NamedTuple):

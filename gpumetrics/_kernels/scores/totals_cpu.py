@@ -1,4 +1,4 @@
-"""`reduce_rows` on all cores: a chunk's terms, and then their sums while they are in the cache."""
+"""`term_adder` on all cores: a chunk's terms, and then their sums while they are in the cache."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.jit import kernel, read_only, readable, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.tables import Sums, add_in_runs
+from gpumetrics._kernels.core.tables import Sums, add_in_runs, adding_step
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
-from gpumetrics._kernels.scores.totals import class_slots
+from gpumetrics._kernels.scores.totals import TermSums, class_slots
 
 # A sample's flags: the bits of its faults, and one more.
 _NOT_FINITE = 1 << Fault.PRED_NOT_FINITE
@@ -21,7 +21,7 @@ _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 _IRREGULAR = 1 << len(Fault)
 
 
-def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -> Any:
+def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:
     if samples.pred.dtype.kind != "f":
         return NotImplemented
 
@@ -36,8 +36,11 @@ def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -
             else:
                 faults.report(_add(terms, flags, slots, _flat(keep, np.bool_), weights, *tables))
 
-    add_in_runs(list(samples.chunks(split_rows=not term.per_label)), sums, add)
-    return None
+    def reduce(samples: Samples, own: Sums) -> None:
+        if len(samples.pred):
+            add_in_runs(list(samples.chunks(split_rows=not term.per_label)), own, add)
+
+    return adding_step(sums, reduce)
 
 
 def _terms_and_flags(

@@ -1,4 +1,4 @@
-"""`reduce_rows` in one launch."""
+"""`term_adder` in one launch."""
 
 from typing import Any
 
@@ -8,18 +8,22 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.grid_sum import scratch_for
 from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.tables import Sums
 from gpumetrics._kernels.scores.terms import ScoreTerm
+from gpumetrics._kernels.scores.totals import TermSums
 
 REDUCE_ROWS = Kernel("scores/totals.cu", "reduce_rows", combinations(FLOATS))
 
 _SCORES_PER_THREAD = 16  # enough to outweigh the merging within a team
 
 
-def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -> Any:
-    pred = samples.pred
-    if pred.dtype.name not in FLOATS or not pred.size:
+def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:
+    if samples.pred.dtype.name not in FLOATS:
         return NotImplemented
+    return lambda samples: [(_reduce, samples, term, faults, sums)]
+
+
+def _reduce(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> None:
+    pred = samples.pred
     team = _team_size(pred)
     blocks = blocks_for(samples.true.size, per_block=BLOCK // team)
     REDUCE_ROWS(
@@ -36,15 +40,14 @@ def reduce_rows(samples: Samples, term: ScoreTerm, faults: Faults, sums: Sums) -
         term.per_label,
         team,
         _has_packed_scores(pred),
-        sums["totals"],
-        sums["irregular"],
-        sums["counts"],
-        sums["weights"],
-        sums["counts"].size,
+        sums.totals,
+        sums.irregular,
+        sums.counts,
+        sums.weights,
+        sums.counts.size,
         *scratch_for(blocks, 1),
         variant=(pred.dtype.name,),
     )
-    return None
 
 
 def _team_size(pred: Array) -> int:

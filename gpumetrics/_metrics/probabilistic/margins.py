@@ -9,12 +9,13 @@ from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.score_totals import ScoreTotals, TermTotals
+from gpumetrics._statistics.score_terms import HingeTotals, TopKTotals
+from gpumetrics._statistics.score_totals import TermTotals
 
 
 def _hinge(labels: ArrayLike) -> Metric:
     return Metric(
-        ScoreTotals("hinge", column_labels(labels, if_unsorted="pass")),
+        HingeTotals(column_labels(labels, if_unsorted="pass")),
         lambda totals, undefined: undefined.mean(totals.total, totals.weight),
         ("y_true", "pred_decision"),
     )
@@ -78,7 +79,7 @@ def _top_k(k: int, normalize: bool, labels: ArrayLike) -> Metric:
             warn_undefined(f"With k={k} and {n_classes} classes every sample is a hit. Lower k.")
         return undefined.mean(totals.total, totals.weight) if normalize else totals.total
 
-    statistic = ScoreTotals("top_k", column_labels(labels, if_unsorted="raise"), k=int(k))
+    statistic = TopKTotals(column_labels(labels, if_unsorted="raise"), k=int(k))
     return Metric(statistic, formula, ("y_true", "y_score"))
 
 

@@ -14,6 +14,7 @@ from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined, divide
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.score_terms import BrierTotals, LogTotals
 from gpumetrics._statistics.score_totals import ScoreTotals, TermTotals
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -25,7 +26,7 @@ def _log_loss(normalize: bool, labels: ArrayLike) -> Metric:
     def formula(totals: TermTotals, undefined: Undefined) -> Any:
         return undefined.mean(totals.total, totals.weight) if normalize else totals.total
 
-    return _of_probabilities("log", formula, labels)
+    return _of_probabilities(LogTotals, formula, labels)
 
 
 @metric("classification", _log_loss)
@@ -91,7 +92,7 @@ def _d2_log_loss(labels: ArrayLike) -> Metric:
         baseline = -inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
         return _explained(totals, outside, baseline, undefined)
 
-    return _of_probabilities("log", formula, labels, needs_two_samples=True)
+    return _of_probabilities(LogTotals, formula, labels, needs_two_samples=True)
 
 
 @metric("classification", _d2_log_loss)
@@ -149,7 +150,7 @@ def _brier(pos_label: Any, labels: ArrayLike, scale_by_half: bool | str) -> Metr
         halved = totals.inside.shape[-1] == 2 if is_auto else scale_by_half
         return loss / 2 if halved else loss
 
-    return _of_probabilities("brier", formula, labels, pos_label)
+    return _of_probabilities(BrierTotals, formula, labels, pos_label)
 
 
 @metric("classification", _brier)
@@ -210,7 +211,7 @@ def _d2_brier(pos_label: Any, labels: ArrayLike) -> Metric:
         baseline = totals.inside * divide(outside, totals.inside + outside)
         return _explained(totals, outside, baseline, undefined)
 
-    return _of_probabilities("brier", formula, labels, pos_label, needs_two_samples=True)
+    return _of_probabilities(BrierTotals, formula, labels, pos_label, needs_two_samples=True)
 
 
 @metric("classification", _d2_brier)
@@ -268,7 +269,7 @@ def _under_either_name(y_proba: ArrayLike, y_pred: ArrayLike) -> ArrayLike:
 
 
 def _of_probabilities(
-    term: Literal["log", "brier"],
+    totals: type[ScoreTotals],
     formula: Callable[[TermTotals, Undefined], Any],
     labels: ArrayLike,
     pos_label: Any = None,
@@ -288,7 +289,7 @@ def _of_probabilities(
             )
         return formula(totals, undefined)
 
-    statistic = ScoreTotals(term, classes, pos_label, needs_two_samples=needs_two_samples)
+    statistic = totals(classes, pos_label, needs_two_samples=needs_two_samples)
     return Metric(statistic, checked, ("y_true", "y_proba"))
 
 

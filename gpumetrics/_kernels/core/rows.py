@@ -1,0 +1,72 @@
+"""An array that grows by batches of any size, in time and memory that follow its rows alone."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, is_immutable, namespace, size_of
+
+_LARGEST_BLOCK = 1 << 22  # elements; a larger batch has a block to itself
+
+
+class Rows(NamedTuple):
+    """Blocks along the first axis, each in its own dtype.
+
+    New rows go into the room at the end of the last block, which this value does not see. So it
+    stays as it is, but only one of the values made from it may be kept, unless it is `sealed`.
+    """
+
+    full: tuple[Array, ...]
+    block: Array
+    used: int
+
+    @classmethod
+    def of(cls, *chunks: Array) -> "Rows":
+        return cls(chunks[:-1], chunks[-1], chunks[-1].shape[0])
+
+    def chunks(self) -> list[Array]:
+        """At least one, and an empty one only if there are no rows."""
+        last = self.block if self.used == self.block.shape[0] else self.block[: self.used, ...]
+        return [chunk for chunk in (*self.full, last) if chunk.shape[0]] or [last]
+
+    def joined(self) -> Array:
+        chunks = self.chunks()
+        return chunks[0] if len(chunks) == 1 else namespace(self.block).concat(chunks)
+
+    def map(self, function: Callable[[Array], Array]) -> "Rows":
+        return Rows.of(*map(function, self.chunks()))
+
+    def sealed(self) -> "Rows":
+        return Rows.of(*self.chunks())
+
+    def with_room(self, rows: int, dtype: object) -> "Rows":
+        """With a new block, a quarter longer than the last, that whole batches of `rows` fill."""
+        block, row_shape = self.block, tuple(self.block.shape[1:])
+        longest = _LARGEST_BLOCK * block.shape[0] // max(size_of(block), 1)
+        wanted = min(block.shape[0] * 5 / 4, longest) if dtype == block.dtype else 0
+        shape = (rows * max(1, int(-(-wanted // rows))), *row_shape)
+        room = namespace(block).empty(shape, dtype=dtype, device=device_of(block))
+        return Rows((*self.full, block[: self.used, ...]) if self.used else self.full, room, 0)
+
+    def plus(self, rows: Array) -> "Rows":
+        """With a copy of these rows."""
+        full, block, used = self
+        if not (count := rows.shape[0]):
+            return self
+        if type(rows) is not np.ndarray and is_immutable(rows):
+            return Rows.of(*self.chunks(), rows)
+        if used + count > block.shape[0] or rows.dtype != block.dtype:
+            full, block, used = self.with_room(count, rows.dtype)
+        block[used : used + count, ...] = rows
+        return Rows(full, block, used + count)
+
+    def extended(self, other: "Rows") -> "Rows":
+        return functools.reduce(Rows._with_chunk, other.chunks(), self)
+
+    def _with_chunk(self, chunk: Array) -> "Rows":
+        """Rows that are in use never change, so a large chunk is shared."""
+        if size_of(chunk) < _LARGEST_BLOCK:
+            return self.plus(chunk)
+        return Rows.of(*self.chunks(), chunk)

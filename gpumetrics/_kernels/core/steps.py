@@ -1,0 +1,51 @@
+"""Work that is bound once and run on many batches, each of which counts wholly or not at all.
+
+A step reads a batch and may raise, but changes no state: it returns the writes that would. Those
+are calls of functions written in C, and `commit` makes them from a loop that is in C too. Python
+handles signals only between bytecodes, so not even Ctrl-C can come between two writes.
+"""
+
+import abc
+import itertools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.core.samples import Samples
+
+Write: TypeAlias = tuple[Any, ...]  # a function, then its arguments
+
+# For samples of the dtypes and shape that it was bound to, but for their number of rows.
+Step: TypeAlias = Callable[[Samples], list[Write]]
+
+
+class SharedStep(abc.ABC):
+    """A step that can do the work of others in its own pass over the data."""
+
+    @abc.abstractmethod
+    def __call__(self, samples: Samples) -> list[Write]: ...
+
+    @abc.abstractmethod
+    def joined(self, other: Step) -> "SharedStep | None":
+        """One step for both, if there is one."""
+
+
+def share_passes(steps: Iterable[Step]) -> list[Step]:
+    shared: list[Step] = []
+    for step in steps:
+        for index, earlier in enumerate(shared):
+            if isinstance(earlier, SharedStep) and (both := earlier.joined(step)):
+                shared[index] = both
+                break
+        else:
+            shared.append(step)
+    return shared
+
+
+def overwriting(array: Array, values: Array) -> Write:
+    return operator.setitem, array, ..., values
+
+
+def commit(writes: Iterable[Write]) -> None:
+    list(itertools.starmap(operator.call, writes))

@@ -1,0 +1,136 @@
+"""The one rule for which classes the labels of y_true and the columns of scores stand for.
+
+They are a metric's `labels`, or else what the options declare, or else the labels that occur.
+Without `predictions`, a stream's columns are 0..C-1, since any batch may lack some labels.
+"""
+
+import abc
+import dataclasses
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._inputs.labels import find_classes, is_numeric, is_range, read_labels, with_codes
+from gpumetrics._inputs.operands import Operand
+from gpumetrics._kernels.core.faults import Faults, speculate
+from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary
+
+
+def scored_classes(layout: Layout) -> int:
+    """How many classes a sample's scores tell apart."""
+    return layout.width if layout.form == "classes" else 2
+
+
+def declared_count(layout: Layout, options: InputOptions) -> int | None:
+    """k, if the options say that the labels are 0..k-1."""
+    if layout.form == "matrix":
+        return 2 if options.predictions else None
+    return scored_classes(layout) if options.predictions else options.num_classes
+
+
+def declared_classes(layout: Layout, options: InputOptions) -> HostArray | None:
+    """The classes if they are known without reading the data; None if they must be found."""
+    if options.classes is not None:
+        return read_labels(options.classes)
+    if count := declared_count(layout, options):
+        return np.arange(count)
+    return np.arange(layout.width) if options.streamed and layout.form == "classes" else None
+
+
+def labels_in(y_true: Operand, ignore_index: int | None = None) -> HostArray:
+    """All the labels of some data, from a pass of its own."""
+    faults = Faults((y_true.name, ""))
+    with choose_place([y_true.values]) as place:
+        labels = find_classes(y_true.holding(place.take(y_true.values)), None, faults)
+        faults.check()
+    return labels[labels != ignore_index] if is_numeric(labels) else labels
+
+
+def with_all_labels(options: InputOptions, labels: HostArray, columns: int) -> InputOptions:
+    """A stream's options, given every label of y_true. With too few, the columns stay 0..C-1."""
+    return options._replace(classes=tuple(labels)) if len(labels) == columns else options
+
+
+def score_cut(options: InputOptions) -> float:
+    """Above which a single score predicts the positive class."""
+    threshold = options.threshold
+    if options.predictions == "probabilities":
+        return threshold
+    if threshold in (0, 1):
+        return math.inf if threshold else -math.inf
+    return math.log(threshold / (1 - threshold))
+
+
+@dataclasses.dataclass(frozen=True)
+class ClassStatistic(Statistic[Summary]):
+    """Reads y_true as indices into the classes, which a state lists if they had to be found."""
+
+    needs_classes: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
+        """`declared_classes`, unless this metric's own options name them."""
+
+    @abc.abstractmethod
+    def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
+        """Say what is allowed, for the errors about what is not."""
+
+    @abc.abstractmethod
+    def bind_codes(
+        self, batch: Batch, classes: HostArray, faults: Faults, state: State | None
+    ) -> Bound:
+        """`bind`, for samples whose true values are indices into `classes`."""
+
+    def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> State:
+        return self.bind_codes(batch, classes, faults, None).run(batch)
+
+    def may_guess_classes(self, batch: Batch) -> bool:
+        """Whether a state may list classes that do not occur."""
+        return True
+
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        classes = self._explained_classes(batch, faults)
+        if classes is None or batch.true.vocabulary is not None or not is_range(classes):
+            return None
+        return self.bind_codes(batch, classes, faults, state)
+
+    def add(self, batch: Batch, faults: Faults, state: State | None) -> Added:
+        if (classes := self._explained_classes(batch, faults)) is None:
+            return super().add(batch, faults, state)
+        return self.add_in_place(batch, classes, faults, state)
+
+    def add_in_place(
+        self, batch: Batch, classes: HostArray, faults: Faults, state: State | None
+    ) -> Added:
+        encoded = _encoded(batch, classes)
+        bound = self.bind_codes(encoded, classes, faults, state)
+        return Added(bound.state, bound.step(encoded.samples))
+
+    def collect(self, batch: Batch, faults: Faults) -> State:
+        classes = self._explained_classes(batch, faults)
+        if classes is None:
+            if self.may_guess_classes(batch) and (state := self._collect_on_a_guess(batch)):
+                return state
+            classes = find_classes(batch.true, batch.samples.kept(), faults)
+        return self.collect_codes(_encoded(batch, classes), classes, faults)
+
+    def _collect_on_a_guess(self, batch: Batch) -> State | None:
+        """Nearly all labels are 0..C-1, and the kernel's own check then spares finding them."""
+        if batch.true.vocabulary is not None or not batch.true_shape[0]:
+            return None
+        guess = np.arange(scored_classes(batch.layout))
+        return speculate(lambda trial: self.collect_codes(batch, guess, trial))
+
+    def _explained_classes(self, batch: Batch, faults: Faults) -> HostArray | None:
+        known = self.known_classes(batch.layout, batch.options)
+        self.explain(faults, known, batch.layout)
+        return known
+
+
+def _encoded(batch: Batch, classes: HostArray) -> Batch:
+    samples = with_codes(batch, classes)
+    return batch if samples is batch.samples else batch._replace(samples=samples)

@@ -1,0 +1,173 @@
+"""The one way in which a batch is added: bound once per signature, then only run."""
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign, size_of
+from gpumetrics._arrays.placement import Place, Taker, choose_place
+from gpumetrics._arrays.setting import device_override
+from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies, read_arguments
+from gpumetrics._kernels.core import dispatch
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Write, commit, share_passes
+from gpumetrics._streaming.plan import Plan
+from gpumetrics._streaming.store import DataKind, Store, kind_of_values
+
+_MOST_BINDINGS = 64
+
+# Per type of array seen so far: what tells its instances apart, other than their shapes.
+_TRAITS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: operator.attrgetter("dtype")}
+
+
+def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> int:
+    """Add y_true, y_pred, weights and a mask, as they were passed, after `work` earlier elements.
+
+    Returns the number of predicted values.
+    """
+    context = device_override(), work >= dispatch.COMPILED_FROM
+    if binding := store.bindings.get((context, _signature(given))):
+        return binding.add(store, given, given)
+    arguments = read_arguments(*given)
+    arrays = arguments.true.values, arguments.pred.values, arguments.weights, arguments.mask
+    if arguments.is_empty:
+        store.batches += 1
+        return 0
+    _learn_types((*given, *arrays))
+    if all(map(_is_read_as_it_is, given, arrays)):
+        key: Hashable = context, _signature(given)
+    else:
+        key = context, _signature(arrays), _conversions(arguments)
+        if binding := store.bindings.get(key):
+            return binding.add(store, arrays, given, arguments.vocabularies)
+    place = choose_place(arguments.arrays, may_wait=False)
+    return bind_and_add(plan, store, arguments, place, work, _signature(arrays) and key)
+
+
+def bind_and_add(
+    plan: Plan,
+    store: Store,
+    arguments: Arguments,
+    place: Place,
+    work: int = 0,
+    key: Hashable = None,
+) -> int:
+    """The binding is kept under `key`, if there is one."""
+    with place:
+        form = BatchForm(arguments, place, plan.options, sparse=plan.takes_sparse)
+        samples = form.samples(form.placed(arguments, place), arguments.given, work)
+        batch = form.batch(samples, arguments.vocabularies)
+        plan.check(batch)
+        store.require_kind(DataKind.of(batch), "This batch")
+        store.move_to(place)
+        Binding(store, form, batch, place).add_first(store, batch, key)
+    return size_of(samples.pred)
+
+
+def _signature(arrays: Sequence[Any]) -> Hashable:
+    """All that a binding may depend on; None unless these are arrays with rows."""
+    signature: list[Any] = []
+    rows = 0
+    for array in arrays:
+        if array is None:
+            signature.append(None)
+            continue
+        traits = _TRAITS.get(type(array))
+        if traits is None or not (shape := array.shape) or not (rows := rows or shape[0]):
+            return None
+        signature.append((type(array), traits(array), shape[1:], shape[0] == rows))
+    return tuple(signature)
+
+
+def _learn_types(values: Sequence[Any]) -> None:
+    for value in filter(is_foreign, values):
+        device = "data.device_id" if is_cupy(value) else "device"
+        _TRAITS.setdefault(type(value), operator.attrgetter("dtype", device))
+
+
+def _is_read_as_it_is(value: Any, array: Array) -> bool:
+    return value is array or is_foreign(value)
+
+
+def _conversions(arguments: Arguments) -> Hashable:
+    """What the arrays that `read_arguments` made do not show."""
+    labels = [None if each is None else each.dtype.kind for each in arguments.vocabularies]
+    kinds = kind_of_values(arguments.true), kind_of_values(arguments.pred)
+    dtypes = arguments.true.stored_as, arguments.pred.stored_as
+    return *labels, *kinds, *dtypes, _signature(arguments.given[1:])
+
+
+class Binding:
+    """Adds the batches of one signature to a store's present states."""
+
+    def __init__(self, store: Store, form: BatchForm, batch: Batch, place: Place) -> None:
+        self._form, self._place, self._work = form, place, batch.samples.work
+        self._takers: dict[Hashable, tuple[Place, list[Taker | None]]] = {}
+        y_pred = batch.samples.given[1]
+        self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
+        self._states, self._unbound, steps = {}, [], []
+        for key, statistic in store.statistics.items():
+            stack = store.stacks.get(key, (None,))
+            faults = store.device_faults[key]
+            if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
+                self._states[key] = (bound.state,)
+                steps.append(bound.step)
+            else:
+                self._unbound.append(key)
+        self._steps = share_passes(steps)
+
+    @np.errstate(all="ignore")  # a warning could raise between two writes
+    def add_first(self, store: Store, batch: Batch, key: Hashable) -> None:
+        """The states that were made for this batch take the old ones' places only if it counts."""
+        vocabularies = batch.true.vocabulary, batch.pred.vocabulary
+        writes = self._writes(store, batch.samples, vocabularies)
+        others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
+        bindings = {other: each for other, each in others.items() if each._states == self._states}
+        changes = {"kind": DataKind.of(batch), "bindings": bindings | ({key: self} if key else {})}
+        commit([*writes, (store.stacks.update, self._states), (vars(store).update, changes)])
+        store.trail.settle()
+
+    @np.errstate(all="ignore")
+    def add(
+        self,
+        store: Store,
+        arrays: Sequence[Array],
+        given: tuple[Any, ...],
+        vocabularies: Vocabularies = (None, None),
+    ) -> int:
+        stream = self._place.current_stream_key()
+        place, takers = self._takers.get(stream) or self._on_new_stream(arrays)
+        with place:
+            if place is not store.place:
+                store.move_to(place)
+            placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
+            samples = self._form.samples((*placed, None), given[:2], self._work)
+            commit(self._writes(store, samples, vocabularies))
+            if self._unbound:
+                store.trail.settle()
+        return math.prod(samples.pred.shape)
+
+    def _on_new_stream(self, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
+        place = self._place.now()
+        takers = [None if array is None else place.taker(array) for array in arrays]
+        return self._takers.setdefault(place.stream_key, (place, takers))
+
+    def _writes(self, store: Store, samples: Samples, vocabularies: Vocabularies) -> list[Write]:
+        number = store.batches + 1
+        if not self._place.is_host:
+            for faults in store.device_faults.values():
+                faults.batch = number
+        writes: list[Write] = [
+            (setattr, store, "batches", number),
+            (setattr, store, "like", self._like),
+        ]
+        for step in self._steps:
+            writes += step(samples)
+        if self._unbound:
+            batch = self._form.batch(samples, vocabularies)
+            for key in self._unbound:
+                writes += store.adding(key, batch)
+        return writes

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from gpumetrics._arrays.lazy import any_dask
-from gpumetrics._arrays.libraries import namespace
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
@@ -13,6 +12,7 @@ from gpumetrics._dask.forms import require_form
 from gpumetrics._dask.summaries import Summaries, true_labels
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._statistics.base import Statistic, Summary
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
@@ -66,7 +66,7 @@ def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
             f"{batch.true.name} and {batch.pred.name} are empty. Pass at least one sample."
         )
     if rows and weights is not None:
-        xp, column = namespace(weights), weights[:, 0]
+        column = weights[:, 0]
         # The first few nearly always settle it.
-        if not (xp.any(column[: min(rows, 1024)] != 0) or xp.any(column != 0)):
+        if not (nonzero_range(column[: min(rows, 1024)]) or nonzero_range(column)):
             raise ValueError(_NO_WEIGHT)

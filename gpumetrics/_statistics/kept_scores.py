@@ -12,6 +12,7 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.labels import look_up
 from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.core.rows import Rows
+from gpumetrics._kernels.ranking.curves import Curve
 from gpumetrics._kernels.ranking.kept_scores import (
     KeptRows,
     ScoreRules,
@@ -24,7 +25,6 @@ from gpumetrics._kernels.ranking.kept_scores import (
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._statistics.base import Bound
 from gpumetrics._statistics.ranking import (
-    Curve,
     RankedAreas,
     RankingStatistic,
     WantedCurve,

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
@@ -15,7 +15,7 @@ from gpumetrics._inputs.labels import (
     read_labels,
 )
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.ranking.steps import Areas, Weights
+from gpumetrics._kernels.ranking.steps import Areas
 from gpumetrics._statistics.classes import ClassStatistic, declared_classes
 
 
@@ -48,13 +48,6 @@ class RankedAreas(NamedTuple):
     shares: HostArray | None
     is_single: bool = False
     skips_absent: bool = False  # the average leaves out rankings with no positives
-
-
-class Curve(NamedTuple):
-    """On the device: the distinct scores from the highest down, and the weights at each."""
-
-    thresholds: Array
-    steps: Weights
 
 
 @dataclasses.dataclass(frozen=True)

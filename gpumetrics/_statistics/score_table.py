@@ -18,11 +18,12 @@ from gpumetrics._inputs.batch import InputOptions, Layout
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.threads import parallel_map
-from gpumetrics._kernels.ranking.areas import column_blocks, join_columns, pair_wins, rank_areas
+from gpumetrics._kernels.ranking.areas import column_blocks, pair_wins, rank_areas, side_by_side
+from gpumetrics._kernels.ranking.curves import Curve, trace_curve
 from gpumetrics._kernels.ranking.keys import bits_of
-from gpumetrics._kernels.ranking.steps import DROPPED, Areas, ratio, sort_into_steps
+from gpumetrics._kernels.ranking.steps import DROPPED, Areas, ratio
 from gpumetrics._kernels.scores.log_odds import Rivals, find_rivals, log_odds
-from gpumetrics._statistics.ranking import Curve, RankedAreas, WantedAreas, by_column
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
 
 R = TypeVar("R")
 
@@ -67,16 +68,10 @@ class ScoreTable(NamedTuple):
     def curve(self) -> Curve:
         if self.groups is not None:
             raise ValueError("A curve cannot be computed per group. Call it on each group's rows.")
-        xp, scores, sides = namespace(self.scores), self.scores[:, 0], self._sides(_ALL)[:, 0]
-        weights = self.weights
-        counts = sides >= 0 if weights is None else (sides >= 0) & (weights != 0)
-        if not xp.all(counts):
-            scores, sides = scores[counts], sides[counts]
-            weights = None if weights is None else weights[counts]
-        if not scores.shape[0]:
+        curve = trace_curve(self.pooled())
+        if not curve.thresholds.shape[0]:
             raise ValueError("No sample counts, so there is no curve: all are masked or ignored.")
-        steps = sort_into_steps(scores)
-        return Curve(xp.take(scores, steps.leaders), steps.weigh(sides, weights))
+        return curve
 
     def areas(self, wanted: WantedAreas, layout: Layout, options: InputOptions) -> RankedAreas:
         if self.scores.shape[1] == 1 or wanted.average == "micro":
@@ -87,7 +82,7 @@ class ScoreTable(NamedTuple):
         if wanted.multi_class == "ovo" and self.positive is None:
             return self._pair_areas(wanted.average)
         blocks = self.map_columns(lambda rankings: rank_areas(rankings, wanted.max_fpr))
-        areas = self._on_host(join_columns(blocks, self.n_groups))
+        areas = self._on_host(side_by_side(blocks))
         return by_column(areas, wanted, self.counted, layout, options)
 
     def pooled(self) -> Samples:
@@ -146,9 +141,9 @@ class ScoreTable(NamedTuple):
         scores = self._scores(columns, rivals)[:, None, :]
         return Samples(sides, scores, weights, None, groups, self.n_groups)
 
-    def _on_host(self, areas: Areas) -> Areas:
-        """From (G, rankings) on the device, in one copy."""
-        fields = to_numpy(namespace(areas.roc).stack(areas))
+    def _on_host(self, areas: Array) -> Areas:
+        """From (4, G, rankings) on the device."""
+        fields = to_numpy(areas)
         return Areas(*(fields[:, 0] if self.groups is None else fields))
 
     def _group_of_rows(self) -> Array:
@@ -167,7 +162,7 @@ class ScoreTable(NamedTuple):
         blocks = self._map_blocks(
             lambda block: rank_areas(across.part(_ALL, block), max_fpr), width, rows
         )
-        areas = Areas(*(field[0, :] for field in join_columns(blocks, 0)))
+        areas = Areas(*xp.unstack(side_by_side(blocks)[:, 0, :]))
         shares = xp.astype(areas.positives + areas.negatives > 0, xp.float64)
         shares = shares if self.weights is None else shares * self.weights
         # The kinds are rows with both sides, with no positives, and with no negatives.
@@ -176,7 +171,7 @@ class ScoreTable(NamedTuple):
         cells, shape = 3 * self._group_of_rows() + kinds, (max(self.n_groups, 1), 3)
         totals = scatter_add(cells, shares, 3 * shape[0])
         means = (ratio(scatter_add(cells, shares * field, 3 * shape[0]), totals) for field in areas)
-        summary = self._on_host(Areas(*(xp.reshape(mean, shape) for mean in means)))
+        summary = self._on_host(xp.stack([xp.reshape(mean, shape) for mean in means]))
         return with_shares(summary, to_numpy(totals).reshape(summary.roc.shape))
 
     def _no_areas(self) -> RankedAreas:

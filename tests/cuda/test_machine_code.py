@@ -58,7 +58,7 @@ BUDGETS = {
     "probabilities": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=1), Cost(14, 3, 16, 64)),
     "top k": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=2), Cost(25, 0, 16, 64)),
     "hinge loss": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=3), Cost(14, 0, 16, 64)),
-    "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(600, 157, 8, 80)),
+    "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(540, 128, 8, 80)),
     # Per feature of a point.
     "centroids": Budget("sum_shifted<4>", Loop(PACKET, 4), Cost(11, 4, 16, 64)),
     "radii": Budget("sum_radii<4>", Loop(PACKET, 4), Cost(20, 4, 16, 48)),
@@ -70,6 +70,21 @@ BUDGETS = {
     ),
     "distance tiles": Budget(
         "sum_distances<float, true, false>", Loop(r"LDS\.128", 16), Cost(2.2, 0, 0, 128)
+    ),
+    # Per score of a ranking. The first counts the loads of all four widths of label, and the next
+    # two the second form of each vote and shuffle, which only a diverged warp runs.
+    "kept binary scores": Budget(
+        "keep_scores<int>", Loop(r"STG\.E\.128", 4, r"LDG\.E\.64"), Cost(50, 0, 16, 48)
+    ),
+    "split keys": Budget("split_keys<int, int>", Loop(PACKET, 4), Cost(135, 0, 16, 80)),
+    "running weights": Budget("scan_spans", Loop(r"STG\.E\.64", 0.5), Cost(320, 22, 8, 48)),
+    "placed positives": Budget(
+        "place_positives<int>", Loop("MUFU.RCP64H", 0.5), Cost(215, 32, 4, 64)
+    ),
+    "terms of steps": Budget("add_step_terms", Loop("MUFU.RCP64H", 0.5), Cost(200, 34, 8, 64)),
+    # Per pair of labels.
+    "ranked rows": Budget(
+        "reduce_ranked_rows", Loop("ISETP.EQ.AND.EX", 0.5, "LDS"), Cost(30, 0, 0, 64)
     ),
 }
 

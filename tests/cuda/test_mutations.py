@@ -32,7 +32,7 @@ MUTATIONS = {
     ),
     "missing barrier": Mutation("confusion_matrix", "count_packed_labels", "__syncthreads();", ""),
     "read past the tail": Mutation(
-        "roc_auc_score", "split_keys", "if (start + i < size) tail", "tail"
+        "roc_auc_score", "split_keys", "start + i < size ? array", "true ? array"
     ),
     "plain add to the total": Mutation(
         "confusion_matrix",

@@ -165,3 +165,25 @@ def test_undefined_groups_are_nan(backend):
     stream = Stream(backend).update([0, 1, 0, 1], np.float32([1, 2, 3, 4]), groups=groups)
     assert_agrees(stream.score(undefined=AS_NAN), np.array([1, np.nan, np.nan, np.nan]))
     assert_agrees(stream.score(average_precision_score, AS_NAN), np.array([1, np.nan, np.nan, 1]))
+
+
+@pytest.mark.parametrize("classes", [1, 8, 5])
+@pytest.mark.parametrize(
+    ("dtype", "label_dtype"),
+    [("float32", "int64"), ("bfloat16", "float32"), ("float16", "uint8"), ("float64", "float16")],
+)
+@pytest.mark.parametrize(("bad", "message"), [(-np.inf, "NaN"), (-0.5, "not a probability")])
+def test_a_bad_score_is_found_at_any_place(backend, classes, dtype, label_dtype, bad, message):
+    """Aligned samples, and rows of 8 scores, take wide loads on CUDA."""
+    y, good = np.arange(11) % 2, np.resize([0, -0.0, 1, 0.5], (11, classes))
+    for offset, row in [(0, 2), (0, 7), (0, 10), (1, 4)]:
+        scores = good.copy()
+        scores[row, -1] = bad
+        arrays = backend.array(y, label_dtype), backend.array(scores.squeeze(), dtype)
+        stream = Stream(backend, predictions="probabilities")
+        with pytest.raises(ValueError, match=message):
+            stream.add(*(array[offset:] for array in arrays)).faults.check()
+        if backend.defers_faults:
+            labels = np.where(np.arange(11) == row, -1, y)
+            assert_agrees(stream.state.codes.joined()[:, 0], labels[offset:])
+            assert_agrees(stream.state.scores.joined(), scores[offset:])

@@ -8,6 +8,7 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics import average_precision_score, roc_auc_score, roc_curve
+from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._kernels.ranking.steps import Weights, step_areas
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
@@ -164,3 +165,56 @@ def test_a_class_of_negative_weight_has_no_roc_area(backend, weights):
 def test_a_det_curve_names_the_side_that_it_lacks(options, lacking):
     with pytest.raises(ValueError, match=f"there are no {lacking}"):
         gpumetrics.det_curve([0, 1], [0.1, 0.5], **options)
+
+
+def test_counts_below_a_threshold_keep_a_light_tail(backend):
+    y, scores, weights = [0, 1, 0, 1], [4, 3, 2, 1], [1, 1, 1e-30, 1e-20]
+    data = backend.array(y), backend.array(scores)
+    options = {"sample_weight": backend.array(weights)}
+    tns, _, fns, _, _ = gpumetrics.confusion_matrix_at_thresholds(*data, **options)
+    assert_agrees(
+        (tns, fns), (np.array([1e-30, 1e-30, 0, 0]), np.array([1, 1e-20, 1e-20, 0])), atol=0
+    )
+    assert_agrees(
+        gpumetrics.det_curve(*data, **options)[1], np.array([0, 1e-20, 1e-20, 1, 1]), atol=0
+    )
+
+
+def test_weighted_counts_move_only_with_their_own_side(backend):
+    rng = np.random.default_rng(0)
+    y, weights = (rng.random(3000) < 0.1).astype(int), np.exp(rng.normal(size=3000) * 8)
+    y[-700:] = 1
+    data = backend.array(y), backend.array(-np.arange(3000.0))
+    counts = gpumetrics.confusion_matrix_at_thresholds(*data, sample_weight=backend.array(weights))
+    tns, fps, fns, tps = map(to_numpy, counts[:4])
+    for rising, side in ((-tns, 0), (fps, 0), (-fns, 1), (tps, 1)):
+        assert (np.diff(rising) >= 0).all()
+        assert not np.diff(rising)[y[1:] != side].any()
+    assert tns[-1] == fns[-1] == 0
+
+
+def test_a_threshold_needs_a_sample_with_weight(backend):
+    y, scores, weights = [1, 1, 0, 1, 0], [5, 5, 4, 3, 3], [2.0, -2, 0, 0, 1]
+    y, scores, weights = map(backend.array, (y, scores, weights))
+    counts = gpumetrics.confusion_matrix_at_thresholds(y, scores, sample_weight=weights)
+    assert_agrees(counts[-1], np.array([5, 3]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_groups_of_very_unequal_sizes(backend, dtype, weighted):
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(np.arange(5), [4, 1500, 256, 6, 700]))
+    y = np.argsort(np.argsort(groups, stable=True)) % 2
+    scores = (rng.normal(size=len(y)) + y).round(0 if weighted else 2).astype(dtype)
+    weights = rng.random(len(y)) if weighted else np.ones(len(y))
+    found = gpumetrics.evaluate_groups(
+        ["roc_auc", "average_precision"],
+        *map(backend.array, (y, scores, groups)),
+        sample_weight=backend.array(weights) if weighted else None,
+    )
+    for group, values in found.items():
+        rows = groups == group
+        for name, value in values.items():
+            metric = getattr(sklearn.metrics, f"{name}_score")
+            assert_agrees(value, metric(y[rows], scores[rows], sample_weight=weights[rows]))

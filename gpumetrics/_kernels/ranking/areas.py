@@ -25,6 +25,7 @@ from gpumetrics._kernels.ranking.steps import (
 )
 
 NARROW_KEYS = 1 << 16
+SEGMENT_SPAN = 1 << 32  # a segment's 32-bit keys are centred on its multiple
 _SEARCHED = 1 << 12  # rows
 
 
@@ -59,12 +60,16 @@ def column_blocks(rows: int, width: int, elements: int) -> list[slice]:
     return [slice(start, min(start + step, width)) for start in range(0, width, step)]
 
 
-def join_columns(blocks: Iterable[Areas], n_groups: int) -> Areas:
-    """(G, S) areas from those of blocks of columns, each flat or (G, its width)."""
+def join_columns(blocks: Iterable[Areas], n_groups: int) -> Array:
+    """The result of `rank_areas`, from the flat Areas of blocks of columns."""
     parts = list(blocks)
     xp, shape = namespace(parts[0].roc), (len(Areas._fields), max(n_groups, 1), -1)
-    joined = xp.concat([xp.reshape(xp.stack(part), shape) for part in parts], axis=2)
-    return Areas(*(joined[field, ...] for field in range(shape[0])))
+    return side_by_side([xp.reshape(xp.stack(part), shape) for part in parts])
+
+
+def side_by_side(blocks: list[Array]) -> Array:
+    """One result of `rank_areas` from those of blocks of columns."""
+    return blocks[0] if len(blocks) == 1 else namespace(blocks[0]).concat(blocks, axis=2)
 
 
 def areas_of_counts(positives: Array, negatives: Array, pairs: Array, precisions: Array) -> Areas:
@@ -81,8 +86,8 @@ def is_countable(rankings: Samples) -> bool:
 
 
 @primitive(cpu="areas_cpu", cuda="areas_cuda")
-def rank_areas(rankings: Samples, max_fpr: float | None) -> Areas:
-    """(G, S) float64 areas on the device; G is 1 without groups. May wait for the device."""
+def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
+    """The fields of Areas as (4, G, S) float64; G is 1 without groups. May wait for the device."""
     if is_countable(rankings):
         return join_columns([step_areas(count_narrow_scores(rankings), max_fpr)], 1)
     rows, width = rankings.true.shape
@@ -94,14 +99,14 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Areas:
     return join_columns((_sorted_areas(part, max_fpr) for part in parts), rankings.n_groups)
 
 
-def _searched_areas(scores: HostArray, sides: HostArray) -> Areas:
+def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
     """Places each positive among the negatives, in far fewer NumPy calls than steps take."""
     positives, negatives = np.sort(scores[sides == 1]), np.sort(scores[sides == 0])
     below, up_to = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
     true = len(positives) - positives.searchsorted(positives)
     precisions = (true / (true + (len(negatives) - below))).sum()
     sums = len(positives), len(negatives), (below + up_to).sum() / 2, precisions
-    return areas_of_counts(*np.array(sums).reshape(-1, 1, 1))
+    return np.array(areas_of_counts(*np.array(sums).reshape(-1, 1, 1)))
 
 
 def _sorted_areas(part: Segments, max_fpr: float | None) -> Areas:
@@ -114,7 +119,7 @@ def _sorted_areas(part: Segments, max_fpr: float | None) -> Areas:
     return segment_areas(weights, segments, part.n_segments, max_fpr, weighted=weighted)
 
 
-@primitive(cpu="areas_cpu", cuda="areas_cuda")
+@primitive(cpu="areas_cpu")
 def count_narrow_scores(ranking: Samples) -> Weights:
     """One ranking of scores of at most 16 bits, as a step for each of their NARROW_KEYS keys."""
     xp = namespace(ranking.true)

@@ -10,6 +10,7 @@ from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.ranking.areas import (
     NARROW_KEYS,
+    SEGMENT_SPAN,
     Segments,
     areas_of_counts,
     as_segments,
@@ -25,7 +26,6 @@ from gpumetrics._kernels.ranking.walk_cpu import walked_areas
 
 _PER_THREAD = 1 << 18
 _SORTED_ALONE = 1 << 13  # shorter columns share one sort
-_SEGMENT_SPAN = 1 << 32  # a segment's 32-bit keys are centred on its multiple
 
 
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
@@ -87,7 +87,7 @@ def _sums_of_one(positives: HostArray, negatives: HostArray, max_fpr: float) -> 
 def _sums_by_segment(
     positives: HostArray, negatives: HostArray, n_segments: int, max_fpr: float
 ) -> HostArray:
-    first_keys = np.arange(n_segments + 1) * _SEGMENT_SPAN - _SEGMENT_SPAN // 2
+    first_keys = np.arange(n_segments + 1) * SEGMENT_SPAN - SEGMENT_SPAN // 2
     starts = np.stack([side.searchsorted(first_keys) for side in (positives, negatives)])
     sums = np.zeros((4, n_segments))
     sums[:2] = np.diff(starts)
@@ -141,7 +141,7 @@ def _split_keys(
     for i in range(len(bits)):
         is_positive, is_negative = sides[i] == 1, sides[i] == 0
         slot = spare + is_positive * (positive - spare) + is_negative * (negative - spare)
-        offset = 0 if segments is None else segments[i] * _SEGMENT_SPAN
+        offset = 0 if segments is None else segments[i] * SEGMENT_SPAN
         keys[np.uint64(slot)] = offset + key_of(bits[i], magnitude)
         positive += is_positive
         negative += is_negative

@@ -1,6 +1,7 @@
-"""Rank areas from sorted integer keys. With weights, the portable kernel sorts packed keys."""
+"""Rank areas from sorted integer keys, summed in a fixed order."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
 
 import cupy
 
@@ -10,53 +11,95 @@ from gpumetrics._kernels.core.launcher import BLOCK, WARP, Kernel, blocks_for
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.areas import (
     NARROW_KEYS,
+    SEGMENT_SPAN,
     Segments,
-    areas_of_counts,
     as_segments,
     is_countable,
-    join_columns,
+    side_by_side,
 )
 from gpumetrics._kernels.ranking.keys import bit_width, key_source
-from gpumetrics._kernels.ranking.steps import Areas, Weights
+from gpumetrics._kernels.ranking.scans_cuda import accumulate, span_for
+from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
+from gpumetrics._kernels.ranking.steps import Areas
 
 _SPLIT_KEYS = Kernel(
-    "ranking/areas.cu", "split_keys", [("int32", "int32"), ("int32", "int64"), ("int64", "int64")]
+    "ranking/split_keys.cu",
+    "split_keys",
+    [("int32", "int32"), ("int32", "int64"), ("int64", "int64")],
 )
+_COUNT_KEYS = Kernel("ranking/split_keys.cu", "count_keys")
+_FIND_SEGMENTS = Kernel("ranking/areas.cu", "find_segments")
 _PLACE_POSITIVES = Kernel("ranking/areas.cu", "place_positives", [("int32",), ("int64",)])
-_COUNT_KEYS = Kernel("ranking/areas.cu", "count_keys")
+_ADD_STEP_TERMS = Kernel("ranking/areas.cu", "add_step_terms")
+_FINISH_AREAS = Kernel("ranking/areas.cu", "finish_areas")
 
 _BYTES_PER_LANE = 64
-_POSITIVES_PER_WARP = 1024
 _WORTH_A_SORT = 1 << 20  # a column this long fills the device alone
 
 
-def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
-    if is_countable(rankings) or rankings.weights is not None:
-        return NotImplemented
-    rows, width = rankings.true.shape
-    if rankings.n_groups <= 1 and (width == 1 or rows >= _WORTH_A_SORT):
-        parts = [rankings.part(slice(None), slice(c, c + 1)) for c in range(width)]
-    elif bit_width(rankings.pred) <= 32:
-        parts = [rankings]
-    else:  # no room beside the key for its segment
-        return NotImplemented
-    areas = (_split_areas(as_segments(part), max_fpr or 1.0) for part in parts)
-    return join_columns(areas, rankings.n_groups)
+def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
+    (rows, width), n_groups = rankings.true.shape, max(rankings.n_groups, 1)
+    if n_groups == 1 and width > 1 and rows >= _WORTH_A_SORT:
+        columns = (rankings.part(slice(None), slice(c, c + 1)) for c in range(width))
+        return side_by_side([rank_areas(column, max_fpr) for column in columns])
+    n_segments = n_groups * width
+    # A 64-bit key has no room beside it for its segment.
+    if rankings.weights is not None or (n_segments > 1 and bit_width(rankings.pred) > 32):
+        _, keys, segments, amounts = sort_samples(rankings)
+        areas = areas_of_sorted(keys, segments, amounts, n_segments, max_fpr)
+    elif is_countable(rankings):
+        table = cupy.zeros((2, 1 + NARROW_KEYS), cupy.float64)
+        _COUNT_KEYS(blocks_for(rows), rankings, table)
+        areas = areas_of_sorted(None, None, table, 1, max_fpr)
+    else:
+        areas = _split_areas(as_segments(rankings), max_fpr)
+    return areas.reshape(-1, n_groups, width)
 
 
-def _split_areas(part: Segments, max_fpr: float) -> Areas:
+def areas_of_sorted(
+    keys: Array, segments: Array, amounts: Array, n_segments: int, max_fpr: float | None
+) -> Array:
+    """(4, n_segments), from the fields of SortedSamples. It overwrites `amounts`."""
+    accumulate(amounts, segments)
+    return _sum_pieces(
+        lambda grid, *pieces: _ADD_STEP_TERMS(grid, keys, amounts, max_fpr or 1.0, *pieces),
+        _bounds(segments, 1, n_segments),
+        n_segments,
+        amounts.shape[1] - 1,
+    )
+
+
+def _split_areas(part: Segments, max_fpr: float | None) -> Array:
     positives, negatives = _keys_by_side(part)
     positives.sort()
     negatives.sort()
-    slices = 1 + len(positives) // (part.n_segments * _POSITIVES_PER_WARP)
-    sums = cupy.empty((4, part.n_segments, slices), cupy.float64)
-    _PLACE_POSITIVES(
-        blocks_for(part.n_segments * slices * WARP),
-        *(positives, len(positives), negatives, len(negatives)),
-        *(part.n_segments, slices, max_fpr, sums),
-        variant=(positives.dtype.name,),
+    bounds = functools.partial(_bounds, spacing=SEGMENT_SPAN, n_segments=part.n_segments)
+    sides = positives, negatives, bounds(negatives), len(negatives), max_fpr or 1.0
+    variant = (positives.dtype.name,)
+    return _sum_pieces(
+        lambda grid, *pieces: _PLACE_POSITIVES(grid, *sides, *pieces, variant=variant),
+        bounds(positives),
+        part.n_segments,
+        len(positives),
     )
-    return areas_of_counts(*sums.sum(axis=-1))
+
+
+def _bounds(values: Array, spacing: int, n_segments: int) -> Array:
+    if n_segments == 1:
+        return None
+    bounds = cupy.empty(n_segments + 1, cupy.int64)
+    _FIND_SEGMENTS(blocks_for(len(bounds)), values, len(values), spacing, n_segments, bounds)
+    return bounds
+
+
+def _sum_pieces(add_terms: Callable[..., None], bounds: Array, n_segments: int, size: int) -> Array:
+    length = span_for(size)
+    partials = cupy.empty((n_segments + size // length, 2), cupy.float64)
+    areas = cupy.empty((len(Areas._fields), n_segments), cupy.float64)
+    pieces = bounds, n_segments, size, length, partials, areas
+    add_terms(blocks_for(len(partials) * WARP), *pieces)
+    _FINISH_AREAS(blocks_for(n_segments * WARP), *pieces)
+    return areas
 
 
 def _keys_by_side(part: Segments) -> tuple[Array, Array]:
@@ -68,17 +111,10 @@ def _keys_by_side(part: Segments) -> tuple[Array, Array]:
         blocks_for(bits.nbytes, per_block=BLOCK * _BYTES_PER_LANE),
         bits if is_packed(bits) else bits.copy(),
         magnitude,
-        cupy.ascontiguousarray(part.sides),
+        part.sides if is_packed(part.sides) else part.sides.copy(),
         None if part.segments is None else cupy.ascontiguousarray(part.segments),
         *(size, keys, counts),
         variant=(bits.dtype.name, keys.dtype.name),
     )
     positives, negatives = counts.tolist()  # waits: the sorts need their lengths
     return keys[:positives], keys[size - negatives :]
-
-
-def count_narrow_scores(ranking: Samples) -> Weights:
-    bits, magnitude = key_source(ranking.pred, at_least=16)
-    table = cupy.zeros((2, NARROW_KEYS), cupy.float64)
-    _COUNT_KEYS(blocks_for(len(bits)), ranking._replace(pred=bits), magnitude, table)
-    return Weights(table[1], table[0])

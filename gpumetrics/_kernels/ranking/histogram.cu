@@ -1,4 +1,5 @@
 #include "ranking/score_rows.cuh"
+#include "scores/log_odds.cuh"
 
 constexpr int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
 
@@ -28,47 +29,6 @@ struct Binning {
   }
 };
 
-// As Rivals in log_odds.py.
-struct Rivals {
-  double top, second, unit;
-  int64 rest;
-
-  __device__ int64 share(double logit) const { return (int64)(exp(logit - second) * unit); }
-
-  __device__ double log_odds(double logit) const {
-    if (logit == top) return (top - second) - log((double)rest / unit);
-    return (logit - top) - log1p(exp(second - top) * ((double)(rest - share(logit)) / unit));
-  }
-};
-
-// Whole warps must call. A dropped sample may hold anything, and reads nothing.
-__device__ inline Rivals find_rivals(const Samples& samples, Entry e, Team team, bool is_kept,
-                                     double unit) {
-  const int64 classes = is_kept ? samples.classes : 0;
-  const auto greater = [](double a, double b) { return fmax(a, b); };
-  const auto plus = [](int64 a, int64 b) { return a + b; };
-  const double lowest = -cuda::std::numeric_limits<double>::infinity();
-
-  double own_top = lowest, own_second = lowest;
-  for (int64 c = team.lane(); c < classes; c += team.size) {
-    const double logit = samples.pred.number(e.n, c, e.s);
-    own_second = fmax(own_second, fmin(own_top, logit));
-    own_top = fmax(own_top, logit);
-  }
-  const double top = team.reduce(own_top, greater);
-  const int64 lanes_at_top = team.reduce((int64)(own_top == top), plus);
-  const double second = team.reduce(own_top == top ? own_second : own_top, greater);
-  Rivals rivals{top, lanes_at_top > 1 ? top : second, unit, 0};
-
-  int64 rest = 0;
-  for (int64 c = team.lane(); c < classes; c += team.size) {
-    const double logit = samples.pred.number(e.n, c, e.s);
-    rest += logit == top ? (int64)unit : rivals.share(logit);
-  }
-  rivals.rest = team.reduce(rest, plus) - (int64)unit;  // all but one top logit
-  return rivals;
-}
-
 // `table` is (columns, 2, bins). `unit` is 0 unless the scores are several logits.
 __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes,
                                  bool probabilities, bool negative_weights, Faults faults,
@@ -82,14 +42,23 @@ __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes
   int64 own_rounded = 0;
   team.for_each(samples.size(), [&](int64 index, bool is_real) {
     const Entry e = samples.entry(index);
+    const auto score_of = [&](int64 c) { return samples.pred.number(e.n, c, e.s); };
+    Flaws flaws;
+#pragma unroll 1
+    for (int64 c = team.lane(); c < samples.classes; c += team.size) {
+      const double score = score_of(c);
+      flaws.not_finite |= !isfinite(score);
+      flaws.not_probability |= probabilities && (score < 0 || score > 1);
+    }
     double weight;
-    const int64 label = checked_label(samples, e, team, rules, faults, weight);
-    const bool is_kept = is_real && label != DROPPED;
-    const Rivals rivals = unit ? find_rivals(samples, e, team, is_kept, unit) : Rivals{};
-    for (int64 c = team.lane(); is_kept && c < samples.classes; c += team.size) {
-      const double score = samples.pred.number(e.n, c, e.s);
+    const int64 label = checked_label(samples, e, flaws, team, rules, faults, weight);
+    const int64 classes = is_real && label != DROPPED ? samples.classes : 0;
+    const Rivals rivals = unit ? find_rivals(classes, team, unit, score_of) : Rivals{};
+    for (int64 c = team.lane(); c < classes; c += team.size) {
+      const double score = score_of(c);
       bool is_rounded;
-      const int64 bin = binning.find(unit ? rivals.log_odds(score) : score, exact_below, is_rounded);
+      const int64 bin =
+          binning.find(unit ? rivals.log_odds(score) : score, exact_below, is_rounded);
       const int64 column = has_classes || columns == 1 ? c : e.s;
       const int64 side = has_classes ? label == c : label;
       atomic_add(table + (2 * column + side) * bins + bin, weight);

@@ -1,43 +1,157 @@
+// Scores are checked and copied as integers of their size, `Bits`, with no float arithmetic.
+#include "ranking/bits.cuh"
 #include "ranking/score_rows.cuh"
 
-// Values are moved as integers of their size: every thread takes the same branch.
-__device__ inline int64 load_bits(const View& view, int bytes, Entry e, int64 c) {
-  switch (bytes) {
-    case 1: return view.at<signed char>(e.n, c, e.s);
-    case 2: return view.at<short>(e.n, c, e.s);
-    case 4: return view.at<int>(e.n, c, e.s);
-    default: return view.at<int64>(e.n, c, e.s);
+constexpr int QUAD = 4;
+
+template <typename T>
+struct alignas(sizeof(T) < 4 ? QUAD * sizeof(T) : 16) Quad {
+  T item[QUAD];
+};
+
+__device__ inline bool is_aligned(const void* address) { return (uint64)address % 16 == 0; }
+
+// The bits of a dtype's 1, and of its infinity, which is 0 if it has none.
+struct Format {
+  int64 one, infinity;
+
+  __device__ static Format of(const View& view) {
+    switch (view.dtype) {
+      case DTYPE_FLOAT16: return {0x3c00, 0x7c00};
+      case DTYPE_BFLOAT16: return {0x3f80, 0x7f80};
+      case DTYPE_FLOAT32: return {0x3f800000, 0x7f800000};
+      case DTYPE_FLOAT64: return {0x3ffLL << 52, 0x7ffLL << 52};
+      default: return {1, 0};
+    }
   }
+
+  template <typename Bits>
+  __device__ void inspect(Bits bits, Flaws& flaws) const {
+    const Bits value = infinity ? bits & cuda::std::numeric_limits<Bits>::max() : bits;
+    flaws.not_finite |= infinity && value >= (Bits)infinity;
+    flaws.not_probability |= value != 0 && (bits < 0 || bits > (Bits)one);
+  }
+};
+
+// Where the samples go. `scores` and `weights` may be null.
+template <typename Bits>
+struct Kept {
+  Bits* scores;
+  unsigned char* labels;
+  int label_bytes;
+  double* weights;
+};
+
+// Whole warps must call, unless the team is one lane.
+template <typename Bits>
+__device__ inline void keep_sample(const Samples& samples, int64 index, bool is_real, Team team,
+                                   bool is_packed, ScoreRules rules, const Faults& faults,
+                                   Format format, const Kept<Bits>& kept) {
+  const Entry e = samples.entry(index);
+  const View& pred = samples.pred;
+  const Bits* row =
+      static_cast<const Bits*>(pred.data) + e.n * pred.stride[0] + e.s * pred.stride[2];
+  Bits* copy = kept.scores && is_real ? kept.scores + index * samples.classes : nullptr;
+  Flaws flaws;
+  if (is_packed) {
+    for (int64 p = team.lane(); p < samples.classes / Packet<Bits>::SIZE; p += team.size) {
+      const Packet<Bits> packet = reinterpret_cast<const Packet<Bits>*>(row)[p];
+#pragma unroll
+      for (const Bits bits : packet.item) format.inspect(bits, flaws);
+      if (copy) reinterpret_cast<Packet<Bits>*>(copy)[p] = packet;
+    }
+  } else {
+    for (int64 c = team.lane(); c < samples.classes; c += team.size) {
+      const Bits bits = row[c * pred.stride[1]];
+      format.inspect(bits, flaws);
+      if (copy) copy[c] = bits;
+    }
+  }
+  double weight;
+  const int64 label = checked_label(samples, e, flaws, team, rules, faults, weight);
+  if (!is_real || team.lane() != 0) return;
+  store_bits(kept.labels, kept.label_bytes, index, label);
+  if (kept.weights) kept.weights[index] = weight;
 }
 
-__device__ inline void store_bits(void* array, int bytes, int64 index, int64 value) {
-  switch (bytes) {
-    case 1: static_cast<signed char*>(array)[index] = (signed char)value; break;
-    case 2: static_cast<short*>(array)[index] = (short)value; break;
-    case 4: static_cast<int*>(array)[index] = (int)value; break;
-    default: static_cast<int64*>(array)[index] = value;
-  }
+// Whether the array, whose entries lie along `axis`, is aligned and in the order of the samples.
+__device__ inline bool is_flat(const Samples& samples, const View& view, int axis) {
+  return is_aligned(view.data) && view.stride[0] == samples.entries &&
+         (samples.entries == 1 || view.stride[axis] == 1);
 }
 
-// `scores` and `weights` may be null.
+template <typename Label>
+__device__ inline bool read_sides(const View& truth, int64 quad, Label one,
+                                  Quad<signed char>& sides) {
+  const Quad<Label> labels = static_cast<const Quad<Label>*>(truth.data)[quad];
+  bool is_binary = true;
+#pragma unroll
+  for (int i = 0; i < QUAD; ++i) {
+    sides.item[i] = labels.item[i] == one;
+    is_binary &= labels.item[i] == one || labels.item[i] == 0;
+  }
+  return is_binary;
+}
+
+// Keeps four samples of one score each. False if they must be kept again, one by one, because one
+// is bad or has a label other than 0 or 1.
+template <typename Bits>
+__device__ inline bool keep_quad(const Samples& samples, int64 quad, ScoreRules rules,
+                                 Format format, int truth_bytes, int64 one,
+                                 const Kept<Bits>& kept) {
+  const Quad<Bits> scores = static_cast<const Quad<Bits>*>(samples.pred.data)[quad];
+  Quad<signed char> sides;
+  bool is_plain = truth_bytes == 8   ? read_sides<int64>(samples.truth, quad, one, sides)
+                  : truth_bytes == 4 ? read_sides<int>(samples.truth, quad, one, sides)
+                  : truth_bytes == 2 ? read_sides<short>(samples.truth, quad, one, sides)
+                                     : read_sides<signed char>(samples.truth, quad, one, sides);
+  Flaws flaws;
+#pragma unroll
+  for (const Bits bits : scores.item) format.inspect(bits, flaws);
+  is_plain &= !flaws.not_finite && !(rules.probabilities && flaws.not_probability);
+  reinterpret_cast<Quad<signed char>*>(kept.labels)[quad] = sides;
+  if (kept.scores) reinterpret_cast<Quad<Bits>*>(kept.scores)[quad] = scores;
+  return is_plain;
+}
+
+__device__ inline int bytes_of(int64 dtype) {
+  constexpr int64 BY_DTYPE = 0x8422'8421'8421'1;  // a digit each, from the right
+  return BY_DTYPE >> 4 * dtype & 0xf;
+}
+
+// The layout is judged here and not by the launcher, so that one launch serves any pointers.
+template <typename Bits>
 __global__ void keep_scores(Samples samples, int team_size, int64 n_classes, bool probabilities,
-                            bool negative_weights, Faults faults, unsigned char* scores,
-                            int score_bytes, unsigned char* labels, int label_bytes,
-                            double* weights) {
+                            bool negative_weights, Faults faults, Bits* scores,
+                            unsigned char* labels, int label_bytes, double* weights) {
   const Team team{team_size};
   const ScoreRules rules{n_classes, probabilities, negative_weights};
+  const Format format = Format::of(samples.pred);
+  const Kept<Bits> kept{scores, labels, label_bytes, weights};
+  const View& pred = samples.pred;
+  const bool has_sides = samples.classes == 1 && n_classes >= 2 && label_bytes == 1 &&
+                         !(samples.has_ignore_index && (uint64)samples.ignore_index < 2);
+  if (has_sides && !weights && !samples.mask.given() && is_flat(samples, samples.truth, 1) &&
+      is_flat(samples, pred, 2) && is_aligned(scores) && is_aligned(labels)) {
+    const int truth_bytes = bytes_of(samples.truth.dtype);
+    const int64 one = Format::of(samples.truth).one, size = samples.size();
+    for (int64 quad = first_index(); quad * QUAD < size; quad += grid_stride()) {
+      // Runs of plain quads get a short loop of their own.
+      while (quad < size / QUAD &&
+             keep_quad(samples, quad, rules, format, truth_bytes, one, kept)) {
+        quad += grid_stride();
+      }
+#pragma unroll 1
+      for (int64 index = quad * QUAD; index < min(size, (quad + 1) * QUAD); ++index) {
+        keep_sample(samples, index, true, Team{1}, false, rules, faults, format, kept);
+      }
+    }
+    return;
+  }
+  const int64 steps = samples.classes | pred.stride[0] | (samples.entries > 1 ? pred.stride[2] : 0);
+  const bool is_packed = pred.stride[1] == 1 && steps % Packet<Bits>::SIZE == 0 &&
+                         is_aligned(pred.data) && is_aligned(scores);
   team.for_each(samples.size(), [&](int64 index, bool is_real) {
-    const Entry e = samples.entry(index);
-    double weight;
-    const int64 label = checked_label(samples, e, team, rules, faults, weight);
-    if (!is_real) return;
-    if (team.lane() == 0) {
-      store_bits(labels, label_bytes, index, label);
-      if (weights) weights[index] = weight;
-    }
-    for (int64 c = team.lane(); scores && c < samples.classes; c += team.size) {
-      const int64 bits = load_bits(samples.pred, score_bytes, e, c);
-      store_bits(scores, score_bytes, index * samples.classes + c, bits);
-    }
+    keep_sample(samples, index, is_real, team, is_packed, rules, faults, format, kept);
   });
 }

@@ -6,8 +6,11 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, label_dtype, score_rows
+from gpumetrics._kernels.ranking.keys import bit_width
 
-_KEEP_SCORES = Kernel("ranking/kept_scores.cu", "keep_scores")
+_KEEP_SCORES = Kernel(
+    "ranking/kept_scores.cu", "keep_scores", [("int8",), ("int16",), ("int32",), ("int64",)]
+)
 
 
 def team_size(samples: Samples) -> int:
@@ -21,16 +24,17 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
     scores = cupy.empty((size, samples.pred.shape[1]), samples.pred.dtype) if copy else None
     labels = cupy.empty(size, label_dtype(rules.n_classes))
     weights = None if samples.weights is None else cupy.empty(size, cupy.float64)
+    bits = f"int{bit_width(samples.pred)}"
     _KEEP_SCORES(
         blocks_for(size * team),
         samples,
         team,
         *rules,
         faults,
-        None if scores is None else scores.view(cupy.uint8),
-        samples.pred.itemsize,
+        None if scores is None else scores.view(bits),
         labels.view(cupy.uint8),
         labels.itemsize,
         weights,
+        variant=(bits,),
     )
     return Kept(score_rows(samples) if scores is None else scores, labels, weights)

@@ -9,6 +9,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
+from gpumetrics._kernels.core.dispatch import primitive
 
 _DIGIT_BITS = 32
 
@@ -52,6 +53,7 @@ def key_source(scores: Array, *, at_least: int = 32) -> tuple[Array, int]:
     return xp.astype(bits, getattr(xp, f"int{max(width, at_least)}"), copy=False), mask
 
 
+@primitive(cuda="keys_cuda")
 def as_float64(scores: Array) -> Array:
     """Exact also for subnormal float32 values, which a cast on an accelerator may flush to zero."""
     xp = namespace(scores)

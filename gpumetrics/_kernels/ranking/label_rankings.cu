@@ -2,12 +2,15 @@
 // labels that have a gain by comparing them with all others, which for short rows beats a sort.
 #include "core/common.cuh"
 #include "core/grid_sum.cuh"
+#include "ranking/keys.cuh"
 
 enum Measure { COVERAGE, PRECISION, LOSS, DCG, NDCG };
 
-// A label that is not kept has no gain and the score -infinity.
+// Compared as integers, since float64 is slow on most GPUs. A label that is not kept has no gain
+// and the last key.
 struct Label {
-  double gain, score;
+  int64 gain;  // its bits, which are in order where the order matters: for gains from 0 up
+  int64 key;   // rises as the score falls
 };
 
 struct Row {
@@ -25,10 +28,10 @@ struct Standing {
     const Label own = row.labels[column];
     for (int other = 0; other < row.width; ++other) {
       const Label label = row.labels[other];
-      above += label.score > own.score;
-      at_least += label.score >= own.score;
-      relevant_at_least += label.score >= own.score && label.gain != 0;
-      tied_later += label.score == own.score && other > column;
+      above += label.key < own.key;
+      at_least += label.key <= own.key;
+      relevant_at_least += label.key <= own.key && label.gain != 0;
+      tied_later += label.key == own.key && other > column;
       ideal_place += label.gain > own.gain || (label.gain == own.gain && other > column);
     }
   }
@@ -57,11 +60,13 @@ __device__ inline bool load_row(const Samples& samples, int64 n, int measure, co
   for (int first = 0; first < row.width; first += WARP) {
     const Entry e{n, first + (int)threadIdx.x % WARP};
     const bool is_kept = e.s < row.width && samples.kept(e);
-    Label label{0, -cuda::std::numeric_limits<double>::infinity()};
+    Label label{0, ALL_BUT_SIGN<int64>};
     if (is_kept) {
-      label.score = samples.pred.number(n, 0, e.s);
-      is_valid &= read_gain(samples, e, measure, faults, label.gain) &&
-                  faults.require(isfinite(label.score), PRED_NOT_FINITE);
+      const double score = samples.pred.number(n, 0, e.s);
+      double gain;
+      is_valid &= read_gain(samples, e, measure, faults, gain) &&
+                  faults.require(isfinite(score), PRED_NOT_FINITE);
+      label = {gain == 0 ? 0 : __double_as_longlong(gain), key_of_double(score)};
     }
     if (e.s < row.width) row.labels[e.s] = label;
     row.kept += __popc(__ballot_sync(ALL_LANES, is_kept));
@@ -76,7 +81,7 @@ __device__ inline double row_term(const Row& row, int measure, const double* dis
                                   bool average_ties) {
   double sum = 0, ideal = 0;
   for (int column = threadIdx.x % WARP; column < row.width; column += WARP) {
-    const double gain = row.labels[column].gain;
+    const double gain = __longlong_as_double(row.labels[column].gain);
     if (gain == 0) continue;
     const Standing own(row, column);
     if (measure == COVERAGE) {

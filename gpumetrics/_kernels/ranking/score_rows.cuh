@@ -37,18 +37,18 @@ struct ScoreRules {
   bool probabilities, negative_weights;
 };
 
+// What one lane found among a sample's scores.
+struct Flaws {
+  bool not_finite = false, not_probability = false;
+};
+
 // The sample's label, or DROPPED. The weight is always finite. Whole warps must call.
-__device__ inline int64 checked_label(const Samples& samples, Entry e, Team team, ScoreRules rules,
-                                      const Faults& faults, double& weight) {
+__device__ inline int64 checked_label(const Samples& samples, Entry e, Flaws flaws, Team team,
+                                      ScoreRules rules, const Faults& faults, double& weight) {
   int64 label = DROPPED;
-  const bool is_labelled =
-      samples.kept(e) && samples.read_true_label(e, rules.n_classes, faults, label);
-  int is_good = is_labelled;
-  for (int64 c = team.lane(); is_labelled && c < samples.classes; c += team.size) {
-    const double score = samples.pred.number(e.n, c, e.s);
-    is_good &= faults.require(isfinite(score), PRED_NOT_FINITE) &&
-               faults.require(!rules.probabilities || (score >= 0 && score <= 1), PRED_NOT_ALLOWED);
-  }
+  int is_good = samples.kept(e) && samples.read_true_label(e, rules.n_classes, faults, label) &&
+                faults.require(!flaws.not_finite, PRED_NOT_FINITE) &&
+                faults.require(!(rules.probabilities && flaws.not_probability), PRED_NOT_ALLOWED);
   is_good = team.reduce(is_good, [](int a, int b) { return a & b; });
 
   weight = samples.weights.given() ? samples.weights.number(e.n, e.s) : 1.0;

@@ -102,7 +102,7 @@ def _walk(
 
 @kernel
 def _close_step(t: Any, max_fpr: float) -> None:
-    """Adds the terms of `rank_steps._terms` to one tally."""
+    """Adds the terms of `steps._terms` to one tally."""
     gain, width = t.tp - t.tp_above, t.fp - t.fp_above
     rise, room = gain, max(max_fpr * t.negatives - t.fp_above, 0.0)
     if max_fpr < 1 and width > room:

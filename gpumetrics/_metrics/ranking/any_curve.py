@@ -11,6 +11,7 @@ from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_argument
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._kernels.ranking.steps import sort_into_steps
 from gpumetrics._metrics.ranking.curves import NAMES
 from gpumetrics._metrics.registry import metric
@@ -53,8 +54,8 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
             raise ValueError(f"x has {x.shape[0]} points, but an area needs at least 2.")
         x = as_float64(x)
         widths = x[1:] - x[:-1]
-        falls = bool(xp.any(widths < 0))
-        if falls and not xp.all(widths <= 0):
+        falls = bool(nonzero_range(widths < 0))
+        if falls and nonzero_range(~(widths <= 0)):
             raise ValueError("x both rises and falls. Sort the points by x.")
         area = float(xp.sum(widths * (y[1:] + y[:-1]))) / 2
     return -area if falls else area

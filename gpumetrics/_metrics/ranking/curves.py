@@ -7,16 +7,18 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace, to_numpy
 from gpumetrics._errors import warn, warn_undefined
 from gpumetrics._inputs.options import check_flag, invalid_option
+from gpumetrics._kernels.ranking.curves import Curve, corners
 from gpumetrics._kernels.ranking.keys import as_float64
-from gpumetrics._kernels.ranking.steps import differs_from_previous, ratio
+from gpumetrics._kernels.ranking.scans import nonzero_indices, nonzero_range, running_sums
+from gpumetrics._kernels.ranking.steps import Weights, ratio
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.kept_scores import KeptScores
-from gpumetrics._statistics.ranking import Curve, WantedCurve
+from gpumetrics._statistics.ranking import WantedCurve
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,8 +42,10 @@ def _once_positional(function: Callable[P, R]) -> Callable[P, R]:
 
 def _counts_at_thresholds(pos_label: Any) -> Metric:
     def formula(curve: Curve) -> tuple[Array, ...]:
-        tps, fps = _reached(curve)
-        return fps[-1] - fps, fps, tps[-1] - tps, tps, curve.thresholds
+        (tps, fps), (fns, tns) = running_sums(*curve.steps), _below(curve)
+        # Copies, because not every library takes an array that runs backwards in memory.
+        tns, fns = (namespace(side).asarray(side[1:], copy=True) for side in (tns, fns))
+        return tns, fps[1:], fns, tps[1:], curve.thresholds
 
     return _of_curve(formula, WantedCurve(pos_label))
 
@@ -91,13 +95,12 @@ def _roc(pos_label: Any, drop_intermediate: bool) -> Metric:
     check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
-        tps, fps = _reached(curve)
-        points = fps, tps, curve.thresholds
+        tps, fps = running_sums(*curve.steps)
+        (positives, negatives), thresholds = _on_host(tps[-1], fps[-1]), _from_infinity(curve)
         if drop_intermediate:
-            turns_here, turned = map(differs_from_previous, curve.steps)
-            points = _ends_and((turns_here | turned)[1:], *points)
-        fps, tps, thresholds = _from_origin(*points)
-        return _rate(fps, "negative", "false"), _rate(tps, "positive", "true"), thresholds
+            fps, tps, thresholds = _marked(corners(*curve.steps), fps, tps, thresholds)
+        fpr = _rate(fps, negatives, "negative", "false")
+        return fpr, _rate(tps, positives, "positive", "true"), thresholds
 
     return _of_curve(formula, WantedCurve(pos_label))
 
@@ -154,14 +157,13 @@ def _precision_recall(pos_label: Any, drop_intermediate: bool) -> Metric:
     check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
-        xp, (tps, fps), thresholds = namespace(curve.thresholds), _reached(curve), curve.thresholds
+        xp, thresholds = namespace(curve.thresholds), curve.thresholds
+        tps, fps = (side[1:] for side in running_sums(*curve.steps))
         if drop_intermediate:
             fps, tps, thresholds = _beside_positives(curve.steps.positive, fps, tps, thresholds)
-        if float(tps[-1]) == 0:
+        if (positives := float(tps[-1])) == 0:
             warn("y_true has no positives, so recall is set to 1 at every threshold.")
-            recall = xp.ones_like(tps)
-        else:
-            recall = tps / tps[-1]
+        recall = tps / positives if positives else xp.ones_like(tps)
         precision = _prepend(1, ratio(tps, tps + fps))
         return xp.flip(precision), xp.flip(_prepend(0, recall)), xp.flip(thresholds)
 
@@ -216,21 +218,21 @@ def _det(pos_label: Any, drop_intermediate: bool) -> Metric:
     check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
-        xp, (tps, fps) = namespace(curve.thresholds), _reached(curve)
-        positives, negatives = tps[-1], fps[-1]
-        if float(positives) == 0 or float(negatives) == 0:
-            lacking = "negatives" if float(positives) else "positives"
+        xp, fps = namespace(curve.thresholds), running_sums(*curve.steps).negative
+        fns, thresholds = _below(curve).positive, _from_infinity(curve)
+        positives, negatives = _on_host(fns[0], fps[-1])
+        if positives == 0 or negatives == 0:
+            lacking = "negatives" if positives else "positives"
             raise ValueError(
                 f"y_true has only one class that counts: there are no {lacking}, but a DET curve "
                 "needs both kinds of error. Check pos_label and sample_weight."
             )
-        fps, tps, thresholds = _from_origin(fps, tps, curve.thresholds)
-        gains = _prepend(0, curve.steps.positive)
         if drop_intermediate:
-            fps, tps, thresholds, gains = _beside_positives(gains, fps, tps, thresholds, gains)
-        first, last = int(xp.nonzero(fps)[0][0]) - 1, int(xp.nonzero(gains)[0][-1])
-        points = fps / negatives, (positives - tps) / positives, thresholds
-        return tuple(xp.flip(values[first : last + 1]) for values in points)
+            gains = _prepend(0, curve.steps.positive)
+            fps, fns, thresholds = _beside_positives(gains, fps, fns, thresholds)
+        shown = slice(nonzero_range(fps).start - 1, nonzero_range(fns).stop + 1)
+        points = fps[shown] / negatives, fns[shown] / positives, thresholds[shown]
+        return tuple(map(xp.flip, points))
 
     return _of_curve(formula, WantedCurve(pos_label, True))
 
@@ -292,10 +294,18 @@ def _of_curve(formula: Callable[[Curve], tuple[Array, ...]], wanted: WantedCurve
     return Metric(KeptScores(wanted), lambda curve, undefined: formula(curve), NAMES)
 
 
-def _reached(curve: Curve) -> tuple[Array, Array]:
-    """The true and the false positives."""
-    xp = namespace(curve.thresholds)
-    return xp.cumulative_sum(curve.steps.positive), xp.cumulative_sum(curve.steps.negative)
+def _below(curve: Curve) -> Weights:
+    """The weight below each point, summed from the lowest score up.
+
+    Subtracting from the total would lose a light tail, and could leave less than zero.
+    """
+    flip = namespace(curve.thresholds).flip
+    return Weights(*map(flip, running_sums(*map(flip, curve.steps))))
+
+
+def _on_host(*scalars: Array) -> list[float]:
+    """In one wait for the device."""
+    return list(map(float, to_numpy(namespace(scalars[0]).stack(scalars))))
 
 
 def _prepend(first: float, values: Array) -> Array:
@@ -303,27 +313,26 @@ def _prepend(first: float, values: Array) -> Array:
     return xp.concat([xp.full(1, first, dtype=values.dtype, device=device_of(values)), values])
 
 
-def _from_origin(fps: Array, tps: Array, thresholds: Array) -> tuple[Array, ...]:
-    return _prepend(0, fps), _prepend(0, tps), _prepend(np.inf, as_float64(thresholds))
+def _from_infinity(curve: Curve) -> Array:
+    return _prepend(np.inf, as_float64(curve.thresholds))
 
 
-def _ends_and(is_kept: Array, *points: Array) -> tuple[Array, ...]:
-    """The first and last points, and those that `is_kept`, which has no entry for the last."""
-    if is_kept.shape[0] < 2:
-        return points
-    xp = namespace(is_kept)
-    end = xp.ones(1, dtype=xp.bool, device=device_of(is_kept))
-    indices = xp.nonzero(xp.concat([end, is_kept[1:], end]))[0]
+def _marked(is_kept: Array, *points: Array) -> tuple[Array, ...]:
+    xp, indices = namespace(is_kept), nonzero_indices(is_kept)
     return tuple(xp.take(values, indices) for values in points)
 
 
 def _beside_positives(gains: Array, *points: Array) -> tuple[Array, ...]:
-    """The points just before and after each gain of positive weight."""
-    return _ends_and((gains[:-1] != 0) | (gains[1:] != 0), *points)
+    """The first and last points, and those just before and after each gain of positive weight."""
+    if gains.shape[0] < 3:
+        return points
+    xp, rises = namespace(gains), gains != 0
+    end = xp.ones(1, dtype=xp.bool, device=device_of(gains))
+    return _marked(xp.concat([end, rises[1:-1] | rises[2:], end]), *points)
 
 
-def _rate(counts: Array, side: str, outcome: str) -> Array:
-    if float(counts[-1]) > 0:
-        return counts / counts[-1]
+def _rate(counts: Array, total: float, side: str, outcome: str) -> Array:
+    if total > 0:
+        return counts / total
     warn_undefined(f"y_true has no {side} samples, so the {outcome} positive rate is NaN.")
     return namespace(counts).full_like(counts, np.nan)

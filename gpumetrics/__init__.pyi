@@ -54,6 +54,10 @@ from gpumetrics._metrics.data_clustering.dispersion import (
     davies_bouldin_score as davies_bouldin_score,
     within_cluster_sum_of_squares as within_cluster_sum_of_squares,
 )
+from gpumetrics._metrics.data_clustering.gaps import (
+    dbcv_score as dbcv_score,
+    dunn_index as dunn_index,
+)
 from gpumetrics._metrics.data_clustering.silhouette import (
     silhouette_samples as silhouette_samples,
     silhouette_score as silhouette_score,

@@ -85,7 +85,7 @@ def test_every_name_of_scikit_learn_is_here_or_says_where_it_is(theirs, ours):
             with pytest.raises(ImportError, match="stays in scikit-learn"):
                 exec(f"from {ours.__name__} import {name}")
         elif name != "cluster":
-            extra = ("progress",)
+            extra = ("noise_label", "progress")
             assert parameters(getattr(ours, name), but=extra) == parameters(
                 getattr(theirs, name)
             ), name

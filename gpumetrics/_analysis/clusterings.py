@@ -3,31 +3,35 @@
 import dataclasses
 import math
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpumetrics._analysis.shared_silhouettes import Labeling, silhouette_scores
+from gpumetrics._analysis.shared_silhouettes import silhouette_scores
 from gpumetrics._analysis.tables import format_table
-from gpumetrics._arrays.libraries import Array, is_sparse, namespace
-from gpumetrics._errors import InvalidArgumentError
+from gpumetrics._arrays.libraries import Array, is_sparse
+from gpumetrics._errors import InvalidArgumentError, import_optional
 from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
-    find_partition,
+    Distance,
+    Labeling,
+    check_noise_label,
+    find_labeling,
     is_scorable,
     read_cluster_labels,
     read_distance,
     read_points,
 )
-from gpumetrics._inputs.labels import are_comparable, positions, read_labels
-from gpumetrics._inputs.operands import Operand
-from gpumetrics._inputs.options import check_flag, invalid_option
-from gpumetrics._kernels.core.progress import progress_bar
-from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._kernels.distances.points import take_rows
-from gpumetrics._metrics.data_clustering import dispersion
-from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._inputs.options import check_flag
+from gpumetrics._kernels.core.progress import Advance, progress_bar, share_of
+from gpumetrics._metrics.data_clustering import dispersion, gaps
+from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.summarize import ArrayLike
+
+if TYPE_CHECKING:
+    import pandas
+
+_PICKS = {"silhouette": max, "calinski_harabasz": max, "davies_bouldin": min}
 
 
 @public
@@ -42,6 +46,12 @@ class ClusteringScores:
     bss: float
     n_clusters: int
     noise_share: float
+    dbcv = math.nan  # a field only where it was asked for
+
+
+@dataclasses.dataclass(frozen=True)
+class ClusteringScoresWithDbcv(ClusteringScores):
+    dbcv: float
 
 
 @public
@@ -53,10 +63,23 @@ class ClusteringComparison:
     best: dict[str, Any]
 
     def __repr__(self) -> str:
-        header = ["labeling", *(field.name for field in dataclasses.fields(ClusteringScores))]
+        first = next(iter(self.scores.values()), ClusteringScores)
+        header = ["labeling", *(field.name for field in dataclasses.fields(first))]
         rows = [(str(key), *dataclasses.astuple(scores)) for key, scores in self.scores.items()]
         best = ", ".join(f"{criterion}: {key}" for criterion, key in self.best.items())
         return f"{format_table(header, rows)}\nbest by {best}"
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The scores as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per labeling, indexed by its key, and a column per score.
+        """
+        pandas = import_optional("pandas", needed_for="to_pandas", install="pandas")
+        keys = pandas.Index(list(self.scores), name="labeling", tupleize_cols=False)
+        return pandas.DataFrame(map(dataclasses.asdict, self.scores.values()), index=keys)
 
 
 @public
@@ -66,6 +89,7 @@ def compare_clusterings(
     *,
     metric: str | Callable[..., float] = "euclidean",
     noise_label: Hashable = None,
+    dbcv: bool = False,
     progress: bool = False,
 ) -> ClusteringComparison:
     """Score several labelings of X, and pick the best by each index.
@@ -80,11 +104,15 @@ def compare_clusterings(
     labelings : mapping
         Labels by any key, such as ``{k: labels}``.
     metric : str or callable, default="euclidean"
-        The silhouette's distance; the other scores are Euclidean. They need dense coordinates,
-        and so are NaN for sparse X and with metric="precomputed".
+        The distance of the silhouette and DBCV; the other scores are Euclidean. They need dense
+        coordinates, and so are NaN for sparse X and with metric="precomputed".
     noise_label : optional
         Samples with this label, such as DBSCAN's -1, are left out of that labeling's scores.
         Leaving more out flatters them, so read them beside `noise_share`.
+    dbcv : bool, default=False
+        Also report `dbcv_score` as `dbcv`, and choose by it. It is the one index here for
+        clusters of any shape, and noise lowers it; for DBSCAN and HDBSCAN, pass noise_label=-1.
+        It takes its own passes over the distances, for each labeling.
     progress : bool, default=False
         Draw a progress bar on stderr.
 
@@ -113,22 +141,26 @@ def compare_clusterings(
     if not isinstance(labelings, Mapping) or not labelings:
         found = "empty" if isinstance(labelings, Mapping) else f"a {type(labelings).__name__}"
         raise InvalidArgumentError(f"labelings is {found}. Pass a mapping such as {{k: labels}}.")
-    if np.ndim(noise_label):  # type: ignore[arg-type]
-        raise invalid_option("noise_label", noise_label, "one label")
+    check_noise_label(noise_label)
+    check_flag("dbcv", dbcv)
     check_flag("progress", progress)
     distance = read_distance(metric, {})
+    if dbcv:
+        gaps.require_coordinates(distance)
     points = read_points(X, sparse=True, square=distance.metric == "precomputed")
     operands = [
         read_cluster_labels(labels, points.shape[0], f"labelings[{key!r}]")
         for key, labels in labelings.items()
     ]
     with (
-        placed(points, operands, distance) as (points, operands),
+        placed(points, operands, distance, all_pairs=dbcv) as (points, operands),
         progress_bar("clusterings", shown=progress) as advance,
     ):
-        cleaned = [_without_noise(operand, noise_label) for operand in operands]
+        cleaned = [find_labeling(operand, noise_label) for operand in operands]
         scorable = [labeling for labeling in cleaned if is_scorable(labeling.partition)]
-        found_scores = iter(silhouette_scores(points, scorable, distance, advance))
+        # In the time of one DBCV, the silhouettes of several labelings share their pass.
+        step = share_of(advance, 1 / (1 + dbcv * len(cleaned)))
+        found_scores = iter(silhouette_scores(points, scorable, distance, step))
         coordinates = None if distance.metric == "precomputed" or is_sparse(points) else points
         scores = {}
         for key, labeling in zip(labelings, cleaned, strict=True):
@@ -139,30 +171,29 @@ def compare_clusterings(
                 n_clusters=labeling.partition.n_clusters,
                 noise_share=1 - labeling.partition.n_rows / points.shape[0],
             )
-    return ClusteringComparison(scores, _best(scores))
+            if dbcv:
+                scores[key] = _with_dbcv(scores[key], points, labeling, distance, step)
+    picks = _PICKS | {"dbcv": max} if dbcv else _PICKS
+    return ClusteringComparison(scores, _best(scores, picks))
 
 
-def _without_noise(labels: Operand, noise_label: Hashable) -> Labeling:
-    partition, classes = find_partition(labels)
-    codes, noise = partition.codes, -1
-    if noise_label is not None:
-        wanted = read_labels([noise_label], "noise_label")
-        if not are_comparable(classes, wanted):
-            raise invalid_option("noise_label", noise_label, f"of the same type as {labels.name}")
-        noise = int(positions(classes, wanted)[0])
-    if noise < 0:
-        return Labeling(codes, None, partition)
-    xp = namespace(codes)
-    (kept,) = xp.nonzero(codes != noise)
-    codes = xp.where(codes == noise, -1, codes - xp.astype(codes > noise, xp.int64))
-    return Labeling(codes, kept, Partition(xp.take(codes, kept), len(classes) - 1))
+def _with_dbcv(
+    scores: ClusteringScores,
+    points: Array,
+    labeling: Labeling,
+    distance: Distance,
+    advance: Advance,
+) -> ClusteringScores:
+    is_defined = gaps.has_dbcv(labeling.partition)
+    value = gaps.dbcv(points, labeling, distance, advance) if is_defined else math.nan
+    return ClusteringScoresWithDbcv(**dataclasses.asdict(scores), dbcv=value)
 
 
 def _dispersion_scores(points: Array, labeling: Labeling) -> tuple[float, float, float, float]:
-    _, kept, partition = labeling
+    partition = labeling.partition
     if points is None or not partition.n_rows:
         return math.nan, math.nan, math.nan, math.nan
-    clusters = dispersion.measure(points if kept is None else take_rows(points, kept), partition)
+    clusters = dispersion.measure(without_noise(points, labeling), partition)
     moments = clusters.moments
     within = clusters.unscaled(dispersion.within_squares(moments))
     between = clusters.unscaled(dispersion.between_squares(moments))
@@ -172,9 +203,9 @@ def _dispersion_scores(points: Array, labeling: Labeling) -> tuple[float, float,
     return dispersion.calinski_harabasz(moments), overlap, within, between
 
 
-def _best(scores: dict[Any, ClusteringScores]) -> dict[str, Any]:
+def _best(scores: dict[Any, ClusteringScores], picks: Mapping[str, Any]) -> dict[str, Any]:
     best = {}
-    for name, pick in (("silhouette", max), ("calinski_harabasz", max), ("davies_bouldin", min)):
+    for name, pick in picks.items():
         values = {key: getattr(row, name) for key, row in scores.items()}
         defined = [key for key, value in values.items() if not math.isnan(value)]
         best[name] = pick(defined, key=values.__getitem__, default=None)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
-from gpumetrics._inputs.clusterings import Distance, partition_of
-from gpumetrics._kernels.core.progress import Advance
+from gpumetrics._inputs.clusterings import Distance, Labeling, partition_of
+from gpumetrics._kernels.core.progress import Advance, share_of
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._metrics.data_clustering.silhouette import (
@@ -29,12 +29,6 @@ _MAX_BLOCKS = 16
 _CELLS_PER_POINT = 1 / 128
 
 
-class Labeling(NamedTuple):
-    codes: Array  # of all rows; -1 for noise
-    kept: Array  # the rows that are not noise; None for all
-    partition: Partition  # of those rows
-
-
 class _Group(NamedTuple):
     members: list[int]
     cells: Partition
@@ -45,11 +39,8 @@ def silhouette_scores(
 ) -> list[float]:
     groups = list(_groups(points, labelings, distance))
     scores: dict[int, float] = {}
-
-    def advance_group(share: float) -> None:
-        advance(share / len(groups))
-
     for members, cells in groups:
+        advance_group = share_of(advance, 1 / len(groups))
         if len(members) == 1:
             _, kept, partition = labelings[members[0]]
             blocks = cluster_distance_sums(points, kept, partition, distance, advance_group)

@@ -3,22 +3,25 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.lazy import refuse_dask
-from gpumetrics._arrays.libraries import HostArray, copy_beside, is_foreign, is_sparse
+from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
+    check_noise_label,
+    is_clustered,
     legacy_generator,
+    noise_position,
     read_cluster_labels,
+    rows_of,
 )
 from gpumetrics._inputs.options import check_flag, check_number, invalid_option
 from gpumetrics._kernels.core.progress import progress_bar
-from gpumetrics._kernels.distances.points import take_rows
 from gpumetrics._metrics.label_clustering.pairs import adjusted_rand_score
 from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike
@@ -46,13 +49,13 @@ def cluster_stability(
     n_resamples: int = 20,
     fraction: float = 0.8,
     random_state: Any = None,
+    noise_label: Hashable = None,
     progress: bool = False,
 ) -> ClusterStability:
     """Cluster all of X, then random parts of it, and measure how well they agree.
 
-    Each part is compared with the clustering of all of X on the samples that they share. Every
-    label counts as a cluster, one for noise included. Stable is not the same as good: a single
-    cluster is always stable.
+    Each part is compared with the clustering of all of X on the samples that they share. Stable
+    is not the same as good: a single cluster is always stable.
 
     Parameters
     ----------
@@ -66,15 +69,19 @@ def cluster_stability(
         The share of the samples in each part, drawn without replacement.
     random_state : int, RandomState or Generator, optional
         For drawing the parts.
+    noise_label : optional
+        The label, such as DBSCAN's -1, that is no cluster. `score` is then of the samples that
+        are noise in neither clustering. A cluster that loses samples to noise, or gains them,
+        shows in `per_cluster`.
     progress : bool, default=False
         Draw a progress bar on stderr.
 
     Returns
     -------
     ClusterStability
-        `score` is the mean adjusted Rand score. `per_cluster` maps each label of the full
-        clustering to its Jaccard index with the most similar cluster of a part, averaged over
-        the parts that have any of its samples; NaN if none has.
+        `score` is the mean adjusted Rand score. `per_cluster` maps each cluster of the full
+        clustering to its Jaccard index with the most similar cluster of a part. Both are
+        averaged over the parts that have any of their samples; NaN if none has.
 
     See Also
     --------
@@ -96,6 +103,7 @@ def cluster_stability(
         raise invalid_option("fit_predict", fit_predict, "a function, such as model.fit_predict")
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("fraction", fraction, 0, 1, ends="(]")
+    check_noise_label(noise_label)
     check_flag("progress", progress)
     refuse_dask(X, "X")
     generator = legacy_generator(random_state)
@@ -104,24 +112,30 @@ def cluster_stability(
         raise ValueError(f"fraction={fraction} of the {n} samples of X leaves fewer than 2.")
     with progress_bar("stability", shown=progress) as advance:
 
-        def cluster(rows: ArrayLike, count: int) -> ArrayLike:
+        def cluster(rows: ArrayLike, count: int) -> tuple[ArrayLike, HostArray]:
+            """The labels, and which of them are not noise."""
             labels = fit_predict(rows)
-            read_cluster_labels(labels, count, "fit_predict(X)")
+            operand = read_cluster_labels(labels, count, "fit_predict(X)")
             advance(1 / (n_resamples + 1))
-            return labels
+            return labels, is_clustered(operand, noise_label)
 
-        full = _own_copy(cluster(X, n))
-        clusters = dict(_best_jaccards(cross_tabulate(full, full)))
+        full, in_full = cluster(X, n)
+        full = _own_copy(full)
+        clusters = dict(_best_jaccards(cross_tabulate(full, full), noise_label))
         jaccards: dict[Any, list[float]] = {label: [] for label in clusters}
         agreements = []
         for _ in range(n_resamples):
             drawn = np.sort(generator.permutation(n)[:size])
-            before, after = _rows_of(full, drawn), cluster(_rows_of(X, drawn), size)
-            agreements.append(adjusted_rand_score(before, after))
-            for label, jaccard in _best_jaccards(cross_tabulate(before, after)):
+            before, (after, in_part) = rows_of(full, drawn), cluster(rows_of(X, drawn), size)
+            if len(both := np.flatnonzero(in_full[drawn] & in_part)):
+                agreements.append(adjusted_rand_score(rows_of(before, both), rows_of(after, both)))
+            for label, jaccard in _best_jaccards(cross_tabulate(before, after), noise_label):
                 jaccards[label].append(jaccard)
-    means = {key: statistics.fmean(found) if found else math.nan for key, found in jaccards.items()}
-    return ClusterStability(statistics.fmean(agreements), means)
+    return ClusterStability(_mean(agreements), {key: _mean(each) for key, each in jaccards.items()})
+
+
+def _mean(values: list[float]) -> float:
+    return statistics.fmean(values) if values else math.nan
 
 
 def _length(data: ArrayLike) -> int:
@@ -130,23 +144,17 @@ def _length(data: ArrayLike) -> int:
 
 def _own_copy(labels: ArrayLike) -> ArrayLike:
     """A model may write its next labels over these."""
-    return _rows_of(labels, np.arange(_length(labels)))
+    return rows_of(labels, np.arange(_length(labels)))
 
 
-def _rows_of(data: ArrayLike, rows: HostArray) -> ArrayLike:
-    if is_foreign(data):
-        return take_rows(data, copy_beside(rows, data))
-    if isinstance(data, list | tuple):
-        return [data[row] for row in rows]
-    if is_sparse(data):
-        return data.tocsr()[rows]
-    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
-
-
-def _best_jaccards(table: Table) -> Iterator[tuple[Any, float]]:
+def _best_jaccards(table: Table, noise_label: Hashable) -> Iterator[tuple[Any, float]]:
     shared = table.values
     sizes = table.by_row(shared)
     either = sizes[table.rows] + table.by_column(shared)[table.columns] - shared
     best = np.zeros(len(sizes))
-    np.maximum.at(best, table.rows, shared / either)
-    return zip(table.true_classes[sizes > 0].tolist(), best[sizes > 0].tolist(), strict=True)
+    is_match = table.columns != noise_position(table.pred_classes, noise_label)
+    np.maximum.at(best, table.rows, is_match * shared / either)
+    listed = (sizes > 0) & (
+        np.arange(len(sizes)) != noise_position(table.true_classes, noise_label)
+    )
+    return zip(table.true_classes[listed].tolist(), best[listed].tolist(), strict=True)

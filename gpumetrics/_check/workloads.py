@@ -154,6 +154,8 @@ FAMILIES: dict[str, list[Workload]] = {
         ),
         _silhouette_row("Manhattan silhouettes", _silhouettes("manhattan"), data.flat_blobs),
         _silhouette_row("given distances", _silhouettes("precomputed"), data.distance_matrix),
+        Workload("DBCV", gm.dbcv_score, data.flat_blobs, _SHORT),
+        Workload("Dunn index", gm.dunn_index, data.blobs, _SHORT),
     ],
     "resampling": [
         Workload(

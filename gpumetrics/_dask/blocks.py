@@ -42,8 +42,17 @@ class _Cut(NamedTuple):
 class Blocks:
     """Empty blocks are left out where that is known beforehand, and give None otherwise."""
 
-    def __init__(self, arguments: Sequence[_Argument], cuts: Sequence[Sequence[_Cut]]) -> None:
-        self._arguments, self._cuts = arguments, cuts
+    def __init__(
+        self,
+        arguments: Sequence[_Argument],
+        cuts: Sequence[Sequence[_Cut]],
+        narrow: Callable[..., Sequence[Any]] | None = None,
+    ) -> None:
+        self._arguments, self._cuts, self._narrow = arguments, cuts, narrow
+
+    def narrowed(self, narrow: Callable[..., Sequence[Any]]) -> "Blocks":
+        """Fewer rows: `narrow` takes the arguments of a block, and returns some rows of each."""
+        return Blocks(self._arguments, self._cuts, narrow)
 
     def __len__(self) -> int:
         return len(self._cuts)
@@ -53,7 +62,11 @@ class Blocks:
 
     def starts(self) -> list[int]:
         """The first row of each block, and the number of rows. Only for measured blocks."""
-        lengths = (cuts[0].rows.stop - cuts[0].rows.start for cuts in self._cuts)
+        lengths = [cuts[0].rows.stop - cuts[0].rows.start for cuts in self._cuts]
+        if self._narrow:  # one more pass
+            graph = self.graph()
+            counted = graph.add("lengths", _together, *self.map(graph, "length", _rows_in))
+            lengths = [length or 0 for length in graph.compute(counted)]
         return [0, *itertools.accumulate(lengths)]
 
     def scored_classes(self) -> int:
@@ -75,7 +88,7 @@ class Blocks:
             inputs = [argument.chunks[cut.chunk].key for argument, cut in pairs if argument.chunks]
             readers = [_reader(argument, cut.rows) for argument, cut in pairs]
             options = {"readers": readers, "work": function, "extra": each[index : index + 1]}
-            keys.append(graph.add(title, _on_block, *inputs, **options))
+            keys.append(graph.add(title, _on_block, *inputs, narrow=self._narrow, **options))
         return keys
 
     def reduce(
@@ -281,10 +294,19 @@ def _rows_of(value: Any, rows: slice) -> Any:
     return value if rows == slice(None) else getattr(value, "iloc", value)[rows]
 
 
-def _on_block(*inputs: Any, readers: Any, work: Callable[..., R], extra: Any) -> R | None:
+def _on_block(
+    *inputs: Any, readers: Any, narrow: Any, work: Callable[..., R], extra: Any
+) -> R | None:
     chunks = iter(inputs)
     values = [read(chunks) for read in readers]
     lengths = {value.shape[0] for value in values if getattr(value, "ndim", 0)}
     if len(lengths) > 1:
         raise UnevenChunks
+    if narrow and lengths != {0}:
+        values = narrow(*values)
+        lengths = {_rows_in(*values)}
     return None if lengths == {0} else work(*values, *extra)
+
+
+def _rows_in(first: Any, *others: Any) -> int:
+    return int(np.shape(first)[0])

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,14 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._arrays.placement import HOST, choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._inputs.clusterings import find_partition, read_cluster_labels, read_points
+from gpumetrics._inputs.clusterings import (
+    find_partition,
+    is_clustered,
+    no_samples,
+    read_cluster_labels,
+    read_points,
+    rows_of,
+)
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.distances.centroids import radius_sums
 from gpumetrics._kernels.distances.partition import Partition
@@ -51,6 +58,18 @@ def point_block(
         if drawn is not None:
             points, values = (take_rows(each, place.take(drawn)) for each in (points, values))
         yield PointBlock(points, *find_partition(labeling.holding(values)))
+
+
+def clustered(blocks: Blocks, noise_label: Hashable) -> Blocks:
+    """The blocks without their noise."""
+    if noise_label is None:
+        return blocks
+    return blocks.narrowed(functools.partial(_without_noise, noise_label=noise_label))
+
+
+def _without_noise(X: Any, labels: Any, noise_label: Hashable) -> tuple[Any, Any]:
+    kept = np.flatnonzero(is_clustered(read_cluster_labels(labels, len(labels)), noise_label))
+    return rows_of(X, kept), rows_of(labels, kept)
 
 
 def spread(values: HostArray, own: HostArray, classes: HostArray) -> HostArray:
@@ -91,7 +110,7 @@ def take_census(blocks: Blocks, drawn: list[HostArray] | None = None) -> Census:
     """Of all rows, or of those `drawn` from each block. Refuses bad values."""
     census = blocks.reduce("census", _census_of, Census.merge, drawn or ())
     if census is None:
-        raise ValueError("X and labels are empty. Pass at least one sample.")
+        raise no_samples()
     return census
 
 
@@ -123,10 +142,11 @@ class MeasuredBlocks(NamedTuple):
         return squares / self.scale / self.scale
 
 
-def measure_blocks(X: Any, labels: Any) -> MeasuredBlocks:
+def measure_blocks(X: Any, labels: Any, noise_label: Hashable) -> MeasuredBlocks:
     """Two passes: for the clusters and the size of the values, and then for the moments."""
 
     def measure(blocks: Blocks) -> MeasuredBlocks:
+        blocks = clustered(blocks, noise_label)
         census = take_census(blocks)
         scale = census.extent.scale("float64")
         of_block = functools.partial(_moments, classes=census.classes, scale=scale)

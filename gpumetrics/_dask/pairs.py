@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.clusters import Census, take_census
+from gpumetrics._dask.clusters import Census, clustered, take_census
 from gpumetrics._dask.graph import Graph, Key
 from gpumetrics._dask.tiles import (
     Band,
@@ -36,12 +36,18 @@ class PointScore(NamedTuple):
 
 
 def mean_score(
-    score: PointScore, X: Any, labels: Any, sample_size: int | None, generator: Any
+    score: PointScore,
+    X: Any,
+    labels: Any,
+    noise_label: Hashable,
+    sample_size: int | None,
+    generator: Any,
 ) -> float:
     """Over all points, or among the sample that the generator would draw in one process."""
     require_tiles(score.distance)
 
     def mean(blocks: Blocks) -> float:
+        blocks = clustered(blocks, noise_label)
         drawn = None if sample_size is None else _draw(sample_size, generator, blocks.starts())
         census = take_census(blocks, drawn)
         require_scorable(census)

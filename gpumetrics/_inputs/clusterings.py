@@ -1,17 +1,33 @@
 """Points, their cluster labels, and the distance between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace
-from gpumetrics._inputs.labels import encode_labels, find_classes
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    is_foreign,
+    is_sparse,
+    namespace,
+    to_numpy,
+)
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._inputs.labels import (
+    are_comparable,
+    encode_labels,
+    find_classes,
+    positions,
+    read_labels,
+)
 from gpumetrics._inputs.operands import Operand, as_operand
-from gpumetrics._inputs.options import check_choice, check_number
+from gpumetrics._inputs.options import check_choice, check_number, invalid_option
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.distances import host_distances
 from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.points import take_rows
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")
@@ -89,6 +105,65 @@ def find_partition(labels: Operand) -> tuple[Partition, HostArray]:
     return Partition(codes, len(classes)), classes
 
 
+class Labeling(NamedTuple):
+    codes: Array  # of all rows; -1 for noise
+    kept: Array  # the rows that are not noise; None for all
+    partition: Partition  # of those rows
+
+
+def check_noise_label(noise_label: Any) -> None:
+    if np.ndim(noise_label):
+        raise invalid_option("noise_label", noise_label, "one label")
+
+
+def find_labeling(labels: Operand, noise_label: Hashable, *, is_default: bool = False) -> Labeling:
+    """Of placed labels. A default `noise_label` need not suit their type, unless one spells it."""
+    partition, classes = find_partition(labels)
+    is_other_type = noise_label is not None and not are_comparable(classes, _as_labels(noise_label))
+    if is_other_type and (not is_default or str(noise_label) in classes.astype(str)):
+        raise invalid_option("noise_label", noise_label, f"of the same type as {labels.name}")
+    codes, noise = partition.codes, noise_position(classes, noise_label)
+    if noise < 0:
+        return Labeling(codes, None, partition)
+    xp = namespace(codes)
+    (kept,) = xp.nonzero(codes != noise)
+    codes = xp.where(codes == noise, -1, codes - xp.astype(codes > noise, xp.int64))
+    return Labeling(codes, kept, Partition(xp.take(codes, kept), len(classes) - 1))
+
+
+def noise_position(classes: HostArray, noise_label: Hashable) -> int:
+    """-1 if none of the classes is noise."""
+    return -1 if noise_label is None else int(positions(classes, _as_labels(noise_label))[0])
+
+
+def _as_labels(noise_label: Hashable) -> HostArray:
+    return read_labels([noise_label], "noise_label")
+
+
+def is_clustered(labels: Operand, noise_label: Hashable) -> HostArray:
+    """Which of these labels, not yet placed, are not noise."""
+    if noise_label is None:
+        return np.ones(labels.values.shape[0], bool)
+    with choose_place([labels.values]) as place:
+        placed = labels.holding(place.take(labels.values))
+        return to_numpy(find_labeling(placed, noise_label).codes >= 0)
+
+
+def rows_of(data: Any, rows: HostArray) -> Any:
+    """In the container that they are in."""
+    if is_foreign(data):
+        return take_rows(data, copy_beside(rows, data))
+    if isinstance(data, list | tuple):
+        return [data[row] for row in rows]
+    if is_sparse(data):
+        return data.tocsr()[rows]
+    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
+
+
+def no_samples() -> ValueError:
+    return ValueError("X and labels are empty, or all noise. Pass at least one clustered sample.")
+
+
 def partition_of(integers: Array) -> Partition:
     return find_partition(Operand(integers, "labels", "int64"))[0]
 
@@ -110,7 +185,7 @@ def require_scorable(partition: Counted) -> None:
     if not is_scorable(partition):
         raise ValueError(
             f"labels has {partition.n_clusters} distinct values in {partition.n_rows} samples. "
-            "The score needs at least 2 clusters, and fewer clusters than samples."
+            "The score needs at least 2 clusters, and fewer clusters than samples, noise aside."
         )
 
 

@@ -55,7 +55,7 @@ def cluster_distance_sums(
     if distance.metric == "precomputed":
         return sweeps.from_matrix(X, order, partition, advance)
     if is_sparse(X) and not callable(distance.metric):
-        X = _compacted(X, distance)
+        X = compacted(X, distance)
     magnitudes = finite_extent(X)
     if is_sparse(X) or not distance.has_kernels:
         return _on_host(X[order], magnitudes, partition, distance, advance)
@@ -97,7 +97,7 @@ def _cosine(
     return _with_zero_rows(sums, squared_norms(unit) == 0, partition)
 
 
-def _compacted(X: Array, distance: Distance) -> Array:
+def compacted(X: Array, distance: Distance) -> Array:
     """Sparse data without its empty columns, and dense if that takes little more memory."""
     if not distance.has_kernels:
         raise TypeError(

@@ -166,24 +166,30 @@ def from_scans(points: Array, partition: Partition, advance: Advance) -> Iterato
 
 def from_matrix(X: Array, order: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
     """Precomputed distances. Row i holds those from sample i, so X need not be symmetric."""
-    xp, n = namespace(order), partition.n_rows
-    for rows in even_slices(n, limits_for(X).sums // 4 // X.shape[1]):
-        chunk = X[order[rows]].toarray() if is_sparse(X) else take_rows(X, order[rows])
-        chunk = xp.astype(xp.take(chunk, order, axis=1), xp.float64, copy=False)
+    for rows, chunk in matrix_chunks(X, order, advance):
         with np.errstate(invalid="ignore"):
             sums = run_sums(chunk.T, partition.starts)
-        _check_distances(chunk, sums, xp.linalg.diagonal(chunk[:, rows]), dtype_name(X))
+        check_distances(chunk, rows, sums, dtype_name(X))
         yield Sums(rows, slice(0, partition.n_clusters), sums)
+
+
+def matrix_chunks(X: Array, order: Array, advance: Advance) -> Iterator[tuple[slice, Array]]:
+    """`X[order][:, order]` in float64, some rows at a time."""
+    xp, n = namespace(order), order.shape[0]
+    for rows in even_slices(n, limits_for(X).sums // 4 // X.shape[1]):
+        chunk = X[order[rows]].toarray() if is_sparse(X) else take_rows(X, order[rows])
+        yield rows, xp.astype(xp.take(chunk, order, axis=1), xp.float64, copy=False)
         advance(chunk.shape[0] / n)
 
 
-def _check_distances(chunk: Array, sums: Array, diagonal: Array, stored_as: str) -> None:
+def check_distances(chunk: Array, rows: slice, summary: Array, stored_as: str) -> None:
+    """`summary` is made from the chunk, and shows its NaN and infinity."""
     xp = namespace(chunk)
-    if not xp.all(xp.isfinite(sums)):
+    if not xp.all(xp.isfinite(summary)):
         raise not_finite_points()
     # As in scikit-learn, the diagonal may hold what rounding left there.
     eps = np.finfo(stored_as.replace("bfloat16", "float16")).eps if "float" in stored_as else 0
-    if xp.max(xp.abs(diagonal)) > 100 * float(eps):
+    if xp.max(xp.abs(xp.linalg.diagonal(chunk[:, rows]))) > 100 * float(eps):
         raise ValueError(
             "X has a diagonal that is not zero, but with metric='precomputed' it holds each "
             "sample's distance to itself. Clear it with numpy.fill_diagonal(X, 0)."

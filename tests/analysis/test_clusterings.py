@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import pickle
 import runpy
 from pathlib import Path
 from unittest import mock
@@ -9,7 +10,7 @@ import pytest
 import scipy.sparse
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_moons
 
 from gpumetrics import compare_clusterings
 from gpumetrics._analysis import shared_silhouettes
@@ -126,3 +127,36 @@ def test_the_example_picks_about_ten_clusters_of_digits():
     example = runpy.run_path(str(EXAMPLE))
     assert 9 <= example["k"] <= 15
     assert example["accuracy"] > 0.6
+
+
+def test_dbcv_on_request_prefers_the_moons_to_a_straight_cut(backend):
+    X, moons = make_moons(120, noise=0.03, random_state=0)
+    labelings = {
+        "cut": (X[:, 0] > 0.5).astype(int),
+        "moons": moons,
+        "thinned": np.where(np.arange(120) % 2, -1, moons),
+        "one": np.zeros(120, int),
+    }
+    result = compare_clusterings(backend.array(X), labelings, noise_label=-1, dbcv=True)
+    for key in ("cut", "moons", "thinned"):
+        assert_agrees(result.scores[key].dbcv, reference.dbcv_score(X, labelings[key]))
+    assert np.isnan(result.scores["one"].dbcv)
+    assert (result.best["dbcv"], result.best["silhouette"]) == ("moons", "cut")
+    assert repr(result).splitlines()[0].endswith("dbcv")
+    assert pickle.loads(pickle.dumps(result)).scores["cut"] == result.scores["cut"]
+
+
+def test_dbcv_needs_coordinates():
+    with pytest.raises(ValueError, match="number of features"):
+        compare_clusterings(1 - np.eye(4), {2: [0, 0, 1, 1]}, metric="precomputed", dbcv=True)
+
+
+@pytest.mark.parametrize("dbcv", [False, True])
+def test_to_pandas_has_a_row_per_labeling(dbcv):
+    labelings = {("a", 3): [0, 0, 1, 1, 2, 2], 2: [0, 0, 0, 0, 1, 1]}
+    result = compare_clusterings([[0], [1], [10], [11], [20], [21]], labelings, dbcv=dbcv)
+    frame = result.to_pandas()
+    assert frame.to_dict("index") == {key: vars(row) for key, row in result.scores.items()}
+    assert list(frame.index) == list(labelings)
+    assert frame.n_clusters.dtype == np.int64
+    assert ("dbcv" in frame) == ("dbcv" in result.best) == dbcv

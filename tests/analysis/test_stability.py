@@ -75,3 +75,20 @@ def test_a_cluster_that_is_never_drawn_gets_nan(capsys):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         cluster_stability(X, **{"fit_predict": split_at_mean} | options)
+
+
+def test_noise_is_no_cluster_and_losses_to_it_show(backend):
+    X = backend.array(np.arange(12.0)[:, None])
+    full = [0] * 4 + [1] * 4 + [2] * 2 + [-1] * 2
+    part = [7] * 4 + [8] * 3 + [-1] * 5
+    fits = iter(map(backend.array, [full, part]))
+    result = cluster_stability(
+        X, lambda rows: next(fits), n_resamples=1, fraction=1, noise_label=-1
+    )
+    assert (result.score, result.per_cluster) == (1, {0: 1, 1: 0.75, 2: 0})
+
+
+def test_nothing_but_noise_has_no_stability():
+    result = cluster_stability(np.eye(5), lambda rows: ["?"] * len(rows), noise_label="?")
+    assert np.isnan(result.score)
+    assert result.per_cluster == {}

@@ -1,6 +1,7 @@
 """Scores of points and their cluster labels."""
 
 import numpy as np
+import sklearn.metrics
 from scipy.spatial.distance import cdist
 
 from gpumetrics._kernels.distances.sums import tensor_cores_at_any_size
@@ -10,6 +11,7 @@ from tests.data_clustering import reference
 NARROW = FLOATS[1:]
 TILE_EDGES = (5, 127, 128, 129, 515)  # of a CUDA tile, and past a host tile
 REAL_SIZE = 12_007
+DISTANCES = ("sqeuclidean", "cosine", "manhattan", "correlation", "chebyshev")
 
 
 def _blobs(rng, n, features, clusters):
@@ -62,6 +64,13 @@ class OnTensorCores(Case):
             return super().run(backend, dtype, size)
 
 
+def noisy(rng, n):
+    """With noise, a duplicate, and a sample alone in its cluster."""
+    points, labels = _blobs(rng, n, 3, 2)
+    points[-1], labels[-1], labels[-2], labels[2:-2:9] = points[0], labels[0], 7, -1
+    return points, labels
+
+
 def silhouette(data, metric, kind=Case, **row):
     narrow = row.get("dtypes", ("float64",))[0] in NARROW
     row |= {"atol": 1e-5, "rtol": 0} if narrow else {}
@@ -71,6 +80,27 @@ def silhouette(data, metric, kind=Case, **row):
 
 def dispersion(metric, data, **row):
     return Case(metric, data, reference=getattr(reference, metric), atol=0, **row)
+
+
+def gaps(metric, data, options=None, **row):
+    return Case(
+        metric, data, options or {}, reference=getattr(reference, metric), real_size=3001, **row
+    )
+
+
+def without_noise(metric, data=noisy, /, **options):
+    def of_the_rest(X, labels, noise_label, **options):
+        kept, function = labels != noise_label, getattr(reference, metric, None)
+        X = X[np.ix_(kept, kept)] if options.get("metric") == "precomputed" else X[kept]
+        found = (function or getattr(sklearn.metrics, metric))(X, labels[kept], **options)
+        if not np.ndim(found):
+            return found
+        values = np.full(len(labels), np.nan)
+        values[kept] = found
+        return values
+
+    options = {"noise_label": -1} | options
+    return Case(metric, data, options, reference=of_the_rest, real_size=3001)
 
 
 CASES = [
@@ -114,4 +144,33 @@ CASES = [
     dispersion("within_cluster_sum_of_squares", counts, dtypes=("int64", "uint8")),
     dispersion("between_cluster_sum_of_squares", blobs, dtypes=FLOATS[:2]),
     dispersion("between_cluster_sum_of_squares", tiny_clusters, real_size=3001),
+    without_noise("silhouette_score", sample_size=90, random_state=3),
+    without_noise(
+        "silhouette_score",
+        distances,
+        metric="precomputed",
+        noise_label=1,
+        sample_size=90,
+        random_state=3,
+    ),
+    without_noise("silhouette_samples"),
+    without_noise("silhouette_samples", distances, metric="precomputed", noise_label=0),
+    without_noise("calinski_harabasz_score"),
+    without_noise("davies_bouldin_score"),
+    without_noise("within_cluster_sum_of_squares"),
+    without_noise("between_cluster_sum_of_squares"),
+    gaps("dbcv_score", noisy, sizes=(70,), sanitize=True),
+    gaps("dbcv_score", blobs, dtypes=FLOATS, sizes=(6, 63, 64, 65, 257)),
+    gaps("dbcv_score", wide, sizes=(40,)),
+    gaps("dbcv_score", tiny_clusters, sizes=(300,)),
+    gaps("dbcv_score", counts, dtypes=("int64", "uint8"), sizes=(130,)),
+    *(gaps("dbcv_score", noisy, {"metric": name}, sizes=(70,)) for name in DISTANCES),
+    gaps("dunn_index", blobs, sizes=(70,), sanitize=True),
+    gaps("dunn_index", plane, dtypes=FLOATS, sizes=(3, 64, 65, 257)),
+    gaps("dunn_index", tiny_clusters),
+    gaps("dunn_index", distances, {"metric": "precomputed", "noise_label": 1}, dtypes=FLOATS[:2]),
+    *(
+        gaps("dunn_index", noisy, {"metric": name, "noise_label": -1}, sizes=(70,))
+        for name in DISTANCES
+    ),
 ]

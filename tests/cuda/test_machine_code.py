@@ -68,6 +68,10 @@ BUDGETS = {
     "distance tiles on tensor cores": Budget(
         "sum_split_distances", Loop("HMMA", 64 / 3), Cost(0.17, 0, 0, 255)
     ),
+    "DBCV's edges": Budget("find_lightest_edges<true>", Loop("DFMA"), Cost(2.9, 2, 0, 128)),
+    "DBCV's core distances": Budget(
+        "sum_crowding<true>", Loop("DFMA", having="LDS"), Cost(2.9, 2, 0, 128)
+    ),
     "distance tiles": Budget(
         "sum_distances<float, true, false>", Loop(r"LDS\.128", 16), Cost(2.2, 0, 0, 128)
     ),

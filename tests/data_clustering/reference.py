@@ -3,7 +3,8 @@
 from fractions import Fraction
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial.distance import pdist, squareform
 
 SCIPY_NAMES = {"l1": "cityblock", "manhattan": "cityblock", "l2": "euclidean"}
 
@@ -13,10 +14,10 @@ def distance_matrix(X, metric):
     if metric == "precomputed":
         return X
     if metric != "cosine":
-        return cdist(X, X, SCIPY_NAMES.get(metric, metric))
+        return squareform(pdist(X, SCIPY_NAMES.get(metric, metric)))
     norms = np.linalg.norm(X, axis=1)
     unit = X / np.where(norms, norms, 1)[:, None]
-    distances = cdist(unit, unit, "sqeuclidean") / 2
+    distances = squareform(pdist(unit, "sqeuclidean")) / 2
     distances[norms == 0] = distances[:, norms == 0] = 1
     np.fill_diagonal(distances, 0)
     return distances
@@ -73,3 +74,58 @@ def davies_bouldin_score(X, labels):
     apart = np.linalg.norm((high[:, None] - high) + (low[:, None] - low), axis=2)
     overlaps = (radii[:, None] + radii) / np.where(apart, apart, np.inf)
     return float(overlaps.max(axis=1).mean())
+
+
+def dunn_index(X, labels, metric="euclidean", noise_label=None):
+    kept = np.flatnonzero(labels != noise_label)
+    distances = distance_matrix(X, metric)[np.ix_(kept, kept)]
+    together = labels[kept, None] == labels[kept]
+    return distances[~together].min() / distances[together].max()
+
+
+def dbcv_score(X, labels, metric="euclidean", noise_label=-1):
+    """With Kruskal's algorithm, on the rows in lexical order."""
+    order = np.lexsort(np.asarray(X).astype(np.float64).T[::-1])
+    distances, labels = distance_matrix(X[order], metric), labels[order]
+    clusters = [np.flatnonzero(labels == label) for label in set(labels.tolist()) - {noise_label}]
+    clusters = [rows for rows in clusters if len(rows) > 1]
+    cores = np.zeros(len(X))
+    for rows in clusters:
+        cores[rows] = [_core_distance(distances[row, rows], X.shape[1]) for row in rows]
+    reach = np.maximum(distances, np.maximum.outer(cores, cores))
+    inner, sparseness = [], []
+    for rows in clusters:
+        edges = rows[_spanning_tree(reach[np.ix_(rows, rows)], distances[np.ix_(rows, rows)])]
+        is_inner = np.bincount(edges.ravel()) > 1
+        inner.append(np.flatnonzero(is_inner) if is_inner.any() else rows)
+        inner_edges = edges[is_inner[edges].all(axis=1)]
+        sparseness.append(reach[tuple((inner_edges if len(inner_edges) else edges).T)].max())
+    total = 0
+    for rows, own, within in zip(clusters, inner, sparseness, strict=True):
+        between = reach[np.ix_(own, np.setdiff1d(np.concatenate(inner), own))].min()
+        total += len(rows) * (between - within) / (max(between, within) or 1)
+    return total / len(X)
+
+
+def _core_distance(to_cluster, features):
+    """In logarithms, which cannot overflow."""
+    if not to_cluster.any():
+        return 0
+    log_sum = np.logaddexp.reduce(
+        -features * np.log(to_cluster[to_cluster > 0], dtype=np.longdouble)
+    )
+    return np.exp((np.log(len(to_cluster) - 1) - log_sum) / features)
+
+
+def _spanning_tree(reach, distances):
+    """Values that agree in 33 bits are tied."""
+    pairs = np.triu_indices(len(reach), 1)
+    split = (np.frexp(table[pairs]) for table in (distances, reach))
+    keys = [np.ldexp(np.round(fraction * 2**33), exponent) for fraction, exponent in split]
+    forest, edges = DisjointSet(range(len(reach))), []
+    for pair in np.transpose(pairs)[np.lexsort(keys)]:
+        if forest.merge(*pair):
+            edges.append(pair)
+        if forest.n_subsets == 1:
+            break
+    return np.array(edges)

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from gpumetrics import dbcv_score, dunn_index
 from tests.agreement import assert_agrees
 from tests.data_clustering.test_inputs import LABELS, SCORES, X
 from tests.inputs.test_containers import read_only
@@ -25,5 +26,5 @@ HOLDINGS = {
 @pytest.mark.parametrize("holding", HOLDINGS)
 @pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
 def test_containers_and_layouts(backend, holding):
-    for score in SCORES:
+    for score in (*SCORES, dunn_index, dbcv_score):
         assert_agrees(score(*HOLDINGS[holding]), score(X, LABELS))

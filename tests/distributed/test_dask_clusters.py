@@ -1,7 +1,11 @@
 """Scores of points over blocks."""
 
+import functools
+
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpumetrics
@@ -72,3 +76,21 @@ def test_a_seed_draws_the_same_sample_as_in_one_process():
 def test_bad_data_is_refused(score, last, labels, message):
     with pytest.raises(ValueError, match=message):
         score(chunked(np.array([[1.0], [2], [last]]), sizes=[2, 1]), labels)
+
+
+@pytest.mark.parametrize(
+    "score", [*SCORES, functools.partial(SCORES[0], sample_size=12, random_state=1)]
+)
+def test_noise_is_left_out_of_arrays_and_frames(score):
+    rng = np.random.default_rng(0)
+    points, labels = rng.normal(size=(60, 2)), rng.choice(["a", "b", "noise"], 60)
+    points[20:40], labels[20:40] = np.nan, "noise"  # a whole chunk
+    expected = score(points[labels != "noise"], labels[labels != "noise"])
+    frame = dd.from_pandas(pd.DataFrame(points, columns=["x", "y"]).assign(label=labels), 3)
+    for lazy in (
+        (chunked(points, sizes=[20] * 3), labels.tolist()),
+        (frame[["x", "y"]], frame.label),
+    ):
+        assert_agrees(score(*lazy, noise_label="noise"), expected)
+    with pytest.raises(ValueError, match="all noise"):
+        score(chunked(points, sizes=[20] * 3), [-1] * 60, noise_label=-1)

@@ -11,6 +11,11 @@ Advance = Callable[[float], None]
 _WIDTH = 30
 
 
+def share_of(advance: Advance, share: float) -> Advance:
+    """For a step that is this share of the job."""
+    return lambda done: advance(done * share)
+
+
 @contextlib.contextmanager
 def progress_bar(title: str, *, shown: bool) -> Iterator[Advance]:
     if not shown:

@@ -15,7 +15,7 @@ from gpumetrics._kernels.distances.sums import BlockSums, Norm, sum_tiles
 from gpumetrics._kernels.distances.tiles import CentredRows
 
 # Up to here, differences are as fast as a matrix product, and SIMD runs along the tile's rows.
-_FEW_FEATURES = 8
+FEW_FEATURES = 8
 
 
 def distance_sums(
@@ -26,7 +26,7 @@ def distance_sums(
     norm: Norm,
 ) -> BlockSums:
     euclidean = norm == "euclidean"
-    by_product = euclidean and rows.shape[1] > _FEW_FEATURES
+    by_product = euclidean and rows.shape[1] > FEW_FEATURES
 
     def summer(a: HostArray, a_starts: HostArray) -> Callable[[HostArray, HostArray], BlockSums]:
         centred = CentredRows(a) if by_product else None
@@ -36,7 +36,7 @@ def distance_sums(
             if centred:
                 tile = centred.expansion(b)
             else:
-                _fill_directly(tile := np.empty((len(a), len(b)), a.dtype), a, b, euclidean)
+                fill_directly(tile := np.empty((len(a), len(b)), a.dtype), a, b, euclidean)
             of_a, of_b = (
                 np.empty((len(a), len(b_starts) - 1)),
                 np.zeros((len(a_starts) - 1, len(b))),
@@ -59,8 +59,8 @@ def _pair(rows: HostArray, i: int, columns: HostArray, j: int, squared: bool) ->
 
 
 @summing_kernel
-def _fill_directly(tile: HostArray, rows: HostArray, columns: HostArray, squared: bool) -> None:
-    if rows.shape[1] > 2 * _FEW_FEATURES:
+def fill_directly(tile: HostArray, rows: HostArray, columns: HostArray, squared: bool) -> None:
+    if rows.shape[1] > 2 * FEW_FEATURES:
         for i in range(len(rows)):
             for j in range(len(columns)):
                 tile[i, j] = _pair(rows, i, columns, j, squared)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, device_of, dtype_name, namespace
 from gpumetrics._dask.clusters import MeasuredBlocks, measure_blocks
 from gpumetrics._inputs.clusterings import (
-    find_partition,
+    check_noise_label,
+    find_labeling,
     read_cluster_labels,
     read_points,
     require_scorable,
@@ -21,7 +22,7 @@ from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.centroids import centroid_distances, radius_sums
 from gpumetrics._kernels.distances.partition import Partition, even_slices
 from gpumetrics._kernels.distances.points import map_beside, scaled_rows, squared_norms
-from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.cluster_distances import finite_extent
@@ -36,7 +37,9 @@ _STRIPS_AT_ONCE = 64  # each holds a number per cluster
 
 
 @metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
-def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
+def within_cluster_sum_of_squares(
+    X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None
+) -> float:
     """The sum of the squared distances from each sample to its cluster's centroid.
 
     This is the inertia that k-means minimises. It falls as clusters are added.
@@ -47,6 +50,8 @@ def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
         The points.
     labels : array-like of shape (n_samples,)
         Any number of clusters.
+    noise_label : optional
+        Samples with this label, such as DBSCAN's -1, are left out.
 
     Returns
     -------
@@ -62,12 +67,14 @@ def within_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
     >>> within_cluster_sum_of_squares([[0], [2], [10], [12]], [0, 0, 1, 1])
     4.0
     """
-    with _measured(X, labels) as clusters:
+    with _measured(X, labels, noise_label) as clusters:
         return clusters.unscaled(within_squares(clusters.moments))
 
 
 @metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
-def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
+def between_cluster_sum_of_squares(
+    X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None
+) -> float:
     """The sum, over the samples, of the squared distance from their centroid to the mean of X.
 
     With `within_cluster_sum_of_squares` it adds up to the total sum of squares.
@@ -78,6 +85,8 @@ def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
         The points.
     labels : array-like of shape (n_samples,)
         Any number of clusters.
+    noise_label : optional
+        Samples with this label, such as DBSCAN's -1, are left out.
 
     Returns
     -------
@@ -93,12 +102,14 @@ def between_cluster_sum_of_squares(X: ArrayLike, labels: ArrayLike) -> float:
     >>> between_cluster_sum_of_squares([[0], [2], [10], [12]], [0, 0, 1, 1])
     100.0
     """
-    with _measured(X, labels) as clusters:
+    with _measured(X, labels, noise_label) as clusters:
         return clusters.unscaled(between_squares(clusters.moments))
 
 
 @metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
-def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
+def calinski_harabasz_score(
+    X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None
+) -> float:
     """The variance between clusters over the variance within them. Higher is better.
 
     Parameters
@@ -107,6 +118,8 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
         The points.
     labels : array-like of shape (n_samples,)
         From 2 to n_samples − 1 distinct values.
+    noise_label : optional
+        Samples with this label, such as DBSCAN's -1, are left out.
 
     Returns
     -------
@@ -128,7 +141,7 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
     >>> calinski_harabasz_score([[0], [2], [10], [12]], [0, 0, 1, 1])
     50.0
     """
-    with _measured(X, labels) as clusters:
+    with _measured(X, labels, noise_label) as clusters:
         require_scorable(clusters.partition)
         return calinski_harabasz(clusters.moments)
 
@@ -138,7 +151,7 @@ def calinski_harabasz_score(X: ArrayLike, labels: ArrayLike) -> float:
     cannot_stream="it reads the data twice: for the centroids, then the radii",
     over_dask="three passes over the chunks",
 )
-def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
+def davies_bouldin_score(X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None) -> float:
     """The mean, over the clusters, of the overlap with the most similar other. Lower is better.
 
     Two clusters overlap by the sum of their radii (mean distances to the centroid) over the
@@ -152,6 +165,8 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
         The points.
     labels : array-like of shape (n_samples,)
         From 2 to n_samples − 1 distinct values.
+    noise_label : optional
+        Samples with this label, such as DBSCAN's -1, are left out.
 
     Returns
     -------
@@ -171,7 +186,7 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike) -> float:
     >>> davies_bouldin_score([[0], [2], [10], [12]], [0, 0, 1, 1])
     0.2
     """
-    with _measured(X, labels) as clusters:
+    with _measured(X, labels, noise_label) as clusters:
         require_scorable(clusters.partition)
         return davies_bouldin(clusters.moments, clusters.radii())
 
@@ -205,13 +220,17 @@ def measure(points: Array, partition: Partition) -> Measured:
 
 
 @contextlib.contextmanager
-def _measured(X: ArrayLike, labels: ArrayLike) -> Iterator[Measured | MeasuredBlocks]:
+def _measured(
+    X: ArrayLike, labels: ArrayLike, noise_label: Hashable
+) -> Iterator[Measured | MeasuredBlocks]:
+    check_noise_label(noise_label)
     if any_dask(X, labels):
-        yield measure_blocks(X, labels)
+        yield measure_blocks(X, labels, noise_label)
         return
     points = read_points(X)
-    with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (labeling,)):
-        yield measure(points, find_partition(labeling)[0])
+    with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (operand,)):
+        labeling = find_labeling(operand, noise_label)
+        yield measure(without_noise(points, labeling), labeling.partition)
 
 
 def within_squares(moments: ClusterMoments) -> float:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from gpumetrics._arrays.libraries import Array, is_sparse
 from gpumetrics._arrays.placement import HOST, choose_place
-from gpumetrics._inputs.clusterings import Distance
+from gpumetrics._inputs.clusterings import Distance, Labeling, no_samples
 from gpumetrics._inputs.operands import Operand
+from gpumetrics._kernels.distances.points import take_rows
 from gpumetrics._statistics.cluster_distances import needs_all_pairs
 
 _PASS_COST = 4
@@ -19,21 +20,40 @@ def placed(
     labelings: Sequence[Operand],
     distance: Distance | None = None,
     n_scored: int | None = None,
+    *,
+    all_pairs: bool = False,
 ) -> Iterator[tuple[Array, list[Operand]]]:
-    """The points and labels where the work runs. With a distance, that is a silhouette's."""
+    """The points and labels where the work runs: with a distance, a silhouette or `all_pairs`."""
     if is_sparse(points) or (distance is not None and not distance.has_kernels):
         place = HOST
     else:
         arrays = [points, *(labels.values for labels in labelings)]
-        place = choose_place(arrays, cost=_cost(points, distance, n_scored or points.shape[0]))
+        cost = _cost(points, distance, n_scored or points.shape[0], all_pairs)
+        place = choose_place(arrays, cost=cost)
     with place:
         taken = [labels.holding(place.take(labels.values)) for labels in labelings]
         yield points if is_sparse(points) else place.take(points), taken
 
 
-def _cost(points: Array, distance: Distance | None, n_scored: int) -> float:
+def without_noise(points: Array, labeling: Labeling) -> Array:
+    """A copy of the placed points that count, if there is noise. Nothing else reads the others."""
+    if not labeling.partition.n_rows:
+        raise no_samples()
+    if labeling.kept is None:
+        return points
+    return points.tocsr()[labeling.kept] if is_sparse(points) else take_rows(points, labeling.kept)
+
+
+def scored_rows(points: Array, labeling: Labeling, distance: Distance) -> tuple[Array, Array]:
+    """The points, and those of their rows that count or None for all. No matrix is copied."""
+    if distance.metric == "precomputed":
+        return points, labeling.kept
+    return without_noise(points, labeling), None
+
+
+def _cost(points: Array, distance: Distance | None, n_scored: int, all_pairs: bool) -> float:
     """CPU operations per element of the points; BLAS does about 16 in the time of one."""
     if distance is None or distance.metric == "precomputed":
         return _PASS_COST
-    per_scored = n_scored / 16 if needs_all_pairs(points, distance) else _SHORTCUT_COST
+    per_scored = n_scored / 16 if all_pairs or needs_all_pairs(points, distance) else _SHORTCUT_COST
     return per_scored * n_scored / points.shape[0]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
 from gpumetrics._dask.pairs import PointScore, mean_score
 from gpumetrics._inputs.clusterings import (
-    find_partition,
+    Labeling,
+    check_noise_label,
+    find_labeling,
     legacy_generator,
     partition_of,
     read_cluster_labels,
@@ -24,7 +26,7 @@ from gpumetrics._kernels.core.progress import progress_bar
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.partition import Partition, inverse
 from gpumetrics._kernels.distances.points import nonzero_or_one
-from gpumetrics._metrics.data_clustering.placing import placed
+from gpumetrics._metrics.data_clustering.placing import placed, scored_rows
 from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import deliver
@@ -48,6 +50,7 @@ def silhouette_score(
     metric: str | Callable[..., float] = "euclidean",
     sample_size: int | None = None,
     random_state: Any = None,
+    noise_label: Hashable = None,
     progress: bool = False,
     **kwds: Any,
 ) -> float:
@@ -65,6 +68,8 @@ def silhouette_score(
         Score this many samples, drawn without replacement, among themselves.
     random_state : int, RandomState or Generator, optional
         For that draw. A seed picks the samples that it picks in scikit-learn.
+    noise_label : optional
+        Samples with this label, such as DBSCAN's -1, are left out, before any draw.
     progress : bool, default=False
         Draw a progress bar on stderr.
     **kwds
@@ -92,15 +97,16 @@ def silhouette_score(
     """
     if sample_size is not None:
         check_number("sample_size", sample_size, 1, integer=True)
+    check_noise_label(noise_label)
     generator = legacy_generator(random_state)
     if any_dask(X, labels):
         score = PointScore(read_distance(metric, kwds), own_and_nearest, silhouettes)
-        return mean_score(score, X, labels, sample_size, generator)
+        return mean_score(score, X, labels, noise_label, sample_size, generator)
 
-    def mean(values: Array, partition: Partition) -> float:
+    def mean(values: Array, labeling: Labeling) -> float:
         return float(namespace(values).mean(values))
 
-    return _score(mean, X, labels, metric, kwds, progress, sample_size, generator)
+    return _score(mean, X, labels, metric, kwds, noise_label, progress, sample_size, generator)
 
 
 @_silhouette_metric()
@@ -109,6 +115,7 @@ def silhouette_samples(
     labels: ArrayLike,
     *,
     metric: str | Callable[..., float] = "euclidean",
+    noise_label: Hashable = None,
     progress: bool = False,
     **kwds: Any,
 ) -> Array:
@@ -129,6 +136,8 @@ def silhouette_samples(
         "cityblock") are exact in about O(n k d). These and "precomputed" run where X is.
         scikit-learn's other names, a symmetric function of two rows, and sparse X run on the
         host, tile by tile.
+    noise_label : optional
+        Samples with this label, such as DBSCAN's -1, are left out, and their own value is NaN.
     progress : bool, default=False
         Draw a progress bar on stderr.
     **kwds
@@ -158,19 +167,27 @@ def silhouette_samples(
     >>> silhouette_samples([[0], [2], [7], [20]], [5, 5, 8, 11]).round(3)
     array([0.714, 0.6  , 0.   , 0.   ])
     """
+    check_noise_label(noise_label)
 
-    def unsorted(values: Array, partition: Partition) -> Array:
-        return deliver(namespace(values).take(values, inverse(partition.order)), X)
+    def unsorted(values: Array, labeling: Labeling) -> Array:
+        xp, (codes, kept, partition) = namespace(values), labeling
+        if kept is None:
+            return deliver(xp.take(values, inverse(partition.order)), X)
+        (noise,) = xp.nonzero(codes < 0)
+        order = xp.concat([xp.take(kept, partition.order), noise])
+        values = xp.concat([values, xp.full_like(noise, math.nan, dtype=xp.float64)])
+        return deliver(xp.take(values, inverse(order)), X)
 
-    return _score(unsorted, X, labels, metric, kwds, progress)
+    return _score(unsorted, X, labels, metric, kwds, noise_label, progress)
 
 
 def _score(
-    finish: Callable[[Array, Partition], Any],
+    finish: Callable[[Array, Labeling], Any],
     X: ArrayLike,
     labels: ArrayLike,
     metric: object,
     keywords: dict[str, Any],
+    noise_label: Hashable,
     progress: bool,
     sample_size: int | None = None,
     generator: Any = None,
@@ -181,15 +198,19 @@ def _score(
     points = read_points(X, sparse=True, square=distance.metric == "precomputed")
     n = points.shape[0]
     labelings = [read_cluster_labels(labels, n)]
-    with placed(points, labelings, distance, min(n, sample_size or n)) as (points, (labeling,)):
-        partition, subset = find_partition(labeling)[0], None
+    with placed(points, labelings, distance, min(n, sample_size or n)) as (points, (operand,)):
+        labeling = find_labeling(operand, noise_label)
+        (points, subset), partition = scored_rows(points, labeling, distance), labeling.partition
         if sample_size is not None:
-            subset = copy_beside(generator.permutation(n)[:sample_size], partition.codes)
-            partition = partition_of(namespace(subset).take(partition.codes, subset))
+            drawn = copy_beside(
+                generator.permutation(partition.n_rows)[:sample_size], labeling.codes
+            )
+            subset = drawn if subset is None else namespace(drawn).take(subset, drawn)
+            partition = partition_of(namespace(drawn).take(partition.codes, drawn))
         require_scorable(partition)
         with progress_bar("silhouette", shown=progress) as advance:
             blocks = cluster_distance_sums(points, subset, partition, distance, advance)
-            return finish(sorted_silhouettes(blocks, partition), partition)
+            return finish(sorted_silhouettes(blocks, partition), labeling)
 
 
 def sorted_silhouettes(blocks: Iterable[Sums], partition: Partition) -> Array:

@@ -1,0 +1,152 @@
+"""What each of some points finds among a range of the others: the reductions of Dunn and DBCV.
+
+A finding is a tuple of float64 arrays of shape (parts, rows), where the parts share out the range.
+Each `merge_` function reduces the parts to one. Single pairs are parts too, which makes it the
+portable code as well. All distances are float64, since a rounding can change a spanning tree.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.distances.points import take_rows
+from gpumetrics._kernels.distances.tiles import CentredRows, manhattan_tile
+
+# Where nothing was found. It is above every distance, and finite so that arithmetic gives no NaN.
+FAR = 2.0**1000
+# Edges are compared without their last bits, so that rounding does not decide a tie.
+IGNORED_BITS = 20
+# A function such as 1 − cos, in float32, can fall this far below 0.
+_ROUNDING = 1e-6
+
+# Sums of squared or of absolute differences; or, on the host, any tile of two sets of rows.
+Measure: TypeAlias = Literal["squares", "manhattan"] | Callable[[Array, Array], HostArray]
+Finding: TypeAlias = tuple[Array, ...]
+
+
+class Pairs(NamedTuple):
+    """Each of `rows` with the points from its begin up to its end. No array ever descends."""
+
+    rows: HostArray
+    begins: HostArray
+    ends: HostArray
+
+    @property
+    def columns(self) -> slice:
+        return slice(int(self.begins[0]), int(self.ends[-1]))
+
+    @property
+    def size(self) -> int:
+        return int((self.ends - self.begins).sum())
+
+    def nonempty(self) -> "Pairs":
+        return self.select(self.begins < self.ends)
+
+    def select(self, rows: slice | HostArray) -> "Pairs":
+        return Pairs(*(field[rows] for field in self))
+
+    def within(self, first: int, last: int) -> "Pairs":
+        return Pairs(self.rows, self.begins.clip(first, last), self.ends.clip(first, last))
+
+
+@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda")
+def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
+    """The least and the greatest distance."""
+    tile = distance_tile(points, pairs, measure)
+    is_paired = _is_paired(pairs, tile)
+    return merge_extremes(_far_unless(is_paired, tile.T), zero_unless(is_paired, tile.T))
+
+
+def merge_extremes(least: Array, greatest: Array) -> Finding:
+    return _least(least), namespace(greatest).max(greatest, axis=0, keepdims=True)
+
+
+@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda")
+def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
+    """The least distance, and the sum of (that / distance) ** power, of the distances above 0.
+
+    Every term is at most 1, where the plain powers would overflow. Twice `power` is whole.
+    """
+    tile = distance_tile(points, pairs, measure)
+    counts = _is_paired(pairs, tile) & (tile.T > 0)
+    return merge_crowding(_far_unless(counts, tile.T), counts, power=power)
+
+
+def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
+    xp, least = namespace(nearest), _least(nearest)
+    terms = xp.astype(sums, xp.float64, copy=False) * (least / nearest) ** power
+    return least, xp.sum(terms, axis=0, keepdims=True)
+
+
+@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda")
+def lightest_edges(
+    points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
+) -> Finding:
+    """The reach, distance and far end of the lightest edge to a point of another group.
+
+    An edge's reach is the largest of its distance and the `cores` of its ends. Ties go to the
+    shorter distance, and then to the earlier point.
+    """
+    tile = distance_tile(points, pairs, measure)
+    xp, rows, columns = namespace(tile), copy_beside(pairs.rows, tile), pairs.columns
+    leaves = _is_paired(pairs, tile) & (groups[columns][:, None] != xp.take(groups, rows))
+    reach = xp.maximum(xp.maximum(tile.T, cores[columns][:, None]), xp.take(cores, rows))
+    ends = xp.astype(_column_indices(pairs, tile), xp.float64)
+    return merge_edges(_far_unless(leaves, reach), tile.T, ends)
+
+
+def merge_edges(reach: Array, distances: Array, ends: Array) -> Finding:
+    keys = tie_keys(reach)
+    for tiebreak in (tie_keys(distances), ends):
+        keys = _far_unless(keys == _least(keys), tiebreak)
+    chosen = keys == (end := _least(keys))
+    return _least(_far_unless(chosen, reach)), _least(_far_unless(chosen, distances)), end
+
+
+def tie_keys(values: Array) -> Array:
+    """The values rounded by IGNORED_BITS, with Veltkamp's split."""
+    split = values * (2.0**IGNORED_BITS + 1)
+    return split - (split - values)
+
+
+def distance_tile(points: Array, pairs: Pairs, measure: Measure) -> Array:
+    """(rows, columns). A point's distance to itself is exactly 0."""
+    columns = points[pairs.columns, :]
+    if callable(measure):
+        tile = measure(points[pairs.rows], columns)
+        (inside,) = np.nonzero((pairs.rows >= pairs.begins[0]) & (pairs.rows < pairs.ends[-1]))
+        tile[inside, pairs.rows[inside] - pairs.begins[0]] = 0
+        if not (tile.min() > -_ROUNDING and tile.max() < FAR):
+            raise ValueError(
+                "metric gives NaN, infinity or a negative distance for some samples of X. "
+                "Drop them, or choose a distance that is defined for them."
+            )
+        return np.abs(tile, dtype=np.float64, order="C")  # the kernels order by bits, so no -0.0
+    rows = take_rows(points, copy_beside(pairs.rows, points))
+    if measure == "manhattan":
+        return manhattan_tile(rows, columns)
+    return CentredRows(rows).squared_distances(columns)
+
+
+def _column_indices(pairs: Pairs, like: Array) -> Array:
+    columns = pairs.columns
+    return namespace(like).arange(columns.start, columns.stop, device=device_of(like))[:, None]
+
+
+def _is_paired(pairs: Pairs, like: Array) -> Array:
+    """(columns, rows)."""
+    columns = _column_indices(pairs, like)
+    return (columns >= copy_beside(pairs.begins, like)) & (columns < copy_beside(pairs.ends, like))
+
+
+def _far_unless(keep: Array, values: Array) -> Array:
+    xp = namespace(values)
+    return xp.where(keep, values, xp.full_like(values[:1, :1], FAR))
+
+
+def _least(values: Array) -> Array:
+    return namespace(values).min(values, axis=0, keepdims=True)

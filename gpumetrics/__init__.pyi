@@ -89,6 +89,11 @@ from gpumetrics._metrics.label_ranking.rankings import (
     label_ranking_loss as label_ranking_loss,
     ndcg_score as ndcg_score,
 )
+from gpumetrics._metrics.own import (
+    from_counts as from_counts,
+    from_samples as from_samples,
+    mean_of as mean_of,
+)
 from gpumetrics._metrics.probabilistic.margins import (
     hinge_loss as hinge_loss,
     top_k_accuracy_score as top_k_accuracy_score,

@@ -16,7 +16,6 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
 from gpumetrics._kernels.resampling.draws import draw_cells
-from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels
 
@@ -43,7 +42,7 @@ def label_codes(batch: Batch) -> Codes:
 
 
 def is_count_table(model: Model) -> bool:
-    counts_labels = isinstance(model.statistic, ClassCounts | Contingency)
+    counts_labels = model.statistic.reads_label_pairs
     return counts_labels and model.is_plain and model.batch.layout.form != "matrix"
 
 

@@ -8,6 +8,7 @@ from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.steps import sort_into_steps
+from gpumetrics._metrics.ranking.areas import roc_auc_score
 from gpumetrics._statistics.kept_scores import KeptScores
 
 
@@ -15,7 +16,8 @@ def is_binary_auc(model: Model) -> bool:
     options, layout = model.request.options, model.batch.layout
     # The scores of two classes rank the samples in opposite orders, so both have the same area.
     is_pair = layout == ("classes", 2) and options.get("average") != "micro"
-    is_whole = model.request.name == "roc_auc_score" and options.get("max_fpr") in (None, 1)
+    is_auc = model.request.declaration.function is roc_auc_score
+    is_whole = is_auc and options.get("max_fpr") in (None, 1)
     return is_whole and model.is_plain and (layout.form == "vector" or is_pair)
 
 

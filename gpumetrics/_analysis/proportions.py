@@ -7,12 +7,13 @@ import numpy as np
 from gpumetrics._analysis.count_tables import label_codes
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._metrics.classification.accuracy import accuracy_score
 
 
 def is_accuracy(model: Model) -> bool:
     request = model.request
-    is_share = request.name == "accuracy_score" and request.options.get("normalize", True)
-    return bool(is_share) and model.is_plain
+    is_share = request.options.get("normalize", True)
+    return request.declaration.function is accuracy_score and bool(is_share) and model.is_plain
 
 
 def wilson_interval(right: float, wrong: float, z: float) -> tuple[float, float]:

@@ -15,13 +15,8 @@ from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.resampling.draws import draw_rows
-from gpumetrics._statistics.base import State, Statistic
-from gpumetrics._statistics.class_counts import ClassCounts
-from gpumetrics._statistics.ranking_totals import RankingTotals
-from gpumetrics._statistics.regression import ErrorTotals, MomentsTable, SquaredDeviations
-from gpumetrics._statistics.score_totals import ScoreTotals
+from gpumetrics._statistics.base import State
 
 _MAX_ROW_STATES = 1 << 24  # numbers, unless the data itself has more
 _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of kernels
@@ -39,7 +34,7 @@ def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
 
 def _summed(model: Model) -> Resampler | None:
     """For a state that is a sum over the rows: a matrix product of the draws and the rows' own."""
-    axis, samples, n = _axis_of_groups(model.statistic), model.batch.samples, model.n_rows
+    axis, samples, n = model.statistic.row_sum_axis, model.batch.samples, model.n_rows
     if axis is None:
         return None
     size = sum(map(size_of, model.state.arrays().values()))
@@ -47,32 +42,17 @@ def _summed(model: Model) -> Resampler | None:
         return None
     xp, batch = namespace(samples.true), _knowing_classes(model)
     each_alone = _grouped(batch, xp.arange(n, device=device_of(samples.true)), n)
-    of_rows = model.statistic.collect(each_alone, Faults())
-    if has_centre := isinstance(of_rows, MomentsTable):  # only moments about one centre add up
-        centre = Moments.of(model.state.table).centre[:, None, :]
-        moments = Moments.of(of_rows.table)
-        of_rows.table = moments.about(xp.broadcast_to(centre, moments.centre.shape)).table()
-        centre = to_numpy(centre)
+    statistic, whole = model.statistic, model.state.map(to_numpy)
+    of_rows = statistic.as_addends(statistic.collect(each_alone, Faults()), model.state)
     matrix, unpack = _as_matrix(of_rows.arrays(), axis)
     template = of_rows.map(lambda array: None)
 
     def summarize(times: Array) -> Any:
-        state = template.replace(**unpack(to_numpy(_product(times, matrix))))
-        if has_centre:
-            Moments.of(state.table).centre[...] = centre
-        return model.statistic.finish(state, batch.layout, batch.options)
+        sums = template.replace(**unpack(to_numpy(_product(times, matrix))))
+        return statistic.finish(statistic.from_sums(sums, whole), batch.layout, batch.options)
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
     return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
-
-
-def _axis_of_groups(statistic: Statistic[Any]) -> int | None:
-    """In the arrays of a state that is a sum over the rows; None for any other state."""
-    if isinstance(statistic, ClassCounts | ScoreTotals | RankingTotals):
-        return 0
-    if isinstance(statistic, ErrorTotals):
-        return None if statistic.term == "largest" else 1
-    return 1 if isinstance(statistic, SquaredDeviations) else None
 
 
 def _as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:

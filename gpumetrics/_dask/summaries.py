@@ -8,13 +8,12 @@ from gpumetrics._arrays.libraries import HostArray, namespace
 from gpumetrics._arrays.placement import HOST
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks
-from gpumetrics._dask.forms import Form, form_of
 from gpumetrics._dask.score_ranges import RangeSweeps
 from gpumetrics._dask.score_survey import ScoreSurvey
 from gpumetrics._inputs.batch import Batch, Layout
 from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.operands import as_operand
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.base import DaskForm, State, Statistic
 from gpumetrics._statistics.classes import labels_in
 
 
@@ -47,11 +46,20 @@ class Summaries:
         collected = _collected_as(statistic)
         state, layout = self.whole.states[collected.key], self.whole.layout
         summary = collected.finish(state, layout, self._options)
-        return self._sweeps.areas(summary) if isinstance(collected, ScoreSurvey) else summary
+        return summary if collected is statistic else self._sweeps.areas(summary)
+
+
+def require_form(statistic: Statistic[Any], whose: str) -> None:
+    if statistic.dask_form is None:
+        raise TypeError(
+            f"{whose} has no distributed form: it needs every sample in one process. If the data "
+            "fits in this one, compute it first, as in y_true, y_pred = dask.compute(y_true, "
+            "y_pred). If not, score a sample of the rows."
+        )
 
 
 def _collected_as(statistic: Any) -> Statistic[Any]:
-    if form_of(statistic) is Form.SCORE_RANGES:
+    if statistic.dask_form is DaskForm.SCORE_RANGES:
         return ScoreSurvey(statistic.wanted, statistic.labels)
     return statistic
 

@@ -32,6 +32,7 @@ class InputOptions(NamedTuple):
     exact: bool = True
     streamed: bool = False  # a batch may lack some of the classes
     classes: tuple[Any, ...] | None = None  # all labels of y_true, if an earlier pass found them
+    any_shape: bool = False  # nothing reads Samples.pred, which is then y_true again
 
 
 AS_FUNCTION = InputOptions()
@@ -163,6 +164,7 @@ class BatchForm:
         """From placed arrays."""
         true, pred, weights, mask, groups = arrays
         n, entries = true.shape[0], self._entries
+        pred = true if self._options.any_shape else pred
         if not self.stays_sparse:
             true, pred = _reshaped(true, (n, entries)), _reshaped(pred, (n, self._classes, entries))
         if weights is not None:
@@ -211,6 +213,8 @@ def layout_of(true: Operand, pred: Operand, options: InputOptions) -> Layout:
             f"{true.name} has {true_shape[0]} samples but {pred.name} has {pred_shape[0]}. "
             "They must have the same length."
         )
+    if options.any_shape:
+        return _VECTOR
     if len(true_shape) == 1 and len(pred_shape) <= 2 and 0 not in pred_shape[1:]:
         return _VECTOR if pred_shape[1:] in ((), (1,)) else Layout("classes", pred_shape[1])
     are_label_maps = options.num_classes is not None and true_shape == pred_shape

@@ -17,7 +17,7 @@ Family = Literal["classification", "ranking", "regression", "clustering"]
 @dataclasses.dataclass(frozen=True)
 class Declaration:
     function: Callable[..., Any]
-    family: Family
+    family: Family | None  # None for a user's own
     # Checks the function's options, which it takes by the same names. None if it cannot stream.
     maker: Callable[..., Metric] | None = None
     cannot_stream: str | None = None  # the reason, to follow "<name> cannot be accumulated: "

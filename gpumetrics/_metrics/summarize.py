@@ -8,8 +8,7 @@ from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.forms import require_form
-from gpumetrics._dask.summaries import Summaries, true_labels
+from gpumetrics._dask.summaries import Summaries, require_form, true_labels
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.scans import nonzero_range
@@ -18,6 +17,7 @@ from gpumetrics._statistics.base import Statistic, Summary
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
 Names: TypeAlias = tuple[str, str]
 
+_ANY_SHAPE = AS_FUNCTION._replace(any_shape=True)
 _NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
 
 
@@ -35,8 +35,9 @@ def summarize(
         data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
         return then(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
     arguments = read_arguments(y_true, y_pred, sample_weight, names=names)
+    options = _ANY_SHAPE if statistic.takes_any_shape else AS_FUNCTION
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
-        batch = make_batch(arguments, place, sparse=statistic.takes_sparse)
+        batch = make_batch(arguments, place, options, sparse=statistic.takes_sparse)
         _require_samples(batch, statistic)
         statistic.check(batch)
         faults = Faults(names)
@@ -46,7 +47,8 @@ def summarize(
 
 
 def _summarize_blocks(statistic: Statistic[Summary], names: Names, blocks: Blocks) -> Summary:
-    reader = Reader(AS_FUNCTION._replace(streamed=True), names)
+    options = AS_FUNCTION._replace(streamed=True, any_shape=statistic.takes_any_shape)
+    reader = Reader(options, names)
     if statistic.needs_classes and blocks.scored_classes():
         labels = true_labels(blocks, names[0])
         classes = None if labels is None else tuple(labels)

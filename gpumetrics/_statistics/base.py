@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import enum
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -15,6 +16,11 @@ Summary = TypeVar("Summary")
 # The Record of a statistic's `state_type`: all that is known of the data so far. Its stored names,
 # dtypes and shapes are part of the checkpoint format.
 State: TypeAlias = Any
+
+
+class DaskForm(enum.Enum):
+    MERGED = "merged in a tree"
+    SCORE_RANGES = "split by score range"
 
 
 class Bound(NamedTuple):
@@ -53,15 +59,39 @@ class Statistic(abc.ABC, Generic[Summary]):
     state_type: ClassVar[type[Record]]
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
     takes_sparse: ClassVar[bool] = False
+    takes_any_shape: ClassVar[bool] = False  # it reads y_pred only from Samples.given
     takes_empty: ClassVar[bool] = False  # a function call with no samples is not an error
     # A part of the data is read by every label of y_true (InputOptions.classes).
     needs_classes: ClassVar[bool] = False
     keeps_samples: ClassVar[bool] = False  # the state grows with the data, so Dask cannot merge it
+    # Its summary follows from the table of label pairs: it is a Contingency, or is served by one.
+    reads_label_pairs: ClassVar[bool] = False
 
     @property
     def key(self) -> str:
         compared = (field.name for field in dataclasses.fields(self) if field.compare)
         return f"{self.name}({', '.join(f'{name}={getattr(self, name)!r}' for name in compared)})"
+
+    @property
+    def dask_form(self) -> DaskForm | None:
+        """None if one process would have to hold every sample."""
+        return None if self.keeps_samples else DaskForm.MERGED
+
+    @property
+    def row_sum_axis(self) -> int | None:
+        """If the state is a sum over the rows: the axis of the groups in its arrays.
+
+        A resample's state is then a weighted sum of the rows' own.
+        """
+        return None
+
+    def as_addends(self, of_rows: State, whole: State) -> State:
+        """The state with a group per row, made ready for such sums."""
+        return of_rows
+
+    def from_sums(self, sums: State, whole: State) -> State:
+        """The state that such sums stand for. Both arguments are on the host."""
+        return sums
 
     def for_options(self, options: InputOptions) -> "Statistic[Summary]":
         """The statistic that serves under an Accumulator's options; raises if none can."""

@@ -98,6 +98,8 @@ class ClassCounts(Statistic[Counts]):
     multilabel: bool = dataclasses.field(default=True, compare=False)
 
     name = "class_counts"
+    reads_label_pairs = True
+    row_sum_axis = 0
     takes_sparse = True
 
     def check(self, batch: Batch) -> None:

@@ -138,6 +138,7 @@ class Contingency(Statistic[Table]):
     )
 
     name = "contingency"
+    reads_label_pairs = True
 
     @property
     def takes_empty(self) -> bool:  # type: ignore[override]

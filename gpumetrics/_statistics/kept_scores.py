@@ -23,7 +23,7 @@ from gpumetrics._kernels.ranking.kept_scores import (
     score_keeper,
 )
 from gpumetrics._kernels.ranking.keys import as_float64
-from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.base import Bound, DaskForm
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
@@ -57,6 +57,10 @@ class KeptScores(RankingStatistic):
     state_type = RankedRows
     cost: ClassVar[float] = 40
     keeps_samples: ClassVar[bool] = True
+
+    @property
+    def dask_form(self) -> DaskForm | None:
+        return None if isinstance(self.wanted, WantedCurve) else DaskForm.SCORE_RANGES
 
     def for_options(self, options: InputOptions) -> RankingStatistic:
         wanted = self.wanted

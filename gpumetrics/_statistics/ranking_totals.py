@@ -24,6 +24,7 @@ class RankingTotals(Statistic[WeightedTotal]):
     """
 
     name = "ranking_totals"
+    row_sum_axis = 0
     state_type = RankSums
     cost = 50
 

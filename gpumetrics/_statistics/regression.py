@@ -105,6 +105,10 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
     term: TermName
     parameter: float = 0.0
 
+    @property
+    def row_sum_axis(self) -> int | None:
+        return None if self.term == "largest" else 1
+
     def bind(self, batch: Batch, faults: Faults, state: TotalsTable | None) -> Bound | None:
         if is_immutable(batch.samples.true):
             return None
@@ -140,6 +144,7 @@ class SquaredDeviations(RegressionStatistic[Losses]):
     """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean."""
 
     name = "squared_deviations"
+    row_sum_axis = 1
     state_type = MomentsTable
     centre_errors: bool = False
 
@@ -155,6 +160,16 @@ class SquaredDeviations(RegressionStatistic[Losses]):
 
     def collect(self, batch: Batch, faults: Faults) -> MomentsTable:
         return MomentsTable(centred_moments(batch.samples, self.centre_errors, faults))
+
+    def as_addends(self, of_rows: MomentsTable, whole: MomentsTable) -> MomentsTable:
+        """Only moments about one centre add up."""
+        moments, centre = Moments.of(of_rows.table), Moments.of(whole.table).centre[:, None, :]
+        centre = namespace(centre).broadcast_to(centre, moments.centre.shape)
+        return MomentsTable(moments.about(centre).table())
+
+    def from_sums(self, sums: MomentsTable, whole: MomentsTable) -> MomentsTable:
+        Moments.of(sums.table).centre[...] = Moments.of(whole.table).centre[:, None, :]
+        return sums
 
     def merge(self, state: MomentsTable, other: MomentsTable) -> MomentsTable:
         return MomentsTable(merge_moments(state.table, other.table))

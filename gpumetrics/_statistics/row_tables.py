@@ -38,14 +38,9 @@ class RowTables(Statistic[Array]):
     def collect(self, batch: Batch, faults: Faults) -> KeptTables:
         if batch.samples.n_groups:
             raise ValueError("samplewise=True has no form per group: index its rows instead.")
-        declared = declared_labels(batch.layout, batch.options)
-        assert declared
-        samples, xp = select_columns(batch.samples, self.columns), namespace(batch.samples.true)
-        true, pred, keep = read_pairs(samples, faults, declared.explain_to(faults))
-        hits, n_true, n_pred = overlaps(true, pred, keep)
-        kept = true.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.int64), axis=1)
-        cells = [kept - n_true - n_pred + hits, n_pred - hits, n_true - hits, hits]
-        tables = xp.reshape(xp.stack(cells, axis=1), (true.shape[0], 2, 2))
+        samples, xp = batch.samples, namespace(batch.samples.true)
+        cells, keep = row_cells(batch, self.columns, faults)
+        tables = xp.reshape(cells, (cells.shape[0], 2, 2))
         if samples.weights is not None:
             row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
             weights = samples.part(slice(None), slice(0, 1)).kept_weights(row_keep)
@@ -60,3 +55,15 @@ class RowTables(Statistic[Array]):
         xp = namespace(parts[0])
         dtype = xp.float64 if any(part.dtype == xp.float64 for part in parts) else xp.int64
         return xp.concat([xp.astype(part, dtype, copy=False) for part in parts])
+
+
+def row_cells(batch: Batch, columns: tuple[Any, ...] | None, faults: Faults) -> tuple[Array, Array]:
+    """Each row's tn, fp, fn and tp, and the entries that were kept (None for all)."""
+    declared = declared_labels(batch.layout, batch.options)
+    assert declared
+    samples, xp = select_columns(batch.samples, columns), namespace(batch.samples.true)
+    true, pred, keep = read_pairs(samples, faults, declared.explain_to(faults))
+    hits, n_true, n_pred = overlaps(true, pred, keep)
+    kept = true.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.int64), axis=1)
+    cells = [kept - n_true - n_pred + hits, n_pred - hits, n_true - hits, hits]
+    return xp.stack(cells, axis=1), keep

@@ -64,6 +64,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     """What the terms in `score_terms.py` share."""
 
     name = "score_totals"
+    row_sum_axis = 0
     state_type = ClassTermSums
     cost = 10
     kind: ClassVar[TermKind]

@@ -8,8 +8,7 @@ from gpumetrics._arrays.lazy import any_dask, chunk_example
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.forms import form_of, require_form
-from gpumetrics._dask.summaries import Summaries, true_labels
+from gpumetrics._dask.summaries import Summaries, require_form, true_labels
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments, layout_of, read_arguments
 from gpumetrics._metrics.registry import Declaration
@@ -113,5 +112,5 @@ def dask_form(declaration: Declaration) -> str | None:
         return declaration.over_dask
     # Any number will do for one that has no default, such as fbeta_score's beta.
     required = {name: 1 for name, value in declaration.defaults.items() if value is Parameter.empty}
-    form = form_of(declaration.make(required).statistic)
+    form = declaration.make(required).statistic.dask_form
     return form and form.value

@@ -57,9 +57,8 @@ class Plan:
     """Metrics share a state by their configurations, never by the values that they saw."""
 
     def __init__(self, metrics: Metrics, options: InputOptions) -> None:
-        self.options = options
         self.requests = read_requests(metrics)
-        self.metrics = {key: request.make() for key, request in self.requests.items()}
+        self.metrics = {key: request.make(key) for key, request in self.requests.items()}
         self._wanted = {
             key: metric.statistic.for_options(options) for key, metric in self.metrics.items()
         }
@@ -70,6 +69,8 @@ class Plan:
             for key, statistic in self._wanted.items()
         }
         self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
+        any_shape = all(statistic.takes_any_shape for statistic in self.statistics.values())
+        self.options = options._replace(any_shape=any_shape)
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
 
@@ -80,14 +81,15 @@ class Plan:
     def configuration(self) -> dict[str, Any]:
         """What two accumulators must have in common to be merged, in plain values."""
         options = self.options._asdict()
-        del options["streamed"], options["classes"]
+        del options["streamed"], options["classes"], options["any_shape"]
         metrics = {str(key): request.describe() for key, request in self.requests.items()}
         return {"metrics": metrics, **options}
 
     def check(self, batch: Batch) -> None:
         """Refuse a batch for its layout, its kind of labels, or its having weights."""
         (form, width), options = batch.layout, self.options
-        if options.num_classes is not None and (form != "vector" or options.predictions):
+        has_scores = options.predictions and not options.any_shape
+        if options.num_classes is not None and (form != "vector" or has_scores):
             fitting = (1, 2) if form == "vector" else (width,)
             if options.num_classes not in fitting:
                 raise ValueError(

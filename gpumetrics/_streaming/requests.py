@@ -1,6 +1,7 @@
 """From what a caller names as a metric to the Metric."""
 
 import copy
+import dataclasses
 import functools
 import numbers
 import operator
@@ -12,8 +13,10 @@ import numpy as np
 
 from gpumetrics._inputs.labels import read_labels
 from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.own_totals import OwnTotals
 
 MetricLike: TypeAlias = str | Callable[..., Any]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
@@ -72,17 +75,19 @@ class Request(NamedTuple):
     def name(self) -> str:
         return self.declaration.function.__name__
 
-    def make(self) -> Metric:
+    def make(self, key: str) -> Metric:
         """Checks the options."""
         metric = self.declaration.make(self.options)
+        if isinstance(metric.statistic, OwnTotals):  # two terms can have one name, but not one key
+            metric = metric._replace(statistic=dataclasses.replace(metric.statistic, of=str(key)))
         return metric if self.item is None else metric.then(operator.itemgetter(self.item))
 
     def describe(self) -> str:
         """The same text in every process and release, for comparing configurations."""
         options = (f"{name}={_plain(value)!r}" for name, value in sorted(self.options.items()))
-        return f"{self.name}({', '.join(options)})" + (
-            "" if self.item is None else f"[{self.item}]"
-        )
+        function = self.declaration.function
+        name = repr(function) if isinstance(function, OwnMetric) else self.name
+        return f"{name}({', '.join(options)})" + ("" if self.item is None else f"[{self.item}]")
 
 
 def _plain(value: Any) -> Any:
@@ -136,7 +141,7 @@ def _named(name: str) -> Request:
     if scorer.function in DECLARATIONS:
         return Request(name, DECLARATIONS[scorer.function], scorer.options, scorer.item)
     nearest = _nearest(name.lower().removeprefix("neg_"))
-    advice = f"Did you mean {nearest!r}?" if nearest else "from_samples makes one of any function."
+    advice = f"Did you mean {nearest!r}?" if nearest else "docs/metrics.md lists them all."
     unsigned = " Losses are not negated here." if name.startswith("neg_") else ""
     raise ValueError(f"There is no metric called {name!r}. {advice}{unsigned}")
 
@@ -145,20 +150,17 @@ def _nearest(name: str) -> str | None:
     """A known name that differs by a slip of spelling, and so is no other metric's."""
     import difflib
 
-    def words(text: str) -> list[str]:
-        return sorted(set(re.split(r"[\W_]+", text)) - {"score"})
+    def words(text: str) -> set[str]:
+        return set(re.split(r"[\W_]+", text)) - {"score"}
 
-    def is_slip(ours: str, theirs: str) -> bool:
+    def is_slip(known: str, given: str, likeness: float) -> bool:
         # One letter tells abbreviations apart, such as MAPE and SMAPE.
-        is_near = difflib.SequenceMatcher(None, ours, theirs).ratio() >= 0.8
-        return ours == theirs or (len(ours) > 4 and is_near)
+        is_near = difflib.SequenceMatcher(None, known, given).ratio() >= likeness
+        return known == given or (len(known) > 4 and is_near)
 
-    given = words(name)
     for known in difflib.get_close_matches(name, [*_SCORERS, *DECLARATIONS], n=20, cutoff=0.4):
-        ours = words(known)
-        if known.replace("_", "") == "".join(given):
-            return known
-        if len(ours) == len(given) and all(any(is_slip(a, b) for b in given) for a in ours):
+        matched = [any(is_slip(word, each, 0.8) for each in words(name)) for word in words(known)]
+        if is_slip(known, name, 0.9) or matched == [True] * len(words(name)):
             return known
     return None
 
@@ -171,10 +173,13 @@ def _given(metric: Any) -> Request:
         if metric.args or "sample_weight" in options:
             raise TypeError("A partial may hold only options, by keyword. Data goes to update.")
         metric = functools.partial(function, **options)
+    if isinstance(function, OwnMetric):
+        return Request(metric, function.declaration, options)
     name = getattr(function, "__name__", "")
     if name not in DECLARATIONS or DECLARATIONS[name].function is not function:
-        ours = f" Use gpumetrics.{name}." if name in DECLARATIONS else ""
+        ours = f"gpumetrics.{name}" if name in DECLARATIONS else "from_samples or mean_of on it"
         raise TypeError(
-            f"{metric!r} is not a gpumetrics function, a functools.partial of one, or a name.{ours}"
+            f"{metric!r} is not a gpumetrics function, a functools.partial of one, or a name. "
+            f"Use {ours}."
         )
     return Request(metric, DECLARATIONS[name], options)

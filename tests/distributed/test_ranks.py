@@ -10,6 +10,7 @@ import pytest
 from gpumetrics import Accumulator
 from gpumetrics.distributed import all_reduce, shard
 from gpumetrics.distributed._reduce import _tree
+from tests.own_metrics import OWN
 from tests.streaming.helpers import one_case_per_metric
 
 pytest.importorskip("torch")
@@ -60,6 +61,11 @@ VALUES = {
         OF_BOTH,
     ),
 }
+for kind, (metric, twin, (y, p)) in OWN.items():
+    shards = [[(y[:9], p[:9])], [], [(y[9:], p[9:])]]
+    for backend in ("numpy", "torch-native"):
+        job = Reduce({"own": metric}, shards, backend=backend)
+        VALUES[f"own metric of {kind}, {backend}"] = job, {"own": twin(y, p)}
 
 USUAL = Reduce(BOTH, [[FIRST]] * 3, LOGITS)
 DATE = datetime.date(2020, 1, 1)

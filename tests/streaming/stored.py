@@ -43,6 +43,10 @@ class Scenario(NamedTuple):
         return accumulator
 
 
+def right_labels(tp, fp, fn, tn):
+    return tp + tn
+
+
 SCENARIOS = {
     "class_counts": Scenario(["f1_macro"], WORDS[LABELS], WORDS[GUESSES]),
     "class_counts_multilabel": Scenario(
@@ -91,6 +95,14 @@ SCENARIOS = {
     "absolute_errors": Scenario(["median_absolute_error"], LABELS, SCORES),
     "pinball_losses": Scenario(["d2_absolute_error_score"], LABELS, SCORES),
     "tweedie_deviances": Scenario([partial(gm.d2_tweedie_score, power=1.5)], LABELS, SCORES + 1),
+    "own_totals": Scenario([gm.mean_of(np.hypot)], LABELS, SCORES),
+    "kept_samples": Scenario([gm.from_samples(gm.accuracy_score)], WORDS[LABELS], WORDS[GUESSES]),
+    "row_counts": Scenario(
+        [partial(gm.from_counts(right_labels), average="samples")],
+        INDICATORS,
+        LOGITS,
+        AS_LOGITS,
+    ),
 }
 
 

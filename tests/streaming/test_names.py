@@ -44,6 +44,7 @@ def test_top_0_is_refused():
         ("precission", "precision"),
         ("f1_marco", "f1_macro"),
         ("macro_f1", "f1_macro"),
+        ("r2_scor", "r2_score"),
         ("logloss", "log_loss"),
         ("fbeta", "fbeta_score"),
         ("mean_squared_eror", "mean_squared_error"),

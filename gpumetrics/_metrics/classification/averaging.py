@@ -1,6 +1,8 @@
 """Ratios of counts, such as precision, under every `average` and `zero_division`."""
 
+import abc
 import dataclasses
+import functools
 import math
 import numbers
 from collections.abc import Callable, Collection
@@ -22,6 +24,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined, divide
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.class_counts import ClassCounts, Counts
+from gpumetrics._statistics.kept_samples import RowCounts, SampleRows
 
 Average: TypeAlias = Literal["binary", "micro", "macro", "weighted", "samples"]
 ZeroDivision: TypeAlias = Literal["warn"] | float
@@ -42,16 +45,19 @@ _KINDS_OF_ROW = [RowTerm.NEITHER, RowTerm.ONLY_TRUE, RowTerm.ONLY_PREDICTED, Row
 
 
 @dataclasses.dataclass(frozen=True)
-class Ratio:
-    """One count of a class over another."""
+class ClassScore(abc.ABC):
+    """A score of one class's counts."""
 
     name: str
-    part: Callable[[Counts], HostArray]
-    base: Callable[[Counts], HostArray]
-    lacking: str  # what is missing where the base is zero
-    # For average="samples": the ratio's total over the rows, and the rows that have none.
+    _: dataclasses.KW_ONLY
+    lacking: str | None = None  # the kind of samples without which it is undefined
+    # If ClassCounts has it: the score's total over multilabel rows, and the rows that have none.
     row_total: RowTerm | None = None
     undefined_rows: tuple[RowTerm, ...] = ()
+
+    @abc.abstractmethod
+    def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
+        """The values per class, or of the classes together, and where they are undefined."""
 
     def metric(
         self,
@@ -63,14 +69,22 @@ class Ratio:
     ) -> Metric:
         """The maker of a function that has `precision_score`'s options."""
         statistic, select = counts_to_average(labels, pos_label, average, zero_division, beta)
+        if average == "samples" and self.row_total is None:
+            over_rows = functools.partial(_mean_over_rows, self, zero_division)
+            return Metric(RowCounts(statistic.columns), over_rows)
 
         def formula(counts: Counts, undefined: Undefined) -> Any:
             return averaged(self, select(counts), average, zero_division, undefined)
 
         return Metric(statistic, formula)
 
+
+@dataclasses.dataclass(frozen=True)
+class Ratio(ClassScore):
+    part: Callable[[Counts], HostArray]
+    base: Callable[[Counts], HostArray]
+
     def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
-        """The values per class, or of the classes together, and where they are undefined."""
         part, base = self.part(counts), self.base(counts)
         if pooled:
             part, base = (part * counts.occurs).sum(-1), (base * counts.occurs).sum(-1)
@@ -81,28 +95,29 @@ PRECISION = Ratio(
     "precision",
     lambda counts: counts.hits,
     lambda counts: counts.predicted,
-    "predicted",
-    RowTerm.PRECISION,
-    (RowTerm.NEITHER, RowTerm.ONLY_TRUE),
+    lacking="predicted",
+    row_total=RowTerm.PRECISION,
+    undefined_rows=(RowTerm.NEITHER, RowTerm.ONLY_TRUE),
 )
 RECALL = Ratio(
     "recall",
     lambda counts: counts.hits,
     lambda counts: counts.support,
-    "true",
-    RowTerm.RECALL,
-    (RowTerm.NEITHER, RowTerm.ONLY_PREDICTED),
+    lacking="true",
+    row_total=RowTerm.RECALL,
+    undefined_rows=(RowTerm.NEITHER, RowTerm.ONLY_PREDICTED),
 )
 JACCARD = Ratio(
     "Jaccard score",
     lambda counts: counts.hits,
     lambda counts: counts.support + counts.false_alarms,
-    "true or predicted",
-    RowTerm.JACCARD,
-    (RowTerm.NEITHER,),
+    lacking="true or predicted",
+    row_total=RowTerm.JACCARD,
+    undefined_rows=(RowTerm.NEITHER,),
 )
 
 
+@functools.lru_cache(maxsize=16)
 def fscore(beta: float) -> Ratio:
     if beta in (0, math.inf):
         return RECALL if beta else PRECISION
@@ -111,7 +126,7 @@ def fscore(beta: float) -> Ratio:
     def base(counts: Counts) -> HostArray:
         return counts.hits + shares.true * counts.misses + shares.predicted * counts.false_alarms
 
-    return Ratio("f-score", JACCARD.part, base, JACCARD.lacking, RowTerm.FSCORE, (RowTerm.NEITHER,))
+    return dataclasses.replace(JACCARD, name="f-score", base=base, row_total=RowTerm.FSCORE)
 
 
 def check_zero_division(zero_division: Any) -> None:
@@ -152,46 +167,79 @@ def counts_to_average(
 
 
 def averaged(
-    ratio: Ratio,
+    score: ClassScore,
     counts: Counts,
     average: str | None,
     zero_division: Any,
     undefined: Undefined,
     warn_for: Collection[str] | None = None,
 ) -> Any:
-    """The ratio per class of the selected counts, or its average."""
-
-    def fill(values: Any, where: Any, things: str) -> Any:
-        if not isinstance(zero_division, str):
-            return np.where(where, zero_division, values)
-        message = (
-            f"The {ratio.name} is undefined for {things}, and counts as 0. "
-            "Pass zero_division to choose the value and silence this."
-        )
-        warns = warn_for is None or ratio.name in warn_for
-        return undefined.fill(values, where, 0.0, message if warns else None)
-
-    skips_undefined = not isinstance(zero_division, str) and math.isnan(zero_division)
+    """The score per class of the selected counts, or its average."""
+    warns = warn_for is None or score.name in warn_for
+    fill = functools.partial(_fill, score, zero_division, undefined, warns)
     if average == "samples":
         assert counts.rows is not None
-        total = counts.rows[..., ratio.row_total]
-        if skips_undefined:
-            defined = [kind for kind in _KINDS_OF_ROW if kind not in ratio.undefined_rows]
+        assert score.row_total is not None
+        total = counts.rows[..., score.row_total]
+        if _skips_undefined(zero_division):
+            defined = [kind for kind in _KINDS_OF_ROW if kind not in score.undefined_rows]
             return divide(total, counts.rows[..., defined].sum(-1))
-        lacking = counts.rows[..., ratio.undefined_rows].sum(-1)
-        value = fill(0.0, lacking != 0, f"samples with no {ratio.lacking} labels")
+        lacking = counts.rows[..., score.undefined_rows].sum(-1)
+        value = fill(0.0, lacking != 0, "samples", "labels")
         return undefined.mean(total + value * lacking, counts.rows[..., _KINDS_OF_ROW].sum(-1))
 
     if average in ("micro", "binary"):
-        return fill(*ratio.of(counts, pooled=True), f"data with no {ratio.lacking} positives")
-    (values, lacking), used = ratio.of(counts, pooled=False), counts.occurs
+        return fill(*score.of(counts, pooled=True), "data", "positives")
+    (values, lacking), used = score.of(counts, pooled=False), counts.occurs
     lacking = lacking if average is None else lacking & used
-    values = fill(values, lacking, f"classes with no {ratio.lacking} samples")
+    values = fill(values, lacking, "classes", "samples")
     if average is None:
         return values
-    used = used & ~lacking if skips_undefined else np.broadcast_to(used, values.shape)
-    weights = used
+    skips = _skips_undefined(zero_division)
+    weights = used = used & ~lacking if skips else np.broadcast_to(used, values.shape)
     if average == "weighted":
         support = counts.support * used
         weights = np.where(support.sum(-1, keepdims=True) != 0, support, used)
-    return divide(np.where(weights != 0, values * weights, 0).sum(-1), weights.sum(-1))
+    return divide((np.where(weights != 0, values, 0) * weights).sum(-1), weights.sum(-1))
+
+
+def _mean_over_rows(
+    score: ClassScore, zero_division: Any, rows: SampleRows, undefined: Undefined
+) -> Any:
+    """average="samples" from each row's own counts, which stand where a class's would."""
+    tn, fp, fn, tp = rows.true.T
+    every = np.ones(len(tp), bool)
+    counts = Counts(np.arange(len(tp)), tp, fn, fp, every, every, every, False, tn)
+    values, lacking = score.of(counts, pooled=False)
+    weights = every if rows.weights is None else rows.weights
+    skips = _skips_undefined(zero_division)
+    counted = (weights != 0) & ~(lacking & skips)
+    values = _fill(
+        score, zero_division, undefined, True, values, lacking & counted, "samples", "labels"
+    )
+    total, weight = rows.sum(np.where(counted, values, 0) * weights), rows.sum(counted * weights)
+    return divide(total, weight) if skips and len(tp) else undefined.mean(total, weight)
+
+
+def _skips_undefined(zero_division: Any) -> bool:
+    return not isinstance(zero_division, str) and math.isnan(zero_division)
+
+
+def _fill(
+    score: ClassScore,
+    zero_division: Any,
+    undefined: Undefined,
+    warns: bool,
+    values: Any,
+    where: Any,
+    things: str,
+    items: str,
+) -> Any:
+    if not isinstance(zero_division, str):
+        return np.where(where, zero_division, values)
+    cause = f"with no {score.lacking} {items}" if score.lacking else "where it is 0/0"
+    message = (
+        f"The {score.name} is undefined for {things} {cause}, and counts as 0. "
+        "Pass zero_division to choose the value and silence this."
+    )
+    return undefined.fill(values, where, 0.0, message if warns else None)

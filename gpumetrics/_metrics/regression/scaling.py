@@ -37,14 +37,13 @@ OUT_OF_RANGE = (
 def score_at_any_scale(
     metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
 ) -> Any:
-    """For a metric of Losses, which then has each output's in a unit of its own, 2**exponent."""
-    losses = summarize(metric.statistic, y_true, y_pred, weights)
-    if not any_dask(y_true, y_pred, weights):
-        exponent = np.zeros(len(losses.weight), int)
-        # Beside a constant's loss that is safe, a model's may vanish.
-        if not _are_safe(losses.weight, losses.constant, np.maximum(losses.constant, losses.model)):
-            data = y_true, y_pred, weights
-            losses, exponent = _again(metric.statistic, losses, *data, _unit_of_values)
+    """For a metric of Losses, which may then have each output's in a unit of its own."""
+    data = y_true, y_pred, weights
+    losses = summarize(metric.statistic, *data)
+    # Beside a constant's loss that is safe, a model's may vanish.
+    sums = losses.weight, losses.constant, np.maximum(losses.constant, losses.model)
+    if not (_are_safe(*sums) or any_dask(*data)):
+        losses, exponent = _again(metric.statistic, losses, *data, _unit_of_values)
         losses = losses._replace(exponent=exponent)
     return metric.result(losses, y_pred)
 
@@ -61,7 +60,7 @@ def scaled_totals(
 
 def within_range(losses: Losses, undefined: Undefined) -> Losses:
     """Refuse a spread that overflowed, or that would pass for a constant's because it vanished."""
-    if losses.centre is None or losses.exponent is not None:
+    if losses.centre is None or losses.exponent is not None or _are_safe(losses.constant.ravel()):
         return losses
     size = np.abs(losses.centre)
     is_tiny = (size > 0) & (size < _SMALLEST_SQUARED)
@@ -72,7 +71,11 @@ def within_range(losses: Losses, undefined: Undefined) -> Losses:
 
 
 def _are_safe(*sums: HostArray) -> bool:
-    return all(1 / _SAFE_SUM < abs(value) < _SAFE_SUM for row in sums for value in row.tolist())
+    for row in sums:
+        for value in row.tolist():
+            if not 1 / _SAFE_SUM < abs(value) < _SAFE_SUM:
+                return False
+    return True
 
 
 def _again(

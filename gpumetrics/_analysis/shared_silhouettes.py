@@ -15,12 +15,17 @@ from gpumetrics._kernels.core.progress import Advance, share_of
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._metrics.data_clustering.silhouette import (
-    own_and_nearest,
     silhouettes,
     sorted_silhouettes,
 )
-from gpumetrics._statistics.cluster_distances import cluster_distance_sums, needs_all_pairs
+from gpumetrics._statistics.cluster_distances import (
+    cluster_distance_sums,
+    cluster_reach,
+    needs_all_pairs,
+    share_of_pairs,
+)
 from gpumetrics._statistics.distance_sweeps import limits_for
+from gpumetrics._statistics.reach import own_and_nearest
 
 # A group keeps a sum per point and cluster, so its clusters are limited, and its sums in all.
 _MAX_CLUSTERS = 128
@@ -37,14 +42,18 @@ class _Group(NamedTuple):
 def silhouette_scores(
     points: Array, labelings: list[Labeling], distance: Distance, advance: Advance
 ) -> list[float]:
-    groups = list(_groups(points, labelings, distance))
+    groups = [
+        part
+        for group in _groups(points, labelings, distance)
+        for part in _apart_if_faster(points, group, labelings, distance)
+    ]
     scores: dict[int, float] = {}
     for members, cells in groups:
         advance_group = share_of(advance, 1 / len(groups))
         if len(members) == 1:
             _, kept, partition = labelings[members[0]]
-            blocks = cluster_distance_sums(points, kept, partition, distance, advance_group)
-            values = sorted_silhouettes(blocks, partition)
+            reach = cluster_reach(points, kept, partition, distance, advance_group)
+            values = sorted_silhouettes(reach, partition)
             scores[members[0]] = float(namespace(values).mean(values))
         else:
             group = [labelings[index] for index in members]
@@ -76,6 +85,23 @@ def _groups(points: Array, labelings: list[Labeling], distance: Distance) -> Ite
         group = _Group([index], partition if kept is None else partition_of(codes))
     if group:
         yield group
+
+
+def _apart_if_faster(
+    points: Array, group: _Group, labelings: list[Labeling], distance: Distance
+) -> list[_Group]:
+    """A shared sweep takes all pairs, while each labeling alone may skip most of them.
+
+    The first has the fewest clusters, and the pairs that are left fall about as clusters rise.
+    """
+    first, *others = (labelings[member] for member in group.members)
+    if not others:
+        return [group]
+    coarsest = first.partition.n_clusters
+    sweeps = 1 + sum(coarsest / labeling.partition.n_clusters for labeling in others)
+    if sweeps * share_of_pairs(points, first.kept, first.partition, distance) >= 1:
+        return [group]
+    return [_Group([member], labelings[member].partition) for member in group.members]
 
 
 def _score_together(

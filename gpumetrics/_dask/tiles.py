@@ -15,7 +15,7 @@ from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances import host_distances
 from gpumetrics._kernels.distances.directions import unit_rows
-from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._kernels.distances.partition import Partition, whole_runs
 from gpumetrics._kernels.distances.points import scaled_rows, squared_norms, take_rows
 from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
 from gpumetrics._statistics.cluster_moments import cluster_moments
@@ -67,14 +67,12 @@ def choose_bands(census: Census, n_blocks: int) -> list[Band]:
     height = min(
         limits.rows, math.isqrt(limits.sums * n // k), -(-n // min(n_blocks, _FEWEST_TILES))
     )
-    starts, bands, first = np.cumulative_sum(census.sizes, include_initial=True), [], 0
-    while first < k:
-        fitting = int(starts.searchsorted(starts[first] + height, "right")) - 1
-        last = max(first + 1, min(fitting, first + limits.sums // height))
+    starts, bands = np.cumulative_sum(census.sizes, include_initial=True), []
+    edges = whole_runs(starts, height, limits.sums // height)
+    for first, last in itertools.pairwise(edges.tolist()):
         rows = int(starts[last] - starts[first])
         # Some block has at least rows // n_blocks of them, and so a point for every tile.
         bands.append(Band(slice(first, last), max(1, min(-(-rows // height), rows // n_blocks))))
-        first = last
     return bands
 
 
@@ -146,8 +144,7 @@ def sums_between(a: Tile, b: Tile, distance: Distance) -> BlockSums:
             tile = host_distances.callable_tile(metric, options)
         else:
             tile = host_distances.named_tile(metric, options, a.points)
-        summer = summing(lambda rows: lambda columns: tile(rows, columns))
-        return sum_tiles(*sorted_tiles, summer, threaded=False)
+        return sum_tiles(*sorted_tiles, summing(tile), threaded=False)
     if metric in ("sqeuclidean", "cosine"):
         return _squared_sums(a, b, metric == "cosine"), _squared_sums(b, a, metric == "cosine")
     work = a.partition.n_rows * b.partition.n_rows >> 9  # Numba pays by pairs

@@ -28,8 +28,11 @@ from gpumetrics._kernels.distances.points import (
     squared_norms,
 )
 from gpumetrics._statistics import distance_sweeps as sweeps
+from gpumetrics._statistics.candidate_clusters import plan_search
 from gpumetrics._statistics.cluster_moments import cluster_moments, refined_moments
 from gpumetrics._statistics.distance_sweeps import Sums
+from gpumetrics._statistics.pruned_sweep import pruned_reach
+from gpumetrics._statistics.reach import Reach, reach_of_sweep
 
 # Sparse data is made dense if it then has no more elements than this, or than 8 per stored one.
 _DENSE_ELEMENTS = 1 << 22
@@ -51,22 +54,57 @@ def cluster_distance_sums(
     X: Array, subset: Array, partition: Partition, distance: Distance, advance: Advance
 ) -> Iterator[Sums]:
     """`partition` is of the rows `subset` of X, or of all for None. Raises for bad values."""
-    order = partition.order if subset is None else namespace(subset).take(subset, partition.order)
+    return _sweep(compacted(X, distance), _order(subset, partition), partition, distance, advance)
+
+
+def cluster_reach(
+    X: Array, subset: Array, partition: Partition, distance: Distance, advance: Advance
+) -> Reach:
+    """Of the rows in the partition's order. Takes what `cluster_distance_sums` does."""
+    X, order = compacted(X, distance), _order(subset, partition)
+    if not _has_bounds(X, distance):
+        return reach_of_sweep(_sweep(X, order, partition, distance, advance), partition)
+    points = _working_copy(X, order, finite_extent(X))
+    if search := plan_search(points, partition):
+        return pruned_reach(search, advance)
+    return reach_of_sweep(sweeps.from_tiles(points, partition, "euclidean", advance), partition)
+
+
+def share_of_pairs(X: Array, subset: Array, partition: Partition, distance: Distance) -> float:
+    """About how long `cluster_reach` takes, as a share of the time of `cluster_distance_sums`."""
+    if not _has_bounds(X, distance):
+        return 1
+    search = plan_search(_working_copy(X, _order(subset, partition), finite_extent(X)), partition)
+    return search.cost if search else 1
+
+
+def _has_bounds(X: Array, distance: Distance) -> bool:
+    return distance.has_kernels and distance.metric == "euclidean" and not is_sparse(X)
+
+
+def _order(subset: Array, partition: Partition) -> Array:
+    return partition.order if subset is None else namespace(subset).take(subset, partition.order)
+
+
+def _working_copy(X: Array, order: Array, magnitudes: Extent) -> Array:
+    dtype = magnitudes.working_dtype(dtype_name(X))
+    return scaled_rows(X, order, magnitudes.scale(dtype), dtype)
+
+
+def _sweep(
+    X: Array, order: Array, partition: Partition, distance: Distance, advance: Advance
+) -> Iterator[Sums]:
     if distance.metric == "precomputed":
         return sweeps.from_matrix(X, order, partition, advance)
-    if is_sparse(X) and not callable(distance.metric):
-        X = compacted(X, distance)
     magnitudes = finite_extent(X)
     if is_sparse(X) or not distance.has_kernels:
         return _on_host(X[order], magnitudes, partition, distance, advance)
     if distance.metric == "cosine":
         return _cosine(X, order, magnitudes, partition, advance)
-    dtype = (
-        "float64" if distance.metric == "sqeuclidean" else magnitudes.working_dtype(dtype_name(X))
-    )
-    points = scaled_rows(X, order, magnitudes.scale(dtype), dtype)
     if distance.metric == "sqeuclidean":
+        points = scaled_rows(X, order, magnitudes.scale("float64"), "float64")
         return sweeps.from_moments(points, cluster_moments(points, partition.sorted()), advance)
+    points = _working_copy(X, order, magnitudes)
     if distance.metric == "euclidean":
         return sweeps.from_tiles(points, partition, "euclidean", advance)
     if partition.n_rows >= sweeps.limits_for(points).scan_from * partition.n_clusters:
@@ -87,18 +125,20 @@ def _cosine(
     xp, unit, residuals = namespace(order), unit_rows(X, order), None
     moments = cluster_moments(unit, in_order := partition.sorted())
     is_wide = magnitudes.working_dtype(dtype_name(X)) == "float64"
-    if is_wide and xp.any(moments.squares < _NARROW_ANGLE**2 * (moments.sizes - 1)):
+    if is_wide and float(xp.min(moments.squares - _NARROW_ANGLE**2 * (moments.sizes - 1))) < 0:
         points = scaled_rows(X, order, magnitudes.scale("float64"), "float64")
         # Both from one array, since the rounding of a length depends on the memory layout.
         unit = map_rows(to_unit_length, points, in_order.order, "float64")
         residuals = map_rows(unit_residuals, points, in_order.order, "float64")
         moments = refined_moments(unit, residuals, in_order)
     sums = sweeps.from_moments(unit, moments, advance, residuals)
-    return _with_zero_rows(sums, squared_norms(unit) == 0, partition)
+    return _with_zero_rows(sums, squared_norms(unit), partition)
 
 
 def compacted(X: Array, distance: Distance) -> Array:
     """Sparse data without its empty columns, and dense if that takes little more memory."""
+    if not is_sparse(X) or distance.metric == "precomputed" or callable(distance.metric):
+        return X
     if not distance.has_kernels:
         raise TypeError(
             f"X is sparse, but metric={distance.metric!r} with these options needs dense data. "
@@ -124,19 +164,19 @@ def _on_host(
     if metric != "cosine":
         return sweep(points * magnitudes.scale("float64"), tile=tile, threaded=True)
     sums = sweep(host_distances.sparse_unit_rows(points), tile=tile, threaded=True)
-    return _with_zero_rows(sums, np.diff(points.indptr) == 0, partition)
+    return _with_zero_rows(sums, np.diff(points.indptr), partition)
 
 
-def _with_zero_rows(blocks: Iterator[Sums], is_zero: Array, partition: Partition) -> Iterator[Sums]:
+def _with_zero_rows(blocks: Iterator[Sums], lengths: Array, partition: Partition) -> Iterator[Sums]:
     """Between unit vectors, |u − v|² is twice the cosine distance.
 
     A row of zeros is at cosine distance 1 from every other row, so a pair lacks 1 for each.
     """
-    xp = namespace(is_zero)
-    if not xp.any(is_zero):
+    xp = namespace(lengths)
+    if float(xp.min(lengths)) > 0:
         yield from blocks
         return
-    zeros, codes = xp.astype(is_zero, xp.float64), partition.sorted_codes
+    zeros, codes = xp.astype(lengths == 0, xp.float64), partition.sorted_codes
     zeros_in = scatter_add(codes, zeros, partition.n_clusters)[:, None]
     sizes = copy_beside(partition.sizes.astype(np.float64), zeros)[:, None]
     ids = xp.arange(partition.n_clusters, device=device_of(zeros))[:, None]

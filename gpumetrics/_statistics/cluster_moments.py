@@ -53,7 +53,8 @@ def cluster_moments(points: Array, partition: Partition) -> ClusterMoments:
             scaled_rows(points, partition.members(), 1.0, "float64"), points, partition
         )
         cancelled = moments.sizes * squared_norms(moments.offsets)
-        if xp.any(cancelled > _CANCELLATION * moments.squares):
+        # Not `any`, for which CuPy takes seconds to compile a reduction.
+        if float(xp.max(cancelled - _CANCELLATION * moments.squares)) > 0:
             return _about(moments.anchors + moments.offsets, points, partition)
     return moments
 

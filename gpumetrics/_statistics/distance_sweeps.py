@@ -55,7 +55,7 @@ _HOST = Limits(sums=1 << 21, rows=1 << 14, operations=1 << 34, scan_from=32)
 _CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 40, scan_from=2048)
 _OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
 
-_PAIR_COST = 16  # of a pair's root and sums, in features
+PAIR_COST = 16  # of a pair's root and sums, in features
 _SLOW = 16  # how many times slower tiles are without BLAS, or in float64 on most GPUs
 _SMALL_TILE = 256
 _SCANNED_TOGETHER = 16  # clusters, at least, so that sorting is not most of the work
@@ -67,36 +67,41 @@ def limits_for(points: Array) -> Limits:
     return _CUPY if is_cupy(points) else _OTHER
 
 
+def pairs_per_step(points: Array, norm: Norm) -> int:
+    is_slow = dtype_name(points) == "float64" if is_cupy(points) else norm == "manhattan"
+    cost = (points.shape[1] + PAIR_COST) * (_SLOW if is_slow else 1)
+    return limits_for(points).operations // cost
+
+
 def from_tiles(points: Array, partition: Partition, norm: Norm, advance: Advance) -> Iterator[Sums]:
     """All pairs, of points from `scaled_rows`."""
-    is_slow = dtype_name(points) == "float64" if is_cupy(points) else norm == "manhattan"
-
     sums = distance_sums.for_work(partition.n_rows**2 >> 9)  # Numba pays by pairs, not by points
     between = functools.partial(sums, norm=norm)
-    cost = (points.shape[1] + _PAIR_COST) * (_SLOW if is_slow else 1)
-    return _each_pair_once(points, partition, between, cost, advance)
+    return _each_pair_once(points, partition, between, pairs_per_step(points, norm), advance)
 
 
 def from_host_tiles(
     points: Array, partition: Partition, tile: Tile, advance: Advance, *, threaded: bool
 ) -> Iterator[Sums]:
     """All pairs, by any symmetric distance."""
-    summer = summing(lambda rows: functools.partial(tile, rows))
-    between = functools.partial(sum_tiles, summer=summer, tile=_SMALL_TILE, threaded=threaded)
+    between = functools.partial(
+        sum_tiles, summer=summing(tile), tile=_SMALL_TILE, threaded=threaded
+    )
     features = points.size // points.shape[0]  # that are stored
-    return _each_pair_once(points, partition, between, (features + _PAIR_COST) * _SLOW, advance)
+    step = _HOST.operations // ((features + PAIR_COST) * _SLOW)
+    return _each_pair_once(points, partition, between, step, advance)
 
 
 def _each_pair_once(
     points: Array,
     partition: Partition,
     between: Callable[[Array, HostArray, Array, HostArray], BlockSums],
-    pair_cost: int,
+    step_pairs: int,
     advance: Advance,
 ) -> Iterator[Sums]:
     """In this order of blocks every row meets the clusters in turn, so only one is ever open."""
     limits, n = limits_for(points), partition.n_rows
-    pairs = min(limits.operations // pair_cost, limits.sums * n // partition.n_clusters)
+    pairs = min(step_pairs, limits.sums * n // partition.n_clusters)
     height = max(1, min(limits.rows, math.isqrt(pairs)))
     spans = cut(partition.starts, height, limits.sums // height)
     blocks = [points[span.rows, :] for span in spans]
@@ -107,7 +112,7 @@ def _each_pair_once(
             yield from _completed(early.rows, late, of_early, open_sums)
             if early is not late:
                 yield from _completed(late.rows, early, of_late, open_sums)
-            _wait_for(of_late)
+            wait_for(of_late)
             advance(early_points.shape[0] * late_points.shape[0] * (1 + (early is not late)) / n**2)
 
 
@@ -123,9 +128,9 @@ def _completed(rows: slice, span: Span, sums: Array, open_sums: dict[int, Array]
         yield Sums(rows, clusters, sums)
 
 
-def _wait_for(sums: Array) -> None:
+def wait_for(sums: Array) -> None:
     """Work queued on a device can be neither interrupted nor reported as done."""
-    float(sums[0, 0])
+    float(sums[(0,) * sums.ndim])
 
 
 def from_moments(
@@ -147,7 +152,7 @@ def from_moments(
     for step in even_slices(len(blocks), 4 * worker_count() if on_host else 1):
         results = map_beside(points, of_block, blocks[step])
         yield from results
-        _wait_for(results[-1].values)
+        wait_for(results[-1].values)
         advance(len(results) / len(blocks))
 
 
@@ -159,7 +164,7 @@ def from_scans(points: Array, partition: Partition, advance: Advance) -> Iterato
         total = 0
         for features in even_slices(d, max(2, 8 * limits.sums // (n * width))):
             total += (sums := line_sums(points[:, features], partition.sorted_codes, clusters))
-            _wait_for(sums)
+            wait_for(sums)
             advance((features.stop - features.start) * (clusters.stop - clusters.start) / (d * k))
         yield Sums(slice(0, n), clusters, total)
 

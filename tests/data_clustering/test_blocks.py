@@ -77,7 +77,7 @@ def test_ctrl_c_stops_the_sweep_and_ends_the_bar(capsys):
 def test_ctrl_c_between_tiles_leaves_the_next_call_right(backend):
     X, labels = uneven_clusters()
     with (
-        mock.patch.object(distance_sweeps, "_wait_for", side_effect=KeyboardInterrupt),
+        mock.patch.object(distance_sweeps, "wait_for", side_effect=KeyboardInterrupt),
         mock.patch.object(distance_sums, "_run", wraps=distance_sums._run) as tiles,
         pytest.raises(KeyboardInterrupt),
     ):

@@ -88,6 +88,15 @@ def _span_end(starts: HostArray, begin: int, cluster: int, max_rows: int) -> int
     return boundary if is_enough else begin + max_rows
 
 
+def whole_runs(starts: HostArray, max_rows: int, max_runs: int) -> HostArray:
+    """The edges of groups of consecutive runs. Only a run that is alone may pass `max_rows`."""
+    edges = [0]
+    while (first := edges[-1]) < len(starts) - 1:
+        fitting = int(starts.searchsorted(starts[first] + max_rows, "right")) - 1
+        edges.append(max(first + 1, min(fitting, first + max_runs)))
+    return np.array(edges)
+
+
 def even_slices(length: int, at_most: int) -> list[slice]:
     parts = -(-length // max(1, at_most))
     return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]

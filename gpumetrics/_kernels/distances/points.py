@@ -58,7 +58,11 @@ def scaled_rows(points: Array, order: Array, scale: float, dtype: str) -> Array:
     """`points[order] * scale` in float32 or float64."""
     xp = namespace(points)
 
+    is_direct = xp is np and points.dtype == dtype and scale <= float(np.finfo(dtype).max)
+
     def scaled(part: Array) -> Array:
+        if is_direct:
+            return part * scale
         return xp.astype(xp.astype(part, xp.float64) * scale, getattr(xp, dtype), copy=False)
 
     return map_rows(scaled, points, order, dtype)

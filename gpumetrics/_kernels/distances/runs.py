@@ -12,6 +12,7 @@ from gpumetrics._kernels.distances.partition import run_codes
 _FEW_RUNS = 16
 # Equal terms all round the same way, so a longer chain of float32 additions would drift.
 CHAIN = 16
+LANES = 32  # of a SIMD sum along a row, each with a chain of its own
 
 
 @primitive(cuda="runs_cuda")
@@ -33,7 +34,7 @@ def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
     if values.dtype.char not in "fd":
         values = values.astype(np.float64)
     if len(starts) - 1 <= _FEW_RUNS:
-        return np.stack([_column_sums(values[a:b]) for a, b in _bounds(starts)])
+        return np.array([_column_sums(values[a:b]) for a, b in _bounds(starts)])
     sizes = np.diff(starts)
     if sizes.max() <= CHAIN // 2:
         return _short_run_sums(values, starts, sizes)
@@ -48,7 +49,9 @@ def _column_sums(run: HostArray) -> HostArray:
     length, width = run.shape
     if run.dtype == np.float64:
         return np.ones(length) @ run
-    if run.strides[0] == run.itemsize:  # a dot product has dozens of SIMD lanes, each a short chain
+    if run.strides[0] == run.itemsize:
+        if length > LANES * CHAIN:
+            return run.sum(axis=0).astype(np.float64)  # pairwise
         return np.vecdot(run.T, np.ones(length, run.dtype)).astype(np.float64)
     whole = length - length % CHAIN
     chains = np.ones(CHAIN, run.dtype) @ run[:whole].reshape(CHAIN, -1)

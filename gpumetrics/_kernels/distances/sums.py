@@ -18,10 +18,9 @@ TILE = 512
 
 Norm: TypeAlias = Literal["euclidean", "manhattan"]
 BlockSums: TypeAlias = tuple[Array, Array]
-# Given a tile's rows, the function from its columns to its distances.
-TileMaker: TypeAlias = Callable[[Array], Callable[[Array], Array]]
-# Given a tile's rows and their starts, the function from its columns and theirs to its sums.
-TileSummer: TypeAlias = Callable[[Array, HostArray], Callable[[Array, HostArray], BlockSums]]
+# From a tile's columns and their starts to its sums; and from its rows and theirs to that.
+ColumnSummer: TypeAlias = Callable[[Array, HostArray], BlockSums]
+TileSummer: TypeAlias = Callable[[Array, HostArray], ColumnSummer]
 
 
 class Worthwhile(NamedTuple):
@@ -52,43 +51,45 @@ def distance_sums(
     `scaled_rows` with one scale and dtype. Each pair is computed once, also if `rows is columns`.
     NumPy and CuPy blocks may be of any size; those of other libraries are one tile.
     """
-    xp, make_tile = namespace(rows), _TILE_MAKERS[norm]
+    xp, is_euclidean = namespace(rows), norm == "euclidean"
     if xp is np:
-        return sum_tiles(rows, row_starts, columns, column_starts, summing(make_tile))
+        summer = _euclidean_summer if is_euclidean else summing(manhattan_tile)
+        return sum_tiles(rows, row_starts, columns, column_starts, summer)
     # Never float32, whose products a library may be set to round to fewer digits.
-    tile = make_tile(xp.astype(rows, xp.float64))(xp.astype(columns, xp.float64))
+    a, b = xp.astype(rows, xp.float64), xp.astype(columns, xp.float64)
+    tile = xp.sqrt(CentredRows(a).squared_distances(b)) if is_euclidean else manhattan_tile(a, b)
     return run_sums(tile.T, column_starts), run_sums(tile, row_starts)
 
 
-def _euclidean_from(rows: Array) -> Callable[[Array], Array]:
-    xp, centred = namespace(rows), CentredRows(rows)
+def _euclidean_summer(rows: HostArray, row_starts: HostArray) -> ColumnSummer:
+    centred = CentredRows(rows)
 
-    def distances(columns: Array) -> Array:
+    def sums(columns: HostArray, column_starts: HostArray) -> BlockSums:
+        if columns is rows:
+            tile = centred.among_themselves(row_starts)
+            return (host_run_sums(np.sqrt(tile, out=tile).T, row_starts),) * 2
         tile = centred.squared_distances(columns)
-        return np.sqrt(tile, out=tile) if xp is np else xp.sqrt(tile)
+        return sums_of_tile(np.sqrt(tile, out=tile), row_starts, column_starts)
 
-    return distances
-
-
-_TILE_MAKERS: dict[Norm, TileMaker] = {
-    "euclidean": _euclidean_from,
-    "manhattan": lambda rows: functools.partial(manhattan_tile, rows),
-}
+    return sums
 
 
-def summing(make_tile: TileMaker) -> TileSummer:
-    def from_rows(rows: Array, row_starts: HostArray) -> Callable[[Array, HostArray], BlockSums]:
-        distances = make_tile(rows)
+def summing(distances: Callable[[Array, Array], HostArray]) -> TileSummer:
+    """For any function from a tile's rows and columns to its distances."""
 
-        def sums(columns: Array, column_starts: HostArray) -> BlockSums:
-            tile = distances(columns)
-            if columns is rows:
-                np.fill_diagonal(tile, 0)
-            return host_run_sums(tile.T, column_starts), host_run_sums(tile, row_starts)
+    def sums(
+        rows: Array, row_starts: HostArray, columns: Array, column_starts: HostArray
+    ) -> BlockSums:
+        tile = distances(rows, columns)
+        if columns is rows:
+            np.fill_diagonal(tile, 0)
+        return sums_of_tile(tile, row_starts, column_starts)
 
-        return sums
+    return lambda rows, row_starts: functools.partial(sums, rows, row_starts)
 
-    return from_rows
+
+def sums_of_tile(tile: HostArray, row_starts: HostArray, column_starts: HostArray) -> BlockSums:
+    return host_run_sums(tile.T, column_starts), host_run_sums(tile, row_starts)
 
 
 def sum_tiles(
@@ -102,6 +103,9 @@ def sum_tiles(
     threaded: bool = True,
 ) -> BlockSums:
     """`distance_sums` on the host. A worker takes a strip of tiles."""
+    if row_starts[-1] <= tile and row_starts[-1] * column_starts[-1] <= tile**2:
+        across, down = summer(rows, row_starts)(columns, column_starts)
+        return across.astype(np.float64, copy=False), down.astype(np.float64, copy=False)
     row_spans, column_spans = cut(row_starts, tile), cut(column_starts, tile)
     is_symmetric = rows is columns
     of_rows = np.zeros((len(column_starts) - 1, rows.shape[0]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.jit import summing_kernel
-from gpumetrics._kernels.distances.runs import CHAIN
+from gpumetrics._kernels.distances.runs import CHAIN, LANES
 from gpumetrics._kernels.distances.sums import BlockSums, Norm, sum_tiles
 from gpumetrics._kernels.distances.tiles import CentredRows
 
@@ -29,7 +29,7 @@ def distance_sums(
     by_product = euclidean and rows.shape[1] > FEW_FEATURES
 
     def summer(a: HostArray, a_starts: HostArray) -> Callable[[HostArray, HostArray], BlockSums]:
-        centred = CentredRows(a) if by_product else None
+        centred = _CompiledRows(a) if by_product else None
         limits = centred.limits if centred else np.zeros(len(a), a.dtype)
 
         def sums(b: HostArray, b_starts: HostArray) -> BlockSums:
@@ -47,6 +47,27 @@ def distance_sums(
         return sums
 
     return sum_tiles(rows, row_starts, columns, column_starts, summer)
+
+
+class _CompiledRows(CentredRows):
+    """Without offsets."""
+
+    def _terms(self, points: HostArray, offsets: None) -> HostArray:
+        terms = np.empty((len(points), points.shape[1] + 2), points.dtype)
+        _fill_terms(terms, points, self._centre)
+        return terms
+
+
+@summing_kernel
+def _fill_terms(terms: HostArray, points: HostArray, centre: HostArray) -> None:
+    n_features = len(centre)
+    for i in range(len(points)):
+        for feature in range(n_features):
+            terms[i, feature] = points[i, feature] - centre[feature]
+        norm = points.dtype.type(0)
+        for feature in range(n_features):
+            norm += terms[i, feature] * terms[i, feature]
+        terms[i, n_features], terms[i, n_features + 1] = 1, norm
 
 
 @summing_kernel
@@ -94,12 +115,14 @@ def _sum_tile(
         if squared:
             _take_roots(tile, i, limits[i], rows, columns)
         for run in range(len(column_starts) - 1):
-            total = tile.dtype.type(0)
-            # Unsigned, so that Numba emits no test for negative indices, which would stop SIMD.
-            for j in range(np.uint64(column_starts[run]), np.uint64(column_starts[run + 1])):
-                total += tile[i, j]
-                chain[j] += tile[i, j]
-            of_rows[i, run] = total
+            of_rows[i, run], stop = 0, column_starts[run + 1]
+            for start in range(column_starts[run], stop, LANES * CHAIN):
+                total = tile.dtype.type(0)
+                # Unsigned, so that Numba emits no test for negative indices, which would stop SIMD.
+                for j in range(np.uint64(start), np.uint64(min(start + LANES * CHAIN, stop))):
+                    total += tile[i, j]
+                    chain[j] += tile[i, j]
+                of_rows[i, run] += total
         ends_cluster = i + 1 == row_starts[cluster + 1]
         if ends_cluster or (i + 1) % CHAIN == 0:
             for j in range(width):
@@ -110,12 +133,13 @@ def _sum_tile(
 
 @summing_kernel
 def _take_roots(tile: HostArray, i: int, limit: float, rows: HostArray, columns: HostArray) -> None:
-    has_suspects = False
+    # One suspect is common, the point itself, and then the sum of their places finds it.
+    count = place = np.int32(0)
     for j in range(len(columns)):
-        has_suspects |= tile[i, j] < limit
-    if has_suspects:
-        for j in range(len(columns)):
-            if tile[i, j] < limit:
-                tile[i, j] = _pair(rows, i, columns, j, True)
+        is_suspect = tile[i, j] < limit
+        count, place = np.int32(count + is_suspect), np.int32(place + is_suspect * j)
+    for j in range(place, place + count) if count < 2 else range(len(columns)):
+        if tile[i, j] < limit:
+            tile[i, j] = _pair(rows, i, columns, j, True)
     for j in range(len(columns)):
         tile[i, j] = np.sqrt(tile[i, j])

@@ -16,6 +16,7 @@ from gpumetrics._kernels.distances.runs import CHAIN
 TOLERANCE = {"float32": 6e-6, "float64": 6e-13}
 # With a larger share of suspect pairs, a float64 product is cheaper than recomputing each.
 _MANY_SUSPECTS = 1 / 64
+_CENTRED_ON = 32  # rows, whose mean is nearly as good a centre as that of all
 
 
 def suspect_ratio(dtype: str, n_features: int, tolerance: float) -> float:
@@ -38,22 +39,44 @@ class CentredRows:
         xp, dtype = namespace(rows), dtype_name(rows)
         self._rows, self._offsets = rows, offsets
         self._tolerance = tolerance or TOLERANCE[dtype]
-        self._centre = rows[0, :] + xp.mean(rows - rows[0, :], axis=0)  # exact if all are equal
-        centred, norms = self._centred(rows, offsets)
-        self._factor = xp.concat([-2 * centred, norms, xp.ones_like(norms)], axis=1)
-        self.limits = norms[:, 0] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
+        some = rows[:: 1 + rows.shape[0] // _CENTRED_ON, :] - rows[0, :]
+        self._centre = rows[0, :] + xp.sum(some, axis=0) / some.shape[0]  # exact if all are equal
+        terms = self._terms(rows, offsets)
+        self._factor = xp.concat([-2 * terms[:, :-2], terms[:, -1:], terms[:, -2:-1]], axis=1)
+        self.limits = terms[:, -1] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
 
     def expansion(self, columns: Array, offsets: Array = None) -> Array:
         """(rows, columns). An entry below its row's `limits` is not to be trusted."""
-        xp = namespace(columns)
-        centred, norms = self._centred(columns, offsets)
-        return self._factor @ xp.concat([centred, xp.ones_like(norms), norms], axis=1).T
+        return self._factor @ self._terms(columns, offsets).T
 
     def squared_distances(self, columns: Array, offsets: Array = None) -> Array:
-        xp, tile = namespace(columns), self.expansion(columns, offsets)
-        if xp.min(tile) >= xp.max(self.limits) or xp.all(xp.min(tile, axis=1) >= self.limits):
+        return self._guarded(self.expansion(columns, offsets), columns, offsets)
+
+    def among_themselves(self, starts: HostArray) -> HostArray:
+        """Of NumPy rows without offsets, which are sorted by cluster.
+
+        Pairs within a cluster cancel most, and are expanded about its own centre where they do.
+        """
+        tile, tight = self.expansion(self._rows), []
+        np.fill_diagonal(tile, np.inf)
+        for cluster in np.flatnonzero(np.diff(starts) >= _CENTRED_ON) if len(starts) > 2 else ():
+            run = slice(starts[cluster], starts[cluster + 1])
+            if tile[run, run].min() < self.limits[run].max():
+                tile[run, run] = np.inf
+                tight.append(run)
+        tile = self._guarded(tile, self._rows, None)
+        for run in tight:
+            tile[run, run] = CentredRows(self._rows[run]).among_themselves(starts[:0])
+        np.fill_diagonal(tile, 0)
+        return tile
+
+    def _guarded(self, tile: Array, columns: Array, offsets: Array) -> Array:
+        xp = namespace(columns)
+        if xp.min(tile) >= xp.max(self.limits):
             return tile
         (suspects,) = xp.nonzero(xp.reshape(tile < self.limits[:, None], (-1,)))
+        if not suspects.shape[0]:
+            return tile
         if tile.dtype == xp.float32 and suspects.shape[0] > _MANY_SUSPECTS * math.prod(tile.shape):
             wide = CentredRows(xp.astype(self._rows, xp.float64), tolerance=self._tolerance / 16)
             return wide.squared_distances(xp.astype(columns, xp.float64))
@@ -61,11 +84,13 @@ class CentredRows:
         exact = [self._from_differences(suspects[part], columns, offsets) for part in parts]
         return _replaced(tile, suspects, xp.concat(exact))
 
-    def _centred(self, points: Array, offsets: Array) -> tuple[Array, Array]:
+    def _terms(self, points: Array, offsets: Array) -> Array:
+        """The rows (y, 1, |y|²), for the centred points y."""
         centred = points - self._centre
         if offsets is not None:
             centred = centred + offsets
-        return centred, squared_norms(centred)[:, None]
+        xp, norms = namespace(points), squared_norms(centred)[:, None]
+        return xp.concat([centred, xp.ones_like(norms), norms], axis=1)
 
     def _from_differences(self, pairs: Array, columns: Array, offsets: Array) -> Array:
         i, j = pairs // columns.shape[0], pairs % columns.shape[0]

@@ -2,13 +2,13 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.lazy import any_dask
-from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
+from gpumetrics._arrays.libraries import Array, copy_beside, namespace
 from gpumetrics._dask.pairs import PointScore, mean_score
 from gpumetrics._inputs.clusterings import (
     Labeling,
@@ -30,8 +30,8 @@ from gpumetrics._metrics.data_clustering.placing import placed, scored_rows
 from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import deliver
-from gpumetrics._statistics.cluster_distances import cluster_distance_sums
-from gpumetrics._statistics.distance_sweeps import Sums
+from gpumetrics._statistics.cluster_distances import cluster_reach
+from gpumetrics._statistics.reach import Reach, own_and_nearest
 
 _silhouette_metric = functools.partial(
     declare,
@@ -209,34 +209,13 @@ def _score(
             partition = partition_of(namespace(drawn).take(partition.codes, drawn))
         require_scorable(partition)
         with progress_bar("silhouette", shown=progress) as advance:
-            blocks = cluster_distance_sums(points, subset, partition, distance, advance)
-            return finish(sorted_silhouettes(blocks, partition), labeling)
+            reach = cluster_reach(points, subset, partition, distance, advance)
+            return finish(sorted_silhouettes(reach, partition), labeling)
 
 
-def sorted_silhouettes(blocks: Iterable[Sums], partition: Partition) -> Array:
-    """Keeps two numbers per row as the blocks go by, and may overwrite the blocks."""
-    codes, starts = partition.sorted_codes, partition.starts
-    xp, sizes = namespace(codes), copy_beside(partition.sizes.astype(np.float64), codes)
-    own: dict[int, Array] = {}
-    nearest: dict[int, Array] = {}
-    for rows, clusters, sums in blocks:
-        if starts[clusters.start] < rows.stop and rows.start < starts[clusters.stop]:
-            inside, outside = own_and_nearest(sums, codes[rows] - clusters.start, sizes[clusters])
-            own[rows.start] = own.get(rows.start, 0) + inside
-        else:
-            sums /= sizes[clusters][:, None]
-            outside = xp.min(sums, axis=0)
-        nearest[rows.start] = xp.minimum(nearest.get(rows.start, outside), outside)
-    joined = (xp.concat([parts[row] for row in sorted(parts)]) for parts in (own, nearest))
-    return silhouettes(next(joined), next(joined), xp.take(sizes, codes))
-
-
-def own_and_nearest(sums: Array, codes: Array, sizes: Array) -> tuple[Array, Array]:
-    """From (clusters, rows) sums: the sum to each row's cluster, and the least mean to another."""
-    xp = namespace(sums)
-    is_own = codes == xp.arange(sums.shape[0], device=device_of(sums))[:, None]
-    means = xp.where(is_own, xp.full_like(sizes[:1], math.inf), sums / sizes[:, None])
-    return xp.sum(zero_unless(is_own, sums), axis=0), xp.min(means, axis=0)
+def sorted_silhouettes(reach: Reach, partition: Partition) -> Array:
+    sizes = copy_beside(partition.sizes.astype(np.float64), reach.own)
+    return silhouettes(*reach, namespace(sizes).take(sizes, partition.sorted_codes))
 
 
 def silhouettes(own_sums: Array, nearest_means: Array, own_sizes: Array) -> Array:

@@ -62,11 +62,11 @@ def targets(rows, dtype=np.float32):
     return true, true + generator.standard_normal(rows, dtype) / 2
 
 
-def blobs(rows, features=64, clusters=10, dtype=np.float32):
-    """Unit Gaussians about centres between -10 and 10 on each axis, and their labels."""
+def blobs(rows, features=64, clusters=10, dtype=np.float32, spread=1):
+    """Gaussians about centres between -10 and 10 on each axis, and their labels."""
     generator = _generator()
     members = _every_class(generator, rows, clusters)
-    points = generator.standard_normal((rows, features), dtype)
+    points = generator.standard_normal((rows, features), dtype) * spread
     points += generator.uniform(-10, 10, (clusters, features)).astype(dtype)[members]
     return points, members
 
@@ -76,6 +76,35 @@ def unclustered(rows, features=64, clusters=10):
     generator = _generator()
     members = _every_class(generator, rows, clusters)
     return generator.standard_normal((rows, features), np.float32), members
+
+
+def _by_kmeans(points, clusters):
+    from sklearn.cluster import KMeans
+
+    return points, KMeans(min(clusters, len(points) // 4), random_state=0).fit_predict(points)
+
+
+def pixels(rows):
+    """Colours from scikit-learn's sample photograph, and 64 k-means clusters of them."""
+    from sklearn.datasets import load_sample_image
+
+    colours = load_sample_image("china.jpg").reshape(-1, 3)
+    return _by_kmeans(_generator().choice(colours, rows, replace=False).astype(np.float32), 64)
+
+
+def split_gaussian(rows):
+    """One Gaussian whose i-th of 50 variances is 1 / i, and 50 k-means clusters of it."""
+    spreads = np.arange(1, 51, dtype=np.float32) ** -0.5
+    return _by_kmeans(_generator().standard_normal((rows, 50), np.float32) * spreads, 50)
+
+
+def sparse_rows(rows):
+    """20,000 features, of which 0.3% are stored, and 10 random clusters."""
+    from scipy.sparse import random_array
+
+    generator = _generator()
+    points = random_array((rows, 20_000), density=0.003, format="csr", rng=generator)
+    return points, _every_class(generator, rows, 10)
 
 
 def kmeans_sweep(rows):

@@ -14,13 +14,14 @@ from gpumetrics._inputs.clusterings import Distance
 from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances import host_distances
-from gpumetrics._kernels.distances.directions import unit_rows
+from gpumetrics._kernels.distances.directions import centred_rows, unit_rows
 from gpumetrics._kernels.distances.partition import Partition, whole_runs
 from gpumetrics._kernels.distances.points import scaled_rows, squared_norms, take_rows
 from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
 from gpumetrics._statistics.cluster_moments import cluster_moments
 
 _FEWEST_TILES = 4  # unless there are fewer blocks
+_BETWEEN_DIRECTIONS = ("cosine", "correlation")
 _ESTIMATED_FROM_ALL_POINTS = {"seuclidean": "V", "mahalanobis": "VI"}
 
 
@@ -111,7 +112,10 @@ def cut_into_tiles(
 def _prepared(points: Array, order: Array, census: Census, distance: Distance) -> Array:
     if not distance.has_kernels:
         return points[order]
-    if distance.metric == "cosine":
+    if distance.metric == "correlation":
+        points = centred_rows(points, order, census.extent)
+        order = namespace(order).arange(order.shape[0], device=device_of(order))
+    if distance.metric in _BETWEEN_DIRECTIONS:
         return unit_rows(points, order)
     is_squared = distance.metric == "sqeuclidean"
     dtype = "float64" if is_squared else census.extent.working_dtype(census.dtype)
@@ -145,8 +149,8 @@ def sums_between(a: Tile, b: Tile, distance: Distance) -> BlockSums:
         else:
             tile = host_distances.named_tile(metric, options, a.points)
         return sum_tiles(*sorted_tiles, summing(tile), threaded=False)
-    if metric in ("sqeuclidean", "cosine"):
-        return _squared_sums(a, b, metric == "cosine"), _squared_sums(b, a, metric == "cosine")
+    if (are_directions := metric in _BETWEEN_DIRECTIONS) or metric == "sqeuclidean":
+        return _squared_sums(a, b, are_directions), _squared_sums(b, a, are_directions)
     work = a.partition.n_rows * b.partition.n_rows >> 9  # Numba pays by pairs
     norm: Norm = "euclidean" if metric == "euclidean" else "manhattan"
     return distance_sums.for_work(work)(*sorted_tiles, norm)

@@ -30,7 +30,7 @@ from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._kernels.distances.points import take_rows
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-_EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "precomputed")
+_EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "correlation", "manhattan", "precomputed")
 _NAMES = (*_EVERYWHERE, *_ALIASES, *host_distances.OTHERS, *host_distances.BOOLEAN)
 _IGNORED_OPTIONS = ("n_jobs", "working_memory", "ensure_all_finite")  # they change no result
 

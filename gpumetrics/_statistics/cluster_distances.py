@@ -18,7 +18,12 @@ from gpumetrics._inputs.clusterings import Distance, not_finite_points
 from gpumetrics._kernels.core.progress import Advance
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances import host_distances
-from gpumetrics._kernels.distances.directions import to_unit_length, unit_residuals, unit_rows
+from gpumetrics._kernels.distances.directions import (
+    centred_rows,
+    to_unit_length,
+    unit_residuals,
+    unit_rows,
+)
 from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._kernels.distances.points import (
     Extent,
@@ -27,6 +32,7 @@ from gpumetrics._kernels.distances.points import (
     scaled_rows,
     squared_norms,
 )
+from gpumetrics._kernels.distances.sparse import sparse_tile, sparse_unit_rows
 from gpumetrics._statistics import distance_sweeps as sweeps
 from gpumetrics._statistics.candidate_clusters import plan_search
 from gpumetrics._statistics.cluster_moments import cluster_moments, refined_moments
@@ -38,16 +44,16 @@ from gpumetrics._statistics.reach import Reach, reach_of_sweep
 _DENSE_ELEMENTS = 1 << 22
 # In a cluster narrower than this, the rounding of float64 unit vectors would show.
 _NARROW_ANGLE = 1e-3
+_SPARSE_PRODUCT_ROWS = 1024  # fewer would share too few features to repay looking them up
+_FROM_SUMS = ("sqeuclidean", "cosine", "correlation")
 
 
 def needs_all_pairs(X: Array, distance: Distance) -> bool:
     """False where the work grows with the number of clusters instead."""
-    has_shortcut = distance.has_kernels and distance.metric in (
-        "sqeuclidean",
-        "cosine",
-        "manhattan",
+    has_shortcut = distance.metric in _FROM_SUMS or (
+        distance.metric == "manhattan" and not is_sparse(X)
     )
-    return is_sparse(X) or not has_shortcut
+    return not (distance.has_kernels and has_shortcut)
 
 
 def cluster_distance_sums(
@@ -97,8 +103,13 @@ def _sweep(
     if distance.metric == "precomputed":
         return sweeps.from_matrix(X, order, partition, advance)
     magnitudes = finite_extent(X)
-    if is_sparse(X) or not distance.has_kernels:
-        return _on_host(X[order], magnitudes, partition, distance, advance)
+    if not distance.has_kernels:
+        return _on_host(X[order], partition, distance, advance)
+    if is_sparse(X):
+        return _sparse(X[order], magnitudes, partition, str(distance.metric), advance)
+    if distance.metric == "correlation":
+        centred = centred_rows(X, order, magnitudes)
+        return _cosine(centred, partition.sorted().order, extent(centred), partition, advance)
     if distance.metric == "cosine":
         return _cosine(X, order, magnitudes, partition, advance)
     if distance.metric == "sqeuclidean":
@@ -139,7 +150,7 @@ def compacted(X: Array, distance: Distance) -> Array:
     """Sparse data without its empty columns, and dense if that takes little more memory."""
     if not is_sparse(X) or distance.metric == "precomputed" or callable(distance.metric):
         return X
-    if not distance.has_kernels:
+    if not distance.has_kernels or distance.metric == "correlation":
         raise TypeError(
             f"X is sparse, but metric={distance.metric!r} with these options needs dense data. "
             "Pass X.toarray()."
@@ -147,24 +158,38 @@ def compacted(X: Array, distance: Distance) -> Array:
     X = X.astype(np.float64)  # a copy, which the next two lines may change
     X.sum_duplicates()
     X.eliminate_zeros()
-    X = X[:, np.union1d(X.indices, [0])]
+    if X.shape[1] > X.nnz:  # as of hashed features, too many to count
+        X = X[:, np.union1d(X.indices, [0])]
+    elif not (counts := np.bincount(X.indices, minlength=X.shape[1])).all():
+        X = X[:, np.flatnonzero(counts)]
     return X.toarray() if math.prod(X.shape) <= max(_DENSE_ELEMENTS, 8 * X.nnz) else X
 
 
 def _on_host(
-    points: Array, magnitudes: Extent, partition: Partition, distance: Distance, advance: Advance
+    points: Array, partition: Partition, distance: Distance, advance: Advance
 ) -> Iterator[Sums]:
     metric, options = distance
-    sweep = functools.partial(sweeps.from_host_tiles, partition=partition, advance=advance)
-    if callable(metric):  # which may not be safe to call from several threads
-        return sweep(points, tile=host_distances.callable_tile(metric, options), threaded=False)
-    if not is_sparse(points):
-        return sweep(points, tile=host_distances.named_tile(metric, options, points), threaded=True)
-    tile = host_distances.sparse_tile(metric)
-    if metric != "cosine":
-        return sweep(points * magnitudes.scale("float64"), tile=tile, threaded=True)
-    sums = sweep(host_distances.sparse_unit_rows(points), tile=tile, threaded=True)
-    return _with_zero_rows(sums, np.diff(points.indptr), partition)
+    if callable(metric):
+        tile = host_distances.callable_tile(metric, options)
+    else:
+        tile = host_distances.named_tile(metric, options, points)
+    # A callable may not be safe to call from several threads.
+    return sweeps.from_host_tiles(points, partition, tile, advance, threaded=not callable(metric))
+
+
+def _sparse(
+    points: Array, magnitudes: Extent, partition: Partition, metric: str, advance: Advance
+) -> Iterator[Sums]:
+    if metric == "cosine":
+        sums = sweeps.from_sparse_sums(sparse_unit_rows(points), partition, advance)
+        return _with_zero_rows(sums, np.diff(points.indptr), partition)
+    points = points * magnitudes.scale("float64")
+    if metric == "sqeuclidean":
+        return sweeps.from_sparse_sums(points, partition, advance)
+    sweep = functools.partial(
+        sweeps.from_host_tiles, points, partition, sparse_tile(metric), advance
+    )
+    return sweep(side=_SPARSE_PRODUCT_ROWS) if metric == "euclidean" else sweep()
 
 
 def _with_zero_rows(blocks: Iterator[Sums], lengths: Array, partition: Partition) -> Iterator[Sums]:

@@ -17,7 +17,7 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.clusterings import not_finite_points
 from gpumetrics._kernels.core.progress import Advance
-from gpumetrics._kernels.core.threads import worker_count
+from gpumetrics._kernels.core.threads import parallel_map, worker_count
 from gpumetrics._kernels.distances.host_distances import Tile
 from gpumetrics._kernels.distances.manhattan import line_sums
 from gpumetrics._kernels.distances.partition import Partition, Span, cut, even_slices
@@ -27,7 +27,14 @@ from gpumetrics._kernels.distances.points import (
     take_rows,
 )
 from gpumetrics._kernels.distances.runs import run_sums
-from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
+from gpumetrics._kernels.distances.sparse import sparse_norms, sparse_squared_sums
+from gpumetrics._kernels.distances.sums import (
+    BlockSums,
+    Norm,
+    distance_sums,
+    sum_tiles,
+    summing,
+)
 from gpumetrics._statistics.cluster_moments import ClusterMoments
 
 
@@ -57,7 +64,6 @@ _OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
 
 PAIR_COST = 16  # of a pair's root and sums, in features
 _SLOW = 16  # how many times slower tiles are without BLAS, or in float64 on most GPUs
-_SMALL_TILE = 256
 _SCANNED_TOGETHER = 16  # clusters, at least, so that sorting is not most of the work
 
 
@@ -81,12 +87,16 @@ def from_tiles(points: Array, partition: Partition, norm: Norm, advance: Advance
 
 
 def from_host_tiles(
-    points: Array, partition: Partition, tile: Tile, advance: Advance, *, threaded: bool
+    points: Array,
+    partition: Partition,
+    tile: Tile,
+    advance: Advance,
+    *,
+    threaded: bool = True,
+    side: int = 256,
 ) -> Iterator[Sums]:
     """All pairs, by any symmetric distance."""
-    between = functools.partial(
-        sum_tiles, summer=summing(tile), tile=_SMALL_TILE, threaded=threaded
-    )
+    between = functools.partial(sum_tiles, summer=summing(tile), tile=side, threaded=threaded)
     features = points.size // points.shape[0]  # that are stored
     step = _HOST.operations // ((features + PAIR_COST) * _SLOW)
     return _each_pair_once(points, partition, between, step, advance)
@@ -154,6 +164,22 @@ def from_moments(
         yield from results
         wait_for(results[-1].values)
         advance(len(results) / len(blocks))
+
+
+def from_sparse_sums(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
+    """Squared Euclidean distances between sparse rows, in O(k) per stored entry."""
+    k, norms = partition.n_clusters, sparse_norms(points, 2)
+    blocks = even_slices(k, _HOST.sums // 8 // max(points.shape))
+
+    def of_block(clusters: slice) -> Sums:
+        starts = partition.starts[clusters.start : clusters.stop + 1]
+        return Sums(
+            slice(0, partition.n_rows), clusters, sparse_squared_sums(points, norms, starts)
+        )
+
+    for step in even_slices(len(blocks), worker_count()):
+        yield from parallel_map(of_block, blocks[step])
+        advance((step.stop - step.start) / len(blocks))
 
 
 def from_scans(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:

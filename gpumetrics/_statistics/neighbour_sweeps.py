@@ -22,10 +22,11 @@ from gpumetrics._kernels.core.dispatch import Primitive
 from gpumetrics._kernels.core.progress import Advance
 from gpumetrics._kernels.core.threads import worker_count
 from gpumetrics._kernels.distances import host_distances
-from gpumetrics._kernels.distances.directions import unit_rows
+from gpumetrics._kernels.distances.directions import centred_rows, unit_rows
 from gpumetrics._kernels.distances.neighbours import Finding, Measure, Pairs
 from gpumetrics._kernels.distances.partition import cut, even_slices
 from gpumetrics._kernels.distances.points import map_beside, scaled_rows, squared_norms, take_rows
+from gpumetrics._kernels.distances.sparse import sparse_tile, sparse_unit_rows
 from gpumetrics._kernels.distances.tiles import CentredRows
 from gpumetrics._statistics.cluster_distances import compacted, finite_extent
 
@@ -109,17 +110,20 @@ def space_of(X: Array, distance: Distance, arrange: Callable[[Array], HostArray]
     metric, options = distance
     if is_sparse(X):
         X = X.tocsr() if callable(metric) else compacted(X, distance)
-    scale, order = finite_extent(X).scale("float64"), arrange(X)
+    magnitudes, order = finite_extent(X), arrange(X)
     if callable(metric):  # which may not be safe to call from several threads
         return Space(X[order], host_distances.callable_tile(metric, options), threaded=False)
     if not distance.has_kernels:
         return Space(points := X[order], host_distances.named_tile(metric, options, points))
     if metric == "cosine":
         return _directions(X, order)
-    degree = 2 if metric == "euclidean" else 1
+    if metric == "correlation":
+        centred = centred_rows(X, copy_beside(order, X), magnitudes)
+        return _directions(centred, np.arange(len(order)))
+    scale, degree = magnitudes.scale("float64"), 2 if metric == "euclidean" else 1
     if is_sparse(X):
         name = "manhattan" if metric == "manhattan" else "sqeuclidean"
-        return Space(X[order] * scale, host_distances.sparse_tile(name), degree)
+        return Space(X[order] * scale, sparse_tile(name), degree)
     points = scaled_rows(X, copy_beside(order, X), scale, "float64")
     return Space(points, "manhattan" if metric == "manhattan" else "squares", degree)
 
@@ -127,8 +131,8 @@ def space_of(X: Array, distance: Distance, arrange: Callable[[Array], HostArray]
 def _directions(X: Array, order: HostArray) -> Space:
     """Between unit vectors, |u − v|² is twice the cosine distance."""
     if is_sparse(X):
-        unit = host_distances.sparse_unit_rows(X[order])
-        squares = host_distances.sparse_tile("sqeuclidean")
+        unit = sparse_unit_rows(X[order])
+        squares = sparse_tile("sqeuclidean")
     else:
         unit = unit_rows(X, copy_beside(order, X))
         if not namespace(unit).any(squared_norms(unit) == 0):

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace
 from gpumetrics._kernels.core.progress import Advance, share_of
-from gpumetrics._kernels.distances.partition import even_slices, whole_runs
+from gpumetrics._kernels.distances.partition import even_slices, one_run, whole_runs
 from gpumetrics._kernels.distances.points import map_beside
 from gpumetrics._kernels.distances.sums import distance_sums
 from gpumetrics._statistics.candidate_clusters import Candidates, Search
@@ -94,7 +94,7 @@ class _Sweep:
     def _within_cluster(self, a: slice, b: slice) -> list[_Part]:
         first = self.points[a]
         second = first if a is b else self.points[b]
-        of_a, of_b = self.between(first, _one_run(first), second, _one_run(second))
+        of_a, of_b = self.between(first, one_run(first), second, one_run(second))
         return [_Part(a, of_a[0])] if a is b else [_Part(a, of_a[0]), _Part(b, of_b[0])]
 
     def _to_band(self, candidates: Candidates) -> list[_Part]:
@@ -102,10 +102,6 @@ class _Sweep:
         rows, points = self.search.gather(candidates)
         if not len(rows):
             return []
-        sums = self.between(self.points[members], starts, points, _one_run(points))[1]
+        sums = self.between(self.points[members], starts, points, one_run(points))[1]
         codes = self.search.partition.sorted_codes[rows] - clusters.start
         return [_Part(rows, *own_and_nearest(sums, codes, self.sizes[clusters]))]
-
-
-def _one_run(points: Array) -> HostArray:
-    return np.array([0, len(points)])

@@ -125,6 +125,7 @@ CASES = [
     silhouette(blobs, "sqeuclidean", dtypes=FLOATS),
     silhouette(tiny_clusters, "sqeuclidean", sizes=(900,)),
     silhouette(blobs, "cosine", dtypes=FLOATS),
+    silhouette(blobs, "correlation", dtypes=FLOATS),
     silhouette(counts, "cosine", dtypes=("int64",)),
     silhouette(blobs, "manhattan", sizes=(257, 9), sanitize=True),
     silhouette(blobs, "l1", dtypes=NARROW, sizes=(257, 9), sanitize=True),

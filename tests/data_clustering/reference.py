@@ -13,6 +13,9 @@ def distance_matrix(X, metric):
     X = np.asarray(X).astype(np.float64)
     if metric == "precomputed":
         return X
+    if metric == "correlation":
+        shifted = X - X[:, :1]
+        return distance_matrix(shifted - shifted.mean(axis=1, keepdims=True), "cosine")
     if metric != "cosine":
         return squareform(pdist(X, SCIPY_NAMES.get(metric, metric)))
     norms = np.linalg.norm(X, axis=1)

@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
+import sklearn.metrics
 
 import gpumetrics
 from gpumetrics import davies_bouldin_score, silhouette_samples, silhouette_score
@@ -131,6 +132,21 @@ def test_cosine_of_nearly_parallel_vectors(backend, offset):
         distances = [[float(mpmath.norm(a - b) ** 2) for a in rows] for b in rows]
     expected = reference.silhouette_samples(distances, labels, "precomputed")
     assert_silhouettes(backend, X, labels, "cosine", expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_correlation_ignores_each_rows_offset_and_scale(backend, dtype):
+    X, labels = blobs()
+    X, rng = np.round(X * 16), np.random.default_rng(0)
+    expected = sklearn.metrics.silhouette_samples(X, labels, metric="correlation")
+    moved = np.ldexp(X + rng.integers(0, 10**7, (90, 1)), rng.integers(-99, 99, (90, 1)))
+    assert_silhouettes(backend, moved.astype(dtype), labels, "correlation", expected)
+
+
+def test_a_constant_row_is_uncorrelated_with_every_other(backend):
+    X = backend.array([[1, 2, 3], [2, 4, 6], [0.1, 0.1, 0.1], [3, 2, 1]])
+    result = silhouette_samples(X, [0, 0, 1, 1], metric="correlation")
+    assert_agrees(result, np.array([1, 1, 0, 0.5]))
 
 
 @pytest.mark.parametrize("outlier", [0, -1])

@@ -121,6 +121,7 @@ def test_cosine_with_parallel_rows_and_rows_of_zeros(backend):
     assert_right(backend, X, labels, metric="cosine")
     X[-4:] = 0
     assert_right(backend, X, labels, metric="cosine")
+    assert_right(backend, X, labels, metric="correlation")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "manhattan"])

@@ -10,7 +10,7 @@ import sklearn.metrics
 import gpumetrics
 from gpumetrics import silhouette_samples, silhouette_score
 from gpumetrics._kernels.distances import host_distances
-from gpumetrics._statistics import cluster_distances
+from gpumetrics._statistics import cluster_distances, distance_sweeps
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
 
@@ -31,6 +31,8 @@ def test_strided_data_beside_host_labels_is_left_as_it_was(backend):
     ("metric", "options"),
     [
         *((name, {}) for name in host_distances.OTHERS),
+        ("correlation", {}),
+        ("correlation", {"w": [1, 2, 3, 4]}),
         ("euclidean", {"squared": True, "n_jobs": 2}),
         ("sqeuclidean", {"w": [1, 5]}),
         ("minkowski", {"p": 3, "w": [1, 5], "ensure_all_finite": True}),
@@ -76,6 +78,21 @@ def test_sparse_rows(monkeypatch, metric, dense_elements):
     data[:, 0] = 1e3 * (LABELS > 0) if metric == "cosine" else 1e9
     result = silhouette_samples(scipy.sparse.coo_array(data), LABELS, metric=metric)
     assert_agrees(result, reference.silhouette_samples(data, LABELS, metric))
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "cosine"])
+@pytest.mark.parametrize("features", [40, 3000])
+def test_sparse_cluster_sums_a_few_clusters_at_a_time(monkeypatch, metric, features):
+    monkeypatch.setattr(cluster_distances, "_DENSE_ELEMENTS", 0)
+    monkeypatch.setattr(distance_sweeps, "_HOST", distance_sweeps._HOST._replace(sums=4000))
+    rng = np.random.default_rng(0)
+    data = scipy.sparse.random_array((90, features), density=3 / features, rng=rng).toarray()
+    labels = np.append(rng.integers(0, 9, 80), np.arange(20, 30))  # and ten singletons
+    for twin in (1, 2):  # two clusters whose sums cancel
+        data[labels == twin] = np.outer(1 + 1e-6 * rng.random(sum(labels == twin)), data[-1])
+        data[labels == twin, 0] += 1e-5 * rng.random(sum(labels == twin))
+    result = silhouette_samples(scipy.sparse.csr_matrix(data), labels, metric=metric)
+    assert_agrees(result, reference.silhouette_samples(data, labels, metric))
 
 
 def test_a_sample_of_a_precomputed_sparse_matrix():
@@ -130,5 +147,7 @@ def test_bad_options(option):
 def test_sparse_data_where_dense_is_needed():
     with pytest.raises(TypeError, match="X is sparse"):
         silhouette_score(scipy.sparse.csr_array(X), LABELS, metric="chebyshev")
+    with pytest.raises(TypeError, match="X is sparse"):
+        silhouette_score(scipy.sparse.csr_array(X), LABELS, metric="correlation")
     with pytest.raises(TypeError, match="X is sparse"):
         gpumetrics.davies_bouldin_score(scipy.sparse.csr_array(X), LABELS)

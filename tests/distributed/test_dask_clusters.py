@@ -28,7 +28,7 @@ def chebyshev(a, b):
 
 
 @pytest.mark.parametrize(
-    "metric", ["euclidean", "sqeuclidean", "cosine", "l1", "canberra", chebyshev]
+    "metric", ["euclidean", "sqeuclidean", "cosine", "correlation", "l1", "canberra", chebyshev]
 )
 def test_large_and_tiny_clusters_in_bounded_tiles(metric, monkeypatch):
     rng = np.random.default_rng(0)

@@ -1,8 +1,14 @@
-"""Rows scaled to length 1, for cosine distances."""
+"""Rows scaled to length 1, for cosine and correlation distances."""
 
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.distances.points import map_rows, nonzero_or_one, squared_norms
+from gpumetrics._kernels.distances.points import (
+    Extent,
+    map_rows,
+    nonzero_or_one,
+    scaled_rows,
+    squared_norms,
+)
 
 _SPLITTER = 2.0**27 + 1
 
@@ -11,6 +17,14 @@ _SPLITTER = 2.0**27 + 1
 def unit_rows(points: Array, order: Array) -> Array:
     """`points[order]` in float64, each of length 1, or 0 if it was. Parallel rows become equal."""
     return map_rows(to_unit_length, points, order, "float64")
+
+
+def centred_rows(points: Array, order: Array, magnitudes: Extent) -> Array:
+    """`points[order]`, scaled, each less its mean. Their cosines are the rows' correlations."""
+    rows = scaled_rows(points, order, magnitudes.scale("float64"), "float64")
+    rows -= namespace(rows).asarray(rows[:, :1], copy=True)  # so that a constant row gives zeros
+    rows -= namespace(rows).mean(rows, axis=1, keepdims=True)
+    return rows
 
 
 def to_unit_length(rows: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Tiles of the distances that only the host has: SciPy's, callables, and those of sparse rows."""
+"""Tiles of the distances that only the host has: SciPy's, and callables."""
 
 import functools
 from collections.abc import Callable
@@ -8,18 +8,15 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse
 from gpumetrics._errors import import_optional, warn
-from gpumetrics._kernels.distances.partition import even_slices
-from gpumetrics._kernels.distances.tiles import TOLERANCE, suspect_ratio
 
 Tile = Callable[[Array, Array], HostArray]
 
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 OTHERS = (
-    *("braycurtis", "canberra", "chebyshev", "correlation", "hamming", "haversine"),
+    *("braycurtis", "canberra", "chebyshev", "hamming", "haversine"),
     *("mahalanobis", "matching", "minkowski", "nan_euclidean", "seuclidean"),
 )
 _SCIPY_NAMES = {"manhattan": "cityblock", "matching": "hamming"}
-_SPARSE_PAIRS = 4096  # recomputed at a time
 _KEYWORDS = {
     "correlation": ("w", "centered"),
     "euclidean": ("w", "squared"),
@@ -107,46 +104,3 @@ _NOT_IN_SCIPY: dict[str, Callable[..., HostArray]] = {
     "haversine": _haversine,
     "nan_euclidean": _nan_euclidean,
 }
-
-
-def sparse_tile(name: str) -> Tile:
-    """For float64 CSR rows. Under "cosine" they have unit length, as in the dense kernels."""
-    if name == "manhattan":
-        return functools.partial(_from_overlap, power=1, overlap=_manhattan_overlap)
-    squares = functools.partial(
-        _from_overlap, power=2, overlap=lambda a, b: 2 * (a @ b.T).toarray()
-    )
-    return (lambda a, b: np.sqrt(squares(a, b))) if name == "euclidean" else squares
-
-
-def _from_overlap(rows: Array, columns: Array, *, power: int, overlap: Tile) -> HostArray:
-    """Σ|x − y|^power as Σ|x|^power + Σ|y|^power less what the shared features take off."""
-
-    def norms(block: Array) -> HostArray:
-        return np.asarray(abs(block).power(power).sum(axis=1)).ravel()
-
-    row_norms = norms(rows)[:, None]
-    tile = row_norms + norms(columns) - overlap(rows, columns)
-    ratio = suspect_ratio("float64", np.diff(rows.indptr).max(), TOLERANCE["float64"])
-    i, j = np.nonzero(tile < ratio * row_norms)
-    for part in even_slices(len(i), _SPARSE_PAIRS):
-        tile[i[part], j[part]] = norms(rows[i[part]] - columns[j[part]])
-    return tile
-
-
-def _manhattan_overlap(rows: Array, columns: Array) -> HostArray:
-    entries, shape = rows.tocoo(), (rows.shape[0], columns.shape[0])
-    met = columns.tocsc()[:, entries.col].tocoo()  # per entry of the rows, those of its feature
-    x, y = entries.data[met.col], met.data
-    shared = 2 * np.minimum(np.abs(x), np.abs(y)) * ((x > 0) == (y > 0))
-    pairs = np.ravel_multi_index((entries.row[met.col], met.row), shape)
-    return np.bincount(pairs, shared, shape[0] * shape[1]).reshape(shape)
-
-
-def sparse_unit_rows(points: Array) -> Array:
-    """`unit_rows` of a float64 CSR matrix that stores no zeros."""
-    unit = points.copy()
-    owners = np.repeat(np.arange(unit.shape[0]), np.diff(unit.indptr))
-    unit.data /= abs(unit).max(axis=1).toarray().ravel()[owners]
-    unit.data /= np.sqrt(np.bincount(owners, unit.data**2))[owners]
-    return unit

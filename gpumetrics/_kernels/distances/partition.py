@@ -102,6 +102,11 @@ def even_slices(length: int, at_most: int) -> list[slice]:
     return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
 
 
+def one_run(rows: Array) -> HostArray:
+    """The starts of rows that count as one cluster."""
+    return np.array([0, rows.shape[0]])
+
+
 def run_codes(starts: HostArray) -> HostArray:
     """The cluster of each sorted row."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))

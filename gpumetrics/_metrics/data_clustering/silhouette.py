@@ -38,7 +38,7 @@ _silhouette_metric = functools.partial(
     "clustering",
     cannot_stream="it needs the distances between all pairs of samples",
     on_host="sparse X, callables, and distances other than euclidean, sqeuclidean, cosine, "
-    "manhattan and precomputed, or with keywords",
+    "correlation, manhattan and precomputed, or with keywords",
 )
 
 
@@ -132,10 +132,11 @@ def silhouette_samples(
     labels : array-like of shape (n_samples,)
         From 2 to n_samples − 1 distinct values.
     metric : str or callable, default="euclidean"
-        "euclidean" ("l2") takes O(n² d) time. "sqeuclidean", "cosine" and "manhattan" ("l1",
+        "euclidean" ("l2") takes up to O(n² d) time, and less where clusters can be ruled out as
+        a sample's nearest. "sqeuclidean", "cosine", "correlation" and "manhattan" ("l1",
         "cityblock") are exact in about O(n k d). These and "precomputed" run where X is.
         scikit-learn's other names, a symmetric function of two rows, and sparse X run on the
-        host, tile by tile.
+        host.
     noise_label : optional
         Samples with this label, such as DBSCAN's -1, are left out, and their own value is NaN.
     progress : bool, default=False

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.clusters import Census, clustered, take_census
 from gpumetrics._dask.graph import Graph, Key
+from gpumetrics._dask.skipping import may_skip, sums_to_candidates, with_bounds
 from gpumetrics._dask.tiles import (
     Band,
     Tile,
@@ -24,14 +25,11 @@ from gpumetrics._dask.tiles import (
     sums_between,
 )
 from gpumetrics._inputs.clusterings import Distance, require_scorable
-
-# Per point: its sum of distances to its own cluster, and its least mean distance to another.
-Reach = tuple[Array, Array]
+from gpumetrics._statistics.reach import Reach, own_and_nearest
 
 
 class PointScore(NamedTuple):
     distance: Distance
-    reach: Callable[[Array, Array, Array], Reach]  # of (clusters, points) sums, codes and sizes
     value: Callable[[Array, Array, Array], Array]  # of a complete Reach and the own cluster's size
 
 
@@ -54,7 +52,9 @@ def mean_score(
         graph, bands = blocks.graph(), choose_bands(census, len(blocks))
         cut = functools.partial(cut_into_tiles, census=census, bands=bands, distance=score.distance)
         tiles = _gather_tiles(graph, blocks.map(graph, "cut", cut, drawn or ()), bands, census)
-        totals = _total_per_tile(graph, tiles, bands, score)
+        if may_skip(census, score.distance):
+            tiles = with_bounds(graph, tiles, bands, census)
+        totals = _total_per_tile(graph, tiles, score)
         return graph.compute(graph.tree("add", operator.add, totals)) / census.n_rows
 
     return over_blocks(mean, {"X": X, "labels": labels}, measured=sample_size is not None)
@@ -67,31 +67,35 @@ def _draw(size: int, generator: Any, starts: list[int]) -> list[HostArray]:
     return [piece - start for piece, start in zip(pieces, starts[:-1], strict=False)]
 
 
-def _gather_tiles(graph: Graph, holders: list[Key], bands: list[Band], census: Census) -> list[Key]:
-    spans = [band.clusters for band in bands for _ in range(band.n_tiles)]
-    joined = graph.exchange(holders, range(len(spans) + 1), join_members)
+def _gather_tiles(
+    graph: Graph, holders: list[Key], bands: list[Band], census: Census
+) -> list[list[Key]]:
+    """Of each band."""
+    n_tiles = sum(band.n_tiles for band in bands)
+    joined = iter(graph.exchange(holders, range(n_tiles + 1), join_members))
     return [
-        graph.add("tile", make_tile, members, first=span.start, sizes=census.sizes[span])
-        for members, span in zip(joined, spans, strict=True)
+        [
+            graph.add("tile", make_tile, members, first=span.start, sizes=census.sizes[span])
+            for members in itertools.islice(joined, count)
+        ]
+        for span, count in bands
     ]
 
 
-def _total_per_tile(
-    graph: Graph, tiles: Sequence[Key], bands: Sequence[Band], score: PointScore
-) -> list[Key]:
+def _total_per_tile(graph: Graph, by_band: list[list[Key]], score: PointScore) -> list[Key]:
+    tiles = list(itertools.chain(*by_band))
     reaches = {}  # of one tile's points into another tile
     for a, b in itertools.combinations_with_replacement(tiles, 2):
         pair = graph.add("distances", _reaches, *dict.fromkeys((a, b)), score=score)
         for side, tile_pair in enumerate(dict.fromkeys([(a, b), (b, a)])):
             reaches[tile_pair] = graph.add("side", operator.itemgetter(side), pair)
-    bounds = list(itertools.accumulate((band.n_tiles for band in bands), initial=0))
     totals = []
     for tile in tiles:
-        by_band = [
-            graph.tree("same-cluster", _add, [reaches[tile, other] for other in tiles[start:stop]])
-            for start, stop in itertools.pairwise(bounds)
+        into_bands = [
+            graph.tree("same-cluster", _add, [reaches[tile, other] for other in others])
+            for others in by_band
         ]
-        reach = graph.tree("nearest", _nearer, by_band)
+        reach = graph.tree("nearest", _nearer, into_bands)
         totals.append(graph.add("score", _total, tile, reach, score=score))
     return totals
 
@@ -100,22 +104,23 @@ def _reaches(*tiles: Tile, score: PointScore) -> tuple[Reach, Reach]:
     a, b = tiles[0], tiles[-1]
 
     def reach(sums: Array, rows: Tile, to: Tile) -> Reach:
-        return score.reach(sums, rows.partition.codes + (rows.first - to.first), to.sizes)
+        return own_and_nearest(sums, rows.partition.codes + (rows.first - to.first), to.sizes)
 
     with choose_place([a.points]):
-        of_a, of_b = sums_between(a, b, score.distance)
+        of_a, of_b = sums_to_candidates(a, b) or sums_between(a, b, score.distance)
         return reach(of_a, a, b), reach(of_b, b, a)
 
 
 def _add(first: Reach, second: Reach) -> Reach:
     """Into two tiles of one cluster: each has its share of the mean distance."""
     with choose_place(first):
-        return first[0] + second[0], first[1] + second[1]
+        return Reach(first.own + second.own, first.nearest + second.nearest)
 
 
 def _nearer(first: Reach, second: Reach) -> Reach:
     with choose_place(first):
-        return first[0] + second[0], namespace(first[1]).minimum(first[1], second[1])
+        nearest = namespace(first.nearest).minimum(first.nearest, second.nearest)
+        return Reach(first.own + second.own, nearest)
 
 
 def _total(tile: Tile, reach: Reach, score: PointScore) -> float:

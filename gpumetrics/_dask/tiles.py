@@ -19,6 +19,7 @@ from gpumetrics._kernels.distances.partition import Partition, whole_runs
 from gpumetrics._kernels.distances.points import scaled_rows, squared_norms, take_rows
 from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
 from gpumetrics._statistics.cluster_moments import cluster_moments
+from gpumetrics._statistics.distance_bounds import DistanceBounds
 
 _FEWEST_TILES = 4  # unless there are fewer blocks
 _BETWEEN_DIRECTIONS = ("cosine", "correlation")
@@ -46,6 +47,8 @@ class Tile(NamedTuple):
     partition: Partition  # whose clusters count from `first`
     first: int
     sizes: Array  # of the whole clusters, in float64
+    bounds: DistanceBounds | None = None  # of the whole clusters, where some may be skipped
+    ceilings: Array = None  # of the points, from the bounds of all clusters
 
 
 def require_tiles(distance: Distance) -> None:

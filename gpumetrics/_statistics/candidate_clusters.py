@@ -11,9 +11,9 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import (
     Array,
+    HostArray,
     copy_beside,
     dtype_name,
-    is_cupy,
     namespace,
     to_numpy,
 )
@@ -24,15 +24,12 @@ from gpumetrics._statistics.cluster_moments import cluster_moments
 from gpumetrics._statistics.distance_bounds import DistanceBounds, measure_shapes, shape_cost
 from gpumetrics._statistics.distance_sweeps import PAIR_COST, limits_for
 
-# What a call of `distance_sums` costs however small it is, in pairs × features.
-_HOST_CALL, _CUPY_CALL = 1 << 22, 1 << 33
-
 # Costs in pairs of points, and shares of the cost of all pairs.
-_BOUND_PAIRS = 3  # of one point's bounds for one cluster
+BOUND_PAIRS = 3  # of one point's bounds for one cluster
 _MOMENT_PAIRS = 40  # of one point's share in the moments
 _PLAN_CALLS = 8
-_MOST_AT_RISK = 0.05  # spent on a step of the plan, which may find nothing to skip
-_WORTHWHILE = 0.85
+MOST_AT_RISK = 0.05  # spent on a step of the plan, which may find nothing to skip
+WORTHWHILE = 0.85
 
 _SMALL_BAND = 2  # times the most rows to which clusters are merged
 _SAMPLE_ROWS = 256
@@ -56,13 +53,11 @@ class Search:
 
     def __init__(self, points: Array, partition: Partition) -> None:
         self.points, self.partition = points, partition
-        self._call = _call_cost(points)
-        height = math.isqrt(self._call)
-        # Band b has the clusters edges[b]:edges[b + 1].
-        self.edges = whole_runs(partition.starts, height, limits_for(points).sums // height)
+        self._call = call_cost(points)
+        self.edges = band_edges(points, partition.starts)
         self.band_sizes = np.diff(partition.starts[self.edges])
         self.all_pairs = partition.n_rows**2 / 2
-        self.small_rows = _SMALL_BAND * height
+        self.small_rows = _SMALL_BAND * math.isqrt(self._call)
         # A small band's own rows join its candidates, which saves a call but takes each pair twice.
         self.is_small = self.band_sizes <= self.small_rows
         self.own_pairs = float((self.band_sizes[~self.is_small] ** 2).sum()) / 2
@@ -121,24 +116,33 @@ class Search:
         self.cost = self._cost(pairs * n / len(range(n)[sample]))
 
     def _cost(self, candidate_pairs: float) -> float:
-        bounding = _BOUND_PAIRS * self.partition.n_rows * self.partition.n_clusters
+        bounding = BOUND_PAIRS * self.partition.n_rows * self.partition.n_clusters
         calls = (2 - self.is_small).sum() * self._call
         return (self.own_pairs + candidate_pairs + bounding + calls) / self.all_pairs
 
 
-def _call_cost(points: Array) -> int:
+def call_cost(points: Array) -> int:
     """In pairs."""
-    return max(1, (_CUPY_CALL if is_cupy(points) else _HOST_CALL) // (points.shape[1] + PAIR_COST))
+    operations = limits_for(points).call
+    assert operations is not None
+    return max(1, operations // (int(points.shape[1]) + PAIR_COST))
+
+
+def band_edges(points: Array, starts: HostArray) -> HostArray:
+    """Band b has the clusters from `edges[b]` up to `edges[b + 1]`."""
+    height = math.isqrt(call_cost(points))
+    return whole_runs(starts, height, limits_for(points).sums // height)
 
 
 def plan_search(points: Array, partition: Partition) -> Search | None:
     """None if summing all pairs is about as fast."""
-    (n, n_features), calls = points.shape, _PLAN_CALLS * _call_cost(points)
-    has_bounds = isinstance(points, np.ndarray) or is_cupy(points)
-    if not has_bounds or calls + _MOMENT_PAIRS * n > _MOST_AT_RISK * n**2 / 2:
+    if limits_for(points).call is None:
+        return None
+    (n, n_features), calls = points.shape, _PLAN_CALLS * call_cost(points)
+    if calls + _MOMENT_PAIRS * n > MOST_AT_RISK * n**2 / 2:
         return None
     search = Search(points, partition)
-    if search.least_cost() > _WORTHWHILE:
+    if search.least_cost() > WORTHWHILE:
         return None
     moments, dtype = cluster_moments(points, partition.sorted()), dtype_name(points)
     search.use(DistanceBounds(moments, dtype))
@@ -146,10 +150,10 @@ def plan_search(points: Array, partition: Partition) -> Search | None:
         large = max(_SHAPE_PAYS_FROM * (n_features + PAIR_COST), n_features, search.small_rows) + 1
         shapes = measure_shapes(points, partition.starts, search.bounds, large)
         search.use(DistanceBounds(moments, dtype, *shapes))
-    return search if search.cost <= _WORTHWHILE else None
+    return search if search.cost <= WORTHWHILE else None
 
 
 def _shapes_pay(search: Search, price: float) -> bool:
     """They may save twice their price, and what is already saved may be risked too."""
     to_gain, saved = search.cost - search.least_cost(), max(0, 1 - search.cost)
-    return price <= min(to_gain / 2, _MOST_AT_RISK + saved)
+    return price <= min(to_gain / 2, MOST_AT_RISK + saved)

@@ -81,9 +81,10 @@ class DistanceBounds:
         return Expansion(self._factor @ centred.T, squared_norms(centred))
 
     def ceilings(self, expansion: Expansion, codes: Array) -> Array:
-        """Per point, an upper bound for the nearest cluster other than its own."""
+        """Per point, an upper bound for the nearest cluster but its own, which `codes` may name."""
         upper = expansion.products + self._upper
-        upper[codes, namespace(codes).arange(len(codes))] = math.inf
+        if codes is not None:
+            upper[codes, namespace(codes).arange(len(codes))] = math.inf
         least = upper.min(axis=0) + expansion.norms * (1 + self._error)
         return least * (1 + _MARGIN) + self._underflow
 

@@ -56,10 +56,12 @@ class Limits(NamedTuple):
     rows: int
     operations: int  # pairs × features
     scan_from: int  # the mean cluster size from which Manhattan scans are faster than tiles
+    # The operations that a call for sums costs however small it is; None to skip no cluster.
+    call: int | None = None
 
 
-_HOST = Limits(sums=1 << 21, rows=1 << 14, operations=1 << 34, scan_from=32)
-_CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 40, scan_from=2048)
+_HOST = Limits(sums=1 << 21, rows=1 << 14, operations=1 << 34, scan_from=32, call=1 << 22)
+_CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 40, scan_from=2048, call=1 << 33)
 _OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
 
 PAIR_COST = 16  # of a pair's root and sums, in features

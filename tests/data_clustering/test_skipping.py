@@ -31,9 +31,9 @@ def always_skipping(band_rows=4):
     with (
         mock.patch.multiple(
             candidate_clusters,
-            _call_cost=lambda points: band_rows**2,
-            _MOST_AT_RISK=math.inf,
-            _WORTHWHILE=math.inf,
+            call_cost=lambda points: band_rows**2,
+            MOST_AT_RISK=math.inf,
+            WORTHWHILE=math.inf,
             _SHAPE_PAYS_FROM=0,
             _shapes_pay=lambda *arguments: True,
         ),
@@ -108,7 +108,7 @@ def test_eigenvalue_bounds_are_close_and_add_up_over_parts(features):
 @pytest.mark.parametrize("band_rows", [3, 25])
 def test_small_steps_with_a_progress_bar(backend, band_rows, capsys):
     X, labels = clustered("uneven sizes", "float64")
-    limits = distance_sweeps.Limits(sums=400, rows=40, operations=1 << 14, scan_from=1)
+    limits = distance_sweeps.Limits(sums=400, rows=40, operations=1 << 14, scan_from=1, call=1)
     with (
         always_skipping(band_rows),
         mock.patch.multiple(distance_sweeps, _HOST=limits, _CUPY=limits, _SLOW=1),

@@ -31,7 +31,7 @@ from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import deliver
 from gpumetrics._statistics.cluster_distances import cluster_reach
-from gpumetrics._statistics.reach import Reach, own_and_nearest
+from gpumetrics._statistics.reach import Reach
 
 _silhouette_metric = functools.partial(
     declare,
@@ -100,7 +100,7 @@ def silhouette_score(
     check_noise_label(noise_label)
     generator = legacy_generator(random_state)
     if any_dask(X, labels):
-        score = PointScore(read_distance(metric, kwds), own_and_nearest, silhouettes)
+        score = PointScore(read_distance(metric, kwds), silhouettes)
         return mean_score(score, X, labels, noise_label, sample_size, generator)
 
     def mean(values: Array, labeling: Labeling) -> float:

@@ -32,6 +32,8 @@ def names_used_in_the_package():
     for path, node in nodes:
         if isinstance(node, ast.ImportFrom):
             used |= {(node.module, alias.name) for alias in node.names}
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            used.add((f"gpumetrics._kernels.{path.parent.name}.{node.value.id}", node.attr))
         elif isinstance(node, ast.Name):
             used.add((f"gpumetrics._kernels.{path.parent.name}.{path.stem}", node.id))
     return used

@@ -5,62 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    device_of,
+    is_immutable,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.core.steps import commit, together
+from gpumetrics._kernels.regression.kept_values import KeptValues, value_keeper
 from gpumetrics._kernels.regression.quantiles import quantiles
-from gpumetrics._kernels.regression.sums import Cells, kept_values, term_totals
-from gpumetrics._kernels.regression.terms import ErrorTerm, Exact
-from gpumetrics._statistics.regression import Losses, RegressionStatistic
+from gpumetrics._kernels.regression.sums import Cells, term_totals, totals_adder
+from gpumetrics._kernels.regression.terms import ErrorTerm, Exact, may_round
+from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.regression import Losses, RegressionStatistic, empty_table
 
 
-@dataclasses.dataclass(eq=False)
-class KeptValues(Record):
-    """All float64."""
-
-    values: Rows = stored("values")  # (N, outputs); NaN for the entries left out
-    # Like the values, once a batch had 64-bit integers: what rounding them left over.
-    remainders: Rows = stored("remainders")
-    weights: Rows = stored("weights")  # (N,), once a batch had some
-    totals: Array = stored("totals")  # for PinballLosses, as in TotalsTable
-    groups: Array = None
-    n_groups: int = 0
-
-    def ready_for(self, *, remainders: bool, weights: bool) -> "KeptValues":
-        xp, state = namespace(self.values.block), self
-        if remainders and self.remainders is None:
-            state = state.replace(remainders=self.values.map(xp.zeros_like))
-        if weights and self.weights is None:
-            state = state.replace(weights=self.values.map(lambda rows: xp.ones_like(rows[:, 0])))
-        return state
-
-    def extended(self, other: "KeptValues") -> "KeptValues":
-        ours, theirs = (
-            left.ready_for(
-                remainders=right.remainders is not None, weights=right.weights is not None
-            ).arrays()
-            for left, right in ((self, other), (other, self))
+def _bind_kept(
+    samples: Samples, of_errors: bool, faults: Faults, state: KeptValues | None
+) -> Bound:
+    if state is None:
+        xp, shape = namespace(samples.true), (0, samples.true.shape[1])
+        state = KeptValues(
+            Rows.of(xp.empty(shape, dtype=xp.float64, device=device_of(samples.true)))
         )
-        return KeptValues(
-            **{
-                field: own + theirs[field] if field == "totals" else own.extended(theirs[field])
-                for field, own in ours.items()
-            }
-        )
+    remainders = not of_errors and may_round(samples.true)
+    state = state.ready_for(remainders=remainders, weights=samples.weights is not None)
+    return Bound(state, value_keeper(samples, of_errors, faults, state))
 
 
 def _keep(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
-    xp, kept = namespace(samples.true), kept_values(samples, of_errors, faults)
-    state = KeptValues(Rows.of(kept.value), n_groups=samples.n_groups)
-    if kept.remainder is not None:
-        state.remainders = Rows.of(kept.remainder)
-    if samples.weights is not None:
-        state.weights = Rows.of(xp.astype(samples.weights[:, 0], xp.float64, copy=True))
+    state, keep = _bind_kept(samples, of_errors, faults, None)
+    commit(keep(samples))
     if samples.groups is not None:
+        xp = namespace(samples.groups)
         state.groups = xp.astype(samples.groups[:, 0], xp.int64, copy=True)
+        state.n_groups = samples.n_groups
     return state
 
 
@@ -108,6 +93,9 @@ class AbsoluteErrors(RegressionStatistic[HostArray]):
     keeps_samples = True
     cost = 20
 
+    def bind(self, batch: Batch, faults: Faults, state: KeptValues | None) -> Bound:
+        return _bind_kept(batch.samples, True, faults, state)
+
     def collect(self, batch: Batch, faults: Faults) -> KeptValues:
         return _keep(batch.samples, True, faults)
 
@@ -127,6 +115,15 @@ class PinballLosses(RegressionStatistic[Losses]):
     keeps_samples = True
     cost = 20
     alpha: float
+
+    def bind(self, batch: Batch, faults: Faults, state: KeptValues | None) -> Bound | None:
+        samples, term = batch.samples, ErrorTerm("pinball", self.alpha)
+        if is_immutable(samples.true):
+            return None
+        kept, keep = _bind_kept(samples, False, faults, state)
+        if state is None:
+            kept.totals = empty_table(samples, 2)
+        return Bound(kept, together(keep, totals_adder(samples, term, faults, kept.totals)))
 
     def collect(self, batch: Batch, faults: Faults) -> KeptValues:
         state = _keep(batch.samples, False, faults)

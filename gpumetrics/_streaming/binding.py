@@ -7,17 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign, size_of
+from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign
 from gpumetrics._arrays.placement import Place, Taker, choose_place
 from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies, read_arguments
 from gpumetrics._kernels.core import dispatch
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Write, commit, share_passes
+from gpumetrics._kernels.core.steps import Step, Write, commit, share_passes
 from gpumetrics._streaming.plan import Plan
-from gpumetrics._streaming.store import DataKind, Store, kind_of_values
+from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
 
 _MOST_BINDINGS = 64
+_CANNOT_CAPTURE = (
+    "This update allocates memory, so a CUDA graph of it would go wrong. Metrics that keep samples "
+    "or find their labels cannot be captured, nor can those that take several launches: pass "
+    "exact=False or num_classes, or update them outside the graph."
+)
 
 # Per type of array seen so far: what tells its instances apart, other than their shapes.
 _TRAITS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: operator.attrgetter("dtype")}
@@ -32,30 +37,33 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     if binding := store.bindings.get((context, _signature(given))):
         return binding.add(store, given, given)
     arguments = read_arguments(*given)
-    arrays = arguments.true.values, arguments.pred.values, arguments.weights, arguments.mask
+    arrays: Sequence[Array] = (
+        arguments.true.values,
+        arguments.pred.values,
+        arguments.weights,
+        arguments.mask,
+    )
     if arguments.is_empty:
         store.batches += 1
         return 0
     _learn_types((*given, *arrays))
     if all(map(_is_read_as_it_is, given, arrays)):
-        key: Hashable = context, _signature(given)
+        key: Hashable = context, _signature(arrays := given)
     else:
         key = context, _signature(arrays), _conversions(arguments)
         if binding := store.bindings.get(key):
             return binding.add(store, arrays, given, arguments.vocabularies)
     place = choose_place(arguments.arrays, may_wait=False)
-    return bind_and_add(plan, store, arguments, place, work, _signature(arrays) and key)
+    binding = bind_and_add(plan, store, arguments, place, work)
+    if _signature(arrays):
+        binding.takers_at(place, arrays)
+        store.bindings[key] = binding
+    return math.prod(arguments.pred.values.shape)
 
 
 def bind_and_add(
-    plan: Plan,
-    store: Store,
-    arguments: Arguments,
-    place: Place,
-    work: int = 0,
-    key: Hashable = None,
-) -> int:
-    """The binding is kept under `key`, if there is one."""
+    plan: Plan, store: Store, arguments: Arguments, place: Place, work: int = 0
+) -> "Binding":
     with place:
         form = BatchForm(arguments, place, plan.options, sparse=plan.takes_sparse)
         samples = form.samples(form.placed(arguments, place), arguments.given, work)
@@ -63,8 +71,9 @@ def bind_and_add(
         plan.check(batch)
         store.require_kind(DataKind.of(batch), "This batch")
         store.move_to(place)
-        Binding(store, form, batch, place).add_first(store, batch, key)
-    return size_of(samples.pred)
+        binding = Binding(store, form, batch, place)
+        binding.add_first(store, batch)
+    return binding
 
 
 def _signature(arrays: Sequence[Any]) -> Hashable:
@@ -108,25 +117,30 @@ class Binding:
         self._takers: dict[Hashable, tuple[Place, list[Taker | None]]] = {}
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
-        self._states, self._unbound, steps = {}, [], []
+        self._states: dict[str, Stack] = {}
+        self._is_cupy = is_cupy(batch.samples.true)
+        layout = _memory_layout(batch.samples) if self._is_cupy else None
+        self._steps = {layout: self._bind(store, batch)}
+        self._unbound = [key for key in store.statistics if key not in self._states]
+
+    def _bind(self, store: Store, batch: Batch) -> list[Step]:
+        steps = []
         for key, statistic in store.statistics.items():
             stack = store.stacks.get(key, (None,))
             faults = store.device_faults[key]
             if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
                 self._states[key] = (bound.state,)
                 steps.append(bound.step)
-            else:
-                self._unbound.append(key)
-        self._steps = share_passes(steps)
+        return share_passes(steps)
 
     @np.errstate(all="ignore")  # a warning could raise between two writes
-    def add_first(self, store: Store, batch: Batch, key: Hashable) -> None:
+    def add_first(self, store: Store, batch: Batch) -> None:
         """The states that were made for this batch take the old ones' places only if it counts."""
         vocabularies = batch.true.vocabulary, batch.pred.vocabulary
         writes = self._writes(store, batch.samples, vocabularies)
         others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
         bindings = {other: each for other, each in others.items() if each._states == self._states}
-        changes = {"kind": DataKind.of(batch), "bindings": bindings | ({key: self} if key else {})}
+        changes = {"kind": DataKind.of(batch), "bindings": bindings}
         commit([*writes, (store.stacks.update, self._states), (vars(store).update, changes)])
         store.trail.settle()
 
@@ -139,7 +153,7 @@ class Binding:
         vocabularies: Vocabularies = (None, None),
     ) -> int:
         stream = self._place.current_stream_key()
-        place, takers = self._takers.get(stream) or self._on_new_stream(arrays)
+        place, takers = self._takers.get(stream) or self.takers_at(self._place.now(), arrays)
         with place:
             if place is not store.place:
                 store.move_to(place)
@@ -150,24 +164,49 @@ class Binding:
                 store.trail.settle()
         return math.prod(samples.pred.shape)
 
-    def _on_new_stream(self, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
-        place = self._place.now()
+    def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
         takers = [None if array is None else place.taker(array) for array in arrays]
         return self._takers.setdefault(place.stream_key, (place, takers))
 
     def _writes(self, store: Store, samples: Samples, vocabularies: Vocabularies) -> list[Write]:
         number = store.batches + 1
-        if not self._place.is_host:
-            for faults in store.device_faults.values():
-                faults.batch = number
+        if store.place.is_host:
+            steps = self._steps[None]
+        else:
+            steps = self._steps_on_device(store, samples, vocabularies)
         writes: list[Write] = [
             (setattr, store, "batches", number),
             (setattr, store, "like", self._like),
         ]
-        for step in self._steps:
+        for step in steps:
             writes += step(samples)
         if self._unbound:
             batch = self._form.batch(samples, vocabularies)
             for key in self._unbound:
                 writes += store.adding(key, batch)
         return writes
+
+    def _steps_on_device(
+        self, store: Store, samples: Samples, vocabularies: Vocabularies
+    ) -> list[Step]:
+        for faults in store.device_faults.values():
+            faults.batch = store.batches + 1
+        layout = _memory_layout(samples) if self._is_cupy else None
+        if (steps := self._steps.get(layout)) is None:
+            if len(self._steps) == _MOST_BINDINGS:
+                self._steps.clear()
+            steps = self._steps[layout] = self._bind(store, self._form.batch(samples, vocabularies))
+        is_one_step = len(steps) == 1 and not self._unbound
+        can_be_captured = is_one_step and getattr(steps[0], "can_be_captured", False)
+        if not can_be_captured and store.place.is_capturing():
+            raise RuntimeError(_CANNOT_CAPTURE)
+        return steps
+
+
+def _memory_layout(samples: Samples) -> Hashable:
+    """CUDA kernels are also chosen by strides and alignment, which the signature leaves out."""
+    layout: list[Any] = []
+    for array in samples[:4]:
+        if array is not None:
+            layout += array.strides, array.data.ptr % 16
+    return tuple(layout)

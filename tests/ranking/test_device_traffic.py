@@ -35,11 +35,13 @@ def test_an_update_is_one_launch(recording, exact, shapes):
     y, logits = CUPY.array(np.ones(shapes[0], int)), CUPY.array(np.ones(shapes[1]), "bfloat16")
     arrays = y, logits, CUPY.array(np.ones(8)), CUPY.array(np.ones(8, bool))
     stream = Stream(CUPY, predictions="logits", ignore_index=-100, exact=exact).add(*arrays)
-    weights = stream.state.weights
+    address = (stream.state.weights.block if exact else stream.state.weights).data.ptr
     with recording() as log:
         stream.add(*arrays)
     assert (len(log.launches), log.syncs, log.uploads) == (1, [], [])
-    assert stream.state.weights is weights
+    assert (
+        stream.state.weights.full[0].data.ptr if exact else stream.state.weights.data.ptr
+    ) == address
 
 
 @pytest.mark.parametrize(

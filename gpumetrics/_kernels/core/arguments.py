@@ -33,6 +33,9 @@ CPP_TYPES = {
 _DTYPE_NAMES = {cpp: name for name, cpp in CPP_TYPES.items()}
 _DTYPE_CODES = {name: code for code, name in enumerate(CPP_TYPES)}
 PACKET_BYTES = 16
+_CODES_SEEN: dict[Any, int] = {}
+_NO_VIEW = (0,) * 5
+_SAMPLES_STRUCT = np.dtype(f"V{8 * (5 * len(_NO_VIEW) + 5)}")
 
 # Takes a value and the index of the device that the kernel runs on.
 Converter = Callable[[Any, int], Any]
@@ -82,7 +85,7 @@ def _pointer(array: Array, device: int, *, dtype: str, packed: bool) -> Any:
 
 def _view_fields(array: Array, device: int) -> tuple[int, ...]:
     if array is None:
-        return (0,) * 5
+        return _NO_VIEW
     strides = [stride // array.itemsize for stride in array.strides] + [0] * (3 - array.ndim)
     return _address(array, device), *strides, _DTYPE_CODES[array.dtype.name]
 
@@ -90,13 +93,29 @@ def _view_fields(array: Array, device: int) -> tuple[int, ...]:
 def _by_value(*fields: float) -> Any:
     """CuPy passes a NumPy array of one element by value; all our struct fields are 8 bytes."""
     layout = "".join("d" if isinstance(field, float) else "q" for field in fields)
-    return np.frombuffer(struct.pack(layout, *fields), f"V{8 * len(fields)}")
+    return np.frombuffer(bytearray(struct.pack(layout, *fields)), f"V{8 * len(fields)}")
 
 
 def _samples(samples: Samples, device: int) -> Any:
-    views = samples.true, samples.pred, samples.weights, samples.mask, samples.groups
-    fields = [field for view in views for field in _view_fields(view, device)]
-    return _by_value(*fields, *samples.pred.shape, samples.may_ignore, samples.ignore_index or 0)
+    for array in samples[:5]:
+        if array is not None:
+            _address(array, device)
+    return packed_samples(samples)
+
+
+def packed_samples(samples: Samples) -> Any:
+    """Of arrays that are known to be on the device. It runs for every batch, so calls little."""
+    fields: list[int] = []
+    for array in samples[:5]:
+        if array is None:
+            fields += _NO_VIEW
+            continue
+        size, strides = array.itemsize, [*array.strides, 0, 0]
+        if (code := _CODES_SEEN.get(array.dtype)) is None:  # NumPy is slow to name a dtype
+            code = _CODES_SEEN[array.dtype] = _DTYPE_CODES[array.dtype.name]
+        fields += array.data.ptr, strides[0] // size, strides[1] // size, strides[2] // size, code
+    fields += *samples.pred.shape, samples.may_ignore, samples.ignore_index or 0
+    return np.array(fields, np.int64).view(_SAMPLES_STRUCT)
 
 
 def _faults(faults: Faults, device: int) -> Any:

@@ -46,7 +46,7 @@ class Faults:
     sample is left out and the fault noted on the device until `check` or `found`.
     """
 
-    __slots__ = ("batch", "first_batches", "names", "pred_allowed", "true_allowed")
+    __slots__ = ("batch", "first_batches", "names", "pred_allowed", "scratch", "true_allowed")
 
     def __init__(self, names: tuple[str, str] = ("y_true", "y_pred")) -> None:
         self.names = names
@@ -54,6 +54,8 @@ class Faults:
         self.true_allowed = self.pred_allowed = "allowed for this metric"
         self.batch = 0
         self.first_batches: Array = None  # on the device: per cause, the first batch that had it
+        # Of bound launches. A captured graph keeps its address, so it must live as the slots do.
+        self.scratch: dict[tuple[int, ...], list[Array]] = {}
 
     def screen(self, fault: Fault, bad: Array, keep: Array = None) -> Array:
         """Report the kept samples that are `bad`, and return those still kept (None for all)."""

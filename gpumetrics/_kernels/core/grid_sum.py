@@ -3,6 +3,8 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.launcher import largest_grid
 
 
 def scratch_for(blocks: int, sums: int, *, per_block: int = 1) -> list[Array]:
@@ -11,3 +13,10 @@ def scratch_for(blocks: int, sums: int, *, per_block: int = 1) -> list[Array]:
     A launch leaves it zeroed. So scratch for `largest_grid()` serves any launches in a row.
     """
     return [None] * sums if blocks == 1 else list(cupy.zeros((sums, blocks * (1 + per_block))))
+
+
+def lasting_scratch(faults: Faults, sums: int, *, per_block: int = 1) -> list[Array]:
+    """For all of one statistic's launches, under any grid."""
+    if (sums, per_block) not in faults.scratch:
+        faults.scratch[sums, per_block] = scratch_for(largest_grid(), sums, per_block=per_block)
+    return faults.scratch[sums, per_block]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,13 @@ class Kernel:
         grid = grid if isinstance(grid, tuple) else (grid,)
         if 0 in grid:
             return
+        function, converted = self.prepare(arguments, variant, shared_bytes)
+        function(grid, (block,), tuple(converted), shared_mem=shared_bytes)
+
+    def prepare(
+        self, arguments: Sequence[object], variant: tuple[TemplateArgument, ...], shared_bytes: int
+    ) -> tuple[Any, list[Any]]:
+        """CuPy's function on the current device, and the arguments as it takes them."""
         device = cupy.cuda.runtime.getDevice()
         if (variant, device) not in self._loaded:
             self._loaded[variant, device] = self._load(variant)
@@ -68,7 +75,7 @@ class Kernel:
                 raise TypeError(f"kernel {self.name}, parameter {name}: {error}") from None
         if shared_bytes > DEFAULT_SHARED_BYTES:
             function.max_dynamic_shared_size_bytes = shared_memory_limit()
-        function(grid, (block,), tuple(converted), shared_mem=shared_bytes)
+        return function, converted
 
     def _expression(self, variant: tuple[TemplateArgument, ...]) -> str:
         return f"{self.name}<{', '.join(map(_cpp, variant))}>" if variant else self.name

@@ -1,6 +1,7 @@
 """An array that grows by batches of any size, in time and memory that follow its rows alone."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -41,13 +42,13 @@ class Rows(NamedTuple):
     def sealed(self) -> "Rows":
         return Rows.of(*self.chunks())
 
-    def with_room(self, rows: int, dtype: object) -> "Rows":
+    def with_room(self, rows: int, dtype: object, empty: Callable[..., Array]) -> "Rows":
         """With a new block, a quarter longer than the last, that whole batches of `rows` fill."""
         block, row_shape = self.block, tuple(self.block.shape[1:])
-        longest = _LARGEST_BLOCK * block.shape[0] // max(size_of(block), 1)
+        longest = _LARGEST_BLOCK // math.prod(row_shape)
         wanted = min(block.shape[0] * 5 / 4, longest) if dtype == block.dtype else 0
         shape = (rows * max(1, int(-(-wanted // rows))), *row_shape)
-        room = namespace(block).empty(shape, dtype=dtype, device=device_of(block))
+        room = empty(shape, dtype=dtype)
         return Rows((*self.full, block[: self.used, ...]) if self.used else self.full, room, 0)
 
     def plus(self, rows: Array) -> "Rows":
@@ -58,7 +59,8 @@ class Rows(NamedTuple):
         if type(rows) is not np.ndarray and is_immutable(rows):
             return Rows.of(*self.chunks(), rows)
         if used + count > block.shape[0] or rows.dtype != block.dtype:
-            full, block, used = self.with_room(count, rows.dtype)
+            empty = functools.partial(namespace(block).empty, device=device_of(block))
+            full, block, used = self.with_room(count, rows.dtype, empty)
         block[used : used + count, ...] = rows
         return Rows(full, block, used + count)
 
@@ -66,7 +68,9 @@ class Rows(NamedTuple):
         return functools.reduce(Rows._with_chunk, other.chunks(), self)
 
     def _with_chunk(self, chunk: Array) -> "Rows":
-        """Rows that are in use never change, so a large chunk is shared."""
+        """Rows that are in use never change, so a large or first chunk is shared."""
+        if not (self.used or self.full):
+            return Rows.of(chunk)
         if size_of(chunk) < _LARGEST_BLOCK:
             return self.plus(chunk)
         return Rows.of(*self.chunks(), chunk)

@@ -23,6 +23,8 @@ Step: TypeAlias = Callable[[Samples], list[Write]]
 class SharedStep(abc.ABC):
     """A step that can do the work of others in its own pass over the data."""
 
+    can_be_captured = False  # in a CUDA graph: it allocates nothing, and adds to fixed addresses
+
     @abc.abstractmethod
     def __call__(self, samples: Samples) -> list[Write]: ...
 
@@ -41,6 +43,13 @@ def share_passes(steps: Iterable[Step]) -> list[Step]:
         else:
             shared.append(step)
     return shared
+
+
+def together(*steps: Step) -> Step:
+    shared = share_passes(steps)
+    if len(shared) == 1:
+        return shared[0]
+    return lambda samples: [write for step in shared for write in step(samples)]
 
 
 def overwriting(array: Array, values: Array) -> Write:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
+from gpumetrics._kernels.core.launcher import Kernel
+from gpumetrics._kernels.core.launches import Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.multilabel import LabelTables, Shares
 from gpumetrics._kernels.counts.pairs import Coding
@@ -25,22 +26,12 @@ def multilabel_counter(
 ) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
-    return lambda samples: [(_count, samples, faults, coding, shares, tables, variant)]
-
-
-def _count(
-    samples: Samples,
-    faults: Faults,
-    coding: Coding,
-    shares: Shares,
-    tables: LabelTables,
-    variant: Any,
-) -> None:
-    n, width = samples.true.shape
+    width = samples.true.shape[1]
     plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
     team = power_of_two_lanes(width // _LABELS_PER_LANE)
-    COUNT_ROWS(
-        blocks_for(n * team),
+    return bind_launch(
+        COUNT_ROWS,
+        Grid(team),
         *(samples, faults, coding, team, *shares, *tables, plan.cells, plan.copies, tables.rows),
         variant=variant,
         shared_bytes=plan.shared_bytes,

@@ -269,6 +269,7 @@ class ListedCells(Record):
         return self.replace(weights=self.counts.map(lambda counts: xp.astype(counts, xp.float64)))
 
 
+@primitive(cuda="pairs_cuda")
 def pair_lister(samples: Samples, faults: Faults, coding: Coding, listed: ListedCells) -> Step:
     """Appends what `list_pairs` gives."""
 

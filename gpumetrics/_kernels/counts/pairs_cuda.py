@@ -9,9 +9,10 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.arguments import PACKET_BYTES, has_packed_rows
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
+from gpumetrics._kernels.counts.pairs import Coding, ListedCells, Rule, Tables
 
 _LABELS = "int64"  # the variant that reads predicted labels, whatever their dtype
 PREDICTIONS = combinations((_LABELS, *FLOATS))
@@ -73,29 +74,24 @@ def label_counter(
 ) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
-    return lambda samples: [(_count, samples, faults, coding, tables, pairs, variant)]
-
-
-def _count(
-    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool, variant: Any
-) -> Any:
     plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
+    entries = samples.true.shape[1]
     if tables.weights is None and coding.rule == Rule.LABEL and _are_plain_labels(samples):
-        COUNT_PACKED(
-            blocks_for(-(-samples.true.nbytes // PACKET_BYTES)),
+        return bind_launch(
+            COUNT_PACKED,
+            Grid(entries * samples.true.itemsize, BLOCK * PACKET_BYTES),
             *(samples, faults, coding, pairs, tables.counts, plan.cells, plan.copies),
             variant=(samples.true.dtype.name,),
             shared_bytes=plan.shared_bytes,
         )
-        return tables
     team = _team_size(samples.pred)
-    COUNT(
-        blocks_for(samples.true.size * team),
+    return bind_launch(
+        COUNT,
+        Grid(entries * team),
         *(samples, faults, coding, team, pairs, *tables, plan.cells, plan.copies),
         variant=variant,
         shared_bytes=plan.shared_bytes,
     )
-    return tables
 
 
 def _are_plain_labels(samples: Samples) -> bool:
@@ -124,3 +120,13 @@ def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> Any:
     tables = Tables(cupy.empty_like(cells), None if weights is None else cupy.empty(n))
     LIST_PAIRS(blocks_for(n * team), samples, faults, coding, team, cells, *tables, variant=variant)
     return cells, tables
+
+
+def pair_lister(samples: Samples, faults: Faults, coding: Coding, listed: ListedCells) -> Any:
+    if not (variant := variant_for(samples.pred, coding)):
+        return NotImplemented
+    entries, team = samples.true.shape[1], _team_size(samples.pred)
+    coding, ends = with_cut_as_key(coding, samples.pred), ends_of(listed, entries)
+    outputs = ends["cells"], ends["counts"], ends.get("weights")
+    arguments = samples, faults, coding, team, *outputs
+    return bind_launch(LIST_PAIRS, Grid(entries * team), *arguments, variant=variant)

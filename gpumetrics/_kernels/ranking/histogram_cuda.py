@@ -1,7 +1,8 @@
 """Checks a batch and adds it to the histogram in one launch."""
 
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
+from gpumetrics._kernels.core.launcher import Kernel
+from gpumetrics._kernels.core.launches import Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram
@@ -21,21 +22,11 @@ def histogram_adder(
     *,
     logits: bool,
 ) -> Step:
-    return lambda samples: [(_add, samples, histogram, binning, rules, faults, logits)]
-
-
-def _add(
-    samples: Samples,
-    histogram: Histogram,
-    binning: Binning,
-    rules: ScoreRules,
-    faults: Faults,
-    logits: bool,
-) -> None:
     team, classes = team_size(samples), samples.pred.shape[1]
     columns, _, bins = histogram.weights.shape
-    _ADD_TO_HISTOGRAM(
-        blocks_for(samples.true.size * team),
+    return bind_launch(
+        _ADD_TO_HISTOGRAM,
+        Grid(samples.true.shape[1] * team),
         samples,
         team,
         *rules,

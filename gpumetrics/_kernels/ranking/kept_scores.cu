@@ -40,6 +40,7 @@ struct Kept {
   unsigned char* labels;
   int label_bytes;
   double* weights;
+  bool weight_per_row;  // and not per sample
 };
 
 // Whole warps must call, unless the team is one lane.
@@ -71,7 +72,8 @@ __device__ inline void keep_sample(const Samples& samples, int64 index, bool is_
   const int64 label = checked_label(samples, e, flaws, team, rules, faults, weight);
   if (!is_real || team.lane() != 0) return;
   store_bits(kept.labels, kept.label_bytes, index, label);
-  if (kept.weights) kept.weights[index] = weight;
+  if (!kept.weights || (kept.weight_per_row && e.s != 0)) return;
+  kept.weights[kept.weight_per_row ? e.n : index] = weight;
 }
 
 // Whether the array, whose entries lie along `axis`, is aligned and in the order of the samples.
@@ -123,11 +125,12 @@ __device__ inline int bytes_of(int64 dtype) {
 template <typename Bits>
 __global__ void keep_scores(Samples samples, int team_size, int64 n_classes, bool probabilities,
                             bool negative_weights, Faults faults, Bits* scores,
-                            unsigned char* labels, int label_bytes, double* weights) {
+                            unsigned char* labels, int label_bytes, double* weights,
+                            bool weight_per_row) {
   const Team team{team_size};
   const ScoreRules rules{n_classes, probabilities, negative_weights};
   const Format format = Format::of(samples.pred);
-  const Kept<Bits> kept{scores, labels, label_bytes, weights};
+  const Kept<Bits> kept{scores, labels, label_bytes, weights, weight_per_row};
   const View& pred = samples.pred;
   const bool has_sides = samples.classes == 1 && n_classes >= 2 && label_bytes == 1 &&
                          !(samples.has_ignore_index && (uint64)samples.ignore_index < 2);

@@ -92,7 +92,7 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
     return Kept(xp.asarray(scores, copy=True) if copy else scores, labels, weights)
 
 
-@primitive(cpu="kept_scores_cpu")
+@primitive(cpu="kept_scores_cpu", cuda="kept_scores_cuda")
 def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Step:
     """Appends what `keep_scores` gives."""
     return lambda samples: kept.appending_kept(keep_scores(samples, rules, faults, copy=False))

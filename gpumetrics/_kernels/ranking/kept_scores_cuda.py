@@ -4,8 +4,16 @@ import cupy
 
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for
+from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, label_dtype, score_rows
+from gpumetrics._kernels.core.steps import Step
+from gpumetrics._kernels.ranking.kept_scores import (
+    Kept,
+    KeptRows,
+    ScoreRules,
+    label_dtype,
+    score_rows,
+)
 from gpumetrics._kernels.ranking.keys import bit_width
 
 _KEEP_SCORES = Kernel(
@@ -35,6 +43,26 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
         labels.view(cupy.uint8),
         labels.itemsize,
         weights,
+        False,
         variant=(bits,),
     )
     return Kept(score_rows(samples) if scores is None else scores, labels, weights)
+
+
+def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Step:
+    entries, team, codes = samples.true.shape[1], team_size(samples), kept.codes.block
+    ends, bits = ends_of(kept, entries // codes.shape[1]), f"int{bit_width(samples.pred)}"
+    return bind_launch(
+        _KEEP_SCORES,
+        Grid(entries * team),
+        samples,
+        team,
+        *rules,
+        faults,
+        ends["scores"]._replace(dtype=samples.pred.dtype, seen_as=bits),
+        ends["codes"]._replace(seen_as="uint8"),
+        codes.itemsize,
+        ends.get("weights"),
+        codes.shape[1] > 1,
+        variant=(bits,),
+    )

@@ -46,11 +46,12 @@ class RankSums(Record):
     weight: Array = stored("weight")  # float64 (1,): the rows' weights
 
 
+@primitive(cuda="label_rankings_cuda")
 def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Step:
     return adding_step(sums, lambda samples, own: reduce_ranked_rows(samples, term, faults, own))
 
 
-@primitive(cpu="label_rankings_cpu", cuda="label_rankings_cuda")
+@primitive(cpu="label_rankings_cpu")
 def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
     """Add the rows' weighted terms to "total" in `sums`, and their weights to "weight".
 

@@ -1,13 +1,13 @@
-"""`reduce_ranked_rows` for rows that are too short to repay a sort."""
+"""`ranked_row_adder` for rows that are too short to repay a sort."""
 
 from typing import Any
 
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import scratch_for
-from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for
+from gpumetrics._kernels.core.grid_sum import lasting_scratch
+from gpumetrics._kernels.core.launcher import WARP, Kernel
+from gpumetrics._kernels.core.launches import Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.tables import Sums
-from gpumetrics._kernels.ranking.label_rankings import RankTerm
+from gpumetrics._kernels.ranking.label_rankings import RankSums, RankTerm
 
 REDUCE_RANKED_ROWS = Kernel("ranking/label_rankings.cu", "reduce_ranked_rows")
 
@@ -21,26 +21,19 @@ def rows_per_launch(labels: int) -> int:
     return _PAIRS_PER_LAUNCH // max(labels, WARP) ** 2
 
 
-def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> Any:
+def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Any:
     labels = samples.true.shape[1]
     if labels > _WIDEST_UNSORTED:
         return NotImplemented
-    for part in samples.chunks(elements=rows_per_launch(labels) * labels):
-        _reduce(part, term, faults, sums)
-    return None
-
-
-def _reduce(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
-    rows, labels = samples.true.shape
-    blocks = blocks_for(rows, per_block=_ROWS_PER_BLOCK)
-    REDUCE_RANKED_ROWS(
-        blocks,
+    return bind_launch(
+        REDUCE_RANKED_ROWS,
+        Grid(1, _ROWS_PER_BLOCK, most_rows=rows_per_launch(labels)),
         samples,
         faults,
         *term,
-        sums["total"],
-        sums["weight"],
-        *scratch_for(blocks, 2),
+        sums.total,
+        sums.weight,
+        *lasting_scratch(faults, 2),
         block=_ROWS_PER_BLOCK * WARP,
         shared_bytes=8 * (term.k + 2 * labels * _ROWS_PER_BLOCK),
     )

@@ -76,7 +76,7 @@ __device__ void merge_rows(const Lane& lane, Sums& sums) {
 // FIELDS × `width` values per block.
 template <typename T, typename Sums>
 __device__ void reduce(Sums sums, const Samples& samples, bool is_typed, const Faults& faults,
-                       int width, double* scratch, double* table, bool adds) {
+                       int width, double* scratch, double* table) {
   const int64 outputs = samples.entries, table_size = Sums::FIELDS * outputs;
   const Lane lane(width, outputs);
   const bool writes = lane.is_active && lane.row == 0;
@@ -98,7 +98,7 @@ __device__ void reduce(Sums sums, const Samples& samples, bool is_typed, const F
     merge_rows(lane, sums);
   }
   if (!writes) return;
-  sums.merge(adds ? load<Sums>(table + lane.output, outputs) : Sums{});
+  sums.merge(load<Sums>(table + lane.output, outputs));
   store(sums, table + lane.output, outputs);
 }
 
@@ -109,15 +109,15 @@ constexpr bool FITS_ANOTHER = Totals<TERM>::IS_LIGHT && sizeof(T) == sizeof(floa
 template <int TERM, typename T>
 __global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS + FITS_ANOTHER<TERM, T>)
     term_totals(Samples samples, bool is_typed, Faults faults, int width, double* scratch,
-                double* table, bool adds, double parameter) {
+                double* table, double parameter) {
   const Totals<TERM> sums{{}, parameter};
-  reduce<T>(sums, samples, is_typed, faults, width, scratch, table, adds);
+  reduce<T>(sums, samples, is_typed, faults, width, scratch, table);
 }
 
 template <bool CENTRE_ERRORS, typename T>
 __global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS - CENTRE_ERRORS)
     centred_moments(Samples samples, bool is_typed, Faults faults, int width, double* scratch,
-                    double* table, bool adds) {
+                    double* table) {
   const Moments<CENTRE_ERRORS> sums{};
-  reduce<T>(sums, samples, is_typed, faults, width, scratch, table, adds);
+  reduce<T>(sums, samples, is_typed, faults, width, scratch, table);
 }

@@ -165,21 +165,6 @@ def with_centres(sums: Array, centres: Array) -> Array:
     return namespace(sums).concat([sums[:2, ...], centres, sums[2:, ...]])
 
 
-@primitive(cuda="sums_cuda")
-@np.errstate(all="ignore")
-def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
-    """A float64 copy, (N, S), of the true values or the absolute errors; NaN where not kept."""
-    xp = namespace(samples.true)
-    keep = screen(samples, SQUARED, faults)
-    if of_errors:
-        kept = Exact(evaluate(ErrorTerm("absolute"), samples.true, samples.pred[:, 0, :]))
-    else:
-        kept = widen(samples.true)
-    if keep is not None:
-        return kept._replace(value=xp.where(keep, kept.value, xp.full_like(kept.value, math.nan)))
-    return Exact(kept.value.copy()) if kept.value is samples.true else kept
-
-
 def _reduce(
     samples: Samples,
     term: ErrorTerm,

@@ -6,12 +6,13 @@ import cupy
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import scratch_for
+from gpumetrics._kernels.core.grid_sum import lasting_scratch
 from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.launches import Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
+from gpumetrics._kernels.core.steps import Step, commit
 from gpumetrics._kernels.regression.moments import Moments
-from gpumetrics._kernels.regression.terms import ErrorTerm, Exact, TermName, may_round
+from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
 
 _TERMS = get_args(TermName)
 _WIDEST = 32  # a warp's loads from one row; wider blocks would leave more strips to merge
@@ -37,30 +38,24 @@ GROUPED_TOTALS = Kernel("regression/grouped_sums.cu", "grouped_totals")
 GROUPED_MOMENTS = Kernel(
     "regression/grouped_sums.cu", "grouped_moments", combinations((False, True))
 )
-KEPT_VALUES = Kernel("regression/kept_values.cu", "kept_values")
 
 
 def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array) -> Step:
-    return lambda samples: [(_term_totals, samples, term, faults, table)]
+    variant = _TERMS.index(term.name), _dtype_among(_dtypes_of(term.name), samples)
+    return _reduction(TERM_TOTALS, variant, samples, faults, table, term.parameter)
 
 
 def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: Array) -> Step:
-    return lambda samples: [(_centred_moments, samples, centre_errors, faults, table)]
+    variant = centre_errors, _dtype_among(FLOATS, samples)
+    return _reduction(CENTRED_MOMENTS, variant, samples, faults, table)
 
 
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
-    return _term_totals(samples, term, faults, None)
-
-
-def centred_moments(samples: Samples, centre_errors: bool, faults: Faults) -> Any:
-    return _centred_moments(samples, centre_errors, faults, None)
-
-
-def _term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array) -> Any:
-    variant = _TERMS.index(term.name)
     if samples.groups is None:
-        typed = variant, _dtype_among(_dtypes_of(term.name), samples)
-        return _reduce(TERM_TOTALS, typed, _TOTAL_FIELDS, samples, faults, into, term.parameter)
+        table = cupy.zeros((_TOTAL_FIELDS, samples.true.shape[1]))
+        commit(totals_adder(samples, term, faults, table)(samples))
+        return table
+    variant = _TERMS.index(term.name)
     copies = _scatter(GROUPED_TOTALS, (), _TOTAL_FIELDS, samples, faults, variant, term.parameter)
     table = copies.sum(axis=0)
     if term.name == "largest":
@@ -68,13 +63,12 @@ def _term_totals(samples: Samples, term: ErrorTerm, faults: Faults, into: Array)
     return table
 
 
-def _centred_moments(
-    samples: Samples, centre_errors: bool, faults: Faults, into: Array = None
-) -> Any:
+def centred_moments(samples: Samples, centre_errors: bool, faults: Faults) -> Any:
     if samples.groups is not None:
         return NotImplemented  # the portable code finds the centres for `moments_about`
-    variant = centre_errors, _dtype_among(FLOATS, samples)
-    return _reduce(CENTRED_MOMENTS, variant, _MOMENT_FIELDS, samples, faults, into)
+    table = cupy.zeros((_MOMENT_FIELDS, samples.true.shape[1]))
+    commit(moments_adder(samples, centre_errors, faults, table)(samples))
+    return table
 
 
 def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
@@ -83,35 +77,30 @@ def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults:
     return Moments.of(table.sum(axis=0))._replace(centre=centres).table()
 
 
-def kept_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
-    values = cupy.empty(samples.true.shape)
-    remainders = cupy.empty_like(values) if not of_errors and may_round(samples.true) else None
-    KEPT_VALUES(blocks_for(values.size), samples, faults, of_errors, values, remainders)
-    return Exact(values, remainders)
-
-
 def _dtype_among(dtypes: tuple[str, ...], samples: Samples) -> str:
     """Any variant also reads every other dtype, more slowly."""
     name: str = samples.pred.dtype.name
     return name if name in dtypes else "float64"
 
 
-def _reduce(
+def _reduction(
     kernel: Kernel,
     variant: tuple[int, str],
-    fields: int,
     samples: Samples,
     faults: Faults,
-    into: Array,
+    table: Array,
     *parameters: float,
-) -> Any:
-    width, tiles, strips = _tiling(samples.pred)
-    table = cupy.empty((fields, samples.true.shape[1])) if into is None else into
-    (scratch,) = scratch_for(tiles * strips if strips > 1 else 1, 1, per_block=fields * width)
+) -> Step:
+    """A block takes a tile of the outputs, over a strip of the rows."""
+    rows, _, outputs = samples.pred.shape
+    row_step, _, output_step = map(abs, samples.pred.strides)
+    tiles = outputs if rows >= _WIDEST and row_step < output_step else -(-outputs // _WIDEST)
+    width = -(-outputs // tiles)
+    grid = Grid(tiles, BLOCK // width * _ROWS_PER_THREAD, tiles)
+    (scratch,) = lasting_scratch(faults, 1, per_block=len(table) * width)
     is_typed = samples.true.dtype.name == samples.pred.dtype.name == variant[1]
-    arguments = samples, is_typed, faults, width, scratch, table, into is not None
-    kernel((tiles, strips), *arguments, *parameters, variant=variant)
-    return table
+    arguments = samples, is_typed, faults, width, scratch, table, *parameters
+    return bind_launch(kernel, grid, *arguments, variant=variant)
 
 
 def _scatter(
@@ -129,13 +118,3 @@ def _scatter(
     tables = cupy.zeros((copies, samples.n_groups, outputs, fields))
     kernel(blocks_for(size), samples, faults, tables, copies, cells, *parameters, variant=variant)
     return tables.transpose(0, 3, 1, 2)
-
-
-def _tiling(pred: Array) -> tuple[int, int, int]:
-    """The outputs per block, and the grid: tiles of outputs by strips of rows."""
-    rows, _, outputs = pred.shape
-    is_column_major = rows >= _WIDEST and abs(pred.strides[0]) < abs(pred.strides[2])
-    tiles = outputs if is_column_major else -(-outputs // _WIDEST)
-    width = -(-outputs // tiles)
-    blocks = blocks_for(rows * tiles, per_block=BLOCK // width * _ROWS_PER_THREAD)
-    return width, tiles, max(1, blocks // tiles)

@@ -5,8 +5,9 @@ from typing import Any
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.arguments import PACKET_BYTES
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import scratch_for
-from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.grid_sum import lasting_scratch
+from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, combinations
+from gpumetrics._kernels.core.launches import Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.scores.terms import ScoreTerm
 from gpumetrics._kernels.scores.totals import TermSums
@@ -19,15 +20,10 @@ _SCORES_PER_THREAD = 16  # enough to outweigh the merging within a team
 def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:
     if samples.pred.dtype.name not in FLOATS:
         return NotImplemented
-    return lambda samples: [(_reduce, samples, term, faults, sums)]
-
-
-def _reduce(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> None:
-    pred = samples.pred
-    team = _team_size(pred)
-    blocks = blocks_for(samples.true.size, per_block=BLOCK // team)
-    REDUCE_ROWS(
-        blocks,
+    pred, team = samples.pred, _team_size(samples.pred)
+    return bind_launch(
+        REDUCE_ROWS,
+        Grid(samples.true.shape[1], BLOCK // team),
         samples,
         faults,
         term.kind,
@@ -45,7 +41,7 @@ def _reduce(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -
         sums.counts,
         sums.weights,
         sums.counts.size,
-        *scratch_for(blocks, 1),
+        *lasting_scratch(faults, 1),
         variant=(pred.dtype.name,),
     )
 

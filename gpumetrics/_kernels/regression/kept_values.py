@@ -1,0 +1,78 @@
+"""The values that a quantile needs: every true value, or every absolute error."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.rows import Rows
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Step, Write
+from gpumetrics._kernels.regression.sums import SQUARED
+from gpumetrics._kernels.regression.terms import ErrorTerm, Exact, evaluate, screen, widen
+
+
+@dataclasses.dataclass(eq=False)
+class KeptValues(Record):
+    """All float64."""
+
+    values: Rows = stored("values")  # (N, outputs); NaN for the entries left out
+    # Like the values, once a batch had 64-bit integers: what rounding them left over.
+    remainders: Rows = stored("remainders")
+    weights: Rows = stored("weights")  # (N,), once a batch had some
+    totals: Array = stored("totals")  # for PinballLosses, as in TotalsTable
+    groups: Array = None
+    n_groups: int = 0
+
+    def ready_for(self, *, remainders: bool, weights: bool) -> "KeptValues":
+        xp, state = namespace(self.values.block), self
+        if remainders and self.remainders is None:
+            state = state.replace(remainders=self.values.map(xp.zeros_like))
+        if weights and self.weights is None:
+            state = state.replace(weights=self.values.map(lambda rows: xp.ones_like(rows[:, 0])))
+        return state
+
+    def extended(self, other: "KeptValues") -> "KeptValues":
+        ours, theirs = (
+            left.ready_for(
+                remainders=right.remainders is not None, weights=right.weights is not None
+            ).arrays()
+            for left, right in ((self, other), (other, self))
+        )
+        totals = self.totals if other.totals is None else self.totals + other.totals
+        rows = {field: ours[field].extended(theirs[field]) for field in ours.keys() - {"totals"}}
+        return self.replace(totals=totals, **rows)
+
+
+@primitive(cuda="kept_values_cuda")
+def value_keeper(samples: Samples, of_errors: bool, faults: Faults, kept: KeptValues) -> Step:
+    """Appends the absolute errors, or else the true values."""
+
+    def append(samples: Samples) -> list[Write]:
+        both = kept.extended(_values_of(samples, of_errors, faults))
+        return [(vars(kept).update, both.arrays())]
+
+    return append
+
+
+@np.errstate(all="ignore")
+def _values_of(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
+    xp, keep = namespace(samples.true), screen(samples, SQUARED, faults)
+    if of_errors:
+        values, remainders = Exact(
+            evaluate(ErrorTerm("absolute"), samples.true, samples.pred[:, 0, :])
+        )
+    else:
+        values, remainders = widen(samples.true)
+    if keep is not None:
+        values = xp.where(keep, values, xp.full_like(values, math.nan))
+    part = KeptValues(Rows.of(xp.asarray(values, copy=True) if values is samples.true else values))
+    if remainders is not None:
+        part.remainders = Rows.of(remainders)
+    if samples.weights is not None:
+        part.weights = Rows.of(xp.astype(samples.weights[:, 0], xp.float64, copy=True))
+    return part

@@ -121,3 +121,8 @@ def grouped(rows, make):
 
 def weights(rows):
     return np.random.default_rng(2).random(rows, np.float32) + 0.5
+
+
+def update_extra(name, rows):
+    """A mask, or weights. They are equal, so that a peer that takes none finds the same values."""
+    return np.arange(rows) % 8 != 7 if name == "mask" else np.full(rows, 0.5, np.float32)

@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 
 import gpumetrics
+from benchmarks import data
 from gpumetrics._kernels.core import dispatch
 
 NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
@@ -28,21 +29,32 @@ def as_column(column):
 
 
 def prepare(task, device, arrays, options):
-    if task == "update":
-        return _updates(*map(device.model_output, arrays), **options)
+    if task in ("update", "stream"):
+        return _updates(device, *arrays, **options)
     if task in _PREPARED:
         return _PREPARED[task](*arrays, **options)
     return partial(getattr(gpumetrics, task), *arrays, **options)
 
 
-def _updates(true, logits, updates):
-    metrics = ["accuracy", "f1_macro", "confusion_matrix"]
-    accumulator = gpumetrics.Accumulator(metrics, predictions="logits")
+_STREAMS = {
+    "counts": (["accuracy", "f1_macro", "confusion_matrix"], "logits"),
+    "classes": (["accuracy", "f1_macro", "log_loss", "roc_auc_ovr"], "logits"),
+    "binary": (["accuracy", "f1", "roc_auc"], "probabilities"),
+    "regression": (["mean_squared_error", "mean_absolute_error", "r2"], None),
+}
+
+
+def _updates(device, true, pred, updates, kind="counts", extra=None):
+    metrics, predictions = _STREAMS[kind]
+    accumulator = gpumetrics.Accumulator(metrics, predictions=predictions)
+    extras = {extra: device.place(data.update_extra(extra, len(true)))} if extra else {}
+    true, pred = device.model_output(true), device.model_output(pred)
+    extras = {name: device.model_output(values) for name, values in extras.items()}
 
     def epoch():
         accumulator.reset()
         for _ in range(updates):
-            accumulator.update(true, logits)
+            accumulator.update(true, pred, **extras)
         return lambda: list(accumulator.compute().values())
 
     return epoch

@@ -13,7 +13,7 @@ _PAGE = REPOSITORY / "docs" / "benchmarks.md"
 _README = REPOSITORY / "README.md"
 _HEADLINE = (
     *(workloads.F1, workloads.AUC, workloads.R2),
-    *(workloads.ARI, workloads.EUCLIDEAN, workloads.UPDATE),
+    *(workloads.ARI, workloads.EUCLIDEAN, workloads.MIXED_UPDATE),
 )
 _COLOURS = {NUMPY: "#E69F00", FAST: "#0072B2", GPU: "#009E73"}
 _NOT_MEASURED = "Not measured."

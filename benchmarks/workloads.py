@@ -112,7 +112,7 @@ MANHATTAN = _silhouette("manhattan", 80)
 CALINSKI = _dispersion("Calinski-Harabasz", "calinski_harabasz_score")
 DAVIES = _dispersion("Davies-Bouldin", "davies_bouldin_score")
 UPDATE = Workload(
-    "update, {n}×10 logits, three metrics",
+    "update, {n}×10 logits: accuracy, macro F1, confusion matrix",
     "update",
     data.logits,
     256,
@@ -120,6 +120,23 @@ UPDATE = Workload(
     target=10,
     numpy_target=5,
 )
+
+
+def _stream(title, kind, make, target=8, **options):
+    options = {"updates": 500, "kind": kind, **options}
+    return Workload(title, "stream", make, 256, options, target=target, numpy_target=2)
+
+
+_MIXED = "update, {n}×10 logits: accuracy, macro F1, log loss, one-vs-rest AUC"
+MIXED_UPDATE = _stream(_MIXED, "classes", data.logits)
+UPDATES = [
+    MIXED_UPDATE,
+    _stream(f"{_MIXED}; masked", "classes", data.logits, extra="mask"),
+    _stream(f"{_MIXED}; weighted", "classes", data.logits, extra="sample_weight"),
+    _stream("update, {n} probabilities: accuracy, F1, AUC", "binary", data.scores, target=10),
+    _stream("update, {n} values: MSE, MAE, R²", "regression", data.targets),
+    UPDATE,
+]
 
 ONE_SHOT = [
     *(CONFUSION, F1, ARI, AMI, AUC, AP, MSE, R2),
@@ -212,7 +229,7 @@ COSTS = [
 ]
 
 CPU = {
-    "main": [*ONE_SHOT, UPDATE],
+    "main": [*ONE_SHOT, *UPDATES],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "small": SMALL_CALLS,
     "costs": COSTS,
@@ -239,7 +256,7 @@ GPU = {
             10**8,
             only_peer="scikit-learn",
         ),
-        replace(UPDATE, numpy_target=None),
+        *(replace(each, numpy_target=None) for each in (MIXED_UPDATE, UPDATE)),
         replace(AP, rows=10**8, target=None),
         replace(CALINSKI, target=None),
         replace(DAVIES, target=None),

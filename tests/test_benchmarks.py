@@ -23,7 +23,10 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     assert not any(found.failed_peers for found in rows)
     compared = [found for found in rows if found.section not in ("costs", "import")]
     alone = {found.name for found in compared if "scikit-learn" not in found.peers}
-    assert alone == {workloads.UPDATE.tiny().name, workloads.BOOTSTRAP.tiny().name}
+    assert alone == {
+        *(each.tiny().name for each in workloads.UPDATES),
+        workloads.BOOTSTRAP.tiny().name,
+    }
     page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
     assert all(f"| {found.name} |" in page for found in rows)
     assert (tmp_path / "images" / "speed.png").exists()

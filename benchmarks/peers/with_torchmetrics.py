@@ -3,10 +3,18 @@
 import math
 from functools import partial
 
-from torchmetrics import MetricCollection, classification
+import torch
+from torchmetrics import (
+    MeanAbsoluteError,
+    MeanSquaredError,
+    MetricCollection,
+    R2Score,
+    classification,
+)
 from torchmetrics.functional import classification as classify
 from torchmetrics.functional import clustering, regression
 
+from benchmarks import data
 from benchmarks.peers.tensors import count_classes, epoch, on_tensors
 
 
@@ -56,6 +64,49 @@ def _update(device, true, logits, updates):
     return [epoch([collection], logits, true, updates, compute)]
 
 
+class _CrossEntropy:
+    """Summed on the tensors' device, as a training loop would do it."""
+
+    def reset(self):
+        self.total = self.batches = 0
+
+    def update(self, logits, true):
+        self.total += torch.nn.functional.cross_entropy(logits, true)
+        self.batches += 1
+
+
+def _stream(device, true, pred, updates, kind, extra=None):
+    """It takes no mask, so it gets the rows that count, picked before the timing."""
+    if extra == "mask":
+        kept = device.place(data.update_extra(extra, len(true)))
+        true, pred = true[kept], pred[kept]
+    true, pred, quick = device.tensor(true), device.tensor(pred), {"validate_args": False}
+    if kind == "classes":
+        metrics = [
+            classification.MulticlassAccuracy(pred.shape[1], average="micro", **quick),
+            classification.MulticlassF1Score(pred.shape[1], **quick),
+            classification.MulticlassAUROC(pred.shape[1], **quick),
+        ]
+    elif kind == "binary":
+        kinds = (
+            classification.BinaryAccuracy,
+            classification.BinaryF1Score,
+            classification.BinaryAUROC,
+        )
+        metrics = [each(**quick) for each in kinds]
+    else:
+        metrics = [MeanSquaredError(), MeanAbsoluteError(), R2Score()]
+    collection = MetricCollection(metrics).to(pred.device)
+    losses = [_CrossEntropy()] if kind == "classes" else []
+
+    def compute():
+        found = collection.compute()
+        values = [found[type(metric).__name__] for metric in metrics]
+        return [*values[:2], *(loss.total / loss.batches for loss in losses), values[2]]
+
+    return [epoch([collection, *losses], pred, true, updates, compute)]
+
+
 TASKS = {
     "confusion_matrix": partial(_multiclass, classify.multiclass_confusion_matrix),
     "f1_score": partial(_multiclass, classify.multiclass_f1_score),
@@ -68,4 +119,5 @@ TASKS = {
     "calinski_harabasz_score": partial(on_tensors, clustering.calinski_harabasz_score),
     "davies_bouldin_score": partial(on_tensors, clustering.davies_bouldin_score),
     "update": _update,
+    "stream": _stream,
 }

@@ -14,7 +14,7 @@ import numpy as np
 from gpumetrics._kernels.core.threads import worker_count
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "torch", "torchmetrics")
-_CPU_PEERS = ("torcheval", "rapidstats", "scors")
+_CPU_PEERS = ("torcheval", "rapidstats", "scors", "hdbscan")
 
 
 def _versions(names):

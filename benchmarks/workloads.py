@@ -111,6 +111,17 @@ COSINE = _silhouette("cosine", 200)
 MANHATTAN = _silhouette("manhattan", 80)
 CALINSKI = _dispersion("Calinski-Harabasz", "calinski_harabasz_score")
 DAVIES = _dispersion("Davies-Bouldin", "davies_bouldin_score")
+DBCV = Workload(
+    "DBCV, {n}×16, 10 clusters",
+    "dbcv_score",
+    partial(data.blobs, features=16),
+    20_000,
+    target=15,
+    tolerance=0.1,  # hdbscan breaks ties by the order of the rows, and so has other trees
+)
+DUNN = Workload(
+    "Dunn index, {n}×16, 10 clusters", "dunn_index", DBCV.make, 20_000, {"metric": "euclidean"}
+)
 UPDATE = Workload(
     "update, {n}×10 logits: accuracy, macro F1, confusion matrix",
     "update",
@@ -229,7 +240,7 @@ COSTS = [
 ]
 
 CPU = {
-    "main": [*ONE_SHOT, *UPDATES],
+    "main": [*ONE_SHOT, DBCV, DUNN, *UPDATES],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "small": SMALL_CALLS,
     "costs": COSTS,

@@ -26,6 +26,7 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     assert alone == {
         *(each.tiny().name for each in workloads.UPDATES),
         workloads.BOOTSTRAP.tiny().name,
+        workloads.DBCV.tiny().name,
     }
     page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
     assert all(f"| {found.name} |" in page for found in rows)

@@ -18,6 +18,7 @@ _ON_CPU = {
     "torcheval": ("torcheval", "with_torcheval"),
     "rapidstats": ("rapidstats", "with_rapidstats"),
     "scors": ("scors", "with_scors"),
+    "hdbscan": ("hdbscan", "with_hdbscan"),
 }
 _ON_GPU = {"torch.cdist": ("torch", "with_cdist"), "cuML": ("cuml", "with_cuml")}
 

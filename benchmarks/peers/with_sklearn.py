@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import sklearn
 from sklearn import metrics
 
@@ -16,6 +17,25 @@ def _task(name, device, *arrays, **options):
     threaded = partial(call, n_jobs=-1)
     # The other distances use all cores through BLAS, and more threads may help or hurt.
     return [threaded] if options["metric"] == "manhattan" else [call, threaded]
+
+
+def _dunn(device, points, labels, metric):
+    """scikit-learn has no Dunn index. This is how people write it with its chunked distances."""
+
+    def extremes(distances, start):
+        is_own = labels[start : start + len(distances), None] == labels
+        least = distances.min(axis=1, where=~is_own, initial=np.inf)
+        return least, distances.max(axis=1, where=is_own, initial=0)
+
+    def call(n_jobs):
+        with sklearn.config_context(assume_finite=True):
+            chunks = metrics.pairwise_distances_chunked(
+                points, reduce_func=extremes, metric=metric, n_jobs=n_jobs
+            )
+            least, greatest = np.concatenate(list(chunks), axis=1)
+        return least.min() / greatest.max()
+
+    return [partial(call, None), partial(call, -1)]
 
 
 _ARRAY_API = (
@@ -33,5 +53,5 @@ _NUMPY_ONLY = (
     "roc_auc_score",
     "silhouette_score",
 )
-TASKS = {name: partial(_task, name) for name in _ARRAY_API + _NUMPY_ONLY}
+TASKS = {name: partial(_task, name) for name in _ARRAY_API + _NUMPY_ONLY} | {"dunn_index": _dunn}
 GPU_TASKS = {name: TASKS[name] for name in _ARRAY_API}

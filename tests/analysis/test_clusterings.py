@@ -161,3 +161,10 @@ def test_to_pandas_has_a_row_per_labeling(dbcv):
     assert list(frame.index) == list(labelings)
     assert frame.n_clusters.dtype == np.int64
     assert ("dbcv" in frame) == ("dbcv" in result.best) == dbcv
+
+
+def test_the_example_picks_a_better_min_cluster_size_by_dbcv_than_by_the_silhouette():
+    example = runpy.run_path(str(EXAMPLE.with_name("choose_min_cluster_size.py")))
+    comparison, agreement = example["comparison"], example["agreement"]
+    assert 10 <= comparison.scores[comparison.best["dbcv"]].n_clusters <= 25
+    assert agreement["dbcv"] > agreement["silhouette"] + 0.1

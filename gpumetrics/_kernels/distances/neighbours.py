@@ -58,7 +58,7 @@ def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
     """The least and the greatest distance."""
     tile = distance_tile(points, pairs, measure)
     is_paired = _is_paired(pairs, tile)
-    return merge_extremes(_far_unless(is_paired, tile.T), zero_unless(is_paired, tile.T))
+    return merge_extremes(_far_unless(is_paired, tile).T, zero_unless(is_paired, tile).T)
 
 
 def merge_extremes(least: Array, greatest: Array) -> Finding:
@@ -72,8 +72,8 @@ def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Fin
     Every term is at most 1, where the plain powers would overflow. Twice `power` is whole.
     """
     tile = distance_tile(points, pairs, measure)
-    counts = _is_paired(pairs, tile) & (tile.T > 0)
-    return merge_crowding(_far_unless(counts, tile.T), counts, power=power)
+    counts = _paired_and(tile > 0, pairs)
+    return merge_crowding(_far_unless(counts, tile).T, counts.T, power=power)
 
 
 def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
@@ -93,24 +93,29 @@ def lightest_edges(
     """
     tile = distance_tile(points, pairs, measure)
     xp, rows, columns = namespace(tile), copy_beside(pairs.rows, tile), pairs.columns
-    leaves = _is_paired(pairs, tile) & (groups[columns][:, None] != xp.take(groups, rows))
-    reach = xp.maximum(xp.maximum(tile.T, cores[columns][:, None]), xp.take(cores, rows))
+    leads_out = _paired_and(xp.take(groups, rows)[:, None] != groups[columns], pairs)
+    reach = xp.maximum(xp.maximum(tile, cores[columns]), xp.take(cores, rows)[:, None])
     ends = xp.astype(_column_indices(pairs, tile), xp.float64)
-    return merge_edges(_far_unless(leaves, reach), tile.T, ends)
+    return merge_edges(_far_unless(leads_out, reach).T, tile.T, ends[:, None])
 
 
 def merge_edges(reach: Array, distances: Array, ends: Array) -> Finding:
-    keys = tie_keys(reach)
-    for tiebreak in (tie_keys(distances), ends):
-        keys = _far_unless(keys == _least(keys), tiebreak)
-    chosen = keys == (end := _least(keys))
-    return _least(_far_unless(chosen, reach)), _least(_far_unless(chosen, distances)), end
+    lightest = _least(reach)
+    distances = _far_unless(reach <= _last_tied(lightest), distances)
+    shortest = _least(distances)
+    return lightest, shortest, _least(_far_unless(distances <= _last_tied(shortest), ends))
 
 
 def tie_keys(values: Array) -> Array:
     """The values rounded by IGNORED_BITS, with Veltkamp's split."""
     split = values * (2.0**IGNORED_BITS + 1)
     return split - (split - values)
+
+
+def _last_tied(values: Array) -> Array:
+    """The largest values that round to the same keys."""
+    xp, keys = namespace(values), tie_keys(values)
+    return keys + (xp.nextafter(keys, 2 * keys) - keys) * 2.0 ** (IGNORED_BITS - 1)
 
 
 def distance_tile(points: Array, pairs: Pairs, measure: Measure) -> Array:
@@ -134,18 +139,26 @@ def distance_tile(points: Array, pairs: Pairs, measure: Measure) -> Array:
 
 def _column_indices(pairs: Pairs, like: Array) -> Array:
     columns = pairs.columns
-    return namespace(like).arange(columns.start, columns.stop, device=device_of(like))[:, None]
+    return namespace(like).arange(columns.start, columns.stop, device=device_of(like))
 
 
 def _is_paired(pairs: Pairs, like: Array) -> Array:
-    """(columns, rows)."""
+    """(rows, columns); None if all are."""
+    if pairs.begins[0] == pairs.begins[-1] and pairs.ends[0] == pairs.ends[-1]:
+        return None
+    begins, ends = (copy_beside(each[:, None], like) for each in (pairs.begins, pairs.ends))
     columns = _column_indices(pairs, like)
-    return (columns >= copy_beside(pairs.begins, like)) & (columns < copy_beside(pairs.ends, like))
+    return (begins <= columns) & (columns < ends)
+
+
+def _paired_and(holds: Array, pairs: Pairs) -> Array:
+    is_paired = _is_paired(pairs, holds)
+    return holds if is_paired is None else holds & is_paired
 
 
 def _far_unless(keep: Array, values: Array) -> Array:
     xp = namespace(values)
-    return xp.where(keep, values, xp.full_like(values[:1, :1], FAR))
+    return values if keep is None else xp.where(keep, values, xp.full_like(values[:1, :1], FAR))
 
 
 def _least(values: Array) -> Array:

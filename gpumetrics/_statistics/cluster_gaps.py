@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ from gpumetrics._statistics.neighbour_sweeps import Space, space_of
 from gpumetrics._statistics.spanning_trees import Edges, spanning_trees
 
 _SORTED_AT_ONCE = 1 << 21  # coordinates
+# A sweep of its own pays for a cluster of this many points, and each sweep waits for the device.
+_LARGE_CLUSTER = 256
+_MOST_LARGE_CLUSTERS = 32
 
 
 class Gaps(NamedTuple):
@@ -73,7 +77,7 @@ def density_gaps(X: Array, partition: Partition, distance: Distance, advance: Ad
     space = space_of(X, distance, lambda X: _by_coordinates(X, members, codes))
     # The trees take about two passes over each cluster, and about half of the points are inner.
     within = float(sizes @ sizes)
-    work = np.array([within, 2 * within, (len(codes) ** 2 - within) / 4])
+    work = np.array([within, 2 * within, (len(codes) ** 2 - within) / 8])
     of_cores, of_trees, of_separation = (share_of(advance, part) for part in work / work.sum())
 
     cores = _core_distances(space, clusters, X.shape[1] / space.degree, of_cores)
@@ -141,12 +145,26 @@ def _sparseness(edges: Edges, is_inner: HostArray, codes: HostArray) -> HostArra
 
 def _separation(space: Space, cores: HostArray, codes: HostArray, advance: Advance) -> HostArray:
     """Each cluster's lightest edge to another."""
-    rows, begins, ends = _own_clusters(np.bincount(codes))
     lightest, placed = np.full(codes[-1] + 1, FAR), (space.place(cores), space.place(codes))
-    before = Pairs(rows, np.zeros_like(rows), begins).nonempty()
-    after = Pairs(rows, ends, np.full_like(rows, len(rows))).nonempty()
-    for pairs in (before, after):
+    sweeps = [pairs for pairs in _across_clusters(np.bincount(codes)) if pairs.size]
+    total = sum(pairs.size for pairs in sweeps)
+    for pairs in sweeps:
         search = neighbours.lightest_edges, neighbours.merge_edges
-        reach = space.sweep(*search, pairs, share_of(advance, 1 / 2), *placed)[0]
-        np.minimum.at(lightest, codes[pairs.rows], reach)
+        reach, _, ends = space.sweep(*search, pairs, share_of(advance, pairs.size / total), *placed)
+        for rows in (pairs.rows, ends.astype(np.int64)):
+            np.minimum.at(lightest, codes[rows], reach)
     return lightest
+
+
+def _across_clusters(sizes: HostArray) -> Iterator[Pairs]:
+    """Sweeps that find every cluster's lightest edge, from one of its ends or the other.
+
+    A sweep towards a single cluster serves that cluster too, so large ones meet only once.
+    """
+    rows, begins, ends = _own_clusters(sizes)
+    is_small = ends - begins < max(_LARGE_CLUSTER, len(rows) / _MOST_LARGE_CLUSTERS)
+    yield Pairs(rows, np.zeros_like(rows), begins).select(is_small).nonempty()
+    yield Pairs(rows, ends, np.full_like(rows, len(rows))).select(is_small).nonempty()
+    for begin in np.unique(begins[~is_small]):
+        others = rows[is_small | (rows < begin)]
+        yield Pairs(others, np.full_like(others, begin), np.full_like(others, ends[begin]))

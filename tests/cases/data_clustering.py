@@ -163,6 +163,7 @@ CASES = [
     gaps("dbcv_score", noisy, sizes=(70,), sanitize=True),
     gaps("dbcv_score", blobs, dtypes=FLOATS, sizes=(6, 63, 64, 65, 257)),
     gaps("dbcv_score", wide, sizes=(40,)),
+    gaps("dbcv_score", plane, sizes=(1100,)),
     gaps("dbcv_score", tiny_clusters, sizes=(300,)),
     gaps("dbcv_score", counts, dtypes=("int64", "uint8"), sizes=(130,)),
     *(gaps("dbcv_score", noisy, {"metric": name}, sizes=(70,)) for name in DISTANCES),

@@ -12,7 +12,7 @@ from scipy.spatial.distance import chebyshev
 from sklearn.datasets import load_iris, make_moons
 
 from gpumetrics import dbcv_score, dunn_index
-from gpumetrics._statistics import cluster_distances, neighbour_sweeps, spanning_trees
+from gpumetrics._statistics import cluster_distances, cluster_gaps, neighbour_sweeps, spanning_trees
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
 
@@ -79,7 +79,7 @@ def test_neither_the_order_of_the_rows_nor_the_back_end_matters(backend, make):
 
 
 @KERNELS
-@pytest.mark.parametrize("features", [2, 20])
+@pytest.mark.parametrize("features", [2, 20, 30])
 @pytest.mark.parametrize(("offset", "dtype"), [(1e12, "float64"), (1e5, "float32")])
 def test_clusters_far_from_the_origin_and_from_each_other(backend, features, offset, dtype):
     X, labels = clusters([30, 25, 20, 15], features)
@@ -98,7 +98,7 @@ def test_powers_that_would_overflow_at_any_scale(backend, features):
 
 
 @KERNELS
-@pytest.mark.parametrize("features", [3, 12])
+@pytest.mark.parametrize("features", [3, 12, 30])
 def test_duplicates_and_tiny_clusters(backend, features):
     X, labels = clusters([1, 2, 2, 3, 3, 4, 5, 1, 40], features)
     X[labels == 2], X[labels == 4] = X[labels == 2][0], X[labels == 4][0]
@@ -152,9 +152,11 @@ def small_tiles():
 
 @KERNELS
 @pytest.mark.usefixtures("small_tiles")
-def test_clusters_that_span_tiles(backend):
+def test_clusters_that_span_tiles(backend, monkeypatch):
+    monkeypatch.setattr(cluster_gaps, "_LARGE_CLUSTER", 5)
     assert_right(backend, *clusters([1, 50, 2, 2, 1, 3, 23, 5], 9))
     assert_right(backend, *lattice())
+    assert_right(backend, *clusters([20, 3, 25, 30, 2], 30), metric="manhattan")
 
 
 @pytest.mark.usefixtures("small_tiles")

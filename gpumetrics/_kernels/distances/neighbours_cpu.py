@@ -17,8 +17,11 @@ from gpumetrics._kernels.distances.neighbours import (
     Pairs,
     distance_tile,
 )
-from gpumetrics._kernels.distances.sums_cpu import FEW_FEATURES, fill_directly
+from gpumetrics._kernels.distances.sums_cpu import fill_directly
 
+_FEW_FEATURES = 24  # up to here, differences are faster than a matrix product
+_DEPTH = 8  # features whose differences are added up in registers
+_WIDTH = 128  # columns whose features stay in the fastest cache
 _FAR_BITS = int(np.float64(FAR).view(np.int64))
 _NO_EDGE = np.iinfo(np.int64).max
 # Smaller terms of a sum that is at least 1 are dropped, before they turn subnormal and slow.
@@ -51,12 +54,39 @@ def lightest_edges(
 def _tile(points: HostArray, pairs: Pairs, measure: Measure) -> tuple[HostArray, ...]:
     """The distances, and each row's range in them."""
     columns = pairs.columns
-    if measure == "manhattan" or (measure == "squares" and points.shape[1] <= FEW_FEATURES):
+    if measure == "manhattan" or (measure == "squares" and points.shape[1] <= _FEW_FEATURES):
         tile = np.empty((len(pairs.rows), columns.stop - columns.start))
-        fill_directly(tile, points[pairs.rows], points[columns], measure == "squares")
+        fill = fill_directly if points.shape[1] <= _DEPTH // 2 else _fill_in_blocks
+        fill(tile, points[pairs.rows], points[columns], measure == "squares")
     else:
         tile = distance_tile(points, pairs, measure)
     return tile, pairs.begins - columns.start, pairs.ends - columns.start
+
+
+@summing_kernel
+def _fill_in_blocks(tile: HostArray, rows: HostArray, columns: HostArray, squared: bool) -> None:
+    """`fill_directly`, with the features padded by zeros to whole blocks."""
+    n_features, features = rows.shape[1], np.empty((_DEPTH, _WIDTH))
+    padded = np.zeros((len(rows), n_features + _DEPTH))
+    for i in range(len(rows)):
+        for feature in range(n_features):
+            padded[i, feature] = rows[i, feature]
+    for start in range(0, len(columns), _WIDTH):
+        width = min(_WIDTH, len(columns) - start)
+        for first in range(0, n_features, _DEPTH):
+            features.fill(0)
+            for feature in range(min(_DEPTH, n_features - first)):
+                for j in range(width):
+                    features[feature, j] = columns[start + j, first + feature]
+            for i in range(len(rows)):
+                sums, x = tile[i, start : start + width], padded[i, first:]
+                held = x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
+                for j in range(width):
+                    total = sums[j] if first else 0.0
+                    for feature in range(_DEPTH):
+                        gap = held[feature] - features[feature, j]
+                        total += gap * gap if squared else abs(gap)
+                    sums[j] = total
 
 
 @kernel

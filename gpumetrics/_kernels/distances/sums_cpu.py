@@ -15,7 +15,7 @@ from gpumetrics._kernels.distances.sums import BlockSums, Norm, sum_tiles
 from gpumetrics._kernels.distances.tiles import CentredRows
 
 # Up to here, differences are as fast as a matrix product, and SIMD runs along the tile's rows.
-FEW_FEATURES = 8
+_FEW_FEATURES = 8
 
 
 def distance_sums(
@@ -26,7 +26,7 @@ def distance_sums(
     norm: Norm,
 ) -> BlockSums:
     euclidean = norm == "euclidean"
-    by_product = euclidean and rows.shape[1] > FEW_FEATURES
+    by_product = euclidean and rows.shape[1] > _FEW_FEATURES
 
     def summer(a: HostArray, a_starts: HostArray) -> Callable[[HostArray, HostArray], BlockSums]:
         centred = _CompiledRows(a) if by_product else None
@@ -81,7 +81,7 @@ def _pair(rows: HostArray, i: int, columns: HostArray, j: int, squared: bool) ->
 
 @summing_kernel
 def fill_directly(tile: HostArray, rows: HostArray, columns: HostArray, squared: bool) -> None:
-    if rows.shape[1] > 2 * FEW_FEATURES:
+    if rows.shape[1] > 2 * _FEW_FEATURES:
         for i in range(len(rows)):
             for j in range(len(columns)):
                 tile[i, j] = _pair(rows, i, columns, j, squared)

@@ -37,6 +37,8 @@ class Declaration:
     def make(self, options: Mapping[str, Any]) -> Metric:
         """The metric that the function would score if it were called with these options."""
         name, options = self.function.__name__, {**self.defaults, **options}
+        if isinstance(options.get("y_pred"), str):  # the default of that deprecated keyword
+            del options["y_pred"]
         if self.maker is None:
             raise ValueError(
                 f"{name} cannot be accumulated: {self.cannot_stream}. Call it on all the data."

@@ -2,7 +2,6 @@
 
 import itertools
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from tests.agreement import assert_agrees
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-PACKAGE = str(Path(gm.__file__).parent)
 RNG = np.random.default_rng(0)
 LABELS, LOGITS = np.arange(24) % 3, RNG.normal(size=(24, 3)).astype(np.float32)
 AS_LOGITS = {"predictions": "logits"}
@@ -29,10 +27,9 @@ def interrupted(work, skipped):
     events = itertools.count()
 
     def interrupt(frame, event, argument):
-        code = frame.f_code
-        # Numba shows a profiler a frame for each kernel, though no Python runs in it.
-        is_compiled = hasattr(frame.f_globals.get(code.co_name), "py_func")
-        if code.co_filename.startswith(PACKAGE) and not is_compiled and next(events) == skipped:
+        # By module and not by file: Numba shows a profiler frames in which no Python runs.
+        is_ours = frame.f_globals.get("__name__", "").startswith("gpumetrics")
+        if is_ours and next(events) == skipped:
             raise KeyboardInterrupt
 
     sys.setprofile(interrupt)
@@ -76,7 +73,9 @@ def assert_whole_or_nothing(fed, act, then, events):
 @pytest.mark.parametrize("name", ["logits", "regression"])
 def test_a_steady_update(backend, name):
     fed, batches = stream(backend, name)
-    events = itertools.count(step=1 if backend.compiled else 3 if backend.library == "numpy" else 47)
+    events = itertools.count(
+        step=1 if backend.compiled else 3 if backend.library == "numpy" else 47
+    )
     assert_whole_or_nothing(fed, lambda each: each.update(*batches[1]), batches[2], events)
 
 

@@ -92,7 +92,8 @@ class Launches(SharedStep):
     def __call__(self, samples: Samples) -> list[Write]:
         if not (rows := samples.true.shape[0]):
             return []
-        struct, writes = packed_samples(samples), []
+        struct = packed_samples(samples)
+        writes: list[Write] = [(id, samples)]  # holds the arrays, of which the struct has addresses
         for launch in self.launches:
             queue, (per_row, per_block, tiles, most_rows), largest, block, template, _, _ = launch
             if rows > most_rows:

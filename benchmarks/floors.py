@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.measure import measure
+from gpumetrics._arrays.libraries import is_sparse, to_numpy
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas, worker_count
 
 
@@ -44,11 +45,18 @@ def _matrix_rate(device, side, dtype, tiny):
     return 2 * side**3 / measure(multiply, device, warm_up=True, once=tiny).seconds
 
 
-def floor_seconds(arrays, options, rates):
-    """The time to read the input once or, if longer, for one dot product per pair of points."""
-    given = (*arrays, *options.values())
+def floor_seconds(task, arrays, options, rates):
+    """The time to read the input once or, if longer, for a dot product per pair that must count."""
+    given = [value.data if is_sparse(value) else value for value in (*arrays, *options.values())]
     reading = sum(getattr(value, "nbytes", 0) for value in given) / rates.bytes
-    if options.get("metric") != "euclidean":
+    if options.get("metric") != "euclidean" or is_sparse(arrays[0]):
         return reading
-    points = arrays[0]
-    return max(reading, len(points) * points.size / getattr(rates, points.dtype.name))
+    points, labels = arrays
+    sizes = np.unique(to_numpy(labels), return_counts=True)[1]
+    pairs = _silhouette_pairs(sizes) if task == "silhouette_score" else len(points) ** 2 / 2
+    return max(reading, 2 * pairs * points.shape[1] / getattr(rates, points.dtype.name))
+
+
+def _silhouette_pairs(sizes):
+    """Within each cluster, and from each point to the smallest, which may serve both ends."""
+    return (sizes @ sizes + sizes.sum() * sizes.min()) / 2

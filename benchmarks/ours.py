@@ -105,8 +105,8 @@ _PREPARED = {
     "compare_clusterings": _sweep,
     "groups": _groups,
     "plot": _plot,
-    "one silhouette": lambda points, labelings: partial(
-        gpumetrics.silhouette_score, points, labelings[10]
+    "one silhouette of all pairs": lambda points, labelings: partial(
+        gpumetrics.silhouette_score, points, labelings[2]
     ),
     "one evaluation": lambda true, pred: partial(gpumetrics.f1_score, true, pred, average="macro"),
     "one group": lambda true, pred, groups, metric: _groups(

@@ -9,7 +9,7 @@ from benchmarks.results import Result, Timing
 
 IMPORT_NAME = "import gpumetrics, after NumPy"
 _IMPORT_TARGET = 0.1
-_TARGETS = ("target", "numpy_target", "floor_target", "seconds_target")
+_TARGETS = ("target", "numpy_target", "floor_target", "seconds_target", "scratch_target")
 _CONTENDER_FACTOR = 2  # a peer this many times slower than the fastest gets no further turn
 SCALE_FACTOR = 10
 
@@ -27,10 +27,13 @@ class Runner:
         arguments = self._arguments(workload)
         result = self._blank(section, workload.name, unit=workload.unit)
         result.targets = {name: value for name in _TARGETS if (value := getattr(workload, name))}
-        result.floor = floor_seconds(*arguments, self.rates)
+        result.floor = floor_seconds(workload.task, *arguments, self.rates)
 
         columns = ours.columns(self.device)
-        found = {column: self._ours(workload.task, column, arguments) for column in columns}
+        found = {
+            column: self._ours(workload.task, column, arguments, warm_up=workload.warm_up)
+            for column in columns
+        }
         values = found[columns[-1]].values
         for column, measured in found.items():
             result.ours[column] = _timing(measured, workload, values, workload.own_tolerance)
@@ -46,7 +49,7 @@ class Runner:
                 continue
             if measured:
                 result.peers[name] = _timing(measured, workload, values, workload.tolerance)
-        for _ in range(self.rounds - 1):
+        for _ in range(min(self.rounds, workload.most_rounds) - 1):
             self._time_again(result, workload, arguments)
         return result
 

@@ -50,6 +50,8 @@ def _goals(result):
         yield f"{share:.0%} of the floor", result.floor / seconds >= share
     if limit := targets.get("seconds_target"):
         yield f"under {duration(limit)}", seconds < limit
+    if (limit := targets.get("scratch_target")) and result.best.scratch is not None:
+        yield f"under {limit / 1e6:,.0f} MB", result.best.scratch < limit
 
 
 def _verdict(result):
@@ -134,6 +136,7 @@ _LAYOUTS = {
     "headline": _headline,
     "main": _against_peers,
     "variations": _against_peers,
+    "silhouettes": _against_peers,
     "gpu": _against_peers,
     "small": _small_call,
     "costs": _costs,

@@ -25,8 +25,11 @@ class Workload:
     numpy_target: float | None = None  # times the fastest peer, with NumPy alone
     floor_target: float | None = None  # share of the floor
     seconds_target: float | None = None
+    scratch_target: float | None = None  # bytes
     unit: str | None = None  # a task of our own to measure the cost in
     only_peer: str | None = None
+    most_rounds: int = 3
+    warm_up: bool = True
     tolerance: float = 1e-4  # most peers sum in float32
     own_tolerance: float = 2e-6  # each of our columns keeps a float32 silhouette within half of it
 
@@ -180,6 +183,35 @@ VARIATIONS = [
     _varied(CALINSKI, "Calinski-Harabasz, {n}×768, 100 clusters", rows=10**5, features=768),
 ]
 
+
+def _silhouette_of(detail, make, rows=20_000, metric="euclidean", **fields):
+    """In one round, since scikit-learn takes seconds."""
+    title, options = f"silhouette, {metric}, {detail}", {"metric": metric}
+    return Workload(title, "silhouette_score", make, rows, options, most_rounds=1, **fields)
+
+
+_MANY_BLOBS = partial(data.blobs, clusters=100)
+SILHOUETTES = [
+    _silhouette_of("{n}×64, 100 clusters", _MANY_BLOBS),
+    _silhouette_of("{n}×64, 10 wide clusters", partial(data.blobs, spread=4)),
+    _silhouette_of("{n}×64, 100 wide clusters", partial(_MANY_BLOBS, spread=4)),
+    _silhouette_of("{n}×3 pixels, k-means with k=64", data.pixels, 45_000),
+    _silhouette_of("{n}×50 from one Gaussian, k-means with k=50", data.split_gaussian),
+    _silhouette_of("{n}×64, nothing skipped", data.unclustered),
+    _silhouette_of("{n}×20,000 sparse", data.sparse_rows, 8000, target=2),
+    _silhouette_of("{n}×20,000 sparse", data.sparse_rows, 8000, "cosine"),
+    _silhouette_of("{n}×50", partial(data.blobs, features=50), 6000, "correlation"),
+    _silhouette_of(
+        "{n}×64, 100 clusters, alone",
+        _MANY_BLOBS,
+        10**6,
+        seconds_target=60,
+        scratch_target=1e9,
+        only_peer="none",
+        warm_up=False,
+    ),
+]
+
 SMALL_CALLS = [
     replace(base, rows=1000, target=5, only_peer="scikit-learn")
     for base in (CONFUSION, F1, ARI, AUC, AP, MSE, R2, EUCLIDEAN, CALINSKI)
@@ -202,7 +234,7 @@ COSTS = [
         data.kmeans_sweep,
         20_000,
         target=3,
-        unit="one silhouette",
+        unit="one silhouette of all pairs",
     ),
     Workload(
         "macro F1 bootstrap, {n} rows, 2,000 replicates",
@@ -242,6 +274,7 @@ COSTS = [
 CPU = {
     "main": [*ONE_SHOT, DBCV, DUNN, *UPDATES],
     "variations": [*VARIATIONS, BOOTSTRAP],
+    "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,
     "costs": COSTS,
 }

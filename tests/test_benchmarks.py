@@ -27,10 +27,21 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
         *(each.tiny().name for each in workloads.UPDATES),
         workloads.BOOTSTRAP.tiny().name,
         workloads.DBCV.tiny().name,
+        workloads.SILHOUETTES[-1].tiny().name,
     }
     page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
     assert all(f"| {found.name} |" in page for found in rows)
     assert (tmp_path / "images" / "speed.png").exists()
+
+
+def test_another_checkout_is_timed_and_its_values_are_compared(tmp_path):
+    (tmp_path / "gpumetrics").mkdir()
+    (tmp_path / "gpumetrics" / "__init__.py").write_text("silhouette_score = lambda *a, **k: 7.0")
+    options = [str(tmp_path), "--only", "correlation", "--tiny", "--rounds", "1"]
+    command = [sys.executable, "-m", "benchmarks.against", *options]
+    run = subprocess.run(command, cwd=measure.REPOSITORY, capture_output=True, text=True)
+    assert run.stdout.splitlines()[2].startswith("| silhouette, correlation, 160×50 |")
+    assert run.stderr.startswith("The values differ:\nsilhouette, correlation")
 
 
 def test_a_partial_run_replaces_only_its_rows(tmp_path):

@@ -17,7 +17,7 @@ from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
 from gpumetrics._kernels.resampling.draws import draw_cells
 from gpumetrics._statistics.contingency import Contingency, Table
-from gpumetrics._statistics.label_coding import count_found_labels, declared_labels
+from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
 
 _CELLS_PER_BLOCK = 1 << 16
 
@@ -37,7 +37,10 @@ def label_codes(batch: Batch) -> Codes:
         return Codes(*read_pairs(samples, faults, coding))
 
     if declared := declared_labels(batch.layout, batch.options):
-        return read(batch.samples, faults_of(batch), declared.coding)
+        decide = label_decider(batch)
+        return read(
+            decide(batch.samples) if decide else batch.samples, faults_of(batch), declared.coding
+        )
     return count_found_labels(batch, faults_of(batch), read)[0]
 
 

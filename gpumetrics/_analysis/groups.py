@@ -11,8 +11,8 @@ from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, HostArray, convert_like, namespace
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._exports import public
-from gpumetrics._inputs.batch import read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes
+from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._inputs.operands import Operand, as_operand, is_missing
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import ArrayLike
@@ -47,6 +47,7 @@ def evaluate_groups(
     groups: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
+    mask: ArrayLike = None,
     **options: Any,
 ) -> GroupScores:
     """Metrics for each group of rows, such as a country, a user or a query.
@@ -61,6 +62,8 @@ def evaluate_groups(
         A label per row, or per pixel: numbers, strings, dates, tuples or other hashable values.
     sample_weight : array-like, optional
         Per row, or per pixel.
+    mask : array-like of bool, optional
+        True for the samples that count. The others may hold anything.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -84,7 +87,8 @@ def evaluate_groups(
     b             1     nan
     """
     plan = plan_for(metrics, options)
-    arguments, labels = read_arguments(y_true, y_pred, sample_weight), _read_groups(groups)
+    arguments = read_batch((y_true, y_pred, sample_weight, mask), plan.options)
+    labels = _read_groups(groups)
     with choose_place([*arguments.arrays, labels.values], cost=plan.cost) as place:
         keys, codes = _encode(labels, place)
         arguments = arguments._replace(groups=codes, n_groups=len(keys))

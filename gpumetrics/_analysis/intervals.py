@@ -75,6 +75,7 @@ def confidence_interval(
     n_resamples: int = 2000,
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
+    mask: ArrayLike = None,
     **options: Any,
 ) -> Interval:
     """A metric with the range that its value on more data of the same kind is likely to be in.
@@ -98,6 +99,8 @@ def confidence_interval(
         A seed gives the same interval on any number of threads.
     sample_weight : array-like, optional
         Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
+    mask : array-like of bool, optional
+        True for the samples that count. The others may hold anything.
     **options
         Those of `Accumulator`.
 
@@ -125,7 +128,7 @@ def confidence_interval(
     accuracy       0.9  0.8256  0.9448   0.95  wilson            0
     """
     settings = _settings(level, n_resamples, random_state)
-    with placed_models(metric, y_true, {"y_pred": y_pred}, sample_weight, options) as models:
+    with placed_models(metric, y_true, {"y_pred": y_pred}, sample_weight, mask, options) as models:
         name, found = _answer(models, method, {"wilson": _WILSON, "delong": _DELONG}, settings)
     return Interval(models[0].key, *found[:3], settings.level, name, found.n_undefined)
 
@@ -142,6 +145,7 @@ def compare(
     n_resamples: int = 2000,
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
+    mask: ArrayLike = None,
     **options: Any,
 ) -> Comparison:
     """Whether two models differ in a metric on the same rows, by a paired test.
@@ -166,6 +170,8 @@ def compare(
         A seed gives the same interval on any number of threads.
     sample_weight : array-like, optional
         Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
+    mask : array-like of bool, optional
+        True for the samples that count. The others may hold anything.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -195,7 +201,7 @@ def compare(
     """
     settings = _settings(level, n_resamples, random_state)
     predictions = {"y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
-    with placed_models(metric, y_true, predictions, sample_weight, options) as models:
+    with placed_models(metric, y_true, predictions, sample_weight, mask, options) as models:
         name, found = _answer(models, method, {"mcnemar": _MCNEMAR, "delong": _DELONG}, settings)
     return Comparison(
         models[0].key, *found[:3], settings.level, found.p_value, name, found.n_undefined

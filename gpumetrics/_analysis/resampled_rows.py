@@ -1,6 +1,5 @@
 """Resampling rows. The draws are the same for every statistic; the cheapest use of them is not."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,7 +27,13 @@ def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     resamplers = [
         sorted_once(each, work) or _summed(each) or _gathered(each, work) for each in models
     ]
-    draw = functools.partial(draw_rows.for_work(work), data)
+    span = models[0].batch.samples.span
+
+    def draw(seed: int, replicates: range) -> Array:
+        """An image or a sequence is drawn whole."""
+        times = draw_rows.for_work(work)(data[::span, ...], seed, replicates)
+        return times if span == 1 else namespace(times).repeat(times, span, axis=1)
+
     return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray))
 
 
@@ -109,10 +114,11 @@ def _repeated_indices(times: Array) -> Array:
 
 def _take_rows(samples: Samples, rows: Array) -> Samples:
     xp = namespace(rows)
-    true, pred, weights = (
-        None if array is None else xp.take(array, rows, axis=0) for array in samples[:3]
+    true, pred, weights, mask, soft = (
+        None if array is None else xp.take(array, rows, axis=0)
+        for array in (*samples[:4], samples.soft)
     )
-    return samples._replace(true=true, pred=pred, weights=weights)
+    return samples._replace(true=true, pred=pred, weights=weights, mask=mask, soft=soft)
 
 
 def _grouped(batch: Batch, group_of_rows: Array, n_groups: int) -> Batch:

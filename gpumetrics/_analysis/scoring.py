@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpumetrics._arrays.placement import Place, choose_place
-from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
+from gpumetrics._inputs.batch import Arguments, Batch, make_batch
+from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._metrics.summarize import ArrayLike
@@ -32,7 +33,7 @@ def checked_batch(plan: Plan, arguments: Arguments, place: Place, *, sparse: boo
 
 
 def faults_of(batch: Batch) -> Faults:
-    return Faults((batch.true.name, batch.pred.name))
+    return batch.faults()
 
 
 def checked_state(statistic: Statistic[Any], batch: Batch) -> State:
@@ -66,7 +67,7 @@ class Model:
         """Whether each row is one sample that counts once, and not a weighted one or an image."""
         samples = self.batch.samples
         is_one_sample = samples.true.shape[1] == 1 or self.batch.layout.form == "matrix"
-        return is_one_sample and samples.weights is None
+        return is_one_sample and samples.span == 1 and samples.weights is None
 
     def block(self, per_replicate: int) -> int:
         """How many replicates of this many elements to take at a time."""
@@ -96,6 +97,7 @@ def placed_models(
     y_true: ArrayLike,
     predictions: Mapping[str, ArrayLike],
     sample_weight: ArrayLike,
+    mask: ArrayLike,
     options: Mapping[str, Any],
 ) -> Iterator[list[Model]]:
     """A Model for each of the named predictions, inside the place where they all are."""
@@ -109,7 +111,7 @@ def placed_models(
             "Use cluster_stability to see how much a clustering varies."
         )
     everyone = [
-        read_arguments(y_true, y_pred, sample_weight, names=("y_true", name))
+        read_batch((y_true, y_pred, sample_weight, mask), plan.options, ("y_true", name))
         for name, y_pred in predictions.items()
     ]
     arrays = [array for arguments in everyone for array in arguments.arrays]

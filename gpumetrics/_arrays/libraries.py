@@ -116,6 +116,13 @@ def is_floating(array: Array) -> bool:
     return "float" in dtype_name(array)
 
 
+def is_contiguous(array: Array) -> bool:
+    """In C order, as any array is whose library shows no strides."""
+    if hasattr(array, "flags"):
+        return bool(array.flags.c_contiguous)
+    return not hasattr(array, "is_contiguous") or array.is_contiguous()
+
+
 def is_immutable(array: Array) -> bool:
     """As JAX's arrays are."""
     return hasattr(array, "at")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Batch, InputOptions, make_batch, read_arguments
-from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._inputs.batch import Batch, InputOptions, make_batch
+from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._statistics.base import State, Statistic
 
 
@@ -20,15 +20,14 @@ class Reader(NamedTuple):
     def batch(
         self, block: tuple[Any, ...], *, cost: float, sparse: bool = False
     ) -> Iterator[Batch]:
-        """The block's truth, predictions and weights, inside the place where they are."""
-        true, pred, weights = block
-        arguments = read_arguments(true, pred, weights, names=self.names)
+        """The block's truth, predictions, weights and any mask, inside the place where they are."""
+        arguments = read_batch((*block, None)[:4], self.options, self.names)
         with choose_place(arguments.arrays, cost=cost) as place:
             yield make_batch(arguments, place, self.options, sparse=sparse)
 
     def collect(self, statistic: Statistic[Any], batch: Batch) -> State:
         """Bad values raise at once, on a GPU too."""
-        faults = Faults(self.names)
+        faults = batch.faults()
         state = statistic.collect(batch, faults)
         faults.check()
         return state

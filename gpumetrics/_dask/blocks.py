@@ -70,13 +70,13 @@ class Blocks:
         return [0, *itertools.accumulate(lengths)]
 
     def scored_classes(self) -> int:
-        """The second argument's columns, if it has several beside one of the first; else 0."""
+        """The second argument's columns, if it has several for each of the first; else 0."""
         true, pred = (argument.columns for argument in self._arguments[:2])
-        return pred if true == 1 and pred > 1 else 0
+        return pred // true if 0 < true < pred else 0
 
-    def first_argument(self) -> "Blocks":
-        """For a pass that should not compute the others."""
-        return Blocks(self._arguments[:1], [cuts[:1] for cuts in self._cuts])
+    def truth_and_mask(self) -> "Blocks":
+        """The first argument and any fourth, for a pass that should not compute the others."""
+        return Blocks(self._arguments[:4:3], [cuts[:4:3] for cuts in self._cuts])
 
     def map(
         self, graph: Graph, title: str, function: Callable[..., Any], each: Sequence[Any] = ()
@@ -161,7 +161,9 @@ def _read_arguments(arguments: Mapping[str, Any]) -> list[_Argument]:
 def _in_memory(value: Any, name: str, *, optional: bool) -> _Argument:
     if optional and (value is None or isinstance(value, numbers.Real)):
         return _Argument(value)
-    values = as_operand(value, name).values
+    # Where a mask drops them, values may be missing, so the blocks read them.
+    is_array = getattr(value, "ndim", 0) and not is_sparse(value)
+    values = value if is_array else as_operand(value, name).values
     return _Argument(
         values if is_sparse(values) else value, _columns(values), None, values.shape[:1]
     )

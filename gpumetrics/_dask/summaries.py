@@ -10,9 +10,9 @@ from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks
 from gpumetrics._dask.score_ranges import RangeSweeps
 from gpumetrics._dask.score_survey import ScoreSurvey
-from gpumetrics._inputs.batch import Batch, Layout
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import unite_classes
-from gpumetrics._inputs.operands import as_operand
+from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._statistics.base import DaskForm, State, Statistic
 from gpumetrics._statistics.classes import labels_in
 
@@ -93,11 +93,12 @@ def _merge(statistics: Mapping[str, Statistic[Any]], first: Part, second: Part) 
     return Part(first.layout, first.has_weight or second.has_weight, states)
 
 
-def true_labels(blocks: Blocks, name: str, ignore_index: int | None = None) -> HostArray | None:
-    """A pass over y_true alone, for class scores whose columns go by its sorted labels."""
-    find = functools.partial(_labels_in, name=name, ignore_index=ignore_index)
-    return blocks.first_argument().reduce("classes", find, unite_classes)
+def true_labels(blocks: Blocks, name: str, options: InputOptions = AS_FUNCTION) -> HostArray | None:
+    """A pass over y_true and the mask alone, for class scores whose columns go by its labels."""
+    find = functools.partial(_labels_in, name=name, options=options)
+    return blocks.truth_and_mask().reduce("classes", find, unite_classes)
 
 
-def _labels_in(y_true: Any, name: str, ignore_index: int | None) -> HostArray:
-    return labels_in(as_operand(y_true, name), ignore_index)
+def _labels_in(y_true: Any, mask: Any = None, *, name: str, options: InputOptions) -> HostArray:
+    arguments = read_batch((y_true, y_true, None, mask), options, (name, name))
+    return labels_in(arguments.true, options.ignore_index, arguments.mask)

@@ -11,14 +11,21 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     dtype_name,
+    is_contiguous,
     is_floating,
     is_sparse,
     namespace,
 )
 from gpumetrics._arrays.placement import Place
+from gpumetrics._errors import warn
 from gpumetrics._inputs.operands import Operand, as_operand
+from gpumetrics._inputs.shapes import Layout as Layout
+from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
+from gpumetrics._inputs.targets import Targets
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
 
+Names: TypeAlias = tuple[str, str]  # of the truth and the predictions
 Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None]  # of the truth and predictions
 
 
@@ -27,27 +34,21 @@ class InputOptions(NamedTuple):
 
     predictions: Literal["logits", "probabilities"] | None = None
     num_classes: int | None = None
-    threshold: float = 0.5
+    threshold: float | tuple[float, ...] = 0.5  # or one per label
     ignore_index: int | None = None
     exact: bool = True
     streamed: bool = False  # a batch may lack some of the classes
-    classes: tuple[Any, ...] | None = None  # all labels of y_true, if an earlier pass found them
+    # The labels of the scores' columns: as given, or all those that an earlier pass found.
+    classes: tuple[Any, ...] | None = None
     any_shape: bool = False  # nothing reads Samples.pred, which is then y_true again
+    task: Literal["binary", "multiclass", "multilabel"] | None = None
+    class_axis: int | None = None
+    model_outputs: bool = False  # more than two axes are taken
+    regression: bool = False  # some metric reads the data as numbers, and not as labels
+    whole_rows: bool = False  # some metric tells one image or sequence from the next
 
 
 AS_FUNCTION = InputOptions()
-
-
-class Layout(NamedTuple):
-    """What all batches of one data set have in common.
-
-    "vector": one prediction per true value, and `width` is 1.
-    "classes": `width` class scores per true value.
-    "matrix": y_true and y_pred are both (N, `width`): multilabel or multioutput.
-    """
-
-    form: Literal["vector", "classes", "matrix"]
-    width: int
 
 
 class Arguments(NamedTuple):
@@ -80,7 +81,13 @@ class Batch(NamedTuple):
     pred: Operand  # `values` is samples.pred
     layout: Layout
     options: InputOptions
-    true_shape: tuple[int, ...]  # as the caller gave it
+    true_shape: tuple[int, ...]  # as the caller gave it, unless its rows were split
+    class_axis: int | None = None  # where the caller's classes lay, if there was a choice
+    is_coded: bool = False  # samples.true holds indices into options.classes
+    advice: str = ""  # for a true value that is not allowed
+
+    def faults(self) -> Faults:
+        return Faults((self.true.name, self.pred.name), self.advice)
 
     def describe_shapes(self) -> str:
         """For an error that refuses this layout."""
@@ -95,22 +102,24 @@ def read_arguments(
     y_pred: Any,
     sample_weight: Any = None,
     mask: Any = None,
-    names: tuple[str, str] = ("y_true", "y_pred"),
+    names: Names = ("y_true", "y_pred"),
 ) -> Arguments:
     true, pred = as_operand(y_true, names[0]), as_operand(y_pred, names[1])
     if sample_weight is None and mask is None:
         return Arguments(true, pred, given=(y_true, y_pred))
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(true.values.shape[0], sample_weight)
-    weights, keep = (
-        _optional_numbers(sample_weight, "sample_weight"),
-        _optional_numbers(mask, "mask"),
-    )
+    weights = _optional_numbers(sample_weight, "sample_weight")
+    return Arguments(true, pred, weights, read_mask(mask), given=(y_true, y_pred))
+
+
+def read_mask(mask: Any) -> Array:
+    keep = _optional_numbers(mask, "mask")
     if keep is not None and is_floating(keep):
         raise TypeError(
             f"mask has dtype {dtype_name(keep)}. Pass booleans, or use sample_weight for weights."
         )
-    return Arguments(true, pred, weights, keep, given=(y_true, y_pred))
+    return keep
 
 
 def _optional_numbers(value: Any, name: str) -> Array:
@@ -128,22 +137,46 @@ class BatchForm:
     """
 
     def __init__(
-        self, arguments: Arguments, place: Place, options: InputOptions, *, sparse: bool
+        self,
+        arguments: Arguments,
+        place: Place,
+        options: InputOptions,
+        *,
+        sparse: bool,
+        settled_axis: int | None = None,
     ) -> None:
-        true, pred, weights, mask, groups, self._n_groups, _ = arguments
-        shape, layout = tuple(true.values.shape), layout_of(true, pred, options)
+        true, pred, weights, mask, groups, self._n_groups = arguments[:6]
+        shape, shapes = tuple(true.values.shape), shapes_of(true, pred, options, settled_axis)
+        self.layout, self.class_axis, self._options = shapes.layout, shapes.class_axis, options
+        form, width = shapes.layout
+        if shapes.doubt:
+            warn(shapes.doubt)
         for values, name in ((weights, "sample_weight"), (mask, "mask"), (groups, "groups")):
             if values is not None:
-                per_entry = name == "mask" or layout.form != "matrix"
-                _check_spread(tuple(values.shape), name, shape, per_entry=per_entry)
-        self.layout, self._options, self._row_shape = layout, options, shape[1:]
+                per_entry = shape if name == "mask" and form == "matrix" else shapes.samples
+                _check_spread(tuple(values.shape), name, shapes.samples, per_entry)
         self._names, self._dtypes = (true.name, pred.name), (true.stored_as, pred.stored_as)
-        self._classes = layout.width if layout.form == "classes" else 1
-        self._entries = math.prod(shape[1:])
+        self._classes = width if form == "classes" else 1
+        self._true_width = width if shapes.has_distributions or form == "matrix" else 1
+        self._entries = math.prod(shape[1:]) // (width if shapes.has_distributions else 1)
         self._ignored = options.ignore_index if true.vocabulary is None else None
         self._is_mask_boolean = mask is None or dtype_name(mask) == "bool"
+        self._targets = Targets(true, shapes, options)
+        self._has_distributions = shapes.has_distributions
+        self.splits_rows = _splits_rows(shapes, pred.values, options)
+        self._row_shape = shapes.samples[1:] if shapes.has_distributions else shape[1:]
+        if self.splits_rows:
+            self._row_shape = (width,) if form == "matrix" else ()
+        # Its batches may also differ in the length of their second axis.
+        self.takes_any_length = self.splits_rows and (
+            self.class_axis != 1 and shape[1] == pred.values.shape[1] > 1
+        )
+        self.makes_arrays = self._targets.are_converted or (
+            self.splits_rows and self.class_axis == 1
+        )
+        self._is_plain = not (self.splits_rows or self.class_axis == -1 or self.makes_arrays)
         self.stays_sparse = (
-            (sparse and place.is_host and layout.form == "matrix")
+            (sparse and place.is_host and form == "matrix" and self._is_plain)
             and (is_sparse(true.values) and is_sparse(pred.values))
             and (mask is None and options.ignore_index is None and not options.predictions)
         )
@@ -159,28 +192,71 @@ class BatchForm:
         ]
 
     def samples(
-        self, arrays: Sequence[Array], given: tuple[Any, ...] = (), work: int = 0
+        self,
+        arrays: Sequence[Array],
+        given: tuple[Any, ...] = (),
+        work: int = 0,
+        vocabulary: HostArray | None = None,
     ) -> Samples:
-        """From placed arrays."""
+        """From placed arrays, and the vocabulary of the first."""
         true, pred, weights, mask, groups = arrays
-        n, entries = true.shape[0], self._entries
+        n, entries, span, soft = true.shape[0], self._entries, 1, None
         pred = true if self._options.any_shape else pred
-        if not self.stays_sparse:
+        if not (mask is None or self._is_mask_boolean):
+            mask = mask != 0
+        if self.splits_rows:
+            span = math.prod(true.shape[1:]) // self._true_width
+            true, pred, weights, mask, groups = self._split((true, pred, weights, mask, groups))
+            n, entries = n * span, 1 if self._has_distributions else self._true_width
+        if self._has_distributions:
+            soft = self._by_class(true, n, entries)
+            true = soft[:, 0, :]
+        if not self._is_plain:
+            true, pred = _reshaped(true, (n, entries)), self._by_class(pred, n, entries)
+        elif not self.stays_sparse:
             true, pred = _reshaped(true, (n, entries)), _reshaped(pred, (n, self._classes, entries))
         if weights is not None:
             weights = _spread(weights, n, entries)
         if mask is not None:
-            mask = _spread(mask if self._is_mask_boolean else mask != 0, n, entries)
+            mask = _spread(mask, n, entries)
         if groups is not None:
             groups = _spread(groups, n, entries)
-        return Samples(
-            true, pred, weights, mask, groups, self._n_groups, self._ignored, work, given
+        ignored = self._ignored
+        samples = Samples(
+            true, pred, weights, mask, groups, self._n_groups, ignored, work, given, soft, span
         )
+        if self._targets.are_converted:
+            return self._targets.converted(samples, vocabulary)
+        return samples
 
     def batch(self, samples: Samples, vocabularies: Vocabularies = (None, None)) -> Batch:
+        targets = self._targets
+        if targets.is_coded:
+            vocabularies = None, vocabularies[1]
         true, pred = map(Operand, samples[:2], self._names, self._dtypes, vocabularies)
         shape = (samples.true.shape[0], *self._row_shape)
-        return Batch(samples, true, pred, self.layout, self._options, shape)
+        settled = self.layout, self._options, shape, self.class_axis
+        return Batch(samples, true, pred, *settled, targets.is_coded, targets.advice)
+
+    def _by_class(self, values: Array, n: int, entries: int) -> Array:
+        """(N, C, S)."""
+        if self.class_axis == -1 and entries > 1 and self._classes > 1:
+            return _swapped(_reshaped(values, (n, entries, self._classes)))
+        return _reshaped(values, (n, self._classes, entries))
+
+    def _split(self, arrays: Sequence[Array]) -> list[Array]:
+        """With a row for each pixel or token."""
+        n = arrays[0].shape[0]
+        span, split = math.prod(arrays[0].shape[1:]) // self._true_width, []
+        for values in arrays:
+            if values is not None:
+                if not (width := math.prod(values.shape[1:]) // span):  # it is given per row
+                    values, width = _spread(values, n, span), 1
+                elif self.class_axis == 1 and width > 1:
+                    values = _swapped(_reshaped(values, (n, width, span)))
+                values = _reshaped(values, (n * span, width))
+            split.append(values)
+        return split
 
     def _take(self, values: Array, place: Place) -> Array:
         if is_sparse(values):
@@ -188,12 +264,31 @@ class BatchForm:
         return place.take(values)
 
 
+def _splits_rows(shapes: Shapes, pred: Array, options: InputOptions) -> bool:
+    """Whether each pixel or token gets a row of the Samples.
+
+    It must where their last axis is to hold labels or outputs. In a stream, sequences are split too
+    if that copies no scores, so that their length does not matter.
+    """
+    form = shapes.layout.form
+    if options.any_shape or len(shapes.samples) == 1 or is_sparse(pred):
+        return False
+    if form == "matrix" or (form == "vector" and options.regression and shapes.samples[1:] != (1,)):
+        return True
+    if not options.streamed or options.whole_rows or shapes.samples[1:] == (1,):
+        return False
+    if form == "vector":
+        return len(shapes.samples) == 2
+    return shapes.class_axis == -1 and is_contiguous(pred)
+
+
 def make_batch(
     arguments: Arguments, place: Place, options: InputOptions = AS_FUNCTION, *, sparse: bool = False
 ) -> Batch:
     """Call inside `with place:`."""
     form = BatchForm(arguments, place, options, sparse=sparse)
-    samples = form.samples(form.placed(arguments, place), arguments.given)
+    arrays = form.placed(arguments, place)
+    samples = form.samples(arrays, arguments.given, 0, arguments.true.vocabulary)
     return form.batch(samples, arguments.vocabularies)
 
 
@@ -203,57 +298,22 @@ def _reshaped(values: Array, shape: tuple[int, ...]) -> Array:
     return namespace(values).reshape(values, shape)
 
 
-_VECTOR = Layout("vector", 1)
+def _swapped(values: Array) -> Array:
+    """A view with the last two of three axes exchanged. CuPy 13 has no `mT`."""
+    return values.swapaxes(1, 2) if hasattr(values, "swapaxes") else values.mT
 
 
-def layout_of(true: Operand, pred: Operand, options: InputOptions) -> Layout:
-    true_shape, pred_shape = tuple(true.values.shape), tuple(pred.values.shape)
-    if true_shape[0] != pred_shape[0]:
-        raise ValueError(
-            f"{true.name} has {true_shape[0]} samples but {pred.name} has {pred_shape[0]}. "
-            "They must have the same length."
-        )
-    if options.any_shape:
-        return _VECTOR
-    if len(true_shape) == 1 and len(pred_shape) <= 2 and 0 not in pred_shape[1:]:
-        return _VECTOR if pred_shape[1:] in ((), (1,)) else Layout("classes", pred_shape[1])
-    are_label_maps = options.num_classes is not None and true_shape == pred_shape
-    if options.predictions is None and not are_label_maps:
-        for operand in (true, pred):
-            if operand.values.ndim > 2:
-                raise ValueError(
-                    f"{operand.name} has shape {tuple(operand.values.shape)}, but at most two "
-                    "axes are taken. Flatten it, or use gpumetrics.evaluate, with predictions= for "
-                    "model outputs and num_classes= for maps of labels."
-                )
-    # An axis of length 1 after the first is a column vector's, or a single channel's.
-    true_rest = true_shape[2:] if true_shape[1:2] == (1,) else true_shape[1:]
-    if 0 not in true_shape[1:] + pred_shape[1:]:
-        if true_shape == pred_shape and len(true_shape) == 2 and true_shape[1] > 1:
-            return Layout("matrix", true_shape[1])
-        if pred_shape[1:] in (true_rest, true_shape[1:]):
-            return _VECTOR
-        if len(pred_shape) > 1 and pred_shape[2:] in (true_rest, true_shape[1:]):
-            return _VECTOR if pred_shape[1] == 1 else Layout("classes", pred_shape[1])
-    raise ValueError(
-        f"{true.name} has shape {true_shape} and {pred.name} has shape {pred_shape}, which do not "
-        f"go together. {pred.name} needs the same shape, or class scores along its second axis, "
-        "and neither may be without columns."
-    )
-
-
-def _check_spread(
-    given: tuple[int, ...], name: str, shape: tuple[int, ...], *, per_entry: bool
-) -> None:
-    """Of something given per row or per entry."""
-    n, squeezed = shape[0], (shape[0], *shape[2:]) if shape[1:2] == (1,) else None
-    if given not in ((n,), (n, 1)) and not (per_entry and given in (shape, squeezed)):
-        either = f" or {shape}" if per_entry and math.prod(shape[1:]) > 1 else ""
-        raise ValueError(f"{name} has shape {given}, but the data needs {(n,)}{either}.")
+def _check_spread(given: tuple[int, ...], name: str, *shapes: tuple[int, ...]) -> None:
+    """Of something given per row, or in one of `shapes`."""
+    n = shapes[0][0]
+    allowed = {without_ones(shape[1:]): shape for shape in shapes} | {(): (n,)}
+    if given[0] != n or without_ones(given[1:]) not in allowed:
+        either = " or ".join(map(str, sorted(allowed.values(), key=len)))
+        raise ValueError(f"{name} has shape {given}, but the data needs {either}.")
 
 
 def _spread(values: Array, n: int, entries: int) -> Array:
     """As an (N, S) view."""
-    if entries == 1 or values.shape[1:] not in ((), (1,)):
+    if entries == 1 or math.prod(values.shape[1:]) > 1:
         return _reshaped(values, (n, entries))
     return namespace(values).broadcast_to(_reshaped(values, (n, 1)), (n, entries))

@@ -3,17 +3,19 @@
 A set of labels, `classes`, is always a NumPy array on the host.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace, to_numpy
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import comparable, distinct_values, look_up
 from gpumetrics._kernels.core.samples import Samples
+
+if TYPE_CHECKING:
+    from gpumetrics._inputs.batch import Batch
 
 
 def read_labels(labels: Any, name: str = "labels") -> HostArray:
@@ -91,8 +93,10 @@ def encode_labels(labels: Operand, classes: HostArray) -> Array:
     return look_up(labels.values, keys[order], indices[order])
 
 
-def with_codes(batch: Batch, classes: HostArray) -> Samples:
+def with_codes(batch: "Batch", classes: HostArray) -> Samples:
     """The batch's Samples with y_true encoded by `classes`."""
+    if batch.is_coded:
+        return batch.samples
     samples, codes = batch.samples, encode_labels(batch.true, classes)
     if codes is samples.true:
         return samples

@@ -60,6 +60,8 @@ class Statistic(abc.ABC, Generic[Summary]):
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
     takes_sparse: ClassVar[bool] = False
     takes_any_shape: ClassVar[bool] = False  # it reads y_pred only from Samples.given
+    reads_whole_rows: ClassVar[bool] = False  # it tells one image or sequence from the next
+    reads_numbers: ClassVar[bool] = False  # regression: the last axis of the Samples holds outputs
     takes_empty: ClassVar[bool] = False  # a function call with no samples is not an error
     # A part of the data is read by every label of y_true (InputOptions.classes).
     needs_classes: ClassVar[bool] = False

@@ -1,7 +1,7 @@
 """Hits, misses and false alarms per class, in memory that grows with the classes alone."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ from gpumetrics._statistics.label_coding import (
     count_found_labels,
     declared_labels,
     is_ignored,
+    label_decider,
     listed_classes,
     require_samples,
 )
@@ -119,12 +120,18 @@ class ClassCounts(Statistic[Counts]):
         coding = declared.explain_to(faults)
         if batch.layout.form != "matrix":
             return _bind_classes(samples, faults, coding, state)
-        samples, columns = select_columns(samples, self.columns), self.columns
+        prepare = self.preparer(batch)
+        samples = prepare(samples) if prepare else samples
         tables = (state or _empty_label_tables(samples)).ready_for(samples.weights)
         count = multilabel_counter(samples, faults, coding, Shares.for_beta(self.beta), tables)
+        return Bound(tables, (lambda samples: count(prepare(samples))) if prepare else count)
+
+    def preparer(self, batch: Batch) -> Callable[[Samples], Samples] | None:
+        """What multilabel samples need before they are counted, if anything."""
+        decide, columns = label_decider(batch), self.columns
         if columns is None:
-            return Bound(tables, count)
-        return Bound(tables, lambda samples: count(select_columns(samples, columns)))
+            return decide
+        return lambda samples: select_columns(decide(samples) if decide else samples, columns)
 
     def collect(self, batch: Batch, faults: Faults) -> State:
         if bound := self.bind(batch, faults, None):

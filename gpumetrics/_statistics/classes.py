@@ -7,14 +7,14 @@ Without `predictions`, a stream's columns are 0..C-1, since any batch may lack s
 import abc
 import dataclasses
 import math
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import find_classes, is_numeric, is_range, read_labels, with_codes
+from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout, make_batch
+from gpumetrics._inputs.labels import find_classes, is_range, read_labels, with_codes
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.core.faults import Faults, speculate
 from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary
@@ -34,20 +34,21 @@ def declared_count(layout: Layout, options: InputOptions) -> int | None:
 
 def declared_classes(layout: Layout, options: InputOptions) -> HostArray | None:
     """The classes if they are known without reading the data; None if they must be found."""
-    if options.classes is not None:
+    if options.classes is not None and layout.form != "matrix":
         return read_labels(options.classes)
     if count := declared_count(layout, options):
         return np.arange(count)
     return np.arange(layout.width) if options.streamed and layout.form == "classes" else None
 
 
-def labels_in(y_true: Operand, ignore_index: int | None = None) -> HostArray:
+def labels_in(y_true: Operand, ignore_index: int | None = None, mask: Array = None) -> HostArray:
     """All the labels of some data, from a pass of its own."""
-    faults = Faults((y_true.name, ""))
-    with choose_place([y_true.values]) as place:
-        labels = find_classes(y_true.holding(place.take(y_true.values)), None, faults)
+    options = InputOptions(ignore_index=ignore_index, any_shape=True)
+    with choose_place([y_true.values, mask]) as place:
+        batch = make_batch(Arguments(y_true, y_true, mask=mask), place, options)
+        labels = find_classes(batch.true, batch.samples.kept(), faults := batch.faults())
         faults.check()
-    return labels[labels != ignore_index] if is_numeric(labels) else labels
+    return labels
 
 
 def with_all_labels(options: InputOptions, labels: HostArray, columns: int) -> InputOptions:
@@ -58,6 +59,8 @@ def with_all_labels(options: InputOptions, labels: HostArray, columns: int) -> I
 def score_cut(options: InputOptions) -> float:
     """Above which a single score predicts the positive class."""
     threshold = options.threshold
+    if isinstance(threshold, tuple):
+        return 0.5  # between the two values that `label_decider` gives
     if options.predictions == "probabilities":
         return threshold
     if threshold in (0, 1):
@@ -94,7 +97,9 @@ class ClassStatistic(Statistic[Summary]):
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
         classes = self._explained_classes(batch, faults)
-        if classes is None or batch.true.vocabulary is not None or not is_range(classes):
+        if classes is None or batch.true.vocabulary is not None:
+            return None
+        if not (batch.is_coded or is_range(classes)):
             return None
         return self.bind_codes(batch, classes, faults, state)
 
@@ -127,6 +132,10 @@ class ClassStatistic(Statistic[Summary]):
 
     def _explained_classes(self, batch: Batch, faults: Faults) -> HostArray | None:
         known = self.known_classes(batch.layout, batch.options)
+        if batch.is_coded and not np.array_equal(
+            cast(HostArray, known), read_labels(batch.options.classes)
+        ):
+            raise ValueError("labels and classes name the columns differently. Drop labels.")
         self.explain(faults, known, batch.layout)
         return known
 

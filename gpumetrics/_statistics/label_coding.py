@@ -6,13 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, namespace, size_of
+from gpumetrics._arrays.libraries import HostArray, copy_beside, namespace, size_of
 from gpumetrics._errors import NO_SAMPLES
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import encode_labels, find_classes, unite_classes, with_codes
+from gpumetrics._inputs.labels import (
+    describe_classes,
+    encode_labels,
+    find_classes,
+    read_labels,
+    unite_classes,
+    with_codes,
+)
 from gpumetrics._kernels.core.faults import Faults, speculate
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
+from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.classes import declared_count, score_cut
 
@@ -53,10 +61,31 @@ def declared_labels(layout: Layout, options: InputOptions) -> Declared | None:
         spare = layout.form != "matrix" and ignored is not None and not 0 <= ignored < k
         classes = np.append(classes, ignored) if spare and ignored else classes
         return Declared(Coding(k + spare, k + spare, spare=spare), classes, allowed, allowed)
+    if options.classes and layout.form != "matrix":
+        classes = read_labels(options.classes)
+        allowed = f"one of the classes {describe_classes(classes)}"
     rule = Rule.ARGMAX if layout.form == "classes" else Rule.THRESHOLD
     probabilities = options.predictions == "probabilities"
     scores = "a probability, from 0 to 1. For raw model outputs, use predictions='logits'"
     return Declared(Coding(k, k, rule, score_cut(options), probabilities), classes, allowed, scores)
+
+
+def label_decider(batch: Batch) -> Callable[[Samples], Samples] | None:
+    """If each label has its own threshold: turns good scores into 0 and 1, and leaves bad ones."""
+    options, pred = batch.options, batch.samples.pred
+    if not isinstance(options.threshold, tuple):
+        return None
+    cuts = [score_cut(options._replace(threshold=each)) for each in options.threshold]
+    xp, per_label = namespace(pred), copy_beside(np.array(cuts), pred)
+    are_logits = options.predictions == "logits"
+
+    def decide(samples: Samples) -> Samples:
+        scores = as_float64(samples.pred)
+        is_good = xp.isfinite(scores) if are_logits else (scores >= 0) & (scores <= 1)
+        labels = xp.astype(scores > per_label, xp.float64)
+        return samples._replace(pred=xp.where(is_good, labels, scores))
+
+    return decide
 
 
 def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> None:
@@ -140,7 +169,7 @@ def listed_classes(
 ) -> HostArray:
     """Which classes a table or a per-class result has entries for."""
     if declared := declared_labels(layout, options):
-        return (classes >= 0) & (classes < declared.coding.n_true - declared.coding.spare)
+        return np.arange(len(classes)) < declared.coding.n_true - declared.coding.spare
     return occurs.any(axis=tuple(range(occurs.ndim - 1))) & ~is_ignored(classes, options)
 
 

@@ -11,6 +11,7 @@ from gpumetrics._arrays.libraries import Array, device_of, is_torch, namespace, 
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.operands import as_operand
+from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples, zero_unless
@@ -29,7 +30,7 @@ class OwnSums(Record):
 class OwnTotals(Statistic[WeightedTotal]):
     name = "own_totals"
     state_type = OwnSums
-    takes_any_shape = True
+    takes_any_shape = reads_whole_rows = True
     row_sum_axis = 0
 
     of: str  # stands for the term, which no checkpoint holds
@@ -41,25 +42,30 @@ class OwnTotals(Statistic[WeightedTotal]):
     def bind(self, batch: Batch, faults: Faults, state: OwnSums | None) -> Bound:
         true, n_groups, row_shape = batch.samples.true, batch.samples.n_groups, batch.true_shape[1:]
         xp, shape = namespace(true), (n_groups, 2) if n_groups else (2,)
+        class_axis = batch.class_axis
         sums = state or OwnSums(xp.zeros(shape, dtype=xp.float64, device=device_of(true)))
 
         def step(samples: Samples) -> list[Write]:
-            values = self._values(samples, row_shape)
+            values = self._values(samples, row_shape, class_axis)
             return [sums.adding("totals", _totals(values, samples, faults))]
 
         return Bound(sums, step)
 
-    def _values(self, samples: Samples, row_shape: tuple[int, ...]) -> Array:
+    def _values(
+        self, samples: Samples, row_shape: tuple[int, ...], class_axis: int | None
+    ) -> Array:
         """(N, 1) or (N, S), beside the samples."""
         values, (n, entries) = self.term(*map(_for_term, samples.given)), samples.true.shape
         found = tuple(values.shape if hasattr(values, "shape") else np.shape(values))
-        if found not in ((n,), (n * entries,)) and not (
-            found[:1] == (n,) and _without_ones(found[1:]) in ([], _without_ones(row_shape))
-        ):
-            either = f" or {(n, *row_shape)}" if entries > 1 else ""
+        rows, size = n // samples.span, math.prod(found)
+        if samples.span > 1:
+            row_shape = tuple(np.shape(samples.given[0]))[1:]
+        is_per_sample = size in (rows, n) or without_ones(found[1:]) == without_ones(row_shape)
+        if found not in ((n,), (n * entries,)) and not (found[:1] == (rows,) and is_per_sample):
+            either = f" or {(rows, *row_shape)}" if n * entries > rows else ""
             raise ValueError(
                 f"The term {self.of} gave shape {found}, but must give one value per sample: "
-                f"{(n,)}{either}. For a torch loss, pass reduction='none'."
+                f"{(rows,)}{either}. For a torch loss, pass reduction='none'."
             )
         operand = as_operand(values, f"The term {self.of}")
         operand.require_numbers()
@@ -68,7 +74,12 @@ class OwnTotals(Statistic[WeightedTotal]):
         else:
             with choose_place([samples.true, operand.values], may_wait=False) as place:
                 values = place.take(operand.values)
-        return namespace(values).reshape(values, (n, 1 if math.prod(found) == n else entries))
+        xp = namespace(values)
+        if size < n:
+            values = xp.broadcast_to(xp.reshape(values, (rows, 1)), (rows, samples.span))
+        elif size > n and samples.span > 1 and class_axis == 1:
+            values = xp.permute_dims(xp.reshape(values, (rows, entries, samples.span)), (0, 2, 1))
+        return xp.reshape(values, (n, entries if size > n else 1))
 
     def finish(self, state: OwnSums, layout: Layout, options: InputOptions) -> WeightedTotal:
         totals = to_numpy(state.totals)
@@ -79,10 +90,6 @@ def _for_term(given: Any) -> Any:
     if isinstance(given, list | tuple | range):
         return np.asarray(given)
     return given.detach() if is_torch(given) else given
-
-
-def _without_ones(shape: tuple[int, ...]) -> list[int]:
-    return [length for length in shape if length != 1]
 
 
 @np.errstate(invalid="ignore", over="ignore")

@@ -71,8 +71,12 @@ class RankingStatistic(ClassStatistic[Any]):
                 )
             return
         if wanted.is_of_one_class(layout) and options.predictions:
-            if wanted.pos_label not in (None, 0, 1):
-                raise ValueError(f"pos_label is {wanted.pos_label!r}, but the classes are 0 and 1.")
+            first, second = options.classes or (0, 1)
+            if wanted.pos_label not in (None, 1, first, second):
+                raise ValueError(
+                    f"pos_label is {wanted.pos_label!r}, but the classes are {first!r} and "
+                    f"{second!r}."
+                )
         elif layout.form != "vector" and wanted.pos_label not in (None, 1):
             raise ValueError(
                 f"pos_label is {wanted.pos_label!r}, but with several columns of scores each has "
@@ -198,7 +202,7 @@ def by_column(
     if wanted.average is None:
         return RankedAreas(areas, None)
     if wanted.is_of_one_class(layout):
-        column = 0 if wanted.pos_label == 0 else 1
+        column = 0 if wanted.pos_label == (options.classes or (0, 1))[0] else 1
         return RankedAreas(Areas(*(field[..., [column]] for field in areas)), None, is_single=True)
     areas = Areas(*(field[..., counted] for field in areas))
     if wanted.average == "weighted":

@@ -59,6 +59,8 @@ class Losses(NamedTuple):
 class RegressionStatistic(Statistic[Summary]):
     """Reads numbers, as many predicted as true. The last axis of a summary is the outputs'."""
 
+    reads_numbers = True
+
     one_output: bool = dataclasses.field(default=False, kw_only=True)
 
     def for_options(self, options: InputOptions) -> Statistic[Summary]:

@@ -11,7 +11,7 @@ from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.counts.multilabel import overlaps
 from gpumetrics._kernels.counts.pairs import read_pairs
 from gpumetrics._statistics.base import Statistic
-from gpumetrics._statistics.class_counts import ClassCounts, select_columns
+from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.label_coding import declared_labels
 
 
@@ -61,7 +61,8 @@ def row_cells(batch: Batch, columns: tuple[Any, ...] | None, faults: Faults) -> 
     """Each row's tn, fp, fn and tp, and the entries that were kept (None for all)."""
     declared = declared_labels(batch.layout, batch.options)
     assert declared
-    samples, xp = select_columns(batch.samples, columns), namespace(batch.samples.true)
+    prepare, xp = ClassCounts(columns=columns).preparer(batch), namespace(batch.samples.true)
+    samples = prepare(batch.samples) if prepare else batch.samples
     true, pred, keep = read_pairs(samples, faults, declared.explain_to(faults))
     hits, n_true, n_pred = overlaps(true, pred, keep)
     kept = true.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.int64), axis=1)

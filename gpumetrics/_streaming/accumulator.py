@@ -23,10 +23,18 @@ class Accumulator:
     predictions : {"logits", "probabilities"}, optional
         Say what model outputs are, and each metric gets the label, probability or score that it
         needs. By default `y_pred` goes to each metric as it would go to the function.
+    task : {"multiclass", "multilabel", "binary"}, optional
+        One class per sample, with targets that may be one-hot or soft; a label at each position
+        along the class axis; or a sample in every element. By default the shapes decide.
+    class_axis : {1, -1}, optional
+        Where the classes, labels or regression outputs lie. By default the first batch settles it:
+        the second axis if the shapes allow that, else the last.
+    classes : array-like, optional
+        The labels of the scores' columns, in their order, such as `model.classes_`.
     num_classes : int, optional
         Labels are 0..num_classes-1; taken from the scores' shape where there is one. Otherwise
         labels are discovered, which on a GPU costs a sync per batch.
-    threshold : float
+    threshold : float, or one per label
         A binary or multilabel prediction is positive when its probability is above this.
     ignore_index : int, optional
         Samples with this true label are dropped, and predicting it is a miss.
@@ -50,19 +58,25 @@ class Accumulator:
         metrics: Metrics,
         *,
         predictions: Literal["logits", "probabilities"] | None = None,
+        task: Literal["multiclass", "multilabel", "binary"] | None = None,
+        class_axis: Literal[1, -1] | None = None,
+        classes: ArrayLike = None,
         num_classes: int | None = None,
-        threshold: float = 0.5,
+        threshold: float | ArrayLike = 0.5,
         ignore_index: int | None = None,
         exact: bool = True,
     ) -> None:
-        self._options: dict[str, Any] = {
-            "predictions": predictions,
-            "num_classes": num_classes,
-            "threshold": threshold,
-            "ignore_index": ignore_index,
-            "exact": exact,
-        }
-        self._plan = Plan(metrics, read_options(**self._options))
+        options = read_options(
+            predictions=predictions,
+            task=task,
+            class_axis=class_axis,
+            classes=classes,
+            num_classes=num_classes,
+            threshold=threshold,
+            ignore_index=ignore_index,
+            exact=exact,
+        )
+        self._plan = Plan(metrics, options)
         self._elements = 0  # over all epochs: small batches repay compiled kernels in the end
         self.reset()
 
@@ -87,7 +101,8 @@ class Accumulator:
         ----------
         y_true, y_pred : array-like
         sample_weight, mask : array-like, optional
-            Per row, `(N,)`, or per pixel, `(N, H, W)`. The mask is true for samples that count.
+            Per row, `(N,)`, or per pixel or token. The mask is true for samples that count, and
+            the others may hold anything.
         """
         given = y_true, y_pred, sample_weight, mask
         self._elements += add_batch(self._plan, self._store, given, self._elements)
@@ -140,7 +155,11 @@ class Accumulator:
 
     def __getstate__(self) -> dict[str, Any]:
         metrics = {key: request.given for key, request in self._plan.requests.items()}
-        return {"metrics": metrics, "options": self._options, "state": self.state_dict()}
+        return {
+            "metrics": metrics,
+            "options": self._plan.given_options(),
+            "state": self.state_dict(),
+        }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         Accumulator.__init__(self, pickled["metrics"], **pickled["options"])

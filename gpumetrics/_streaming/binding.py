@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign
+from gpumetrics._arrays.libraries import Array, copy_beside, is_contiguous, is_cupy, is_foreign
 from gpumetrics._arrays.placement import Place, Taker, choose_place
 from gpumetrics._arrays.setting import device_override
-from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies, read_arguments
+from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
+from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._kernels.core import dispatch
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Step, Write, commit, share_passes
@@ -36,7 +37,9 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     context = device_override(), work >= dispatch.COMPILED_FROM
     if binding := store.bindings.get((context, _signature(given))):
         return binding.add(store, given, given)
-    arguments = read_arguments(*given)
+    if store.bindings and (binding := store.bindings.get((context, _sequence_signature(given)))):
+        return binding.add(store, given, given)
+    arguments = read_batch(given, plan.options)
     arrays: Sequence[Array] = (
         arguments.true.values,
         arguments.pred.values,
@@ -47,7 +50,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         store.batches += 1
         return 0
     _learn_types((*given, *arrays))
-    if all(map(_is_read_as_it_is, given, arrays)):
+    if as_given := all(map(_is_read_as_it_is, given, arrays)):
         key: Hashable = context, _signature(arrays := given)
     else:
         key = context, _signature(arrays), _conversions(arguments)
@@ -57,6 +60,12 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     binding = bind_and_add(plan, store, arguments, place, work)
     if _signature(arrays):
         binding.takers_at(place, arrays)
+        if (
+            as_given
+            and binding.form.takes_any_length
+            and (any_length := _sequence_signature(given))
+        ):
+            key = context, any_length
         store.bindings[key] = binding
     return math.prod(arguments.pred.values.shape)
 
@@ -65,14 +74,18 @@ def bind_and_add(
     plan: Plan, store: Store, arguments: Arguments, place: Place, work: int = 0
 ) -> "Binding":
     with place:
-        form = BatchForm(arguments, place, plan.options, sparse=plan.takes_sparse)
-        samples = form.samples(form.placed(arguments, place), arguments.given, work)
+        axis = store.kind.class_axis if store.kind else None
+        form = BatchForm(
+            arguments, place, plan.options, sparse=plan.takes_sparse, settled_axis=axis
+        )
+        arrays = form.placed(arguments, place)
+        samples = form.samples(arrays, arguments.given, work, arguments.true.vocabulary)
         batch = form.batch(samples, arguments.vocabularies)
         plan.check(batch)
-        store.require_kind(DataKind.of(batch), "This batch")
+        kind = store.require_kind(DataKind.of(batch), "This batch")
         store.move_to(place)
         binding = Binding(store, form, batch, place)
-        binding.add_first(store, batch)
+        binding.add_first(store, batch, kind)
     return binding
 
 
@@ -91,6 +104,25 @@ def _signature(arrays: Sequence[Any]) -> Hashable:
     return tuple(signature)
 
 
+def _sequence_signature(arrays: Sequence[Any]) -> Hashable:
+    """For sequences of any length: None unless the arrays' first two axes are alike."""
+    signature: list[Any] = []
+    lengths = None
+    for array in arrays:
+        if array is None:
+            signature.append(None)
+            continue
+        if (traits := _TRAITS.get(type(array))) is None:
+            return None
+        shape = array.shape
+        lengths = lengths or shape[:2]
+        is_per_row = len(signature) > 1 and shape == lengths[:1]
+        if len(lengths) < 2 or 0 in lengths or not (is_per_row or shape[:2] == lengths):
+            return None
+        signature.append((type(array), traits(array), shape[2:], is_per_row))
+    return "sequences", is_contiguous(arrays[1]), *signature
+
+
 def _learn_types(values: Sequence[Any]) -> None:
     for value in filter(is_foreign, values):
         device = "data.device_id" if is_cupy(value) else "device"
@@ -98,7 +130,7 @@ def _learn_types(values: Sequence[Any]) -> None:
 
 
 def _is_read_as_it_is(value: Any, array: Array) -> bool:
-    return value is array or is_foreign(value)
+    return value is array or (is_foreign(value) and value.shape == getattr(array, "shape", None))
 
 
 def _conversions(arguments: Arguments) -> Hashable:
@@ -113,7 +145,7 @@ class Binding:
     """Adds the batches of one signature to a store's present states."""
 
     def __init__(self, store: Store, form: BatchForm, batch: Batch, place: Place) -> None:
-        self._form, self._place, self._work = form, place, batch.samples.work
+        self.form, self._place, self._work = form, place, batch.samples.work
         self._takers: dict[Hashable, tuple[Place, list[Taker | None]]] = {}
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
@@ -128,19 +160,20 @@ class Binding:
         for key, statistic in store.statistics.items():
             stack = store.stacks.get(key, (None,))
             faults = store.device_faults[key]
+            faults.advice = batch.advice
             if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
                 self._states[key] = (bound.state,)
                 steps.append(bound.step)
         return share_passes(steps)
 
     @np.errstate(all="ignore")  # a warning could raise between two writes
-    def add_first(self, store: Store, batch: Batch) -> None:
+    def add_first(self, store: Store, batch: Batch, kind: DataKind) -> None:
         """The states that were made for this batch take the old ones' places only if it counts."""
         vocabularies = batch.true.vocabulary, batch.pred.vocabulary
         writes = self._writes(store, batch.samples, vocabularies)
         others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
         bindings = {other: each for other, each in others.items() if each._states == self._states}
-        changes = {"kind": DataKind.of(batch), "bindings": bindings}
+        changes = {"kind": kind, "bindings": bindings}
         commit([*writes, (store.stacks.update, self._states), (vars(store).update, changes)])
         store.trail.settle()
 
@@ -158,7 +191,7 @@ class Binding:
             if place is not store.place:
                 store.move_to(place)
             placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
-            samples = self._form.samples((*placed, None), given[:2], self._work)
+            samples = self.form.samples((*placed, None), given[:2], self._work, vocabularies[0])
             commit(self._writes(store, samples, vocabularies))
             if self._unbound:
                 store.trail.settle()
@@ -181,7 +214,7 @@ class Binding:
         for step in steps:
             writes += step(samples)
         if self._unbound:
-            batch = self._form.batch(samples, vocabularies)
+            batch = self.form.batch(samples, vocabularies)
             for key in self._unbound:
                 writes += store.adding(key, batch)
         return writes
@@ -195,8 +228,8 @@ class Binding:
         if (steps := self._steps.get(layout)) is None:
             if len(self._steps) == _MOST_BINDINGS:
                 self._steps.clear()
-            steps = self._steps[layout] = self._bind(store, self._form.batch(samples, vocabularies))
-        is_one_step = len(steps) == 1 and not self._unbound
+            steps = self._steps[layout] = self._bind(store, self.form.batch(samples, vocabularies))
+        is_one_step = len(steps) == 1 and not (self._unbound or self.form.makes_arrays)
         can_be_captured = is_one_step and getattr(steps[0], "can_be_captured", False)
         if not can_be_captured and store.place.is_capturing():
             raise RuntimeError(_CANNOT_CAPTURE)

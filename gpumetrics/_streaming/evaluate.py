@@ -10,7 +10,9 @@ from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.summaries import Summaries, require_form, true_labels
 from gpumetrics._exports import public
-from gpumetrics._inputs.batch import Arguments, layout_of, read_arguments
+from gpumetrics._inputs.batch import Arguments
+from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.classes import labels_in, with_all_labels
@@ -28,6 +30,7 @@ def evaluate(
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
+    mask: ArrayLike = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Several metrics at once, reading the data once for all that share a statistic.
@@ -42,6 +45,8 @@ def evaluate(
         The truth and the predictions, which are model outputs if `predictions=` says so.
     sample_weight : array-like, optional
         Per row, or per pixel.
+    mask : array-like of bool, optional
+        True for the samples that count. The others may hold anything.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -63,12 +68,13 @@ def evaluate(
     """
     check_option_names(options)
     plan = Plan(metrics, read_options(**options))
-    if any_dask(y_true, y_pred, sample_weight):
+    if any_dask(y_true, y_pred, sample_weight, mask):
         for key, statistic in plan.serving.items():
             require_form(statistic, key)
-        data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
+        data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight, "mask": mask}
         return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
-    arguments, store = read_arguments(y_true, y_pred, sample_weight), Store(plan.statistics)
+    arguments = read_batch((y_true, y_pred, sample_weight, mask), plan.options)
+    store = Store(plan.statistics)
     if not arguments.is_empty:
         if _may_need_labels(plan):
             _settle_classes(plan, arguments)
@@ -80,21 +86,21 @@ def evaluate(
 
 
 def _may_need_labels(plan: Plan) -> bool:
-    is_declared = plan.options.predictions or plan.options.num_classes
+    is_declared = plan.options.predictions or plan.options.num_classes or plan.options.classes
     return not is_declared and any(each.needs_classes for each in plan.statistics.values())
 
 
 def _settle_classes(plan: Plan, arguments: Arguments) -> None:
     """With all the data at hand, the columns of scores go by its labels, as in a function."""
-    layout = layout_of(arguments.true, arguments.pred, plan.options)
+    layout = shapes_of(arguments.true, arguments.pred, plan.options).layout
     if layout.form == "classes":
-        labels = labels_in(arguments.true, plan.options.ignore_index)
+        labels = labels_in(arguments.true, plan.options.ignore_index, arguments.mask)
         plan.options = with_all_labels(plan.options, labels, layout.width)
 
 
 def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, Any]:
     if _may_need_labels(plan) and (columns := blocks.scored_classes()):
-        labels = true_labels(blocks, "y_true", plan.options.ignore_index)
+        labels = true_labels(blocks, "y_true", plan.options)
         if labels is not None:
             plan.options = with_all_labels(plan.options, labels, columns)
     summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.options), plan.check)

@@ -1,6 +1,7 @@
 """Which statistics a set of metrics needs, and how their states become results."""
 
 import inspect
+import numbers
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 from gpumetrics._arrays.libraries import convert_like, to_numpy
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.options import check_choice, check_flag, check_number
+from gpumetrics._inputs.labels import read_labels
+from gpumetrics._inputs.options import check_choice, check_flag, check_number, invalid_option
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._streaming.requests import Metrics, read_requests
 
@@ -17,13 +19,20 @@ from gpumetrics._streaming.requests import Metrics, read_requests
 def read_options(
     *,
     predictions: Any = None,
+    task: Any = None,
+    class_axis: int | None = None,
+    classes: Any = None,
     num_classes: int | None = None,
-    threshold: float = 0.5,
+    threshold: Any = 0.5,
     ignore_index: int | None = None,
     exact: bool = True,
 ) -> InputOptions:
     check_choice("predictions", predictions, ("logits", "probabilities", None))
-    check_number("threshold", threshold, 0, 1)
+    check_choice("task", task, ("binary", "multiclass", "multilabel", None))
+    if class_axis is not None:
+        if not isinstance(class_axis, numbers.Integral) or int(class_axis) not in (1, -1):
+            raise invalid_option("class_axis", class_axis, "1, -1 or None")
+        class_axis = int(class_axis)
     check_flag("exact", exact)
     if num_classes is not None:
         check_number("num_classes", num_classes, 1, 2**31, integer=True)
@@ -31,14 +40,48 @@ def read_options(
     if ignore_index is not None:
         check_number("ignore_index", ignore_index, -(2**62), 2**62, integer=True)
         ignore_index = int(ignore_index)
-    return InputOptions(predictions, num_classes, float(threshold), ignore_index, bool(exact), True)
+    return InputOptions(
+        predictions,
+        num_classes,
+        _read_threshold(threshold, predictions),
+        ignore_index,
+        bool(exact),
+        streamed=True,
+        classes=None if classes is None else _read_classes(classes),
+        task=task,
+        class_axis=class_axis,
+        model_outputs=True,
+    )
 
 
-_OPTION_NAMES = frozenset(inspect.signature(read_options).parameters)
+def _read_threshold(threshold: Any, predictions: str | None) -> float | tuple[float, ...]:
+    if isinstance(threshold, str) or not hasattr(threshold, "__len__"):
+        check_number("threshold", threshold, 0, 1)
+        return float(threshold)
+    if not getattr(threshold, "ndim", 1):
+        return _read_threshold(threshold.item(), predictions)
+    each = read_labels(threshold, "threshold").tolist()
+    if not (each and predictions):
+        raise invalid_option("threshold", threshold, "a number, or with predictions one per label")
+    for value in each:
+        check_number("threshold", value, 0, 1)
+    return float(each[0]) if len(each) == 1 else tuple(map(float, each))
+
+
+def _read_classes(classes: Any) -> tuple[Any, ...]:
+    labels = read_labels(classes, "classes")
+    if len(labels) < 2 or len(np.unique(labels)) < len(labels):
+        raise invalid_option("classes", classes, "two or more labels, each listed once")
+    # As Python values, dates with a fine unit would turn into integers.
+    return tuple(labels if labels.dtype.kind in "mM" else labels.tolist())
+
+
+_OPTION_NAMES = tuple(inspect.signature(read_options).parameters)
+_STORED_IF_SET = ("task", "class_axis", "classes")  # the first checkpoints have none of these
 
 
 def check_option_names(options: Mapping[str, Any]) -> None:
-    if unknown := options.keys() - _OPTION_NAMES:
+    if unknown := options.keys() - set(_OPTION_NAMES):
         raise TypeError(
             f"{min(unknown)} is not an option of Accumulator. To give a metric its own options, "
             "pass it as a functools.partial."
@@ -69,8 +112,11 @@ class Plan:
             for key, statistic in self._wanted.items()
         }
         self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
-        any_shape = all(statistic.takes_any_shape for statistic in self.statistics.values())
-        self.options = options._replace(any_shape=any_shape)
+        self.options = options._replace(
+            any_shape=all(each.takes_any_shape for each in self.statistics.values()),
+            whole_rows=any(each.reads_whole_rows for each in self.statistics.values()),
+            regression=any(each.reads_numbers for each in self.statistics.values()),
+        )
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
 
@@ -78,28 +124,24 @@ class Plan:
         """For Dask's workers. Formulas are closures, so they are made again there."""
         return Plan, ({key: request.given for key, request in self.requests.items()}, self.options)
 
+    def given_options(self) -> dict[str, Any]:
+        """In plain values."""
+        options = {name: getattr(self.options, name) for name in _OPTION_NAMES}
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in options.items()
+            if value is not None or name not in _STORED_IF_SET
+        }
+
     def configuration(self) -> dict[str, Any]:
         """What two accumulators must have in common to be merged, in plain values."""
-        options = self.options._asdict()
-        del options["streamed"], options["classes"], options["any_shape"]
         metrics = {str(key): request.describe() for key, request in self.requests.items()}
-        return {"metrics": metrics, **options}
+        return {"metrics": metrics, **self.given_options()}
 
     def check(self, batch: Batch) -> None:
         """Refuse a batch for its layout, its kind of labels, or its having weights."""
-        (form, width), options = batch.layout, self.options
-        has_scores = options.predictions and not options.any_shape
-        if options.num_classes is not None and (form != "vector" or has_scores):
-            fitting = (1, 2) if form == "vector" else (width,)
-            if options.num_classes not in fitting:
-                raise ValueError(
-                    f"num_classes is {options.num_classes}, but {batch.describe_shapes()}."
-                )
-        if batch.layout == ("classes", 2) and options.predictions and options.threshold != 0.5:
-            warn(
-                "threshold is not used: with two columns of scores, the label is the larger one's. "
-                "Pass one column: the positive class's probability, or its logit minus the other's."
-            )
+        if not self.options.any_shape:
+            _check_options(batch)
         for key, request in self.requests.items():
             if batch.samples.weights is not None and not request.declaration.takes_weights:
                 raise ValueError(
@@ -108,7 +150,7 @@ class Plan:
             try:
                 self._wanted[key].check(batch)
             except (ValueError, TypeError) as error:
-                raise type(error)(f"For {key}: {error}") from None
+                raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
 
     def result(
         self, key: str, collected: Collected, statistic: Statistic[Any] | None = None
@@ -127,11 +169,46 @@ class Plan:
         return convert_like(bound, collected.like) if bound.ndim else float(bound)
 
 
+def _check_options(batch: Batch) -> None:
+    (form, width), options = batch.layout, batch.options
+    fitting = (1, 2) if form == "vector" else (width,)
+    if form != "vector" or options.predictions:
+        if options.num_classes not in (None, *fitting):
+            raise ValueError(
+                f"num_classes is {options.num_classes}, but {batch.describe_shapes()}."
+                + _advice(batch)
+            )
+        if options.classes and len(options.classes) not in fitting:
+            raise ValueError(
+                f"classes lists {len(options.classes)} labels, but {batch.describe_shapes()}."
+            )
+    if isinstance(options.threshold, tuple):
+        if batch.layout != ("matrix", len(options.threshold)):
+            raise ValueError(
+                f"threshold is for {len(options.threshold)} labels, but {batch.describe_shapes()}. "
+                "Pass one number, or task='multilabel' and one for each label."
+            )
+    elif batch.layout == ("classes", 2) and options.predictions and options.threshold != 0.5:
+        warn(
+            "threshold is not used: with two columns of scores, the label is the larger one's. "
+            "Pass one column: the positive class's probability, or its logit minus the other's."
+        )
+
+
+def _advice(batch: Batch) -> str:
+    """The other readings of shapes that were taken as multilabel."""
+    options = batch.options
+    if batch.layout.form != "matrix" or options.task or options.regression:
+        return ""
+    rows = "one-hot targets" if options.predictions else "a map of labels"
+    return f" Pass task='multiclass' for {rows}, or task='binary' if every element is a sample."
+
+
 def describe_difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
     """How two configurations differ, if they do."""
     differences = [
-        f"{name} is {ours[name]!r} here and {theirs.get(name)!r} there"
-        for name in ours
-        if ours[name] != theirs.get(name)
+        f"{name} is {ours.get(name)!r} here and {theirs.get(name)!r} there"
+        for name in {**ours, **theirs}
+        if ours.get(name) != theirs.get(name)
     ]
     return "; ".join(differences) or None

@@ -9,6 +9,7 @@ from gpumetrics._arrays.placement import HOST, Place, StreamTrail
 from gpumetrics._inputs.batch import Batch, Layout
 from gpumetrics._inputs.labels import is_numeric, unite_classes
 from gpumetrics._inputs.operands import Operand
+from gpumetrics._inputs.shapes import AXIS_NAMES
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.steps import Write
 from gpumetrics._statistics.base import State, Statistic
@@ -26,10 +27,12 @@ class DataKind(NamedTuple):
     layout: Layout
     true: str  # "numbers", "strings" or "objects"
     pred: str
+    class_axis: int | None = None  # once a batch has settled it
 
     @classmethod
     def of(cls, batch: Batch) -> "DataKind":
-        return cls(batch.layout, kind_of_values(batch.true), kind_of_values(batch.pred))
+        kinds = kind_of_values(batch.true), kind_of_values(batch.pred)
+        return cls(batch.layout, *kinds, batch.class_axis)
 
     def __str__(self) -> str:
         form, width = self.layout
@@ -63,9 +66,19 @@ class Store:
         self.bindings: dict[Hashable, Any] = {}  # by signature; they add to the present arrays
         self.place, self.trail = HOST, StreamTrail()
 
-    def require_kind(self, kind: DataKind, whose: str) -> None:
-        if self.kind is not None and kind != self.kind:
-            raise ValueError(f"{whose} has {kind}, but the data so far had {self.kind}.")
+    def require_kind(self, kind: DataKind, whose: str) -> DataKind:
+        """Returns the kind of all the data, once that with `kind` is added."""
+        ours = self.kind or kind
+        if ours.class_axis and kind.class_axis not in (None, ours.class_axis):
+            raise ValueError(
+                f"{whose} has its classes along another axis than the data so far, which had them "
+                f"along the {AXIS_NAMES[ours.class_axis]}. Give all the same class_axis."
+            )
+        if kind[:3] != ours[:3]:
+            is_open = kind.layout.form == ours.layout.form == "matrix" and not ours.class_axis
+            advice = " If those are tokens, pass task='multiclass' or 'binary'." * is_open
+            raise ValueError(f"{whose} has {kind}, but the data so far had {ours}.{advice}")
+        return ours if ours.class_axis else kind
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[Place]:
@@ -111,8 +124,7 @@ class Store:
         return [*writes, (self.stacks.__setitem__, key, _pushed(statistic, stack, state))]
 
     def merge(self, other: "Store") -> None:
-        if other.kind is not None:
-            self.require_kind(other.kind, "The other accumulator")
+        kind = self.require_kind(other.kind, "The other accumulator") if other.kind else self.kind
         with other.entered():
             their_faults, theirs = other.faults(), other.states()
         with (other if self.kind is None else self).place.now() as place:
@@ -125,7 +137,7 @@ class Store:
             place.wait()  # the other may go on adding to its states, on any stream
             vars(self).update(
                 stacks=stacks,
-                kind=self.kind or other.kind,
+                kind=kind,
                 like=other.like if self.like is None else self.like,
                 batches=self.batches + other.batches,
                 known_faults=their_faults | self.known_faults,
@@ -145,8 +157,9 @@ class Store:
     def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
         """All that is to be stored or sent, in plain values but for the converted states."""
         kind = self.kind
+        settled = {"class_axis": kind.class_axis} if kind and kind.class_axis else {}
         with self.entered():
-            return {
+            return settled | {
                 "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
                 "batches": self.batches,
                 "faults": self.faults(),
@@ -162,7 +175,7 @@ class Store:
         store.move_to(place)
         if contents["kind"] is not None:
             form, width, true, pred = contents["kind"]
-            store.kind = DataKind(Layout(form, width), true, pred)
+            store.kind = DataKind(Layout(form, width), true, pred, contents.get("class_axis"))
         store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
         for key, arrays in contents["states"].items():
             store.stacks[key] = (statistics[key].restore(arrays).map(place.take),)

@@ -1,6 +1,7 @@
 """Bad values, which kernels find in the same pass as their work."""
 
 import enum
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -46,10 +47,19 @@ class Faults:
     sample is left out and the fault noted on the device until `check` or `found`.
     """
 
-    __slots__ = ("batch", "first_batches", "names", "pred_allowed", "scratch", "true_allowed")
+    __slots__ = (
+        "advice",
+        "batch",
+        "first_batches",
+        "names",
+        "pred_allowed",
+        "scratch",
+        "true_allowed",
+    )
 
-    def __init__(self, names: tuple[str, str] = ("y_true", "y_pred")) -> None:
+    def __init__(self, names: tuple[str, str] = ("y_true", "y_pred"), advice: str = "") -> None:
         self.names = names
+        self.advice = advice  # a sentence on other ways to read a true value that is not allowed
         # Set by the statistic to finish "contains a value that is not ...".
         self.true_allowed = self.pred_allowed = "allowed for this metric"
         self.batch = 0
@@ -84,6 +94,17 @@ class Faults:
             return keep
         return self.screen(fault, ~(xp.all(finite, axis=1) if finite.ndim == 3 else finite), keep)
 
+    def screen_logits(self, logits: Array, keep: Array = None) -> Array:
+        """For (N, C, S) logits: minus infinity rules a class out, and some class must be left."""
+        xp = namespace(logits)
+        if logits.shape[1] == 1 or not is_floating(logits):
+            return self.screen_finite(Fault.PRED_NOT_FINITE, logits, keep)
+        finite = xp.isfinite(logits)
+        if xp is np and finite.all():
+            return keep
+        is_good = xp.any(finite, axis=1) & xp.all(logits < math.inf, axis=1)
+        return self.screen(Fault.PRED_NOT_FINITE, ~is_good, keep)
+
     def report(self, bits: int) -> None:
         """Raise for the bit mask, `1 << fault`, that a compiled CPU kernel returned."""
         if bits:
@@ -109,7 +130,9 @@ class Faults:
     def error(self, fault: Fault) -> FaultError:
         true, pred = self.names
         allowed = {"true_allowed": self.true_allowed, "pred_allowed": self.pred_allowed}
-        return FaultError(_MESSAGES[fault].format(true=true, pred=pred, **allowed))
+        message = _MESSAGES[fault].format(true=true, pred=pred, **allowed)
+        is_advised = self.advice and fault == Fault.TRUE_NOT_ALLOWED
+        return FaultError(f"{message} {self.advice}" if is_advised else message)
 
 
 def speculate(work: Callable[[Faults], R]) -> R | None:

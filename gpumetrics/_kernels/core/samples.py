@@ -28,9 +28,10 @@ class Samples(NamedTuple):
     n_groups: int = 0
     ignore_index: int | None = None
     work: int = 0  # in elements, of a job of which these samples are one small part
-    given: tuple[
-        Any, ...
-    ] = ()  # y_true and y_pred as they were passed, while the samples are whole
+    # y_true and y_pred as they were passed, while the samples are whole.
+    given: tuple[Any, ...] = ()
+    soft: Array = None  # (N, C, S): the true probabilities, of which `true` holds the labels
+    span: int = 1  # how many of these rows each of the caller's images or sequences became
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":
         true, weights, mask, groups = (
@@ -38,7 +39,8 @@ class Samples(NamedTuple):
             for array in (self.true, self.weights, self.mask, self.groups)
         )
         pred = self.pred[rows, :, entries]
-        return Samples(true, pred, weights, mask, groups, *self[5:8])
+        soft = None if self.soft is None else self.soft[rows, :, entries]
+        return Samples(true, pred, weights, mask, groups, *self[5:8], (), soft)
 
     def chunks(self, *, split_rows: bool = False, elements: int = 0) -> Iterator["Samples"]:
         """Parts whose temporaries fit in the cache, or on an accelerator in bounded scratch.

@@ -1,0 +1,124 @@
+"""Batches as loops leave them: squeezed, or with anything at all where nothing counts."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray, is_foreign, is_sparse, to_numpy
+from gpumetrics._inputs.batch import Arguments, InputOptions, Names, read_arguments, read_mask
+from gpumetrics._inputs.operands import as_operand
+from gpumetrics._inputs.shapes import without_ones
+
+
+def read_batch(
+    given: tuple[Any, ...], options: InputOptions, names: Names = ("y_true", "y_pred")
+) -> Arguments:
+    """`read_arguments` of y_true, y_pred, weights and a mask, for an Accumulator and its kin."""
+    data = _with_rows(given, options) if options.model_outputs else given
+    try:
+        arguments = read_arguments(data[0], data[1], data[2], data[3], names)
+    except ValueError:
+        if data[3] is None and options.ignore_index is None:
+            raise
+        true, pred, weights, mask = _tidied(data, options.ignore_index)
+        arguments = read_arguments(true, pred, weights, mask, names)
+    return arguments
+
+
+def _with_rows(given: tuple[Any, ...], options: InputOptions) -> tuple[Any, ...]:
+    """A single sample may have lost its first axis, on one side or on both."""
+    true, pred = map(_length, given[:2])
+    if true == pred != _SCALAR or None in (true, pred):
+        return given
+    if true == _SCALAR:
+        lacking = [0] if pred == 1 else [0, 1]
+    elif true == 1 and (pred == _SCALAR or options.predictions or np.ndim(given[0]) > 1):
+        lacking = [1]
+    elif pred == 1 and _has_more_axes(given[1], than=given[0]):
+        lacking = [0]
+    else:
+        return given
+    extras = [index for index in (2, 3) if _length(given[index]) not in (None, 1)]
+    return tuple(
+        _as_one_row(value) if index in lacking + extras else value
+        for index, value in enumerate(given)
+    )
+
+
+_SCALAR = -1
+
+
+def _length(value: Any) -> int | None:
+    if isinstance(value, numbers.Number | str | np.generic):
+        return _SCALAR
+    if isinstance(value, list | tuple):
+        return len(value)
+    if isinstance(value, np.ndarray) or is_foreign(value):
+        return int(value.shape[0]) if value.ndim else _SCALAR
+    return None
+
+
+def _has_more_axes(value: Any, than: Any) -> bool:
+    return bool(as_operand(value, "y_pred").values.ndim > as_operand(than, "y_true").values.ndim)
+
+
+def _as_one_row(value: Any) -> Any:
+    return value[None, ...] if hasattr(value, "ndim") else [value]
+
+
+def _tidied(given: tuple[Any, ...], ignore_index: int | None) -> tuple[Any, ...]:
+    """With a readable value in the place of each one that is masked or ignored."""
+    true, pred, weights, mask = given
+    labels = _as_objects(true)
+    keep = np.ones(labels.shape, bool)
+    if mask is not None:
+        keep = _aligned(to_numpy(read_mask(mask)) != 0, labels.shape)
+        if keep is None:
+            return true, *(_missing_as_nan(each) for each in (pred, weights)), mask
+    if ignore_index is not None:
+        is_ignored = np.frompyfunc(
+            lambda y: isinstance(y, numbers.Real) and y == ignore_index, 1, 1
+        )
+        keep = keep & ~is_ignored(labels).astype(bool)
+    if not keep.any():
+        return [], [], None, None
+    return *(_filled(each, keep) for each in (true, pred, weights)), keep
+
+
+def _as_objects(value: Any) -> HostArray:
+    if isinstance(value, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(value), np.array(None), value.data.astype(object))
+    return np.array(to_numpy(value) if is_foreign(value) else value, dtype=object)
+
+
+def _aligned(keep: HostArray, shape: tuple[int, ...]) -> Any:
+    """For each element of an array of this shape; None if its axes are in another order."""
+    own = without_ones(keep.shape)
+    if without_ones(shape)[: len(own)] != own:
+        return None
+    return np.repeat(keep, np.prod(shape) // keep.size).reshape(shape)
+
+
+def _filled(value: Any, keep: HostArray) -> Any:
+    if value is None or isinstance(value, numbers.Real) or is_foreign(value) or is_sparse(value):
+        return value
+    objects = _as_objects(value)
+    if objects.ndim == 1 and len(objects) == len(keep):  # such as weights per row
+        keep = np.asarray(keep.reshape(len(keep), -1).any(axis=1))
+    numeric = _missing_as_nan(value)
+    counts = _aligned(keep, objects.shape)
+    if counts is None or (objects.ndim > keep.ndim and numeric is not value):
+        return numeric
+    objects[~counts] = objects[counts][:1]
+    return objects.tolist() if objects.ndim == 1 else objects
+
+
+def _missing_as_nan(value: Any) -> Any:
+    """Scores may be NaN where nothing counts, and the kernels know where that is."""
+    if value is None or is_foreign(value):
+        return value
+    try:
+        return _as_objects(value).astype(np.float64)
+    except (TypeError, ValueError):
+        return value

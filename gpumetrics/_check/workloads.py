@@ -1,6 +1,7 @@
 """Public calls that together run every kernel. Tests fail when a kernel has no row here."""
 
 import importlib
+import operator
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -100,6 +101,7 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("MSE", gm.mean_squared_error, data.targets, timed=True),
         Workload("weighted MAE", gm.mean_absolute_error, data.targets, weighted=True),
         Workload("R2 of float64", gm.r2_score, data.targets, dtype="float64"),
+        Workload("mean of a term", gm.mean_of(operator.sub), data.targets, weighted=True),
         Workload("median error", gm.median_absolute_error, data.targets),
         Workload(
             "grouped errors",

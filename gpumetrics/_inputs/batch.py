@@ -288,7 +288,7 @@ def make_batch(
     """Call inside `with place:`."""
     form = BatchForm(arguments, place, options, sparse=sparse)
     arrays = form.placed(arguments, place)
-    samples = form.samples(arrays, arguments.given, 0, arguments.true.vocabulary)
+    samples = form.samples(arrays, (*arguments.given, place), 0, arguments.true.vocabulary)
     return form.batch(samples, arguments.vocabularies)
 
 

@@ -79,7 +79,7 @@ def bind_and_add(
             arguments, place, plan.options, sparse=plan.takes_sparse, settled_axis=axis
         )
         arrays = form.placed(arguments, place)
-        samples = form.samples(arrays, arguments.given, work, arguments.true.vocabulary)
+        samples = form.samples(arrays, (*arguments.given, place), work, arguments.true.vocabulary)
         batch = form.batch(samples, arguments.vocabularies)
         plan.check(batch)
         kind = store.require_kind(DataKind.of(batch), "This batch")
@@ -191,7 +191,8 @@ class Binding:
             if place is not store.place:
                 store.move_to(place)
             placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
-            samples = self.form.samples((*placed, None), given[:2], self._work, vocabularies[0])
+            given = given[0], given[1], place
+            samples = self.form.samples((*placed, None), given, self._work, vocabularies[0])
             commit(self._writes(store, samples, vocabularies))
             if self._unbound:
                 store.trail.settle()

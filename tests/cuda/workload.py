@@ -62,6 +62,16 @@ def check_bootstrap():
     assert_agrees((on_gpu.low, on_gpu.high), (on_host.low, on_host.high))
 
 
+def check_own_mean():
+    y_true, y_pred = np.random.default_rng(0).random((2, 700, 3))
+    for term in (lambda y, p: y * p, lambda y, p: y[:, 0] * p[:, 0]):
+        on_host, on_gpu = (
+            gpumetrics.mean_of(term)(*map(BACKENDS[name].array, (y_true, y_pred)))
+            for name in ("numpy", "cupy")
+        )
+        assert_agrees(on_gpu, on_host)
+
+
 def run(only=None):
     import cupy
 
@@ -77,6 +87,7 @@ def run(only=None):
     check_stream_of_logits()
     check_precomputed_distances()
     check_bootstrap()
+    check_own_mean()
 
 
 if __name__ == "__main__":

@@ -114,7 +114,8 @@ def packed_samples(samples: Samples) -> Any:
         if (code := _CODES_SEEN.get(array.dtype)) is None:  # NumPy is slow to name a dtype
             code = _CODES_SEEN[array.dtype] = _DTYPE_CODES[array.dtype.name]
         fields += array.data.ptr, strides[0] // size, strides[1] // size, strides[2] // size, code
-    fields += *samples.pred.shape, samples.may_ignore, samples.ignore_index or 0
+    ignored = samples.ignore_index
+    fields += *samples.pred.shape, ignored is not None and samples.may_ignore, ignored or 0
     return np.array(fields, np.int64).view(_SAMPLES_STRUCT)
 
 

@@ -28,7 +28,7 @@ class Samples(NamedTuple):
     n_groups: int = 0
     ignore_index: int | None = None
     work: int = 0  # in elements, of a job of which these samples are one small part
-    # y_true and y_pred as they were passed, while the samples are whole.
+    # While the samples are whole: y_true and y_pred as they were passed, and the Place.
     given: tuple[Any, ...] = ()
     soft: Array = None  # (N, C, S): the true probabilities, of which `true` holds the labels
     span: int = 1  # how many of these rows each of the caller's images or sequences became

@@ -1,0 +1,21 @@
+"""`value_adder` in one launch."""
+
+from typing import Any
+
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.grid_sum import lasting_scratch
+from gpumetrics._kernels.core.launcher import Kernel
+from gpumetrics._kernels.core.launches import Grid, bind_launch
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.regression.value_sums import ValueSums
+
+SUM_VALUES = Kernel("regression/value_sums.cu", "sum_values")
+
+
+def value_adder(samples: Samples, faults: Faults, sums: ValueSums) -> Any:
+    if samples.groups is not None:
+        return NotImplemented
+    values_per_row = samples.pred.shape[2]
+    span, scratch = samples.true.shape[1] // values_per_row, lasting_scratch(faults, 2)
+    arguments = samples, faults, span, sums.totals, *scratch
+    return bind_launch(SUM_VALUES, Grid(values_per_row), *arguments)

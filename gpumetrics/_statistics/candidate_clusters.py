@@ -18,6 +18,7 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._kernels.core.samples import chunk_elements
+from gpumetrics._kernels.core.threads import single_threaded_blas
 from gpumetrics._kernels.distances.partition import Partition, even_slices, run_codes, whole_runs
 from gpumetrics._kernels.distances.points import map_beside
 from gpumetrics._statistics.cluster_moments import cluster_moments
@@ -28,7 +29,7 @@ from gpumetrics._statistics.distance_sweeps import PAIR_COST, limits_for
 BOUND_PAIRS = 3  # of one point's bounds for one cluster
 _MOMENT_PAIRS = 40  # of one point's share in the moments
 _PLAN_CALLS = 8
-MOST_AT_RISK = 0.05  # spent on a step of the plan, which may find nothing to skip
+MOST_AT_RISK = 0.04  # spent on a step of the plan, which may find nothing to skip
 WORTHWHILE = 0.85
 
 _SMALL_BAND = 2  # times the most rows to which clusters are merged
@@ -56,6 +57,7 @@ class Search:
         self._call = call_cost(points)
         self.edges = band_edges(points, partition.starts)
         self.band_sizes = np.diff(partition.starts[self.edges])
+        self.blocks = even_slices(partition.n_rows, 8 * limits_for(points).sums // len(self.edges))
         self.all_pairs = partition.n_rows**2 / 2
         self.small_rows = _SMALL_BAND * math.isqrt(self._call)
         # A small band's own rows join its candidates, which saves a call but takes each pair twice.
@@ -63,7 +65,7 @@ class Search:
         self.own_pairs = float((self.band_sizes[~self.is_small] ** 2).sum()) / 2
 
     def candidates(self, rows: slice) -> Iterator[Candidates]:
-        """Of these rows. Scratch is a byte for each and each band."""
+        """Of a block of rows, or a sample. Scratch is a byte for each row and band."""
         xp, bounds = namespace(self.points), self.bounds
         points, codes = self.points[rows], self.partition.sorted_codes[rows]
         band_of, n = copy_beside(run_codes(self.edges), codes), len(codes)
@@ -117,7 +119,7 @@ class Search:
 
     def _cost(self, candidate_pairs: float) -> float:
         bounding = BOUND_PAIRS * self.partition.n_rows * self.partition.n_clusters
-        calls = (2 - self.is_small).sum() * self._call
+        calls = ((~self.is_small).sum() + len(self.is_small) * len(self.blocks)) * self._call
         return (self.own_pairs + candidate_pairs + bounding + calls) / self.all_pairs
 
 
@@ -144,12 +146,17 @@ def plan_search(points: Array, partition: Partition) -> Search | None:
     search = Search(points, partition)
     if search.least_cost() > WORTHWHILE:
         return None
-    moments, dtype = cluster_moments(points, partition.sorted()), dtype_name(points)
-    search.use(DistanceBounds(moments, dtype))
-    if _shapes_pay(search, (calls + shape_cost(partition.sizes, n_features)) / search.all_pairs):
-        large = max(_SHAPE_PAYS_FROM * (n_features + PAIR_COST), n_features, search.small_rows) + 1
-        shapes = measure_shapes(points, partition.starts, search.bounds, large)
-        search.use(DistanceBounds(moments, dtype, *shapes))
+    with single_threaded_blas():  # else its idle threads would spin while ours sum
+        moments, dtype = cluster_moments(points, partition.sorted()), dtype_name(points)
+        search.use(DistanceBounds(moments, dtype))
+        if _shapes_pay(
+            search, (calls + shape_cost(partition.sizes, n_features)) / search.all_pairs
+        ):
+            large = (
+                max(_SHAPE_PAYS_FROM * (n_features + PAIR_COST), n_features, search.small_rows) + 1
+            )
+            shapes = measure_shapes(points, partition.starts, search.bounds, large)
+            search.use(DistanceBounds(moments, dtype, *shapes))
     return search if search.cost <= WORTHWHILE else None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace
 from gpumetrics._kernels.core.progress import Advance, share_of
+from gpumetrics._kernels.core.threads import single_threaded_blas
 from gpumetrics._kernels.distances.partition import even_slices, one_run, whole_runs
 from gpumetrics._kernels.distances.points import map_beside
 from gpumetrics._kernels.distances.sums import distance_sums
@@ -34,11 +35,11 @@ class _Task(NamedTuple):
     run: Callable[[], list[_Part]]
 
 
+@single_threaded_blas()
 def pruned_reach(search: Search, advance: Advance) -> Reach:
-    sweep, n = _Sweep(search), search.partition.n_rows
+    sweep, blocks = _Sweep(search), search.blocks
     own_share = search.own_pairs / (search.cost * search.all_pairs)
     sweep.run(list(sweep.within_large_clusters()), share_of(advance, own_share))
-    blocks = even_slices(n, 8 * limits_for(search.points).sums // search.partition.n_clusters)
     for rows in blocks:
         tasks = list(sweep.to_candidates(rows))
         sweep.run(tasks, share_of(advance, (1 - own_share) / len(blocks)))

@@ -41,7 +41,7 @@ class CentredRows:
         self._tolerance = tolerance or TOLERANCE[dtype]
         some = rows[:: 1 + rows.shape[0] // _CENTRED_ON, :] - rows[0, :]
         self._centre = rows[0, :] + xp.sum(some, axis=0) / some.shape[0]  # exact if all are equal
-        terms = self._terms(rows, offsets)
+        self._own_terms = terms = self._terms(rows, offsets)
         self._factor = xp.concat([-2 * terms[:, :-2], terms[:, -1:], terms[:, -2:-1]], axis=1)
         self.limits = terms[:, -1] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
 
@@ -57,7 +57,7 @@ class CentredRows:
 
         Pairs within a cluster cancel most, and are expanded about its own centre where they do.
         """
-        tile, tight = self.expansion(self._rows), []
+        tile, tight = self._factor @ self._own_terms.T, []
         np.fill_diagonal(tile, np.inf)
         for cluster in np.flatnonzero(np.diff(starts) >= _CENTRED_ON) if len(starts) > 2 else ():
             run = slice(starts[cluster], starts[cluster + 1])

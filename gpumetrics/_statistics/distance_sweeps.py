@@ -218,7 +218,7 @@ def matrix_chunks(X: Array, order: Array, advance: Advance) -> Iterator[tuple[sl
 def check_distances(chunk: Array, rows: slice, summary: Array, stored_as: str) -> None:
     """`summary` is made from the chunk, and shows its NaN and infinity."""
     xp = namespace(chunk)
-    if not xp.all(xp.isfinite(summary)):
+    if not math.isfinite(float(xp.max(xp.abs(summary)))):
         raise not_finite_points()
     # As in scikit-learn, the diagonal may hold what rounding left there.
     eps = np.finfo(stored_as.replace("bfloat16", "float16")).eps if "float" in stored_as else 0

@@ -148,7 +148,7 @@ def test_most_pairs_of_blobs_are_skipped(k, spread, most):
 
 
 def test_where_nothing_can_be_skipped_each_pair_is_summed_once():
-    X, labels = blobs(8000, 10)
+    X, labels = blobs(10_000, 10)
     assert pairs_summed(X, labels[::-1]) == 1
     with mock.patch.object(candidate_clusters, "cluster_moments", side_effect=AssertionError):
         assert pairs_summed(X, labels % 2) == 1  # which the sizes alone tell
@@ -156,7 +156,7 @@ def test_where_nothing_can_be_skipped_each_pair_is_summed_once():
 
 @pytest.mark.parametrize(("clusters", "shared_sweeps"), [((20, 40), 0), ((2, 40), 1)])
 def test_labelings_share_a_sweep_unless_skipping_is_faster(clusters, shared_sweeps):
-    X, labels = blobs(8000, 40)
+    X, labels = blobs(10_000, 40)
     X[:, 0] += 100 * (labels // 2)
     labelings = {k: labels * k // 40 for k in clusters}
     sweep = shared_silhouettes.cluster_distance_sums

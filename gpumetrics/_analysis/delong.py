@@ -3,22 +3,21 @@
 import math
 from collections.abc import Sequence
 
-from gpumetrics._analysis.resampled_rankings import columns_of
+from gpumetrics._analysis.resampled_rankings import table_of, wanted_areas
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.steps import sort_into_steps
 from gpumetrics._metrics.ranking.areas import roc_auc_score
-from gpumetrics._statistics.kept_scores import KeptScores
 
 
 def is_binary_auc(model: Model) -> bool:
-    options, layout = model.request.options, model.batch.layout
+    wanted, layout = wanted_areas(model), model.batch.layout
+    if wanted is None or model.request.declaration.function is not roc_auc_score:
+        return False
     # The scores of two classes rank the samples in opposite orders, so both have the same area.
-    is_pair = layout == ("classes", 2) and options.get("average") != "micro"
-    is_auc = model.request.declaration.function is roc_auc_score
-    is_whole = is_auc and options.get("max_fpr") in (None, 1)
-    return is_whole and model.is_plain and (layout.form == "vector" or is_pair)
+    is_pair = layout == ("classes", 2) and wanted.arrangement(layout) != "pooled"
+    return wanted.max_fpr is None and model.is_plain and (layout.form == "vector" or is_pair)
 
 
 def standard_error(models: Sequence[Model]) -> float:
@@ -40,11 +39,9 @@ def standard_error(models: Sequence[Model]) -> float:
 
 def _wins(model: Model) -> tuple[Array, Array]:
     """Per sample, its rightly ordered pairs with the other class, ties as half; and its side."""
-    statistic, batch = model.statistic, model.batch
-    assert isinstance(statistic, KeptScores)
-    table = statistic.table(model.state, batch.layout, batch.options)
-    last_column = list(columns_of(table.map_columns(lambda rankings: rankings)[-1]))[-1]
-    scores, sides = last_column.scores, last_column.sides
+    table = table_of(model)
+    last_column = table.rankings(slice(-1, None), table.rivals())
+    scores, sides = last_column.pred[:, 0, 0], last_column.true[:, 0]
     xp, steps = namespace(scores), sort_into_steps(scores)
     positives, negatives = steps.weigh(sides)
     positives_above = xp.cumulative_sum(positives) - positives / 2

@@ -10,24 +10,31 @@ from gpumetrics._kernels.ranking.areas import Segments, as_segments
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, sort_into_steps
 from gpumetrics._kernels.resampling.areas import Ranking, resampled_areas, split_by_side
 from gpumetrics._statistics.kept_scores import KeptScores
-from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
-from gpumetrics._statistics.score_table import with_shares
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, ranked_areas
+from gpumetrics._statistics.score_table import ScoreTable
 
 _MAX_PAIRED_CLASSES = 32  # with more, a call per pair costs more than sorting again
 
 
+def wanted_areas(model: Model) -> WantedAreas | None:
+    """None unless the model's metric is an exact area under a curve."""
+    wanted = model.statistic.wanted if isinstance(model.statistic, KeptScores) else None
+    return wanted if isinstance(wanted, WantedAreas) else None
+
+
+def table_of(model: Model) -> ScoreTable:
+    assert isinstance(model.statistic, KeptScores)
+    return model.statistic.table(model.state, model.batch.layout, model.batch.options)
+
+
 def sorted_once(model: Model, work: int) -> Resampler | None:
     """None for other metrics, and where each row is a ranking of its own."""
-    statistic, batch = model.statistic, model.batch
-    if not isinstance(statistic, KeptScores) or not isinstance(statistic.wanted, WantedAreas):
+    if (wanted := wanted_areas(model)) is None:
         return None
-    wanted, table = statistic.wanted, statistic.table(model.state, batch.layout, batch.options)
-    xp, width = namespace(table.scores), batch.layout.width
-    is_single = width == 1 or wanted.average == "micro"
-    is_pairwise = wanted.multi_class == "ovo" and table.positive is None
-    if (wanted.average == "samples" and not is_single) or (
-        is_pairwise and width > _MAX_PAIRED_CLASSES
-    ):
+    layout, table = model.batch.layout, table_of(model)
+    xp, width, arrangement = namespace(table.scores), layout.width, wanted.arrangement(layout)
+    is_pairwise = arrangement == "pairs"
+    if arrangement == "rows" or (is_pairwise and width > _MAX_PAIRED_CLASSES):
         return None
 
     def sort(samples: Samples) -> list[Ranking]:
@@ -38,22 +45,15 @@ def sorted_once(model: Model, work: int) -> Resampler | None:
             rankings += [split_by_side(steps, each, weights, per_row) for each in rivals]
         return rankings
 
-    blocks = [sort(table.pooled())] if is_single else table.map_columns(sort)
-    rankings = [ranking for block in blocks for ranking in block]
-
+    rankings = [ranking for block in table.map_rankings(sort, arrangement) for ranking in block]
     areas_of = resampled_areas.for_work(work)
 
     def summarize(times: Array) -> RankedAreas:
         columns = [xp.stack(areas_of(times, each, wanted.max_fpr)) for each in rankings]
         areas = Areas(*to_numpy(xp.stack(columns, axis=-1)))
-        if is_single:
-            return RankedAreas(areas, None, is_single=True)
-        if not is_pairwise:
-            return by_column(areas, wanted, table.counted, batch.layout, batch.options)
-        sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
-        return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
+        return ranked_areas(areas, wanted, table.counted, layout, model.batch.options)
 
-    longest = size_of(table.scores) if is_single else table.scores.shape[0]
+    longest = size_of(table.scores) if arrangement == "pooled" else table.scores.shape[0]
     return Resampler(summarize, model.block(max(longest, len(rankings))))
 
 

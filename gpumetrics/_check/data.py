@@ -37,6 +37,15 @@ def logits(rng: Generator, rows: int, classes: int = 10) -> Arguments:
     return true, values
 
 
+def few_logits(rng: Generator, rows: int) -> Arguments:
+    return logits(rng, rows, 3)
+
+
+def probabilities(rng: Generator, rows: int) -> Arguments:
+    true, values = logits(rng, rows)
+    return true, np.exp(values) / np.exp(values).sum(axis=1, keepdims=True)
+
+
 def wide_logits(rng: Generator, rows: int) -> Arguments:
     return logits(rng, rows, 70)
 

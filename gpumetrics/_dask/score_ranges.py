@@ -28,7 +28,6 @@ from gpumetrics._dask.score_survey import (
     Sketch,
     Survey,
     SurveyedRanking,
-    arrangement_of,
     rankings_in,
 )
 from gpumetrics._inputs.labels import positions
@@ -36,8 +35,7 @@ from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices
 from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
 from gpumetrics._kernels.ranking.steps import Areas, Weights, sort_into_steps, step_areas
-from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, by_column
-from gpumetrics._statistics.score_table import with_shares
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, ranked_areas
 
 SCORES_PER_TASK = 1 << 22
 _SORTED_AT_ONCE = 1 << 20  # which bounds a task's scratch memory, for chunks of any size
@@ -89,17 +87,12 @@ class RangeSweeps:
         if survey.by_rows is not None:
             return survey.by_rows
         wanted = _wanted(survey)
-        arrangement = arrangement_of(wanted, survey.layout)
+        arrangement = wanted.arrangement(survey.layout)
         key = survey.statistic.key, arrangement, wanted.max_fpr, repr(survey.positive)
         if key not in self._swept:
             self._swept[key] = self._sweep(survey)
-        areas = self._swept[key]
-        if arrangement == "columns":
-            return by_column(areas, wanted, survey.counted, survey.layout, self._reader.options)
-        if arrangement == "pooled":
-            return RankedAreas(areas, None, is_single=True)
-        sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
-        return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
+        areas, options = self._swept[key], self._reader.options
+        return ranked_areas(areas, wanted, survey.counted, survey.layout, options)
 
     def _sweep(self, survey: Survey) -> Areas:
         ranges, graph = choose_ranges(survey.sketches, len(self._blocks)), self._blocks.graph()
@@ -131,8 +124,8 @@ def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reade
         table, classes = statistic.table(state, batch.layout, batch.options), state.classes
         if survey.positive is not None:  # which this block alone may not show
             codes = [code for code in positions(classes, survey.positive).tolist() if code >= 0]
-            table = table._replace(positive=codes[0] if codes else len(classes))
-        rankings = rankings_in(table, arrangement_of(_wanted(survey), batch.layout))
+            table.positive = codes[0] if codes else len(classes)
+        rankings = rankings_in(table, _wanted(survey).arrangement(batch.layout))
         return [run for pair in zip(rankings, cuts, strict=True) for run in _cut_ranking(*pair)]
 
 

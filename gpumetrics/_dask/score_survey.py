@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,21 +15,16 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.steps import Areas, ratio
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.kept_scores import KeptScores
-from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, counted_columns
-from gpumetrics._statistics.score_table import ScoreTable, with_shares
-
-# What a ranking is: all scores, each column, each row, or each ordered pair of classes.
-Arrangement = Literal["pooled", "columns", "rows", "pairs"]
+from gpumetrics._statistics.ranking import (
+    Arrangement,
+    RankedAreas,
+    WantedAreas,
+    counted_columns,
+    with_shares,
+)
+from gpumetrics._statistics.score_table import ScoreTable
 
 SKETCH_POINTS = 4096
-
-
-def arrangement_of(wanted: WantedAreas, layout: Layout) -> Arrangement:
-    if layout.width == 1 or wanted.average == "micro":
-        return "pooled"
-    if wanted.average == "samples":
-        return "rows"
-    return "pairs" if wanted.multi_class == "ovo" and layout.form == "classes" else "columns"
 
 
 class SurveyedRanking(NamedTuple):
@@ -50,7 +45,7 @@ class SurveyedRanking(NamedTuple):
 
 
 def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[SurveyedRanking]:
-    blocks = [table.pooled()] if arrangement == "pooled" else table.map_columns(lambda part: part)
+    blocks = table.map_rankings(lambda block: block, arrangement)
     columns = (
         SurveyedRanking.of_column(block, index)
         for block in blocks
@@ -139,7 +134,7 @@ class ScoreSurvey(Statistic[Survey]):
         if layout.form == "classes" and self.wanted.multi_class and not options.predictions:
             table.require_probabilities()
         state = SurveyState(classes, classes[table.occurring(len(classes))], [])
-        if (arrangement := arrangement_of(self.wanted, layout)) == "rows":
+        if (arrangement := self.wanted.arrangement(layout)) == "rows":
             ranked = table.areas(self.wanted, layout, options)
             assert ranked.shares is not None
             return state.replace(rows=np.stack([np.ones(3), *ranked.areas]) * ranked.shares)

@@ -15,7 +15,6 @@ from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.ranking.curves import Curve
 from gpumetrics._kernels.ranking.kept_scores import (
     KeptRows,
-    ScoreRules,
     as_rows,
     keep_scores,
     label_dtype,
@@ -30,6 +29,7 @@ from gpumetrics._statistics.ranking import (
     WantedCurve,
     counted_columns,
     require_class_per_column,
+    score_rules,
 )
 from gpumetrics._statistics.score_histogram import ScoreHistogram
 from gpumetrics._statistics.score_table import ScoreTable
@@ -82,7 +82,7 @@ class KeptScores(RankingStatistic):
         samples = batch.samples
         state = state or _keep(batch._replace(samples=samples.part(slice(0, 0))), classes, faults)
         state = state.ready_for(samples.weights)
-        return Bound(state, score_keeper(samples, _rules(batch, classes), faults, state))
+        return Bound(state, score_keeper(samples, score_rules(batch, len(classes)), faults, state))
 
     def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> RankedRows:
         return _keep(batch, classes, faults)
@@ -119,10 +119,11 @@ class KeptScores(RankingStatistic):
             positive=None,
             counted=counted_columns(classes, layout, options),
             logits=layout.form == "classes" and options.predictions == "logits",
+            is_binary=layout.form != "classes" and len(classes) <= 2,
         )
         if layout.form != "classes":
-            code = self.positive_code(classes, lambda: table.occurring(len(classes)))
-            return table._replace(positive=code, is_binary=len(classes) <= 2)
+            table.positive = self.positive_code(classes, lambda: table.occurring(len(classes)))
+            return table
         is_guess = self.known_classes(layout, options) is None
         n_classes = int(table.occurring(len(classes)).sum()) if is_guess else len(classes)
         require_class_per_column(n_classes, layout.width)
@@ -132,14 +133,12 @@ class KeptScores(RankingStatistic):
         return table
 
 
-def _rules(batch: Batch, classes: HostArray) -> ScoreRules:
-    return ScoreRules(len(classes), batch.options.predictions == "probabilities")
-
-
 def _keep(batch: Batch, classes: HostArray, faults: Faults) -> RankedRows:
     samples, width = batch.samples, batch.layout.width
     # A function is done with the state before its caller can change the scores.
-    kept = keep_scores(samples, _rules(batch, classes), faults, copy=batch.options.streamed)
+    kept = keep_scores(
+        samples, score_rules(batch, len(classes)), faults, copy=batch.options.streamed
+    )
     labels_per_row = width if batch.layout.form == "matrix" else 1
     columns = as_rows(kept, width, labels_per_row)
     state = RankedRows(Rows.of(columns.scores), Rows.of(columns.labels), classes=classes)

@@ -15,8 +15,12 @@ from gpumetrics._inputs.labels import (
     read_labels,
 )
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.steps import Areas
 from gpumetrics._statistics.classes import ClassStatistic, declared_classes
+
+# What a ranking is: all scores, each column, each row, or each ordered pair of classes.
+Arrangement = Literal["pooled", "columns", "rows", "pairs"]
 
 
 class WantedAreas(NamedTuple):
@@ -27,6 +31,13 @@ class WantedAreas(NamedTuple):
     pos_label: Any = None
     max_fpr: float | None = None
     multi_class: Literal["raise", "ovr", "ovo"] | None = None  # None for average precision
+
+    def arrangement(self, layout: Layout) -> Arrangement:
+        if layout.width == 1 or self.average == "micro":
+            return "pooled"
+        if self.average == "samples":
+            return "rows"
+        return "pairs" if self.multi_class == "ovo" and layout.form == "classes" else "columns"
 
     def is_of_one_class(self, layout: Layout) -> bool:
         """By default two columns are scored on the positive class, as one column is."""
@@ -162,6 +173,12 @@ def _check_class_scores(
         raise ValueError("multi_class='ovo' takes no sample_weight. Use multi_class='ovr'.")
 
 
+def score_rules(batch: Batch, n_classes: int, *, negative_weights: bool = True) -> ScoreRules:
+    predictions, has_classes = batch.options.predictions, batch.layout.form == "classes"
+    logits = has_classes and predictions == "logits"
+    return ScoreRules(n_classes, predictions == "probabilities", negative_weights, logits)
+
+
 def require_binary(classes: HostArray) -> None:
     if len(classes) > 2:
         raise ValueError(
@@ -195,10 +212,16 @@ def counted_columns(classes: HostArray, layout: Layout, options: InputOptions) -
     return np.arange(layout.width) != positions(classes, np.array([options.ignore_index]))[0]
 
 
-def by_column(
+def ranked_areas(
     areas: Areas, wanted: WantedAreas, counted: HostArray, layout: Layout, options: InputOptions
 ) -> RankedAreas:
-    """The summary of (..., columns) areas that are on the host."""
+    """The summary of (..., rankings) areas on the host, in any arrangement but rows."""
+    arrangement = wanted.arrangement(layout)
+    if arrangement == "pooled":
+        return RankedAreas(areas, None, is_single=True)
+    if arrangement == "pairs":
+        sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
+        return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
     if wanted.average is None:
         return RankedAreas(areas, None)
     if wanted.is_of_one_class(layout):
@@ -208,3 +231,9 @@ def by_column(
     if wanted.average == "weighted":
         return RankedAreas(areas, areas.positives)
     return RankedAreas(areas, np.ones_like(areas.roc), skips_absent=bool(options.predictions))
+
+
+def with_shares(areas: Areas, shares: HostArray) -> RankedAreas:
+    """For rankings of which those with no share are placeholders, and not undefined."""
+    positives, negatives = (np.where(shares == 0, 1, side) for side in areas[:2])
+    return RankedAreas(areas._replace(positives=positives, negatives=negatives), shares)

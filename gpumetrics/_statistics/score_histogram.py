@@ -17,17 +17,17 @@ from gpumetrics._inputs.labels import find_classes, positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram, histogram_adder
-from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
 from gpumetrics._statistics.base import Added, Bound
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
     WantedAreas,
-    by_column,
     counted_columns,
+    ranked_areas,
     require_binary,
     require_class_per_column,
+    score_rules,
 )
 
 _BINS_IN_ALL = 1 << 22  # 64 MB
@@ -101,7 +101,7 @@ class ScoreHistogram(RankingStatistic):
         state = state or _empty_state(classes, (layout.width, 2, binning.size), samples.pred)
         state, rules = (
             state.under(classes),
-            ScoreRules(len(classes), predictions == "probabilities", False),
+            score_rules(batch, len(classes), negative_weights=False),
         )
         return Bound(state, histogram_adder(samples, state, binning, rules, faults, logits=logits))
 
@@ -123,13 +123,10 @@ class ScoreHistogram(RankingStatistic):
         wanted, classes = self.wanted, state.classes
         assert isinstance(wanted, WantedAreas)
         steps, counted = self._steps(state, layout), counted_columns(classes, layout, options)
-        is_single = layout.form == "vector" or wanted.average == "micro"
-        if is_single:
+        if wanted.arrangement(layout) == "pooled":
             steps = Weights(*(side[counted].sum(axis=0, keepdims=True) for side in steps))
         areas = _areas(steps, wanted.max_fpr, self.outlook if int(state.rounded[0]) else "tied")
-        if is_single:
-            return RankedAreas(areas, None, is_single=True)
-        return by_column(areas, wanted, counted, layout, options)
+        return ranked_areas(areas, wanted, counted, layout, options)
 
     def _steps(self, state: ClassHistogram, layout: Layout) -> Weights:
         """The bins that are not empty, from the highest down, on the host."""

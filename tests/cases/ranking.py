@@ -46,6 +46,10 @@ def many_classes(rng, n):
     return multiclass(rng, n, 130)
 
 
+def ten_classes(rng, n):
+    return multiclass(rng, n, 10)
+
+
 def spaced_classes(rng, n):
     y, scores = multiclass(rng, n)
     return 10 * y - 5, scores
@@ -93,6 +97,7 @@ CASES = [
     Case(AUC, multiclass, {"multi_class": "ovr", "average": None}, weighted=True),
     Case(AUC, multiclass, {"multi_class": "ovr", "average": "micro"}, weighted=True),
     Case(AUC, many_classes, {"multi_class": "ovr"}, dtypes=("float32",), real_size=20_011),
+    Case(AUC, ten_classes, {"multi_class": "ovr"}, weighted=True, sizes=(300,), sanitize=True),
     Case(AUC, spaced_classes, {"multi_class": "ovr", "average": "weighted"}),
     Case(AUC, multiclass, {"multi_class": "ovo"}, dtypes=BOTH),
     Case(AUC, multiclass, {"multi_class": "ovo", "average": "weighted", "labels": [0, 1, 2, 3]}),

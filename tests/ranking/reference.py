@@ -34,6 +34,8 @@ def log_odds_ranks(logits):
     """Integers in the order of each class's exact log-odds, ties included."""
 
     def odds(row, column):
+        if row[column] == -np.inf:
+            return -mpmath.inf
         gaps = sorted(mpmath.mpf(z) - row[column] for c, z in enumerate(row) if c != column)
         return -mpmath.fsum(map(mpmath.exp, gaps))
 

@@ -129,3 +129,22 @@ def test_ranked_rows_take_launches_of_bounded_work(recording):
         result = gpumetrics.ndcg_score(CUPY.array(y), CUPY.array(scores))
     assert log.launches.count("reduce_ranked_rows") == 3
     assert_agrees(result, gpumetrics.ndcg_score(y, scores))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("classes", [3, 10, 300])
+@pytest.mark.parametrize("kind", ["logits", "probabilities", "multilabel"])
+def test_any_number_of_classes_takes_30_launches(recording, kind, classes, weighted):
+    rng, rows = np.random.default_rng(0), 300
+    y, scores = np.arange(rows) % classes, rng.dirichlet(np.ones(classes), rows)
+    y = CUPY.array(np.eye(classes, dtype=int)[y] if kind == "multilabel" else y)
+    weights = CUPY.array(rng.random(rows)) if weighted else None
+    roc_auc_score(*on_device(binary))  # the first call of a process also probes the device
+    scores = CUPY.array(scores, "float32")
+    with recording() as log:
+        if kind == "logits":
+            gpumetrics.evaluate(["roc_auc_ovr"], y, scores, sample_weight=weights, predictions=kind)
+        else:
+            roc_auc_score(y, scores, sample_weight=weights, multi_class="ovr")
+    assert len(log.launches) <= 30
+    assert_no_cupy_reduction(log.launches)

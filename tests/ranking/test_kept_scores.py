@@ -187,3 +187,21 @@ def test_a_bad_score_is_found_at_any_place(backend, classes, dtype, label_dtype,
             labels = np.where(np.arange(11) == row, -1, y)
             assert_agrees(stream.state.codes.joined()[:, 0], labels[offset:])
             assert_agrees(stream.state.scores.joined(), scores[offset:])
+
+
+@both_kinds
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_class_that_is_ruled_out_ranks_last(backend, exact, dtype):
+    out = -np.inf
+    y = [0, 1, 2, 3, 0, 1]
+    logits = [[5, out, out, out], [0, 1, out, 0], [9, out, 0, 2], [1, 2, 3, out], [out, 1, 2, 2]]
+    logits = np.array([*logits, [-7, out, out, out]], numpy_dtype(dtype))
+    stream = Stream(backend, predictions="logits", exact=exact).update(y, logits)
+    stream.faults.check()
+    for metric in AREAS:
+        expected = reference(metric)(np.eye(4)[y], log_odds_ranks(logits), average=None)
+        assert_agrees(stream.score(metric, average=None), expected)
+    for bad in ([out] * 4, [0, np.inf, out, 0], [0, 0, -np.nan, 0]):
+        stream = Stream(backend, predictions="logits", exact=exact).update(y, logits)
+        with pytest.raises(ValueError, match="NaN"):
+            stream.update([0], np.array([bad], logits.dtype)).faults.check()

@@ -46,25 +46,24 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
     # A 64-bit key has no room beside it for its segment.
     if rankings.weights is not None or (n_segments > 1 and bit_width(rankings.pred) > 32):
         _, keys, segments, amounts = sort_samples(rankings)
-        areas = areas_of_sorted(keys, segments, amounts, n_segments, max_fpr)
+        areas = areas_of_sorted(keys, segments, amounts, _bounds(segments, 1, n_segments), max_fpr)
     elif is_countable(rankings):
         table = cupy.zeros((2, 1 + NARROW_KEYS), cupy.float64)
         _COUNT_KEYS(blocks_for(rows), rankings, table)
-        areas = areas_of_sorted(None, None, table, 1, max_fpr)
+        areas = areas_of_sorted(None, None, table, None, max_fpr)
     else:
         areas = _split_areas(as_segments(rankings), max_fpr)
     return areas.reshape(-1, n_groups, width)
 
 
 def areas_of_sorted(
-    keys: Array, segments: Array, amounts: Array, n_segments: int, max_fpr: float | None
+    keys: Array, segments: Array, amounts: Array, bounds: Array, max_fpr: float | None
 ) -> Array:
-    """(4, n_segments), from the fields of SortedSamples. It overwrites `amounts`."""
+    """(4, segments), from the fields of SortedSamples. It overwrites `amounts`."""
     accumulate(amounts, segments)
     return _sum_pieces(
         lambda grid, *pieces: _ADD_STEP_TERMS(grid, keys, amounts, max_fpr or 1.0, *pieces),
-        _bounds(segments, 1, n_segments),
-        n_segments,
+        bounds,
         amounts.shape[1] - 1,
     )
 
@@ -79,7 +78,6 @@ def _split_areas(part: Segments, max_fpr: float | None) -> Array:
     return _sum_pieces(
         lambda grid, *pieces: _PLACE_POSITIVES(grid, *sides, *pieces, variant=variant),
         bounds(positives),
-        part.n_segments,
         len(positives),
     )
 
@@ -92,8 +90,8 @@ def _bounds(values: Array, spacing: int, n_segments: int) -> Array:
     return bounds
 
 
-def _sum_pieces(add_terms: Callable[..., None], bounds: Array, n_segments: int, size: int) -> Array:
-    length = span_for(size)
+def _sum_pieces(add_terms: Callable[..., None], bounds: Array, size: int) -> Array:
+    n_segments, length = 1 if bounds is None else len(bounds) - 1, span_for(size)
     partials = cupy.empty((n_segments + size // length, 2), cupy.float64)
     areas = cupy.empty((len(Areas._fields), n_segments), cupy.float64)
     pieces = bounds, n_segments, size, length, partials, areas

@@ -31,12 +31,12 @@ struct Binning {
 
 // `table` is (columns, 2, bins). `unit` is 0 unless the scores are several logits.
 __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes,
-                                 bool probabilities, bool negative_weights, Faults faults,
-                                 int bits, int lowest, int lowest_gap, int highest, int64 zero,
-                                 int64 one, double exact_below, double unit, int64 columns,
-                                 int64 bins, double* table, int64* rounded) {
+                                 bool probabilities, bool negative_weights, bool logits,
+                                 Faults faults, int bits, int lowest, int lowest_gap, int highest,
+                                 int64 zero, int64 one, double exact_below, double unit,
+                                 int64 columns, int64 bins, double* table, int64* rounded) {
   const Team team{team_size};
-  const ScoreRules rules{n_classes, probabilities, negative_weights};
+  const ScoreRules rules{n_classes, probabilities, negative_weights, logits};
   const Binning binning{bits, lowest, lowest_gap, highest, zero, one};
   const bool has_classes = samples.classes > 1;
   int64 own_rounded = 0;
@@ -48,6 +48,8 @@ __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes
     for (int64 c = team.lane(); c < samples.classes; c += team.size) {
       const double score = score_of(c);
       flaws.not_finite |= !isfinite(score);
+      flaws.not_logit |= !(score < cuda::std::numeric_limits<double>::infinity());
+      flaws.has_finite |= isfinite(score);
       flaws.not_probability |= probabilities && (score < 0 || score > 1);
     }
     double weight;

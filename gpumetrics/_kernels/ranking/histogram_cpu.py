@@ -1,6 +1,5 @@
 """Log-odds, bins and counts in one pass over scores that have been checked."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +12,7 @@ from gpumetrics._kernels.core.steps import Step, Write, commit
 from gpumetrics._kernels.ranking.histogram import EXPONENT_BIAS, FRACTION_BITS, Binning, Histogram
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores
 from gpumetrics._kernels.scores.log_odds import fixed_point_unit
+from gpumetrics._kernels.scores.log_odds_cpu import to_log_odds
 
 
 def histogram_adder(
@@ -38,7 +38,7 @@ def histogram_adder(
             codes = labels[part].astype(np.int64)
             amounts = np.ones(len(codes)) if weights is None else weights[part].copy()
             if has_classes and logits:
-                _to_log_odds(values, codes, fixed_point_unit(width))
+                to_log_odds(values, fixed_point_unit(width))
             yield (
                 _count,
                 values,
@@ -61,26 +61,6 @@ def histogram_adder(
     no_rows = np.empty((0, 1)), np.empty(0, np.int64), np.empty(0)
     _count(*no_rows, layout, exact_below, table, histogram.rounded)
     return add
-
-
-@kernel
-def _to_log_odds(logits: HostArray, codes: HostArray, unit: float) -> None:
-    """As `log_odds.py`, in place."""
-    shares = np.empty(logits.shape[1], np.int64)
-    for i in range(len(logits)):
-        if codes[i] < 0:
-            continue
-        row, top, second = logits[i], -math.inf, -math.inf
-        for logit in row:
-            top, second = max(top, logit), max(second, min(top, logit))
-        for c, logit in enumerate(row):
-            shares[c] = unit if logit == top else math.exp(logit - second) * unit
-        rest, scale = shares.sum() - int(unit), math.exp(second - top)
-        for c, logit in enumerate(row):
-            if logit == top:
-                row[c] = (top - second) - math.log(rest / unit)
-            else:
-                row[c] = (logit - top) - math.log1p(scale * ((rest - shares[c]) / unit))
 
 
 @kernel

@@ -28,7 +28,10 @@ struct Format {
   template <typename Bits>
   __device__ void inspect(Bits bits, Flaws& flaws) const {
     const Bits value = infinity ? bits & cuda::std::numeric_limits<Bits>::max() : bits;
-    flaws.not_finite |= infinity && value >= (Bits)infinity;
+    const bool is_finite = !infinity || value < (Bits)infinity;
+    flaws.not_finite |= !is_finite;
+    flaws.not_logit |= !is_finite && (bits > 0 || value != (Bits)infinity);
+    flaws.has_finite |= is_finite;
     flaws.not_probability |= value != 0 && (bits < 0 || bits > (Bits)one);
   }
 };
@@ -124,11 +127,11 @@ __device__ inline int bytes_of(int64 dtype) {
 // The layout is judged here and not by the launcher, so that one launch serves any pointers.
 template <typename Bits>
 __global__ void keep_scores(Samples samples, int team_size, int64 n_classes, bool probabilities,
-                            bool negative_weights, Faults faults, Bits* scores,
+                            bool negative_weights, bool logits, Faults faults, Bits* scores,
                             unsigned char* labels, int label_bytes, double* weights,
                             bool weight_per_row) {
   const Team team{team_size};
-  const ScoreRules rules{n_classes, probabilities, negative_weights};
+  const ScoreRules rules{n_classes, probabilities, negative_weights, logits};
   const Format format = Format::of(samples.pred);
   const Kept<Bits> kept{scores, labels, label_bytes, weights, weight_per_row};
   const View& pred = samples.pred;

@@ -23,6 +23,7 @@ class ScoreRules(NamedTuple):
     n_classes: int  # its label is below this
     probabilities: bool  # its scores are in [0, 1]
     negative_weights: bool = True
+    logits: bool = False  # of several classes, of which all but one may be minus infinity
 
 
 class Kept(NamedTuple):
@@ -77,7 +78,7 @@ def score_rows(samples: Samples) -> Array:
     return xp.reshape(xp.permute_dims(samples.pred, (0, 2, 1)), (rows * entries, classes))
 
 
-@primitive(cuda="kept_scores_cuda")
+@primitive(cpu="kept_scores_cpu", cuda="kept_scores_cuda")
 def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Kept:
     """Without `copy`, the scores and weights may be views of the caller's."""
     xp = namespace(samples.pred)
@@ -101,7 +102,8 @@ def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: Kept
 def _checked_labels(samples: Samples, rules: ScoreRules, faults: Faults) -> Array:
     xp = namespace(samples.pred)
     codes, keep = checked_codes(samples.true, rules.n_classes, samples.kept(), faults)
-    keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
+    screened = xp.max(comparable(samples.pred), axis=1) if rules.logits else samples.pred
+    keep = faults.screen_finite(Fault.PRED_NOT_FINITE, screened, keep)
     keep = samples.screen_weights(faults, keep)
     if rules.probabilities:
         scores = comparable(samples.pred)

@@ -1,31 +1,67 @@
 """A batch's labels, weights and scores, checked in one compiled pass."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.jit import kernel, readable
+from gpumetrics._kernels.core.jit import kernel, read_only, readable
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Write
+from gpumetrics._kernels.core.threads import parallel_map
+from gpumetrics._kernels.ranking import kept_scores
 from gpumetrics._kernels.ranking.kept_scores import (
     Kept,
     KeptRows,
     ScoreRules,
-    keep_scores,
     label_dtype,
+    score_rows,
 )
 from gpumetrics._kernels.ranking.steps import DROPPED
+
+_PER_THREAD = 1 << 18
+_LARGEST = sys.float_info.max
+
+_Checks = tuple[int, float, float, bool]  # classes, bounds of a score, and whether they are logits
+
+
+def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Any:
+    """Declines data with a fault, which the portable kernel then names."""
+    weights = samples.weights
+    if weights is not None:
+        weights = weights.astype(np.float64, copy=copy).ravel()
+        if not (np.isfinite(weights).all() and rules.negative_weights):
+            return NotImplemented
+    scores, true, mask = score_rows(samples), samples.true.ravel(), samples.mask
+    mask = None if mask is None else readable(mask).ravel()
+    labels, checks = np.empty(len(true), label_dtype(rules.n_classes)), _checks(rules)
+    ignored = samples.ignore_index if samples.may_ignore else None
+
+    def is_clean(part: slice) -> bool:
+        own_true, own_scores = read_only(readable(true[part])), read_only(readable(scores[part]))
+        own_mask = None if mask is None else read_only(mask[part])
+        return _label_if_clean(own_true, own_scores, None, own_mask, ignored, checks, labels[part])
+
+    height = 1 + _PER_THREAD // scores.shape[1]
+    parts = [slice(start, start + height) for start in range(0, len(true), height)]
+    if not all(parallel_map(is_clean, parts)):
+        return NotImplemented
+    return Kept(scores.copy() if copy else scores, labels, weights)
+
+
+def _checks(rules: ScoreRules) -> _Checks:
+    low, high = (0.0, 1.0) if rules.probabilities else (-_LARGEST, _LARGEST)
+    return rules.n_classes, low, high, rules.logits
 
 
 def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Any:
     if not rules.negative_weights:
         return NotImplemented
     dtype, classes = np.dtype(label_dtype(rules.n_classes)), samples.pred.shape[1]
-    ignored = samples.ignore_index if samples.may_ignore else None
-    bounds = (0.0, 1.0) if rules.probabilities else (-math.inf, math.inf)
+    ignored, checks = samples.ignore_index if samples.may_ignore else None, _checks(rules)
 
     def keep(samples: Samples) -> list[Write]:
         true, pred, weights, mask = samples[:4]
@@ -34,11 +70,10 @@ def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: Kept
         weights = None if weights is None else weights.astype(np.float64).ravel()
         mask = None if mask is None else readable(mask).ravel()
         arrays = readable(true).ravel(), readable(scores), weights, mask
-        if _label_if_clean(*arrays, ignored, rules.n_classes, *bounds, labels):
+        if _label_if_clean(*arrays, ignored, checks, labels):
             return kept.appending_kept(Kept(scores, labels, weights))
-        return kept.appending_kept(
-            keep_scores(samples, rules, faults, copy=False)
-        )  # names the fault
+        screened = kept_scores.keep_scores.portable(samples, rules, faults, copy=False)
+        return kept.appending_kept(screened)  # unless that named a fault
 
     return keep
 
@@ -50,13 +85,11 @@ def _label_if_clean(
     weights: HostArray | None,
     mask: HostArray | None,
     ignore_index: int | None,
-    n_classes: int,
-    low: float,
-    high: float,
+    checks: _Checks,
     labels: HostArray,
 ) -> bool:
     """Fills `labels`, and zeroes the weights of dropped samples."""
-    is_clean = True
+    (n_classes, low, high, logits), is_clean = checks, True
     for row in range(len(true)):
         if (mask is not None and not mask[row]) or (
             ignore_index is not None and true[row] == ignore_index
@@ -69,7 +102,11 @@ def _label_if_clean(
         is_clean &= (labels[row] == true[row]) & (labels[row] >= 0) & (labels[row] < n_classes)
         if weights is not None:
             is_clean &= abs(weights[row]) < math.inf
-        for column in range(scores.shape[1]):
-            score = scores[row, column]
-            is_clean &= (score >= low) & (score <= high) & (abs(score) < math.inf)
+        all_reach = any_reaches = scores[row, 0] >= low
+        is_clean &= scores[row, 0] <= high
+        for column in range(1, scores.shape[1]):
+            is_clean &= scores[row, column] <= high
+            all_reach &= scores[row, column] >= low
+            any_reaches |= scores[row, column] >= low
+        is_clean &= any_reaches if logits else all_reach
     return is_clean

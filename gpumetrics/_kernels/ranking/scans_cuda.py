@@ -1,6 +1,7 @@
 """Running sums and selection in a fixed order, without the CUB kernels that CuPy would compile."""
 
 import math
+from typing import NamedTuple
 
 import cupy
 
@@ -42,20 +43,32 @@ def _scan(positive: Array, negative: Array, runs: Array, sums: Array) -> None:
     _SCAN_SPANS(blocks, positive, negative, runs, size, span, carries, sums)
 
 
-def nonzero_indices(values: Array) -> Array:
-    counts, total, _ = _count_nonzero(values)
-    indices, size = cupy.empty(total, cupy.int64), len(values)
+class Counted(NamedTuple):
+    """Of the values that are not zero."""
+
+    per_span: Array
+    total: int
+    extent: range
+
+
+def count_nonzero(values: Array) -> Counted:
+    """Waits for the device."""
+    size, span = len(values), span_for(len(values))
+    counts, totals = cupy.empty(-(-size // span), cupy.int64), cupy.zeros(3, cupy.uint64)
+    _COUNT_NONZERO(blocks_for(len(counts) * WARP), values, size, span, counts, totals)
+    total, from_end, stop = totals.tolist()
+    return Counted(counts, total, range(size - from_end, stop) if total else range(0))
+
+
+def list_nonzero(values: Array, counted: Counted) -> Array:
+    indices, size, counts = cupy.empty(counted.total, cupy.int64), len(values), counted.per_span
     _LIST_NONZERO(blocks_for(len(counts) * WARP), values, size, span_for(size), counts, indices)
     return indices
 
 
+def nonzero_indices(values: Array) -> Array:
+    return list_nonzero(values, count_nonzero(values))
+
+
 def nonzero_range(values: Array) -> range:
-    return _count_nonzero(values)[2]
-
-
-def _count_nonzero(values: Array) -> tuple[Array, int, range]:
-    size, span = len(values), span_for(len(values))
-    counts, totals = cupy.empty(-(-size // span), cupy.int64), cupy.zeros(3, cupy.uint64)
-    _COUNT_NONZERO(blocks_for(len(counts) * WARP), values, size, span, counts, totals)
-    total, from_end, stop = totals.tolist()  # waits
-    return counts, total, range(size - from_end, stop) if total else range(0)
+    return count_nonzero(values).extent

@@ -34,17 +34,22 @@ struct Team {
 // As ScoreRules in kept_scores.py.
 struct ScoreRules {
   int64 n_classes;
-  bool probabilities, negative_weights;
+  bool probabilities, negative_weights, logits;
 };
 
 // What one lane found among a sample's scores.
 struct Flaws {
   bool not_finite = false, not_probability = false;
+  bool not_logit = false, has_finite = false;  // a logit may be minus infinity
 };
 
 // The sample's label, or DROPPED. The weight is always finite. Whole warps must call.
 __device__ inline int64 checked_label(const Samples& samples, Entry e, Flaws flaws, Team team,
                                       ScoreRules rules, const Faults& faults, double& weight) {
+  if (rules.logits) {
+    const int has_finite = team.reduce((int)flaws.has_finite, [](int a, int b) { return a | b; });
+    flaws.not_finite = flaws.not_logit || !has_finite;
+  }
   int64 label = DROPPED;
   int is_good = samples.kept(e) && samples.read_true_label(e, rules.n_classes, faults, label) &&
                 faults.require(!flaws.not_finite, PRED_NOT_FINITE) &&

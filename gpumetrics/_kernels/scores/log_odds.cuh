@@ -5,16 +5,32 @@
 struct Rivals {
   double top, second, unit;
   int64 rest;
-  double scale;  // exp(second - top) / unit
+  double scale;
 
+  __device__ static Rivals of(double top, double second, int64 rest, double unit) {
+    return {top, second, unit, rest, exp(second - top) / unit};
+  }
+
+  // 0 for a NaN, which comes of a dropped row, or of a class that is ruled out like the second.
   __device__ int64 share(double logit) const {
-    const bool is_ruled_out = __double2hiint(logit) == (int)0xfff00000;  // as `second` may be too
-    return is_ruled_out ? 0 : (int64)(exp(logit - second) * unit);
+    const double gap = logit - second;
+    return gap <= 0 ? (int64)(exp(gap) * unit) : 0;
   }
 
   __device__ double log_odds(double logit) const {
     if (logit == top) return (top - second) - log((double)rest / unit);
     return (logit - top) - log1p(scale * (double)(rest - share(logit)));
+  }
+};
+
+// The Rivals of every row.
+struct RowRivals {
+  const double *top, *second;
+  const int64* rest;
+  double unit;
+
+  __device__ Rivals operator[](int64 n) const {
+    return Rivals::of(top[n], second[n], rest[n], unit);
   }
 };
 
@@ -34,14 +50,13 @@ __device__ inline Rivals find_rivals(int64 classes, Team team, double unit, Logi
   const double top = team.reduce(own_top, greater);
   const int64 lanes_at_top = team.reduce((int64)(own_top == top), plus);
   const double second = team.reduce(own_top == top ? own_second : own_top, greater);
-  Rivals rivals{top, lanes_at_top > 1 ? top : second, unit, 0};
+  const Rivals rivals{top, lanes_at_top > 1 ? top : second, unit, 0};
 
   int64 rest = 0;
   for (int64 c = team.lane(); c < classes; c += team.size) {
     const double value = logit(c);
     rest += value == top ? (int64)unit : rivals.share(value);
   }
-  rivals.rest = team.reduce(rest, plus) - (int64)unit;  // all but one top logit
-  rivals.scale = exp(rivals.second - top) / unit;
-  return rivals;
+  rest = team.reduce(rest, plus) - (int64)unit;  // all but one top logit
+  return Rivals::of(top, rivals.second, rest, unit);
 }

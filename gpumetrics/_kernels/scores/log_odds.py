@@ -1,10 +1,14 @@
-"""The log-odds of each class among several logits, `z_c - logsumexp(the others)`, in float64."""
+"""The log-odds of each class among several logits, `z_c - logsumexp(the others)`, in float64.
+
+A logit of minus infinity has log-odds of minus infinity, and the only one left has plus infinity.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._kernels.ranking.keys import as_float64
 
@@ -27,6 +31,7 @@ def fixed_point_unit(n_classes: int) -> float:
     return float(2 ** (62 - n_classes.bit_length()))
 
 
+@primitive(cpu="log_odds_cpu", cuda="log_odds_cuda")
 def find_rivals(logits: Array) -> Rivals:
     xp, (rows, n_classes) = namespace(logits), logits.shape
     unit, height = fixed_point_unit(n_classes), max(1, chunk_elements(logits) // n_classes)
@@ -52,9 +57,11 @@ def _rivals_of(logits: Array, unit: float) -> tuple[Array, Array, Array]:
 
 def _share(logits: Array, second: Array, unit: float) -> Array:
     xp = namespace(logits)
-    return xp.astype(xp.exp(logits - second) * unit, xp.int64)
+    finite_second = xp.where(second == -np.inf, xp.zeros_like(second), second)
+    return xp.astype(xp.exp(logits - finite_second) * unit, xp.int64)
 
 
+@primitive(cuda="log_odds_cuda")
 @np.errstate(all="ignore")  # the branch that `where` discards may overflow
 def log_odds(columns: Array, rivals: Rivals) -> Array:
     """For any columns of the logits that `rivals` was found from."""

@@ -50,6 +50,19 @@ def logits(rows, classes=10):
     return true, values
 
 
+def many_logits(rows):
+    return logits(rows, min(1000, rows // 4))
+
+
+def rare_labels(rows, columns=527):
+    """Multilabel truth with 1% positives, some in every column, and probabilities."""
+    true, probabilities = (
+        part.reshape(rows, columns) for part in scores(rows * columns, positives=0.01)
+    )
+    true[np.arange(columns) % rows, np.arange(columns)] = 1
+    return true, probabilities
+
+
 def class_probabilities(rows):
     true, values = logits(rows)
     odds = np.exp(values)

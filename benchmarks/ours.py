@@ -99,7 +99,13 @@ def _plot(*arrays, name):
     return call
 
 
+def _auc_of_logits(true, logits):
+    return lambda: gpumetrics.evaluate(["roc_auc"], true, logits, predictions="logits")["roc_auc"]
+
+
 _PREPARED = {
+    "auc_of_logits": _auc_of_logits,
+    "multilabel_precision": lambda *arrays: partial(gpumetrics.average_precision_score, *arrays),
     "precision_interval": partial(_interval, "average_precision"),
     "f1_interval": partial(_interval, "f1_macro"),
     "compare_clusterings": _sweep,

@@ -152,6 +152,23 @@ UPDATES = [
     UPDATE,
 ]
 
+ONE_VS_REST = Workload(
+    "one-vs-rest ROC AUC, {n}×1,000 logits",
+    "auc_of_logits",
+    data.many_logits,
+    20_000,
+    target=15,
+    only_peer="torchmetrics",
+)
+MULTILABEL_AP = Workload(
+    "multilabel average precision, {n}×527, 1% positives",
+    "multilabel_precision",
+    data.rare_labels,
+    20_000,
+    target=15,
+    only_peer="torchmetrics",
+)
+
 ONE_SHOT = [
     *(CONFUSION, F1, ARI, AMI, AUC, AP, MSE, R2),
     *(EUCLIDEAN, COSINE, MANHATTAN, CALINSKI, DAVIES),
@@ -272,7 +289,7 @@ COSTS = [
 ]
 
 CPU = {
-    "main": [*ONE_SHOT, DBCV, DUNN, *UPDATES],
+    "main": [*ONE_SHOT, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP, *UPDATES],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,
@@ -302,6 +319,8 @@ GPU = {
         ),
         *(replace(each, numpy_target=None) for each in (MIXED_UPDATE, UPDATE)),
         replace(AP, rows=10**8, target=None),
+        *(replace(each, target=None) for each in (ONE_VS_REST, MULTILABEL_AP)),
+        replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=0.003),
         replace(CALINSKI, target=None),
         replace(DAVIES, target=None),
         _all_pairs(64, seconds=1),

@@ -26,6 +26,8 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     assert alone == {
         *(each.tiny().name for each in workloads.UPDATES),
         workloads.BOOTSTRAP.tiny().name,
+        workloads.ONE_VS_REST.tiny().name,
+        workloads.MULTILABEL_AP.tiny().name,
         workloads.DBCV.tiny().name,
         workloads.SILHOUETTES[-1].tiny().name,
     }

@@ -33,6 +33,11 @@ def _auc(device, true, scores, multi_class=None):
     return _binary(classify.binary_auroc, device, true, scores)
 
 
+def _multilabel_precision(device, true, scores):
+    options = {"num_labels": true.shape[1], "validate_args": False}
+    return on_tensors(classify.multilabel_average_precision, device, scores, true, **options)
+
+
 def _roc(device, true, scores, drop_intermediate):
     def call(curve):
         false_rates, true_rates, thresholds = curve()
@@ -111,6 +116,8 @@ TASKS = {
     "confusion_matrix": partial(_multiclass, classify.multiclass_confusion_matrix),
     "f1_score": partial(_multiclass, classify.multiclass_f1_score),
     "roc_auc_score": _auc,
+    "auc_of_logits": partial(_auc, multi_class="ovr"),
+    "multilabel_precision": _multilabel_precision,
     "roc_curve": _roc,
     "average_precision_score": partial(_binary, classify.binary_average_precision),
     "mean_squared_error": partial(_predictions_first, regression.mean_squared_error),

@@ -86,6 +86,11 @@ BUDGETS = {
         "place_positives<int>", Loop("MUFU.RCP64H", 0.5), Cost(215, 32, 4, 64)
     ),
     "terms of steps": Budget("add_step_terms", Loop("MUFU.RCP64H", 0.5), Cost(200, 34, 8, 64)),
+    # Per score. These count the branches of every dtype, and the exact log-odds of a near tie.
+    "rivals": Budget(
+        "find_row_rivals", Loop("F2I.S64.F64", having="LDG.E.U16"), Cost(190, 30, 8, 64)
+    ),
+    "negatives": Budget("count_negatives", Loop("F2I.S64.F64"), Cost(1030, 170, 8, 80)),
     # Per pair of labels.
     "ranked rows": Budget(
         "reduce_ranked_rows", Loop("ISETP.EQ.AND.EX", 0.5, "LDS"), Cost(30, 0, 0, 64)

@@ -1,5 +1,6 @@
 // As log_odds.py.
 #pragma once
+#include "core/screening.cuh"
 #include "ranking/score_rows.cuh"
 
 struct Rivals {
@@ -14,7 +15,7 @@ struct Rivals {
   // 0 for a NaN, which comes of a dropped row, or of a class that is ruled out like the second.
   __device__ int64 share(double logit) const {
     const double gap = logit - second;
-    return gap <= 0 ? (int64)(exp(gap) * unit) : 0;
+    return is_finite(gap) ? (int64)(exp(gap) * unit) : 0;
   }
 
   __device__ double log_odds(double logit) const {

@@ -90,7 +90,8 @@ def _share(gap: float, unit: float) -> int:
     bits = np.float64(series * unit).view(np.int64)
     bits += np.float64(rounded).view(np.int64) << _FRACTION_BITS
     leading = (bits << 11 >> 1 & _ALL_BUT_SIGN) | 1 << 62
-    return int(np.uint64(leading) >> np.uint64(min(63, 1023 + 62 - (bits >> _FRACTION_BITS))))
+    shift: int = min(63, 1023 + 62 - int(bits >> _FRACTION_BITS))
+    return int(np.uint64(leading) >> np.uint64(shift))
 
 
 @kernel

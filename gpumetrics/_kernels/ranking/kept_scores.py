@@ -102,8 +102,10 @@ def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: Kept
 def _checked_labels(samples: Samples, rules: ScoreRules, faults: Faults) -> Array:
     xp = namespace(samples.pred)
     codes, keep = checked_codes(samples.true, rules.n_classes, samples.kept(), faults)
-    screened = xp.max(comparable(samples.pred), axis=1) if rules.logits else samples.pred
-    keep = faults.screen_finite(Fault.PRED_NOT_FINITE, screened, keep)
+    if rules.logits:
+        keep = faults.screen_logits(samples.pred, keep)
+    else:
+        keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
     keep = samples.screen_weights(faults, keep)
     if rules.probabilities:
         scores = comparable(samples.pred)

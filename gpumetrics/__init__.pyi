@@ -103,6 +103,7 @@ from gpumetrics._metrics.probabilistic.scoring_rules import (
     d2_brier_score as d2_brier_score,
     d2_log_loss_score as d2_log_loss_score,
     log_loss as log_loss,
+    perplexity as perplexity,
 )
 from gpumetrics._metrics.ranking.any_curve import (
     auc as auc,

@@ -47,6 +47,10 @@ def clipped_log_loss(y_true, y_proba, **options):
     return sklearn.metrics.log_loss(y_true, clipped, **options)
 
 
+def exp_log_loss(y_true, y_proba, **options):
+    return np.exp(clipped_log_loss(y_true, y_proba, **options))
+
+
 WIDE = {"labels": range(4100)}
 CASES = [
     Case("log_loss", two_classes, dtypes=FLOATS, reference=clipped_log_loss, sanitize=True),
@@ -57,6 +61,7 @@ CASES = [
     Case("log_loss", columns(3, [-4, 0, 10**12]), {"labels": [-4, 0, 10**12]}),
     Case("log_loss", signs, weighted=True),
     Case("log_loss", one_hot, weighted=True, dtypes=("int64", "bool")),
+    Case("perplexity", columns(10), weighted=True, reference=exp_log_loss),
     Case("d2_log_loss_score", columns(10), dtypes=("int64", "uint8")),
     Case("d2_log_loss_score", columns(257), weighted=True, sizes=(300,), real_size=30_011),
     Case("d2_log_loss_score", two_classes, weighted=True, sizes=(4099,)),

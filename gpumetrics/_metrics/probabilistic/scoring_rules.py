@@ -82,6 +82,61 @@ def log_loss(
     )
 
 
+def _perplexity(normalize: bool, labels: ArrayLike) -> Metric:
+    return _log_loss(normalize, labels).then(np.errstate(over="ignore")(lambda loss: np.exp(loss)))
+
+
+@metric("classification", _perplexity)
+def perplexity(
+    y_true: ArrayLike,
+    y_proba: ArrayLike = None,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike = None,
+    labels: ArrayLike = None,
+    y_pred: ArrayLike = "deprecated",
+) -> float:
+    """The exponential of the log loss: among how many equally likely classes the model guesses.
+
+    1 is perfect, and a uniform guess gives the number of classes. For a language model, use an
+    Accumulator with ``predictions="logits"``, which neither clips nor needs a softmax.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        Labels, or one-hot rows.
+    y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
+        One column per class in sorted order, or the probability of the greater of two labels.
+        They are clipped as in `log_loss`.
+    normalize : bool, default=True
+        Per sample; and otherwise of all the samples together, one over their joint probability.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+    labels : array-like, optional
+        Every class; needed if `y_true` lacks some.
+    y_pred : array-like
+        A deprecated name for `y_proba`.
+
+    Returns
+    -------
+    float
+        Infinite where the log loss is above 709.
+
+    See Also
+    --------
+    log_loss : Its logarithm.
+
+    Examples
+    --------
+    >>> from gpumetrics import perplexity
+    >>> round(perplexity([0, 1], [[0.5, 0.5], [0.875, 0.125]]), 4)
+    4.0
+    """
+    return _perplexity(normalize, labels).score(
+        y_true, _under_either_name(y_proba, y_pred), sample_weight
+    )
+
+
 def _d2_log_loss(labels: ArrayLike) -> Metric:
     def formula(totals: TermTotals, undefined: Undefined) -> HostArray:
         inside, outside = totals.inside, totals.outside()

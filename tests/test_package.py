@@ -36,6 +36,7 @@ LAYERS = [
         "_streaming",
         "_analysis",
         "distributed",
+        "integrations",
         "plot",
         "__init__",
         "cluster",
@@ -66,6 +67,7 @@ def test_imports_point_downward_and_never_at_scikit_learn():
 def test_importing_and_a_small_call_load_nothing_heavy():
     code = """
 import sys, gpumetrics, gpumetrics.cluster, gpumetrics.distributed
+import gpumetrics.integrations.transformers
 labels = [0, 1] * 500
 for name in ("f1_score", "roc_auc_score", "log_loss", "r2_score", "adjusted_mutual_info_score"):
     getattr(gpumetrics, name)(labels, labels)
@@ -133,7 +135,7 @@ def test_a_type_checker_sees_every_name_and_its_types(tmp_path):
 def test_only_the_listed_names_are_public(module):
     module = importlib.import_module(f"gpumetrics{module}")
     public = {name for name in dir(module) if not name.startswith("_")}
-    assert public - {"cluster", "distributed", "plot"} == set(module.__all__)
+    assert public - {"cluster", "distributed", "integrations", "plot"} == set(module.__all__)
 
 
 @pytest.mark.parametrize(

@@ -79,9 +79,7 @@ def evaluate(
         if _may_need_labels(plan):
             _settle_classes(plan, arguments)
         bind_and_add(plan, store, arguments, choose_place(arguments.arrays, cost=plan.cost))
-    with store.entered():
-        for message in store.faults():
-            raise ValueError(message)
+    store.raise_faults()
     return per_result(plan, store, plan.result)
 
 

@@ -12,6 +12,7 @@ from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import read_labels
 from gpumetrics._inputs.options import check_choice, check_flag, check_number, invalid_option
+from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._streaming.requests import Metrics, read_requests
 
@@ -153,12 +154,16 @@ class Plan:
                 raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
 
     def result(
-        self, key: str, collected: Collected, statistic: Statistic[Any] | None = None
+        self,
+        key: str,
+        collected: Collected,
+        statistic: Statistic[Any] | None = None,
+        undefined: Undefined = BY_CONVENTION,
     ) -> Any:
         """Call inside the place that holds the states."""
         statistic = statistic or self.serving[key]
         summary = statistic.finish(collected.states[statistic.key], collected.layout, self.options)
-        return self.metrics[key].result(summary, collected.like)
+        return self.metrics[key].result(summary, collected.like, undefined)
 
     def error_bound(self, key: str, collected: Collected) -> Any:
         extremes = self.serving[key].bounding()

@@ -154,6 +154,12 @@ class Store:
                 found[message] = min(batch, found.get(message, batch))
         return found
 
+    def raise_faults(self) -> None:
+        """For data that came as one batch."""
+        with self.entered():
+            for message in self.faults():
+                raise ValueError(message)
+
     def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
         """All that is to be stored or sent, in plain values but for the converted states."""
         kind = self.kind

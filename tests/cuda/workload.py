@@ -41,6 +41,18 @@ def check_stream_of_logits():
     assert_agrees(on_gpu, on_host)
 
 
+def check_ranked_logits():
+    """Log-odds in a matrix, for a few classes, and in the pass over the negatives, for many."""
+    for classes in (3, 40):
+        labels = np.arange(80) % classes
+        logits = np.random.default_rng(0).integers(3, size=(80, classes)).astype(np.float32)
+        on_host, on_gpu = (
+            gpumetrics.evaluate(["roc_auc"], labels, backend.array(logits), predictions="logits")
+            for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
+        )
+        assert_agrees(on_gpu, on_host)
+
+
 def check_precomputed_distances():
     positions, labels = np.arange(70.0), np.arange(70) % 3
     distances = abs(positions[:, None] - positions)
@@ -85,6 +97,7 @@ def run(only=None):
     print("beyond the table", flush=True)
     run_grouped(BACKENDS["cupy"])
     check_stream_of_logits()
+    check_ranked_logits()
     check_precomputed_distances()
     check_bootstrap()
     check_own_mean()

@@ -70,32 +70,18 @@ class Metrics(torch.nn.Module):
         return self._epoch.accumulator
 
     @torch.compiler.disable
-    def update(
-        self,
-        preds: ArrayLike,
-        target: ArrayLike,
-        *,
-        sample_weight: ArrayLike = None,
-        mask: ArrayLike = None,
-    ) -> None:
-        """Add a batch without waiting for its device."""
-        self.accumulator.update(target, preds, sample_weight=sample_weight, mask=mask)
+    def update(self, preds: ArrayLike, target: ArrayLike, **keywords: ArrayLike) -> None:
+        """Add a batch without waiting for its device. Keywords are `Accumulator.update`'s."""
+        self.accumulator.update(target, preds, **keywords)
         self._epoch.forget_results()
 
     @torch.compiler.disable
-    def forward(
-        self,
-        preds: ArrayLike,
-        target: ArrayLike,
-        *,
-        sample_weight: ArrayLike = None,
-        mask: ArrayLike = None,
-    ) -> dict[str, Any]:
+    def forward(self, preds: ArrayLike, target: ArrayLike, **keywords: ArrayLike) -> dict[str, Any]:
         """Add a batch, and give the metrics of that batch alone, on this rank."""
         batch = self._epoch.batch
         batch._store.kind = self.accumulator._store.kind  # with the class axis that it settled
         try:
-            batch.update(target, preds, sample_weight=sample_weight, mask=mask)
+            batch.update(target, preds, **keywords)
             values = _as_tensors(_values_of_batch(batch), batch, self._results[0].device)
             self.accumulator.merge(batch)
         finally:

@@ -55,9 +55,12 @@ def _of_logits(*metrics: str, **options: Any) -> Callable[..., Any]:
     return partial(gm.evaluate, list(metrics), predictions="logits", **options)
 
 
-def _streamed(*metrics: str) -> Callable[..., Any]:
+def _streamed(*metrics: str, predictions: Any = "logits") -> Callable[..., Any]:
     def in_three_batches(true: Any, logits: Any) -> Any:
-        accumulator, step = gm.Accumulator(list(metrics), predictions="logits"), len(true) // 3 + 1
+        accumulator, step = (
+            gm.Accumulator(list(metrics), predictions=predictions),
+            len(true) // 3 + 1,
+        )
         for start in range(0, len(true), step):
             accumulator.update(true[start : start + step], logits[start : start + step])
         return accumulator.compute()
@@ -116,6 +119,7 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("weighted MAE", gm.mean_absolute_error, data.targets, weighted=True),
         Workload("R2 of float64", gm.r2_score, data.targets, dtype="float64"),
         Workload("mean of a term", gm.mean_of(operator.sub), data.targets, weighted=True),
+        Workload("streamed MAE and R2", _streamed("mae", "r2", predictions=None), data.targets),
         Workload("median error", gm.median_absolute_error, data.targets),
         Workload(
             "grouped errors",

@@ -8,7 +8,8 @@ import pytest
 
 from gpumetrics._kernels.core.faults import NO_BATCH, Fault, Faults
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.pairs import Coding, count_pairs, empty_tables
+from gpumetrics._kernels.core.steps import commit
+from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
 from tests.cuda import workload
 from tests.emulation import inventory, sanitizers
 
@@ -105,5 +106,6 @@ def test_a_thread_reports_a_cause_only_once():
     labels, faults = cupy.full((8 * BLOCK * largest_grid(), 1), -1, "int16"), Faults()
     samples = Samples(labels, labels[:, None])
     with planted(counting):
-        count_pairs(samples, faults, Coding(2, 2), empty_tables(samples, 2, 2))
+        tables = Tables(zero_counts(samples, 2, 2))
+        commit(label_counter(samples, faults, Coding(2, 2), tables, True)(samples))
     assert 0 < NO_BATCH - faults.found()[Fault.TRUE_NOT_ALLOWED] <= BLOCK * largest_grid()

@@ -1,6 +1,7 @@
 """What differs between array libraries: namespaces, devices, and ways in and out."""
 
 import functools
+import importlib
 import math
 import operator
 import sys
@@ -21,7 +22,16 @@ _DLPACK_HOST = (1, 3)  # pageable, pinned
 
 def namespace(array: Array) -> Namespace:
     """The array's Array API functions."""
-    return np if isinstance(array, (np.ndarray, np.generic)) else compat.array_namespace(array)
+    if isinstance(array, (np.ndarray, np.generic)):
+        return np
+    if _is_subclass(array.__class__, "cupy", "ndarray"):  # `is_cupy`, for one call fewer
+        return _cupy_namespace()
+    return compat.array_namespace(array)
+
+
+@functools.cache
+def _cupy_namespace() -> Namespace:
+    return importlib.import_module("gpumetrics._arrays.cupy_namespace")
 
 
 def device_of(array: Array) -> Any:

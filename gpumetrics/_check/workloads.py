@@ -130,6 +130,7 @@ FAMILIES: dict[str, list[Workload]] = {
     "counts": [
         Workload("macro F1", _macro_f1, data.labels, timed=True),
         Workload("F1 of labels -1 and 1", gm.f1_score, data.signed_labels),
+        Workload("F1 of scattered labels", _macro_f1, data.scattered_labels),
         Workload("weighted confusion matrix", gm.confusion_matrix, data.labels, weighted=True),
         Workload("multilabel F1", _macro_f1, data.label_sets, _MEDIUM),
         Workload("ARI of many clusters", gm.adjusted_rand_score, data.small_clusters),

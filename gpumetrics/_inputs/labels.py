@@ -38,11 +38,7 @@ def find_classes(
     NaN and, without `fractions`, floats that are not whole are faults. Where that does not raise
     at once they are left out, so `encode_labels` gives them no class.
     """
-    values = labels.values
-    xp = namespace(values)
-    if keep is not None:
-        values = xp.reshape(values, (-1,))[xp.reshape(keep, (-1,))]
-    classes = distinct_values(values)
+    classes = distinct_values(labels.values, keep)
     if labels.vocabulary is not None:
         return labels.vocabulary[classes]
     if classes.dtype.kind != "f":
@@ -50,18 +46,22 @@ def find_classes(
     finite = np.isfinite(classes)
     valid = finite & (fractions or classes == np.floor(classes))
     if not valid.all():
-        _report_non_labels(comparable(values), faults, predicted, bool((valid != finite).any()))
+        has_fractions = bool((valid != finite).any())
+        _report_non_labels(comparable(labels.values), keep, faults, predicted, has_fractions)
     return classes[valid] + 0  # adding zero turns -0.0 into 0.0
 
 
-def _report_non_labels(values: Array, faults: Faults, predicted: bool, has_fractions: bool) -> None:
+def _report_non_labels(
+    values: Array, keep: Array, faults: Faults, predicted: bool, has_fractions: bool
+) -> None:
     allowed = (
         "a class label: it has fractions, as scores and regression targets do. "
         "Threshold the scores, or take their argmax, first"
     )
     xp = namespace(values)
-    flat = xp.reshape(values, (-1,))
-    keep = faults.screen_finite(Fault.PRED_NOT_FINITE if predicted else Fault.TRUE_NOT_FINITE, flat)
+    flat, keep = (None if each is None else xp.reshape(each, (-1,)) for each in (values, keep))
+    not_finite = Fault.PRED_NOT_FINITE if predicted else Fault.TRUE_NOT_FINITE
+    keep = faults.screen_finite(not_finite, flat, keep)
     if not has_fractions:
         return
     if predicted:
@@ -72,32 +72,33 @@ def _report_non_labels(values: Array, faults: Faults, predicted: bool, has_fract
     faults.screen(fault, flat != xp.floor(flat), keep)
 
 
-def encode_labels(labels: Operand, classes: HostArray) -> Array:
+def encode_labels(labels: Operand, classes: HostArray, *, narrow: bool = False) -> Array:
     """Each label's index in `classes`, in any order; any other label is outside 0..k-1.
 
     Numbers under the classes 0..k-1 come back as they are, with no pass over them, so the kernel
     must screen its codes (`checked_codes`, `read_true_label`). Codes have lost `ignore_index`:
-    `with_codes` keeps it.
+    `with_codes` keeps it. New codes are int64, or with `narrow` int8 if that holds them.
     """
+    code = np.int8 if narrow and len(classes) <= 128 else np.int64
     if labels.vocabulary is not None:
         found = positions(classes, labels.vocabulary)
         if np.array_equal(found, np.arange(len(found))):
             return labels.values
-        return look_up(labels.values, np.arange(len(found)), found)
+        return look_up(labels.values, np.arange(len(found)), found.astype(code))
     if is_range(classes):
         return labels.values
     name = dtype_name(labels.values)
     dtype = {"bool": "uint8", "float16": "float32", "bfloat16": "float32"}.get(name, name)
     keys, indices = _representable(classes, np.dtype(dtype))
     order = np.argsort(keys)
-    return look_up(labels.values, keys[order], indices[order])
+    return look_up(labels.values, keys[order], indices[order].astype(code))
 
 
 def with_codes(batch: "Batch", classes: HostArray) -> Samples:
     """The batch's Samples with y_true encoded by `classes`."""
     if batch.is_coded:
         return batch.samples
-    samples, codes = batch.samples, encode_labels(batch.true, classes)
+    samples, codes = batch.samples, encode_labels(batch.true, classes, narrow=True)
     if codes is samples.true:
         return samples
     return samples._replace(true=codes, mask=samples.kept(), ignore_index=None)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
@@ -12,11 +13,12 @@ from gpumetrics._dask.summaries import Summaries, require_form, true_labels
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.scans import nonzero_range
-from gpumetrics._statistics.base import Statistic, Summary
+from gpumetrics._statistics.base import State, Statistic, Summary
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
 Names: TypeAlias = tuple[str, str]
 
+_FIRST_WEIGHTS = 1024  # nearly always enough to show that some sample counts
 _ANY_SHAPE = AS_FUNCTION._replace(any_shape=True)
 _NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
 
@@ -40,9 +42,8 @@ def summarize(
         batch = make_batch(arguments, place, options, sparse=statistic.takes_sparse)
         _require_samples(batch, statistic)
         statistic.check(batch)
-        faults = Faults(names)
-        state = statistic.collect(batch, faults)
-        faults.check()
+        faults = Faults(names, download=None if place.is_host else Download())
+        state = _collect(statistic, batch, faults)
         return then(statistic.finish(state, batch.layout, AS_FUNCTION))
 
 
@@ -62,13 +63,24 @@ def _summarize_blocks(statistic: Statistic[Summary], names: Names, blocks: Block
 
 
 def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
-    rows, weights = batch.samples.true.shape[0], batch.samples.weights
-    if not rows and not statistic.takes_empty:
+    if not batch.samples.true.shape[0] and not statistic.takes_empty:
         raise ValueError(
             f"{batch.true.name} and {batch.pred.name} are empty. Pass at least one sample."
         )
-    if rows and weights is not None:
-        column = weights[:, 0]
-        # The first few nearly always settle it.
-        if not (nonzero_range(column[: min(rows, 1024)]) or nonzero_range(column)):
+
+
+def _collect(statistic: Statistic[Any], batch: Batch, faults: Faults) -> State:
+    """Checked for faults and for weight. A GPU is waited for once, unless the statistic waits."""
+    download, weights = faults.download, batch.samples.weights
+    rows = batch.samples.true.shape[0]
+    first = None if weights is None else weights[: min(rows, _FIRST_WEIGHTS), 0]
+    coming = download.add(first) if download and first is not None else None
+    state = statistic.collect(batch, faults)
+    if download:
+        state = faults.fetch(state)
+    if rows and first is not None:
+        first = coming() if coming else first
+        if not (first.any() or nonzero_range(weights[:, 0])):
             raise ValueError(_NO_WEIGHT)
+    faults.check()
+    return state

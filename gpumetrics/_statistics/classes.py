@@ -6,18 +6,23 @@ Without `predictions`, a stream's columns are 0..C-1, since any batch may lack s
 
 import abc
 import dataclasses
+import functools
 import math
-from typing import ClassVar, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._arrays.libraries import Array, HostArray, is_cupy, to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout, make_batch
 from gpumetrics._inputs.labels import find_classes, is_range, read_labels, with_codes
 from gpumetrics._inputs.operands import Operand
-from gpumetrics._kernels.core.faults import Faults, speculate
+from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
+from gpumetrics._kernels.core.guesses import encode_two_labels, glance_at
+from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary
+
+ENCODED_UNSEEN = 1 << 22  # rows
 
 
 def scored_classes(layout: Layout) -> int:
@@ -95,6 +100,10 @@ class ClassStatistic(Statistic[Summary]):
         """Whether a state may list classes that do not occur."""
         return True
 
+    def for_two_codes(self, classes: HostArray | None) -> Self:
+        """One that reads the labels 0 and 1 as this one reads these two, or else the likeliest."""
+        return self
+
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
         classes = self._explained_classes(batch, faults)
         if classes is None or batch.true.vocabulary is not None:
@@ -118,17 +127,45 @@ class ClassStatistic(Statistic[Summary]):
     def collect(self, batch: Batch, faults: Faults) -> State:
         classes = self._explained_classes(batch, faults)
         if classes is None:
-            if self.may_guess_classes(batch) and (state := self._collect_on_a_guess(batch)):
+            if self.may_guess_classes(batch) and (state := self._collect_on_a_guess(batch, faults)):
                 return state
             classes = find_classes(batch.true, batch.samples.kept(), faults)
         return self.collect_codes(_encoded(batch, classes), classes, faults)
 
-    def _collect_on_a_guess(self, batch: Batch) -> State | None:
-        """Nearly all labels are 0..C-1, and the kernel's own check then spares finding them."""
+    def _collect_on_a_guess(self, batch: Batch, faults: Faults) -> State | None:
+        """Nearly all labels are 0..C-1 or two numbers; the kernel's check spares finding them."""
+        samples, count = batch.samples, scored_classes(batch.layout)
         if batch.true.vocabulary is not None or not batch.true_shape[0]:
             return None
-        guess = np.arange(scored_classes(batch.layout))
-        return speculate(lambda trial: self.collect_codes(batch, guess, trial))
+        are_two = count == 2 and samples.true.shape[1] == 1 and batch.true.stored_as != "bool"
+        if are_two and is_cupy(samples.true):  # where a wrong guess would cost a whole pass
+            return self._collect_two_on_cuda(batch, faults)
+        state = self._try_classes(batch, np.arange(count), faults)
+        if state or not (are_two and (encoded := encode_two_labels(samples))):
+            return state
+        codes, pair = encoded
+        return self._try_classes(batch._replace(samples=codes), _as_classes(pair, batch), faults)
+
+    def _collect_two_on_cuda(self, batch: Batch, faults: Faults) -> State | None:
+        """Few labels are encoded unseen. For many, a wait costs less than a needless pass."""
+        samples, zero_and_one = batch.samples, np.arange(2)
+        if samples.true.shape[0] > ENCODED_UNSEEN:
+            _, pair = _encoded_on_cuda(glance_at(samples))
+            classes = _as_classes(to_numpy(pair), batch)
+            if not is_range(classes):  # the same glance, so the same labels
+                batch = batch._replace(samples=_encoded_on_cuda(samples)[0])
+            return self._try_classes(batch, classes, faults)
+        codes, pair = _encoded_on_cuda(samples)
+        batch, likely = batch._replace(samples=codes), self.for_two_codes(None)
+        work = functools.partial(likely.collect_codes, batch, zero_and_one)
+        state, pair = speculate_on(pair, work, faults)
+        classes = _as_classes(pair, batch)
+        if state and self.for_two_codes(classes) != likely:
+            return self._try_classes(batch, classes, faults)
+        return state and state.replace(classes=classes)
+
+    def _try_classes(self, batch: Batch, classes: HostArray, faults: Faults) -> State | None:
+        return speculate(lambda trial: self.collect_codes(batch, classes, trial), faults)
 
     def _explained_classes(self, batch: Batch, faults: Faults) -> HostArray | None:
         known = self.known_classes(batch.layout, batch.options)
@@ -138,6 +175,17 @@ class ClassStatistic(Statistic[Summary]):
             raise ValueError("labels and classes name the columns differently. Drop labels.")
         self.explain(faults, known, batch.layout)
         return known
+
+
+def _encoded_on_cuda(samples: Samples) -> tuple[Samples, Array]:
+    encoded = encode_two_labels(samples)
+    assert encoded, "a kernel cannot decline unseen labels"
+    return encoded
+
+
+def _as_classes(pair: HostArray, batch: Batch) -> HostArray:
+    """Messages print labels as the caller wrote them."""
+    return pair.astype(np.float64) if "float" in batch.true.stored_as else pair
 
 
 def _encoded(batch: Batch, classes: HostArray) -> Batch:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.download import to_numpy_together
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
@@ -120,6 +121,10 @@ class _FoundLabels(Record):
 class DenseTable(Tables, _FoundLabels):
     """(n_true, n_pred)."""
 
+    def is_read_on_host(self) -> bool:
+        """Finding a small table's cells on a GPU would wait for it twice more."""
+        return size_of(self.counts) <= _ALWAYS_DENSE
+
 
 @dataclasses.dataclass(eq=False)
 class CellList(ListedCells, _FoundLabels):
@@ -169,7 +174,9 @@ class Contingency(Statistic[Table]):
             return bound.run(batch)
         if declared := declared_labels(batch.layout, batch.options):
             return _count(batch.samples, faults, declared.coding)
-        state, true, pred = count_found_labels(batch, faults, _count, clusters=self.clusters)
+        state, true, pred = count_found_labels(
+            batch, faults, _count, pairs=True, clusters=self.clusters
+        )
         state.true_classes, state.pred_classes = true, pred
         return state
 
@@ -195,16 +202,13 @@ class Contingency(Statistic[Table]):
         true = declared.classes if declared else state.true_classes
         pred = declared.classes if declared else state.pred_classes
         is_dense = isinstance(state, DenseTable)
-        if (
-            is_dense
-            and size_of(state.counts) <= _ALWAYS_DENSE
-            and type(state.counts) is not np.ndarray
-        ):
-            state = state.map(to_numpy)  # finding its cells on a GPU would wait twice more
+        if is_dense and type(state.counts) is not np.ndarray and state.is_read_on_host():
+            state = state.map(to_numpy)
         run = _run_of(state)
         cells, tables = _summed(run) if not is_dense and run.is_flat else run
-        rows, columns = np.divmod(to_numpy(cells), max(len(pred), 1))
-        tables = Tables(*(None if table is None else to_numpy(table).T for table in tables))
+        cells, *on_host = to_numpy_together([cells, *tables.arrays().values()])
+        rows, columns = np.divmod(cells, max(len(pred), 1))
+        tables = Tables(*(table.T for table in on_host))
         require_samples(tables, options, axes=1)
         in_true, in_pred = np.zeros(len(true), bool), np.zeros(len(pred), bool)
         in_true[rows] = in_pred[columns] = True

@@ -1,12 +1,21 @@
 """What the counting statistics share: how a batch's labels become the indices of a table."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, copy_beside, namespace, size_of
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    is_cupy,
+    namespace,
+    size_of,
+    to_numpy,
+)
 from gpumetrics._errors import NO_SAMPLES
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
@@ -17,7 +26,8 @@ from gpumetrics._inputs.labels import (
     unite_classes,
     with_codes,
 )
-from gpumetrics._kernels.core.faults import Faults, speculate
+from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
+from gpumetrics._kernels.core.guesses import guess_window
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
 from gpumetrics._kernels.ranking.keys import as_float64
@@ -26,7 +36,9 @@ from gpumetrics._statistics.classes import declared_count, score_cut
 
 Count = Callable[[Samples, Faults, Coding], State]
 
-_GLANCE = 2048  # labels looked at to guess their range
+# The classes that tables of classes, and of pairs, have room for before the host knows how many
+# there are. All of it is downloaded: 32 and 128 KiB.
+_ROOM = 1365, 128
 
 
 def require_samples(tables: Tables, options: InputOptions, *, axes: int) -> None:
@@ -111,16 +123,18 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
 
 
 def count_found_labels(
-    batch: Batch, faults: Faults, count: Count, *, clusters: bool = False
+    batch: Batch, faults: Faults, count: Count, *, pairs: bool = False, clusters: bool = False
 ) -> tuple[State, HostArray, HostArray]:
     """Count labels that are not declared. Also returns the true and the predicted classes.
 
     Those may include classes that do not occur, and are the same unless these are `clusters`.
+    `count` makes tables of `pairs`, or else of classes.
     """
-    if guess := _guess_range(batch):
-        coding = Coding(guess, guess)
-        if state := speculate(lambda trial: count(batch.samples, trial, coding)):
-            classes = np.arange(guess).astype(_label_dtype(batch))
+    are_numbers = batch.true.vocabulary is None and batch.pred.vocabulary is None
+    if are_numbers and size_of(batch.samples.true):
+        state, window = _count_in_a_window(batch, faults, count, pairs)
+        if state:
+            classes = np.arange(window.start, window.stop).astype(_label_dtype(batch))
             return state, classes, classes
     keep = batch.samples.kept()
     pred = batch.pred.holding(batch.pred.values[:, 0, :])
@@ -130,30 +144,40 @@ def count_found_labels(
         names = batch.true.name, pred.name
         true_classes = pred_classes = unite_classes(true_classes, pred_classes, names)
     samples = with_codes(batch, true_classes)
-    samples = samples._replace(pred=encode_labels(pred, pred_classes)[:, None, :])
+    samples = samples._replace(pred=encode_labels(pred, pred_classes, narrow=True)[:, None, :])
     if not (len(true_classes) and len(pred_classes)):  # nothing is kept
         samples = samples.part(slice(0, 0))
     coding = Coding(len(true_classes), len(pred_classes))
     return count(samples, faults, coding), true_classes, pred_classes
 
 
-def _guess_range(batch: Batch) -> int:
-    """A number that the labels look to be non-negative and below, or 0.
+def _count_in_a_window(
+    batch: Batch, faults: Faults, count: Count, pairs: bool
+) -> tuple[State | None, range]:
+    """On a guess that the labels are among a few consecutive integers; None if they are not."""
+    samples = batch.samples
+    guess = np.array([0, 2]) if _label_dtype(batch) == "bool" else guess_window(samples)
+    if is_cupy(guess) and not samples.n_groups:
+        state, guess = _count_unseen_window(samples, guess, faults, count, pairs)
+        if guess[1] <= _ROOM[pairs]:
+            return state, range(guess[0], guess[0] + guess[1])
+    first, size = to_numpy(guess).tolist()
+    coding = Coding(size, size, first=first)
+    state = speculate(lambda trial: count(samples, trial, coding), faults) if size else None
+    return state, range(first, first + size)
 
-    Counting on that guess spares nearly all data the passes that finding its labels takes.
-    """
-    true, pred = batch.samples.true, batch.samples.pred
-    n = size_of(true)
-    if not n or batch.true.vocabulary is not None or batch.pred.vocabulary is not None:
-        return 0
-    xp, step = namespace(true), -(-n // _GLANCE)
-    seen = [xp.astype(side[::step, ...], xp.float64) for side in (true, pred[:, 0, :])]
-    high = float(xp.max(xp.concat(seen)))
-    if not 0 <= high < 4 * n + 256:
-        return 0
-    if _label_dtype(batch) == "bool":
-        return 2
-    return int(high) + 1 if step == 1 else max(16, int(high * 1.125) + 2)  # room for unseen ones
+
+def _count_unseen_window(
+    samples: Samples, window: Array, faults: Faults, count: Count, pairs: bool
+) -> tuple[State | None, HostArray]:
+    """The kernel reads the window itself, and counts nothing unless it fits the tables' room."""
+    coding = Coding(_ROOM[pairs], _ROOM[pairs], window=window)
+    state, guess = speculate_on(window, lambda trial: count(samples, trial, coding), faults)
+    size = int(guess[1])
+    if not (state and 0 < size <= _ROOM[pairs]):
+        return None, guess
+    shape = size, size if pairs else 3
+    return state.map(lambda table: table.reshape(-1)[: math.prod(shape)].reshape(shape)), guess
 
 
 def _label_dtype(batch: Batch) -> str:

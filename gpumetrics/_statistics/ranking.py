@@ -126,8 +126,12 @@ class RankingStatistic(ClassStatistic[Any]):
         `occurring` tells which of the classes the data holds, and may cost a pass over it.
         """
         wanted, pos_label = self.wanted, self.wanted.pos_label
-        if len(classes) == 2 and classes.tolist() == [0, 1] and pos_label in (None, 0, 1):
-            return 1 if pos_label is None else int(pos_label)
+        if len(classes) == 2:
+            two = classes.tolist()
+            if pos_label is None and (isinstance(wanted, WantedAreas) or two in ([0, 1], [-1, 1])):
+                return 1
+            if pos_label in two:
+                return int(two.index(pos_label))
         present = classes[occurring()]
         if isinstance(wanted, WantedAreas) or wanted.binary_only:
             require_binary(present)

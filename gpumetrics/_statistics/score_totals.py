@@ -1,7 +1,7 @@
 """The total of a term that compares each sample's class scores with its true class."""
 
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -97,6 +97,10 @@ class ScoreTotals(ClassStatistic[TermTotals]):
 
     def may_guess_classes(self, batch: Batch) -> bool:
         return not batch.options.streamed
+
+    def for_two_codes(self, classes: HostArray | None) -> Self:
+        positive = self.pos_label not in (0, -1) if classes is None else self.positive(classes)
+        return dataclasses.replace(self, pos_label=int(positive))
 
     def bind_codes(
         self, batch: Batch, classes: HostArray, faults: Faults, state: ClassTermSums | None

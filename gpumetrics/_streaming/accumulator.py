@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from gpumetrics._errors import warn
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._statistics.base import State
 from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.binding import add_batch
 from gpumetrics._streaming.plan import Collected, Plan, describe_difference, read_options
@@ -115,8 +116,7 @@ class Accumulator:
         skip_invalid : bool
             If a GPU found bad samples, warn and score the rest instead of raising ValueError.
         """
-        with self._store.entered():
-            faults = self._store.faults()
+        faults, states = self._store.fetched()
         if faults:
             causes = " ".join(
                 f"In batch {batch} (counting from 1): {message}"
@@ -125,11 +125,12 @@ class Accumulator:
             if not skip_invalid:
                 raise ValueError(f"{causes} compute(skip_invalid=True) scores the other samples.")
             warn(f"Bad samples were left out. {causes}")
-        return per_result(self._plan, self._store, self._plan.result)
+        return per_result(self._plan, self._store, states, self._plan.result)
 
     def error_bounds(self) -> dict[str, Any]:
         """Per result, how far it can be from the exact value: 0.0 unless `exact=False`."""
-        return per_result(self._plan, self._store, self._plan.error_bound)
+        _, states = self._store.fetched()
+        return per_result(self._plan, self._store, states, self._plan.error_bound)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add the data of an accumulator with the same configuration, which stays as it is."""
@@ -169,9 +170,11 @@ class Accumulator:
         return f"<Accumulator of {list(self._plan.requests)} after {self._store.batches} batches>"
 
 
-def per_result(plan: Plan, store: Store, find: Callable[[str, Collected], Any]) -> dict[str, Any]:
+def per_result(
+    plan: Plan, store: Store, states: Mapping[str, State], find: Callable[[str, Collected], Any]
+) -> dict[str, Any]:
     if store.kind is None:
         raise ValueError("There are no samples to score: no batch was given, or all were empty.")
     with store.entered():
-        collected = Collected(store.states(), store.kind.layout, store.like)
+        collected = Collected(states, store.kind.layout, store.like)
         return {key: find(key, collected) for key in plan.requests}

@@ -79,8 +79,7 @@ def evaluate(
         if _may_need_labels(plan):
             _settle_classes(plan, arguments)
         bind_and_add(plan, store, arguments, choose_place(arguments.arrays, cost=plan.cost))
-    store.raise_faults()
-    return per_result(plan, store, plan.result)
+    return per_result(plan, store, store.faultless_states(), plan.result)
 
 
 def _may_need_labels(plan: Plan) -> bool:

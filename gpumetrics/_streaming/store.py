@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.placement import HOST, Place, StreamTrail
 from gpumetrics._inputs.batch import Batch, Layout
 from gpumetrics._inputs.labels import is_numeric, unite_classes
@@ -145,20 +147,35 @@ class Store:
             )
             self.trail.settle()
 
-    def faults(self) -> dict[str, int]:
+    def fetched(self) -> tuple[dict[str, int], dict[str, State]]:
+        """The faults, and the states where results are read from them, after one wait."""
+        with self.entered():
+            states, download = self.states(), Download()
+            coming = {
+                key: state.map(download.add)
+                for key, state in states.items()
+                if not self.place.is_host and state.is_read_on_host()
+            }
+            faults = self.faults(download)
+            return faults, states | {key: state.map(operator.call) for key, state in coming.items()}
+
+    def faults(self, download: Download | None = None) -> dict[str, int]:
         """Every fault that did not raise at once. Call inside the place; waits for the device."""
-        found = dict(self.known_faults)
-        for faults in self.device_faults.values():
-            for fault, batch in faults.found().items():
+        found, download = dict(self.known_faults), download or Download()
+        for faults, coming in [
+            (each, each.coming(download)) for each in self.device_faults.values()
+        ]:
+            for fault, batch in coming().items():
                 message = str(faults.error(fault))
                 found[message] = min(batch, found.get(message, batch))
         return found
 
-    def raise_faults(self) -> None:
-        """For data that came as one batch."""
-        with self.entered():
-            for message in self.faults():
-                raise ValueError(message)
+    def faultless_states(self) -> dict[str, State]:
+        """As `fetched` gives them, for data that came as one batch. A fault is raised."""
+        faults, states = self.fetched()
+        for message in faults:
+            raise ValueError(message)
+        return states
 
     def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
         """All that is to be stored or sent, in plain values but for the converted states."""

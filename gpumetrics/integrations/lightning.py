@@ -220,7 +220,6 @@ def _values_of_batch(batch: Accumulator) -> dict[str, Any]:
     plan, store = batch._plan, batch._store
     if not store.stacks:
         return dict.fromkeys(plan.requests, math.nan)
-    store.raise_faults()
 
     def value(key: str, collected: Collected) -> Any:
         try:
@@ -230,7 +229,7 @@ def _values_of_batch(batch: Accumulator) -> dict[str, Any]:
                 raise
             return math.nan
 
-    return per_result(plan, store, value)
+    return per_result(plan, store, store.faultless_states(), value)
 
 
 def _as_tensors(values: dict[str, Any], source: Accumulator, device: Any) -> dict[str, Any]:

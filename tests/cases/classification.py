@@ -52,7 +52,7 @@ CASES = [
     Case("confusion_matrix", multiclass, {"normalize": "true"}, weighted=True, sanitize=True),
     Case("confusion_matrix", multiclass, {"labels": [5, 9, 1], "normalize": "pred"}),
     Case("confusion_matrix", many_classes, {"normalize": "all"}, weighted=True, sanitize=True),
-    Case("confusion_matrix", scattered_labels),
+    Case("confusion_matrix", scattered_labels, sizes=(257, 4099), sanitize=True),
     Case("confusion_matrix", strings),
     Case("accuracy_score", multiclass, sizes=(1, *EDGES)),
     Case("accuracy_score", binary, {"normalize": False}, dtypes=("bool",)),

@@ -36,6 +36,9 @@ BUDGETS = {
     "around an argmax": Budget("count_labels<float>", ONE_COUNT, Cost(130, 0, 0, 48)),
     "multilabel scores": Budget("count_label_rows<float>", ONE_COUNT, Cost(72, 0, 4, 80)),
     "multilabel labels": Budget("count_label_rows<int64>", ONE_COUNT, Cost(105, 0, 8, 80)),
+    "two labels": Budget(
+        "encode_two_labels<uint64>", Loop(r"STG\.E\.U8", having=r"LDG\.E\.64"), Cost(24, 0, 8, 40)
+    ),
     # Per row and output, with a mask.
     "MSE": Budget("term_totals<0, float>", unweighted(4), Cost(30, 4, 16, 64)),
     "MSE, float16": Budget("term_totals<0, __half>", unweighted(8), Cost(31, 4, 16, 80)),

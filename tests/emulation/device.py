@@ -8,7 +8,7 @@ import contextlib
 import os
 import sys
 
-from tests.emulation import cython_hooks
+from tests.emulation import cub, cython_hooks
 from tests.emulation.arguments import check_arguments
 from tests.emulation.hazards import Hazards, Lease
 from tests.emulation.libraries import Cublas, Thrust
@@ -26,7 +26,7 @@ def install(sanitizer=None):
         return
     if "cupy" in sys.modules:
         raise RuntimeError("the emulated device must be installed before cupy is imported")
-    os.environ["CUPY_ACCELERATORS"] = ""  # CUB is binary code for a GPU
+    os.environ["CUPY_ACCELERATORS"] = ""  # see cub.py
 
     from cupy_backends.cuda.api import driver, runtime
 
@@ -126,7 +126,7 @@ def _compile(source, options, arch, extra_source, backend, cooperative, name_exp
     import cupy
 
     compiled = cupy.cuda.function.Module()
-    compiled.load(_runtime.compile(source, name_expressions, options))
+    compiled.load(_runtime.compile(cub.with_stand_ins(source), name_expressions, options))
     compiled._set_mapping({name: name for name in name_expressions or ()})
     return compiled
 

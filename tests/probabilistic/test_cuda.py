@@ -60,7 +60,7 @@ def test_a_call_reads_the_data_once_and_downloads_a_summary():
         gm.d2_log_loss_score(y_true, y_proba)
     assert sum("reduce_rows" in name for name in log.launches) == 1
     assert len(log.launches) <= 2  # the other fills the record of faults
-    assert len(log.syncs) <= 5
+    assert len(log.syncs) == 1
     assert sum(log.downloads) < 256
 
 

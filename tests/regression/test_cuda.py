@@ -32,7 +32,8 @@ def test_only_a_summary_comes_to_the_host(name, options):
     y, p = on_device((5000,))
     with device.recording() as log:
         getattr(gpumetrics, name)(y, p, **options)
-    assert len(log.syncs) == 2  # for the faults, and for the summary
+    needs_quantile = name in ("median_absolute_error", "d2_pinball_score")
+    assert len(log.syncs) == 1 + needs_quantile
     assert sum(log.downloads) <= 128
 
 

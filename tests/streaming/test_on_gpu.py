@@ -72,6 +72,7 @@ def test_updates_replay_from_a_cuda_graph(name, cupy, checked_streams):
         for _ in range(3):
             graph.launch()
         results = accumulator.compute()
+        stream.synchronize()  # array results are read on another
     everything = (np.concatenate([array[:9], *[array] * 4]) for array in host_data)
     assert_agrees(results, gm.evaluate(metrics, *everything, **options))
 

@@ -2,16 +2,30 @@
 
 import enum
 import math
+import operator
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace, to_numpy
+from gpumetrics._arrays.download import Download
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    device_of,
+    is_cupy,
+    is_floating,
+    namespace,
+    to_numpy,
+)
 
-R = TypeVar("R")
+if TYPE_CHECKING:
+    from gpumetrics._kernels.core.records import Record
 
-NO_BATCH = 2**63 - 1
+R = TypeVar("R", bound="Record")
+
+_HIGH_BYTE = 0x7F
+NO_BATCH = int.from_bytes([_HIGH_BYTE] * 8)
 
 
 class Fault(enum.IntEnum):
@@ -50,6 +64,7 @@ class Faults:
     __slots__ = (
         "advice",
         "batch",
+        "download",
         "first_batches",
         "names",
         "pred_allowed",
@@ -57,9 +72,16 @@ class Faults:
         "true_allowed",
     )
 
-    def __init__(self, names: tuple[str, str] = ("y_true", "y_pred"), advice: str = "") -> None:
+    def __init__(
+        self,
+        names: tuple[str, str] = ("y_true", "y_pred"),
+        advice: str = "",
+        download: Download | None = None,
+    ) -> None:
         self.names = names
         self.advice = advice  # a sentence on other ways to read a true value that is not allowed
+        # Given by a call on an accelerator that ends with this batch: all that it will need.
+        self.download = download
         # Set by the statistic to finish "contains a value that is not ...".
         self.true_allowed = self.pred_allowed = "allowed for this metric"
         self.batch = 0
@@ -113,15 +135,34 @@ class Faults:
     def slots(self, beside: Array) -> Array:
         if self.first_batches is None:
             xp, device = namespace(beside), device_of(beside)
-            self.first_batches = xp.full(len(Fault), NO_BATCH, dtype=xp.int64, device=device)
+            if is_cupy(beside):  # with no kernel to compile and launch
+                self.first_batches = slots = xp.empty(len(Fault), dtype=xp.int64, device=device)
+                slots.data.memset_async(_HIGH_BYTE, slots.nbytes)
+            else:
+                self.first_batches = xp.full(len(Fault), NO_BATCH, dtype=xp.int64, device=device)
         return self.first_batches
 
     def found(self) -> dict[Fault, int]:
         """Each cause noted on the device, with its first batch. Waits for the device."""
+        return {} if self.first_batches is None else _causes(to_numpy(self.first_batches))
+
+    def coming(self, download: Download) -> Callable[[], dict[Fault, int]]:
+        """`found`, in the wait for this download."""
         if self.first_batches is None:
-            return {}
-        batches = to_numpy(self.first_batches).tolist()
-        return {Fault(index): batch for index, batch in enumerate(batches) if batch != NO_BATCH}
+            return dict
+        first_batches = download.add(self.first_batches)
+        return lambda: _causes(first_batches())
+
+    def fetch(self, state: R | None = None) -> R | None:
+        """Bring the faults to the host for good, in one wait with all else in the download.
+
+        Returns the state, which comes along if it is read there.
+        """
+        assert self.download
+        coming = state.map(self.download.add) if state and state.is_read_on_host() else None
+        if self.first_batches is not None:
+            self.first_batches = self.download.add(self.first_batches)()
+        return coming.map(operator.call) if coming else state
 
     def check(self) -> None:
         for fault in self.found():
@@ -135,11 +176,32 @@ class Faults:
         return FaultError(f"{message} {self.advice}" if is_advised else message)
 
 
-def speculate(work: Callable[[Faults], R]) -> R | None:
-    """The result of `work` on a guess about the data, or None if a fault shows it wrong."""
-    faults = Faults()
+def _causes(first_batches: HostArray) -> dict[Fault, int]:
+    batches = first_batches.tolist()
+    return {Fault(index): batch for index, batch in enumerate(batches) if batch != NO_BATCH}
+
+
+def speculate(work: Callable[[Faults], R], faults: Faults) -> R | None:
+    """The state that `work` makes on a guess about the data, or None if a fault shows it wrong.
+
+    It is fetched along with the verdict if `faults` have a download.
+    """
+    return _tried(work, Faults(download=faults.download), fetches=True)
+
+
+def speculate_on(
+    guess: Array, work: Callable[[Faults], R], faults: Faults
+) -> tuple[R | None, HostArray]:
+    """`speculate` on a guess that is on the device, and comes to the host in the same wait."""
+    download = faults.download or Download()
+    coming = download.add(guess)
+    return _tried(work, Faults(download=download), fetches=download is faults.download), coming()
+
+
+def _tried(work: Callable[[Faults], R], trial: Faults, *, fetches: bool) -> R | None:
     try:
-        result = work(faults)
+        state = work(trial)
     except FaultError:
         return None
-    return None if faults.found() else result
+    fetched = trial.fetch(state if fetches else None) if trial.download else None
+    return None if trial.found() else fetched or state

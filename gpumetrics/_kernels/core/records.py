@@ -31,6 +31,10 @@ class Record:
     def labels(self) -> dict[str, HostArray]:
         return {field: value for field, _, value in self._fields(labels=True)}
 
+    def is_read_on_host(self) -> bool:
+        """Whether its summary is made from a host copy of all its arrays."""
+        return not any(isinstance(value, Rows) for value in self.arrays().values())
+
     def replace(self, **fields: Any) -> Self:
         return type(self)(**vars(self) | fields)
 

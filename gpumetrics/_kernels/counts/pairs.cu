@@ -5,6 +5,7 @@
 constexpr int FALSE_ALARMS = 2;
 
 // Into a table of pairs, or one of hits, misses and false alarms per class.
+// No table has room for 2^32 classes, so codes are compared in 32 bits.
 __device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 group,
                                 const Coding& coding, bool pairs) {
   const int64 first_row = group * coding.n_true;
@@ -12,14 +13,27 @@ __device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 grou
     tally.add((first_row + pair.truth) * coding.n_pred + pair.pred, pair.weight);
     return;
   }
-  const bool wrong = pair.truth != pair.pred;
+  const bool wrong = (unsigned)pair.truth != (unsigned)pair.pred;
   tally.add((first_row + pair.truth) * 3 + wrong, pair.weight);
   if (wrong) tally.add((first_row + pair.pred) * 3 + FALSE_ALARMS, pair.weight);
+}
+
+// With a window, `cells` is the room in shared memory, and becomes the size of the window's table.
+// False if there is nothing to count.
+__device__ inline bool fit_to_window(Coding& coding, bool pairs, int64& cells, int& copies) {
+  if (!coding.window) return true;
+  if (!coding.enter_window()) return false;
+  const int64 room = cells;
+  cells = coding.n_true * (pairs ? coding.n_pred : 3);
+  copies = WARP;
+  while (copies * cells > room) copies /= 2;
+  return true;
 }
 
 template <typename Pred>
 __global__ void count_labels(Samples samples, Faults faults, Coding coding, int team_size,
                              bool pairs, int64* counts, double* sums, int64 cells, int copies) {
+  if (!ARE_SCORES<Pred> && !fit_to_window(coding, pairs, cells, copies)) return;
   const Tally tally(counts, sums, cells, copies, samples.size());
   for_each_pair<Pred>(samples, coding, team_size, faults,
                       [&](int64, Entry e, bool is_kept, const Pair& pair) {
@@ -36,16 +50,19 @@ __global__ void count_packed_labels(Samples samples, Faults faults, Coding codin
   const int64 n = samples.size();
   const Label* truth = static_cast<const Label*>(samples.truth.data);
   const Label* pred = static_cast<const Label*>(samples.pred.data);
+  if (!fit_to_window(coding, pairs, cells, copies)) return;
   const Tally tally(counts, nullptr, cells, copies, n);
   int found = 0;
   const auto add = [&](int64 true_label, int64 pred_label) {
     if (samples.has_ignore_index && true_label == samples.ignore_index) return;
+    true_label = code_of(true_label, coding.first);
+    pred_label = code_of(pred_label, coding.first);
     if (!coding.is_true_class(true_label)) {
       found |= 1 << TRUE_NOT_ALLOWED;
     } else if (!coding.encode_predicted(pred_label, samples.ignore_index)) {
       found |= 1 << PRED_NOT_ALLOWED;
     } else {
-      add_pair(tally, {true_label, pred_label, 1.0}, 0, coding, pairs);
+      add_pair(tally, {(unsigned)true_label, (unsigned)pred_label, 1.0}, 0, coding, pairs);
     }
   };
   for (int64 i = first_index(); i < n / SIZE; i += grid_stride()) {

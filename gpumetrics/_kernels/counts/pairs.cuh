@@ -10,7 +10,16 @@ enum Rule { RULE_LABEL, RULE_ARGMAX, RULE_THRESHOLD };
 
 // As `Coding` in pairs.py, but `cut` is the order key above which a score is positive.
 struct Coding {
-  int64 n_true, n_pred, rule, cut, probabilities, spare;
+  int64 n_true, n_pred, rule, cut, probabilities, spare, first;
+  const int64* window;
+
+  // Takes the window's labels as its own. False if there are none, or more than it had room for.
+  __device__ bool enter_window() {
+    if (window[1] == 0 || window[1] > n_true) return false;
+    first = window[0];
+    n_true = n_pred = window[1];
+    return true;
+  }
 
   __device__ bool is_true_class(int64 label) const {
     return (uint64)label < (uint64)(n_true - spare);
@@ -43,12 +52,15 @@ __device__ inline int64 read_label(const View& view, int64 i, int64 j, int64 k =
   return view.label(i, j, k);
 }
 
+__device__ inline int64 code_of(int64 label, int64 first) { return (uint64)label - first; }
+
 // Reads the true label and the weight. False for a sample that is masked, ignored or bad.
 __device__ inline bool read_truth(const Samples& samples, Entry e, const Coding& coding,
-                                  const Faults& faults, Pair& pair) {
+                                  const Faults& faults, Pair& pair, int64 first = 0) {
   if (samples.mask.given() && !samples.mask.at<unsigned char>(e.n, e.s)) return false;
   pair.truth = read_label(samples.truth, e.n, e.s);
   if (samples.has_ignore_index && pair.truth == samples.ignore_index) return false;
+  pair.truth = code_of(pair.truth, first);
   pair.weight = 1;
   if (samples.weights.given() && !samples.read_weight(e, faults, pair.weight)) return false;
   if (coding.is_true_class(pair.truth)) return true;
@@ -69,8 +81,8 @@ __device__ inline bool read_pair(const Samples& samples, Entry e, const Coding& 
     flag_each(faults, fault);
     return !fault;
   } else {
-    if (!read_truth(samples, e, coding, faults, pair)) return false;
-    pair.pred = read_label(samples.pred, e.n, 0, e.s);
+    if (!read_truth(samples, e, coding, faults, pair, coding.first)) return false;
+    pair.pred = code_of(read_label(samples.pred, e.n, 0, e.s), coding.first);
     const bool wrapped = pair.pred < 0 && samples.pred.dtype == DTYPE_UINT64;
     if (!wrapped && coding.encode_predicted(pair.pred, samples.ignore_index)) return true;
     faults.flag(is_finite(samples.pred.number(e.n, 0, e.s)) ? PRED_NOT_ALLOWED : PRED_NOT_FINITE);

@@ -40,6 +40,10 @@ class Coding(NamedTuple):
     cut: float = 0.0  # under THRESHOLD, scores above it are positive
     probabilities: bool = False  # scores outside [0, 1] are faults
     spare: bool = False  # a predicted ignore_index gets the last code, which is no class's
+    first: int = 0  # under LABEL, the label of code 0
+    # On CUDA, what `guess_window` gave: the kernel takes `first` and the number of labels from it,
+    # and lays its table out at the start of the one given, or counts nothing if that is too small.
+    window: Array = None
 
 
 @dataclasses.dataclass(eq=False)
@@ -120,7 +124,9 @@ def in_group(cells: Array, samples: Samples, cells_per_group: int) -> Array:
 def read_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Array, Array]:
     """The int64 true and predicted codes, each (N, S), and which entries are kept."""
     keep = samples.screen_weights(faults, samples.kept())
-    true, keep = checked_codes(samples.true, coding.n_true - coding.spare, keep, faults)
+    true, keep = checked_codes(
+        samples.true, coding.n_true - coding.spare, keep, faults, first=coding.first
+    )
     if coding.rule == Rule.LABEL:
         pred, keep = _read_predicted_labels(samples, faults, coding, keep)
         return true, pred, keep
@@ -140,7 +146,9 @@ def _read_predicted_labels(
     labels, xp = samples.pred[:, 0, :], namespace(samples.pred)
     is_class = samples._replace(true=labels, mask=None).kept() if coding.spare else None
     if is_class is None:
-        return checked_codes(labels, coding.n_pred - coding.spare, keep, faults, predicted=True)
+        return checked_codes(
+            labels, coding.n_pred - coding.spare, keep, faults, predicted=True, first=coding.first
+        )
     labels = zero_unless(is_class, labels)
     codes, keep = checked_codes(labels, coding.n_pred - 1, keep, faults, predicted=True)
     return xp.where(is_class, codes, xp.full_like(codes, coding.n_pred - 1)), keep

@@ -36,7 +36,7 @@ def label_counter(
     if coding.spare:
         return NotImplemented
     decided, own = coding.rule != Rule.LABEL, _flat(tables)
-    options = samples.ignore_index, coding.n_true, coding.n_pred, decided, pairs
+    options = samples.ignore_index, coding.first, coding.n_true, coding.n_pred, decided, pairs
 
     def arguments(part: Samples, target: tuple[Any, Any]) -> Any:
         true, pred, weights, mask, groups = part[:5]
@@ -147,8 +147,8 @@ def _argmax_of_planes(scores: HostArray, probabilities: bool, labels: HostArray)
 
 
 @kernel
-def _is_code(label: float, n_codes: int) -> Any:
-    return np.uint64(np.int64(label)) < np.uint64(n_codes) and np.int64(label) == label
+def _has_code(label: float, first: int, n_codes: int) -> Any:
+    return np.uint64(np.int64(label) - first) < np.uint64(n_codes) and np.int64(label) == label
 
 
 @kernel
@@ -160,6 +160,7 @@ def _tally(
     mask: HostArray | None,
     groups: HostArray | None,
     ignore_index: int | None,
+    first: int,
     n_true: int,
     n_pred: int,
     decided: bool,
@@ -176,14 +177,14 @@ def _tally(
             continue
         if weights is not None and not np.isfinite(weights[i]):
             return _WEIGHT_NOT_FINITE
-        if not _is_code(true[i], n_true):
+        if not _has_code(true[i], first, n_true):
             return _TRUE_NOT_ALLOWED if np.isfinite(true[i]) else _TRUE_NOT_FINITE
-        if not _is_code(pred[i], n_pred):
+        if not _has_code(pred[i], first, n_pred):
             is_finite = pred[i] != _NOT_FINITE if decided else np.isfinite(pred[i])
             return _PRED_NOT_ALLOWED if is_finite else _PRED_NOT_FINITE
         if not adds:
             continue
-        t, p = np.int64(true[i]), np.int64(pred[i])
+        t, p = np.int64(true[i]) - first, np.int64(pred[i]) - first
         start = 0 if groups is None else np.int64(groups[i]) * n_true * width
         weight = 1 if weights is None else weights[i]
         wrong = np.int64(t != p)

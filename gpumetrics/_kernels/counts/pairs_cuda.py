@@ -43,6 +43,13 @@ def plan_tally(tables: Tables) -> TallyPlan:
     return TallyPlan(cells, copies, copies * copy_bytes)
 
 
+def _plan_for_window(tables: Tables) -> TallyPlan:
+    """All the room that its table may need, which the kernel divides into copies."""
+    cell_bytes = 4 if tables.weights is None else 12
+    cells = min(tables.counts.size, _SHARED_BYTES // cell_bytes)
+    return TallyPlan(cells, 1, cells * cell_bytes)
+
+
 def power_of_two_lanes(wanted: int) -> int:
     return 1 << (min(WARP, max(1, wanted)).bit_length() - 1)
 
@@ -57,7 +64,8 @@ def variant_for(pred: Array, coding: Coding) -> tuple[str] | None:
 
 def with_cut_as_key(coding: Coding, pred: Array) -> Coding:
     """The `Coding` of pairs.cuh."""
-    return coding._replace(cut=_key_at_most(coding.cut, max(4, pred.itemsize)))
+    window = 0 if coding.window is None else coding.window.data.ptr
+    return coding._replace(cut=_key_at_most(coding.cut, max(4, pred.itemsize)), window=window)
 
 
 @functools.lru_cache
@@ -74,22 +82,26 @@ def label_counter(
 ) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
-    plan, coding = plan_tally(tables), with_cut_as_key(coding, samples.pred)
-    entries = samples.true.shape[1]
+    plan, block = plan_tally(tables), BLOCK
+    if coding.window is not None:  # larger blocks, since few fit beside so much shared memory
+        plan, block = _plan_for_window(tables), 2 * BLOCK
+    coding, entries = with_cut_as_key(coding, samples.pred), samples.true.shape[1]
     if tables.weights is None and coding.rule == Rule.LABEL and _are_plain_labels(samples):
         return bind_launch(
             COUNT_PACKED,
-            Grid(entries * samples.true.itemsize, BLOCK * PACKET_BYTES),
+            Grid(entries * samples.true.itemsize, block * PACKET_BYTES),
             *(samples, faults, coding, pairs, tables.counts, plan.cells, plan.copies),
             variant=(samples.true.dtype.name,),
+            block=block,
             shared_bytes=plan.shared_bytes,
         )
     team = _team_size(samples.pred)
     return bind_launch(
         COUNT,
-        Grid(entries * team),
+        Grid(entries * team, block),
         *(samples, faults, coding, team, pairs, *tables, plan.cells, plan.copies),
         variant=variant,
+        block=block,
         shared_bytes=plan.shared_bytes,
     )
 

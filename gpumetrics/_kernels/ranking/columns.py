@@ -82,8 +82,8 @@ class Columns:
             is_positive = labels == indices[columns]
         else:
             labels = labels[:, columns]
-            if self.is_binary and positive == 1:
-                return labels
+            if self.is_binary and positive in (0, 1):
+                return labels if positive else labels ^ xp.astype(labels >= 0, labels.dtype)
             is_positive = xp.astype(labels, xp.int32) == positive
         return xp.astype(is_positive, xp.int8) - xp.astype(labels < 0, xp.int8)
 

@@ -1,0 +1,50 @@
+"""Launches the kernels that find and encode labels."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, to_numpy
+from gpumetrics._kernels.core.labels import code_dtype, comparable, host_dtype
+from gpumetrics._kernels.core.launcher import BLOCK, Kernel, blocks_for, combinations
+
+KEY_TYPES = ("uint8", "uint16", "uint32", "uint64")
+LABELS_PER_BLOCK = 4 * BLOCK  # `for_each_key` loads four at a time
+_SLOTS = 1 << 11
+
+FIND_LABELS = Kernel("core/labels.cu", "find_labels", combinations(KEY_TYPES))
+LOOK_UP = Kernel("core/labels.cu", "look_up_labels", combinations(KEY_TYPES, ("int8", "int64")))
+
+
+def key_type(labels: Array) -> str:
+    return f"uint{8 * labels.itemsize}"
+
+
+def distinct_values(values: Array, keep: Array = None) -> Any:
+    """Declines, after a short run, more labels than its hash set has room for."""
+    flat, found = values.reshape(-1), cupy.zeros(_SLOTS + 2, cupy.uint64)
+    blocks = blocks_for(flat.size, per_block=LABELS_PER_BLOCK)
+    kept = None if keep is None else keep.reshape(-1)
+    FIND_LABELS(blocks, flat, kept, flat.size, found, variant=(key_type(flat),))
+    slots, (has_zero, is_full) = np.split(to_numpy(found), [_SLOTS])
+    if is_full:
+        return NotImplemented
+    keys = np.append(slots[slots != 0], np.zeros(has_zero, np.uint64))
+    labels = keys.astype(key_type(flat)).view(flat.dtype)
+    return np.sort(labels.astype(host_dtype(values)))
+
+
+def look_up(values: Array, keys: HostArray, results: HostArray) -> Any:
+    if not len(keys):
+        return NotImplemented
+    flat = comparable(values).reshape(-1)
+    stored = keys.astype(flat.dtype)
+    bits = np.where(stored == 0, 0, stored.view(key_type(flat))).astype(np.uint64)
+    order = np.argsort(bits)
+    table = cupy.asarray(np.concatenate([bits[order], results[order].astype(np.uint64)]))
+    codes = cupy.empty(values.shape, code_dtype(results))
+    blocks = blocks_for(flat.size, per_block=LABELS_PER_BLOCK)
+    variant = key_type(flat), code_dtype(results)
+    LOOK_UP(blocks, flat, flat.size, table, len(keys), codes, variant=variant)
+    return codes

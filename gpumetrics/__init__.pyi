@@ -144,3 +144,4 @@ from gpumetrics._streaming.accumulator import Accumulator as Accumulator
 from gpumetrics._streaming.evaluate import evaluate as evaluate
 
 __version__: str
+from gpumetrics._streaming.per_image import per_image as per_image

@@ -39,25 +39,26 @@ def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
 
 def _summed(model: Model) -> Resampler | None:
     """For a state that is a sum over the rows: a matrix product of the draws and the rows' own."""
-    axis, samples, n = model.statistic.row_sum_axis, model.batch.samples, model.n_rows
+    axis, samples = model.statistic.row_sum_axis, model.batch.samples
+    span, n = samples.span, model.n_rows // samples.span
     if axis is None:
         return None
     size = sum(map(size_of, model.state.arrays().values()))
     if size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
         return None
     xp, batch = namespace(samples.true), _knowing_classes(model)
-    each_alone = _grouped(batch, xp.arange(n, device=device_of(samples.true)), n)
+    each_alone = _grouped(batch, xp.arange(n * span, device=device_of(samples.true)) // span, n)
     statistic, whole = model.statistic, model.state.map(to_numpy)
     of_rows = statistic.as_addends(statistic.collect(each_alone, Faults()), model.state)
     matrix, unpack = _as_matrix(of_rows.arrays(), axis)
     template = of_rows.map(lambda array: None)
 
     def summarize(times: Array) -> Any:
-        sums = template.replace(**unpack(to_numpy(_product(times, matrix))))
+        sums = template.replace(**unpack(to_numpy(_product(times[:, ::span], matrix))))
         return statistic.finish(statistic.from_sums(sums, whole), batch.layout, batch.options)
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
-    return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
+    return Resampler(summarize, max(model.block(max(n * span, size)), min(size, 16)))
 
 
 def _as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:

@@ -205,4 +205,13 @@ def convert_like(array: Array, like: object) -> Array:
             return namespace(like).from_dlpack(namespace(array).ascontiguousarray(array))
     elif type(array) is type(like) and device_of(array) == device_of(like):
         return array
-    return copy_beside(to_numpy(array), like)
+    host = to_numpy(array)
+    return copy_beside(host, like) if has_64_bit_types(like) or _fits_32_bits(host) else host
+
+
+def _fits_32_bits(host: HostArray) -> bool:
+    """Fractions may be rounded, but counts may not."""
+    if host.dtype.itemsize < 8 or (host.dtype.kind == "f" and (host != np.floor(host)).any()):
+        return True
+    with np.errstate(over="ignore"):
+        return bool((host.astype(f"{host.dtype.kind}4") == host).all())

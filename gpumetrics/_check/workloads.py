@@ -134,6 +134,9 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("weighted confusion matrix", gm.confusion_matrix, data.labels, weighted=True),
         Workload("multilabel F1", _macro_f1, data.label_sets, _MEDIUM),
         Workload("ARI of many clusters", gm.adjusted_rand_score, data.small_clusters),
+        Workload(
+            "samples that count", _of_logits("n_samples", ignore_index=0), data.logits, _MEDIUM
+        ),
         Workload("streamed argmax", _streamed("f1_macro"), data.logits, _MEDIUM),
         Workload(
             "argmax of bfloat16", _of_logits("accuracy"), data.wide_logits, _MEDIUM, "bfloat16"

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,9 +23,10 @@ from gpumetrics._inputs.shapes import Layout as Layout
 from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
 from gpumetrics._inputs.targets import Targets
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.samples import Samples, chunk_elements
 
 Names: TypeAlias = tuple[str, str]  # of the truth and the predictions
+Reshape: TypeAlias = Callable[[Array, tuple[int, ...]], Array]
 Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None]  # of the truth and predictions
 
 
@@ -84,6 +85,7 @@ class Batch(NamedTuple):
     true_shape: tuple[int, ...]  # as the caller gave it, unless its rows were split
     class_axis: int | None = None  # where the caller's classes lay, if there was a choice
     is_coded: bool = False  # samples.true holds indices into options.classes
+    has_row_weights: bool = False  # one weight for each image or sequence
     advice: str = ""  # for a true value that is not allowed
 
     def faults(self) -> Faults:
@@ -161,25 +163,37 @@ class BatchForm:
         self._entries = math.prod(shape[1:]) // (width if shapes.has_distributions else 1)
         self._ignored = options.ignore_index if true.vocabulary is None else None
         self._is_mask_boolean = mask is None or dtype_name(mask) == "bool"
+        self._row_weights = weights is not None and math.prod(weights.shape[1:]) == 1
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
-        self.splits_rows = _splits_rows(shapes, pred.values, options)
-        self._row_shape = shapes.samples[1:] if shapes.has_distributions else shape[1:]
-        if self.splits_rows:
-            self._row_shape = (width,) if form == "matrix" else ()
-        # Its batches may also differ in the length of their second axis.
-        self.takes_any_length = self.splits_rows and (
-            self.class_axis != 1 and shape[1] == pred.values.shape[1] > 1
-        )
-        self.makes_arrays = self._targets.are_converted or (
-            self.splits_rows and self.class_axis == 1
-        )
-        self._is_plain = not (self.splits_rows or self.class_axis == -1 or self.makes_arrays)
+        self._choose_rows(arguments, shapes, place)
         self.stays_sparse = (
-            (sparse and place.is_host and form == "matrix" and self._is_plain)
+            (sparse and place.is_host and form == "matrix" and not self.makes_arrays)
             and (is_sparse(true.values) and is_sparse(pred.values))
             and (mask is None and options.ignore_index is None and not options.predictions)
         )
+
+    def _choose_rows(self, arguments: Arguments, shapes: Shapes, place: Place) -> None:
+        """Whether the Samples' rows are the caller's, or their pixels or tokens."""
+        true, pred, options = arguments.true.values, arguments.pred.values, self._options
+        (form, width), is_view = shapes.layout, False
+        if splits := not options.any_shape and math.prod(shapes.samples[1:]) > 1:
+            is_view = self.class_axis != 1 and all(map(_splits_as_view, arguments.arrays))
+            splits = is_view and _are_streamed_sequences(shapes, options)
+        self._splits_rows = splits = splits or _must_split_rows(shapes, options)
+        self._moves_classes = form == "classes" and self.class_axis == -1 and not splits
+        self._row_shape = shapes.samples[1:] if self._has_distributions else tuple(true.shape[1:])
+        if splits:
+            self._row_shape = (width,) if form == "matrix" else ()
+        # Its batches may also differ in the length of their second axis.
+        self.takes_any_length = splits and is_view and true.shape[1] == pred.shape[1] > 1
+        self.makes_arrays = self._targets.are_converted or (splits and not is_view)
+        # Only a single image can be seen as rows of pixels, so large batches go in parts.
+        self.rows_per_part = 0
+        if splits and self.class_axis == 1 and not options.whole_rows:
+            scratch = chunk_elements(np.empty(0) if place.is_host else pred)
+            if math.prod(true.shape) > scratch:
+                self.rows_per_part = max(1, scratch // math.prod(true.shape[1:]))
 
     def placed(self, arguments: Arguments, place: Place) -> list[Array]:
         """The truth, predictions, weights, mask and groups. Call inside `with place:`."""
@@ -191,6 +205,14 @@ class BatchForm:
             for values in arrays
         ]
 
+    def parts(self, arrays: Sequence[Array]) -> list[Sequence[Array]]:
+        """Of placed arrays: runs of rows that are views as Samples, or else small copies."""
+        n, step = arrays[0].shape[0], self.rows_per_part
+        if not step:
+            return [arrays]
+        runs = (slice(start, min(start + step, n)) for start in range(0, n, step))
+        return [[None if each is None else each[rows, ...] for each in arrays] for rows in runs]
+
     def samples(
         self,
         arrays: Sequence[Array],
@@ -201,26 +223,30 @@ class BatchForm:
         """From placed arrays, and the vocabulary of the first."""
         true, pred, weights, mask, groups = arrays
         n, entries, span, soft = true.shape[0], self._entries, 1, None
+        # The method is not in the Array API, but several times as quick.
+        reshape = np.ndarray.reshape if self.stays_sparse else getattr(type(true), "reshape", None)
+        reshape = reshape or namespace(true).reshape
         pred = true if self._options.any_shape else pred
         if not (mask is None or self._is_mask_boolean):
             mask = mask != 0
-        if self.splits_rows:
+        if self._splits_rows:
             span = math.prod(true.shape[1:]) // self._true_width
-            true, pred, weights, mask, groups = self._split((true, pred, weights, mask, groups))
+            arrays = true, pred, weights, mask, groups
+            true, pred, weights, mask, groups = self._split(arrays, span, reshape)
             n, entries = n * span, 1 if self._has_distributions else self._true_width
+        shape = n, self._classes, entries
         if self._has_distributions:
-            soft = self._by_class(true, n, entries)
+            soft = _classes_last(true, shape) if self._moves_classes else reshape(true, shape)
             true = soft[:, 0, :]
-        if not self._is_plain:
-            true, pred = _reshaped(true, (n, entries)), self._by_class(pred, n, entries)
-        elif not self.stays_sparse:
-            true, pred = _reshaped(true, (n, entries)), _reshaped(pred, (n, self._classes, entries))
+        if not self.stays_sparse:
+            true = reshape(true, (n, entries))
+            pred = _classes_last(pred, shape) if self._moves_classes else reshape(pred, shape)
         if weights is not None:
-            weights = _spread(weights, n, entries)
+            weights = _spread(weights, n, entries, reshape)
         if mask is not None:
-            mask = _spread(mask, n, entries)
+            mask = _spread(mask, n, entries, reshape)
         if groups is not None:
-            groups = _spread(groups, n, entries)
+            groups = _spread(groups, n, entries, reshape)
         ignored = self._ignored
         samples = Samples(
             true, pred, weights, mask, groups, self._n_groups, ignored, work, given, soft, span
@@ -236,25 +262,20 @@ class BatchForm:
         true, pred = map(Operand, samples[:2], self._names, self._dtypes, vocabularies)
         shape = (samples.true.shape[0], *self._row_shape)
         settled = self.layout, self._options, shape, self.class_axis
-        return Batch(samples, true, pred, *settled, targets.is_coded, targets.advice)
+        return Batch(
+            samples, true, pred, *settled, targets.is_coded, self._row_weights, targets.advice
+        )
 
-    def _by_class(self, values: Array, n: int, entries: int) -> Array:
-        """(N, C, S)."""
-        if self.class_axis == -1 and entries > 1 and self._classes > 1:
-            return _swapped(_reshaped(values, (n, entries, self._classes)))
-        return _reshaped(values, (n, self._classes, entries))
-
-    def _split(self, arrays: Sequence[Array]) -> list[Array]:
-        """With a row for each pixel or token."""
-        n = arrays[0].shape[0]
-        span, split = math.prod(arrays[0].shape[1:]) // self._true_width, []
+    def _split(self, arrays: Sequence[Array], span: int, reshape: Reshape) -> list[Array]:
+        """With a row for each of a row's `span` pixels or tokens."""
+        n, split = arrays[0].shape[0], []
         for values in arrays:
             if values is not None:
                 if not (width := math.prod(values.shape[1:]) // span):  # it is given per row
-                    values, width = _spread(values, n, span), 1
+                    values, width = namespace(values).repeat(reshape(values, (n,)), span), 1
                 elif self.class_axis == 1 and width > 1:
-                    values = _swapped(_reshaped(values, (n, width, span)))
-                values = _reshaped(values, (n * span, width))
+                    values = _swapped(reshape(values, (n, width, span)))
+                values = reshape(values, (n * span, width))
             split.append(values)
         return split
 
@@ -264,22 +285,25 @@ class BatchForm:
         return place.take(values)
 
 
-def _splits_rows(shapes: Shapes, pred: Array, options: InputOptions) -> bool:
-    """Whether each pixel or token gets a row of the Samples.
+def _must_split_rows(shapes: Shapes, options: InputOptions) -> bool:
+    """Pixels or tokens each need a row of the Samples if its entries are labels or outputs."""
+    if shapes.layout.form == "matrix":
+        return len(shapes.samples) > 1
+    is_elementwise = options.regression and shapes.layout.form == "vector"
+    return is_elementwise and math.prod(shapes.samples[1:]) > 1
 
-    It must where their last axis is to hold labels or outputs. In a stream, sequences are split too
-    if that copies no scores, so that their length does not matter.
-    """
-    form = shapes.layout.form
-    if options.any_shape or len(shapes.samples) == 1 or is_sparse(pred):
+
+def _are_streamed_sequences(shapes: Shapes, options: InputOptions) -> bool:
+    """With a row for each token, one binding serves all lengths."""
+    if not options.streamed or options.whole_rows or math.prod(shapes.samples[1:]) == 1:
         return False
-    if form == "matrix" or (form == "vector" and options.regression and shapes.samples[1:] != (1,)):
+    return len(shapes.samples) == 2 if shapes.layout.form == "vector" else shapes.class_axis == -1
+
+
+def _splits_as_view(values: Array) -> bool:
+    if values is None:
         return True
-    if not options.streamed or options.whole_rows or shapes.samples[1:] == (1,):
-        return False
-    if form == "vector":
-        return len(shapes.samples) == 2
-    return shapes.class_axis == -1 and is_contiguous(pred)
+    return not is_sparse(values) and math.prod(values.shape[1:]) > 1 and is_contiguous(values)
 
 
 def make_batch(
@@ -292,10 +316,9 @@ def make_batch(
     return form.batch(samples, arguments.vocabularies)
 
 
-def _reshaped(values: Array, shape: tuple[int, ...]) -> Array:
-    if hasattr(values, "reshape"):  # not in the Array API, but several times as quick
-        return values.reshape(shape)
-    return namespace(values).reshape(values, shape)
+def _classes_last(values: Array, shape: tuple[int, int, int]) -> Array:
+    n, classes, entries = shape
+    return _swapped(namespace(values).reshape(values, (n, entries, classes)))
 
 
 def _swapped(values: Array) -> Array:
@@ -312,8 +335,8 @@ def _check_spread(given: tuple[int, ...], name: str, *shapes: tuple[int, ...]) -
         raise ValueError(f"{name} has shape {given}, but the data needs {either}.")
 
 
-def _spread(values: Array, n: int, entries: int) -> Array:
+def _spread(values: Array, n: int, entries: int, reshape: Reshape) -> Array:
     """As an (N, S) view."""
     if entries == 1 or math.prod(values.shape[1:]) > 1:
-        return _reshaped(values, (n, entries))
-    return namespace(values).broadcast_to(_reshaped(values, (n, 1)), (n, entries))
+        return reshape(values, (n, entries))
+    return namespace(values).broadcast_to(reshape(values, (n, 1)), (n, entries))

@@ -2,6 +2,7 @@
 
 import decimal
 import numbers
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ def as_operand(value: Any, name: str) -> Operand:
     if type(value) is np.ndarray and value.ndim and (plain := _PLAIN_DTYPES.get(value.dtype)):
         return Operand(value, name, plain)
     refuse_dask(value, name)
+    _refuse_tracer(value, name)
     if libraries.is_foreign(value):
         return _from_foreign(value, name)
     if libraries.is_sparse(value):
@@ -48,6 +50,14 @@ def as_operand(value: Any, name: str) -> Operand:
     if getattr(value, "ndim", 0) == 1 and hasattr(value, "factorize") and value.dtype.kind == "O":
         return _from_pandas_labels(value, name)
     return _from_host_container(value, name)
+
+
+def _refuse_tracer(value: Any, name: str) -> None:
+    if isinstance(value, getattr(sys.modules.get("jax.core"), "Tracer", ())):
+        raise TypeError(
+            f"{name} is being traced by JAX, as inside jax.jit, and has no values yet. Return it "
+            "and score it outside, or call gpumetrics through jax.experimental.io_callback."
+        )
 
 
 def _from_foreign(array: Array, name: str) -> Operand:

@@ -23,6 +23,13 @@ class DaskForm(enum.Enum):
     SCORE_RANGES = "split by score range"
 
 
+class OneLabelRows(NamedTuple):
+    """The number of rows of multilabel data, if each has exactly one true label; else 0."""
+
+    rows: int
+    is_sure: bool = True  # else the state shows only that there are as many labels as rows
+
+
 class Bound(NamedTuple):
     """A state, and the step that adds batches to it in place."""
 
@@ -140,6 +147,10 @@ class Statistic(abc.ABC, Generic[Summary]):
     def merge_cost(self, state: State) -> int:
         """In elements, for a state that grows with the labels: small ones are merged first."""
         return 0
+
+    def one_label_rows(self, state: State) -> OneLabelRows | None:
+        """Of a multilabel state without groups; None unless it tells, and that would be odd."""
+        return None
 
     def restore(self, arrays: Mapping[str, Any]) -> State:
         """The state that `to_stored` was called on."""

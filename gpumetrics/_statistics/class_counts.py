@@ -30,7 +30,7 @@ from gpumetrics._kernels.counts.multilabel import (
     multilabel_counter,
 )
 from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
-from gpumetrics._statistics.base import Bound, State, Statistic
+from gpumetrics._statistics.base import Bound, OneLabelRows, State, Statistic
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (
     check_labels,
@@ -156,6 +156,14 @@ class ClassCounts(Statistic[Counts]):
 
     def merge_cost(self, state: State) -> int:
         return size_of(state.counts) if state.labels() else 0
+
+    def one_label_rows(self, state: LabelTables) -> OneLabelRows | None:
+        if self.columns is not None:
+            return None
+        counts, totals = to_numpy(state.counts), to_numpy(state.rows)
+        rows = int(counts.sum(axis=(-2, -1)).max())
+        has_empty_rows = totals[[RowTerm.NEITHER, RowTerm.ONLY_PREDICTED]].any()
+        return OneLabelRows(rows if counts[:, 1].sum() == rows and not has_empty_rows else 0)
 
     def restore(self, arrays: Mapping[str, Any]) -> State:
         return (LabelTables if "rows" in arrays else ClassTables).from_stored(arrays)

@@ -22,7 +22,7 @@ from gpumetrics._kernels.ranking.kept_scores import (
     score_keeper,
 )
 from gpumetrics._kernels.ranking.keys import as_float64
-from gpumetrics._statistics.base import Bound, DaskForm
+from gpumetrics._statistics.base import Bound, DaskForm, OneLabelRows
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
@@ -95,6 +95,15 @@ class KeptScores(RankingStatistic):
         return state.replace(
             **{field: rows.extended(theirs[field]) for field, rows in state.arrays().items()}
         )
+
+    def one_label_rows(self, state: RankedRows) -> OneLabelRows:
+        xp, rows = namespace(state.codes.block), 0
+        for codes in state.codes.chunks():
+            is_kept, labels = xp.any(codes >= 0, axis=1), xp.count_nonzero(codes == 1, axis=1)
+            if xp.any(is_kept & (labels != 1)):
+                return OneLabelRows(0)
+            rows += int(xp.count_nonzero(is_kept))
+        return OneLabelRows(rows)
 
     def finish(
         self, state: RankedRows, layout: Layout, options: InputOptions

@@ -13,13 +13,19 @@ from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Write, commit
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
-from gpumetrics._kernels.scores.totals import TermSums, count_unnormalized_rows, term_adder
-from gpumetrics._statistics.base import Bound
+from gpumetrics._kernels.scores.totals import (
+    TermSums,
+    count_unnormalized_rows,
+    soft_term_adder,
+    term_adder,
+)
+from gpumetrics._statistics.base import Bound, OneLabelRows
 from gpumetrics._statistics.class_counts import sum_of_others
 from gpumetrics._statistics.classes import ClassStatistic, declared_classes, scored_classes
 
 _EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 _FLOAT64_EPSILON = 2.0**-52
+_SOFT = (TermKind.LOG, TermKind.BRIER)
 
 
 class TermTotals(NamedTuple):
@@ -76,6 +82,16 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     k: int = 1
     # The formula has no value for one sample, so the classes that it lacks are no error.
     needs_two_samples: bool = dataclasses.field(default=False, compare=False)
+    # Soft targets count as their labels, as a baseline made of the labels' frequencies needs.
+    rounds_targets: bool = dataclasses.field(default=False, compare=False)
+
+    @property
+    def key(self) -> str:
+        return super().key + " of labels" * self.rounds_targets
+
+    def for_options(self, options: InputOptions) -> Self:
+        is_skill_score = self.needs_two_samples
+        return dataclasses.replace(self, rounds_targets=is_skill_score and bool(options.task))
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
@@ -110,12 +126,14 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         sums = state or ClassTermSums.zeros(batch.samples, terms[0][0], (len(terms), len(terms[0])))
         if self.known_classes(batch.layout, batch.options) is None:
             sums.classes = classes
+        is_soft = batch.samples.soft is not None and self.kind in _SOFT and not self.rounds_targets
+        adder = soft_term_adder if is_soft else term_adder
         if len(terms) == len(terms[0]) == 1 and not one_hot:
-            return Bound(sums, term_adder(batch.samples, terms[0][0], faults, sums))
+            return Bound(sums, adder(batch.samples, terms[0][0], faults, sums))
 
         def sums_of(samples: Samples, term: ScoreTerm) -> TermSums:
             own = TermSums.zeros(samples, term)
-            commit(term_adder(samples, term, faults, own)(samples))
+            commit(adder(samples, term, faults, own)(samples))
             if one_hot:
                 count_unnormalized_rows(samples, term, own)
             return own
@@ -157,6 +175,11 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         unnormalized = 0 if self.kind == TermKind.TOP_K else int(irregular.sum())
         return TermTotals(total, weight, rows, weights, unnormalized, zeros)
 
+    def one_label_rows(self, state: ClassTermSums) -> OneLabelRows:
+        counts = to_numpy(state.counts)
+        rows = int(counts.sum(axis=-1).max())
+        return OneLabelRows(rows if counts[..., 1].sum() == rows else 0, is_sure=False)
+
     def variants(self, term: ScoreTerm, batch: Batch) -> list[ScoreTerm]:
         """The term in each of the forms that the data may turn out to need."""
         return [term]
@@ -187,7 +210,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         k = min(self.k, layout.width + 1)
         term = ScoreTerm(kind, epsilon, k, per_label=layout.form == "matrix")
         if layout.form == "classes":
-            return [[term]]
+            return [[term._replace(rules_out=options.predictions == "logits")]]
         if is_one_hot(layout, options):
             return [[term._replace(only_positives=kind == TermKind.LOG)]]
         is_open = options.streamed and self.known_classes(layout, options) is None
@@ -210,7 +233,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
 
 
 def is_one_hot(layout: Layout, options: InputOptions) -> bool:
-    return layout.form == "matrix" and options.predictions is None
+    return layout.form == "matrix" and options.predictions is None and options.task is None
 
 
 def _refuse_extra_classes(classes: HostArray, count: int) -> None:

@@ -1,5 +1,6 @@
 """The Accumulator."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -11,6 +12,10 @@ from gpumetrics._streaming.binding import add_batch
 from gpumetrics._streaming.plan import Collected, Plan, describe_difference, read_options
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
+
+# Once torch.compile is loaded: `Accumulator._add` as a call that it steps around. It would trace
+# through functools.cache.
+_UNTRACED: list[Callable[..., None]] = []
 
 
 class Accumulator:
@@ -106,6 +111,13 @@ class Accumulator:
             the others may hold anything.
         """
         given = y_true, y_pred, sample_weight, mask
+        if "torch._dynamo" not in sys.modules:
+            return self._add(given)
+        if not _UNTRACED:
+            _UNTRACED.append(sys.modules["torch"].compiler.disable(Accumulator._add))
+        return _UNTRACED[0](self, given)
+
+    def _add(self, given: tuple[Any, ...]) -> None:
         self._elements += add_batch(self._plan, self._store, given, self._elements)
 
     def compute(self, *, skip_invalid: bool = False) -> dict[str, Any]:
@@ -177,4 +189,5 @@ def per_result(
         raise ValueError("There are no samples to score: no batch was given, or all were empty.")
     with store.entered():
         collected = Collected(states, store.kind.layout, store.like)
+        plan.warn_of_one_hot_rows(collected)
         return {key: find(key, collected) for key in plan.requests}

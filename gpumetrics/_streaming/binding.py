@@ -1,9 +1,10 @@
 """The one way in which a batch is added: bound once per signature, then only run."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Step, Write, commit, share_passes
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
+
+Parts: TypeAlias = Sequence[Sequence[Array]]
 
 _MOST_BINDINGS = 64
 _CANNOT_CAPTURE = (
@@ -60,13 +63,8 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     binding = bind_and_add(plan, store, arguments, place, work)
     if _signature(arrays):
         binding.takers_at(place, arrays)
-        if (
-            as_given
-            and binding.form.takes_any_length
-            and (any_length := _sequence_signature(given))
-        ):
-            key = context, any_length
-        store.bindings[key] = binding
+        any_length = as_given and binding.form.takes_any_length and _sequence_signature(given)
+        store.bindings[(context, any_length) if any_length else key] = binding
     return math.prod(arguments.pred.values.shape)
 
 
@@ -78,14 +76,14 @@ def bind_and_add(
         form = BatchForm(
             arguments, place, plan.options, sparse=plan.takes_sparse, settled_axis=axis
         )
-        arrays = form.placed(arguments, place)
+        arrays, *rest = form.parts(form.placed(arguments, place))
         samples = form.samples(arrays, (*arguments.given, place), work, arguments.true.vocabulary)
         batch = form.batch(samples, arguments.vocabularies)
         plan.check(batch)
         kind = store.require_kind(DataKind.of(batch), "This batch")
         store.move_to(place)
         binding = Binding(store, form, batch, place)
-        binding.add_first(store, batch, kind)
+        binding.add_first(store, batch, kind, rest)
     return binding
 
 
@@ -105,7 +103,7 @@ def _signature(arrays: Sequence[Any]) -> Hashable:
 
 
 def _sequence_signature(arrays: Sequence[Any]) -> Hashable:
-    """For sequences of any length: None unless the arrays' first two axes are alike."""
+    """For sequences of any length: None unless the arrays are dense and alike on two axes."""
     signature: list[Any] = []
     lengths = None
     for array in arrays:
@@ -116,11 +114,10 @@ def _sequence_signature(arrays: Sequence[Any]) -> Hashable:
             return None
         shape = array.shape
         lengths = lengths or shape[:2]
-        is_per_row = len(signature) > 1 and shape == lengths[:1]
-        if len(lengths) < 2 or 0 in lengths or not (is_per_row or shape[:2] == lengths):
+        if len(lengths) < 2 or 0 in lengths or shape[:2] != lengths or not is_contiguous(array):
             return None
-        signature.append((type(array), traits(array), shape[2:], is_per_row))
-    return "sequences", is_contiguous(arrays[1]), *signature
+        signature.append((type(array), traits(array), shape[2:]))
+    return "sequences", *signature
 
 
 def _learn_types(values: Sequence[Any]) -> None:
@@ -149,6 +146,8 @@ class Binding:
         self._takers: dict[Hashable, tuple[Place, list[Taker | None]]] = {}
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
+        for faults in store.device_faults.values():
+            faults.advice = batch.advice
         self._states: dict[str, Stack] = {}
         self._is_cupy = is_cupy(batch.samples.true)
         layout = _memory_layout(batch.samples) if self._is_cupy else None
@@ -157,20 +156,19 @@ class Binding:
 
     def _bind(self, store: Store, batch: Batch) -> list[Step]:
         steps = []
-        for key, statistic in store.statistics.items():
+        for key, statistic in () if self.form.rows_per_part else store.statistics.items():
             stack = store.stacks.get(key, (None,))
             faults = store.device_faults[key]
-            faults.advice = batch.advice
             if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
                 self._states[key] = (bound.state,)
                 steps.append(bound.step)
         return share_passes(steps)
 
     @np.errstate(all="ignore")  # a warning could raise between two writes
-    def add_first(self, store: Store, batch: Batch, kind: DataKind) -> None:
+    def add_first(self, store: Store, batch: Batch, kind: DataKind, rest: Parts) -> None:
         """The states that were made for this batch take the old ones' places only if it counts."""
         vocabularies = batch.true.vocabulary, batch.pred.vocabulary
-        writes = self._writes(store, batch.samples, vocabularies)
+        writes = self._writes(store, batch.samples, vocabularies, rest)
         others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
         bindings = {other: each for other, each in others.items() if each._states == self._states}
         changes = {"kind": kind, "bindings": bindings}
@@ -191,18 +189,21 @@ class Binding:
             if place is not store.place:
                 store.move_to(place)
             placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
-            given = given[0], given[1], place
-            samples = self.form.samples((*placed, None), given, self._work, vocabularies[0])
-            commit(self._writes(store, samples, vocabularies))
+            given, parts = (given[0], given[1], place), self.form.rows_per_part
+            first, *rest = self.form.parts((*placed, None)) if parts else [(*placed, None)]
+            samples = self.form.samples(first, given, self._work, vocabularies[0])
+            commit(self._writes(store, samples, vocabularies, rest))
             if self._unbound:
                 store.trail.settle()
-        return math.prod(samples.pred.shape)
+        return math.prod(samples.pred.shape) * (1 + len(rest))
 
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
         takers = [None if array is None else place.taker(array) for array in arrays]
         return self._takers.setdefault(place.stream_key, (place, takers))
 
-    def _writes(self, store: Store, samples: Samples, vocabularies: Vocabularies) -> list[Write]:
+    def _writes(
+        self, store: Store, samples: Samples, vocabularies: Vocabularies, rest: Parts
+    ) -> list[Write]:
         number = store.batches + 1
         if store.place.is_host:
             steps = self._steps[None]
@@ -214,7 +215,13 @@ class Binding:
         ]
         for step in steps:
             writes += step(samples)
-        if self._unbound:
+        if rest:
+            later = (self.form.samples(part, (), self._work, vocabularies[0]) for part in rest)
+            parts = (
+                self.form.batch(each, vocabularies) for each in itertools.chain([samples], later)
+            )
+            writes += store.adding_parts(parts)
+        elif self._unbound:
             batch = self.form.batch(samples, vocabularies)
             for key in self._unbound:
                 writes += store.adding(key, batch)

@@ -18,7 +18,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.classes import labels_in, with_all_labels
 from gpumetrics._streaming.accumulator import per_result
 from gpumetrics._streaming.binding import bind_and_add
-from gpumetrics._streaming.plan import Plan, check_option_names, read_options
+from gpumetrics._streaming.plan import Collected, Plan, check_option_names, read_options
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
 
@@ -103,6 +103,8 @@ def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, A
     summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.options), plan.check)
     if summaries.whole is None:
         raise ValueError("y_true and y_pred are empty. Pass at least one sample.")
+    if summaries.whole.states.keys() == plan.statistics.keys():
+        plan.warn_of_one_hot_rows(Collected(summaries.whole.states, summaries.whole.layout))
     return {
         key: metric.result(summaries.of(plan.serving[key]), like)
         for key, metric in plan.metrics.items()

@@ -13,7 +13,7 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import read_labels
 from gpumetrics._inputs.options import check_choice, check_flag, check_number, invalid_option
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
-from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.base import OneLabelRows, State, Statistic
 from gpumetrics._streaming.requests import Metrics, read_requests
 
 
@@ -78,6 +78,7 @@ def _read_classes(classes: Any) -> tuple[Any, ...]:
 
 
 _OPTION_NAMES = tuple(inspect.signature(read_options).parameters)
+_SURPRISING_ROWS = 20  # fewer may have one label each by chance
 _STORED_IF_SET = ("task", "class_axis", "classes")  # the first checkpoints have none of these
 
 
@@ -152,6 +153,23 @@ class Plan:
                 self._wanted[key].check(batch)
             except (ValueError, TypeError) as error:
                 raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
+
+    def warn_of_one_hot_rows(self, collected: Collected) -> None:
+        options = self.options
+        if collected.layout.form != "matrix" or options.task or not options.predictions:
+            return
+        found = OneLabelRows(0)
+        for key, statistic in self.statistics.items():
+            if answer := statistic.one_label_rows(collected.states[key]):
+                found = answer
+                if answer.is_sure or not answer.rows:
+                    break
+        if found.rows >= _SURPRISING_ROWS:
+            warn(
+                f"y_true was read as multilabel, but its {found.rows} rows have as many positives, "
+                "as one-hot rows do. Pass task='multiclass' for one class per sample, or else "
+                "task='multilabel'."
+            )
 
     def result(
         self,

@@ -15,8 +15,10 @@ from gpumetrics._inputs.labels import read_labels
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.registry import Declaration
+from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.own_totals import OwnTotals
+from gpumetrics._statistics.sample_count import SampleCount
 
 MetricLike: TypeAlias = str | Callable[..., Any]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
@@ -132,7 +134,18 @@ def read_request(metric: MetricLike) -> Request:
     return _named(metric) if isinstance(metric, str) else _given(metric)
 
 
+def n_samples(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike = None) -> Any:
+    """Offered by name only, since without a mask or ignore_index it is just a length."""
+    return _sample_count().score(y_true, y_pred, sample_weight)
+
+
+def _sample_count() -> Metric:
+    return Metric(SampleCount(), lambda count, undefined: count if count.ndim else int(count))
+
+
 def _named(name: str) -> Request:
+    if name == "n_samples":
+        return Request(name, Declaration(n_samples, None, _sample_count), {})
     scorer = _SCORERS.get(name, _Scorer(name))
     if top := re.fullmatch(r"top_([0-9]+)_accuracy", name):
         scorer = _Scorer("top_k_accuracy_score", {"k": int(top[1])})
@@ -158,7 +171,9 @@ def _nearest(name: str) -> str | None:
         is_near = difflib.SequenceMatcher(None, known, given).ratio() >= likeness
         return known == given or (len(known) > 4 and is_near)
 
-    for known in difflib.get_close_matches(name, [*_SCORERS, *DECLARATIONS], n=20, cutoff=0.4):
+    for known in difflib.get_close_matches(
+        name, [*_SCORERS, *DECLARATIONS, "n_samples"], n=20, cutoff=0.4
+    ):
         matched = [any(is_slip(word, each, 0.8) for each in words(name)) for word in words(known)]
         if is_slip(known, name, 0.9) or matched == [True] * len(words(name)):
             return known

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from gpumetrics._arrays.download import Download
@@ -124,6 +124,19 @@ class Store:
             stack, top = stack[:-1], stack[-1]
         state, writes = statistic.add(batch, self.device_faults[key], top)
         return [*writes, (self.stacks.__setitem__, key, _pushed(statistic, stack, state))]
+
+    def adding_parts(self, parts: Iterable[Batch]) -> list[Write]:
+        """For one batch in several parts, which count together or not at all."""
+        states: dict[str, State] = {}
+        for part in parts:
+            for key, statistic in self.statistics.items():
+                state = statistic.collect(part, self.device_faults[key])
+                states[key] = statistic.merge(states[key], state) if key in states else state
+        stacks = {
+            key: _pushed(self.statistics[key], self.stacks.get(key, ()), state)
+            for key, state in states.items()
+        }
+        return [(self.stacks.update, stacks)]
 
     def merge(self, other: "Store") -> None:
         kind = self.require_kind(other.kind, "The other accumulator") if other.kind else self.kind

@@ -92,6 +92,22 @@ def test_few_calls_for_any_rows(to_gpu, name, extras):
     assert_agrees(ours.compute(), on_host.compute())
 
 
+def test_few_calls_for_sequences_of_any_length(to_gpu):
+    metrics, options = ["accuracy", "perplexity", "n_samples"], {**AS_LOGITS, "ignore_index": 0}
+    ours, on_host = gm.Accumulator(metrics, **options), gm.Accumulator(metrics, **options)
+    calls = []
+    for shape in [(2, 7), (3, 5), (1, 40), (4, 9)]:
+        flat = part((LABELS, LOGITS), EXTRAS, slice(shape[0] * shape[1]))
+        on_host.update(**flat)
+        on_gpu = {
+            name: to_gpu(each.reshape(*shape, *each.shape[1:])) for name, each in flat.items()
+        }
+        calls.append(calls_in_the_package(functools.partial(ours.update, **on_gpu)))
+    most = max(calls[1:], key=len)
+    assert len(most) <= MOST_CALLS, " ".join(most)
+    assert_agrees(ours.compute(), on_host.compute())
+
+
 @pytest.mark.parametrize("name", ["classes", "labels", "regression"])
 def test_batches_of_any_alignment_and_strides(cupy, name):
     metrics, options, data = STREAMS[name]

@@ -24,6 +24,7 @@ WORDS = np.array(["ant", "bee", "cat"])
 WEIGHTS = 1 + np.arange(40) % 4 / 4
 STORED_ROWS, LATER_ROWS = slice(25), slice(25, None)
 AS_LOGITS = {"predictions": "logits"}
+AS_ELEMENTS = {"predictions": "logits", "task": "binary"}
 
 
 class Scenario(NamedTuple):
@@ -96,6 +97,8 @@ SCENARIOS = {
     "pinball_losses": Scenario(["d2_absolute_error_score"], LABELS, SCORES),
     "tweedie_deviances": Scenario([partial(gm.d2_tweedie_score, power=1.5)], LABELS, SCORES + 1),
     "own_totals": Scenario([gm.mean_of(np.hypot)], LABELS, SCORES),
+    "image_means": Scenario([gm.per_image("dice_macro")], INDICATORS, LOGITS, AS_ELEMENTS),
+    "sample_count": Scenario(["n_samples"], LABELS, LOGITS, {"ignore_index": 1}),
     "kept_samples": Scenario([gm.from_samples(gm.accuracy_score)], WORDS[LABELS], WORDS[GUESSES]),
     "row_counts": Scenario(
         [partial(gm.from_counts(right_labels), average="samples")],

@@ -160,7 +160,7 @@ def _are_probabilities(scores: HostArray) -> bool:
 
 def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -> Array:
     if not coding.probabilities:
-        return faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
+        return faults.screen_logits(scores, keep)
     xp = namespace(scores)
     if xp is np and _are_probabilities(scores):
         return keep

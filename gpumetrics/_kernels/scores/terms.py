@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floating, namespace
 from gpumetrics._kernels.core.labels import comparable
+from gpumetrics._kernels.core.samples import zero_unless
 
 _SHORT_ROW = 32  # NumPy reduces shorter rows faster if they are not contiguous
 
@@ -32,6 +33,7 @@ class ScoreTerm(NamedTuple):
     cutoff: float = 0.0  # TOP_K predicts that class above this
     per_label: bool = False  # each of a row's S entries has its own two classes
     only_positives: bool = False  # other samples have the term 0
+    rules_out: bool = False  # of several logits, minus infinity is a class that cannot be
 
     @property
     def takes_probabilities(self) -> bool:
@@ -109,6 +111,33 @@ def binary_terms(scores: Array, is_positive: Array, term: ScoreTerm) -> Array:
     return xp.exp(-2 * _softplus(margins))
 
 
+def soft_binary_terms(scores: Array, truth: Array, term: ScoreTerm) -> Array:
+    """Log loss and Brier, where `truth` is the positive class's probability."""
+    xp = namespace(scores)
+    if term.takes_probabilities:
+        return binary_terms(scores, truth, term)
+    loss_if_positive, loss_if_negative = _softplus(-scores), _softplus(scores)
+    if term.kind == TermKind.LOG_OF_LOGITS:
+        return truth * loss_if_positive + (1 - truth) * loss_if_negative
+    return xp.square((1 - truth) * xp.exp(-loss_if_positive) - truth * xp.exp(-loss_if_negative))
+
+
+def soft_class_terms(scores: Array, targets: Array, term: ScoreTerm) -> Array:
+    """Log loss and Brier, where `targets` has each class's true probability."""
+    xp = namespace(scores)
+    if term.kind == TermKind.BRIER:
+        return _sum_of_squares(scores - targets)
+    if term.kind == TermKind.LOG:
+        losses = -xp.log(_clipped(scores, term.epsilon))
+    else:
+        best = xp.astype(xp.argmax(scores, axis=1), xp.int64, copy=False)
+        least = class_terms(scores, best, ScoreTerm(TermKind.LOG_OF_LOGITS))
+        losses = (xp.max(scores, axis=1, keepdims=True) - scores) + least[:, None, :]
+    if term.kind == TermKind.BRIER_OF_LOGITS:
+        return _sum_of_squares(xp.exp(-losses) - targets)
+    return xp.sum(zero_unless(targets > 0, losses) * targets, axis=1)
+
+
 def _columns(scores: Array) -> Array:
     xp = namespace(scores)
     return xp.arange(scores.shape[1], dtype=xp.int64, device=device_of(scores))[None, :, None]
@@ -144,7 +173,10 @@ def class_terms(scores: Array, codes: Array, term: ScoreTerm) -> Array:
     if term.kind == TermKind.LOG:
         return -xp.log(_clipped(own[:, 0, :], term.epsilon))
     if term.kind == TermKind.TOP_K:
-        return xp.astype(_count_ahead(scores, codes, own) < term.k, xp.float64)
+        is_hit = _count_ahead(scores, codes, own) < term.k
+        if term.rules_out and is_floating(own):
+            is_hit = is_hit & (own[:, 0, :] > -math.inf)
+        return xp.astype(is_hit, xp.float64)
     if term.kind == TermKind.BRIER:
         return _sum_of_squares(_with_own(scores, codes, own - 1))
     rivals = _with_own(scores, codes, xp.full_like(own, -math.inf))

@@ -24,6 +24,8 @@ from gpumetrics._kernels.scores.terms import (
     class_terms,
     is_outside_unit,
     is_unnormalized,
+    soft_binary_terms,
+    soft_class_terms,
     working_scores,
 )
 
@@ -61,7 +63,17 @@ def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums
     return adding_step(sums, functools.partial(_reduce, term, faults))
 
 
-def _reduce(term: ScoreTerm, faults: Faults, samples: Samples, sums: Sums) -> None:
+@primitive()
+def soft_term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Step:
+    """As `term_adder`, but a log or Brier term is taken against `samples.soft`."""
+    return adding_step(sums, functools.partial(_reduce, term, faults, is_soft=True))
+
+
+def _reduce(
+    term: ScoreTerm, faults: Faults, samples: Samples, sums: Sums, *, is_soft: bool = False
+) -> None:
+    samples = samples if is_soft or samples.soft is None else samples._replace(soft=None)
+
     @np.errstate(all="ignore")  # samples that are not kept may hold anything
     def add(chunks: Sequence[Samples], own: Sums) -> None:
         for scored in _scored_runs(chunks, term, faults, at_least=size_of(own["counts"])):
@@ -148,23 +160,45 @@ def _add(scored: _Scored, sums: Sums, *, grouped: bool) -> None:
 def _score(part: Samples, term: ScoreTerm, faults: Faults) -> _Scored:
     xp = namespace(part.pred)
     codes, slots, keep = class_slots(part, term, faults)
-    keep = part.screen_weights(faults, faults.screen_finite(Fault.PRED_NOT_FINITE, part.pred, keep))
+    if term.rules_out:
+        keep = faults.screen_logits(part.pred, keep)
+    else:
+        keep = faults.screen_finite(Fault.PRED_NOT_FINITE, part.pred, keep)
+    keep = part.screen_weights(faults, keep)
     several = part.pred.shape[1] > 1
     scores = working_scores(part.pred, term)
     if term.takes_probabilities:
         keep = _screen_probabilities(scores, faults, keep)
-    if several:
+    if part.soft is not None:
+        terms = _soft_terms(scores, xp.astype(part.soft, xp.float64), codes, term)
+    elif several:
         terms = class_terms(scores, codes, term)
-        irregular = is_unnormalized(scores, term) if term.takes_probabilities else None
     else:
         terms = binary_terms(scores[:, 0, :], codes == term.positive, term)
+    if several:
+        irregular = is_unnormalized(scores, term) if term.takes_probabilities else None
+    else:
         irregular = is_outside_unit(scores[:, 0, :]) if term.kind == TermKind.TOP_K else None
     weights = None if part.weights is None else part.kept_weights(keep)
-    terms = zero_unless(keep, terms if weights is None else terms * weights)
+    if weights is not None:  # the loss of a class that is ruled out is infinite
+        terms = (zero_unless(weights != 0, terms) if term.rules_out else terms) * weights
+    terms = zero_unless(keep, terms)
     irregular = None if irregular is None else zero_unless(keep, irregular)
     kept = None if keep is None else xp.astype(keep, xp.float64)
     fields = slots, terms, irregular, kept, weights
     return _Scored(*[None if field is None else _flattened(field) for field in fields])
+
+
+def _soft_terms(scores: Array, soft: Array, codes: Array, term: ScoreTerm) -> Array:
+    xp = namespace(scores)
+    if scores.shape[1] > 1:
+        targets = soft if soft.shape[1] > 1 else xp.concat([1 - soft, soft], axis=1)
+        return soft_class_terms(scores, targets, term)
+    # The labels may be any two, so a fraction says how sure its own label is.
+    soft = soft[:, 0, :]
+    doubt = zero_unless((soft > 0) & (soft < 1), xp.minimum(soft, 1 - soft))
+    truth = xp.where(codes == term.positive, 1 - doubt, doubt)
+    return soft_binary_terms(scores[:, 0, :], truth, term)
 
 
 def _flattened(values: Array) -> Array:

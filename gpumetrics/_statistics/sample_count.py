@@ -1,0 +1,29 @@
+"""How many samples count."""
+
+import dataclasses
+
+from gpumetrics._arrays.libraries import HostArray, to_numpy
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.counts.kept import KeptCount, kept_counter
+from gpumetrics._kernels.counts.pairs import zero_counts
+from gpumetrics._statistics.base import Bound, Statistic
+
+
+@dataclasses.dataclass(frozen=True)
+class SampleCount(Statistic[HostArray]):
+    """Those that are neither masked nor ignored, whatever their weights and values."""
+
+    name = "sample_count"
+    state_type = KeptCount
+    row_sum_axis = 0
+
+    def check(self, batch: Batch) -> None:
+        """Any data has a number of samples."""
+
+    def bind(self, batch: Batch, faults: Faults, state: KeptCount | None) -> Bound:
+        kept = state or KeptCount(zero_counts(batch.samples, 1))
+        return Bound(kept, kept_counter(batch.samples, batch.layout.form == "matrix", kept))
+
+    def finish(self, state: KeptCount, layout: Layout, options: InputOptions) -> HostArray:
+        return to_numpy(state.count)[..., 0]

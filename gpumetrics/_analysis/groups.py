@@ -1,24 +1,25 @@
 """Metrics per segment of the data, in one pass."""
 
-import contextlib
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpumetrics._analysis.scoring import checked_batch, checked_state, plan_for
+from gpumetrics._analysis.segments import read_segments
 from gpumetrics._analysis.tables import format_table
-from gpumetrics._arrays.libraries import Array, HostArray, convert_like, namespace
-from gpumetrics._arrays.placement import Place, choose_place
+from gpumetrics._arrays.libraries import convert_like, to_numpy
+from gpumetrics._arrays.placement import choose_place
+from gpumetrics._errors import import_optional
 from gpumetrics._exports import public
-from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._inputs.loose_batches import read_batch
-from gpumetrics._inputs.operands import Operand, as_operand, is_missing
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._statistics.contingency import Table
 from gpumetrics._streaming.requests import Metrics
+
+if TYPE_CHECKING:
+    import pandas
 
 _ROWS_SHOWN = 60
 
@@ -27,12 +28,38 @@ _ROWS_SHOWN = 60
 class GroupScores(dict[Any, dict[str, Any]]):
     """What `evaluate_groups` returns: a dict that prints as a table."""
 
+    _columns: Sequence[Any] = (None,)  # the names of those that `groups` had
+
     def __repr__(self) -> str:
         names = list(next(iter(self.values()), {}))
         rows = [[str(group), *map(_cell, scores.values())] for group, scores in self.items()]
         if len(rows) > _ROWS_SHOWN:
             rows[_ROWS_SHOWN // 2 : -_ROWS_SHOWN // 2] = [["..."] * len(rows[0])]
         return format_table(["group", *map(str, names)], rows)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The scores as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per group and a column per metric. The index has a level for each column of
+            `groups`, with its name. A result per class is a NumPy array in its cell.
+        """
+        pandas = import_optional("pandas", needed_for="to_pandas", install="pandas")
+        if len(self._columns) > 1:
+            index = pandas.MultiIndex.from_tuples(list(self), names=self._columns)
+        else:
+            name = "group" if self._columns[0] is None else self._columns[0]
+            index = pandas.Index(list(self), name=name, tupleize_cols=False)
+        rows = [{name: _on_host(value) for name, value in row.items()} for row in self.values()]
+        return pandas.DataFrame(rows, index=index)
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_on_host, value))
+    return to_numpy(value) if hasattr(value, "ndim") else value
 
 
 def _cell(value: object) -> object:
@@ -60,6 +87,7 @@ def evaluate_groups(
         The truth and the predictions, which are model outputs if `predictions=` says so.
     groups : array-like
         A label per row, or per pixel: numbers, strings, dates, tuples or other hashable values.
+        Or several columns of them, as a data frame, a dict or a list: a group is then a tuple.
     sample_weight : array-like, optional
         Per row, or per pixel.
     mask : array-like of bool, optional
@@ -70,9 +98,9 @@ def evaluate_groups(
     Returns
     -------
     GroupScores
-        `{group: {name: value}}`, with the groups sorted if they have an order. A value is NaN
-        where the metric is undefined, unless it was given a `zero_division`. A result per class
-        has the classes of all the data, so that the groups line up.
+        `{group: {name: value}}`, with `to_pandas()`. The groups are sorted if they have an order,
+        and ordered categories keep theirs. A value is NaN where the metric is undefined, unless it
+        was given a `zero_division`. A result per class has the classes of all the data.
 
     See Also
     --------
@@ -88,9 +116,9 @@ def evaluate_groups(
     """
     plan = plan_for(metrics, options)
     arguments = read_batch((y_true, y_pred, sample_weight, mask), plan.options)
-    labels = _read_groups(groups)
-    with choose_place([*arguments.arrays, labels.values], cost=plan.cost) as place:
-        keys, codes = _encode(labels, place)
+    labels = read_segments(groups, "groups", arguments, plan.options)
+    with choose_place([*arguments.arrays, *labels.arrays], cost=plan.cost) as place:
+        keys, codes = labels.encode(place)
         arguments = arguments._replace(groups=codes, n_groups=len(keys))
         batch = checked_batch(plan, arguments, place, sparse=plan.takes_sparse)
         states = {key: checked_state(each, batch) for key, each in plan.statistics.items()}
@@ -103,7 +131,9 @@ def evaluate_groups(
                 result = _nan_if_empty(result, summary)
             for of_group, value in zip(scores, _by_group(result, len(keys), y_pred), strict=True):
                 of_group[name] = value
-    return GroupScores(zip(keys, scores, strict=True))
+    table = GroupScores(zip(keys, scores, strict=True))
+    table._columns = labels.names
+    return table
 
 
 def _nan_if_empty(result: Any, table: Table) -> Any:
@@ -122,44 +152,3 @@ def _by_group(result: Any, n_groups: int, like: ArrayLike) -> Iterable[Any]:
         return result.astype(np.float64, copy=False).tolist()
     result = convert_like(result, like)
     return (result[group, ...] for group in range(n_groups))
-
-
-def _read_groups(groups: ArrayLike) -> Operand:
-    """Unlike classes, groups may be tuples, be of mixed types, and have no order."""
-    if hasattr(groups, "factorize") and groups.dtype.kind not in "biuf":  # pandas keeps its types
-        codes, distinct = groups.factorize(use_na_sentinel=False)
-        return _with_vocabulary(codes, list(distinct))
-    if hasattr(getattr(groups, "dtype", None), "is_temporal") and groups.dtype.is_temporal():
-        groups = groups.to_list()  # Polars' own dates, and not NumPy's
-    if isinstance(groups, np.ndarray) and groups.dtype.kind == "O" and groups.ndim == 1:
-        groups = groups.tolist()
-    if isinstance(groups, list | tuple) and groups and isinstance(groups[0], Hashable):
-        index = {label: code for code, label in enumerate(dict.fromkeys(groups))}
-        codes = np.fromiter(map(index.__getitem__, groups), np.int64, len(groups))
-        return _with_vocabulary(codes, list(index))
-    return as_operand(groups, "groups")
-
-
-def _with_vocabulary(codes: HostArray, distinct: list[Any]) -> Operand:
-    if any(map(is_missing, distinct)):
-        raise ValueError("groups contains NaN or a missing value. Give those rows a label.")
-    order = list(range(len(distinct)))
-    with contextlib.suppress(TypeError):
-        order = sorted(order, key=distinct.__getitem__)
-    vocabulary = np.fromiter(distinct, object, len(distinct))[order]
-    return Operand(np.argsort(order)[codes], "groups", "object", vocabulary)
-
-
-def _encode(labels: Operand, place: Place) -> tuple[list[Any], Array]:
-    """The groups, and each row's index among them."""
-    labels = labels.holding(place.take(labels.values))
-    if (distinct := labels.vocabulary) is not None:
-        codes = labels.values
-    else:
-        distinct = find_classes(labels, None, faults := Faults(("groups", "")), fractions=True)
-        faults.check()
-        codes = encode_labels(labels, distinct)
-    xp = namespace(codes)
-    # As Python values, times in nanoseconds would be plain integers.
-    keys = list(distinct) if distinct.dtype.kind in "mM" else distinct.tolist()
-    return keys, xp.astype(codes, xp.int64, copy=False)

@@ -54,6 +54,11 @@ def test_any_kind_of_label(hold, labels):
         (np.array(["y", "x", "x"]), ["x", "y"]),
         (np.array(DAYS, "datetime64[ns]")[[1, 0, 0]], list(np.array(DAYS, "datetime64[ns]"))),
         (pd.Categorical(list("yxx"), categories=list("zyx")), ["x", "y"]),
+        (pd.Categorical(list("xyy"), categories=list("zyx"), ordered=True), ["y", "x"]),
+        (pd.Series(list("xyy"), dtype=pd.CategoricalDtype(list("zyx"), True)), ["y", "x"]),
+        (pd.cut(np.array([9, 1, 2]), [0, 5, 10], labels=["young", "old"]), ["young", "old"]),
+        (pl.Series(list("xyy"), dtype=pl.Enum(list("zyx"))), ["y", "x"]),
+        (pd.DataFrame({"only": list("yxx")}), ["x", "y"]),
         (pd.MultiIndex.from_arrays([list("yxx"), [0, 1, 1]]), [("x", 1), ("y", 0)]),
         (pl.Series(list("yxx")), ["x", "y"]),
         (pl.Series([DAYS[1], DAYS[0], DAYS[0]]), DAYS),
@@ -65,12 +70,61 @@ def test_groups_are_sorted(groups, keys):
     assert keys[0] in scores
 
 
+COLUMNS = {"country": ["fr", "de", "fr", "de", "fr"], "tier": [2, 7, 1, 7, 2]}
+Y, P = [1, 1, 1, 1, 1], [1, 0, 1, 0, 0]
+BY_BOTH = {("de", 7): 0.0, ("fr", 1): 1.0, ("fr", 2): 0.5}
+
+
+@pytest.mark.parametrize(
+    ("hold", "is_named"),
+    [
+        (pd.DataFrame.copy, True),
+        (lambda frame: pl.DataFrame(COLUMNS), True),
+        (lambda frame: COLUMNS, True),
+        (lambda frame: [frame.country, frame.tier], True),
+        (lambda frame: frame.to_records(index=False), True),
+        (pd.MultiIndex.from_frame, True),
+        (lambda frame: list(COLUMNS.values()), False),
+        (lambda frame: tuple(map(np.array, COLUMNS.values())), False),
+        (pd.DataFrame.to_numpy, False),
+        (lambda frame: frame.to_numpy().tolist(), False),
+    ],
+)
+def test_several_columns(hold, is_named):
+    table = evaluate_groups("accuracy", Y, P, hold(pd.DataFrame(COLUMNS))).to_pandas()
+    assert list(table["accuracy"].items()) == list(BY_BOTH.items())
+    assert table.index.names == (list(COLUMNS) if is_named else [None, None])
+
+
+def test_several_columns_beside_the_data(backend):
+    columns = backend.array(np.array([[1, 0, 1, 0, 1], COLUMNS["tier"], [5] * 5]).T)
+    scores = evaluate_groups("accuracy", backend.array(Y), backend.array(P), columns)
+    assert list(scores) == [(0, 7, 5), (1, 1, 5), (1, 2, 5)]
+    assert scores.to_pandas()["accuracy"].tolist() == list(BY_BOTH.values())
+
+
+def test_each_column_keeps_its_order():
+    frame = pd.DataFrame(COLUMNS).astype({"country": pd.CategoricalDtype(["fr", "de"], True)})
+    assert list(evaluate_groups("accuracy", Y, P, frame)) == [("fr", 1), ("fr", 2), ("de", 7)]
+
+
+def test_a_frame_holds_results_per_class_on_the_host(backend):
+    metrics = ["accuracy", "confusion_matrix"]
+    table = evaluate_groups(metrics, *map(backend.array, (Y, P)), COLUMNS["country"]).to_pandas()
+    assert (table.index.name, list(table.index), list(table)) == ("group", ["de", "fr"], metrics)
+    assert type(matrix := table.loc["fr", "confusion_matrix"]) is np.ndarray
+    assert matrix.tolist() == [[0, 0], [1, 2]]
+
+
 @pytest.mark.parametrize(
     ("groups", "message"),
     [
         (["a", None], "groups contains NaN"),
         (np.array([1, np.nan]), "groups contains NaN"),
         (pd.Series(["a", None]), "groups contains NaN"),
+        (pd.Categorical(["a", None], ordered=True), "groups contains NaN"),
+        (pl.Series(["a", None], dtype=pl.Enum(["a"])), "groups contains NaN"),
+        ({"a": [1, 2], "b": [1, 2, 3]}, "columns of groups must have one shape"),
         ([1, 2, 3], r"groups has shape \(3,\)"),
         ("country", "groups must be an array"),
     ],

@@ -139,7 +139,7 @@ class ClassCounts(Statistic[Counts]):
         if declared := declared_labels(batch.layout, batch.options):
             declared.explain_to(faults)
             return self._collect_sparse(select_columns(batch.samples, self.columns), faults)
-        tables, classes, _ = count_found_labels(batch, faults, _count_classes)
+        tables, classes, _ = count_found_labels(batch, faults, _count_classes, table="classes")
         tables.classes = classes
         return tables
 

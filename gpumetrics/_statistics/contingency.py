@@ -175,7 +175,7 @@ class Contingency(Statistic[Table]):
         if declared := declared_labels(batch.layout, batch.options):
             return _count(batch.samples, faults, declared.coding)
         state, true, pred = count_found_labels(
-            batch, faults, _count, pairs=True, clusters=self.clusters
+            batch, faults, _count, table="pairs", clusters=self.clusters
         )
         state.true_classes, state.pred_classes = true, pred
         return state

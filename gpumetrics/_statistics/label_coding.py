@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -35,10 +35,11 @@ from gpumetrics._statistics.base import State
 from gpumetrics._statistics.classes import declared_count, score_cut
 
 Count = Callable[[Samples, Faults, Coding], State]
+TableKind = Literal["classes", "pairs"]
 
 # The classes that tables of classes, and of pairs, have room for before the host knows how many
 # there are. All of it is downloaded: 32 and 128 KiB.
-_ROOM = 1365, 128
+_ROOM = {"classes": 1365, "pairs": 128}
 
 
 def require_samples(tables: Tables, options: InputOptions, *, axes: int) -> None:
@@ -123,16 +124,21 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
 
 
 def count_found_labels(
-    batch: Batch, faults: Faults, count: Count, *, pairs: bool = False, clusters: bool = False
+    batch: Batch,
+    faults: Faults,
+    count: Count,
+    *,
+    table: TableKind | None = None,
+    clusters: bool = False,
 ) -> tuple[State, HostArray, HostArray]:
     """Count labels that are not declared. Also returns the true and the predicted classes.
 
     Those may include classes that do not occur, and are the same unless these are `clusters`.
-    `count` makes tables of `pairs`, or else of classes.
+    If `count` fills a `table` with `label_counter`, a GPU need not be asked for its size.
     """
     are_numbers = batch.true.vocabulary is None and batch.pred.vocabulary is None
     if are_numbers and size_of(batch.samples.true):
-        state, window = _count_in_a_window(batch, faults, count, pairs)
+        state, window = _count_in_a_window(batch, faults, count, table)
         if state:
             classes = np.arange(window.start, window.stop).astype(_label_dtype(batch))
             return state, classes, classes
@@ -152,14 +158,14 @@ def count_found_labels(
 
 
 def _count_in_a_window(
-    batch: Batch, faults: Faults, count: Count, pairs: bool
+    batch: Batch, faults: Faults, count: Count, table: TableKind | None
 ) -> tuple[State | None, range]:
     """On a guess that the labels are among a few consecutive integers; None if they are not."""
     samples = batch.samples
     guess = np.array([0, 2]) if _label_dtype(batch) == "bool" else guess_window(samples)
-    if is_cupy(guess) and not samples.n_groups:
-        state, guess = _count_unseen_window(samples, guess, faults, count, pairs)
-        if guess[1] <= _ROOM[pairs]:
+    if table and is_cupy(guess) and not samples.n_groups:
+        state, guess = _count_unseen_window(samples, guess, faults, count, table)
+        if guess[1] <= _ROOM[table]:
             return state, range(guess[0], guess[0] + guess[1])
     first, size = to_numpy(guess).tolist()
     coding = Coding(size, size, first=first)
@@ -168,16 +174,16 @@ def _count_in_a_window(
 
 
 def _count_unseen_window(
-    samples: Samples, window: Array, faults: Faults, count: Count, pairs: bool
+    samples: Samples, window: Array, faults: Faults, count: Count, table: TableKind
 ) -> tuple[State | None, HostArray]:
     """The kernel reads the window itself, and counts nothing unless it fits the tables' room."""
-    coding = Coding(_ROOM[pairs], _ROOM[pairs], window=window)
+    coding = Coding(_ROOM[table], _ROOM[table], window=window)
     state, guess = speculate_on(window, lambda trial: count(samples, trial, coding), faults)
     size = int(guess[1])
-    if not (state and 0 < size <= _ROOM[pairs]):
+    if not (state and 0 < size <= _ROOM[table]):
         return None, guess
-    shape = size, size if pairs else 3
-    return state.map(lambda table: table.reshape(-1)[: math.prod(shape)].reshape(shape)), guess
+    shape = size, size if table == "pairs" else 3
+    return state.map(lambda room: room.reshape(-1)[: math.prod(shape)].reshape(shape)), guess
 
 
 def _label_dtype(batch: Batch) -> str:

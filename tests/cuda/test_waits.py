@@ -99,6 +99,21 @@ def test_a_regression_metric_waits_once(logged, metric, weighted):
     assert len(logged(metric, numbers(0), numbers(1), weighted=weighted).syncs) == 1
 
 
+@pytest.mark.parametrize("metric", [gm.root_mean_squared_error, gm.r2_score])
+def test_float32_sums_of_zero_are_not_read_again(logged, metric):
+    constant = np.ones(ROWS, np.float32)
+    assert len(logged(metric, constant, constant).syncs) == 1
+
+
+@pytest.mark.parametrize("metric", [gm.accuracy_score, gm.r2_score, gm.roc_auc_score])
+def test_weights_are_all_read_only_if_the_first_are_zero(cupy, metric):
+    y, weights = cupy.arange(ROWS) % 2, cupy.zeros(ROWS)
+    with pytest.raises(ValueError, match="all zeros"):
+        metric(y, y, sample_weight=weights)
+    weights[-2:] = 1
+    assert metric(y, y, sample_weight=weights) == 1
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("metric", [gm.log_loss, gm.top_k_accuracy_score])
 def test_a_loss_of_class_scores_waits_once(logged, metric, weighted):

@@ -44,6 +44,12 @@ def test_counts(backend, common, rare, dtype):
         np.testing.assert_allclose(to_numpy(result), expected, rtol=1e-12)
 
 
+def test_two_models_of_signed_labels_are_compared_as_of_0_and_1(backend):
+    signs = [drawn([-1, 1], seed=seed) for seed in range(3)]
+    result = gm.compare("accuracy", *map(backend.array, signs))
+    assert result == gm.compare("accuracy", *((each + 1) // 2 for each in signs))
+
+
 def test_the_greatest_unsigned_label_is_not_minus_one(backend):
     if "uint64" in backend.lacks:
         pytest.skip("this library computes nothing in uint64")

@@ -36,7 +36,14 @@ def label_counter(
     if coding.spare:
         return NotImplemented
     decided, own = coding.rule != Rule.LABEL, _flat(tables)
-    options = samples.ignore_index, coding.first, coding.n_true, coding.n_pred, decided, pairs
+    options = (
+        samples.ignore_index,
+        coding.first or None,
+        coding.n_true,
+        coding.n_pred,
+        decided,
+        pairs,
+    )
 
     def arguments(part: Samples, target: tuple[Any, Any]) -> Any:
         true, pred, weights, mask, groups = part[:5]
@@ -160,7 +167,7 @@ def _tally(
     mask: HostArray | None,
     groups: HostArray | None,
     ignore_index: int | None,
-    first: int,
+    offset: int | None,
     n_true: int,
     n_pred: int,
     decided: bool,
@@ -169,7 +176,9 @@ def _tally(
     sums: HostArray | None,
 ) -> int:
     """Numba compiles the branches for arguments that are None away. Returns a fault's bit."""
-    width = n_pred if pairs else 3
+    width, first = n_pred if pairs else 3, 0
+    if offset is not None:
+        first = offset
     for i in range(len(true)):
         if mask is not None and not mask[i]:
             continue

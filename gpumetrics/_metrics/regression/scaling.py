@@ -6,12 +6,19 @@ not read again, so there such data is refused.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpumetrics._arrays.lazy import any_dask
-from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    dtype_name,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
@@ -21,8 +28,11 @@ from gpumetrics._kernels.regression.terms import ErrorTerm
 from gpumetrics._metrics.summarize import ArrayLike, summarize
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.base import Statistic, Summary
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.regression import ErrorSums, Losses
+from gpumetrics._statistics.tweedie import TweedieDeviances
+
+Sums = TypeVar("Sums", ErrorSums, Losses)
 
 _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal numbers
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
@@ -79,14 +89,18 @@ def _are_safe(*sums: HostArray) -> bool:
 
 
 def _again(
-    statistic: Statistic[Summary],
-    first: Summary,
+    statistic: Statistic[Sums],
+    first: Sums,
     y_true: ArrayLike,
     y_pred: ArrayLike,
     sample_weight: ArrayLike,
     unit: Callable[[HostArray, HostArray], HostArray],
-) -> tuple[Summary, HostArray]:
+) -> tuple[Sums, HostArray]:
     arguments = read_arguments(y_true, y_pred, sample_weight)
+    dtypes = (dtype_name(array) for array in arguments.arrays if array is not None)
+    # Squares of narrower numbers stay in range, so a sum of 0 is just that. Higher powers may not.
+    if "float64" not in dtypes and not isinstance(statistic, TweedieDeviances):
+        return first, np.zeros(len(first.weight), int)
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         samples = make_batch(arguments, place).samples
         exponent = _exponent(unit(_largest(samples.true, samples.weights), _largest_error(samples)))

@@ -2,6 +2,7 @@
 
 # isort: off
 from gpumetrics import cluster as cluster, distributed as distributed, plot as plot
+from gpumetrics import retrieval as retrieval
 from gpumetrics._analysis.clusterings import (
     ClusteringComparison as ClusteringComparison,
     ClusteringScores as ClusteringScores,

@@ -14,7 +14,7 @@ from tests.subprocesses import REPOSITORY
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (gpumetrics, gpumetrics.distributed, gpumetrics.plot)
+    for module in (gpumetrics, gpumetrics.distributed, gpumetrics.plot, gpumetrics.retrieval)
     for name in module.__all__
 }
 

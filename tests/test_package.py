@@ -17,6 +17,7 @@ import gpumetrics
 from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._kernels.counts.multilabel import RowTerm
 from gpumetrics._kernels.counts.pairs import Rule
+from gpumetrics._kernels.retrieval.terms import QueryTerm
 from tests.subprocesses import python
 
 PACKAGE = Path(gpumetrics.__file__).parent
@@ -40,6 +41,7 @@ LAYERS = [
         "plot",
         "__init__",
         "cluster",
+        "retrieval",
         "_check",
         "__main__",
     ),
@@ -131,16 +133,23 @@ def test_a_type_checker_sees_every_name_and_its_types(tmp_path):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-@pytest.mark.parametrize("module", ["", ".cluster", ".distributed", ".plot"])
+@pytest.mark.parametrize("module", ["", ".cluster", ".distributed", ".plot", ".retrieval"])
 def test_only_the_listed_names_are_public(module):
     module = importlib.import_module(f"gpumetrics{module}")
     public = {name for name in dir(module) if not name.startswith("_")}
-    assert public - {"cluster", "distributed", "integrations", "plot"} == set(module.__all__)
+    assert public - {"cluster", "distributed", "integrations", "plot", "retrieval"} == set(
+        module.__all__
+    )
 
 
 @pytest.mark.parametrize(
     ("file", "python_enum"),
-    [("core/common.cuh", Fault), ("counts/pairs.cuh", Rule), ("counts/multilabel.cu", RowTerm)],
+    [
+        ("core/common.cuh", Fault),
+        ("counts/pairs.cuh", Rule),
+        ("counts/multilabel.cu", RowTerm),
+        ("retrieval/totals.cu", QueryTerm),
+    ],
 )
 def test_cuda_enums_match_pythons(file, python_enum):
     source = (PACKAGE / "_kernels" / file).read_text("utf-8")

@@ -75,6 +75,7 @@ def evaluate_groups(
     *,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
+    query: ArrayLike = None,
     **options: Any,
 ) -> GroupScores:
     """Metrics for each group of rows, such as a country, a user or a query.
@@ -92,6 +93,8 @@ def evaluate_groups(
         Per row, or per pixel.
     mask : array-like of bool, optional
         True for the samples that count. The others may hold anything.
+    query : array-like, optional
+        For retrieval metrics on flat rows: the id of each row's query.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -115,7 +118,7 @@ def evaluate_groups(
     b             1     nan
     """
     plan = plan_for(metrics, options)
-    arguments = read_batch((y_true, y_pred, sample_weight, mask), plan.options)
+    arguments = read_batch((y_true, y_pred, sample_weight, mask, query), plan.options)
     labels = read_segments(groups, "groups", arguments, plan.options)
     with choose_place([*arguments.arrays, *labels.arrays], cost=plan.cost) as place:
         keys, codes = labels.encode(place)

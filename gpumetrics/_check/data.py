@@ -60,6 +60,16 @@ def label_scores(rng: Generator, rows: int) -> Arguments:
     return tuple(part.reshape(rows, 20) for part in scores(rng, rows * 20))
 
 
+def long_lists(rng: Generator, rows: int) -> Arguments:
+    """About this many gains and scores, in rows of 1,500."""
+    shape = (rows // 1500 + 1, 1500)
+    return rng.poisson(0.1, shape), rng.standard_normal(shape)
+
+
+def query_rows(rng: Generator, rows: int) -> Arguments:
+    return *scores(rng, rows), _every_class(rng, rows, rows // 40)
+
+
 def label_sets(rng: Generator, rows: int) -> Arguments:
     return tuple(part.reshape(rows, 20) for part in labels(rng, rows * 20, 2))
 

@@ -68,6 +68,10 @@ def _streamed(*metrics: str, predictions: Any = "logits") -> Callable[..., Any]:
     return in_three_batches
 
 
+def _ranked(gains: Any, scores: Any, query: Any = None) -> Any:
+    return gm.evaluate(["ndcg@10", "mrr", "map", "query_auc"], gains, scores, query=query)
+
+
 def _width_of_f1_interval(true: Any, pred: Any) -> float:
     """Back ends may draw from a table of counts differently, which moves this by a few percent."""
     interval = gm.confidence_interval("f1_macro", true, pred, random_state=0)
@@ -113,6 +117,11 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("AUC of 3 classes", _of_logits("roc_auc_ovr"), data.few_logits, _MEDIUM),
         Workload("binned AUC", _of_logits("roc_auc_ovr", exact=False), data.logits, _MEDIUM),
         Workload("NDCG", gm.ndcg_score, data.label_scores, _MEDIUM),
+    ],
+    "retrieval": [
+        Workload("short lists", _ranked, data.label_scores, _MEDIUM, timed=True),
+        Workload("long lists", _ranked, data.long_lists),
+        Workload("rows with query ids", _ranked, data.query_rows),
     ],
     "regression": [
         Workload("MSE", gm.mean_squared_error, data.targets, timed=True),

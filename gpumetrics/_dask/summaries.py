@@ -58,6 +58,14 @@ def require_form(statistic: Statistic[Any], whose: str) -> None:
         )
 
 
+def refuse_query(query: Any) -> None:
+    if query is not None:
+        raise TypeError(
+            "query has no distributed form: a query's rows may lie in any chunks. Pass a matrix "
+            "with a row per query, or compute the three columns first with dask.compute."
+        )
+
+
 def _collected_as(statistic: Any) -> Statistic[Any]:
     if statistic.dask_form is DaskForm.SCORE_RANGES:
         return ScoreSurvey(statistic.wanted, statistic.labels)

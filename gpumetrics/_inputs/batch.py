@@ -27,7 +27,8 @@ from gpumetrics._kernels.core.samples import Samples, chunk_elements
 
 Names: TypeAlias = tuple[str, str]  # of the truth and the predictions
 Reshape: TypeAlias = Callable[[Array, tuple[int, ...]], Array]
-Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None]  # of the truth and predictions
+# Of the truth, the predictions and, if there are any, the queries' ids.
+Vocabularies: TypeAlias = tuple[HostArray | None, ...]
 
 
 class InputOptions(NamedTuple):
@@ -62,10 +63,16 @@ class Arguments(NamedTuple):
     groups: Array = None
     n_groups: int = 0
     given: tuple[Any, ...] = ()  # y_true and y_pred as they were passed
+    query: Operand | None = None
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        return self.pred.values, self.true.values, self.weights, self.mask, self.groups
+        return self.pred.values, self.true.values, self.weights, self.mask, self.groups, *self.ids
+
+    @property
+    def ids(self) -> tuple[Array, ...]:
+        """The queries' ids, or nothing."""
+        return (self.query.values,) if self.query else ()
 
     @property
     def is_empty(self) -> bool:
@@ -73,7 +80,11 @@ class Arguments(NamedTuple):
 
     @property
     def vocabularies(self) -> Vocabularies:
-        return self.true.vocabulary, self.pred.vocabulary
+        both = self.true.vocabulary, self.pred.vocabulary
+        return (*both, self.query.vocabulary) if self.query else both
+
+    def with_query(self, query: Any) -> "Arguments":
+        return self if query is None else self._replace(query=as_operand(query, "query"))
 
 
 class Batch(NamedTuple):
@@ -87,6 +98,7 @@ class Batch(NamedTuple):
     is_coded: bool = False  # samples.true holds indices into options.classes
     has_row_weights: bool = False  # one weight for each image or sequence
     advice: str = ""  # for a true value that is not allowed
+    query: Operand | None = None  # `values` is samples.query
 
     def faults(self) -> Faults:
         return Faults((self.true.name, self.pred.name), self.advice)
@@ -157,6 +169,8 @@ class BatchForm:
             if values is not None:
                 per_entry = shape if name == "mask" and form == "matrix" else shapes.samples
                 _check_spread(tuple(values.shape), name, shapes.samples, per_entry)
+        if arguments.query:
+            _check_query(arguments, shapes.layout)
         self._names, self._dtypes = (true.name, pred.name), (true.stored_as, pred.stored_as)
         self._classes = width if form == "classes" else 1
         self._true_width = width if shapes.has_distributions or form == "matrix" else 1
@@ -196,8 +210,8 @@ class BatchForm:
                 self.rows_per_part = max(1, scratch // math.prod(true.shape[1:]))
 
     def placed(self, arguments: Arguments, place: Place) -> list[Array]:
-        """The truth, predictions, weights, mask and groups. Call inside `with place:`."""
-        arrays = arguments.true.values, arguments.pred.values, *arguments[2:5]
+        """The truth, predictions, weights, mask, groups and any ids. Call inside `with place:`."""
+        arrays = arguments.true.values, arguments.pred.values, *arguments[2:5], *arguments.ids
         return [
             values
             if values is None or (place.is_host and type(values) is np.ndarray)
@@ -221,7 +235,7 @@ class BatchForm:
         vocabulary: HostArray | None = None,
     ) -> Samples:
         """From placed arrays, and the vocabulary of the first."""
-        true, pred, weights, mask, groups = arrays
+        true, pred, weights, mask, groups, *ids = arrays
         n, entries, span, soft = true.shape[0], self._entries, 1, None
         # The method is not in the Array API, but several times as quick.
         reshape = np.ndarray.reshape if self.stays_sparse else getattr(type(true), "reshape", None)
@@ -251,6 +265,8 @@ class BatchForm:
         samples = Samples(
             true, pred, weights, mask, groups, self._n_groups, ignored, work, given, soft, span
         )
+        if ids:
+            samples = samples._replace(query=reshape(ids[0], (n, 1)))
         if self._targets.are_converted:
             return self._targets.converted(samples, vocabulary)
         return samples
@@ -258,13 +274,17 @@ class BatchForm:
     def batch(self, samples: Samples, vocabularies: Vocabularies = (None, None)) -> Batch:
         targets = self._targets
         if targets.is_coded:
-            vocabularies = None, vocabularies[1]
+            vocabularies = None, *vocabularies[1:]
         true, pred = map(Operand, samples[:2], self._names, self._dtypes, vocabularies)
         shape = (samples.true.shape[0], *self._row_shape)
         settled = self.layout, self._options, shape, self.class_axis
-        return Batch(
+        batch = Batch(
             samples, true, pred, *settled, targets.is_coded, self._row_weights, targets.advice
         )
+        if samples.query is None:
+            return batch
+        query = Operand(samples.query, "query", dtype_name(samples.query), vocabularies[2])
+        return batch._replace(query=query)
 
     def _split(self, arrays: Sequence[Array], span: int, reshape: Reshape) -> list[Array]:
         """With a row for each of a row's `span` pixels or tokens."""
@@ -324,6 +344,18 @@ def _classes_last(values: Array, shape: tuple[int, int, int]) -> Array:
 def _swapped(values: Array) -> Array:
     """A view with the last two of three axes exchanged. CuPy 13 has no `mT`."""
     return values.swapaxes(1, 2) if hasattr(values, "swapaxes") else values.mT
+
+
+def _check_query(arguments: Arguments, layout: Layout) -> None:
+    true, pred, ids = (
+        tuple(each.shape) for each in (arguments.true.values, arguments.pred.values, *arguments.ids)
+    )
+    if layout.form != "vector" or math.prod(true[1:]) > 1:
+        raise ValueError(
+            f"query is for flat rows, with one gain and one score each, but their shapes are "
+            f"{true} and {pred}. Flatten all three, or leave query out if each row is a query."
+        )
+    _check_spread(ids, "query", true)
 
 
 def _check_spread(given: tuple[int, ...], name: str, *shapes: tuple[int, ...]) -> None:

@@ -14,16 +14,20 @@ from gpumetrics._inputs.shapes import without_ones
 def read_batch(
     given: tuple[Any, ...], options: InputOptions, names: Names = ("y_true", "y_pred")
 ) -> Arguments:
-    """`read_arguments` of y_true, y_pred, weights and a mask, for an Accumulator and its kin."""
+    """`read_arguments` of y_true, y_pred, weights, a mask and perhaps the queries' ids."""
     data = _with_rows(given, options) if options.model_outputs else given
     try:
-        arguments = read_arguments(data[0], data[1], data[2], data[3], names)
+        return _read(names, *data)
     except ValueError:
         if data[3] is None and options.ignore_index is None:
             raise
-        true, pred, weights, mask = _tidied(data, options.ignore_index)
-        arguments = read_arguments(true, pred, weights, mask, names)
-    return arguments
+        return _read(names, *_tidied(data, options.ignore_index))
+
+
+def _read(
+    names: Names, true: Any, pred: Any, weights: Any, mask: Any, query: Any = None
+) -> Arguments:
+    return read_arguments(true, pred, weights, mask, names).with_query(query)
 
 
 def _with_rows(given: tuple[Any, ...], options: InputOptions) -> tuple[Any, ...]:
@@ -39,7 +43,7 @@ def _with_rows(given: tuple[Any, ...], options: InputOptions) -> tuple[Any, ...]
         lacking = [0]
     else:
         return given
-    extras = [index for index in (2, 3) if _length(given[index]) not in (None, 1)]
+    extras = [index for index in range(2, len(given)) if _length(given[index]) not in (None, 1)]
     return tuple(
         _as_one_row(value) if index in lacking + extras else value
         for index, value in enumerate(given)
@@ -69,13 +73,13 @@ def _as_one_row(value: Any) -> Any:
 
 def _tidied(given: tuple[Any, ...], ignore_index: int | None) -> tuple[Any, ...]:
     """With a readable value in the place of each one that is masked or ignored."""
-    true, pred, weights, mask = given
+    true, pred, weights, mask, *query = given
     labels = _as_objects(true)
     keep = np.ones(labels.shape, bool)
     if mask is not None:
         keep = _aligned(to_numpy(read_mask(mask)) != 0, labels.shape)
         if keep is None:
-            return true, *(_missing_as_nan(each) for each in (pred, weights)), mask
+            return true, *(_missing_as_nan(each) for each in (pred, weights)), mask, *query
     if ignore_index is not None:
         is_ignored = np.frompyfunc(
             lambda y: isinstance(y, numbers.Real) and y == ignore_index, 1, 1
@@ -83,7 +87,8 @@ def _tidied(given: tuple[Any, ...], ignore_index: int | None) -> tuple[Any, ...]
         keep = keep & ~is_ignored(labels).astype(bool)
     if not keep.any():
         return [], [], None, None
-    return *(_filled(each, keep) for each in (true, pred, weights)), keep
+    true, pred, weights, *query = (_filled(each, keep) for each in (true, pred, weights, *query))
+    return true, pred, weights, keep, *query
 
 
 def _as_objects(value: Any) -> HostArray:

@@ -11,7 +11,7 @@ from gpumetrics._metrics.value import Metric
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-Family = Literal["classification", "ranking", "regression", "clustering"]
+Family = Literal["classification", "ranking", "retrieval", "regression", "clustering"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +23,11 @@ class Declaration:
     cannot_stream: str | None = None  # the reason, to follow "<name> cannot be accumulated: "
     on_host: str | None = None  # what runs on the host even for GPU input
     over_dask: str | None = None  # how one that cannot stream takes Dask collections, if it does
+
+    @property
+    def name(self) -> str:
+        """Below `gpumetrics`."""
+        return "retrieval." * (self.family == "retrieval") + self.function.__name__
 
     @functools.cached_property
     def takes_weights(self) -> bool:
@@ -36,7 +41,7 @@ class Declaration:
 
     def make(self, options: Mapping[str, Any]) -> Metric:
         """The metric that the function would score if it were called with these options."""
-        name, options = self.function.__name__, {**self.defaults, **options}
+        name, options = self.name, {**self.defaults, **options}
         if isinstance(options.get("y_pred"), str):  # the default of that deprecated keyword
             del options["y_pred"]
         if self.maker is None:
@@ -52,7 +57,7 @@ class Declaration:
         return self.maker(**options)
 
 
-_DATA = ("sample_weight", "y_pred")  # the second is also a deprecated keyword of the log losses
+_DATA = ("sample_weight", "query", "y_pred")  # the last is a deprecated keyword of the log losses
 
 DECLARED_SO_FAR: dict[str, Declaration] = {}
 
@@ -70,7 +75,10 @@ def metric(
 
     def declare(function: F) -> F:
         declaration = Declaration(function, family, maker, cannot_stream, on_host, over_dask)
-        DECLARED_SO_FAR[function.__name__] = declaration
-        return public(function)
+        DECLARED_SO_FAR[declaration.name] = declaration
+        if family != "retrieval":
+            return public(function)
+        function.__module__ = "gpumetrics.retrieval"
+        return function
 
     return declare

@@ -9,7 +9,7 @@ from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.summaries import Summaries, require_form, true_labels
+from gpumetrics._dask.summaries import Summaries, refuse_query, require_form, true_labels
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.scans import nonzero_range
@@ -30,13 +30,15 @@ def summarize(
     sample_weight: ArrayLike = None,
     names: Names = ("y_true", "y_pred"),
     then: Callable[[Summary], Any] = lambda summary: summary,
+    query: ArrayLike = None,
 ) -> Any:
     """The summary, or `then` of it, which runs on the device and stream that hold the data."""
-    if any_dask(y_true, y_pred, sample_weight):
+    if any_dask(y_true, y_pred, sample_weight, query):
+        refuse_query(query)
         require_form(statistic, "This metric")
         data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
         return then(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
-    arguments = read_arguments(y_true, y_pred, sample_weight, names=names)
+    arguments = read_arguments(y_true, y_pred, sample_weight, names=names).with_query(query)
     options = _ANY_SHAPE if statistic.takes_any_shape else AS_FUNCTION
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         batch = make_batch(arguments, place, options, sparse=statistic.takes_sparse)

@@ -23,13 +23,19 @@ class Metric(NamedTuple):
     formula: Callable[[Any, Undefined], Any]
     names: Names = ("y_true", "y_pred")  # of the function's data arguments, for its errors
 
-    def score(self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike = None) -> Any:
+    def score(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike = None,
+        query: ArrayLike = None,
+    ) -> Any:
         """The result on data that is all at hand."""
 
         def result(summary: Any) -> Any:
             return deliver(self.formula(summary, BY_CONVENTION), y_pred)
 
-        return summarize(self.statistic, y_true, y_pred, sample_weight, self.names, result)
+        return summarize(self.statistic, y_true, y_pred, sample_weight, self.names, result, query)
 
     def result(
         self, summary: Any, like: ArrayLike = None, undefined: Undefined = BY_CONVENTION

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
@@ -75,6 +75,7 @@ class Statistic(abc.ABC, Generic[Summary]):
     keeps_samples: ClassVar[bool] = False  # the state grows with the data, so Dask cannot merge it
     # Its summary follows from the table of label pairs: it is a Contingency, or is served by one.
     reads_label_pairs: ClassVar[bool] = False
+    ranks_queries: ClassVar[bool] = False  # it reads `query=`, and else matrices of any width
 
     @property
     def key(self) -> str:
@@ -104,6 +105,10 @@ class Statistic(abc.ABC, Generic[Summary]):
 
     def for_options(self, options: InputOptions) -> "Statistic[Summary]":
         """The statistic that serves under an Accumulator's options; raises if none can."""
+        return self
+
+    def among(self, others: "Iterable[Statistic[Any]]") -> "Statistic[Summary]":
+        """One with this one's summary, widened so that its kin among the others can share it."""
         return self
 
     def served_by(self, other: "Statistic[Any]") -> "Statistic[Summary] | None":

@@ -82,12 +82,12 @@ class MarkedRows(Record):
                 field.removesuffix("_classes"),
             )
             state = state.replace(
-                **{field: classes, side: _recoded(getattr(self, side), own, classes)}
+                **{field: classes, side: recoded(getattr(self, side), own, classes)}
             )
         return state
 
 
-def _recoded(codes: Rows, own: HostArray, classes: HostArray) -> Rows:
+def recoded(codes: Rows, own: HostArray, classes: HostArray) -> Rows:
     if len(own) == len(classes):
         return codes
     xp, table = namespace(codes.block), copy_beside(positions(classes, own), codes.block)

@@ -97,6 +97,7 @@ class Accumulator:
         *,
         sample_weight: ArrayLike = None,
         mask: ArrayLike = None,
+        query: ArrayLike = None,
     ) -> None:
         """Add a batch, on its device and without waiting for it.
 
@@ -109,8 +110,13 @@ class Accumulator:
         sample_weight, mask : array-like, optional
             Per row, `(N,)`, or per pixel or token. The mask is true for samples that count, and
             the others may hold anything.
+        query : array-like, optional
+            For retrieval metrics on flat rows: the id of each row's query, whose other rows may
+            come in any batch.
         """
-        given = y_true, y_pred, sample_weight, mask
+        given: tuple[Any, ...] = y_true, y_pred, sample_weight, mask
+        if query is not None:
+            given += (query,)
         if "torch._dynamo" not in sys.modules:
             return self._add(given)
         if not _UNTRACED:

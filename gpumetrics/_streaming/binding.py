@@ -33,9 +33,9 @@ _TRAITS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: operator.attrget
 
 
 def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> int:
-    """Add y_true, y_pred, weights and a mask, as they were passed, after `work` earlier elements.
+    """Add y_true, y_pred, weights, a mask and any queries' ids, as they were passed.
 
-    Returns the number of predicted values.
+    `work` counts the earlier elements. Returns the number of predicted values.
     """
     context = device_override(), work >= dispatch.COMPILED_FROM
     if binding := store.bindings.get((context, _signature(given))):
@@ -48,6 +48,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         arguments.pred.values,
         arguments.weights,
         arguments.mask,
+        *arguments.ids,
     )
     if arguments.is_empty:
         store.batches += 1
@@ -83,7 +84,7 @@ def bind_and_add(
         kind = store.require_kind(DataKind.of(batch), "This batch")
         store.move_to(place)
         binding = Binding(store, form, batch, place)
-        binding.add_first(store, batch, kind, rest)
+        binding.add_first(store, batch, kind, arguments.vocabularies, rest)
     return binding
 
 
@@ -165,9 +166,10 @@ class Binding:
         return share_passes(steps)
 
     @np.errstate(all="ignore")  # a warning could raise between two writes
-    def add_first(self, store: Store, batch: Batch, kind: DataKind, rest: Parts) -> None:
+    def add_first(
+        self, store: Store, batch: Batch, kind: DataKind, vocabularies: Vocabularies, rest: Parts
+    ) -> None:
         """The states that were made for this batch take the old ones' places only if it counts."""
-        vocabularies = batch.true.vocabulary, batch.pred.vocabulary
         writes = self._writes(store, batch.samples, vocabularies, rest)
         others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
         bindings = {other: each for other, each in others.items() if each._states == self._states}
@@ -181,7 +183,7 @@ class Binding:
         store: Store,
         arrays: Sequence[Array],
         given: tuple[Any, ...],
-        vocabularies: Vocabularies = (None, None),
+        vocabularies: Vocabularies = (None, None, None),
     ) -> int:
         stream = self._place.current_stream_key()
         place, takers = self._takers.get(stream) or self.takers_at(self._place.now(), arrays)
@@ -190,7 +192,8 @@ class Binding:
                 store.move_to(place)
             placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
             given, parts = (given[0], given[1], place), self.form.rows_per_part
-            first, *rest = self.form.parts((*placed, None)) if parts else [(*placed, None)]
+            placed.insert(4, None)  # for the groups
+            first, *rest = self.form.parts(placed) if parts else [placed]
             samples = self.form.samples(first, given, self._work, vocabularies[0])
             commit(self._writes(store, samples, vocabularies, rest))
             if self._unbound:

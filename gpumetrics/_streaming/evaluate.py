@@ -8,7 +8,7 @@ from gpumetrics._arrays.lazy import any_dask, chunk_example
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.summaries import Summaries, require_form, true_labels
+from gpumetrics._dask.summaries import Summaries, refuse_query, require_form, true_labels
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments
 from gpumetrics._inputs.loose_batches import read_batch
@@ -31,6 +31,7 @@ def evaluate(
     *,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
+    query: ArrayLike = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Several metrics at once, reading the data once for all that share a statistic.
@@ -47,6 +48,8 @@ def evaluate(
         Per row, or per pixel.
     mask : array-like of bool, optional
         True for the samples that count. The others may hold anything.
+    query : array-like, optional
+        For retrieval metrics on flat rows: the id of each row's query.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -68,12 +71,13 @@ def evaluate(
     """
     check_option_names(options)
     plan = Plan(metrics, read_options(**options))
-    if any_dask(y_true, y_pred, sample_weight, mask):
+    if any_dask(y_true, y_pred, sample_weight, mask, query):
+        refuse_query(query)
         for key, statistic in plan.serving.items():
             require_form(statistic, key)
         data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight, "mask": mask}
         return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
-    arguments = read_batch((y_true, y_pred, sample_weight, mask), plan.options)
+    arguments = read_batch((y_true, y_pred, sample_weight, mask, query), plan.options)
     store = Store(plan.statistics)
     if not arguments.is_empty:
         if _may_need_labels(plan):

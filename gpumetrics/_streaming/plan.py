@@ -104,9 +104,8 @@ class Plan:
     def __init__(self, metrics: Metrics, options: InputOptions) -> None:
         self.requests = read_requests(metrics)
         self.metrics = {key: request.make(key) for key, request in self.requests.items()}
-        self._wanted = {
-            key: metric.statistic.for_options(options) for key, metric in self.metrics.items()
-        }
+        alone = {key: metric.statistic.for_options(options) for key, metric in self.metrics.items()}
+        self._wanted = {key: statistic.among(alone.values()) for key, statistic in alone.items()}
         by_key = sorted(self._wanted.values(), key=lambda statistic: statistic.key)
         # Per result, the statistic that finishes it.
         self.serving = {
@@ -144,6 +143,11 @@ class Plan:
         """Refuse a batch for its layout, its kind of labels, or its having weights."""
         if not self.options.any_shape:
             _check_options(batch)
+        if batch.query and not any(each.ranks_queries for each in self.statistics.values()):
+            raise ValueError(
+                "query is only for retrieval metrics, such as 'ndcg@10', 'map' or 'query_auc', and "
+                "none was named. For any other metric per query, use evaluate_groups."
+            )
         for key, request in self.requests.items():
             if batch.samples.weights is not None and not request.declaration.takes_weights:
                 raise ValueError(

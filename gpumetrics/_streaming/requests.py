@@ -64,7 +64,14 @@ def _scorers() -> dict[str, _Scorer]:
     return scorers
 
 
-_SCORERS = _scorers()
+# Each also with a cutoff, as in "ndcg@10". Without one, precision and recall are those of classes.
+_RETRIEVAL = {
+    **{name: f"retrieval.{name}" for name in ("ndcg", "precision", "recall", "hit_rate")},
+    "mrr": "retrieval.reciprocal_rank",
+    "map": "retrieval.average_precision",
+    "query_auc": "retrieval.auc",
+}
+_SCORERS = {name: _Scorer(function) for name, function in _RETRIEVAL.items()} | _scorers()
 
 
 class Request(NamedTuple):
@@ -88,7 +95,7 @@ class Request(NamedTuple):
         """The same text in every process and release, for comparing configurations."""
         options = (f"{name}={_plain(value)!r}" for name, value in sorted(self.options.items()))
         function = self.declaration.function
-        name = repr(function) if isinstance(function, OwnMetric) else self.name
+        name = repr(function) if isinstance(function, OwnMetric) else self.declaration.name
         return f"{name}({', '.join(options)})" + ("" if self.item is None else f"[{self.item}]")
 
 
@@ -149,11 +156,16 @@ def _named(name: str) -> Request:
     scorer = _SCORERS.get(name, _Scorer(name))
     if top := re.fullmatch(r"top_([0-9]+)_accuracy", name):
         scorer = _Scorer("top_k_accuracy_score", {"k": int(top[1])})
+    if (cut := re.fullmatch(r"(\w+)@([0-9]+)", name)) and cut[1] in _RETRIEVAL:
+        scorer = _Scorer(_RETRIEVAL[cut[1]], {"k": int(cut[2])})
     if (meant := DECLARATIONS.get(f"{name}_score")) and meant.cannot_stream:
         return Request(name, meant, {})  # its reason helps more than its spelling
     if scorer.function in DECLARATIONS:
         return Request(name, DECLARATIONS[scorer.function], scorer.options, scorer.item)
-    nearest = _nearest(name.lower().removeprefix("neg_"))
+    stem, at, k = name.lower().removeprefix("neg_").partition("@")
+    nearest = _nearest(stem)
+    if at:
+        nearest = f"{nearest}@{k if k.isdigit() else 10}" if nearest in _RETRIEVAL else None
     advice = f"Did you mean {nearest!r}?" if nearest else "docs/metrics.md lists them all."
     unsigned = " Losses are not negated here." if name.startswith("neg_") else ""
     raise ValueError(f"There is no metric called {name!r}. {advice}{unsigned}")
@@ -185,12 +197,14 @@ def _given(metric: Any) -> Request:
     if isinstance(metric, functools.partial):
         # Copied, since the caller may go on to change a list of labels.
         function, options = metric.func, copy.deepcopy(metric.keywords)
-        if metric.args or "sample_weight" in options:
+        if metric.args or options.keys() & {"sample_weight", "query"}:
             raise TypeError("A partial may hold only options, by keyword. Data goes to update.")
         metric = functools.partial(function, **options)
     if isinstance(function, OwnMetric):
         return Request(metric, function.declaration, options)
     name = getattr(function, "__name__", "")
+    if getattr(function, "__module__", "") == "gpumetrics.retrieval":
+        name = f"retrieval.{name}"
     if name not in DECLARATIONS or DECLARATIONS[name].function is not function:
         ours = f"gpumetrics.{name}" if name in DECLARATIONS else "from_samples or mean_of on it"
         raise TypeError(

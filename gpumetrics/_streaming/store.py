@@ -30,11 +30,14 @@ class DataKind(NamedTuple):
     true: str  # "numbers", "strings" or "objects"
     pred: str
     class_axis: int | None = None  # once a batch has settled it
+    query: str | None = None  # like `true`, for flat rows with ids
 
     @classmethod
     def of(cls, batch: Batch) -> "DataKind":
         kinds = kind_of_values(batch.true), kind_of_values(batch.pred)
-        return cls(batch.layout, *kinds, batch.class_axis)
+        return cls(
+            batch.layout, *kinds, batch.class_axis, batch.query and _kind_of_ids(batch.query)
+        )
 
     def __str__(self) -> str:
         form, width = self.layout
@@ -43,7 +46,13 @@ class DataKind(NamedTuple):
             "classes": f"scores for {width} classes",
             "matrix": f"{width} columns of targets",
         }
-        return f"{shape[form]}, with {self.true} in y_true and {self.pred} in y_pred"
+        ids = f" and {self.query} in query" if self.query else ""
+        return f"{shape[form]}, with {self.true} in y_true and {self.pred} in y_pred{ids}"
+
+
+def _kind_of_ids(query: Operand) -> str:
+    is_huge = query.vocabulary is not None and is_numeric(query.vocabulary)
+    return "integers beyond 64 bits" if is_huge else kind_of_values(query)
 
 
 def kind_of_values(operand: Operand) -> str:
@@ -76,7 +85,10 @@ class Store:
                 f"{whose} has its classes along another axis than the data so far, which had them "
                 f"along the {AXIS_NAMES[ours.class_axis]}. Give all the same class_axis."
             )
-        if kind[:3] != ours[:3]:
+        any_width = all(each.ranks_queries for each in self.statistics.values())
+        if any_width and kind.layout.form == ours.layout.form:
+            kind = kind._replace(layout=ours.layout)
+        if kind[:3] != ours[:3] or kind.query != ours.query:
             is_open = kind.layout.form == ours.layout.form == "matrix" and not ours.class_axis
             advice = " If those are tokens, pass task='multiclass' or 'binary'." * is_open
             raise ValueError(f"{whose} has {kind}, but the data so far had {ours}.{advice}")
@@ -193,7 +205,11 @@ class Store:
     def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
         """All that is to be stored or sent, in plain values but for the converted states."""
         kind = self.kind
-        settled = {"class_axis": kind.class_axis} if kind and kind.class_axis else {}
+        settled: dict[str, Any] = (
+            {"class_axis": kind.class_axis} if kind and kind.class_axis else {}
+        )
+        if kind and kind.query:
+            settled["query"] = kind.query
         with self.entered():
             return settled | {
                 "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
@@ -211,7 +227,8 @@ class Store:
         store.move_to(place)
         if contents["kind"] is not None:
             form, width, true, pred = contents["kind"]
-            store.kind = DataKind(Layout(form, width), true, pred, contents.get("class_axis"))
+            settled = contents.get("class_axis"), contents.get("query")
+            store.kind = DataKind(Layout(form, width), true, pred, *settled)
         store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
         for key, arrays in contents["states"].items():
             store.stacks[key] = (statistics[key].restore(arrays).map(place.take),)

@@ -23,6 +23,7 @@ INDICATORS = np.arange(120).reshape(40, 3) % 7 < 3
 WORDS = np.array(["ant", "bee", "cat"])
 WEIGHTS = 1 + np.arange(40) % 4 / 4
 STORED_ROWS, LATER_ROWS = slice(25), slice(25, None)
+RETRIEVAL = ["ndcg@2", "precision@2", "recall@1", "hit_rate@1", "mrr", "map", "query_auc"]
 AS_LOGITS = {"predictions": "logits"}
 AS_ELEMENTS = {"predictions": "logits", "task": "binary"}
 
@@ -33,6 +34,7 @@ class Scenario(NamedTuple):
     y_pred: np.ndarray
     options: dict = {}  # noqa: RUF012
     weighted: bool = True
+    query: np.ndarray | None = None
 
     def accumulator(self, *parts):
         return self.feed(gm.Accumulator(self.metrics, **self.options), *parts)
@@ -40,7 +42,8 @@ class Scenario(NamedTuple):
     def feed(self, accumulator, *parts):
         for rows in parts:
             weights = WEIGHTS[rows] if self.weighted else None
-            accumulator.update(self.y_true[rows], self.y_pred[rows], sample_weight=weights)
+            ids = {} if self.query is None else {"query": self.query[rows]}
+            accumulator.update(self.y_true[rows], self.y_pred[rows], sample_weight=weights, **ids)
         return accumulator
 
 
@@ -100,6 +103,9 @@ SCENARIOS = {
     "image_means": Scenario([gm.per_image("dice_macro")], INDICATORS, LOGITS, AS_ELEMENTS),
     "sample_count": Scenario(["n_samples"], LABELS, LOGITS, {"ignore_index": 1}),
     "kept_samples": Scenario([gm.from_samples(gm.accuracy_score)], WORDS[LABELS], WORDS[GUESSES]),
+    "query_totals": Scenario(RETRIEVAL, INDICATORS, LOGITS, weighted=False),
+    "query_totals_rows": Scenario(RETRIEVAL, LABELS, SCORES, weighted=False, query=GUESSES),
+    "query_totals_names": Scenario(RETRIEVAL, LABELS, SCORES, weighted=False, query=WORDS[GUESSES]),
     "row_counts": Scenario(
         [partial(gm.from_counts(right_labels), average="samples")],
         INDICATORS,

@@ -46,7 +46,7 @@ def test_stored_records_hold_their_fields():
         assert b"gpumetrics._" not in pickle.dumps(fresh)
 
 
-@pytest.mark.parametrize("module", [gm, gm.cluster, gm.distributed, gm.plot])
+@pytest.mark.parametrize("module", [gm, gm.cluster, gm.distributed, gm.plot, gm.retrieval])
 def test_everything_public_pickles_by_its_public_name(module):
     for name in module.__all__:
         data = pickle.dumps(getattr(module, name))

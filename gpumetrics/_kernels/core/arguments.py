@@ -127,5 +127,6 @@ _STRUCTS: dict[str, Converter] = {
     "View": lambda array, device: _by_value(*_view_fields(array, device)),
     "Samples": _samples,
     "Faults": _faults,
+    "Cutoffs": lambda cutoffs, device: _by_value(*cutoffs),
     "Coding": lambda coding, device: _by_value(*coding),
 }

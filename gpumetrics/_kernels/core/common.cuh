@@ -49,6 +49,7 @@ enum Fault {
   TRUE_NOT_ALLOWED,
   PRED_NOT_ALLOWED,
   WEIGHT_NEGATIVE,
+  QUERY_NOT_ALLOWED,
 };
 
 // Bad samples are left out and noted here, so that the host need not wait to hear of them.

@@ -37,6 +37,7 @@ class Fault(enum.IntEnum):
     TRUE_NOT_ALLOWED = 3
     PRED_NOT_ALLOWED = 4
     WEIGHT_NEGATIVE = 5
+    QUERY_NOT_ALLOWED = 6
 
 
 _NOT_FINITE = "contains NaN, infinity or a missing value. Drop or fill those samples."
@@ -47,6 +48,7 @@ _MESSAGES = {
     Fault.TRUE_NOT_ALLOWED: "{true} contains a value that is not {true_allowed}.",
     Fault.PRED_NOT_ALLOWED: "{pred} contains a value that is not {pred_allowed}.",
     Fault.WEIGHT_NEGATIVE: "sample_weight contains a negative value, which is not allowed here.",
+    Fault.QUERY_NOT_ALLOWED: "query contains a missing value or a fraction. Give each row an id.",
 }
 
 

@@ -32,6 +32,7 @@ class Samples(NamedTuple):
     given: tuple[Any, ...] = ()
     soft: Array = None  # (N, C, S): the true probabilities, of which `true` holds the labels
     span: int = 1  # how many of these rows each of the caller's images or sequences became
+    query: Array = None  # (N, 1), while the samples are whole: the id of each row's query
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":
         true, weights, mask, groups = (

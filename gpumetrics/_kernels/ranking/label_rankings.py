@@ -161,7 +161,7 @@ def _terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) 
     gains = xp.astype(xp.take_along_axis(gains, order, axis=1), xp.float64, copy=False)
     if term.measure >= Measure.DCG:
         return _discounted_gain(gains, scores, order, term)
-    below = _count_below(xp.take_along_axis(scores, order, axis=1))
+    below = run_starts(xp.take_along_axis(scores, order, axis=1))
     running = xp.cumulative_sum(gains, axis=1, include_initial=True)
     relevant = running[:, -1]
     hits = relevant[:, None] - xp.take_along_axis(running, below, axis=1)
@@ -188,14 +188,14 @@ def _discounted_gain(gains: Array, scores: Array, order: Array, term: RankTerm) 
 def _tie_averaged_discounts(ascending: Array, k: int) -> Array:
     """For each entry, the mean discount of the places that it and its equals take."""
     xp, labels = namespace(ascending), ascending.shape[1]
-    first = xp.flip(_count_below(xp.flip(ascending, axis=1)), axis=1)
-    end = labels - _count_below(ascending)
+    first = xp.flip(run_starts(xp.flip(ascending, axis=1)), axis=1)
+    end = labels - run_starts(ascending)
     table = cumulative_discounts(ascending, labels, k)
     before, through = (xp.take(table, xp.reshape(places, (-1,))) for places in (first, end))
     return xp.reshape(through - before, end.shape) / xp.astype(end - first, xp.float64)
 
 
-def _count_below(ordered: Array) -> Array:
+def run_starts(ordered: Array) -> Array:
     """For each entry of sorted rows, the column at which its run of equal values starts."""
     xp, device = namespace(ordered), device_of(ordered)
     rows, labels = ordered.shape

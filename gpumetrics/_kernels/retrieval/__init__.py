@@ -1,0 +1,1 @@
+"""How well scores rank the relevant rows of each query."""

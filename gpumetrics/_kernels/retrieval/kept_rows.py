@@ -1,0 +1,91 @@
+"""Flat rows with the ids of their queries, kept until all are there and then brought together."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floating, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.records import stored
+from gpumetrics._kernels.core.rows import Rows
+from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.core.steps import Step, Write
+from gpumetrics._kernels.ranking.keys import as_float64, sorting_order
+from gpumetrics._kernels.ranking.scans import nonzero_indices
+from gpumetrics._kernels.retrieval.terms import screened
+from gpumetrics._kernels.retrieval.totals import QuerySums
+
+
+@dataclasses.dataclass(eq=False)
+class QueryRows(QuerySums):
+    """Either the totals of whole queries, or flat rows, whose queries may still grow."""
+
+    ids: Rows = stored("ids")  # int64
+    gains: Rows = stored("gains")  # float64, like the scores; NaN for the rows left out
+    scores: Rows = stored("scores")
+    names: HostArray = stored("names", labels=True)  # what `ids` index, if those are no numbers
+    # A number of rows, and their totals, so that several metrics rank them once.
+    latest: tuple[int, HostArray] | None = None
+
+    @classmethod
+    def beside(cls, array: Array) -> "QueryRows":
+        xp, device = namespace(array), device_of(array)
+        ids, gains, scores = (
+            Rows.of(xp.empty(0, dtype=dtype, device=device))
+            for dtype in (xp.int64, xp.float64, xp.float64)
+        )
+        return cls(None, ids, gains, scores)
+
+
+@primitive(cuda="kept_rows_cuda")
+def row_keeper(samples: Samples, faults: Faults, kept: QueryRows) -> Step:
+    def append(samples: Samples) -> list[Write]:
+        xp, ids = namespace(samples.true), samples.query
+        keep, gains = screened(samples, faults, samples.kept()), as_float64(samples.true)
+        if is_floating(ids):
+            ids = xp.astype(ids, xp.float64)
+            is_whole = (xp.abs(ids) < 2.0**63) & (ids == xp.floor(ids))
+            keep = faults.screen(Fault.QUERY_NOT_ALLOWED, ~is_whole, keep)
+            ids = zero_unless(is_whole, ids)
+        if keep is not None:
+            gains = xp.where(keep, gains, xp.full_like(gains, math.nan))
+        return [
+            kept.appending("ids", xp.astype(ids, xp.int64, copy=False)[:, 0]),
+            kept.appending("gains", gains[:, 0]),
+            kept.appending("scores", as_float64(samples.pred)[:, 0, 0]),
+        ]
+
+    return append
+
+
+def whole_queries(kept: QueryRows, groups: Array, n_groups: int) -> tuple[Samples, Array] | None:
+    """The arguments of `run_totals`, unless no row counts. Waits for the device."""
+    columns = [kept.ids.joined(), kept.gains.joined(), kept.scores.joined(), groups]
+    xp = namespace(columns[0])
+    counts = ~xp.isnan(columns[1])
+    if not (xp is np and counts.all()):
+        rows = nonzero_indices(counts)
+        columns = [None if each is None else xp.take(each, rows) for each in columns]
+    if not columns[0].shape[0]:
+        return None
+    starts, gains, scores, groups = by_query(*columns)
+    groups = None if groups is None else groups[None, :]
+    return Samples(gains[None, :], scores[None, None, :], groups=groups, n_groups=n_groups), starts
+
+
+@primitive(cpu="kept_rows_cpu")
+def by_query(ids: Array, gains: Array, scores: Array, groups: Array) -> tuple[Array, ...]:
+    """Where each query starts and the last one ends, then the other columns in that order.
+
+    The parts of a query that lie in different groups are different queries.
+    """
+    xp, order = namespace(ids), sorting_order(ids, groups)
+    ids, gains, scores = (xp.take(each, order) for each in (ids, gains, scores))
+    is_new = ids[1:] != ids[:-1]
+    if groups is not None:
+        groups = xp.take(groups, order)
+        is_new = is_new | (groups[1:] != groups[:-1])
+    edge = xp.ones(1, dtype=xp.bool, device=device_of(ids))
+    return nonzero_indices(xp.concat([edge, is_new, edge])), gains, scores, groups

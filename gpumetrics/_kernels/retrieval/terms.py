@@ -1,0 +1,160 @@
+"""What each query adds to the totals: every measure, at every cutoff.
+
+Tied rows take their places in any order with equal chance. So a place holds the mean gain of its
+tie, and each measure has a closed form (McSherry and Najork, 2008).
+"""
+
+import enum
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, is_torch, namespace
+from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.labels import comparable
+from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
+from gpumetrics._kernels.ranking.label_rankings import run_starts
+
+Cutoffs: TypeAlias = tuple[int, ...]  # ascending: how many places count
+WHOLE_LIST = 2**62  # the cutoff of k=None
+
+
+class QueryTerm(enum.IntEnum):
+    """`totals.cu` lists them in the same order."""
+
+    NDCG = 0
+    PRECISION = 1
+    RECALL = 2
+    HIT_RATE = 3
+    RECIPROCAL_RANK = 4
+    AVERAGE_PRECISION = 5
+    AUC = 6
+    # 1 or 0, to count the queries.
+    HAS_RELEVANT = 7
+    HAS_BOTH = 8  # relevant rows and others
+    HAS_NO_RELEVANT = 9
+
+
+def screened(samples: Samples, faults: Faults, keep: Array) -> Array:
+    """Those of the kept entries that are good. A score of minus infinity just ranks last."""
+    keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, keep)
+    if not is_floating(samples.pred):
+        return keep
+    return faults.screen(Fault.PRED_NOT_FINITE, ~(samples.pred[:, 0, :] < math.inf), keep)
+
+
+@primitive(cpu="terms_cpu")
+def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Array:
+    """(rows, cutoffs, QueryTerm), with each row a query. One with a bad entry adds nothing."""
+    xp, wanted = namespace(samples.pred), samples.kept()
+    keep = screened(samples, faults, wanted)
+    if keep is not wanted:
+        is_good = keep if wanted is None else keep == wanted
+        keep = keep & xp.all(is_good, axis=1, keepdims=True)
+    gains = as_float64(samples.true)
+    gains = zero_unless(gains > 0 if keep is None else keep & (gains > 0), gains)
+    keys = descending_keys(comparable(samples.pred[:, 0, :]))
+    if keep is None:
+        keep = xp.ones_like(keys, dtype=xp.bool)
+    else:
+        keys = xp.where(keep, keys, xp.full_like(keys, xp.iinfo(keys.dtype).max))
+    return _terms(gains, keys, keep, cutoffs)
+
+
+class _Ties(NamedTuple):
+    """For each place, of the rows that tie for it. All float64."""
+
+    above: Array
+    relevant_above: Array
+    size: Array
+    relevant: Array
+    gain: Array
+
+
+def _terms(gains: Array, keys: Array, keep: Array, cutoffs: Cutoffs) -> Array:
+    xp, depth = namespace(keys), min(cutoffs[-1], keys.shape[1])
+    rows, relevant = _count(keep), _count(gains > 0)
+    place = xp.arange(depth, dtype=xp.float64, device=device_of(keys))
+    ties = _ties(gains, keys, keep, depth)
+    share, earlier = _ratio(ties.relevant, ties.size), place - ties.above
+    fellow = _ratio(ties.relevant - 1, ties.size - 1)  # the chance for another place of the tie
+    # The chance of a relevant row in this place, if there was none before it.
+    hazard = xp.minimum(_ratio(ties.relevant, ties.size - earlier), xp.ones_like(share))
+    first_hit = hazard * xp.cumulative_prod(1 - hazard, axis=1, include_initial=True)[:, :-1]
+    discount = 1 / xp.log2(place + 2)
+    by_place = [
+        _ratio(ties.gain, ties.size) * discount,
+        xp.take_along_axis(gains, _least(-gains, depth), axis=1) * discount,
+        share,
+        first_hit,
+        first_hit / (place + 1),
+        share * (ties.relevant_above + 1 + earlier * fellow) / (place + 1),
+        # Of the pairs that this place is the higher one of: those in order less those out of it.
+        share * (rows - ties.above - ties.size) - (relevant - ties.relevant_above - ties.relevant),
+    ]
+    by_place = [zero_unless(place < rows, values) for values in by_place]
+    pairs = relevant * (rows - relevant)
+    flags = relevant > 0, pairs > 0, (relevant == 0) & (rows > 0)
+
+    def at(k: int) -> Array:
+        dcg, ideal, hits, hit, reciprocal_rank, precisions, lead = (
+            xp.sum(values[:, : min(k, depth)], axis=1, keepdims=True) for values in by_place
+        )
+        terms = [
+            _ratio(dcg, ideal),
+            _ratio(hits, rows) if k == WHOLE_LIST else hits / float(k),
+            _ratio(hits, relevant),
+            hit,
+            reciprocal_rank,
+            _ratio(precisions, relevant),
+            _ratio(pairs + lead, 2 * pairs),
+            *(xp.astype(flag, xp.float64) for flag in flags),
+        ]
+        return xp.concat(terms, axis=1)
+
+    return xp.stack([at(k) for k in cutoffs], axis=1)
+
+
+def _ties(gains: Array, keys: Array, keep: Array, depth: int) -> _Ties:
+    xp, order = namespace(keys), _least(keys, depth)
+    top_keys, top_gains = (xp.take_along_axis(each, order, axis=1) for each in (keys, gains))
+    begin = run_starts(top_keys)
+    end = depth - xp.flip(run_starts(xp.flip(top_keys, axis=1)), axis=1)
+    # The last tie may go on below the places that count.
+    is_last, in_last = end == depth, keep & (keys == top_keys[:, -1:])
+    last_gains = zero_unless(in_last, gains)
+
+    def before_and_within(values: Array, of_last: Array) -> tuple[Array, Array]:
+        sums = xp.cumulative_sum(xp.astype(values, xp.float64), axis=1, include_initial=True)
+        before, through = (xp.take_along_axis(sums, bound, axis=1) for bound in (begin, end))
+        return before, xp.where(is_last, of_last, through - before)
+
+    above, size = before_and_within(xp.ones_like(top_gains), _count(in_last))
+    relevant_above, relevant = before_and_within(top_gains > 0, _count(last_gains > 0))
+    _, gain = before_and_within(top_gains, xp.sum(last_gains, axis=1, keepdims=True))
+    return _Ties(above, relevant_above, size, relevant, gain)
+
+
+def _least(values: Array, count: int) -> Array:
+    """The columns of each row's least values, in order. The Array API has no selection."""
+    if is_torch(values):
+        return values.topk(count, largest=False).indices
+    if isinstance(values, np.ndarray) and count < values.shape[1]:
+        chosen = np.argpartition(values, count - 1, axis=1)[:, :count]
+        order = np.argsort(np.take_along_axis(values, chosen, axis=1), axis=1)
+        return np.take_along_axis(chosen, order, axis=1)
+    return namespace(values).argsort(values, axis=1, stable=False)[:, :count]
+
+
+def _count(flags: Array) -> Array:
+    xp = namespace(flags)
+    return xp.astype(xp.count_nonzero(flags, axis=1, keepdims=True), xp.float64)
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    """0 unless the whole is positive."""
+    xp, is_positive = namespace(whole), whole > 0
+    return zero_unless(is_positive, part / xp.where(is_positive, whole, xp.ones_like(whole)))

@@ -1,0 +1,293 @@
+"""Queries' terms without sorting their rows: only relevant ones are put in order, and only as many
+as the cutoff has places. The others are just counted.
+"""
+
+import math
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray, is_floating
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.jit import kernel, read_only, readable
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.threads import parallel_map
+from gpumetrics._kernels.ranking.keys import bits_of, key_source
+from gpumetrics._kernels.retrieval.terms import WHOLE_LIST, Cutoffs, QueryTerm
+from gpumetrics._kernels.retrieval.totals import add_terms, zero_totals
+
+_BAD_GAIN, _BAD_SCORE = 1 << Fault.TRUE_NOT_FINITE, 1 << Fault.PRED_NOT_FINITE
+_DISCOUNTS = 1 / np.log2(np.arange(1024) + 2)
+_STRETCH = 256  # of gains, which is passed over at once if all are zero
+_MOST_PASSES = 64  # over a query, one per score, before a binary search per row is faster
+_QUERIES_PER_TASK = 1 << 10
+_ALL_KEPT = np.empty(0, np.uint8)
+
+
+def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArray:
+    rows, width = samples.true.shape
+    return _terms(samples, np.arange(rows + 1) * width, cutoffs, faults)
+
+
+def run_totals(samples: Samples, starts: HostArray, cutoffs: Cutoffs) -> HostArray:
+    def terms_from(query: int) -> HostArray:
+        own = starts[query : query + _QUERIES_PER_TASK + 1]
+        part = samples.part(slice(None), slice(own[0], own[-1]))
+        return _terms(part, own - own[0], cutoffs, Faults())
+
+    terms = np.concatenate(parallel_map(terms_from, range(0, len(starts) - 1, _QUERIES_PER_TASK)))
+    groups = None if samples.groups is None else samples.groups[0, starts[:-1]]
+    return add_terms(zero_totals(samples, cutoffs), terms, groups)
+
+
+def _terms(samples: Samples, starts: HostArray, cutoffs: Cutoffs, faults: Faults) -> HostArray:
+    bits, magnitude = key_source(samples.pred)
+    infinity = bits_of(np.array(np.inf, samples.pred.dtype)) if is_floating(samples.pred) else 0
+    keep = samples.kept()
+    arrays = samples.true, bits, _ALL_KEPT if keep is None else keep
+    gains, bits, keep = (read_only(readable(array).ravel()) for array in arrays)
+    limits = np.array([magnitude, infinity, np.iinfo(bits.dtype).max], bits.dtype)
+    terms = np.zeros((len(starts) - 1, len(cutoffs), len(QueryTerm)))
+    faults.report(_fill_terms(terms, gains, bits, keep, limits, starts, np.array(cutoffs)))
+    return terms
+
+
+@kernel
+def _fill_terms(
+    terms: HostArray,
+    gains: HostArray,
+    bits: HostArray,
+    keep: HostArray,
+    limits: HostArray,
+    starts: HostArray,
+    cutoffs: HostArray,
+) -> int:
+    """Returns the bit of a fault, or 0."""
+    longest = 0
+    for query in range(len(terms)):
+        longest = max(longest, starts[query + 1] - starts[query])
+    keys, relevant_keys = np.empty(longest, bits.dtype), np.empty(longest + 1, bits.dtype)
+    pivots, relevant_gains = np.empty(longest, bits.dtype), np.empty(longest + 1)
+    best_gains, tie_gains, ties = (
+        np.empty(longest),
+        np.empty(longest),
+        np.empty((longest, 3), np.int64),
+    )
+    for query in range(len(terms)):
+        begin, end = starts[query], starts[query + 1]
+        own_keys, own_keep = keys[: end - begin], keep[begin:end]
+        rows = _make_keys(own_keys, bits[begin:end], own_keep, limits[0], limits[1], limits[2])
+        relevant = _list_relevant(
+            relevant_keys, relevant_gains, own_keys, gains[begin:end], own_keep
+        )
+        if relevant < 0 or rows < 0:
+            return _BAD_GAIN if relevant < 0 else _BAD_SCORE
+        if not relevant:
+            for index in range(len(cutoffs)):
+                terms[query, index, QueryTerm.HAS_NO_RELEVANT.value] = rows > 0
+            continue
+        depth = min(cutoffs[-1], relevant)
+        own_pivots = pivots[: _distinct(_least(pivots[:depth], relevant_keys[:relevant]))]
+        _tally_relevant(ties, tie_gains, own_pivots, relevant_keys[:relevant], relevant_gains)
+        reached = _count_rows(ties, own_pivots, own_keys, rows, cutoffs[-1])
+        _least(best_gains[:depth], relevant_gains[:relevant])
+        for index in range(len(cutoffs)):
+            k = cutoffs[index]
+            _measure(terms[query, index], k, ties[:reached], tie_gains, best_gains, rows, relevant)
+    return 0
+
+
+@kernel
+def _make_keys(
+    keys: HostArray, bits: HostArray, keep: HostArray, magnitude: int, infinity: int, last: int
+) -> int:
+    """As `descending_keys`, and `last` where not kept. Returns how many are; -1 if one is bad."""
+    narrow, rows, is_bad = keys.dtype.type, len(keys), False
+    if magnitude:
+        for row in range(len(keys)):
+            value = bits[row]
+            key = narrow(value & magnitude) if value < 0 else narrow(-value)
+            keys[row] = key
+            is_bad |= (key <= narrow(-infinity)) | (key > infinity)
+    else:
+        for row in range(len(keys)):
+            keys[row] = bits[row]
+    if len(keep):
+        rows, was_bad, is_bad = 0, is_bad, False
+        for row in range(len(keys)):
+            key, is_kept = keys[row], keep[row] != 0
+            rows += is_kept
+            is_bad |= was_bad & is_kept & ((key <= narrow(-infinity)) | (key > infinity))
+            keys[row] = key if is_kept else last
+    return -1 if is_bad else rows
+
+
+@kernel
+def _list_relevant(
+    relevant_keys: HostArray, negated: HostArray, keys: HostArray, gains: HostArray, keep: HostArray
+) -> int:
+    """Lists their keys and negated gains. Returns how many they are, or -1 for a bad gain."""
+    count, is_bad, zero = 0, False, gains.dtype.type(0)
+    for first in range(0, len(gains), _STRETCH):
+        begin, end, any_gain = np.uint64(first), np.uint64(min(first + _STRETCH, len(gains))), False
+        for row in range(begin, end):  # unsigned, or the test for a negative index prevents SIMD
+            any_gain |= gains[row] != zero
+        if not any_gain:
+            continue
+        for row in range(begin, end):
+            gain = np.float64(gains[row]) if len(keep) == 0 or keep[row] else 0.0
+            is_bad |= not math.isfinite(gain)
+            relevant_keys[count], negated[count] = keys[row], -gain
+            count += gain > 0
+    return -1 if is_bad else count
+
+
+@kernel
+def _least(least: HostArray, values: HostArray) -> HostArray:
+    """Fills `least` with the least of the values, in order."""
+    size = len(least)
+    if size <= _MOST_PASSES:  # an insertion sort with no branch to mispredict
+        for index in range(len(values)):
+            value = values[index]
+            if index < size or value < least[size - 1]:
+                filled = min(index, size)
+                for place in range(filled):
+                    least[place], value = min(least[place], value), max(least[place], value)
+                if filled < size:
+                    least[filled] = value
+        return least
+    for index in range(size):
+        least[index] = values[index]
+    for root in range(size // 2 - 1, -1, -1):
+        _sift(least, root, size, least[root])
+    for index in range(size, len(values)):
+        if values[index] < least[0]:
+            _sift(least, 0, size, values[index])
+    for end in range(size - 1, 0, -1):
+        value, least[end] = least[end], least[0]
+        _sift(least, 0, end, value)
+    return least
+
+
+@kernel
+def _sift(heap: HostArray, root: int, size: int, value: float) -> None:
+    """Puts a value in the place of a max-heap's root."""
+    while 2 * root + 1 < size:
+        left, right = 2 * root + 1, min(2 * root + 2, size - 1)
+        child = right if heap[right] > heap[left] else left
+        if heap[child] <= value:
+            break
+        heap[root], root = heap[child], child
+    heap[root] = value
+
+
+@kernel
+def _distinct(ordered: HostArray) -> int:
+    count = 1
+    for index in range(1, len(ordered)):
+        ordered[count] = ordered[index]
+        count += ordered[index] != ordered[count - 1]
+    return count
+
+
+@kernel
+def _position(pivots: HostArray, key: int) -> int:
+    """Of the first pivot that is not below the key. There must be one."""
+    low, length = 0, len(pivots)
+    while length > 1:
+        half = length >> 1
+        low += half * (pivots[np.uint64(low + half - 1)] < key)
+        length -= half
+    return low
+
+
+# The columns of `ties`, which has a row for each pivot: a distinct key of relevant rows.
+_ABOVE, _SIZE, _RELEVANT = range(3)
+
+
+@kernel
+def _tally_relevant(
+    ties: HostArray, tie_gains: HostArray, pivots: HostArray, keys: HostArray, negated: HostArray
+) -> None:
+    for tie in range(len(pivots)):
+        ties[tie, _ABOVE] = ties[tie, _SIZE] = ties[tie, _RELEVANT] = tie_gains[tie] = 0
+    for row in range(len(keys)):
+        if keys[row] <= pivots[-1]:
+            tie = _position(pivots, keys[row])
+            ties[tie, _RELEVANT] += 1
+            tie_gains[tie] -= negated[row]
+
+
+@kernel
+def _count_rows(ties: HostArray, pivots: HostArray, keys: HostArray, rows: int, depth: int) -> int:
+    """Counts the rows above and in each tie. Returns how many ties begin within the depth."""
+    by_passes = len(pivots) <= _MOST_PASSES
+    if not by_passes:
+        for key in keys:
+            if key <= pivots[-1]:
+                tie = _position(pivots, key)
+                ties[tie, _SIZE if key == pivots[tie] else _ABOVE] += 1
+    through = 0
+    for tie in range(len(pivots)):
+        if by_passes:
+            pivot, above, through = pivots[tie], 0, 0
+            for row in range(len(keys)):
+                above += keys[row] < pivot
+                through += keys[row] <= pivot
+        else:
+            above = through + ties[tie, _ABOVE]
+            through = above + ties[tie, _SIZE]
+        if above >= depth:
+            return tie
+        # Rows that are not kept share their key with the least integer score.
+        ties[tie, _ABOVE], ties[tie, _SIZE] = above, min(through, rows) - above
+    return len(pivots)
+
+
+@kernel
+def _discount(place: int) -> float:
+    return _DISCOUNTS[place] if place < len(_DISCOUNTS) else 1 / math.log2(place + 2)
+
+
+@kernel
+def _measure(
+    terms: HostArray,
+    cutoff: int,
+    ties: HostArray,
+    tie_gains: HostArray,
+    negated_best: HostArray,
+    rows: int,
+    relevant: int,
+) -> None:
+    k, relevant_above = min(cutoff, rows), 0
+    dcg = ideal = hits = hit = reciprocal_rank = precisions = 0.0
+    lead, none_yet = -float(relevant * k), 1.0
+    for place in range(min(k, relevant)):
+        ideal -= negated_best[place] * _discount(place)
+    for tie in range(len(ties)):
+        above, size, own = ties[tie, _ABOVE], ties[tie, _SIZE], ties[tie, _RELEVANT]
+        if above >= k:
+            break
+        places, share, mean_gain = min(size, k - above), own / size, tie_gains[tie] / size
+        fellow = (own - 1) / (size - 1) if own > 1 else 0.0
+        for earlier in range(places):
+            rank = above + earlier + 1
+            dcg += mean_gain * _discount(rank - 1)
+            precisions += share * (relevant_above + 1 + earlier * fellow) / rank
+            if none_yet > 0:
+                hazard = own / (size - earlier)
+                hit += none_yet * hazard
+                reciprocal_rank += none_yet * hazard / rank
+                none_yet *= 1 - hazard
+        hits += share * places
+        lead += share * places * (rows - above - size) + own * (k - above)
+        relevant_above += own
+    pairs = relevant * (rows - relevant)
+    terms[QueryTerm.NDCG.value] = dcg / ideal
+    terms[QueryTerm.PRECISION.value] = hits / (rows if cutoff == WHOLE_LIST else cutoff)
+    terms[QueryTerm.RECALL.value] = hits / relevant
+    terms[QueryTerm.HIT_RATE.value] = hit
+    terms[QueryTerm.RECIPROCAL_RANK.value] = reciprocal_rank
+    terms[QueryTerm.AVERAGE_PRECISION.value] = precisions / relevant
+    terms[QueryTerm.AUC.value] = (pairs + lead) / (2 * pairs) if pairs else 0.0
+    terms[QueryTerm.HAS_RELEVANT.value] = 1
+    terms[QueryTerm.HAS_BOTH.value] = pairs > 0

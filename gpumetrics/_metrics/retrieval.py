@@ -1,0 +1,381 @@
+"""Means, over queries, of how well each one's relevant rows are ranked."""
+
+import functools
+import math
+from typing import Any, Literal, TypeAlias
+
+from gpumetrics._inputs.options import check_choice, check_number
+from gpumetrics._kernels.retrieval.terms import WHOLE_LIST, QueryTerm
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined, divide
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.query_totals import QueryTotals, TermTotals
+
+Empty: TypeAlias = Literal["skip", "zero"]
+
+
+def _mean(term: QueryTerm, *, k: int | None, empty: Empty) -> Metric:
+    check_choice("empty", empty, ("skip", "zero"))
+    if k is not None:
+        check_number("k", k, 1, 2**53, integer=True)
+    cutoff = WHOLE_LIST if k is None else int(k)
+    counted, wanted = QueryTerm.HAS_RELEVANT, "a relevant row"
+    if term == QueryTerm.AUC:
+        counted, wanted = QueryTerm.HAS_BOTH, "both relevant and other rows"
+    message = f"The mean over queries is NaN: none has {wanted}. Relevant means y_true above 0."
+
+    def formula(summary: TermTotals, undefined: Undefined) -> Any:
+        totals = summary.at(cutoff)
+        queries = totals[..., counted] + (empty == "zero") * totals[..., QueryTerm.HAS_NO_RELEVANT]
+        means = divide(totals[..., term], queries).clip(0, 1)  # sums of chances may round past 1
+        return undefined.fill(means, queries == 0, math.nan, message)
+
+    return Metric(QueryTotals((cutoff,)), formula, ("y_true", "y_score"))
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.NDCG))
+def ndcg(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """Normalised discounted cumulative gain, averaged over the queries.
+
+    The sum of gain / log2(rank + 1), over that of the best order. Gains are linear; for the
+    exponential kind pass `2 ** y_true - 1`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.ndcg_score : scikit-learn's, which counts a query with nothing relevant as 0.
+    gpumetrics.retrieval.average_precision : For relevance without grades.
+
+    References
+    ----------
+    * Järvelin and Kekäläinen (2002). Cumulated gain-based evaluation of IR techniques.
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import ndcg
+    >>> round(ndcg([[0, 2, 1]], [[0.9, 0.5, 0.1]], k=2), 4)
+    0.4796
+    """
+    return _mean(QueryTerm.NDCG, k=k, empty=empty).score(y_true, y_score, query=query)
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.PRECISION))
+def precision(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """The share of the first k places that hold a relevant row, averaged over the queries.
+
+    It divides by k even if a query has fewer rows, and without k by the query's rows.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.retrieval.recall : The same hits, over the relevant rows.
+
+    References
+    ----------
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import precision
+    >>> precision([[0, 1, 1]], [[0.9, 0.5, 0.1]], k=2)
+    0.5
+    """
+    return _mean(QueryTerm.PRECISION, k=k, empty=empty).score(y_true, y_score, query=query)
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.RECALL))
+def recall(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """The share of a query's relevant rows in its first k places, averaged over the queries.
+
+    It divides by all the query's relevant rows, even if they are more than k.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.retrieval.precision : The same hits, over k.
+    gpumetrics.retrieval.hit_rate : Whether there is any.
+
+    References
+    ----------
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import recall
+    >>> recall([1, 0, 1, 1], [0.9, 0.5, 0.1, 0.3], query=["a", "a", "a", "b"], k=2)
+    0.75
+    """
+    return _mean(QueryTerm.RECALL, k=k, empty=empty).score(y_true, y_score, query=query)
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.HIT_RATE))
+def hit_rate(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """The share of queries with a relevant row in their first k places.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.retrieval.reciprocal_rank : Also rewards an earlier hit.
+
+    References
+    ----------
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import hit_rate
+    >>> hit_rate([[0, 1, 0], [0, 0, 1]], [[0.9, 0.5, 0.1], [0.9, 0.5, 0.1]], k=2)
+    0.5
+    """
+    return _mean(QueryTerm.HIT_RATE, k=k, empty=empty).score(y_true, y_score, query=query)
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.RECIPROCAL_RANK))
+def reciprocal_rank(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """MRR: one over the rank of the first relevant row, averaged over the queries.
+
+    A query with none in its first k places gets 0.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.retrieval.average_precision : Also judges the later relevant rows.
+
+    References
+    ----------
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import reciprocal_rank
+    >>> reciprocal_rank([[0, 1, 0], [1, 0, 0]], [[0.9, 0.5, 0.1], [0.9, 0.5, 0.1]])
+    0.75
+    """
+    return _mean(QueryTerm.RECIPROCAL_RANK, k=k, empty=empty).score(y_true, y_score, query=query)
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.AVERAGE_PRECISION))
+def average_precision(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """MAP: the mean precision at the relevant rows' ranks, averaged over the queries.
+
+    A relevant row below the first k places has precision 0, and is still counted, as in trec_eval.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.average_precision_score : For one ranking of all the rows.
+    gpumetrics.retrieval.ndcg : For graded relevance.
+
+    References
+    ----------
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import average_precision
+    >>> average_precision([[0, 1, 1]], [[0.9, 0.5, 0.1]], k=2)
+    0.25
+    """
+    return _mean(QueryTerm.AVERAGE_PRECISION, k=k, empty=empty).score(y_true, y_score, query=query)
+
+
+@metric("retrieval", functools.partial(_mean, QueryTerm.AUC))
+def auc(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    k: int | None = None,
+    empty: Empty = "skip",
+) -> float:
+    """The chance that a relevant row outranks another of its query, averaged over the queries.
+
+    The rows below the first k places tie with each other. A query whose rows are all relevant has
+    no such pair, and is always left out.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (queries, items), or (rows,) with `query`
+        The gains. Above 0 is relevant, and anything else counts as 0.
+    y_score : array-like of the same shape
+        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+    query : array-like of shape (rows,), optional
+        The id of each row's query, in any order.
+    k : int, optional
+        How many places count. By default all do.
+    empty : {"skip", "zero"}, default="skip"
+        Whether a query with nothing relevant is left out, or counts as 0.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.roc_auc_score : For one ranking of all the rows.
+
+    References
+    ----------
+    * McSherry and Najork (2008). Computing information retrieval performance measures efficiently
+      in the presence of tied scores.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import auc
+    >>> auc([1, 0, 0, 0, 1], [0.5, 0.9, 0.1, 0.2, 0.3], query=[7, 7, 7, 8, 8])
+    0.75
+    """
+    return _mean(QueryTerm.AUC, k=k, empty=empty).score(y_true, y_score, query=query)

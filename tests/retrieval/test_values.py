@@ -1,0 +1,175 @@
+"""Ties, masks, cutoffs and dtypes, on every back end."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pytest
+
+import gpumetrics as gm
+from gpumetrics import retrieval
+from tests.agreement import assert_agrees
+from tests.backends import BACKENDS, column
+from tests.retrieval.reference import NAMES, brute_force, trec_eval
+
+KERNELS = pytest.mark.parametrize(
+    "backend", [*map(column, ("numpy", "numba", "torch-native", "strict", "cupy"))], indirect=True
+)
+COMPILED = pytest.mark.parametrize("backend", [column("numba"), column("cupy")], indirect=True)
+
+
+def every_measure(*cutoffs):
+    return {(name, k): partial(getattr(retrieval, name), k=k) for name in NAMES for k in cutoffs}
+
+
+@KERNELS
+@pytest.mark.parametrize("form", ["padded", "flat"])
+def test_ragged_tied_lists_give_the_mean_over_all_orders(backend, form):
+    rng = np.random.default_rng(0)
+    gains, scores = rng.choice([0, 0, 0.5, 3], (20, 6)), rng.choice([-np.inf, -0.0, 0, 1], (20, 6))
+    mask, ids = rng.random((20, 6)) < 0.7, np.arange(120).reshape(20, 6) // 6 * 2**40 - 2**43
+    mask[3], gains[4], gains[5] = False, 0, 1
+    metrics = every_measure(1, 2, 4, 9, None)
+    expected = {
+        (name, k): brute_force(name, gains[mask], scores[mask], query=ids[mask], k=k)
+        for name, k in metrics
+    }
+    gains[~mask] = scores[~mask] = np.nan
+    data = {"y_true": gains, "y_pred": scores, "mask": mask}
+    if form == "flat":
+        order = rng.permutation(120)
+        data = {name: each.ravel()[order] for name, each in (data | {"query": ids}).items()}
+    data = {name: backend.array(each) for name, each in data.items()}
+    assert_agrees(gm.evaluate(metrics, **data), expected)
+
+
+@COMPILED
+@pytest.mark.parametrize(
+    ("items", "share", "levels", "cutoffs"),
+    [
+        (700, 0.5, 3, (5, None)),
+        (700, 0.5, 300, (1, 2, 3, 5, 8, 13, 21, 34, 100)),
+        (700, 0.9, 1, (10,)),
+        (5000, 0.3, 4, (10,)),
+        (5000, 0.01, 2000, (20, 300)),
+    ],
+)
+def test_long_lists_with_ties_agree_with_the_portable_code(backend, items, share, levels, cutoffs):
+    rng = np.random.default_rng(items)
+    gains = rng.integers(1, 4, (2, items)) * (rng.random((2, items)) < share)
+    scores = np.float32(rng.integers(levels, size=(2, items)) - levels // 2)
+    scores[0].sort()  # the worst order for a running selection
+    gains[1, ::7] = -100
+    score = partial(gm.evaluate, every_measure(*cutoffs), ignore_index=-100)
+    result = score(backend.array(gains), backend.array(scores))
+    with BACKENDS["numpy"].active():
+        assert_agrees(result, score(gains, scores))
+
+
+@KERNELS
+def test_shuffled_rows_agree_with_trec_eval(backend):
+    rng = np.random.default_rng(0)
+    gains, scores, ids = rng.poisson(0.3, 600), rng.normal(size=600), rng.geometric(0.1, 600)
+    for name, k in [("ndcg", 10), ("reciprocal_rank", None), ("average_precision", None)]:
+        function = partial(getattr(retrieval, name), k=k, empty="zero")
+        result = function(backend.array(gains), backend.array(scores), query=backend.array(ids))
+        assert_agrees(result, trec_eval(name, gains, scores, query=ids, k=k, empty="zero"))
+
+
+@KERNELS
+@pytest.mark.parametrize(
+    "scores",
+    [
+        np.float32([3e-45, 1e-45, 0, -1e-45]),
+        np.int64([2**62 + 1, 2**62, -(2**63), -(2**63)]),
+        np.uint8([255, 128, 0, 0]),
+    ],
+    ids=["subnormal", "int64", "uint8"],
+)
+def test_close_scores_do_not_tie(backend, scores):
+    data = [backend.array(each[None]) for each in (np.int64([0, 1, 1, 1]), scores)]
+    mask = backend.array([[True, True, True, False]])
+    assert_agrees(gm.evaluate(["map"], *data, mask=mask), {"map": (1 / 2 + 2 / 3) / 2})
+
+
+@KERNELS
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize(
+    ("side", "bad"), [(0, np.nan), (0, -np.inf), (1, np.nan), (1, -np.nan), (1, np.inf)]
+)
+def test_a_bad_value_raises_and_loses_nothing(backend, flat, side, bad):
+    def given(data):
+        ids = {"query": backend.array([0, 0, 1, 1])} if flat else {}
+        true, pred = (backend.array(each.ravel() if flat else each) for each in data)
+        return {"y_true": true, "y_pred": pred, **ids}
+
+    good = np.array([[[0.0, 1], [0, 0]], [[2, 1], [1, 2]]])
+    spoilt = good.copy()
+    spoilt[side, 1, 0] = bad
+    accumulator = gm.Accumulator(["mrr"])
+    accumulator.update(**given(good))
+    refusal = pytest.raises(ValueError, match=f"{('y_true', 'y_pred')[side]} contains NaN")
+    if not backend.defers_faults:
+        with refusal:
+            accumulator.update(**given(spoilt))
+        assert accumulator.compute() == {"mrr": 0.5}
+        return
+    accumulator.update(**given(spoilt))
+    with refusal:
+        accumulator.compute()
+    with pytest.warns(UserWarning, match="left out"):
+        assert_agrees(accumulator.compute(skip_invalid=True), {"mrr": 1 / 3 if flat else 0.5})
+
+
+def test_no_query_that_counts_is_undefined():
+    with pytest.warns(UserWarning, match="none has a relevant row"):
+        assert math.isnan(retrieval.ndcg([[0, 0]], [[1, 2]]))
+    with pytest.warns(UserWarning, match="both relevant and other"):
+        assert math.isnan(retrieval.auc([[1, 1]], [[1, 2]], empty="zero"))
+    with pytest.warns(UserWarning, match="none has a relevant row"):
+        assert math.isnan(gm.evaluate("map", [1], [1], query=[1], mask=[False])["map"])
+    assert retrieval.ndcg([[0, 0]], [[1, 2]], empty="zero") == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (([1, 0], [1, 2]), {}, "flat rows with query="),
+        (([1, 0], [[1, 2], [2, 1]]), {}, "a row per query"),
+        (([[1, 0]], [[1, 2]]), {"query": [0]}, "query is for flat rows"),
+        (([1, 0], [1, 2]), {"query": [0]}, r"query has shape \(1,\)"),
+        (([1, 0], [1, 2]), {"query": ["a", None]}, "query contains NaN or a missing"),
+        ((["a", "b"], [1, 2]), {"query": [0, 0]}, "y_true must hold numbers"),
+        (([], []), {"query": []}, "are empty"),
+        (([[1, 0]], [[1, 2]]), {"k": 0}, "k must be"),
+        (([[1, 0]], [[1, 2]]), {"empty": "one"}, "empty must be"),
+    ],
+)
+def test_refusals_name_the_cause(data, options, message):
+    with pytest.raises(ValueError, match=message):
+        retrieval.ndcg(*data, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "k"),
+    [
+        ("ndcg@2", retrieval.ndcg, 2),
+        ("precision@2", retrieval.precision, 2),
+        ("recall@2", retrieval.recall, 2),
+        ("hit_rate@1", retrieval.hit_rate, 1),
+        ("mrr", retrieval.reciprocal_rank, None),
+        ("mrr@1", retrieval.reciprocal_rank, 1),
+        ("map", retrieval.average_precision, None),
+        ("map@3", retrieval.average_precision, 3),
+        ("query_auc", retrieval.auc, None),
+    ],
+)
+def test_a_name_is_its_metric(name, function, k):
+    data = [[0, 1, 2, 0, 1], [1, 0, 0, 0, 0]], [[5, 4, 3, 2, 1]] * 2
+    assert gm.evaluate([name], *data) == {name: function(*data, k=k)}
+
+
+@pytest.mark.parametrize(("name", "meant"), [("NDCG@5", "ndcg@5"), ("recall@k", "recall@10")])
+def test_a_slip_in_a_name_is_pointed_out(name, meant):
+    with pytest.raises(ValueError, match=f"Did you mean '{meant}'"):
+        gm.Accumulator([name])

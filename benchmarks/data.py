@@ -139,3 +139,22 @@ def weights(rows):
 def update_extra(name, rows):
     """A mask, or weights. They are equal, so that a peer that takes none finds the same values."""
     return np.arange(rows) % 8 != 7 if name == "mask" else np.full(rows, 0.5, np.float32)
+
+
+def query_rows(rows):
+    """Grades of which a fifth are relevant, scores, and shuffled ids of queries of 100 rows."""
+    generator = _generator()
+    grades = generator.integers(1, 4, rows) * (generator.random(rows) < 0.2)
+    scores = generator.standard_normal(rows, np.float32) + np.float32(grades / 2)
+    return grades, scores, generator.permutation(rows) // 100
+
+
+def catalogue(users):
+    """For each user about 20 relevant items, and every item's score."""
+    generator, items = _generator(), min(100_000, 100 * users)
+    scores = generator.standard_normal((users, items), np.float32)
+    relevant = np.zeros(scores.shape, bool)
+    chosen = np.arange(users)[:, None], generator.integers(items, size=(users, 20))
+    relevant[chosen] = True
+    scores[chosen] += 3
+    return relevant, scores

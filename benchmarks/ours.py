@@ -103,7 +103,13 @@ def _auc_of_logits(true, logits):
     return lambda: gpumetrics.evaluate(["roc_auc"], true, logits, predictions="logits")["roc_auc"]
 
 
+def _retrieval(metrics, gains, scores, query=None):
+    return lambda: list(gpumetrics.evaluate(metrics, gains, scores, query=query).values())
+
+
 _PREPARED = {
+    "query_rows": partial(_retrieval, ["ndcg@10", "mrr", "map"]),
+    "top_ten": partial(_retrieval, ["ndcg@10", "recall@10"]),
     "auc_of_logits": _auc_of_logits,
     "multilabel_precision": lambda *arrays: partial(gpumetrics.average_precision_score, *arrays),
     "precision_interval": partial(_interval, "average_precision"),

@@ -169,6 +169,17 @@ MULTILABEL_AP = Workload(
     only_peer="torchmetrics",
 )
 
+RETRIEVAL = [
+    Workload(
+        "NDCG@10, MRR and MAP, {n} shuffled rows in queries of 100",
+        "query_rows",
+        data.query_rows,
+        10**6,
+        target=10,
+    ),
+    Workload("NDCG@10 and recall@10, {n}×100,000", "top_ten", data.catalogue, 1024, target=1),
+]
+
 ONE_SHOT = [
     *(CONFUSION, F1, ARI, AMI, AUC, AP, MSE, R2),
     *(EUCLIDEAN, COSINE, MANHATTAN, CALINSKI, DAVIES),
@@ -289,7 +300,7 @@ COSTS = [
 ]
 
 CPU = {
-    "main": [*ONE_SHOT, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP, *UPDATES],
+    "main": [*ONE_SHOT, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP, *RETRIEVAL, *UPDATES],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,
@@ -321,6 +332,7 @@ GPU = {
         replace(AP, rows=10**8, target=None),
         *(replace(each, target=None) for each in (ONE_VS_REST, MULTILABEL_AP)),
         replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=0.003),
+        *(replace(each, target=None) for each in RETRIEVAL),
         replace(CALINSKI, target=None),
         replace(DAVIES, target=None),
         _all_pairs(64, seconds=1),

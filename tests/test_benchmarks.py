@@ -24,7 +24,7 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     compared = [found for found in rows if found.section not in ("costs", "import")]
     alone = {found.name for found in compared if "scikit-learn" not in found.peers}
     assert alone == {
-        *(each.tiny().name for each in workloads.UPDATES),
+        *(each.tiny().name for each in (*workloads.UPDATES, *workloads.RETRIEVAL)),
         workloads.BOOTSTRAP.tiny().name,
         workloads.ONE_VS_REST.tiny().name,
         workloads.MULTILABEL_AP.tiny().name,

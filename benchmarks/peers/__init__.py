@@ -13,12 +13,14 @@ import inspect
 _ON_BOTH = {
     "scikit-learn": ("sklearn", "with_sklearn"),
     "torchmetrics": ("torchmetrics", "with_torchmetrics"),
+    "torch.topk": ("torch", "with_topk"),
 }
 _ON_CPU = {
     "torcheval": ("torcheval", "with_torcheval"),
     "rapidstats": ("rapidstats", "with_rapidstats"),
     "scors": ("scors", "with_scors"),
     "hdbscan": ("hdbscan", "with_hdbscan"),
+    "trec_eval": ("pytrec_eval", "with_trec_eval"),
 }
 _ON_GPU = {"torch.cdist": ("torch", "with_cdist"), "cuML": ("cuml", "with_cuml")}
 

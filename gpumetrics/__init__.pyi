@@ -48,6 +48,12 @@ from gpumetrics._metrics.classification.precision_recall import (
     precision_score as precision_score,
     recall_score as recall_score,
 )
+from gpumetrics._metrics.classification.rates import (
+    false_negative_rate as false_negative_rate,
+    false_positive_rate as false_positive_rate,
+    negative_predictive_value as negative_predictive_value,
+    specificity_score as specificity_score,
+)
 from gpumetrics._metrics.classification.report import classification_report as classification_report
 from gpumetrics._metrics.data_clustering.dispersion import (
     between_cluster_sum_of_squares as between_cluster_sum_of_squares,

@@ -71,11 +71,21 @@ class Counts(NamedTuple):
         """True negatives; of all the classes only, not of a selection."""
         if self.stored_rejections is not None:
             return self.stored_rejections
-        return sum_of_others(self.support) - self.false_alarms
+        if self.hits.dtype.kind != "f":
+            return sum_of_others(self.support) - self.false_alarms
+        # Two ways to the mix-ups among the other classes; the smaller subtraction cancels less.
+        mixed_up = np.where(
+            abs(self.false_alarms) <= abs(self.misses),
+            sum_of_others(self.misses) - self.false_alarms,
+            sum_of_others(self.false_alarms) - self.misses,
+        )
+        return sum_of_others(self.hits) + mixed_up
 
 
 def sum_of_others(values: HostArray) -> HostArray:
     """Per class, the sum over all others; subtracting it from the total would cancel."""
+    if values.shape[-1] == 2:
+        return values[..., ::-1]
     zeros = np.zeros((*values.shape[:-1], 1), values.dtype)
     padded = np.concatenate([zeros, values, zeros], axis=-1)
     return padded.cumsum(-1)[..., :-2] + padded[..., ::-1].cumsum(-1)[..., ::-1][..., 2:]

@@ -45,6 +45,7 @@ def _scorers() -> dict[str, _Scorer]:
     """scikit-learn's scorer names that are not the name of a function, and short names."""
     averaged = {name: f"{name}_score" for name in ("precision", "recall", "f1", "jaccard")}
     averaged |= {"dice": "f1_score", "iou": "jaccard_score"}
+    averaged |= {"specificity": "specificity_score", "npv": "negative_predictive_value"}
     plain = ("accuracy", "balanced_accuracy", "top_k_accuracy", "roc_auc", "average_precision")
     scorers = {name: _Scorer(f"{name}_score") for name in (*plain, "r2", "explained_variance")}
     scorers |= {name: _Scorer(function) for name, function in (averaged | _SHORT_NAMES).items()}

@@ -1,4 +1,5 @@
 import numpy as np
+import sklearn.metrics
 
 from tests.cases import EDGES, Case
 
@@ -47,7 +48,39 @@ def wide_multilabel(rng, n):
     return _labels(rng, (n, 37), 2)
 
 
+def _rate(metric, data, options, **fields):
+    """A row whose reference is a cell of scikit-learn's 2×2 tables, over its sum with another."""
+    cell, other = {
+        "specificity_score": ((0, 0), (0, 1)),
+        "negative_predictive_value": ((0, 0), (1, 0)),
+        "false_positive_rate": ((0, 1), (0, 0)),
+        "false_negative_rate": ((1, 0), (1, 1)),
+    }[metric]
+
+    def reference(y_true, y_pred, average="binary", pos_label=1, labels=None, sample_weight=None):
+        tables = sklearn.metrics.multilabel_confusion_matrix(
+            y_true,
+            y_pred,
+            labels=[pos_label] if average == "binary" else labels,
+            sample_weight=sample_weight,
+            samplewise=average == "samples",
+        )
+        tables = tables.sum(0, keepdims=True) if average == "micro" else tables
+        rates = tables[:, *cell] / (tables[:, *cell] + tables[:, *other])
+        shares = {"weighted": tables[:, 1].sum(1), "samples": sample_weight}.get(average)
+        return np.average(rates, weights=shares) if average else rates
+
+    return Case(metric, data, options, reference=reference, **fields)
+
+
 CASES = [
+    _rate("specificity_score", binary, {}),
+    _rate("specificity_score", multiclass, {"average": None, "labels": [6, 11, 0]}, weighted=True),
+    _rate("negative_predictive_value", strings, {"average": "weighted"}, weighted=True),
+    _rate("negative_predictive_value", wide_multilabel, {"average": "samples"}, weighted=True),
+    _rate("false_positive_rate", multiclass, {"average": "micro"}),
+    _rate("false_positive_rate", multilabel, {"average": "macro"}),
+    _rate("false_negative_rate", binary, {"pos_label": 0}, weighted=True),
     Case("confusion_matrix", multiclass, dtypes=INTEGERS, sizes=EDGES, sanitize=True),
     Case("confusion_matrix", multiclass, {"normalize": "true"}, weighted=True, sanitize=True),
     Case("confusion_matrix", multiclass, {"labels": [5, 9, 1], "normalize": "pred"}),

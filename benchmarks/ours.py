@@ -117,6 +117,13 @@ _PREPARED = {
     "compare_clusterings": _sweep,
     "groups": _groups,
     "plot": _plot,
+    "best_threshold": lambda true, scores, metric: partial(
+        gpumetrics.best_threshold, metric, true, scores
+    ),
+    "metric_at_thresholds": lambda true, scores, metric: partial(
+        gpumetrics.metric_at_thresholds, true, scores, getattr(gpumetrics, metric)
+    ),
+    "one ROC curve": lambda true, scores, metric: partial(gpumetrics.roc_curve, true, scores),
     "one silhouette of all pairs": lambda points, labelings: partial(
         gpumetrics.silhouette_score, points, labelings[2]
     ),

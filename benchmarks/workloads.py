@@ -289,6 +289,19 @@ COSTS = [
             ("R²", "r2", data.targets),
         ]
     ),
+    *(
+        Workload(
+            f"{task}, {name}, {{n}} rows",
+            task,
+            data.scores,
+            10**6,
+            {"metric": metric},
+            target=3,
+            unit="one ROC curve",
+        )
+        for task in ("best_threshold", "metric_at_thresholds")
+        for name, metric in [("F1", "f1_score"), ("MCC", "matthews_corrcoef")]
+    ),
     Workload("plot.roc, {n} rows, drawn", "plot", data.scores, 10**7, {"name": "roc"}),
     Workload(
         "plot.prediction_error, {n} rows, drawn",

@@ -22,6 +22,10 @@ from gpumetrics._analysis.stability import (
     ClusterStability as ClusterStability,
     cluster_stability as cluster_stability,
 )
+from gpumetrics._analysis.thresholds import (
+    Threshold as Threshold,
+    best_threshold as best_threshold,
+)
 from gpumetrics._arrays.setting import use_device as use_device
 from gpumetrics._errors import UndefinedMetricWarning as UndefinedMetricWarning
 from gpumetrics._metrics.biclusters import consensus_score as consensus_score
@@ -125,6 +129,13 @@ from gpumetrics._metrics.ranking.curves import (
     det_curve as det_curve,
     precision_recall_curve as precision_recall_curve,
     roc_curve as roc_curve,
+)
+from gpumetrics._metrics.ranking.operating_points import (
+    equal_error_rate as equal_error_rate,
+    ks_statistic as ks_statistic,
+    precision_at_recall as precision_at_recall,
+    recall_at_precision as recall_at_precision,
+    tpr_at_fpr as tpr_at_fpr,
 )
 from gpumetrics._metrics.regression.errors import (
     max_error as max_error,

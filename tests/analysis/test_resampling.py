@@ -28,7 +28,7 @@ ON_HOST = pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
 
 def replicates(backend, metric, y, p, weights=None, **options):
     y, p, weights = (None if each is None else backend.array(each) for each in (y, p, weights))
-    with placed_models(metric, y, {"y_pred": p}, weights, options) as models:
+    with placed_models(metric, y, {"y_pred": p}, weights, None, options) as models:
         return row_bootstrap(models).replicates(COUNT, SEED)[0]
 
 
@@ -130,7 +130,7 @@ def test_a_joint_table_resamples_pairs_of_predictions(backend, metric, k):
     labels = rng.integers(k, size=(200, 3)) * 5 - 1
     triples, counts = np.unique(labels, axis=0, return_counts=True)
     y, a, b = map(backend.array, labels.T)
-    with placed_models(metric, y, {"a": a, "b": b}, None, {}) as models:
+    with placed_models(metric, y, {"a": a, "b": b}, None, None, {}) as models:
         values = table_bootstrap(models).replicates(COUNT, SEED)
     request = models[0].request
     for replicate, times in enumerate(draw_cells(counts, SEED, range(COUNT))):

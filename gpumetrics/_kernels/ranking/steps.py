@@ -121,7 +121,7 @@ def segment_areas(
     xp = namespace(segments)
     totals = Weights(*(scatter_add(segments, side, n_segments) for side in steps))
     if weighted:
-        reached = Weights(*(_running_weights(side, segments) for side in steps))
+        reached = Weights(*(running_weights(side, segments) for side in steps))
     else:
         reached = Weights(*(running_counts(side, segments, n_segments) for side in steps))
     whole = Weights(*(xp.take(side, segments) for side in totals))
@@ -136,7 +136,7 @@ def running_counts(counts: Array, segments: Array, n_segments: int) -> Array:
     return xp.cumulative_sum(counts) - xp.take(xp.cumulative_sum(totals) - totals, segments)
 
 
-def _running_weights(weights: Array, segments: Array) -> Array:
+def running_weights(weights: Array, segments: Array) -> Array:
     """By doubling: in one long running sum, a heavy segment would swamp a light one after it."""
     xp, reach = namespace(weights), 1
     while reach < weights.shape[0] and xp.any(same := segments[reach:] == segments[:-reach]):

@@ -1,5 +1,6 @@
 """The area under any curve, and the curve of any metric."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,13 +11,19 @@ from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.curves import trace_curve
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._kernels.ranking.steps import sort_into_steps
+from gpumetrics._metrics.classification.report import classification_report
+from gpumetrics._metrics.classification.sweep import Sweep, can_sweep
+from gpumetrics._metrics.own import CountMetric
 from gpumetrics._metrics.ranking.curves import NAMES
-from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.registry import DECLARED_SO_FAR, metric
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._metrics.value import deliver
+from gpumetrics._metrics.undefined import BY_CONVENTION
+from gpumetrics._metrics.value import Metric, deliver
 
 
 @metric("ranking", cannot_stream="it takes the points of a curve, not samples")
@@ -72,8 +79,8 @@ def metric_at_thresholds(
 ) -> tuple[Array, Array]:
     """A metric of the predictions `y_score >= threshold`, at each distinct score.
 
-    Each threshold costs a pass over the data. `confusion_matrix_at_thresholds` gives the counts
-    at all of them in one.
+    For labels 0 and 1, a count metric of this package, a partial of one, or one made by
+    `from_counts` takes one sort. Any other function costs a pass over the data per threshold.
 
     Parameters
     ----------
@@ -97,7 +104,8 @@ def metric_at_thresholds(
 
     See Also
     --------
-    confusion_matrix_at_thresholds : The counts at all thresholds, from one sort.
+    best_threshold : Where a count metric is best.
+    confusion_matrix_at_thresholds : The counts at all thresholds.
 
     Examples
     --------
@@ -113,8 +121,12 @@ def metric_at_thresholds(
     options = dict(metric_params or {})
     with choose_place(arguments.arrays) as place:
         true, scores, weights = _counted_samples(_vectors(arguments, place))
-        xp, steps = namespace(scores), sort_into_steps(scores)
-        true, vocabulary = xp.take(true, steps.order), arguments.true.vocabulary
+        xp, vocabulary = namespace(scores), arguments.true.vocabulary
+        counted = _count_metric(metric_func, options) if vocabulary is None else None
+        if counted and not nonzero_range((true != 0) & (true != 1)):
+            return deliver(_swept(counted, true, scores, weights), y_score)
+        steps = sort_into_steps(scores)
+        true = xp.take(true, steps.order)
         true = deliver(true, y_score) if vocabulary is None else vocabulary[to_numpy(true)]
         if weights is not None:
             options["sample_weight"] = deliver(xp.take(weights, steps.order), y_score)
@@ -124,6 +136,29 @@ def metric_at_thresholds(
         ]
         thresholds = xp.take(scores, steps.leaders)
         return deliver(_stacked(values), y_score), deliver(thresholds, y_score)
+
+
+def _count_metric(function: Any, options: dict[str, Any]) -> Metric | None:
+    """The function with these options, if it can take all thresholds at once."""
+    if isinstance(function, functools.partial) and not function.args:
+        return _count_metric(function.func, function.keywords | options)
+    known = DECLARED_SO_FAR.get(getattr(function, "__name__", ""))
+    known = function.declaration if isinstance(function, CountMetric) else known
+    if not known or known.function is not function or known.cannot_stream:
+        return None
+    if function is classification_report or "sample_weight" in options:
+        return None
+    counted = known.make(options)
+    return counted if can_sweep(counted) else None
+
+
+def _swept(counted: Metric, true: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
+    xp = namespace(scores)
+    wide = None if weights is None else weights[:, None]
+    curve = trace_curve(Samples(xp.astype(true, xp.int8)[:, None], scores[:, None, None], wide))
+    classes, cells = Sweep.along(curve.steps, np.arange(2))
+    cells = cells[:, 1:].astype(np.int64) if weights is None else cells[:, 1:]
+    return Sweep(classes, cells).values(counted, BY_CONVENTION), curve.thresholds
 
 
 def _vectors(arguments: Arguments, place: Place) -> Batch:

@@ -37,10 +37,6 @@ from gpumetrics._statistics.classes import declared_count, score_cut
 Count = Callable[[Samples, Faults, Coding], State]
 TableKind = Literal["classes", "pairs"]
 
-# The classes that tables of classes, and of pairs, have room for before the host knows how many
-# there are. All of it is downloaded: 32 and 128 KiB.
-_ROOM = {"classes": 1365, "pairs": 128}
-
 
 def require_samples(tables: Tables, options: InputOptions, *, axes: int) -> None:
     """A stream can end with nothing counted. Groups, on a further axis, give NaN instead."""
@@ -165,7 +161,7 @@ def _count_in_a_window(
     guess = np.array([0, 2]) if _label_dtype(batch) == "bool" else guess_window(samples)
     if table and is_cupy(guess) and not samples.n_groups:
         state, guess = _count_unseen_window(samples, guess, faults, count, table)
-        if guess[1] <= _ROOM[table]:
+        if guess[1] <= _room(samples, table):
             return state, range(guess[0], guess[0] + guess[1])
     first, size = to_numpy(guess).tolist()
     coding = Coding(size, size, first=first)
@@ -173,17 +169,25 @@ def _count_in_a_window(
     return state, range(first, first + size)
 
 
+def _room(samples: Samples, table: TableKind) -> int:
+    """For how many classes a table is made, and downloaded, before the host knows their number."""
+    if table == "classes":
+        return 1365  # 32 KiB
+    return min(max(32, math.isqrt(size_of(samples.true) // 16)), 128)  # 8 to 128 KiB
+
+
 def _count_unseen_window(
     samples: Samples, window: Array, faults: Faults, count: Count, table: TableKind
 ) -> tuple[State | None, HostArray]:
     """The kernel reads the window itself, and counts nothing unless it fits the tables' room."""
-    coding = Coding(_ROOM[table], _ROOM[table], window=window)
+    room = _room(samples, table)
+    coding = Coding(room, room, window=window)
     state, guess = speculate_on(window, lambda trial: count(samples, trial, coding), faults)
     size = int(guess[1])
-    if not (state and 0 < size <= _ROOM[table]):
+    if not (state and 0 < size <= room):
         return None, guess
     shape = size, size if table == "pairs" else 3
-    return state.map(lambda room: room.reshape(-1)[: math.prod(shape)].reshape(shape)), guess
+    return state.map(lambda cells: cells.reshape(-1)[: math.prod(shape)].reshape(shape)), guess
 
 
 def _label_dtype(batch: Batch) -> str:

@@ -146,7 +146,7 @@ def test_only_a_table_leaves_the_gpu(function):
         function(y, y)
     assert sum("count_packed_labels" in name for name in log.launches) == 1
     assert len(log.syncs) == 1
-    assert sum(log.downloads) < 129 << 10  # the room for a table of unseen labels
+    assert sum(log.downloads) < 33 << 10  # the room for a table of unseen labels
 
 
 def test_all_samples_in_one_cell_of_an_unaligned_view(backend):

@@ -63,7 +63,7 @@ def logged(cupy):
     ("metric", "name"),
     [
         *itertools.product([gm.accuracy_score, macro_f1, gm.matthews_corrcoef], LABEL_SETS),
-        *itertools.product([gm.confusion_matrix, gm.cohen_kappa_score], list(LABEL_SETS)[:-1]),
+        *itertools.product([gm.confusion_matrix, gm.cohen_kappa_score], list(LABEL_SETS)[:-2]),
     ],
 )
 def test_a_count_metric_waits_once_and_reads_the_data_once(logged, metric, name, weighted):
@@ -73,7 +73,8 @@ def test_a_count_metric_waits_once_and_reads_the_data_once(logged, metric, name,
     assert len(log.launches) <= 4
 
 
-def test_thousands_of_classes_wait_twice(logged):
+def test_a_table_too_large_for_its_room_waits_twice(logged):
+    assert len(logged(gm.confusion_matrix, labels("a hundred"), labels("ten")).syncs) == 2
     many = np.arange(ROWS)
     assert len(logged(macro_f1, many, many // 2 * 2).syncs) == 2
 

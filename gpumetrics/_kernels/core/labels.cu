@@ -1,7 +1,9 @@
 // Finding labels of any values, and turning them into indices, in one pass each.
 #include "core/label_keys.cuh"
 
-constexpr int SLOT_BITS = 11, SLOTS = 1 << SLOT_BITS;  // labels_cuda.py has the same
+// labels_cuda.py has the same.
+constexpr int SLOT_BITS = 11, SLOTS = 1 << SLOT_BITS, SMALL_KEYS = 1024;
+
 constexpr int MOST_PROBES = 64;
 
 enum Insertion { ADDED, PRESENT, NO_ROOM };
@@ -17,10 +19,28 @@ __device__ inline Insertion insert(uint64* set, uint64 key) {
   return NO_ROOM;
 }
 
-// `found` is an empty set and then a flag for too many labels. Only a key that is new to its block
-// goes to global memory.
+// Starts as zeros. Its first few words are usually all that the host needs.
+struct Found {
+  uint64 small[SMALL_KEYS / 64];  // a bit per key
+  uint64 is_full, count;
+  uint64 listed[SLOTS];  // the other keys
+  uint64 set[SLOTS + 1];
+
+  __device__ Insertion add(uint64 key) {
+    if (key < SMALL_KEYS) {
+      atomicOr(small + key / 64, 1ull << key % 64);
+      return ADDED;
+    }
+    const Insertion insertion = insert(set, key);
+    if (insertion == ADDED) listed[atomicAdd(&count, 1ull)] = key;
+    return insertion;
+  }
+};
+
+// Only a key that is new to its block goes to global memory.
 template <typename Bits>
-__global__ void find_labels(View labels, View keep, int64 size, uint64* found) {
+__global__ void find_labels(View labels, View keep, int64 size, uint64* words) {
+  Found& found = *reinterpret_cast<Found*>(words);
   __shared__ uint64 block_set[SLOTS + 1];
   for (int slot = threadIdx.x; slot <= SLOTS; slot += blockDim.x) block_set[slot] = 0;
   __syncthreads();
@@ -34,8 +54,8 @@ __global__ void find_labels(View labels, View keep, int64 size, uint64* found) {
     latest = key;
     has_any = true;
     Insertion insertion = insert(block_set, key);
-    if (insertion == ADDED) insertion = insert(found, key);
-    if (insertion == NO_ROOM) atomicExch(found + SLOTS + 1, 1ull);
+    if (insertion == ADDED) insertion = found.add(key);
+    if (insertion == NO_ROOM) atomicExch(&found.is_full, 1ull);
     return insertion != NO_ROOM;
   });
 }

@@ -11,7 +11,9 @@ from gpumetrics._kernels.core.launcher import BLOCK, Kernel, blocks_for, combina
 
 KEY_TYPES = ("uint8", "uint16", "uint32", "uint64")
 LABELS_PER_BLOCK = 4 * BLOCK  # `for_each_key` loads four at a time
-_SLOTS = 1 << 11
+# Of `Found`, in words.
+_SLOTS, _SMALL = 1 << 11, 1024 // 64
+_LISTED = _SMALL + 2
 
 FIND_LABELS = Kernel("core/labels.cu", "find_labels", combinations(KEY_TYPES))
 LOOK_UP = Kernel("core/labels.cu", "look_up_labels", combinations(KEY_TYPES, ("int8", "int64")))
@@ -23,14 +25,19 @@ def key_type(labels: Array) -> str:
 
 def distinct_values(values: Array, keep: Array = None) -> Any:
     """Declines, after a short run, more labels than its hash set has room for."""
-    flat, found = values.reshape(-1), cupy.zeros(_SLOTS + 2, cupy.uint64)
+    flat, found = values.reshape(-1), cupy.zeros(_LISTED + 2 * _SLOTS + 1, cupy.uint64)
     blocks = blocks_for(flat.size, per_block=LABELS_PER_BLOCK)
     kept = None if keep is None else keep.reshape(-1)
     FIND_LABELS(blocks, flat, kept, flat.size, found, variant=(key_type(flat),))
-    slots, (has_zero, is_full) = np.split(to_numpy(found), [_SLOTS])
+    # Few samples seldom have many labels, and should not pay for downloading the whole list.
+    words = to_numpy(found[: _LISTED + min(max(7, flat.size // 128), _SLOTS)])
+    is_full, count = words[_SMALL:_LISTED].tolist()
     if is_full:
         return NotImplemented
-    keys = np.append(slots[slots != 0], np.zeros(has_zero, np.uint64))
+    if len(words) < _LISTED + count:
+        words = to_numpy(found[: _LISTED + count])
+    small = np.flatnonzero(np.unpackbits(words[:_SMALL].view(np.uint8), bitorder="little"))
+    keys = np.concatenate([small.astype(np.uint64), words[_LISTED : _LISTED + count]])
     labels = keys.astype(key_type(flat)).view(flat.dtype)
     return np.sort(labels.astype(host_dtype(values)))
 

@@ -6,8 +6,16 @@ import pytest
 import gpumetrics as gm
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.multilabel import RowTerm, Shares, count_multilabel
-from gpumetrics._kernels.counts.pairs import Coding, Rule, count_pairs, empty_tables, list_pairs
+from gpumetrics._kernels.core.steps import commit
+from gpumetrics._kernels.counts.multilabel import LabelTables, RowTerm, Shares, multilabel_counter
+from gpumetrics._kernels.counts.pairs import (
+    Coding,
+    Rule,
+    Tables,
+    label_counter,
+    list_pairs,
+    zero_counts,
+)
 from tests.backends import BACKENDS
 from tests.cases import FLOATS
 
@@ -29,8 +37,9 @@ def on_device(values, dtype=None):
 
 def counted(true, scores, coding, faults=None, **options):
     samples = Samples(on_device(true), scores, **options)
-    tables = empty_tables(samples, coding.n_true, coding.n_pred)
-    return count_pairs(samples, faults or Faults(), coding, tables).counts.get()
+    tables = Tables(zero_counts(samples, coding.n_true, coding.n_pred))
+    commit(label_counter(samples, faults or Faults(), coding, tables, True)(samples))
+    return tables.counts.get()
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -99,8 +108,8 @@ def test_many_multilabel_rows_with_float_targets():
     def totals(array):
         samples = Samples(array(true), array(scores))
         coding, rows = Coding(2, 2, Rule.THRESHOLD, 0.7), array(np.zeros(len(RowTerm)))
-        tables = empty_tables(samples, 9, 2, 2)
-        tables, rows = count_multilabel(samples, Faults(), coding, Shares(0.5, 0.5), tables, rows)
+        tables = LabelTables(zero_counts(samples, 9, 2, 2), rows=rows)
+        commit(multilabel_counter(samples, Faults(), coding, Shares(0.5, 0.5), tables)(samples))
         return tables.counts.ravel().tolist() + rows.tolist()
 
     assert totals(on_device) == pytest.approx(totals(np.asarray), rel=1e-12)

@@ -84,6 +84,17 @@ def check_own_mean():
         assert_agrees(on_gpu, on_host)
 
 
+def check_query_rows():
+    rng = np.random.default_rng(0)
+    columns = rng.poisson(0.5, 300), rng.integers(9, size=300) / 2, rng.integers(20, size=300)
+
+    def scores_on(backend):
+        true, pred, query = map(BACKENDS[backend].array, columns)
+        return gpumetrics.evaluate(["ndcg@3", "map"], true, pred, query=query)
+
+    assert_agrees(scores_on("cupy"), scores_on("numpy"))
+
+
 def run(only=None):
     import cupy
 
@@ -100,6 +111,7 @@ def run(only=None):
     check_ranked_logits()
     check_precomputed_distances()
     check_bootstrap()
+    check_query_rows()
     check_own_mean()
 
 

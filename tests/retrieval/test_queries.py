@@ -153,3 +153,13 @@ def test_all_metrics_share_one_launch_and_no_update_waits(cupy, flat):
     with device.recording() as log:
         accumulator.compute()
     assert sum("add_queries" in name for name in log.launches) == flat
+
+
+@pytest.mark.emulated
+def test_flat_rows_compile_no_cub_reduction(cupy):
+    from tests.emulation import cub, device
+
+    true, pred, ids = (cupy.asarray(np.tile(each, 2)) for each in (GAINS, SCORES, IDS))
+    with cub.switched_on(), device.recording() as log:
+        gm.evaluate(METRICS, true, pred, query=ids)
+    assert cub.compiled_in(log) == []

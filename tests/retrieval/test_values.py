@@ -52,6 +52,7 @@ def test_ragged_tied_lists_give_the_mean_over_all_orders(backend, form):
         (700, 0.9, 1, (10,)),
         (5000, 0.3, 4, (10,)),
         (5000, 0.01, 2000, (20, 300)),
+        (5000, 0.05, 2000, (1, 30)),
     ],
 )
 def test_long_lists_with_ties_agree_with_the_portable_code(backend, items, share, levels, cutoffs):
@@ -119,6 +120,18 @@ def test_a_bad_value_raises_and_loses_nothing(backend, flat, side, bad):
         accumulator.compute()
     with pytest.warns(UserWarning, match="left out"):
         assert_agrees(accumulator.compute(skip_invalid=True), {"mrr": 1 / 3 if flat else 0.5})
+
+
+@COMPILED
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_every_score_of_a_long_list_is_checked_unless_masked(backend, dtype):
+    gains, scores = np.arange(3000)[None] == 1, -np.arange(3000, dtype=dtype)[None]
+    for bad in (np.nan, -np.nan, np.inf):
+        scores[0, 2900] = bad
+        true, pred, mask = map(backend.array, (gains, scores, np.isfinite(scores)))
+        with pytest.raises(ValueError, match="y_score contains NaN"):
+            retrieval.reciprocal_rank(true, pred, k=2)
+        assert gm.evaluate("mrr@2", true, pred, mask=mask) == {"mrr@2": 0.5}
 
 
 def test_no_query_that_counts_is_undefined():

@@ -24,6 +24,7 @@ FIXED_SIZE = {
         (Y % 2, LOGITS[:, 0]),
         1,
     ),
+    "retrieval": (["ndcg@2", "recall@3", "map"], AS_LOGITS, (INDICATORS, LOGITS), 1),
     "regression": (
         ["mean_squared_error", "root_mean_squared_error", "r2"],
         {},

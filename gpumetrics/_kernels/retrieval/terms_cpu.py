@@ -3,10 +3,11 @@ as the cutoff has places. The others are just counted.
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, is_floating
+from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.jit import kernel, read_only, readable
 from gpumetrics._kernels.core.samples import Samples
@@ -17,10 +18,18 @@ from gpumetrics._kernels.retrieval.totals import add_terms, zero_totals
 
 _BAD_GAIN, _BAD_SCORE = 1 << Fault.TRUE_NOT_FINITE, 1 << Fault.PRED_NOT_FINITE
 _DISCOUNTS = 1 / np.log2(np.arange(1024) + 2)
-_STRETCH = 256  # of gains, which is passed over at once if all are zero
+_STRETCH = 128  # of rows, which is passed over in SIMD lanes if none of them matters
 _MOST_PASSES = 64  # over a query, one per score, before a binary search per row is faster
 _QUERIES_PER_TASK = 1 << 10
 _ALL_KEPT = np.empty(0, np.uint8)
+
+
+class _KeyForm(NamedTuple):
+    """All in the keys' dtype."""
+
+    magnitude: Any  # as `key_source` gives it
+    first_good: Any
+    last_good: Any
 
 
 def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArray:
@@ -41,13 +50,16 @@ def run_totals(samples: Samples, starts: HostArray, cutoffs: Cutoffs) -> HostArr
 
 def _terms(samples: Samples, starts: HostArray, cutoffs: Cutoffs, faults: Faults) -> HostArray:
     bits, magnitude = key_source(samples.pred)
-    infinity = bits_of(np.array(np.inf, samples.pred.dtype)) if is_floating(samples.pred) else 0
+    good = np.iinfo(bits.dtype).min, np.iinfo(bits.dtype).max
+    if magnitude:  # plus infinity is bad, and NaNs lie beyond both ends
+        infinity = int(bits_of(np.array(np.inf, samples.pred.dtype)))
+        good = 1 - infinity, infinity
+    form = _KeyForm(*map(bits.dtype.type, (magnitude, *good)))
     keep = samples.kept()
     arrays = samples.true, bits, _ALL_KEPT if keep is None else keep
     gains, bits, keep = (read_only(readable(array).ravel()) for array in arrays)
-    limits = np.array([magnitude, infinity, np.iinfo(bits.dtype).max], bits.dtype)
     terms = np.zeros((len(starts) - 1, len(cutoffs), len(QueryTerm)))
-    faults.report(_fill_terms(terms, gains, bits, keep, limits, starts, np.array(cutoffs)))
+    faults.report(_fill_terms(terms, gains, bits, keep, form, starts, np.array(cutoffs)))
     return terms
 
 
@@ -57,38 +69,41 @@ def _fill_terms(
     gains: HostArray,
     bits: HostArray,
     keep: HostArray,
-    limits: HostArray,
+    form: _KeyForm,
     starts: HostArray,
     cutoffs: HostArray,
 ) -> int:
     """Returns the bit of a fault, or 0."""
-    longest = 0
+    longest, deepest = 0, cutoffs[-1]
     for query in range(len(terms)):
         longest = max(longest, starts[query + 1] - starts[query])
     keys, relevant_keys = np.empty(longest, bits.dtype), np.empty(longest + 1, bits.dtype)
     pivots, relevant_gains = np.empty(longest, bits.dtype), np.empty(longest + 1)
-    best_gains, tie_gains, ties = (
-        np.empty(longest),
-        np.empty(longest),
-        np.empty((longest, 3), np.int64),
-    )
+    best_gains, tie_gains = np.empty(longest), np.empty(longest)
+    ties = np.empty((longest, 3), np.int64)
     for query in range(len(terms)):
         begin, end = starts[query], starts[query + 1]
-        own_keys, own_keep = keys[: end - begin], keep[begin:end]
-        rows = _make_keys(own_keys, bits[begin:end], own_keep, limits[0], limits[1], limits[2])
+        own_bits, own_keep = bits[begin:end], keep[begin:end]
         relevant = _list_relevant(
-            relevant_keys, relevant_gains, own_keys, gains[begin:end], own_keep
+            relevant_keys, relevant_gains, own_bits, gains[begin:end], own_keep, form
         )
-        if relevant < 0 or rows < 0:
+        if deepest < (end - begin) // _STRETCH:
+            listed = _list_contenders(keys, pivots[:deepest], own_bits, own_keep, form)
+        else:
+            listed = _list_all(keys, own_bits, own_keep, form)
+        if relevant < 0 or listed < 0:
             return _BAD_GAIN if relevant < 0 else _BAD_SCORE
+        rows = end - begin
+        for row in range(len(own_keep)):
+            rows -= own_keep[row] == 0
         if not relevant:
             for index in range(len(cutoffs)):
                 terms[query, index, QueryTerm.HAS_NO_RELEVANT.value] = rows > 0
             continue
-        depth = min(cutoffs[-1], relevant)
+        depth = min(deepest, relevant)
         own_pivots = pivots[: _distinct(_least(pivots[:depth], relevant_keys[:relevant]))]
         _tally_relevant(ties, tie_gains, own_pivots, relevant_keys[:relevant], relevant_gains)
-        reached = _count_rows(ties, own_pivots, own_keys, rows, cutoffs[-1])
+        reached = _count_rows(ties, own_pivots, keys[:listed], rows, deepest)
         _least(best_gains[:depth], relevant_gains[:relevant])
         for index in range(len(cutoffs)):
             k = cutoffs[index]
@@ -97,46 +112,80 @@ def _fill_terms(
 
 
 @kernel
-def _make_keys(
-    keys: HostArray, bits: HostArray, keep: HostArray, magnitude: int, infinity: int, last: int
+def _key(bits: HostArray, row: Any, form: _KeyForm) -> Any:
+    """As `descending_keys`. Numba would widen it to 64 bits, and so halve the SIMD lanes."""
+    value, narrow = bits[row], bits.dtype.type
+    if not form.magnitude:
+        return value
+    return narrow(value & form.magnitude) if value < 0 else narrow(-value)
+
+
+@kernel
+def _is_bad(key: Any, form: _KeyForm) -> Any:
+    return (key < form.first_good) | (key > form.last_good)
+
+
+@kernel
+def _stretch(first: int, length: int) -> Any:
+    """Unsigned, or the test for a negative index would prevent SIMD."""
+    return range(np.uint64(first), np.uint64(min(first + _STRETCH, length)))
+
+
+@kernel
+def _list_all(keys: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm) -> int:
+    """Lists every row's key, the last good one if it is not kept. Returns how many; -1 if bad."""
+    is_bad = False
+    for row in range(len(bits)):
+        keys[row] = _key(bits, row, form) if len(keep) == 0 or keep[row] else form.last_good
+        is_bad |= _is_bad(keys[row], form)
+    return -1 if is_bad else len(bits)
+
+
+@kernel
+def _list_contenders(
+    keys: HostArray, best: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm
 ) -> int:
-    """As `descending_keys`, and `last` where not kept. Returns how many are; -1 if one is bad."""
-    narrow, rows, is_bad = keys.dtype.type, len(keys), False
-    if magnitude:
-        for row in range(len(keys)):
-            value = bits[row]
-            key = narrow(value & magnitude) if value < 0 else narrow(-value)
-            keys[row] = key
-            is_bad |= (key <= narrow(-infinity)) | (key > infinity)
-    else:
-        for row in range(len(keys)):
-            keys[row] = bits[row]
-    if len(keep):
-        rows, was_bad, is_bad = 0, is_bad, False
-        for row in range(len(keys)):
-            key, is_kept = keys[row], keep[row] != 0
-            rows += is_kept
-            is_bad |= was_bad & is_kept & ((key <= narrow(-infinity)) | (key > infinity))
-            keys[row] = key if is_kept else last
-    return -1 if is_bad else rows
+    """As `_list_all`, of the kept rows that are in or tied with the `best` when they are read."""
+    count, best[:] = 0, form.last_good
+    for first in range(0, len(bits), _STRETCH):
+        limit, any_matters = best[0], False
+        for row in _stretch(first, len(bits)):
+            key = _key(bits, row, form)
+            any_matters |= (key <= limit) | (key > form.last_good)
+        if not any_matters:
+            continue
+        for row in _stretch(first, len(bits)):
+            key = _key(bits, row, form)
+            if (key <= best[0] or key > form.last_good) and (len(keep) == 0 or keep[row]):
+                if _is_bad(key, form):
+                    return -1
+                keys[count] = key
+                count += 1
+                _sift(best, 0, len(best), key)
+    return count
 
 
 @kernel
 def _list_relevant(
-    relevant_keys: HostArray, negated: HostArray, keys: HostArray, gains: HostArray, keep: HostArray
+    keys: HostArray,
+    negated: HostArray,
+    bits: HostArray,
+    gains: HostArray,
+    keep: HostArray,
+    form: _KeyForm,
 ) -> int:
     """Lists their keys and negated gains. Returns how many they are, or -1 for a bad gain."""
     count, is_bad, zero = 0, False, gains.dtype.type(0)
     for first in range(0, len(gains), _STRETCH):
-        begin, end, any_gain = np.uint64(first), np.uint64(min(first + _STRETCH, len(gains))), False
-        for row in range(begin, end):  # unsigned, or the test for a negative index prevents SIMD
+        any_gain = False
+        for row in _stretch(first, len(gains)):
             any_gain |= gains[row] != zero
         if not any_gain:
             continue
-        for row in range(begin, end):
+        for row in _stretch(first, len(gains)):
             gain = np.float64(gains[row]) if len(keep) == 0 or keep[row] else 0.0
             is_bad |= not math.isfinite(gain)
-            relevant_keys[count], negated[count] = keys[row], -gain
+            keys[count], negated[count] = _key(bits, row, form), -gain
             count += gain > 0
     return -1 if is_bad else count
 
@@ -220,7 +269,7 @@ def _tally_relevant(
 @kernel
 def _count_rows(ties: HostArray, pivots: HostArray, keys: HostArray, rows: int, depth: int) -> int:
     """Counts the rows above and in each tie. Returns how many ties begin within the depth."""
-    by_passes = len(pivots) <= _MOST_PASSES
+    by_passes = len(pivots) <= _MOST_PASSES and len(keys) < 2**31
     if not by_passes:
         for key in keys:
             if key <= pivots[-1]:
@@ -229,18 +278,24 @@ def _count_rows(ties: HostArray, pivots: HostArray, keys: HostArray, rows: int, 
     through = 0
     for tie in range(len(pivots)):
         if by_passes:
-            pivot, above, through = pivots[tie], 0, 0
-            for row in range(len(keys)):
-                above += keys[row] < pivot
-                through += keys[row] <= pivot
+            above, through = _count_before_and_through(keys, pivots[tie])
         else:
             above = through + ties[tie, _ABOVE]
             through = above + ties[tie, _SIZE]
         if above >= depth:
             return tie
-        # Rows that are not kept share their key with the least integer score.
+        # Rows that are not kept share their key with the least score.
         ties[tie, _ABOVE], ties[tie, _SIZE] = above, min(through, rows) - above
     return len(pivots)
+
+
+@kernel
+def _count_before_and_through(keys: HostArray, pivot: int) -> tuple[Any, Any]:
+    before = through = np.int32(0)  # in twice as many SIMD lanes as int64
+    for row in range(len(keys)):
+        before = np.int32(before + (keys[row] < pivot))
+        through = np.int32(through + (keys[row] <= pivot))
+    return before, through
 
 
 @kernel

@@ -15,7 +15,7 @@ from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.core.tables import Sums, add_in_runs, adding_step
 from gpumetrics._kernels.retrieval.terms import Cutoffs, QueryTerm, row_terms
 
-_MOST_ELEMENTS, _MOST_QUERIES = 1 << 19, 1 << 11  # in a chunk on the host
+_MOST_ELEMENTS, _MOST_QUERIES = 1 << 20, 1 << 11  # in a chunk on the host
 
 
 @dataclasses.dataclass(eq=False)

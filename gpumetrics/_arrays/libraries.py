@@ -16,6 +16,9 @@ Array: TypeAlias = Any  # of any supported library
 HostArray: TypeAlias = NDArray[Any]
 Namespace: TypeAlias = Any
 
+# How class scores in bfloat16, which NumPy lacks, reach the host's kernels without a copy.
+BFLOAT16_BITS = np.dtype([("bfloat16", np.uint16)])
+
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 _DLPACK_HOST = (1, 3)  # pageable, pinned
 
@@ -119,7 +122,9 @@ def dtype_name(array: Array) -> str:
 @functools.lru_cache(maxsize=256)  # NumPy takes microseconds to name a dtype
 def _name_of(array_type: type, dtype: Any) -> str:
     """The type keeps the dtypes of different libraries from being compared."""
-    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
+    if not isinstance(dtype, np.dtype):
+        return str(dtype).rpartition(".")[2]
+    return "bfloat16" if dtype == BFLOAT16_BITS else dtype.name
 
 
 def is_floating(array: Array) -> bool:
@@ -152,6 +157,8 @@ def to_numpy(array: Array) -> HostArray:
     """
     if type(array) is np.ndarray and array.dtype.kind in "biuf":
         return array
+    if is_bits(array):
+        return np.left_shift(array.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
     if is_torch(array):
         return (array.float() if _is_exotic_float(array.dtype) else array).numpy(force=True)
     if is_cupy(array):
@@ -165,6 +172,17 @@ def to_numpy(array: Array) -> HostArray:
     if host.dtype.kind not in "biuf" and "float" in host.dtype.name:
         return host.astype(np.float32)
     return host
+
+
+def is_bits(array: Array) -> bool:
+    return type(array) is np.ndarray and array.dtype is BFLOAT16_BITS
+
+
+def as_bits(array: Array) -> HostArray:
+    """A view of a bfloat16 array that is on the host."""
+    if is_torch(array):
+        array = array.detach().resolve_neg().view(sys.modules["torch"].int16).numpy()
+    return np.asarray(array).view(BFLOAT16_BITS)
 
 
 def numpy_viewer(example: Array) -> Callable[[Array], HostArray]:

@@ -10,15 +10,18 @@ import numpy as np
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
+    as_bits,
     dtype_name,
+    is_bits,
     is_contiguous,
     is_floating,
     is_sparse,
     namespace,
+    to_numpy,
 )
-from gpumetrics._arrays.placement import Place
+from gpumetrics._arrays.placement import Place, Taker
 from gpumetrics._errors import warn
-from gpumetrics._inputs.operands import Operand, as_operand
+from gpumetrics._inputs.operands import Operand, as_operand, as_scores
 from gpumetrics._inputs.shapes import Layout as Layout
 from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
 from gpumetrics._inputs.targets import Targets
@@ -117,8 +120,10 @@ def read_arguments(
     sample_weight: Any = None,
     mask: Any = None,
     names: Names = ("y_true", "y_pred"),
+    bits: bool = False,
 ) -> Arguments:
-    true, pred = as_operand(y_true, names[0]), as_operand(y_pred, names[1])
+    """`bits` is for statistics that take BFLOAT16_BITS."""
+    true, pred = as_operand(y_true, names[0]), (as_scores if bits else as_operand)(y_pred, names[1])
     if sample_weight is None and mask is None:
         return Arguments(true, pred, given=(y_true, y_pred))
     if isinstance(sample_weight, numbers.Real):
@@ -181,6 +186,7 @@ class BatchForm:
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
         self._choose_rows(arguments, shapes, place)
+        self._keeps_bits = is_bits(pred.values) and place.is_host and form == "classes"
         self.stays_sparse = (
             (sparse and place.is_host and form == "matrix" and not self.makes_arrays)
             and (is_sparse(true.values) and is_sparse(pred.values))
@@ -211,7 +217,9 @@ class BatchForm:
 
     def placed(self, arguments: Arguments, place: Place) -> list[Array]:
         """The truth, predictions, weights, mask, groups and any ids. Call inside `with place:`."""
-        arrays = arguments.true.values, arguments.pred.values, *arguments[2:5], *arguments.ids
+        pred = arguments.pred.values
+        pred = to_numpy(pred) if is_bits(pred) and not self._keeps_bits else pred
+        arrays = arguments.true.values, pred, *arguments[2:5], *arguments.ids
         return [
             values
             if values is None or (place.is_host and type(values) is np.ndarray)
@@ -226,6 +234,15 @@ class BatchForm:
             return [arrays]
         runs = (slice(start, min(start + step, n)) for start in range(0, n, step))
         return [[None if each is None else each[rows, ...] for each in arrays] for rows in runs]
+
+    def takers(self, arrays: Sequence[Array], place: Place) -> list[Taker | None]:
+        """`placed`, for later arrays of these types."""
+        takers = [None if array is None else place.taker(array) for array in arrays]
+        if self._keeps_bits:
+            takers[1] = as_bits
+        elif is_bits(arrays[1]):
+            takers[1] = lambda bits: place.take(to_numpy(bits))
+        return takers
 
     def samples(
         self,

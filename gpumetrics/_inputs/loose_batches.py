@@ -12,22 +12,26 @@ from gpumetrics._inputs.shapes import without_ones
 
 
 def read_batch(
-    given: tuple[Any, ...], options: InputOptions, names: Names = ("y_true", "y_pred")
+    given: tuple[Any, ...],
+    options: InputOptions,
+    names: Names = ("y_true", "y_pred"),
+    *,
+    bits: bool = False,
 ) -> Arguments:
     """`read_arguments` of y_true, y_pred, weights, a mask and perhaps the queries' ids."""
     data = _with_rows(given, options) if options.model_outputs else given
     try:
-        return _read(names, *data)
+        return _read(names, bits, *data)
     except ValueError:
         if data[3] is None and options.ignore_index is None:
             raise
-        return _read(names, *_tidied(data, options.ignore_index))
+        return _read(names, bits, *_tidied(data, options.ignore_index))
 
 
 def _read(
-    names: Names, true: Any, pred: Any, weights: Any, mask: Any, query: Any = None
+    names: Names, bits: bool, true: Any, pred: Any, weights: Any, mask: Any, query: Any = None
 ) -> Arguments:
-    return read_arguments(true, pred, weights, mask, names).with_query(query)
+    return read_arguments(true, pred, weights, mask, names, bits).with_query(query)
 
 
 def _with_rows(given: tuple[Any, ...], options: InputOptions) -> tuple[Any, ...]:

@@ -60,6 +60,16 @@ def _refuse_tracer(value: Any, name: str) -> None:
         )
 
 
+def as_scores(value: Any, name: str) -> Operand:
+    """`as_operand`, but rows of bfloat16 on the host are not copied: they are BFLOAT16_BITS."""
+    _refuse_tracer(value, name)
+    is_array = type(value) is np.ndarray or libraries.is_foreign(value)
+    is_narrow = is_array and value.ndim > 1 and libraries.dtype_name(value) == "bfloat16"
+    if is_narrow and libraries.is_on_host(value):
+        return Operand(libraries.as_bits(value), name, "bfloat16")
+    return as_operand(value, name)
+
+
 def _from_foreign(array: Array, name: str) -> Operand:
     stored_as = libraries.dtype_name(array)
     if not array.ndim or "complex" in stored_as:

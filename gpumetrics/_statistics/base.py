@@ -66,6 +66,7 @@ class Statistic(abc.ABC, Generic[Summary]):
     state_type: ClassVar[type[Record]]
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
     takes_sparse: ClassVar[bool] = False
+    takes_bits: ClassVar[bool] = False  # class scores may be BFLOAT16_BITS, which `chunks` widens
     takes_any_shape: ClassVar[bool] = False  # it reads y_pred only from Samples.given
     reads_whole_rows: ClassVar[bool] = False  # it tells one image or sequence from the next
     reads_numbers: ClassVar[bool] = False  # regression: the last axis of the Samples holds outputs

@@ -111,7 +111,7 @@ class ClassCounts(Statistic[Counts]):
     name = "class_counts"
     reads_label_pairs = True
     row_sum_axis = 0
-    takes_sparse = True
+    takes_sparse = takes_bits = True
 
     def check(self, batch: Batch) -> None:
         check_labels(batch, multilabel=self.multilabel)

@@ -143,7 +143,7 @@ class Contingency(Statistic[Table]):
     )
 
     name = "contingency"
-    reads_label_pairs = True
+    reads_label_pairs = takes_bits = True
 
     @property
     def takes_empty(self) -> bool:  # type: ignore[override]

@@ -72,6 +72,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     name = "score_totals"
     row_sum_axis = 0
     state_type = ClassTermSums
+    takes_bits = True
     cost = 10
     kind: ClassVar[TermKind]
     kind_of_logits: ClassVar[TermKind]

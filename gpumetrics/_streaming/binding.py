@@ -42,7 +42,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         return binding.add(store, given, given)
     if store.bindings and (binding := store.bindings.get((context, _sequence_signature(given)))):
         return binding.add(store, given, given)
-    arguments = read_batch(given, plan.options)
+    arguments = read_batch(given, plan.options, bits=plan.takes_bits)
     arrays: Sequence[Array] = (
         arguments.true.values,
         arguments.pred.values,
@@ -201,8 +201,7 @@ class Binding:
         return math.prod(samples.pred.shape) * (1 + len(rest))
 
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
-        takers = [None if array is None else place.taker(array) for array in arrays]
-        return self._takers.setdefault(place.stream_key, (place, takers))
+        return self._takers.setdefault(place.stream_key, (place, self.form.takers(arrays, place)))
 
     def _writes(
         self, store: Store, samples: Samples, vocabularies: Vocabularies, rest: Parts

@@ -77,7 +77,8 @@ def evaluate(
             require_form(statistic, key)
         data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight, "mask": mask}
         return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
-    arguments = read_batch((y_true, y_pred, sample_weight, mask, query), plan.options)
+    given = y_true, y_pred, sample_weight, mask, query
+    arguments = read_batch(given, plan.options, bits=plan.takes_bits)
     store = Store(plan.statistics)
     if not arguments.is_empty:
         if _may_need_labels(plan):

@@ -119,6 +119,7 @@ class Plan:
             regression=any(each.reads_numbers for each in self.statistics.values()),
         )
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
+        self.takes_bits = all(statistic.takes_bits for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
 
     def __reduce__(self) -> tuple[Any, ...]:

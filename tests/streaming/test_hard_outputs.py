@@ -167,7 +167,7 @@ def test_skill_scores_go_by_the_labels_of_soft_targets():
     assert_agrees(tuple(results.values()), (gm.d2_brier_score([1, 0, 1], p), 0.03))
 
 
-PORTABLE = pytest.mark.parametrize("backend", ["numpy", "torch-native"], indirect=True)
+PORTABLE = pytest.mark.parametrize("backend", ["numpy", "numba", "torch-native"], indirect=True)
 RULED_OUT = np.array([[2, 1, -INF], [0, 1, -INF], [3, 1, -INF]])
 
 

@@ -32,8 +32,13 @@ def prefetch_row(rows: HostArray, row: int) -> None:
 
 @kernel
 def _prefetch_row_at(rows: HostArray, start: int) -> None:
-    for offset in range(start, start + rows.strides[0], _LINE_BYTES):
-        _prefetch(rows.ctypes.data + np.uintp(offset))
+    prefetch_bytes(np.intp(rows.ctypes.data) + start, rows.strides[0])
+
+
+@kernel
+def prefetch_bytes(address: Any, count: int) -> None:
+    for offset in range(0, count, _LINE_BYTES):
+        _prefetch(np.uintp(address + offset))
 
 
 def _typed_prefetch(typing_context: Any, address: Any) -> Any:

@@ -5,7 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    dtype_name,
+    is_bits,
+    is_floating,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._kernels.core.faults import Fault, Faults
 
 # Until glibc has freed a block this large, it hands each chunk's temporaries back to the system,
@@ -21,7 +28,7 @@ class Samples(NamedTuple):
     """
 
     true: Array  # (N, S)
-    pred: Array  # (N, C, S)
+    pred: Array  # (N, C, S); may be BFLOAT16_BITS for a statistic that `takes_bits`
     weights: Array = None  # (N, S), like the next two; broadcast if given per row
     mask: Array = None  # boolean, true for the entries that count
     groups: Array = None  # integers below n_groups: results then get a leading axis
@@ -43,11 +50,21 @@ class Samples(NamedTuple):
         soft = None if self.soft is None else self.soft[rows, :, entries]
         return Samples(true, pred, weights, mask, groups, *self[5:8], (), soft)
 
-    def chunks(self, *, split_rows: bool = False, elements: int = 0) -> Iterator["Samples"]:
+    def in_floats(self) -> "Samples":
+        """For a kernel that cannot read the bits of bfloat16 scores."""
+        return self._replace(pred=to_numpy(self.pred)) if is_bits(self.pred) else self
+
+    def chunks(
+        self, *, split_rows: bool = False, elements: int = 0, as_stored: bool = False
+    ) -> Iterator["Samples"]:
         """Parts whose temporaries fit in the cache, or on an accelerator in bounded scratch.
 
         With `split_rows`, a row that alone is too large, such as an image, is cut up too.
         """
+        if is_bits(self.pred) and not as_stored:
+            parts = self.chunks(split_rows=split_rows, elements=elements, as_stored=True)
+            yield from map(Samples.in_floats, parts)
+            return
         n, classes, entries = self.pred.shape
         elements = elements or chunk_elements(self.pred)
         if n * classes * entries <= elements:

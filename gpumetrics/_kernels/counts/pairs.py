@@ -206,10 +206,11 @@ def label_counter(
 
     def count_if_clean(samples: Samples) -> list[Write]:
         """With nothing to leave out or report, a few NumPy calls do."""
-        true, scores = samples.true, samples.pred
+        if samples.pred.size > small:
+            return count(samples)
+        true, scores = samples.true, samples.in_floats().pred
         if not (
-            scores.size <= small
-            and (_are_probabilities(scores) if coding.probabilities else np.isfinite(scores).all())
+            (_are_probabilities(scores) if coding.probabilities else np.isfinite(scores).all())
             and are_codes(true, coding.n_true)
             and not (ignores_a_class and ignored in true)
         ):
@@ -252,7 +253,7 @@ def _as_classes(pairs: HostArray) -> HostArray:
 def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Tables]:
     """For a table too large to hold: each sample's cell, with its count (1 or 0) and weight."""
     xp = namespace(samples.true)
-    true, pred, keep = read_pairs(samples, faults, coding)
+    true, pred, keep = read_pairs(samples.in_floats(), faults, coding)
     cells = xp.reshape(true * coding.n_pred + pred, (-1,))
     counts = xp.ones_like(cells) if keep is None else xp.astype(xp.reshape(keep, (-1,)), xp.int64)
     if samples.weights is None:

@@ -18,6 +18,9 @@ from gpumetrics._kernels.counts.pairs import (
     do_pairs_pay,
     through_pairs,
 )
+from gpumetrics._kernels.scores.floats_cpu import FORMATS
+from gpumetrics._kernels.scores.one_pass_cpu import DROPPED, Findings, OnePass, Reader
+from gpumetrics._kernels.scores.survey import Need
 
 _ELEMENTS_PER_THREAD = 1 << 18
 _CHUNK = 1 << 20
@@ -33,6 +36,11 @@ _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
 ) -> Any:
+    if coding.rule == Rule.ARGMAX:
+        is_read = samples.pred.dtype in FORMATS
+        return (
+            OnePass(samples, _Counter(faults, coding, tables, pairs)) if is_read else NotImplemented
+        )
     if coding.spare:
         return NotImplemented
     decided, own = coding.rule != Rule.LABEL, _flat(tables)
@@ -88,69 +96,32 @@ def _flat(tables: Tables) -> tuple[HostArray, HostArray | None]:
     return counts, None if weights is None else weights.reshape(-1, copy=False)
 
 
+class _Counter(Reader):
+    def __init__(self, faults: Faults, coding: Coding, tables: Tables, pairs: bool) -> None:
+        is_logit = not coding.probabilities
+        super().__init__(tables, faults, Need.LABEL, probabilities=not is_logit, rules_out=is_logit)
+        self._options = DROPPED, None, coding.n_true, coding.n_pred, True, pairs
+        self._own = _flat(tables)
+
+    def adding(self, found: Findings, record: Tables) -> Write:
+        codes, labels, _, weights, groups = found
+        target = self._own if record is self.record else _flat(record)
+        return _tally, True, codes, labels, weights, None, groups, *self._options, *target
+
+
 def _decide(scores: HostArray, coding: Coding) -> HostArray:
-    n, classes, entries = scores.shape
     # Made here, because Ctrl-C in a kernel that returns an array surfaces as SystemError.
-    labels = np.empty(n * entries, np.int64)
-    if coding.rule == Rule.THRESHOLD:
-        _above(readable(scores).ravel(), coding.cut, coding.probabilities, labels)
-    elif entries == 1:
-        _argmax_of_rows(readable(scores[:, :, 0]), coding.probabilities, labels)
-    elif scores.strides[1] < scores.strides[2]:  # channels last
-        rows = readable(scores.transpose(0, 2, 1)).reshape(-1, classes)
-        _argmax_of_rows(rows, coding.probabilities, labels)
-    else:
-        _argmax_of_planes(readable(scores), coding.probabilities, labels.reshape(n, entries))
+    labels = np.empty(scores.size, np.int64)
+    _above(readable(scores).ravel(), coding.cut, coding.probabilities, labels)
     return labels
-
-
-@kernel
-def _checked(label: Any, low: float, high: float, zero: float, probabilities: bool) -> int:
-    """`zero` is the sum of x - x over the scores, which NaN or infinity makes NaN."""
-    if zero != 0:
-        return _NOT_FINITE
-    return _NOT_ALLOWED if probabilities and (low < 0 or high > 1) else label
 
 
 @kernel
 def _above(scores: HostArray, cut: float, probabilities: bool, labels: HostArray) -> None:
     for i in range(len(scores)):
         score = np.float64(scores[i])
-        labels[i] = _checked(np.int64(score > cut), score, score, score - score, probabilities)
-
-
-@kernel
-def _argmax_of_rows(scores: HostArray, probabilities: bool, labels: HostArray) -> None:
-    for i in range(len(scores)):
-        label, high = 0, scores[i, 0]
-        low, zero = high, high - high
-        for c in range(1, scores.shape[1]):
-            score = scores[i, c]
-            is_higher = score > high
-            label = c if is_higher else label
-            high = score if is_higher else high
-            low = min(low, score)
-            zero += score - score
-        labels[i] = _checked(label, low, high, zero, probabilities)
-
-
-@kernel
-def _argmax_of_planes(scores: HostArray, probabilities: bool, labels: HostArray) -> None:
-    """Class by class, so that memory is read in order."""
-    n, classes, entries = scores.shape
-    labels[:] = 0
-    for i in range(n):
-        label, high, low = labels[i], scores[i, 0].copy(), scores[i, 0].copy()
-        zero = high - high
-        for c in range(1, classes):
-            for s in range(entries):
-                score = scores[i, c, s]
-                label[s] = c if score > high[s] else label[s]
-                high[s] = max(high[s], score)
-                low[s] = min(low[s], score)
-                zero[s] += score - score
-        for s in range(entries):
-            label[s] = _checked(label[s], low[s], high[s], zero[s], probabilities)
+        label = _NOT_ALLOWED if probabilities and not 0 <= score <= 1 else np.int64(score > cut)
+        labels[i] = label if np.isfinite(score) else _NOT_FINITE
 
 
 @kernel

@@ -80,7 +80,8 @@ def _reduce(
             _add(scored, own, grouped=samples.groups is not None)
 
     if samples.pred.shape[0]:
-        add_in_runs(list(samples.chunks(split_rows=not term.per_label)), sums, add)
+        chunks = samples.chunks(split_rows=not term.per_label, as_stored=True)
+        add_in_runs(list(chunks), sums, add)
 
 
 def class_slots(part: Samples, term: ScoreTerm, faults: Faults) -> tuple[Array, Array, Array]:
@@ -127,7 +128,7 @@ def _scored_runs(
     run: list[_Scored] = []
     length = 0
     for part in chunks:
-        run.append(_score(part, term, faults))
+        run.append(_score(part.in_floats(), term, faults))
         length += size_of(part.true)
         if length >= at_least:
             yield _joined(run)

@@ -8,9 +8,14 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.jit import kernel, read_only, readable, summing_kernel
+from gpumetrics._kernels.core.jit import kernel, read_only, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Write
 from gpumetrics._kernels.core.tables import Sums, add_in_runs, adding_step
+from gpumetrics._kernels.scores.floats_cpu import FORMATS
+from gpumetrics._kernels.scores.one_pass_cpu import DROPPED, Findings, OnePass, Reader
+from gpumetrics._kernels.scores.survey import NEEDS
+from gpumetrics._kernels.scores.survey_cpu import AHEAD, OWN, RIVAL, SQUARES, SUM, shift_for
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
 from gpumetrics._kernels.scores.totals import TermSums, class_slots
 
@@ -20,10 +25,14 @@ _NOT_ALLOWED = 1 << Fault.PRED_NOT_ALLOWED
 _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 _IRREGULAR = 1 << len(Fault)
 
+_HUGE_GAP = 600  # between two logits: the odds of a smaller one fit in float64
+
 
 def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:
-    if samples.pred.dtype.kind != "f":
+    if samples.pred.dtype not in FORMATS:
         return NotImplemented
+    if samples.pred.shape[1] > 1:
+        return OnePass(samples, _ClassTerms(term, faults, sums))
 
     def add(chunks: Sequence[Samples], own: Sums) -> None:
         tables = [own[name].reshape(-1) for name in ("totals", "irregular", "counts", "weights")]
@@ -43,17 +52,33 @@ def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums
     return adding_step(sums, reduce)
 
 
+class _ClassTerms(Reader):
+    def __init__(self, term: ScoreTerm, faults: Faults, sums: TermSums) -> None:
+        super().__init__(
+            sums,
+            faults,
+            NEEDS[term.kind],
+            probabilities=term.takes_probabilities,
+            rules_out=term.rules_out,
+        )
+        self._options = int(term.kind), term.epsilon, term.sum_tolerance, term.k
+        self._own = _flat_tables(sums)
+
+    def adding(self, found: Findings, record: TermSums) -> Write:
+        codes, _, facts, weights, groups = found
+        tables = self._own if record is self.record else _flat_tables(record)
+        return _add_class_terms, codes, facts, weights, groups, *self._options, *tables
+
+
+def _flat_tables(sums: TermSums) -> list[HostArray]:
+    tables = sums.totals, sums.irregular, sums.counts, sums.weights
+    return [table.reshape(-1, copy=False) for table in tables]
+
+
 def _terms_and_flags(
     pred: HostArray, codes: HostArray, term: ScoreTerm
 ) -> tuple[HostArray, HostArray]:
-    kind, columns = int(term.kind), pred.shape[1]
-    terms, flags = np.empty(len(codes)), np.zeros(len(codes), np.uint8)
-    if columns > 1:
-        scores = read_only(readable(pred.transpose(0, 2, 1)).reshape(-1, columns))
-        _fill_class_terms(
-            terms, flags, scores, codes, kind, term.epsilon, term.sum_tolerance, term.k
-        )
-        return terms, flags
+    kind, terms, flags = int(term.kind), np.empty(len(codes)), np.zeros(len(codes), np.uint8)
     scores, is_positive = _flat(pred, np.float64), codes == term.positive
     _fill_binary_terms(terms, scores, is_positive, kind, term.epsilon, term.k, float(term.cutoff))
     if term.only_positives:
@@ -115,71 +140,50 @@ def _fill_binary_flags(flags: HostArray, scores: HostArray, outside: int) -> Non
         flags[row] = outside * is_outside | _NOT_FINITE * (not abs(scores[row]) < math.inf)
 
 
-@summing_kernel
-def _survey(scores: HostArray, row: int, code: int) -> tuple[float, float, int, int, int]:
-    """The sum of the other classes' scores and of their squares, and how many rank ahead of the
-    true one; then how many of all scores are finite, and how many are in [0, 1].
-    """
-    own = scores[row, code]
-    total = squares = 0.0
-    ahead = finite = inside = 0
-    for column in range(scores.shape[1]):
-        score = scores[row, column]
-        rival = np.float64(score) if column != code else 0.0
-        total += rival
-        squares += rival * rival
-        ahead += (score > own) | ((score == own) & (column > code))
-        finite += abs(score) < math.inf
-        inside += (score >= 0) & (score <= 1)
-    return total, squares, ahead, finite, inside
-
-
 @kernel
-def _margin_term(kind: int, scores: HostArray, row: int, code: int) -> float:
-    own, rival = np.float64(scores[row, code]), -math.inf
-    for column in range(scores.shape[1]):
-        rival = max(rival, scores[row, column] if column != code else -math.inf)
+def _class_term(facts: HostArray, sample: int, kind: int, epsilon: float, k: int) -> Any:
+    own, rival, rest = facts[OWN, sample], facts[RIVAL, sample], facts[SUM, sample]
+    if kind == TermKind.LOG:
+        return -math.log(min(max(own, epsilon), 1 - epsilon))
+    if kind == TermKind.BRIER:
+        return facts[SQUARES, sample] + (1 - own) ** 2
+    if kind == TermKind.TOP_K:
+        return np.float64((facts[AHEAD, sample] < k) & (own > -math.inf))
     if kind == TermKind.HINGE:
         return max(1 - (own - rival), 0.0)
-    top, rest, squares = max(own, rival), 0.0, 0.0
-    for column in range(scores.shape[1]):
-        if column != code:
-            odds = math.exp(scores[row, column] - top)
-            rest += odds
-            squares += odds * odds
+    gap = shift_for(rival) - own
     if kind == TermKind.LOG_OF_LOGITS:
-        return top - own + math.log1p(rest + math.expm1(own - top))
-    return (rest * rest + squares) / (rest + math.exp(own - top)) ** 2
+        return math.log1p(rest * math.exp(gap)) if gap < _HUGE_GAP else gap + math.log(rest)
+    return (rest * rest + facts[SQUARES, sample]) / (rest + math.exp(-gap)) ** 2
 
 
 @kernel
-def _fill_class_terms(
-    terms: HostArray,
-    flags: HostArray,
-    scores: HostArray,
+def _add_class_terms(
     codes: HostArray,
+    facts: HostArray,
+    weights: HostArray | None,
+    groups: HostArray | None,
     kind: int,
     epsilon: float,
     sum_tolerance: float,
     k: int,
+    totals: HostArray,
+    irregular: HostArray,
+    counts: HostArray,
+    class_weights: HostArray,
 ) -> None:
-    rows, columns = scores.shape
-    for row in range(rows):
-        own = np.float64(scores[row, codes[row]])
-        rest, squares, ahead, finite, inside = _survey(scores, row, codes[row])
-        if finite < columns:
-            flags[row] = _NOT_FINITE
-        elif kind == TermKind.LOG or kind == TermKind.BRIER:
-            is_irregular = abs(rest + own - 1) > sum_tolerance
-            flags[row] = _NOT_ALLOWED if inside < columns else _IRREGULAR * is_irregular
-        if kind == TermKind.LOG:
-            terms[row] = -math.log(min(max(own, epsilon), 1 - epsilon))
-        elif kind == TermKind.BRIER:
-            terms[row] = squares + (1 - own) ** 2
-        elif kind == TermKind.TOP_K:
-            terms[row] = ahead < k
-        else:
-            terms[row] = _margin_term(kind, scores, row, codes[row])
+    classes = len(counts) // len(totals)
+    for sample in range(len(codes)):
+        if codes[sample] == DROPPED:
+            continue
+        weight = 1.0 if weights is None else weights[sample]
+        group = 0 if groups is None else groups[sample]
+        counts[group * classes + codes[sample]] += 1
+        class_weights[group * classes + codes[sample]] += weight
+        if weight:  # the term may be infinite
+            totals[group] += weight * _class_term(facts, sample, kind, epsilon, k)
+        if kind == TermKind.LOG or kind == TermKind.BRIER:
+            irregular[group] += abs(facts[SUM, sample] + facts[OWN, sample] - 1) > sum_tolerance
 
 
 @kernel

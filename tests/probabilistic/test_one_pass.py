@@ -1,0 +1,165 @@
+"""Accuracy and the terms of class scores from one shared pass, in every dtype and layout."""
+
+import functools
+import math
+import tracemalloc
+
+import mpmath
+import numpy as np
+import pytest
+
+import gpumetrics as gm
+from tests.backends import BACKENDS, column
+from tests.dtypes import numpy_dtype
+
+COMPILED = [column("numba"), column("cupy")]
+METRICS = {
+    "table": gm.confusion_matrix,
+    "log": gm.log_loss,
+    "brier": functools.partial(gm.brier_score_loss, scale_by_half=False),
+    "hinge": gm.hinge_loss,
+    "top": functools.partial(gm.top_k_accuracy_score, k=2),
+}
+# Each takes (N, C, S) scores to the same values elsewhere in memory.
+LAYOUTS = {
+    "first": lambda scores: scores,
+    "last": lambda scores: scores.transpose(0, 2, 1).copy().transpose(0, 2, 1),
+    "reversed": lambda scores: scores[::-1, ::-1, ::-1].copy()[::-1, ::-1, ::-1],
+    "unaligned": lambda scores: scores[:, np.r_[0, : scores.shape[1]]].copy()[:, 1:],
+}
+
+
+@pytest.fixture
+def backend(request):
+    with BACKENDS[request.param].active() as active:
+        yield active
+
+
+def expected(true, logits, weights):
+    """From (n, C) float64 logits."""
+    n, classes = logits.shape
+    is_own, own = np.arange(classes) == true[:, None], logits[np.arange(n), true]
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    total = odds.sum(1)
+    ranks = classes - 1 - np.argmax(np.argsort(logits, kind="stable") == true[:, None], axis=1)
+    terms = {
+        "log": np.log(total) + logits.max(1) - own,
+        "brier": ((odds / total[:, None] - is_own) ** 2).sum(1),
+        "hinge": np.maximum(1 - own + np.where(is_own, -np.inf, logits).max(1), 0),
+        "top": ranks < 2,
+    }
+    table = np.zeros((classes, classes))
+    np.add.at(table, (true, logits.argmax(1)), weights)
+    return {name: np.average(each, weights=weights) for name, each in terms.items()}, table
+
+
+@pytest.mark.parametrize("backend", COMPILED, indirect=True)
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "shape",
+    [(300, 3, 1), (2, 19, 264), (3, 40, 24), (9, 100, 1), (2, 33, 3), (5, 1025, 1)],
+    ids=str,
+)
+def test_every_layout_gives_the_metrics_of_the_samples_that_count(backend, dtype, shape):
+    n, classes, entries = shape
+    random = np.random.default_rng(classes)
+    # Few values, both zeros among them, so that ties are common; and rows far from zero.
+    logits = random.choice([-3, -1.5, -0.0, 0.0, 2.0**-20, 0.75, 2], shape)
+    logits = (logits + random.choice([0, 0, -40, 31], (n, 1, entries))).astype(numpy_dtype(dtype))
+    true, weights = random.integers(classes, size=(n, entries)), random.random((n, entries))
+    keep = random.random((n, entries)) < 0.8
+    rows = logits.transpose(0, 2, 1)
+    terms, table = expected(true[keep], rows[keep].astype(np.float64), weights[keep])
+    rows[~keep], true[~keep], weights[~keep] = np.nan, -7, np.inf
+    tolerance = 1e-6 if classes >= 32 and dtype != "float64" else 1e-12
+
+    for layout in LAYOUTS.values():
+        scores = layout(backend.array(logits))
+        extras = {"sample_weight": backend.array(weights), "mask": backend.array(keep)}
+        options = {"predictions": "logits", "class_axis": 1}
+        found = gm.evaluate(METRICS, backend.array(true), scores, **extras, **options)
+        np.testing.assert_allclose(found.pop("table").tolist(), table, rtol=1e-12)
+        assert found == pytest.approx(terms, rel=tolerance)
+
+
+def exact_terms(own, rivals):
+    """Log loss and the Brier score of one sample, whose rivals are logits and their numbers."""
+    with mpmath.workdps(60):
+        odds = {mpmath.exp(mpmath.mpf(float(x)) - float(own)): n for x, n in rivals.items()}
+        rest, squares = (sum(n * each**power for each, n in odds.items()) for power in (1, 2))
+        return float(mpmath.log1p(rest)), float((rest**2 + squares) / (1 + rest) ** 2)
+
+
+@pytest.mark.parametrize("backend", [column("numpy"), *COMPILED], indirect=True)
+@pytest.mark.parametrize(
+    ("own", "rivals"),
+    [
+        (30.3, {1.1: 1, -2.7: 40}),  # tiny losses
+        (250.1, {-20.3: 7, -21.9: 33}),
+        (3.1e38, {3.1e38: 3, -3.3e38: 40}),  # huge logits
+        (-3.3e38, {3.1e38: 3, 0.3: 40}),
+        (100_003.3, {100_001.1: 20, 99_990.7: 20}),
+        (-7_000.3, {-7_009.1: 20, -7_020.7: 20}),
+        # A vocabulary, whose many equal logits all round the same way.
+        (41.7, {17.3: 1, 0.4321: 128_254}),
+        (25.3, {12.1: 1, 0.1234: 128_254}),
+        (60.9, {33.3: 1, 21.4321: 128_254}),
+        (3.3, {-7.9: 1, -19.7654: 128_254}),
+    ],
+)
+def test_float32_logits_are_within_a_millionth_however_small_the_loss(backend, own, rivals):
+    own, rivals = np.float32(own), {np.float32(logit): n for logit, n in rivals.items()}
+    row = np.r_[own, np.repeat(list(rivals), list(rivals.values()))]
+    metrics = {name: METRICS[name] for name in ("log", "brier")}
+    for true, logits in ((0, row), (len(row) - 1, row[::-1])):
+        arrays = backend.array([true]), backend.array(logits[None].copy())
+        found = gm.evaluate(metrics, *arrays, predictions="logits")
+        assert tuple(found.values()) == pytest.approx(exact_terms(own, rivals), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("backend", COMPILED, indirect=True)
+@pytest.mark.parametrize("classes", [5, 70, 4100])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_bad_logits_are_found_in_any_column(backend, classes, dtype):
+    for bad, place in [(np.nan, 0), (-np.nan, -1), (np.inf, 2), (np.nan, 1), (-np.inf, ...)]:
+        logits = np.zeros((9, classes))
+        logits[4, place] = bad
+        arrays = backend.array(np.ones(9, int)), backend.array(logits, dtype)
+        for metric in ("accuracy", "log_loss"):
+            with pytest.raises(ValueError, match="y_pred contains NaN"):
+                gm.evaluate([metric], *arrays, predictions="logits")
+
+
+@pytest.mark.parametrize("name", ["numpy", "numba"])
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_bfloat16_logits_are_not_copied(name, library):
+    logits = BACKENDS[library].array(np.zeros((512, 8192)), "bfloat16")
+    true, accumulator = (
+        np.zeros(512, int),
+        gm.Accumulator(["accuracy", "log_loss"], predictions="logits"),
+    )
+    with BACKENDS[name].active():
+        gm.evaluate(["accuracy", "log_loss"], true, logits, predictions="logits")  # compiles
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("torch.Tensor.float", None)  # tracemalloc cannot see torch's memory
+            tracemalloc.start()
+            for _ in range(2):
+                accumulator.update(true, logits)
+            gm.top_k_accuracy_score(true, logits, labels=np.arange(8192))
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+    assert peak < 512 * 8192 * 2
+    assert accumulator.compute() == pytest.approx({"accuracy": 1, "log_loss": math.log(8192)})
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax"])
+@pytest.mark.parametrize("metrics", [["accuracy", "log_loss"], ["accuracy", "roc_auc_ovr"]])
+@pytest.mark.parametrize("true", [[0, 2, 1], [[1, 0, 1], [0, 1, 1], [1, 1, 0]]])
+def test_every_other_reader_of_bfloat16_gets_floats(library, metrics, true):
+    logits = np.array([[2, -1, 0.5], [0, 1, 0.25], [-3, 4, 1]])
+    accumulator = gm.Accumulator(metrics, predictions="logits")
+    for _ in range(2):
+        accumulator.update(np.array(true), BACKENDS[library].array(logits, "bfloat16"))
+    assert accumulator.compute() == pytest.approx(
+        gm.evaluate(metrics, true, logits, predictions="logits"), rel=1e-12
+    )

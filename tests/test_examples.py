@@ -5,7 +5,7 @@ import pytest
 import sklearn.metrics as sk
 import torch
 
-from examples import demo, grid_search
+from examples import demo, grid_search, segmentation
 from tests.agreement import assert_agrees
 from tests.emulation import device, inventory
 
@@ -25,6 +25,23 @@ def test_a_resumed_epoch_agrees_with_scikit_learn(name):
         "log_loss": sk.log_loss(y, probabilities),
     }
     assert len(y) == 1797, "every digit once"
+    assert_agrees(scores, expected)
+
+
+def test_segmentation_agrees_with_scikit_learn():
+    seen = []
+    scores = segmentation.main(lambda *batch: seen.append([part.cpu() for part in batch]), steps=5)
+    masks, logits = map(torch.cat, zip(*seen, strict=True))
+    kept, labels = masks != segmentation.VOID, logits.argmax(1)
+    dice = [
+        sk.f1_score(true[keep], pred[keep], average="macro")
+        for true, pred, keep in zip(masks, labels, kept, strict=True)
+    ]
+    expected = {
+        "miou": sk.jaccard_score(masks[kept], labels[kept], average="macro"),
+        "dice_macro_per_image": sum(dice) / len(dice),
+        "n_samples": int(kept.sum()),
+    }
     assert_agrees(scores, expected)
 
 

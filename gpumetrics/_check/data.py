@@ -55,6 +55,15 @@ def wide_logits(rng: Generator, rows: int) -> Arguments:
     return logits(rng, rows, 70)
 
 
+def soft_rows(rng: Generator, rows: int) -> Arguments:
+    true, values = wide_logits(rng, rows)
+    return 0.9 * np.eye(values.shape[1])[true] + 0.1 / values.shape[1], values
+
+
+def soft_scores(rng: Generator, rows: int) -> Arguments:
+    return rng.random(rows), rng.standard_normal(rows)
+
+
 def label_scores(rng: Generator, rows: int) -> Arguments:
     """Multilabel truth, and probabilities."""
     return tuple(part.reshape(rows, 20) for part in scores(rng, rows * 20))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, namespace, to_numpy
+from gpumetrics._arrays.libraries import HostArray, is_floating, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import describe_classes, positions, read_labels, unite_classes
 from gpumetrics._kernels.core.faults import Faults
@@ -127,7 +127,8 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         sums = state or ClassTermSums.zeros(batch.samples, terms[0][0], (len(terms), len(terms[0])))
         if self.known_classes(batch.layout, batch.options) is None:
             sums.classes = classes
-        is_soft = batch.samples.soft is not None and self.kind in _SOFT and not self.rounds_targets
+        soft, takes_soft = batch.samples.soft, self.kind in _SOFT and not self.rounds_targets
+        is_soft = takes_soft and soft is not None and is_floating(soft)
         adder = soft_term_adder if is_soft else term_adder
         if len(terms) == len(terms[0]) == 1 and not one_hot:
             return Bound(sums, adder(batch.samples, terms[0][0], faults, sums))

@@ -161,6 +161,27 @@ def test_soft_targets_give_torchs_losses(backend, task, predictions, width):
     assert_agrees(results, (*expected, sk.f1_score(*labels, average="micro")))
 
 
+def test_soft_targets_of_two_columns_and_of_dropped_samples(backend):
+    y, z = np.array([0.9, 0.2, -100, 0.5, np.nan]), np.array([1, -2, np.nan, 40, np.nan])
+    weights = np.array([1, 2, np.nan, 0.5, 1])
+    options = {"task": "binary", "ignore_index": -100, "mask": ~np.isnan(y), **LOGITS}
+    losses = (np.logaddexp(0, z[[0, 1, 3]]) - (y * z)[[0, 1, 3]]) @ weights[[0, 1, 3]]
+    for logits in (z, np.stack([0 * z, z], axis=1)):
+        results = scored(backend, "log_loss", y, logits, sample_weight=weights, **options)
+        assert_agrees(results, (losses / 3.5,))
+
+
+@pytest.mark.parametrize("backend", [column("torch-native"), column("cupy")], indirect=True)
+@pytest.mark.parametrize("width", [2, 40])
+def test_a_device_leaves_out_bad_samples_with_soft_targets(backend, width):
+    y, z = np.full((5, width), 1 / width), np.zeros((5, width))
+    y[1, 1], y[2], z[3, 1], z[4] = np.nan, 0, INF, -INF
+    accumulator = gm.Accumulator("log_loss", task="multiclass", **LOGITS)
+    accumulator.update(backend.array(y), backend.array(z))
+    with pytest.warns(UserWarning, match="left out"):
+        assert_agrees(accumulator.compute(skip_invalid=True), {"log_loss": math.log(width)})
+
+
 def test_skill_scores_go_by_the_labels_of_soft_targets():
     y, p, options = [0.9, 0.1, 0.6], [0.8, 0.3, 0.4], {"predictions": "probabilities"}
     results = gm.evaluate(["d2_brier_score", "brier_score"], y, p, task="binary", **options)

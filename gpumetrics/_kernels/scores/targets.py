@@ -1,5 +1,7 @@
 """The labels of targets that are probabilities: one-hot rows, smoothed labels, mixed samples."""
 
+import numpy as np
+
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.labels import comparable
@@ -8,7 +10,7 @@ from gpumetrics._kernels.core.samples import Samples
 SUM_TOLERANCE = 2.0**-5  # bfloat16 rounds a distribution's sum by up to 2^-8
 
 
-@primitive()
+@primitive(cuda="targets_cuda")
 def labels_of_targets(samples: Samples) -> Array:
     """(N, S) labels of `samples.soft`. A bad target gets a value that is no label.
 
@@ -18,10 +20,21 @@ def labels_of_targets(samples: Samples) -> Array:
     xp = namespace(samples.soft)
     if samples.soft.shape[1] == 1:
         targets = samples.soft[:, 0, :]
+        if not may_hold_fractions(samples):
+            return targets
         wide = comparable(targets)
         return xp.where((wide > 0) & (wide < 1), xp.round(wide), wide)  # 0.5 rounds to 0
     parts = [xp.reshape(_first_maxima(part), (-1,)) for part in samples.chunks(split_rows=True)]
     return xp.reshape(xp.concat(parts), samples.true.shape)
+
+
+def may_hold_fractions(samples: Samples) -> bool:
+    """Most float targets are all 0 or 1, which on the host is cheap to find."""
+    if not isinstance(samples.soft, np.ndarray):
+        return True
+    return any(
+        ((part.soft > 0) & (part.soft < 1)).any() for part in samples.chunks(split_rows=True)
+    )
 
 
 def bad_label(ignore_index: int | None) -> int:

@@ -17,6 +17,7 @@ from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, add_table, adding_step
+from gpumetrics._kernels.scores.targets import may_hold_fractions
 from gpumetrics._kernels.scores.terms import (
     ScoreTerm,
     TermKind,
@@ -63,10 +64,12 @@ def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums
     return adding_step(sums, functools.partial(_reduce, term, faults))
 
 
-@primitive()
+@primitive(cuda="targets_cuda")
 def soft_term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Step:
     """As `term_adder`, but a log or Brier term is taken against `samples.soft`."""
-    return adding_step(sums, functools.partial(_reduce, term, faults, is_soft=True))
+    add_soft = adding_step(sums, functools.partial(_reduce, term, faults, is_soft=True))
+    add_labels = term_adder(samples, term, faults, sums)
+    return lambda samples: (add_soft if may_hold_fractions(samples) else add_labels)(samples)
 
 
 def _reduce(

@@ -1,0 +1,57 @@
+"""Launches the kernels for soft targets."""
+
+from typing import Any
+
+import cupy
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.grid_sum import lasting_scratch
+from gpumetrics._kernels.core.launcher import FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.launches import Grid, bind_launch
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.scores.targets import SUM_TOLERANCE, bad_label
+from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
+from gpumetrics._kernels.scores.totals import TermSums, term_adder
+
+ROUND_TARGETS = Kernel("scores/targets.cu", "round_targets", combinations(FLOATS))
+LABEL_DISTRIBUTIONS = Kernel("scores/targets.cu", "label_distributions")
+ADD_SOFT_TERMS = Kernel("scores/targets.cu", "add_soft_terms")
+
+
+def labels_of_targets(samples: Samples) -> Array:
+    soft, size = samples.soft, samples.true.size
+    if soft.shape[1] == 1:
+        labels = cupy.empty(samples.true.shape, soft.dtype)
+        ROUND_TARGETS(blocks_for(size), samples, labels, variant=(soft.dtype.name,))
+        return labels
+    labels, team = cupy.empty(samples.true.shape, cupy.int64), _team_size(soft)
+    bad = bad_label(samples.ignore_index)
+    LABEL_DISTRIBUTIONS(blocks_for(size * team), samples, soft, team, SUM_TOLERANCE, bad, labels)
+    return labels
+
+
+def soft_term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:
+    if samples.groups is not None:
+        return NotImplemented
+    count = term_adder(samples, term, faults, sums.replace(totals=cupy.zeros_like(sums.totals)))
+    team = _team_size(samples.pred)
+    add_terms = bind_launch(
+        ADD_SOFT_TERMS,
+        Grid(samples.true.shape[1] * team),
+        samples._replace(groups=samples.soft),
+        term.kind in (TermKind.BRIER, TermKind.BRIER_OF_LOGITS),
+        not term.takes_probabilities,
+        term.epsilon,
+        term.positive,
+        samples.soft.shape[1] == 1,
+        team,
+        sums.totals,
+        *lasting_scratch(faults, 1),
+    )
+    return lambda samples: count(samples) + add_terms(samples._replace(groups=samples.soft))
+
+
+def _team_size(values: Array) -> int:
+    """A warp per sample where its many classes are neighbours in memory."""
+    return WARP if values.shape[1] >= WARP and values.strides[1] == values.itemsize else 1

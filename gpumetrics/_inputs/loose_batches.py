@@ -36,7 +36,7 @@ def _read(
 
 def _with_rows(given: tuple[Any, ...], options: InputOptions) -> tuple[Any, ...]:
     """A single sample may have lost its first axis, on one side or on both."""
-    true, pred = map(_length, given[:2])
+    true, pred = _length(given[0]), _length(given[1])
     if true == pred != _SCALAR or None in (true, pred):
         return given
     if true == _SCALAR:
@@ -58,13 +58,11 @@ _SCALAR = -1
 
 
 def _length(value: Any) -> int | None:
-    if isinstance(value, numbers.Number | str | np.generic):
-        return _SCALAR
-    if isinstance(value, list | tuple):
-        return len(value)
     if isinstance(value, np.ndarray) or is_foreign(value):
         return int(value.shape[0]) if value.ndim else _SCALAR
-    return None
+    if isinstance(value, list | tuple):
+        return len(value)
+    return _SCALAR if isinstance(value, numbers.Number | str | np.generic) else None
 
 
 def _has_more_axes(value: Any, than: Any) -> bool:

@@ -1,5 +1,6 @@
 """What the shapes of a truth and its predictions mean, under a call's options."""
 
+import functools
 import math
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -44,15 +45,27 @@ def shapes_of(
     true: Operand, pred: Operand, options: "InputOptions", settled_axis: int | None = None
 ) -> Shapes:
     """`settled_axis` is where the stream's earlier batches had their classes."""
-    true_shape, pred_shape = tuple(true.values.shape), tuple(pred.values.shape)
+    shapes = tuple(true.values.shape), tuple(pred.values.shape)
+    return _read_shapes(*shapes, true.name, pred.name, options, settled_axis)
+
+
+@functools.lru_cache  # a small call would spend a tenth of its time here
+def _read_shapes(
+    true_shape: Shape,
+    pred_shape: Shape,
+    true: str,
+    pred: str,
+    options: "InputOptions",
+    settled_axis: int | None,
+) -> Shapes:
     if true_shape[0] != pred_shape[0]:
         raise ValueError(
-            f"{true.name} has {true_shape[0]} samples but {pred.name} has {pred_shape[0]}. "
+            f"{true} has {true_shape[0]} samples but {pred} has {pred_shape[0]}. "
             "They must have the same length."
         )
     if options.any_shape or len(true_shape) == len(pred_shape) == 1:
         return Shapes(VECTOR, true_shape)
-    both = f"{true.name} has shape {true_shape} and {pred.name} has shape {pred_shape}"
+    both = f"{true} has shape {true_shape} and {pred} has shape {pred_shape}"
     if 0 in true_shape[1:] + pred_shape[1:]:
         raise ValueError(f"{both}, but neither may be without columns.")
     if not options.model_outputs and max(len(true_shape), len(pred_shape)) > 2:

@@ -13,8 +13,8 @@ from gpumetrics._streaming.plan import Collected, Plan, describe_difference, rea
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
 
-# Once torch.compile is loaded: `Accumulator._add` as a call that it steps around. It would trace
-# through functools.cache.
+# `Accumulator._add` as a call that torch.compile steps around. It would
+# trace through functools.cache.
 _UNTRACED: list[Callable[..., None]] = []
 
 
@@ -117,7 +117,7 @@ class Accumulator:
         given: tuple[Any, ...] = y_true, y_pred, sample_weight, mask
         if query is not None:
             given += (query,)
-        if "torch._dynamo" not in sys.modules:
+        if "torch._dynamo" not in sys.modules or not sys.modules["torch"].compiler.is_compiling():
             return self._add(given)
         if not _UNTRACED:
             _UNTRACED.append(sys.modules["torch"].compiler.disable(Accumulator._add))

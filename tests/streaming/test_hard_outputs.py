@@ -316,6 +316,16 @@ def test_classes_name_the_columns(backend, classes):
         gm.Accumulator(metrics, **options).load_state_dict(accumulator.state_dict())
 
 
+@pytest.mark.parametrize("predictions", [None, "probabilities"])
+@pytest.mark.parametrize(("width", "exact"), [(1, True), (3, True), (3, False)])
+def test_classes_serve_rankings_and_losses(predictions, width, exact):
+    classes, metrics = np.array(["c", "a", "b"][: max(width, 2)]), ["roc_auc_ovr", "log_loss"]
+    codes, p = np.arange(30) % len(classes), np.random.default_rng(0).dirichlet(np.ones(3), 30)
+    p, options = p[:, :width], {"predictions": predictions, "exact": exact}
+    results = gm.evaluate(metrics, classes[codes], p, classes=classes, **options)
+    assert_agrees(results, gm.evaluate(metrics, codes, p, **options))
+
+
 @pytest.mark.parametrize("predictions", ["logits", "probabilities"])
 def test_a_threshold_per_label(backend, predictions):
     rng, threshold = np.random.default_rng(0), [0.2, 0.5, 1]

@@ -17,6 +17,7 @@ class SampleCount(Statistic[HostArray]):
     name = "sample_count"
     state_type = KeptCount
     row_sum_axis = 0
+    takes_bits = True
 
     def check(self, batch: Batch) -> None:
         """Any data has a number of samples."""

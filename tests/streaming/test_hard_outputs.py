@@ -161,6 +161,17 @@ def test_soft_targets_give_torchs_losses(backend, task, predictions, width):
     assert_agrees(results, (*expected, sk.f1_score(*labels, average="micro")))
 
 
+@pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True)
+@pytest.mark.parametrize("smoothing", [0, 0.25])
+def test_soft_targets_beside_bfloat16_logits(backend, smoothing):
+    z = torch.linspace(-9, 9, 120).reshape(5, 6, 4).sin().bfloat16()
+    y = (1 - smoothing) * torch.eye(4)[torch.arange(30).reshape(5, 6) % 4] + smoothing / 4
+    options = {"task": "multiclass", "class_axis": -1, **LOGITS}
+    metrics = ["log_loss", "accuracy", "n_samples"]
+    expected = gm.evaluate(metrics, y, z.double(), **options)
+    assert_agrees(gm.evaluate(metrics, y, z, **options), expected)
+
+
 def test_soft_targets_of_two_columns_and_of_dropped_samples(backend):
     y, z = np.array([0.9, 0.2, -100, 0.5, np.nan]), np.array([1, -2, np.nan, 40, np.nan])
     weights = np.array([1, 2, np.nan, 0.5, 1])

@@ -1,5 +1,7 @@
 """The labels of targets that are probabilities: one-hot rows, smoothed labels, mixed samples."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace
@@ -24,7 +26,7 @@ def labels_of_targets(samples: Samples) -> Array:
             return targets
         wide = comparable(targets)
         return xp.where((wide > 0) & (wide < 1), xp.round(wide), wide)  # 0.5 rounds to 0
-    parts = [xp.reshape(_first_maxima(part), (-1,)) for part in samples.chunks(split_rows=True)]
+    parts = [xp.reshape(_first_maxima(part), (-1,)) for part in _chunks(samples)]
     return xp.reshape(xp.concat(parts), samples.true.shape)
 
 
@@ -32,9 +34,12 @@ def may_hold_fractions(samples: Samples) -> bool:
     """Most float targets are all 0 or 1, which on the host is cheap to find."""
     if not isinstance(samples.soft, np.ndarray):
         return True
-    return any(
-        ((part.soft > 0) & (part.soft < 1)).any() for part in samples.chunks(split_rows=True)
-    )
+    return any(((part.soft > 0) & (part.soft < 1)).any() for part in _chunks(samples))
+
+
+def _chunks(samples: Samples) -> Iterator[Samples]:
+    """Without the scores, which would be widened for nothing."""
+    return samples._replace(pred=samples.soft).chunks(split_rows=True)
 
 
 def bad_label(ignore_index: int | None) -> int:

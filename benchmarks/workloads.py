@@ -107,6 +107,14 @@ AUC = Workload("ROC AUC, {n} rows", "roc_auc_score", data.scores, 10**7, target=
 AP = Workload(
     "average precision, {n} rows", "average_precision_score", data.scores, 10**7, target=8
 )
+ECE = Workload(
+    "calibration error, {n} rows",
+    "calibration_error",
+    data.scores,
+    10**7,
+    target=10,
+    tolerance=1e-2,  # torchmetrics adds up each bin in float32, one sample at a time
+)
 MSE = Workload("MSE, {n} rows", "mean_squared_error", data.targets, 10**7, target=5)
 R2 = Workload("R², {n} rows", "r2_score", data.targets, 10**7, target=6)
 EUCLIDEAN = _silhouette("euclidean", 15)
@@ -313,7 +321,7 @@ COSTS = [
 ]
 
 CPU = {
-    "main": [*ONE_SHOT, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP, *RETRIEVAL, *UPDATES],
+    "main": [*ONE_SHOT, ECE, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP, *RETRIEVAL, *UPDATES],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,
@@ -343,6 +351,7 @@ GPU = {
         ),
         *(replace(each, numpy_target=None) for each in (MIXED_UPDATE, UPDATE)),
         replace(AP, rows=10**8, target=None),
+        replace(ECE, target=None),
         *(replace(each, target=None) for each in (ONE_VS_REST, MULTILABEL_AP)),
         replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=0.003),
         *(replace(each, target=None) for each in RETRIEVAL),

@@ -38,7 +38,7 @@ def iris_classifiers():
     models = {"logistic": LogisticRegression(solver="liblinear"), "Bayes on sepals": sepals_only}
     X_test, y_test = held_out(X, species == 1, models.values())
     scores = {name: model.predict_proba(X_test)[:, 1] for name, model in models.items()}
-    for draw in (plot.roc, plot.precision_recall):
+    for draw in (plot.roc, plot.precision_recall, plot.calibration):
         yield draw.__name__, "Iris: versicolor or not", partial(each_model, draw, y_test, scores)
 
 
@@ -79,7 +79,7 @@ def save_figure(path, panels, columns):
 
 
 def save_plots(folder):
-    """Save the eight plots and an overview as PNG files, and return their paths."""
+    """Save every plot and an overview as PNG files, and return their paths."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     studies = iris_classifiers, digits_classifier, diabetes_regressors, kmeans_clusterings

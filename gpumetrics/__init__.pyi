@@ -105,6 +105,10 @@ from gpumetrics._metrics.own import (
     from_samples as from_samples,
     mean_of as mean_of,
 )
+from gpumetrics._metrics.probabilistic.calibration import (
+    calibration_curve as calibration_curve,
+    calibration_error as calibration_error,
+)
 from gpumetrics._metrics.probabilistic.margins import (
     hinge_loss as hinge_loss,
     top_k_accuracy_score as top_k_accuracy_score,

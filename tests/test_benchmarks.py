@@ -28,6 +28,7 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
         workloads.BOOTSTRAP.tiny().name,
         workloads.ONE_VS_REST.tiny().name,
         workloads.MULTILABEL_AP.tiny().name,
+        workloads.ECE.tiny().name,
         workloads.DBCV.tiny().name,
         workloads.SILHOUETTES[-1].tiny().name,
     }

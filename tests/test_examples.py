@@ -5,7 +5,7 @@ import pytest
 import sklearn.metrics as sk
 import torch
 
-from examples import demo, grid_search, segmentation
+from examples import choose_threshold, demo, grid_search, segmentation
 from tests.agreement import assert_agrees
 from tests.emulation import device, inventory
 
@@ -43,6 +43,22 @@ def test_segmentation_agrees_with_scikit_learn():
         "n_samples": int(kept.sum()),
     }
     assert_agrees(scores, expected)
+
+
+def test_a_threshold_a_plot_and_a_table_of_segments(tmp_path):
+    threshold, table = choose_threshold.main(tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+    tuning, test = choose_threshold.held_out_risks()
+    _, fps, fns, _, _ = sk.confusion_matrix_at_thresholds(tuning.y, tuning.risk)
+    _, fp, fn, _ = sk.confusion_matrix(tuning.y, tuning.risk > threshold).flat
+    assert fp + 3 * fn == min(fps + 3 * fns)
+
+    assert table.index.unique("age").tolist() == ["under 45", "45 to 59", "60 and over"]
+    assert table.n_samples.sum() == len(test)
+    oldest = test[(test.age >= 60) & (test.sex == 2)]
+    expected = [len(oldest), sk.recall_score(oldest.y, oldest.risk > threshold)]
+    assert table.loc[("60 and over", 2), ["n_samples", "recall"]].tolist() == expected
 
 
 def test_grid_search_scores_as_with_scikit_learns_scorer():

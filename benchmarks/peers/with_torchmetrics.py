@@ -120,6 +120,7 @@ TASKS = {
     "multilabel_precision": _multilabel_precision,
     "roc_curve": _roc,
     "average_precision_score": partial(_binary, classify.binary_average_precision),
+    "calibration_error": partial(_binary, classify.binary_calibration_error),
     "mean_squared_error": partial(_predictions_first, regression.mean_squared_error),
     "r2_score": partial(_predictions_first, regression.r2_score),
     "adjusted_rand_score": partial(_predictions_first, clustering.adjusted_rand_score),

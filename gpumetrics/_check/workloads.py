@@ -159,6 +159,8 @@ FAMILIES: dict[str, list[Workload]] = {
             "smoothed labels", _of_logits("log_loss", task="multiclass"), data.soft_rows, _MEDIUM
         ),
         Workload("soft binary targets", _of_logits("brier_score", task="binary"), data.soft_scores),
+        Workload("weighted ECE", gm.calibration_error, data.scores, weighted=True),
+        Workload("ECE of logits", _of_logits("ece"), data.logits, _MEDIUM),
         Workload("weighted Brier score", gm.brier_score_loss, data.scores, weighted=True),
         Workload("top-k of float16", gm.top_k_accuracy_score, data.logits, _MEDIUM, "float16"),
     ],

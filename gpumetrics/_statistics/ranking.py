@@ -136,7 +136,7 @@ class RankingStatistic(ClassStatistic[Any]):
         if isinstance(wanted, WantedAreas) or wanted.binary_only:
             require_binary(present)
         if isinstance(wanted, WantedCurve):
-            pos_label = _implied_pos_label(present) if pos_label is None else pos_label
+            pos_label = implied_pos_label(present) if pos_label is None else pos_label
         elif pos_label is None:
             return int(positions(classes, present)[-1]) if len(present) else len(classes)
         elif len(present) == 2 and positions(present, read_labels([pos_label]))[0] < 0:
@@ -191,7 +191,7 @@ def require_binary(classes: HostArray) -> None:
         )
 
 
-def _implied_pos_label(present: HostArray) -> int:
+def implied_pos_label(present: HostArray) -> int:
     found = set(present.tolist())
     if not (found <= {0, 1} or found <= {-1, 1}):
         raise InvalidArgumentError(

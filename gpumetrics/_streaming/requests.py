@@ -33,6 +33,7 @@ class _Scorer(NamedTuple):
 _SHORT_NAMES = {
     "auroc": "roc_auc_score",
     "brier_score": "brier_score_loss",
+    "ece": "calibration_error",
     "eer": "equal_error_rate",
     "mae": "mean_absolute_error",
     "mape": "mean_absolute_percentage_error",

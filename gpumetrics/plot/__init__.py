@@ -3,6 +3,7 @@
 Each function draws on `ax`, or else in a new figure, and returns the `Axes`.
 """
 
+from gpumetrics.plot._calibration import calibration
 from gpumetrics.plot._clusters import clusters, silhouette
 from gpumetrics.plot._confusion import confusion_matrix
 from gpumetrics.plot._curves import precision_recall, roc
@@ -10,6 +11,7 @@ from gpumetrics.plot._regression import prediction_error, residuals
 from gpumetrics.plot._selection import cluster_selection
 
 __all__ = [
+    "calibration",
     "cluster_selection",
     "clusters",
     "confusion_matrix",

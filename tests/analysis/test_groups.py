@@ -22,7 +22,7 @@ CURVES = ("roc_curve", "precision_recall_curve", "det_curve", "confusion_matrix_
 
 def has_no_groups(case):
     is_refused = case.options.get("samplewise") or case.options.get("sparse")
-    return is_refused or case.metric in (*CURVES, "classification_report")
+    return is_refused or case.metric in (*CURVES, "calibration_curve", "classification_report")
 
 
 def nan_if_undefined(name, y_true, y_pred, sample_weight=None, **options):
@@ -36,7 +36,7 @@ def with_all_classes(case, data):
     """Options that give one group's result the classes of all the data."""
     true, pred = data.arguments
     needs_labels = case.metric == "confusion_matrix" or (true.ndim == 1 and pred.ndim == 2)
-    if needs_labels and case.metric != "average_precision_score":
+    if needs_labels and "labels" in DECLARATIONS[case.metric].defaults:
         labels = np.union1d(true, pred) if pred.ndim == 1 else np.unique(true)
         return {"labels": labels, **case.options}
     return case.options

@@ -61,6 +61,9 @@ BUDGETS = {
     "probabilities": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=1), Cost(14, 3, 16, 64)),
     "top k": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=2), Cost(25, 0, 16, 64)),
     "hinge loss": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=3), Cost(14, 0, 16, 64)),
+    "top class": Budget(
+        "add_to_bins<float>", Loop(WORD, having="VIMNMX|IMNMX"), Cost(12.3, 0, 4, 48)
+    ),
     "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(540, 128, 8, 80)),
     # Per feature of a point.
     "centroids": Budget("sum_shifted<4>", Loop(PACKET, 4), Cost(11, 4, 16, 64)),

@@ -30,6 +30,7 @@ STREAMS = {
     ),
     "binary": (["f1", "roc_auc", *LOSSES], AS_LOGITS, (LABELS % 2, LOGITS[:, 0].copy())),
     "running loss": (["mse", gm.mean_of(lambda y, p: p, name="loss")], {}, tuple(AMOUNTS[..., 0])),
+    "calibration": (["ece"], AS_LOGITS, (LABELS, LOGITS)),
     "histogram": (["roc_auc_ovr"], {**AS_LOGITS, "exact": False}, (LABELS, LOGITS)),
     "labels": (["f1_macro"], {"num_classes": 5}, (LABELS, LABELS[::-1].copy())),
     "listed cells": (

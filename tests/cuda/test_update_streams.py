@@ -46,6 +46,7 @@ FIXED_SIZE = {
     "multilabel": (["accuracy", "f1_micro", "f1_samples"], AS_LOGITS, indicators),
     "losses": (["log_loss", "brier_score_loss", "top_k_accuracy"], AS_LOGITS, classes),
     "binary losses": (["accuracy", "log_loss"], AS_LOGITS, binary),
+    "calibration": (["ece"], AS_LOGITS, classes),
     "histogram": (["roc_auc", "average_precision"], {**AS_LOGITS, "exact": False}, binary),
     "class histograms": (["roc_auc_ovr"], {**AS_LOGITS, "exact": False}, classes),
     "label ranking": (["label_ranking_loss", "coverage_error"], {}, indicators),

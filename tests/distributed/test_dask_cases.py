@@ -24,6 +24,7 @@ ON_GPU = {case.metric: case for case in reversed(CASES)}.values()
 
 def has_form(case):
     keeps_rows = case.options.get("samplewise") or case.options.get("metric") == "precomputed"
+    keeps_rows = keeps_rows or case.options.get("strategy") == "quantile"
     return dask_form(DECLARATIONS[case.metric]) and not keeps_rows
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.special import softmax
 
 from gpumetrics import plot
 
@@ -40,6 +41,7 @@ def calls(n, k=2, names=None, array=np.asarray):
     return {
         "roc": lambda **kw: plot.roc(named(true), array(scores), **kw),
         "precision_recall": lambda **kw: plot.precision_recall(named(true), array(scores), **kw),
+        "calibration": lambda **kw: plot.calibration(named(true), array(softmax(scores, 1)), **kw),
         "confusion_matrix": lambda **kw: plot.confusion_matrix(
             named(true), named(scores.argmax(axis=1)), **kw
         ),

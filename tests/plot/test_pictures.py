@@ -11,7 +11,7 @@ from examples.gallery import save_plots
 from gpumetrics import plot
 from tests.plot.helpers import calls, legend
 
-NAMING_CLASSES = sorted(set(plot.__all__) - {"prediction_error", "residuals"})
+NAMING_CLASSES = sorted(set(plot.__all__) - {"calibration", "prediction_error", "residuals"})
 
 
 def shown_ticks(axis):
@@ -50,7 +50,9 @@ def test_names_thin_out_on_small_axes():
     assert 5 < len(shown_ticks(ax.yaxis)) < 30
 
 
-@pytest.mark.parametrize("name", ["roc", "precision_recall", "prediction_error", "residuals"])
+@pytest.mark.parametrize(
+    "name", ["roc", "precision_recall", "calibration", "prediction_error", "residuals"]
+)
 def test_models_share_axes_in_colours_of_their_own(name):
     draw = getattr(plot, name)
     ax = draw([0, 1, 0, 1], [0.2, 0.9, 0.5, 0.5], name="$first$")

@@ -75,6 +75,8 @@ SCENARIOS = {
         AS_LOGITS,
     ),
     "score_totals_binary": Scenario(["log_loss"], WORDS[LABELS % 2], SCORES),
+    "calibration_bins": Scenario(["ece"], LABELS, LOGITS, AS_LOGITS),
+    "calibration_bins_binary": Scenario(["ece"], WORDS[LABELS % 2], SCORES),
     "ranking_totals": Scenario(
         [
             "coverage_error",

@@ -39,3 +39,8 @@ def read_only(array: HostArray) -> HostArray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def flat(array: HostArray | None, dtype: type) -> HostArray:
+    """A dense vector, which is empty for an argument that was not given."""
+    return read_only(np.ascontiguousarray(() if array is None else array, dtype).reshape(-1))

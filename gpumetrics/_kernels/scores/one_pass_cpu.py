@@ -42,6 +42,8 @@ class Findings(NamedTuple):
 class Reader(abc.ABC):
     """One statistic's part in the pass."""
 
+    allows_float32 = True  # for the exponentials of many logits
+
     def __init__(
         self, record: Record, faults: Faults, needs: int, *, probabilities: bool, rules_out: bool
     ) -> None:
@@ -89,6 +91,7 @@ class OnePass(SharedStep):
         self._needs = int(functools.reduce(operator.or_, (each.needs for each in readers)))
         self._has_facts = bool(self._needs & Need.OWN)
         is_wide = needs_float64(self._needs, self._classes, self._itemsize)
+        is_wide |= not all(each.allows_float32 for each in readers)
         self._zero = np.float64(0) if is_wide else np.float32(0)
 
     def _find(self, samples: Samples) -> Findings:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.jit import kernel, read_only, summing_kernel
+from gpumetrics._kernels.core.jit import flat, kernel, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Write
 from gpumetrics._kernels.core.tables import Sums, add_in_runs, adding_step
@@ -38,12 +38,12 @@ def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums
         tables = [own[name].reshape(-1) for name in ("totals", "irregular", "counts", "weights")]
         for part in chunks:
             codes, slots, keep = class_slots(part, term, faults)
-            terms, flags = _terms_and_flags(part.pred, _flat(codes, np.int64), term)
-            slots, weights = _flat(slots, np.int64), _flat(part.weights, np.float64)
+            terms, flags = _terms_and_flags(part.pred, flat(codes, np.int64), term)
+            slots, weights = flat(slots, np.int64), flat(part.weights, np.float64)
             if keep is None and own["counts"].shape == (2,):
                 faults.report(_add_two_classes(terms, flags, slots, weights, *tables))
             else:
-                faults.report(_add(terms, flags, slots, _flat(keep, np.bool_), weights, *tables))
+                faults.report(_add(terms, flags, slots, flat(keep, np.bool_), weights, *tables))
 
     def reduce(samples: Samples, own: Sums) -> None:
         if len(samples.pred):
@@ -79,7 +79,7 @@ def _terms_and_flags(
     pred: HostArray, codes: HostArray, term: ScoreTerm
 ) -> tuple[HostArray, HostArray]:
     kind, terms, flags = int(term.kind), np.empty(len(codes)), np.zeros(len(codes), np.uint8)
-    scores, is_positive = _flat(pred, np.float64), codes == term.positive
+    scores, is_positive = flat(pred, np.float64), codes == term.positive
     _fill_binary_terms(terms, scores, is_positive, kind, term.epsilon, term.k, float(term.cutoff))
     if term.only_positives:
         terms[~is_positive] = 0
@@ -88,11 +88,6 @@ def _terms_and_flags(
     )
     _fill_binary_flags(flags, scores, outside)
     return terms, flags
-
-
-def _flat(array: HostArray | None, dtype: type) -> HostArray:
-    """A dense vector, which is empty for an argument that was not given."""
-    return read_only(np.ascontiguousarray(() if array is None else array, dtype).reshape(-1))
 
 
 @kernel

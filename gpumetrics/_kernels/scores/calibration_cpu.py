@@ -1,0 +1,125 @@
+"""`bin_adder` on all cores. Class scores are read in the pass that other statistics share."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.jit import flat, kernel
+from gpumetrics._kernels.core.labels import checked_codes
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import Write
+from gpumetrics._kernels.core.tables import Sums, adding_step
+from gpumetrics._kernels.scores.calibration import (
+    BELOW_TIES,
+    BinSums,
+    chance_and_doubt,
+    reduce_chunks,
+)
+from gpumetrics._kernels.scores.floats_cpu import FORMATS
+from gpumetrics._kernels.scores.one_pass_cpu import Findings, OnePass, Reader
+from gpumetrics._kernels.scores.survey import Need
+from gpumetrics._kernels.scores.survey_cpu import OWN, RIVAL, SUM, shift_for
+from gpumetrics._kernels.scores.terms import is_outside_unit
+
+
+def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool) -> Any:
+    if samples.pred.dtype not in FORMATS:
+        return NotImplemented
+    if samples.pred.shape[1] > 1:
+        return OnePass(samples, _TopClasses(bins, faults, logits))
+    add = functools.partial(_add_single_scores, faults, logits)
+    return adding_step(bins, functools.partial(reduce_chunks, add))
+
+
+class _TopClasses(Reader):
+    def __init__(self, bins: BinSums, faults: Faults, logits: bool) -> None:
+        needs = Need.LABEL | Need.OWN | (Need.SUM | Need.EXPONENTIALS if logits else 0)
+        super().__init__(bins, faults, needs, probabilities=not logits, rules_out=logits)
+        # A rounded forecast can change bins, which moves the error by far more than the rounding.
+        self._logits, self.allows_float32 = logits, not logits
+
+    def adding(self, found: Findings, record: BinSums) -> Write:
+        return _add_top_classes, _by_group(record.sums), *found, self._logits
+
+
+def _by_group(sums: HostArray) -> HostArray:
+    return sums.reshape(-1, 4 * sums.shape[-3], copy=False)
+
+
+def _add_single_scores(faults: Faults, logits: bool, part: Samples, sums: Sums) -> None:
+    scores, table = part.pred[:, 0, :], _by_group(sums["sums"])
+    codes, keep = checked_codes(part.true, 2, part.kept(), faults)
+    if logits or not (scores.min() >= 0 and scores.max() <= 1):
+        faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
+        faults.screen(Fault.PRED_NOT_ALLOWED, is_outside_unit(scores) & (not logits), keep)
+    part.screen_weights(faults, keep)
+    chance, doubt = chance_and_doubt(scores.astype(np.float64, "C").ravel(), logits)
+    cells = np.empty(len(chance), np.uint32)
+    _fill_cells(cells, chance, flat(codes, np.int64), table.shape[1] // 4)
+    extras = flat(keep, np.bool_), flat(part.weights, np.float64), flat(part.groups, np.int64)
+    _add_to_cells(table, cells, chance, doubt, *extras)
+
+
+@kernel
+def _cell_of(chance: float, outcome: int, n_bins: int) -> Any:
+    """By `bin_of`. A dropped sample's NaN gets a cell too."""
+    edge = np.floor(chance * n_bins + 0.5)
+    index = edge - 1 if chance <= edge * (1 / n_bins) else edge
+    return 4 * np.int32(min(index, n_bins - 1.0) if index > 0 else 0.0) + 2 * outcome
+
+
+@kernel
+def _fill_cells(cells: HostArray, chance: HostArray, codes: HostArray, n_bins: int) -> None:
+    """A loop of its own, so that it is vectorised."""
+    for row in range(len(cells)):
+        cells[row] = _cell_of(chance[row], codes[row], n_bins)
+
+
+@kernel
+def _add_to_cells(
+    table: HostArray,
+    cells: HostArray,
+    chance: HostArray,
+    doubt: HostArray,
+    keep: HostArray,
+    weights: HostArray,
+    groups: HostArray,
+) -> None:
+    for row in range(len(cells)):
+        if len(keep) and not keep[row]:
+            continue
+        weight, group = weights[row] if len(weights) else 1.0, groups[row] if len(groups) else 0
+        table[group, cells[row]] += weight * chance[row]
+        table[group, cells[row] + np.uint32(1)] += weight * doubt[row]
+
+
+@kernel
+def _add_top_classes(
+    table: HostArray,
+    codes: HostArray,
+    labels: HostArray,
+    facts: HostArray,
+    weights: HostArray | None,
+    groups: HostArray | None,
+    logits: bool,
+) -> None:
+    for row in range(len(codes)):
+        if codes[row] < 0:
+            continue
+        own, rival, is_right = facts[OWN, row], facts[RIVAL, row], labels[row] == codes[row]
+        chance = top = max(own, rival)
+        doubt = 1 - top
+        if logits:
+            against = facts[SUM, row] * math.exp(shift_for(rival) - top)
+            against = against if is_right else max(against + math.exp(own - top) - 1, 0.0)
+            chance = 1 / (1 + against)
+            doubt = against * chance
+        cell = _cell_of(chance * BELOW_TIES if logits else chance, is_right, table.shape[1] // 4)
+        weight = 1.0 if weights is None else weights[row]
+        group = 0 if groups is None else groups[row]
+        table[group, cell] += weight * chance
+        table[group, cell + 1] += weight * doubt

@@ -1,0 +1,24 @@
+"""`bin_adder` in one launch."""
+
+from typing import Any
+
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.launcher import FLOATS, Kernel, combinations
+from gpumetrics._kernels.core.launches import Grid, bind_launch
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
+from gpumetrics._kernels.scores.calibration import BinSums
+
+_ADD_TO_BINS = Kernel("scores/calibration.cu", "add_to_bins", combinations(FLOATS))
+
+
+def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool) -> Any:
+    if samples.pred.dtype.name not in FLOATS:
+        return NotImplemented
+    team = team_size(samples)
+    return bind_launch(
+        _ADD_TO_BINS,
+        Grid(samples.true.shape[1] * team),
+        *(samples, faults, team, logits, bins.sums.shape[-3], bins.sums, bins.sums.size),
+        variant=(samples.pred.dtype.name,),
+    )

@@ -1,0 +1,150 @@
+"""Whether what is given a probability of 0.8 happens eight times in ten."""
+
+import functools
+from typing import Any, Literal
+
+from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._inputs.options import check_choice, check_number
+from gpumetrics._kernels.ranking.steps import ratio
+from gpumetrics._metrics.ranking.curves import check_pos_label
+from gpumetrics._metrics.registry import metric
+from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
+from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.calibration import Bins, EqualBins, QuantileBins
+from gpumetrics._statistics.ranking import WantedCurve
+
+
+def _checked_bins(n_bins: int) -> int:
+    check_number("n_bins", n_bins, 1, 10**6, integer=True)
+    return int(n_bins)
+
+
+def error_of_bins(bins: Bins, undefined: Undefined, norm: str = "l1") -> Any:
+    gaps, total = abs(ratio(bins.excess, bins.weight)), bins.weight.sum(-1)
+    if norm == "max":
+        return undefined.refuse(gaps.max(-1), total == 0, NO_SAMPLES)
+    power = 1 if norm == "l1" else 2
+    return undefined.mean((bins.weight * gaps**power).sum(-1), total) ** (1 / power)
+
+
+def _calibration_error(n_bins: int, norm: str) -> Metric:
+    check_choice("norm", norm, ("l1", "l2", "max"))
+    formula = functools.partial(error_of_bins, norm=norm)
+    return Metric(EqualBins(_checked_bins(n_bins)), formula, ("y_true", "y_proba"))
+
+
+@metric("classification", _calibration_error)
+def calibration_error(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    n_bins: int = 15,
+    norm: Literal["l1", "l2", "max"] = "l1",
+    sample_weight: ArrayLike = None,
+) -> float:
+    """How far the mean probability is from the share that came true, over equal bins of it.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
+        One column is the probability of the greater label. Of several, in the classes' sorted
+        order, each sample's top class is judged, and the first of equals. For logits, use
+        `evaluate` or an `Accumulator` with `predictions="logits"`.
+    n_bins : int, default=15
+        From 0 to 1. An edge belongs to the bin below it, as in `calibration_curve`.
+    norm : {"l1", "l2", "max"}, default="l1"
+        The mean of the bins' gaps by their weight (ECE), their root mean square, or the largest.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+
+    Returns
+    -------
+    float
+        From 0, which is best, to 1. Chance alone keeps it above 0, more so with more bins.
+
+    See Also
+    --------
+    calibration_curve : The bins themselves.
+    brier_score_loss : Also rewards telling the classes apart, and needs no bins.
+
+    References
+    ----------
+    * Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian
+      binning.
+    * Guo, Pleiss, Sun and Weinberger (2017). On calibration of modern neural networks.
+
+    Examples
+    --------
+    >>> from gpumetrics import calibration_error
+    >>> calibration_error([0, 0, 0, 1, 0, 0, 1, 1], [0.25] * 4 + [0.75] * 4)
+    0.125
+    """
+    return _calibration_error(n_bins, norm).score(y_true, y_proba, sample_weight)
+
+
+def _points(bins: Bins, undefined: Undefined) -> tuple[HostArray, HostArray]:
+    if bins.weight.ndim > 1:
+        raise ValueError("A curve cannot be computed per group. Call it on each group's rows.")
+    if not (used := bins.weight != 0).any():
+        raise ValueError(NO_SAMPLES)
+    return bins.came_true[used] / bins.weight[used], bins.forecast[used] / bins.weight[used]
+
+
+def reliability_curve(pos_label: Any, n_bins: int, strategy: str) -> Metric:
+    check_pos_label(pos_label)
+    check_choice("strategy", strategy, ("uniform", "quantile"))
+    n_bins, names = _checked_bins(n_bins), ("y_true", "y_prob")
+    if strategy == "quantile":
+        return Metric(QuantileBins(WantedCurve(pos_label, True), n_bins=n_bins), _points, names)
+    return Metric(EqualBins(n_bins, pos_label, assumes_greater=False), _points, names)
+
+
+@metric("classification", reliability_curve)
+def calibration_curve(
+    y_true: ArrayLike,
+    y_prob: ArrayLike,
+    *,
+    pos_label: Any = None,
+    n_bins: int = 5,
+    strategy: Literal["uniform", "quantile"] = "uniform",
+    sample_weight: ArrayLike = None,
+) -> tuple[Array, Array]:
+    """The share of positives and the mean probability, in each bin of the probability.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the positive label. Several columns give the curve of each sample's top
+        class, as for `calibration_error`.
+    pos_label : label, optional
+        For one column. Needed unless the labels are 0 and 1, or -1 and 1.
+    n_bins : int, default=5
+        More show more detail, and more noise.
+    strategy : {"uniform", "quantile"}, default="uniform"
+        Bins of equal width, or of equal weight. The latter is for one column, and keeps every
+        sample, so it takes no Dask collections.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts. Whole numbers count as repeats.
+
+    Returns
+    -------
+    prob_true, prob_pred : float64 arrays of shape (n_points,)
+        Empty bins are left out.
+
+    See Also
+    --------
+    calibration_error : One number for the distance between the two.
+    gpumetrics.plot.calibration : Draws it.
+
+    Examples
+    --------
+    >>> from gpumetrics import calibration_curve
+    >>> calibration_curve([0, 0, 0, 1, 0, 0, 1, 1], [0.25] * 4 + [0.75] * 4)
+    (array([0.25, 0.5 ]), array([0.25, 0.75]))
+    """
+    return reliability_curve(pos_label, n_bins, strategy).score(y_true, y_prob, sample_weight)

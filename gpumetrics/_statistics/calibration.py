@@ -1,0 +1,204 @@
+"""How often what was forecast came true, in bins of the forecast."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    copy_beside,
+    device_of,
+    namespace,
+    to_numpy,
+)
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._inputs.labels import describe_classes, positions, read_labels, unite_classes
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.records import stored
+from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.ranking.scans import nonzero_range, running_sums
+from gpumetrics._kernels.scores.calibration import BinSums, bin_adder, chance_and_doubt
+from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.classes import ClassStatistic, declared_classes, scored_classes
+from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
+from gpumetrics._statistics.ranking import implied_pos_label
+
+_PROBABILITY = "a probability. For logits, use gpumetrics.evaluate with predictions='logits'"
+
+
+class Bins(NamedTuple):
+    """Weighted sums, with the bins on the last axis."""
+
+    weight: HostArray
+    came_true: HostArray
+    forecast: HostArray
+    excess: HostArray  # forecast - came_true, without cancellation
+
+    @classmethod
+    def of(cls, sums: HostArray) -> "Bins":
+        """From BinSums in which outcome 1 is the one that was forecast."""
+        failed, came_true = sums[..., 0, :], sums[..., 1, :]
+        forecast, excess = failed[..., 0] + came_true[..., 0], failed[..., 0] - came_true[..., 1]
+        return cls(failed.sum(-1) + came_true.sum(-1), came_true.sum(-1), forecast, excess)
+
+
+@dataclasses.dataclass(eq=False)
+class ClassBinSums(BinSums):
+    classes: HostArray = stored("classes", labels=True)
+
+    def under(self, classes: HostArray) -> "ClassBinSums":
+        """With its only class moved up if a lesser one has appeared."""
+        moves = len(self.classes) == 1 and positions(classes, self.classes)[0] == 1
+        sums = namespace(self.sums).flip(self.sums, axis=-2) if moves else self.sums
+        return self.replace(sums=sums, classes=classes)
+
+
+@dataclasses.dataclass(frozen=True)
+class EqualBins(ClassStatistic[Bins]):
+    name = "calibration_bins"
+    state_type = ClassBinSums
+    row_sum_axis = 0
+    cost = 10
+    takes_bits = True
+
+    n_bins: int
+    # Which label a single probability is of: this one, or else the greater, if that may be assumed.
+    pos_label: Any = dataclasses.field(default=None, compare=False)
+    assumes_greater: bool = dataclasses.field(default=True, compare=False)
+
+    def check(self, batch: Batch) -> None:
+        batch.pred.require_numbers()
+        if batch.layout.form == "matrix" and not batch.options.predictions:
+            raise ValueError(
+                f"{batch.describe_shapes()}. Pass one true label per sample, or for multilabel "
+                "data use gpumetrics.evaluate with predictions='probabilities'."
+            )
+        if batch.layout.form != "vector" and self.pos_label is not None:
+            raise ValueError(
+                f"pos_label is for one probability per sample, but {batch.describe_shapes()}. "
+                "Pass that class's column alone."
+            )
+
+    def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
+        return declared_classes(layout, options)
+
+    def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
+        faults.pred_allowed = _PROBABILITY
+        if known is not None:
+            faults.true_allowed = f"one of the classes {describe_classes(known)}"
+
+    def may_guess_classes(self, batch: Batch) -> bool:
+        return not batch.options.streamed
+
+    def bind_codes(
+        self, batch: Batch, classes: HostArray, faults: Faults, state: ClassBinSums | None
+    ) -> Bound:
+        samples, layout = batch.samples, batch.layout
+        _require_fit(classes, scored_classes(layout), exactly=layout.form == "classes")
+        if state is None:
+            xp, groups = (
+                namespace(samples.pred),
+                () if samples.groups is None else (samples.n_groups,),
+            )
+            shape, device = (*groups, self.n_bins, 2, 2), device_of(samples.pred)
+            state = ClassBinSums(xp.zeros(shape, dtype=xp.float64, device=device), classes)
+        return Bound(
+            state, bin_adder(samples, faults, state, batch.options.predictions == "logits")
+        )
+
+    def merge(self, state: ClassBinSums, other: ClassBinSums) -> ClassBinSums:
+        if not np.array_equal(state.classes, other.classes):
+            _require_fit(classes := unite_classes(state.classes, other.classes), 2)
+            state, other = state.under(classes), other.under(classes)
+        return super().merge(state, other)
+
+    def finish(self, state: ClassBinSums, layout: Layout, options: InputOptions) -> Bins:
+        sums = to_numpy(state.sums)
+        if layout.form != "vector":
+            return Bins.of(sums)
+        classes = present = state.classes
+        if self.known_classes(layout, options) is None:  # they may have been guessed
+            present = classes[np.unique(np.nonzero(sums)[-2])]
+        positive = read_labels([self._positive(present, options)], "pos_label")
+        code = positions(classes, positive)[0]
+        if code >= 0:
+            return Bins.of(sums if code else sums[..., ::-1, :])
+        if len(present) == 2:
+            raise ValueError(
+                f"pos_label is {self.pos_label!r}, but the labels of y_true are "
+                f"{describe_classes(present)}. Pass one of them."
+            )
+        return Bins.of(np.stack([sums.sum(-2), np.zeros_like(sums[..., 0, :])], axis=-2))
+
+    def _positive(self, present: HostArray, options: InputOptions) -> Any:
+        if self.pos_label is not None:
+            return self.pos_label
+        if len(present) == 2 and (self.assumes_greater or options.classes):
+            return present[1]
+        if self.assumes_greater and not set(present.tolist()) <= {-1, 0, 1}:
+            raise ValueError(
+                f"y_true has only the label {describe_classes(present)}, which may be the positive "
+                "one or not. Pass booleans, or use gpumetrics.evaluate with classes=."
+            )
+        return implied_pos_label(present)
+
+
+def _require_fit(classes: HostArray, count: int, *, exactly: bool = False) -> None:
+    if len(classes) > count or (exactly and len(classes) < count):
+        raise ValueError(
+            f"y_true has {len(classes)} classes, {describe_classes(classes)}, but the "
+            f"probabilities are for {count}. Pass a column per class, numbered from 0."
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class QuantileBins(KeptScores):
+    """Bins of equal weight, whose edges depend on all the scores. `wanted` is a WantedCurve."""
+
+    n_bins: int = dataclasses.field(default=5, compare=False)
+
+    def check(self, batch: Batch) -> None:
+        if batch.layout.form != "vector":
+            raise ValueError(
+                f"strategy='quantile' takes one probability per sample: {batch.describe_shapes()}."
+            )
+        super().check(batch)
+
+    def finish(self, state: RankedRows, layout: Layout, options: InputOptions) -> Any:
+        curve = self.table(state, layout, options).curve()
+        xp = namespace(curve.thresholds)
+        scores, positive, negative = map(xp.flip, (as_float64(curve.thresholds), *curve.steps))
+        chance, doubt = chance_and_doubt(scores, options.predictions == "logits")
+        if nonzero_range((chance < 0) | (chance > 1)):
+            raise ValueError(f"y_prob contains a value that is not {_PROBABILITY}.")
+        if nonzero_range((positive < 0) | (negative < 0)):
+            raise ValueError("strategy='quantile' takes no negative sample_weight.")
+        edges = _quantiles(chance, positive + negative, self.n_bins)
+        bins = xp.searchsorted(copy_beside(edges, chance), chance)
+        sums = [
+            scatter_add(bins, side * each, self.n_bins)
+            for side in (negative, positive)
+            for each in (chance, doubt)
+        ]
+        return Bins.of(to_numpy(xp.stack(sums, axis=1)).reshape(-1, 2, 2))
+
+
+def _quantiles(values: Array, weights: Array, n_bins: int) -> HostArray:
+    """The inner edges, of rising values. Whole weights count as repeats do in `np.percentile`."""
+    xp, reached = namespace(values), running_sums(weights, weights).positive[1:]
+    shares, total = np.linspace(0, 1, n_bins + 1)[1:-1] * 100 / 100, float(reached[-1])
+
+    def value_at(ranks: HostArray) -> HostArray:
+        places = xp.searchsorted(reached[:-1], copy_beside(ranks, reached), side="right")
+        return to_numpy(xp.take(values, places))
+
+    if nonzero_range(weights != xp.floor(weights)):
+        return value_at(shares * total * (1 - 1e-12))  # where a share is just reached, to rounding
+    ranks = shares * (total - 1)
+    below, above = value_at(np.floor(ranks)), value_at(np.floor(ranks) + 1)
+    # Rounded as NumPy's are, since an edge that should be a score can end just below it.
+    part, gap = ranks % 1, above - below
+    return np.where(part < 0.5, below + gap * part, above - gap * (1 - part))

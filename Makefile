@@ -17,10 +17,13 @@ CUDA = $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/de
 	| awk -F. 'NR == 1 && $$1 + 0 >= 525 { print ($$1 >= 580 ? 13 : 12) }')
 CUDA_EXTRA = $(CUDA:%=,cuda%)
 
-.PHONY: demo test lint test-host test-cuda test-sklearn test-sklearn-array-api benchmark
+.PHONY: demo check test lint test-host test-cuda test-sklearn test-sklearn-array-api benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python -m examples.demo
+
+check: lint
+	$(PYTEST) -n $(WORKERS) --dist worksteal --quick
 
 test: lint test-host test-cuda
 	$(MAKE) --no-print-directory -j2 test-sklearn test-sklearn-array-api

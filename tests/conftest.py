@@ -7,10 +7,13 @@ from tests.backends import BACKENDS, column
 
 pytest_plugins = ["tests.gpu_libraries"]
 
+QUICK_FILES = ("test_checkpoints.py", "test_docs.py", "test_matrix.py", "test_overrides.py")
+
 
 def pytest_addoption(parser):
     parser.addoption("--cuda", action="store_true", help="run the CUDA tests, and only those")
     parser.addoption("--real-sizes", action="store_true", help="add each case's large size")
+    parser.addoption("--quick", action="store_true", help="run only the tier of `make check`")
 
 
 def pytest_configure(config):
@@ -29,8 +32,16 @@ def pytest_report_header(config):
     return None
 
 
+def is_quick(item):
+    """What NumPy alone computes, and what a new metric or statistic must keep in step."""
+    backend = getattr(item, "callspec", None) and item.callspec.params.get("backend")
+    return backend == "numpy" if backend else item.path.name in QUICK_FILES
+
+
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
+        if config.getoption("--quick") and not is_quick(item):
+            return False
         if item.get_closest_marker("real_gpu"):
             return config.on_real_gpu
         if item.get_closest_marker("emulated"):

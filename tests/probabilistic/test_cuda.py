@@ -15,7 +15,7 @@ from tests.states import added
 
 cupy = pytest.importorskip("cupy")
 
-LOGITS = InputOptions("logits", streamed=True)
+LOGITS = InputOptions("logits", streamed=True, model_outputs=True)
 
 
 def batch_of(y_true, logits):

@@ -15,15 +15,37 @@ struct Team {
 
 __device__ inline int lane() { return threadIdx.x % WARP; }
 
+// One entry of a view. Its readers branch on every dtype, and inlining them at each use would
+// double the time to compile.
+struct Element {
+  const void* data;
+  int64 offset, dtype;
+
+  __device__ Element(const View& view, int64 i, int64 j, int64 k = 0)
+      : data(view.data),
+        offset(i * view.stride[0] + j * view.stride[1] + k * view.stride[2]),
+        dtype(view.dtype) {}
+
+  __device__ View view() const { return {data, {1, 0, 0}, dtype}; }
+};
+
+__device__ __noinline__ double read_number(Element e) { return e.view().number(e.offset); }
+__device__ __noinline__ int64 read_label(Element e) { return e.view().label(e.offset); }
+__device__ __noinline__ int64 read_key(Element e) { return score_key(e.view(), e.offset); }
+
 // The entries from `first` on in row `n`.
 struct Query {
   const Samples& samples;
   int64 n, first;
   int size;
 
-  __device__ bool kept(int i) const { return samples.kept({n, first + i}); }
-  __device__ double gain(int i) const { return samples.truth.number(n, first + i); }
-  __device__ int64 key(int i) const { return score_key(samples.pred, n, 0, first + i); }
+  __device__ bool kept(int i) const {
+    if (samples.mask.given() && !samples.mask.at<bool>(n, first + i)) return false;
+    if (!samples.has_ignore_index) return true;
+    return read_label({samples.truth, n, first + i}) != samples.ignore_index;
+  }
+  __device__ double gain(int i) const { return read_number({samples.truth, n, first + i}); }
+  __device__ int64 key(int i) const { return read_key({samples.pred, n, 0, first + i}); }
 };
 
 // A float's bits outside the sign, and those of its infinity. Both are 0 for an integer.

@@ -36,6 +36,7 @@ CASES = [
     _case("precision", trec_eval, lists(7, 2), {"k": 10, "empty": "zero"}, dtypes=("bool",)),
     _case("reciprocal_rank", trec_eval, lists(257, 3), dtypes=("float32",)),
     # More relevant rows than a warp, and then a block, has room for.
-    _case("average_precision", trec_eval, lists(400, 170), sizes=(9,), sanitize=True),
-    _case("ndcg", trec_eval, lists(2600, 1100), {"k": 600}, sizes=(4,), sanitize=True),
+    _case("average_precision", trec_eval, lists(400, 170), sizes=(9,)),
+    # Not against pytrec_eval, in which AddressSanitizer stops: it frees memory from `new`.
+    _case("ndcg", brute_force, lists(2600, 1100), {"k": 600}, sizes=(4,), sanitize=True),
 ]

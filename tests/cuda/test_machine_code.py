@@ -97,6 +97,12 @@ BUDGETS = {
         "find_row_rivals", Loop("F2I.S64.F64", 0.5, "LDG.E.U16"), Cost(190, 30, 8, 64)
     ),
     "negatives": Budget("count_negatives", Loop("F2I.S64.F64"), Cost(1030, 170, 8, 80)),
+    # Per float32 score that cannot reach the cutoff.
+    "retrieval": Budget(
+        "add_queries<256>",
+        Loop(r"LDG\.E(\.CONSTANT)?$", having=r"ATOMS\.POPC", shortest=True),
+        Cost(25, 0, 4, 128),
+    ),
     # Per pair of labels.
     "ranked rows": Budget(
         "reduce_ranked_rows", Loop("ISETP.EQ.AND.EX", 0.5, "LDS"), Cost(30, 0, 0, 64)

@@ -85,8 +85,9 @@ def check_own_mean():
 
 
 def check_query_rows():
+    """Tied, and in some queries with more relevant rows than a warp has room for."""
     rng = np.random.default_rng(0)
-    columns = rng.poisson(0.5, 300), rng.integers(9, size=300) / 2, rng.integers(20, size=300)
+    columns = rng.poisson(1, 900), rng.integers(9, size=900) / 2, rng.geometric(0.4, 900)
 
     def scores_on(backend):
         true, pred, query = map(BACKENDS[backend].array, columns)

@@ -21,7 +21,7 @@ class Reduced(NamedTuple):
 
 @dataclasses.dataclass
 class Reduce:
-    """`batches` has, per rank, a list of (y_true, y_pred) or (y_true, y_pred, sample_weight)."""
+    """`batches` has, per rank, a list of (y_true, y_pred) or (y_true, y_pred, `third`)."""
 
     metrics: object
     batches: list
@@ -29,20 +29,23 @@ class Reduce:
     backend: str = "numpy"
     merge_on: str = "input"
     skip_invalid: bool = False
+    third: str = "sample_weight"
 
     def __call__(self, rank):
         with BACKENDS[self.backend].active() as backend:
             local = Accumulator(self.metrics, **self.options)
-            for batch in self.batches[rank]:
-                true, pred, *weights = map(backend.array, batch)
-                local.update(true, pred, sample_weight=next(iter(weights), None))
+            self._feed(local, rank, backend)
             before = local.state_dict()
             with use_device(self.merge_on):
                 whole = all_reduce(local)
             values, state = whole.compute(skip_invalid=self.skip_invalid), whole.state_dict()
-            for batch in self.batches[rank]:  # which must not reach the local one
-                whole.update(*map(backend.array, batch[:2]))
+            self._feed(whole, rank, backend)  # which must not reach the local one
             return Reduced(values, state, local.state_dict() == before)
+
+    def _feed(self, accumulator, rank, backend):
+        for batch in self.batches[rank]:
+            true, pred, *third = map(backend.array, batch)
+            accumulator.update(true, pred, **{self.third: next(iter(third), None)})
 
 
 @dataclasses.dataclass

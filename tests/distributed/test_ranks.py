@@ -66,6 +66,10 @@ for kind, (metric, twin, (y, p)) in OWN.items():
     for backend in ("numpy", "torch-native"):
         job = Reduce({"own": metric}, shards, backend=backend)
         VALUES[f"own metric of {kind}, {backend}"] = job, {"own": twin(y, p)}
+for backend, (a, b) in {"numpy": "ab", "torch-native": (7, -1)}.items():
+    shards = [[([0, 1], [3, 5], [a, b])], [], [([1], [2], [a])]]
+    job = Reduce(["mrr"], shards, backend=backend, third="query")
+    VALUES[f"a query spans ranks, {backend}"] = job, {"mrr": 0.75}
 
 USUAL = Reduce(BOTH, [[FIRST]] * 3, LOGITS)
 DATE = datetime.date(2020, 1, 1)

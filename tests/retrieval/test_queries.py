@@ -119,6 +119,12 @@ def test_dask_columns_are_refused():
         gm.retrieval.ndcg(chunked(GAINS, RNG), SCORES, query=IDS)
 
 
+@pytest.mark.parametrize("backend", ["jax-native"], indirect=True)
+def test_arrays_that_cannot_be_written_are_kept(backend):
+    on_host = pickle.loads(pickle.dumps(fed(backend, IDS, slice(60), slice(60, None))))
+    assert_agrees(on_host.compute(), at_once())
+
+
 @KERNELS
 def test_each_group_ranks_its_own_rows(backend):
     groups = np.where(IDS < 4, 0, np.arange(120) % 2 + 1)

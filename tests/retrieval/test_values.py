@@ -67,6 +67,16 @@ def test_long_lists_with_ties_agree_with_the_portable_code(backend, items, share
         assert_agrees(result, score(gains, scores))
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_query_too_long_for_the_kernel_is_sorted(cupy, monkeypatch, flat):
+    monkeypatch.setattr("gpumetrics._kernels.retrieval.totals_cuda._LONGEST", 5)
+    gains, scores = np.random.default_rng(0).integers(3, size=(2, 24) if flat else (2, 4, 6))
+    query = np.arange(24) % 4 if flat else None
+    result = retrieval.average_precision(cupy.asarray(gains), cupy.asarray(scores), query=query)
+    assert_agrees(result, brute_force("average_precision", gains, scores, query=query))
+
+
 @KERNELS
 def test_shuffled_rows_agree_with_trec_eval(backend):
     rng = np.random.default_rng(0)

@@ -22,7 +22,7 @@ _LONGEST = 1 << 29  # so that no 32-bit column overflows
 # A query is read again for every few hundred relevant rows within the cutoff. Beyond this product
 # of its length and the cutoff, that could take longer than a sort.
 _MOST_REREADING = 1 << 38
-_ENTRIES_PER_LAUNCH = 1 << 29  # far below a display's watchdog
+_ENTRIES_PER_LAUNCH = 1 << 29  # a display's watchdog ends a launch that takes seconds
 
 
 def query_adder(samples: Samples, cutoffs: Cutoffs, faults: Faults, sums: QuerySums) -> Any:

@@ -117,6 +117,12 @@ ECE = Workload(
 )
 MSE = Workload("MSE, {n} rows", "mean_squared_error", data.targets, 10**7, target=5)
 R2 = Workload("R², {n} rows", "r2_score", data.targets, 10**7, target=6)
+PEARSON = Workload(
+    "Pearson, {n} rows", "pearson_corrcoef", data.targets, 10**7, target=10, only_peer="SciPy"
+)
+SPEARMAN = Workload(
+    "Spearman, {n} rows", "spearman_corrcoef", data.targets, 10**7, target=3, only_peer="Polars"
+)
 EUCLIDEAN = _silhouette("euclidean", 15)
 COSINE = _silhouette("cosine", 200)
 MANHATTAN = _silhouette("manhattan", 80)
@@ -321,7 +327,10 @@ COSTS = [
 ]
 
 CPU = {
-    "main": [*ONE_SHOT, ECE, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP, *RETRIEVAL, *UPDATES],
+    "main": [
+        *(*ONE_SHOT, PEARSON, SPEARMAN, ECE, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP),
+        *(*RETRIEVAL, *UPDATES),
+    ],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,
@@ -336,6 +345,8 @@ GPU = {
             replace(base, rows=10**8, target=None, floor_target=0.7)
             for base in (CONFUSION, F1, MSE, R2)
         ),
+        replace(PEARSON, rows=10**8, target=None, floor_target=0.7, only_peer=None),
+        replace(SPEARMAN, target=None, only_peer=None),
         replace(AUC, rows=10**8, target=4),
         _varied(AUC, "ROC AUC, {n} rows, labels ±1", rows=10**8, negative=-1),
         _varied(AUC, "ROC AUC, {n} rows, weights", rows=10**8, weighted=True),

@@ -141,6 +141,11 @@ from gpumetrics._metrics.ranking.operating_points import (
     recall_at_precision as recall_at_precision,
     tpr_at_fpr as tpr_at_fpr,
 )
+from gpumetrics._metrics.regression.correlations import (
+    concordance_corrcoef as concordance_corrcoef,
+    pearson_corrcoef as pearson_corrcoef,
+    spearman_corrcoef as spearman_corrcoef,
+)
 from gpumetrics._metrics.regression.errors import (
     max_error as max_error,
     mean_absolute_error as mean_absolute_error,
@@ -154,6 +159,10 @@ from gpumetrics._metrics.regression.errors import (
     median_absolute_error as median_absolute_error,
     root_mean_squared_error as root_mean_squared_error,
     root_mean_squared_log_error as root_mean_squared_log_error,
+)
+from gpumetrics._metrics.regression.percentages import (
+    symmetric_mean_absolute_percentage_error as symmetric_mean_absolute_percentage_error,
+    weighted_absolute_percentage_error as weighted_absolute_percentage_error,
 )
 from gpumetrics._metrics.regression.scores import (
     d2_absolute_error_score as d2_absolute_error_score,

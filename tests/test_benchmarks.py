@@ -29,6 +29,8 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
         workloads.ONE_VS_REST.tiny().name,
         workloads.MULTILABEL_AP.tiny().name,
         workloads.ECE.tiny().name,
+        workloads.PEARSON.tiny().name,
+        workloads.SPEARMAN.tiny().name,
         workloads.DBCV.tiny().name,
         workloads.SILHOUETTES[-1].tiny().name,
     }

@@ -20,6 +20,8 @@ _ON_CPU = {
     "rapidstats": ("rapidstats", "with_rapidstats"),
     "scors": ("scors", "with_scors"),
     "hdbscan": ("hdbscan", "with_hdbscan"),
+    "SciPy": ("scipy", "with_scipy"),
+    "Polars": ("polars", "with_polars"),
     "trec_eval": ("pytrec_eval", "with_trec_eval"),
 }
 _ON_GPU = {"torch.cdist": ("torch", "with_cdist"), "cuML": ("cuml", "with_cuml")}

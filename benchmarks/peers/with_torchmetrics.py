@@ -123,6 +123,8 @@ TASKS = {
     "calibration_error": partial(_binary, classify.binary_calibration_error),
     "mean_squared_error": partial(_predictions_first, regression.mean_squared_error),
     "r2_score": partial(_predictions_first, regression.r2_score),
+    "pearson_corrcoef": partial(_predictions_first, regression.pearson_corrcoef),
+    "spearman_corrcoef": partial(_predictions_first, regression.spearman_corrcoef),
     "adjusted_rand_score": partial(_predictions_first, clustering.adjusted_rand_score),
     "calinski_harabasz_score": partial(on_tensors, clustering.calinski_harabasz_score),
     "davies_bouldin_score": partial(on_tensors, clustering.davies_bouldin_score),

@@ -1,7 +1,8 @@
 """The regression statistics of fixed size. In their tables a count is a float64, exact to 2**53."""
 
+import abc
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.regression.moments import Moments, merge_moments
+from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments, moment_fields
 from gpumetrics._kernels.regression.sums import (
     centred_moments,
     guess_centres,
@@ -35,6 +36,7 @@ class ErrorSums(NamedTuple):
 
     weight: HostArray
     total: HostArray
+    size: HostArray | None = None  # of the true values, for a term that `sums_sizes`
 
 
 class Losses(NamedTuple):
@@ -53,6 +55,24 @@ class Losses(NamedTuple):
             return self.constant
         largest = self.exponent[self.constant != 0].max()
         return np.ldexp(self.constant, 2 * (self.exponent - largest))
+
+
+class Spreads(NamedTuple):
+    """Per output. Fields in pairs have a first axis for y_true and y_pred."""
+
+    weight: HostArray
+    centres: HostArray  # near the means
+    offsets: HostArray  # from there to the means
+    squares: HostArray  # the weighted sums of squares about the means
+    products: HostArray  # and that of the products of both deviations
+    exponents: HostArray | None = None  # the data was divided by 2 to these powers
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, table: Array) -> "Spreads":
+        moments = Moments.of(to_numpy(table))
+        weight, offsets = moments.weight[0], moments.first / moments.weight
+        return cls(weight, moments.centre, offsets, moments.spread(), moments.joint_spread())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,7 +115,9 @@ def empty_table(samples: Samples, fields: int) -> Array:
 
 @dataclasses.dataclass(eq=False)
 class TotalsTable(Record):
-    table: Array = stored("totals")  # float64 (2, outputs): the sum of the weights, and the total
+    """float64 (2 or 3, outputs): the weight, the total, and perhaps the total of |y_true|."""
+
+    table: Array = stored("totals")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,10 +133,15 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
     def row_sum_axis(self) -> int | None:
         return None if self.term == "largest" else 1
 
+    def served_by(self, other: Statistic[Any]) -> Statistic[ErrorSums] | None:
+        with_sizes = dataclasses.replace(self, term="absolute_and_size")
+        return with_sizes if self.term == "absolute" and other == with_sizes else None
+
     def bind(self, batch: Batch, faults: Faults, state: TotalsTable | None) -> Bound | None:
         if is_immutable(batch.samples.true):
             return None
-        state, term = state or TotalsTable(empty_table(batch.samples, 2)), self._term(faults)
+        term = self._term(faults)
+        state = state or TotalsTable(empty_table(batch.samples, term.fields))
         return Bound(state, totals_adder(batch.samples, term, faults, state.table))
 
     def collect(self, batch: Batch, faults: Faults) -> TotalsTable:
@@ -125,7 +152,7 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
 
     def finish(self, state: TotalsTable, layout: Layout, options: InputOptions) -> ErrorSums:
         table = to_numpy(state.table)
-        return ErrorSums(table[0], table[1])
+        return ErrorSums(table[0], table[1], table[2] if len(table) > 2 else None)
 
     def _term(self, faults: Faults) -> ErrorTerm:
         describe_bounds(term := ErrorTerm(self.term, self.parameter), faults)
@@ -136,32 +163,34 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
 class MomentsTable(Record):
     """float64 (8, outputs): the count, the sum of the weights, and then in pairs, for x = y_true
     and x = y_true - y_pred: a centre c, the sum of w (x - c), and the sum of w (x - c)².
+
+    For correlations the second x is y_pred, and a ninth row sums w times both deviations.
     """
 
     table: Array = stored("moments")
 
 
 @dataclasses.dataclass(frozen=True)
-class SquaredDeviations(RegressionStatistic[Losses]):
-    """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean."""
-
-    name = "squared_deviations"
+class _MomentsStatistic(RegressionStatistic[Summary]):
     row_sum_axis = 1
     state_type = MomentsTable
-    centre_errors: bool = False
+
+    @property
+    @abc.abstractmethod
+    def partner(self) -> Partner: ...
 
     def bind(self, batch: Batch, faults: Faults, state: MomentsTable | None) -> Bound | None:
         samples = batch.samples
         if is_immutable(samples.true):
             return None
         if state is None:
-            state = MomentsTable(empty_table(samples, 8))
+            state = MomentsTable(empty_table(samples, moment_fields(self.partner)))
             if isinstance(samples.true, np.ndarray) and len(samples.true):
-                Moments.of(state.table).centre[...] = guess_centres(samples, self.centre_errors)
-        return Bound(state, moments_adder(samples, self.centre_errors, faults, state.table))
+                Moments.of(state.table).centre[...] = guess_centres(samples, self.partner)
+        return Bound(state, moments_adder(samples, self.partner, faults, state.table))
 
     def collect(self, batch: Batch, faults: Faults) -> MomentsTable:
-        return MomentsTable(centred_moments(batch.samples, self.centre_errors, faults))
+        return MomentsTable(centred_moments(batch.samples, self.partner, faults))
 
     def as_addends(self, of_rows: MomentsTable, whole: MomentsTable) -> MomentsTable:
         """Only moments about one centre add up."""
@@ -176,8 +205,34 @@ class SquaredDeviations(RegressionStatistic[Losses]):
     def merge(self, state: MomentsTable, other: MomentsTable) -> MomentsTable:
         return MomentsTable(merge_moments(state.table, other.table))
 
+
+@dataclasses.dataclass(frozen=True)
+class SquaredDeviations(_MomentsStatistic[Losses]):
+    """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean."""
+
+    name = "squared_deviations"
+    centre_errors: bool = False
+
+    @property
+    def partner(self) -> Partner:
+        return "centred error" if self.centre_errors else "error"
+
     @np.errstate(all="ignore")
     def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Losses:
         moments = Moments.of(to_numpy(state.table))
         spread, centre = moments.spread(), moments.centre[0]
         return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0], centre)
+
+
+@dataclasses.dataclass(frozen=True)
+class Covariances(_MomentsStatistic[Spreads]):
+    """Each side is centred on its own, so the two may differ in offset and scale."""
+
+    name = "covariances"
+
+    @property
+    def partner(self) -> Partner:
+        return "prediction"
+
+    def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Spreads:
+        return Spreads.of(state.table)

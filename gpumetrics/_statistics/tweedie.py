@@ -97,13 +97,13 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         if xp is not np:  # so that all passes leave out the same bad samples
             samples = samples._replace(mask=screen(samples, term, faults), ignore_index=None)
         model = term_totals(samples, term, faults)
-        moments = Moments.of(centred_moments(samples, False, faults))
+        moments = Moments.of(centred_moments(samples, "error", faults))
         mean, variance = moments.mean(), xp.abs(moments.second / moments.weight)
         size = xp.abs(mean) + zero_unless(xp.isfinite(variance), xp.sqrt(variance))
         centre = xp.where(mean > 0, mean, at_least(size, _SMALLEST_CENTRE))
         # A sum that overflows must show in the result, not pass for a bad prediction.
         moments = moments.about(xp.where(xp.isfinite(centre), centre, xp.ones_like(centre)))
-        count, weight, centre, first, _ = (field[0, ...] for field in moments)
+        count, weight, centre, first = (field[0, ...] for field in moments[:4])
         constant = xp.broadcast_to(Cells(samples).look_up(centre), samples.true.shape)
         about_centre = term_totals(samples._replace(pred=constant[:, None, :]), term, faults)
         table = xp.stack([count, weight, centre, first, about_centre[1, ...], model[1, ...]])

@@ -39,7 +39,11 @@ _SHORT_NAMES = {
     "mape": "mean_absolute_percentage_error",
     "mcc": "matthews_corrcoef",
     "mse": "mean_squared_error",
+    "pearson": "pearson_corrcoef",
     "rmse": "root_mean_squared_error",
+    "smape": "symmetric_mean_absolute_percentage_error",
+    "spearman": "spearman_corrcoef",
+    "wape": "weighted_absolute_percentage_error",
 }
 
 

@@ -112,7 +112,7 @@ def test_ties_without_weights(backend, metric):
     assert_agrees(replicates(backend, metric, y, scores), np.array(expected))
 
 
-@pytest.mark.parametrize("metric", ["r2", "explained_variance", "median_absolute_error"])
+@pytest.mark.parametrize("metric", ["r2", "explained_variance", "pearson", "median_absolute_error"])
 def test_long_data_with_a_large_offset(metric):
     rng, n = np.random.default_rng(2), 40_000
     y = 1e12 + rng.normal(size=n)

@@ -1,6 +1,12 @@
 """Regression: every metric, tall and wide, with each option."""
 
-from tests.cases import EDGES, FLOATS, Case
+from functools import partial
+
+import numpy as np
+import scipy.stats
+
+from tests.cases import EDGES, FLOATS, Case, widened
+from tests.regression import exact
 
 
 def tall(rng, n):
@@ -31,6 +37,48 @@ def wide(rng, n):
     return [values.reshape(rows, 300) for values in tall(rng, 300 * rows)]
 
 
+def tied_outputs(rng, n):
+    true = rng.integers(0, 5, (n, 3))
+    return true, (true + rng.normal(0, 2, (n, 3))).round(1)
+
+
+def per_output(formula):
+    """A reference from the formula for one output."""
+
+    def reference(y_true, y_pred, multioutput="uniform_average", **weights):
+        columns = (widened(array).reshape(len(array), -1).T for array in (y_true, y_pred))
+        values = np.array([formula(*pair, **weights) for pair in zip(*columns, strict=True)])
+        if multioutput == "raw_values":
+            return values
+        return np.average(values, weights=None if multioutput == "uniform_average" else multioutput)
+
+    return reference
+
+
+def from_torchmetrics(name):
+    def formula(y_true, y_pred):
+        import torch
+        from torchmetrics.functional import regression
+
+        return float(getattr(regression, name)(torch.tensor(y_pred), torch.tensor(y_true)))
+
+    return {"reference": per_output(formula)}
+
+
+def exactly(name):
+    return {"reference": per_output(partial(exact.score, name)), "real_size": 20_011}
+
+
+def weighted_pearson(y_true, y_pred, sample_weight=None):
+    (true, both), (_, pred) = np.cov(y_true, y_pred, aweights=sample_weight)
+    return both / np.sqrt(true * pred)
+
+
+SMAPE, WAPE = "symmetric_mean_absolute_percentage_error", "weighted_absolute_percentage_error"
+PEARSON = {"reference": per_output(lambda *pair: scipy.stats.pearsonr(*pair).statistic)}
+WEIGHTED_PEARSON = {"reference": per_output(weighted_pearson), "weighted": True}
+SPEARMAN = {"reference": per_output(lambda *pair: scipy.stats.spearmanr(*pair).statistic)}
+CONCORDANCE = exactly("concordance_corrcoef")
 RAW = {"multioutput": "raw_values"}
 BY_VARIANCE = {"multioutput": "variance_weighted"}
 CUSTOM = {"multioutput": (0.2, 0.3, 4)}
@@ -79,4 +127,22 @@ CASES = [
     Case("d2_pinball_score", three_outputs, {"alpha": 0.9, **RAW}, weighted=True),
     Case("d2_absolute_error_score", integers, dtypes=("int64",)),
     Case("d2_absolute_error_score", three_outputs, CUSTOM, weighted=True),
+    Case(SMAPE, tall, dtypes=FLOATS[:2], sanitize=True, **from_torchmetrics(SMAPE)),
+    Case(SMAPE, three_outputs, CUSTOM, weighted=True, **exactly(SMAPE)),
+    Case(
+        WAPE,
+        tall,
+        dtypes=FLOATS[:2],
+        sizes=(4099,),
+        **from_torchmetrics("weighted_mean_absolute_percentage_error"),
+    ),
+    Case(WAPE, tied_outputs, RAW, weighted=True, sanitize=True, **exactly(WAPE)),
+    Case("pearson_corrcoef", tall, dtypes=FLOATS, sizes=(2, 33, 4099), **PEARSON),
+    Case("pearson_corrcoef", wide, RAW, **PEARSON),
+    Case("pearson_corrcoef", positive, sizes=(4099,), sanitize=True, **WEIGHTED_PEARSON),
+    Case("concordance_corrcoef", tall, dtypes=FLOATS[:2], **CONCORDANCE),
+    Case("concordance_corrcoef", three_outputs, CUSTOM, weighted=True, **CONCORDANCE),
+    Case("spearman_corrcoef", tall, dtypes=FLOATS, sizes=(2, 4099), **SPEARMAN),
+    Case("spearman_corrcoef", integers, dtypes=("uint8", "int32"), sanitize=True, **SPEARMAN),
+    Case("spearman_corrcoef", tied_outputs, RAW, dtypes=("float32",), sanitize=True, **SPEARMAN),
 ]

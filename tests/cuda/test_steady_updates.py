@@ -46,7 +46,7 @@ STREAMS = {
     "regression": (
         [
             *("mse", "mae", "mape", "r2", "explained_variance", "median_absolute_error"),
-            *("mean_squared_log_error", "d2_absolute_error_score"),
+            *("mean_squared_log_error", "d2_absolute_error_score", "pearson", "smape", "wape"),
         ],
         {},
         tuple(AMOUNTS),

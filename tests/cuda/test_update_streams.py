@@ -51,7 +51,7 @@ FIXED_SIZE = {
     "class histograms": (["roc_auc_ovr"], {**AS_LOGITS, "exact": False}, classes),
     "label ranking": (["label_ranking_loss", "coverage_error"], {}, indicators),
     "errors": (["mean_squared_error", "mean_absolute_error", "max_error"], {}, amounts),
-    "deviations": (["r2", "explained_variance"], {}, outputs),
+    "deviations": (["r2", "explained_variance", "pearson"], {}, outputs),
     "deviances": (["mean_pinball_loss", "mean_poisson_deviance", "d2_tweedie_score"], {}, amounts),
 }
 UNWEIGHTED_ONLY = ("adjusted_rand_score", "max_error")

@@ -93,6 +93,8 @@ def test_multilabel_counts_wait_once(logged, weighted):
         gm.root_mean_squared_error,
         gm.mean_absolute_error,
         gm.r2_score,
+        gm.pearson_corrcoef,
+        gm.weighted_absolute_percentage_error,
         partial(gm.d2_tweedie_score, power=1),
     ],
 )

@@ -21,6 +21,24 @@ def variance(values, w):
     return mean([(value - centre) ** 2 for value in values], w)
 
 
+def covariance(y, p, w):
+    true_mean, pred_mean = mean(y, w), mean(p, w)
+    return mean([(a - true_mean) * (b - pred_mean) for a, b in zip(y, p, strict=True)], w)
+
+
+def pearson(y, p, w):
+    return covariance(y, p, w) / mp.sqrt(variance(y, w) * variance(p, w))
+
+
+def concordance(y, p, w):
+    bias = mean(y, w) - mean(p, w)
+    return 2 * covariance(y, p, w) / (variance(y, w) + variance(p, w) + bias**2)
+
+
+def ranks(values):
+    return [sum((other < value) + (other == value) / 2 for other in values) for value in values]
+
+
 def quantile(values, w, level):
     pairs = sorted(pair for pair in zip(values, w, strict=True) if pair[1])
     below, target = 0, level * mp.fsum(w)
@@ -53,14 +71,22 @@ def deviance(y, p, power):
     return 2 * (mp.mpf(max(y, 0)) ** b / (a * b) - y * p**a / a + p**b / b)
 
 
+absolute = mean_of(lambda y, p: abs(y - p))
 squared = mean_of(lambda y, p: (y - p) ** 2)
 pinball = mean_of(lambda y, p, alpha: (y - p) * (alpha if y > p else mp.mpf(alpha) - 1))
 tweedie = mean_of(deviance)
 
 FORMULAS = {
     "mean_squared_error": squared,
-    "mean_absolute_error": mean_of(lambda y, p: abs(y - p)),
+    "mean_absolute_error": absolute,
     "mean_absolute_percentage_error": mean_of(lambda y, p: abs(y - p) / max(abs(y), 2.0**-52)),
+    "symmetric_mean_absolute_percentage_error": mean_of(
+        lambda y, p: 2 * abs(y - p) / (abs(y) + abs(p) or 1)
+    ),
+    "weighted_absolute_percentage_error": lambda y, p, w: absolute(y, p, w) / mean(map(abs, y), w),
+    "pearson_corrcoef": pearson,
+    "concordance_corrcoef": concordance,
+    "spearman_corrcoef": lambda y, p, w: pearson(ranks(y), ranks(p), w),
     "mean_squared_log_error": mean_of(lambda y, p: (mp.log1p(y) - mp.log1p(p)) ** 2),
     "mean_pinball_loss": pinball,
     "mean_tweedie_deviance": tweedie,

@@ -25,9 +25,14 @@ METRICS = [
     ("explained_variance_score", {}),
     ("d2_tweedie_score", {"power": 1.5}),
     ("d2_pinball_score", {"alpha": 0.25}),
+    ("symmetric_mean_absolute_percentage_error", {}),
+    ("weighted_absolute_percentage_error", {}),
+    ("pearson_corrcoef", {}),
+    ("spearman_corrcoef", {}),
 ]
 NAMES = [name for name, _ in METRICS]
 ONE_OUTPUT = ("mean_tweedie_deviance", "max_error", "d2_tweedie_score")
+UNWEIGHTED = ("max_error", "spearman_corrcoef")
 
 
 class Batches:
@@ -66,6 +71,9 @@ def run_grouped(backend):
     """Launch the kernels that only groups use, for the sanitizers."""
     rng = np.random.default_rng(0)
     (y, p), groups = rng.normal(size=(2, 300)), rng.integers(0, 5, 300)
-    for name in ("max_error", "mean_squared_error", "explained_variance_score"):
+    for name in (
+        *("max_error", "mean_squared_error", "weighted_absolute_percentage_error"),
+        *("explained_variance_score", "pearson_corrcoef", "spearman_corrcoef"),
+    ):
         result = Batches(backend, cut((), y_true=y, y_pred=p, groups=groups), 5).score(name)
         assert_agrees(result[4], getattr(gpumetrics, name)(y[groups == 4], p[groups == 4]))

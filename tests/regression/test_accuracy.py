@@ -7,15 +7,16 @@ import sklearn.metrics
 import gpumetrics
 from tests.agreement import assert_agrees
 from tests.regression import exact
-from tests.regression.feeding import METRICS, NAMES, Batches, cut
+from tests.regression.feeding import METRICS, NAMES, UNWEIGHTED, Batches, cut
 
 RAMP = np.arange(4.0)
+SMAPE = "symmetric_mean_absolute_percentage_error"
 
 
 def assert_exact(backend, name, y, p, w=None, edges=(1, 2, 2, 9), **options):
     expected = exact.score(name, y, p, w, **options)
     keywords = {} if w is None else {"sample_weight": backend.array(w)}
-    function, atol = getattr(gpumetrics, name), 1e-12 * name.endswith("score")
+    function, atol = getattr(gpumetrics, name), 1e-12 * name.endswith(("score", "corrcoef"))
     at_once = function(backend.array(y), backend.array(p), **keywords, **options)
     batches = Batches(backend, cut(edges, y_true=y, y_pred=p, sample_weight=w))
     assert_agrees((at_once, batches.score(name, **options)), (expected, expected), atol=atol)
@@ -31,6 +32,9 @@ def assert_exact(backend, name, y, p, w=None, edges=(1, 2, 2, 9), **options):
         ("mean_absolute_error", [True, False], [False, False], "bool", 0.5),
         ("mean_squared_error", [0], [300], "float16", 90_000),
         ("mean_absolute_error", [2.0**-140], [0], "float32", 2.0**-140),
+        (SMAPE, [0, 0, -1, 1e-300], [0, 5, 3, 3e-300], "float64", 1.25),
+        (SMAPE, [1.5e308, 1.5e308], [-1.5e308, 0.5e308], "float64", 1.5),
+        ("weighted_absolute_percentage_error", [-128, 0], [-96, 32], "int8", 0.5),
         ("r2_score", 1e6 + RAMP, 1e6 + np.array([0, 1, 2, 4]), "float32", 0.8),
         ("r2_score", RAMP / 1000, RAMP[::-1] / 1000, "float64", -3),
     ],
@@ -61,7 +65,7 @@ def test_any_offset_scale_and_dtype(backend, name, options):
             for dtype in (true_dtype, pred_dtype)
         )
         assert_exact(backend, name, y, p, **options)
-        if name != "max_error":
+        if name not in UNWEIGHTED:
             assert_exact(backend, name, y, p, rng.uniform(0, 2, 40), **options)
 
 
@@ -93,6 +97,7 @@ CENTRED = [
     ("explained_variance_score", {}),
     ("d2_tweedie_score", {"power": 2}),
 ]
+CORRELATIONS = [("pearson_corrcoef", {}), ("concordance_corrcoef", {})]
 
 
 @pytest.mark.parametrize(("name", "options"), [*CENTRED, ("root_mean_squared_error", {})])
@@ -133,7 +138,7 @@ def test_a_term_that_overflows_is_nothing_without_weight(backend, name):
     assert getattr(gpumetrics, name)(y, p, sample_weight=w) == (4 if "squared" in name else 1)
 
 
-@pytest.mark.parametrize(("name", "options"), CENTRED)
+@pytest.mark.parametrize(("name", "options"), CENTRED + CORRELATIONS)
 @pytest.mark.parametrize("outliers", [1, 8])
 @pytest.mark.parametrize(("value", "weight"), [(1e100, 0), (1e18, 1e-22), (1, 1e-18)])
 def test_light_outliers_come_first(backend, name, options, outliers, value, weight):
@@ -145,12 +150,19 @@ def test_light_outliers_come_first(backend, name, options, outliers, value, weig
     assert_exact(backend, name, y, p, w, **options)
 
 
-@pytest.mark.parametrize(("name", "options"), CENTRED)
+@pytest.mark.parametrize(("name", "options"), CENTRED + CORRELATIONS)
 def test_negative_weights_that_cancel_within_a_batch(backend, name, options):
     rng = np.random.default_rng(3)
     y, w = 1e12 + rng.normal(size=20), np.array([1, -1, 0.1, 0.2, -0.3] + [2] * 15)
     for edges in [(1, 2), (2, 5), (0, 5)]:
         assert_exact(backend, name, y, y + rng.normal(size=20), w, edges, **options)
+
+
+def test_a_weighted_percentage_of_zeros_is_undefined(backend):
+    zeros = backend.array([0.0, 0])
+    for pred in (zeros, zeros + 1):
+        with pytest.warns(gpumetrics.UndefinedMetricWarning, match="y_true is all zeros"):
+            assert np.isnan(gpumetrics.weighted_absolute_percentage_error(zeros, pred))
 
 
 def test_explained_variance_under_a_huge_bias(backend):

@@ -11,7 +11,8 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_totals
-from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
+from gpumetrics._statistics.regression import Covariances, ErrorTotals, SquaredDeviations
+from gpumetrics._statistics.regression_ranks import RankCovariances
 from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses
 from gpumetrics._statistics.tweedie import TweedieDeviances
 from tests.backends import BACKENDS
@@ -32,9 +33,9 @@ def test_only_a_summary_comes_to_the_host(name, options):
     y, p = on_device((5000,))
     with device.recording() as log:
         getattr(gpumetrics, name)(y, p, **options)
-    needs_quantile = name in ("median_absolute_error", "d2_pinball_score")
-    assert len(log.syncs) == 1 + needs_quantile
-    assert sum(log.downloads) <= 128
+    waits = {"median_absolute_error": 2, "d2_pinball_score": 2, "spearman_corrcoef": 3}
+    assert len(log.syncs) == waits.get(name, 1)
+    assert sum(log.downloads) <= (160 if name == "spearman_corrcoef" else 128)
 
 
 @pytest.mark.parametrize("shape", [(5000,), (100, 70)])
@@ -44,6 +45,9 @@ def test_only_a_summary_comes_to_the_host(name, options):
         (ErrorTotals("squared"), 1),
         (ErrorTotals("deviance", 1.5), 1),
         (SquaredDeviations(centre_errors=True), 1),
+        (ErrorTotals("absolute_and_size"), 1),
+        (Covariances(), 1),
+        (RankCovariances(), 1),
         (AbsoluteErrors(), 1),
         (PinballLosses(0.5), 2),
         (TweedieDeviances(1.5), None),
@@ -85,7 +89,7 @@ def test_masked_runs_of_subnormals(dtype, order, weight_dtype):
         given = None if weights is None else array(weights, weight_dtype)
         samples = Samples(array(y, dtype), array(p, dtype)[:, None], given, array(mask, "bool"))
         squares = term_totals(samples, SQUARED, faults := Faults())
-        moments = Moments.of(to_numpy(centred_moments(samples, True, faults)))
+        moments = Moments.of(to_numpy(centred_moments(samples, "centred error", faults)))
         assert not faults.found()
         return np.concatenate([to_numpy(squares), moments.n_samples, moments.spread()])
 

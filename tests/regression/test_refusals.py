@@ -7,16 +7,16 @@ import pytest
 
 import gpumetrics
 from tests.agreement import assert_agrees
-from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT
+from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, UNWEIGHTED
 
 
 @pytest.mark.parametrize(("name", "options"), METRICS, ids=NAMES)
 def test_nan_and_infinity_name_their_argument(backend, name, options):
-    names = ["y_true", "y_pred"] + ["sample_weight"] * (name != "max_error")
+    names = ["y_true", "y_pred"] + ["sample_weight"] * (name not in UNWEIGHTED)
     for culprit in names:
         for bad in (np.nan, np.inf, -np.inf):
             arrays = {argument: np.arange(1.0, 20) for argument in names}
-            arrays[names[-1]][5] = name == "max_error"  # a weight of 0 hides nothing
+            arrays[names[-1]][5] = name in UNWEIGHTED  # a weight of 0 hides nothing
             arrays[culprit][5] = bad
             arrays = {argument: backend.array(array) for argument, array in arrays.items()}
             with pytest.raises(ValueError, match=f"{culprit} contains NaN"):

@@ -8,7 +8,7 @@ from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.backends import column
-from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, Batches, cut
+from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, UNWEIGHTED, Batches, cut
 
 each_metric = pytest.mark.parametrize(("name", "options"), METRICS, ids=NAMES)
 
@@ -16,7 +16,7 @@ each_metric = pytest.mark.parametrize(("name", "options"), METRICS, ids=NAMES)
 def data(name, n=60):
     rng = np.random.default_rng(0)
     y, p = rng.gamma(3, 2, (2, n, 1 if name in ONE_OUTPUT else 3))
-    return y, p, None if name == "max_error" else rng.uniform(0.5, 2, n)
+    return y, p, None if name in UNWEIGHTED else rng.uniform(0.5, 2, n)
 
 
 def per_output(name, options):

@@ -7,6 +7,7 @@ import gpumetrics as gm
 
 TRUE, PRED = np.array([1.0, 2, 4]), np.array([1.0, 2, 3])
 OUT_OF_RANGE = [("r2_score", 1e-170), ("r2_score", 1e170), ("root_mean_squared_error", 1e170)]
+OUT_OF_RANGE += [("pearson_corrcoef", 1e-170), ("concordance_corrcoef", 1e170)]
 
 
 def over_dask(name, *arrays):

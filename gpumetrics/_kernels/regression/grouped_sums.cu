@@ -15,10 +15,12 @@ __global__ void grouped_totals(Samples samples, Faults faults, double* tables, i
     const Sample sample = read_sample(samples, entry);
     if (!samples.kept(entry) || !is_valid(term, sample, parameter, faults)) continue;
     const int64 cell = samples.group(entry) * samples.entries + entry.s;
-    double* weight = cell_sums(tables, copies, cells, cell, 2);
+    const bool sums_sizes = term == ABSOLUTE_AND_SIZE;
+    double* weight = cell_sums(tables, copies, cells, cell, 2 + sums_sizes);
     double* total = weight + 1;
     const double value = weighted_term(term, sample, parameter);
     atomicAdd(weight, sample.weight);
+    if (sums_sizes) atomicAdd(total + 1, sample.weight * fabs(sample.truth.value));
     if (term == LARGEST) {  // doubles that are not negative order as their bits
       atomicMax(reinterpret_cast<uint64*>(total), (uint64)__double_as_longlong(value));
     } else {
@@ -28,10 +30,10 @@ __global__ void grouped_totals(Samples samples, Faults faults, double* tables, i
 }
 
 // `centres` is (2, cells). The tables' own centres stay 0.
-template <bool CENTRE_ERRORS>
+template <int PARTNER>
 __global__ void grouped_moments(Samples samples, Faults faults, double* tables, int copies,
                                 int64 cells, const double* centres) {
-  using Sums = Moments<CENTRE_ERRORS>;
+  using Sums = Moments<PARTNER>;
   for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
     const Entry entry = samples.entry(index);
     const Sample sample = read_sample(samples, entry);

@@ -5,21 +5,24 @@ enters a result, and the sums stay defined where negative weights cancel. The CU
 merge in the same way.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.core.samples import zero_unless
 
+# The variable beside the true value. A plain "error" has centre 0, and no first moment.
+Partner = Literal["error", "centred error", "prediction"]
+
 MOST_CANCELLED = 0.99  # of a second moment about a centre that is still used
 _ROUNDING = 2.0**-44  # the share of a sum that may be rounding error alone
 
 
 class Moments(NamedTuple):
-    """The rows of an (8, ..., S) float64 table.
+    """The rows of a float64 table, (`moment_fields`, ..., S).
 
-    The last three fields have two rows each: for x the true value, then for x the error.
+    `centre`, `first` and `second` have two rows each: for x the true value, then its `Partner`.
     """
 
     n_samples: Array
@@ -27,21 +30,25 @@ class Moments(NamedTuple):
     centre: Array
     first: Array  # the sum of weight × (x - centre)
     second: Array  # the sum of weight × (x - centre)²
+    cross: Array = None  # beside the prediction: the sum of weight × both deviations
 
     @classmethod
     def of(cls, table: Array) -> "Moments":
-        return cls(
-            table[:1, ...], table[1:2, ...], table[2:4, ...], table[4:6, ...], table[6:, ...]
-        )
+        pairs = table[2:4, ...], table[4:6, ...], table[6:8, ...]
+        cross = table[8:, ...] if table.shape[0] > 8 else None
+        return cls(table[:1, ...], table[1:2, ...], *pairs, cross)
 
     def table(self) -> Array:
-        return namespace(self.n_samples).concat(self)
+        return namespace(self.n_samples).concat(self[:-1] if self.cross is None else self)
 
     def about(self, centre: Array) -> "Moments":
         step = self.centre - centre
         first = self.first + self.weight * step
         second = self.second + step * (self.first + first)
-        return Moments(self.n_samples, self.weight, centre, first, second)
+        cross = self.cross
+        if cross is not None:
+            cross = cross + step[:1, ...] * self.first[1:, ...] + step[1:, ...] * first[:1, ...]
+        return Moments(self.n_samples, self.weight, centre, first, second, cross)
 
     def mean(self) -> Array:
         """The centre itself where the weights so nearly cancel that the mean is far off."""
@@ -62,6 +69,14 @@ class Moments(NamedTuple):
     def spread(self) -> HostArray:
         """The weighted sums of squares about the mean."""
         return without(self.second, self.first * (self.first / self.weight))
+
+    def joint_spread(self) -> HostArray:
+        """The weighted sum of the products of both deviations from the mean."""
+        return self.cross[0] - self.first[0] * (self.first[1] / self.weight[0])
+
+
+def moment_fields(partner: Partner) -> int:
+    return 9 if partner == "prediction" else 8
 
 
 def without(total: HostArray, part: HostArray) -> HostArray:
@@ -85,5 +100,6 @@ def merge_moments(table: Array, other: Array) -> Array:
         centre,
         left.first + right.first,
         left.second + right.second,
+        None if left.cross is None else left.cross + right.cross,
     )
     return both.about(both.mean()).table()

@@ -114,10 +114,10 @@ __global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS + FITS_ANOTHER<TERM, T>
   reduce<T>(sums, samples, is_typed, faults, width, scratch, table);
 }
 
-template <bool CENTRE_ERRORS, typename T>
-__global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS - CENTRE_ERRORS)
+template <int PARTNER, typename T>
+__global__ void __launch_bounds__(BLOCK, RESIDENT_BLOCKS - Moments<PARTNER>::CENTRES_BOTH)
     centred_moments(Samples samples, bool is_typed, Faults faults, int width, double* scratch,
                     double* table) {
-  const Moments<CENTRE_ERRORS> sums{};
+  const Moments<PARTNER> sums{};
   reduce<T>(sums, samples, is_typed, faults, width, scratch, table);
 }

@@ -7,10 +7,12 @@
 
 template <int TERM>
 struct Totals {
-  enum { WEIGHT, TOTAL, FIELDS };
+  static constexpr bool SUMS_SIZES = TERM == ABSOLUTE_AND_SIZE;
+  enum { WEIGHT, TOTAL, SIZE, FIELDS = SIZE + SUMS_SIZES };
   // Logarithms cost more than any way of loading their arguments.
   static constexpr bool IS_MEMORY_BOUND = TERM != SQUARED_LOG && TERM != DEVIANCE;
-  static constexpr bool IS_LIGHT = IS_MEMORY_BOUND && TERM != PERCENTAGE;  // few float64 steps
+  static constexpr bool IS_LIGHT =  // few float64 steps
+      IS_MEMORY_BOUND && TERM != PERCENTAGE && TERM != SYMMETRIC_PERCENTAGE && !SUMS_SIZES;
 
   double field[FIELDS];
   double parameter;
@@ -22,10 +24,12 @@ struct Totals {
   __device__ void add_weighted(const Sample& sample) {
     field[WEIGHT] += sample.weight;
     include(weighted_term(TERM, sample, parameter));
+    if constexpr (SUMS_SIZES) field[SIZE] += sample.weight * fabs(sample.truth.value);
   }
 
   __device__ void add_unweighted(const Sample& sample, bool /* is_first */) {
     include(evaluate(TERM, sample, parameter));
+    if constexpr (SUMS_SIZES) field[SIZE] += fabs(sample.truth.value);
   }
 
   __device__ void count(int samples, bool were_weighted) {
@@ -35,6 +39,7 @@ struct Totals {
   __device__ void merge(Totals other) {
     field[WEIGHT] += other.field[WEIGHT];
     include(other.field[TOTAL]);
+    if constexpr (SUMS_SIZES) field[SIZE] += other.field[SIZE];
   }
 
   __device__ void include(double total) {
@@ -42,12 +47,17 @@ struct Totals {
   }
 };
 
+// In the order of Partner in moments.py.
+enum Partner { PLAIN_ERROR, CENTRED_ERROR, PREDICTION };
+
 // A thread centres its sums on about its heaviest sample. That needs no division, and cancellation
 // can then cost no more than a factor of the thread's own number of samples.
-template <bool CENTRE_ERRORS>
+template <int PARTNER>
 struct Moments {
-  enum { COUNT, WEIGHT, CENTRE, FIRST = CENTRE + 2, SECOND = FIRST + 2, FIELDS = SECOND + 2 };
-  static constexpr int TRUTH = 0, ERROR = 1;  // added to the fields that come in pairs
+  static constexpr bool CENTRES_BOTH = PARTNER != PLAIN_ERROR, HAS_CROSS = PARTNER == PREDICTION;
+  enum { COUNT, WEIGHT, CENTRE, FIRST = CENTRE + 2, SECOND = FIRST + 2, CROSS = SECOND + 2 };
+  static constexpr int FIELDS = CROSS + HAS_CROSS;
+  static constexpr int TRUTH = 0, OTHER = 1;  // added to the fields that come in pairs
   static constexpr bool IS_MEMORY_BOUND = true, IS_LIGHT = false;
 
   double field[FIELDS];
@@ -63,7 +73,7 @@ struct Moments {
     if (magnitude_bits(sample.weight) > weight_to_beat) {
       weight_to_beat = magnitude_bits(2 * sample.weight);
       move(TRUTH, sample.truth.value);
-      if (CENTRE_ERRORS) move(ERROR, sample.truth.minus(sample.pred));
+      if (CENTRES_BOTH) move(OTHER, partner_of(sample));
     }
     field[WEIGHT] += sample.weight;
     add_about_centres(sample);
@@ -73,7 +83,7 @@ struct Moments {
   __device__ void add_unweighted(const Sample& sample, bool is_first) {
     if (is_first) {
       field[CENTRE + TRUTH] = sample.truth.value;
-      if (CENTRE_ERRORS) field[CENTRE + ERROR] = sample.truth.minus(sample.pred);
+      if (CENTRES_BOTH) field[CENTRE + OTHER] = partner_of(sample);
     }
     add_about_centres(sample);
   }
@@ -83,26 +93,34 @@ struct Moments {
     if (!were_weighted) field[WEIGHT] += samples;
   }
 
+  __device__ static double partner_of(const Sample& sample) {
+    return PARTNER == PREDICTION ? sample.pred.value : sample.truth.minus(sample.pred);
+  }
+
   __device__ void add_about_centres(const Sample& sample) {
-    const double weight = sample.weight;
-    add_powers(TRUTH, sample.truth, weight);
-    if (CENTRE_ERRORS) {
-      add_powers(ERROR, sample.truth.minus_exactly(sample.pred), weight);
+    const double weight = sample.weight, deviation = add_powers(TRUTH, sample.truth, weight);
+    if constexpr (PARTNER == PREDICTION) {
+      field[CROSS] += weight * deviation * add_powers(OTHER, sample.pred, weight);
+    } else if constexpr (PARTNER == CENTRED_ERROR) {
+      add_powers(OTHER, sample.truth.minus_exactly(sample.pred), weight);
     } else {
       const double error = sample.truth.minus(sample.pred);
-      field[SECOND + ERROR] += weight * error * error;
+      field[SECOND + OTHER] += weight * error * error;
     }
   }
 
-  __device__ void add_powers(int x, Exact value, double weight) {
+  // Returns the deviation from the centre.
+  __device__ double add_powers(int x, Exact value, double weight) {
     const double deviation = value.minus({field[CENTRE + x], 0}), weighted = weight * deviation;
     field[FIRST + x] += weighted;
     field[SECOND + x] += weighted * deviation;
+    return deviation;
   }
 
   __device__ void move(int x, double centre) {
     const double step = field[CENTRE + x] - centre, first = field[FIRST + x] + field[WEIGHT] * step;
     field[SECOND + x] += step * (field[FIRST + x] + first);
+    if constexpr (HAS_CROSS) field[CROSS] += step * field[FIRST + (1 - x)];
     field[FIRST + x] = first;
     field[CENTRE + x] = centre;
   }
@@ -113,21 +131,20 @@ struct Moments {
 
   // As merge_moments in moments.py.
   __device__ void merge(Moments other) {
-    const double weight = field[WEIGHT] + other.field[WEIGHT];
 #pragma unroll
-    for (int x = TRUTH; x <= ERROR; ++x) {
+    for (int x = TRUTH; x <= OTHER; ++x) {
       if (other.is_empty(x) || fabs(field[WEIGHT]) > fabs(other.field[WEIGHT])) {
         other.move(x, field[CENTRE + x]);
       } else {
         move(x, other.field[CENTRE + x]);
       }
-      field[FIRST + x] += other.field[FIRST + x];
-      field[SECOND + x] += other.field[SECOND + x];
     }
+#pragma unroll
+    for (int i = FIRST; i < FIELDS; ++i) field[i] += other.field[i];
     field[COUNT] += other.field[COUNT];
-    field[WEIGHT] = weight;
+    field[WEIGHT] += other.field[WEIGHT];
     recentre(TRUTH);
-    if (CENTRE_ERRORS) recentre(ERROR);
+    if (CENTRES_BOTH) recentre(OTHER);
   }
 
   __device__ void recentre(int x) {

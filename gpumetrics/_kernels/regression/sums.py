@@ -14,7 +14,7 @@ from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
-from gpumetrics._kernels.regression.moments import Moments, merge_moments
+from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments
 from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
     Exact,
@@ -34,7 +34,7 @@ _HOST_CHUNK = 1 << 18  # on smaller ones the passes are so short that threads qu
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
 @np.errstate(all="ignore")
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
-    """Two fields: the weight, and the weighted sum of the term.
+    """The weight, the weighted sum of the term and, if it `sums_sizes`, that of |true|.
 
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
@@ -48,7 +48,11 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
             counted = values if weights is None else values * namespace(values).sign(weights) ** 2
             return cells.count(weights), cells.max(counted)
         factors = _weigh(values, weights) if term.is_squared else weights
-        return cells.count(weights), cells.sum(values, factors)
+        fields = [cells.count(weights), cells.sum(values, factors)]
+        if term.sums_sizes:
+            sizes = namespace(values).abs(widen(chunk.true).value)
+            fields.append(cells.sum(zero_unless(keep, sizes), weights))
+        return fields
 
     return _reduce(samples, term, faults, totals, functools.partial(merge_totals, term))
 
@@ -74,45 +78,47 @@ def merge_totals(term: ErrorTerm, table: Array, other: Array) -> Array:
 
 @primitive(cuda="sums_cuda")
 @np.errstate(all="ignore")
-def centred_moments(samples: Samples, centre_errors: bool, faults: Faults) -> Array:
+def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Array:
     """The table of `Moments`.
 
-    Without `centre_errors` the errors' centre and first moment are 0. The host makes one pass,
-    about a guessed centre, and more only if the sums show that the guess was poor.
+    The host makes one pass, about a guessed centre, and more only if the sums show that the guess
+    was poor.
     """
     if isinstance(samples.true, np.ndarray) and len(samples.true):
-        table = moments_about(samples, guess_centres(samples, centre_errors), centre_errors, faults)
+        table = moments_about(samples, guess_centres(samples, partner), partner, faults)
         if Moments.of(table).is_well_centred():
             return table
-    centres = _find_centres(samples, centre_errors, faults)
-    return moments_about(samples, centres, centre_errors, faults)
+    centres = _find_centres(samples, partner, faults)
+    return moments_about(samples, centres, partner, faults)
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
-def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: Array) -> Step:
+def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Array) -> Step:
     """Merges `centred_moments` into a table that can be written to."""
 
     @np.errstate(all="ignore")
     def add(samples: Samples) -> list[Write]:
         if isinstance(table, np.ndarray):  # sums about one centre simply add up
             centres = Moments.of(table).centre
-            both = table + moments_about(samples, centres, centre_errors, faults)
+            both = table + moments_about(samples, centres, partner, faults)
             (moments := Moments.of(both)).centre[...] = centres
             if moments.is_well_centred():
                 return [overwriting(table, both)]
-        own = centred_moments(samples, centre_errors, faults)
+        own = centred_moments(samples, partner, faults)
         return [overwriting(table, merge_moments(table, own))]
 
     return add
 
 
 @np.errstate(all="ignore")
-def guess_centres(samples: Samples, centre_errors: bool) -> Array:
+def guess_centres(samples: Samples, partner: Partner) -> Array:
     """The median of the first rows: one outlier does not move it, and a constant is itself."""
     true = samples.true[:_GUESS_ROWS].astype(np.float64)
     centres = np.zeros((2, *Cells(samples).shape))
-    if centre_errors:
-        centres[1] = np.sort(true - samples.pred[:_GUESS_ROWS, 0], axis=0)[len(true) // 2]
+    if partner != "error":
+        pred = samples.pred[:_GUESS_ROWS, 0]
+        others = pred if partner == "prediction" else true - pred
+        centres[1] = np.sort(others, axis=0)[len(true) // 2]
     true.sort(axis=0)
     centres[0] = true[len(true) // 2]
     if samples.mask is not None or samples.ignore_index is not None:
@@ -120,7 +126,7 @@ def guess_centres(samples: Samples, centre_errors: bool) -> Array:
     return centres
 
 
-def _find_centres(samples: Samples, centre_errors: bool, faults: Faults) -> Array:
+def _find_centres(samples: Samples, partner: Partner, faults: Faults) -> Array:
     """The means under absolute weights. The second pass removes the first one's rounding."""
     xp = namespace(samples.true)
     if (weights := samples.weights) is not None:
@@ -129,39 +135,46 @@ def _find_centres(samples: Samples, centre_errors: bool, faults: Faults) -> Arra
     shape = (2, *Cells(samples).shape)
     centres = xp.zeros(shape, dtype=xp.float64, device=device_of(samples.true))
     for _ in range(2):
-        moments = Moments.of(moments_about(samples, centres, centre_errors, faults))
+        moments = Moments.of(moments_about(samples, centres, partner, faults))
         step = moments.first / moments.weight
         centres = centres + zero_unless(xp.isfinite(step), step)
     return centres
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
-def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
+def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Array:
     """The table of `Moments` about the given centres, (2, [groups,] S)."""
     xp, true_centres = namespace(centres), centres[0, ...]
     # With both sides centred before they are subtracted, a large bias rounds nothing away.
-    pred_centres = exact_difference(true_centres, centres[1, ...]) if centre_errors else ()
+    is_centred = partner == "centred error"
+    pred_centres = exact_difference(true_centres, centres[1, ...]) if is_centred else ()
 
     def sums(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
         cells, weights, pred = Cells(chunk), chunk.kept_weights(keep), chunk.pred[:, 0, :]
         deviations = zero_unless(keep, subtract(chunk.true, cells.look_up(true_centres)))
         weighted = _weigh(deviations, weights)
         first, second = cells.sum(weighted), cells.sum(weighted, deviations)
-        if centre_errors:
+        if is_centred:
             deviations -= widen(pred).minus(Exact(*map(cells.look_up, pred_centres)))
-        errors = zero_unless(keep, deviations if centre_errors else subtract(chunk.true, pred))
-        weighted = _weigh(errors, weights)
-        bias = cells.sum(weighted) if centre_errors else cells.zeros()
-        squares = cells.sum(weighted, errors)
+            others = deviations
+        elif partner == "prediction":
+            others = subtract(pred, cells.look_up(centres[1, ...]))
+        else:
+            others = subtract(chunk.true, pred)
+        others = zero_unless(keep, others)
+        cross = [cells.sum(weighted, others)] if partner == "prediction" else []
+        weighted = _weigh(others, weights)
+        bias = cells.zeros() if partner == "error" else cells.sum(weighted)
+        squares = cells.sum(weighted, others)
         count = cells.count(None if keep is None else xp.astype(keep, xp.float64))
         weight = count if chunk.weights is None else cells.sum(weights)
-        return count, weight, first, bias, second, squares
+        return count, weight, first, bias, second, squares, *cross
 
     return with_centres(_reduce(samples, SQUARED, faults, sums, operator.add), centres)
 
 
 def with_centres(sums: Array, centres: Array) -> Array:
-    """The table of `Moments` from its six fields that are sums."""
+    """The table of `Moments` from its fields that are sums."""
     return namespace(sums).concat([sums[:2, ...], centres, sums[2:, ...]])
 
 

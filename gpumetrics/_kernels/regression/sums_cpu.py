@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -20,7 +20,7 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.regression import sums as portable
-from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments
+from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments, Partner, moment_fields
 from gpumetrics._kernels.regression.sums import Cells, with_centres
 from gpumetrics._kernels.regression.terms import (
     PERCENTAGE_FLOOR,
@@ -29,8 +29,9 @@ from gpumetrics._kernels.regression.terms import (
     may_round,
 )
 
-# The sums. TOTAL is the term's, which for moments is the errors' second.
-COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL = range(6)
+# The sums. For moments, BIAS and TOTAL are the partner's. For a term, FIRST is that of the sizes.
+SUMS = 7
+COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL, CROSS = range(SUMS)
 _PART_ELEMENTS = 1 << 17
 _IN_PLACE_ELEMENTS = 1 << 20  # bounds the rounding of a running sum
 _MANTISSA_BITS = 52
@@ -45,6 +46,9 @@ class _Options(NamedTuple):
     power: float | None = None  # of a deviance
     centres: HostArray | None = None  # of the true values, per cell
     error_centres: HostArray | None = None
+    pred_centres: HostArray | None = None
+    symmetric: Literal[True] | None = None  # divide by the mean size of both values
+    sums_sizes: Literal[True] | None = None
 
 
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
@@ -52,13 +56,13 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
         return _largest(samples)
     if (options := _options_of(term)) is None or _has_huge_integers(samples):
         return NotImplemented
-    return _if_finite(_sums(samples, [options])[0, [WEIGHT, TOTAL]])
+    return _if_finite(_sums(samples, [options])[0, [WEIGHT, TOTAL, FIRST][: term.fields]])
 
 
-def moments_about(samples: Samples, centres: HostArray, centre_errors: bool, faults: Faults) -> Any:
+def moments_about(samples: Samples, centres: HostArray, partner: Partner, faults: Faults) -> Any:
     if _has_huge_integers(samples):
         return NotImplemented
-    sums = _sums(samples, [_options_about(centres, centre_errors)])[0]
+    sums = _sums(samples, [_options_about(centres, partner)])[0, : moment_fields(partner) - 2]
     return _if_finite(with_centres(sums, centres))
 
 
@@ -69,9 +73,9 @@ def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: HostA
     return _SharedSums(_dtype_of(samples), [options], [table], [careful])
 
 
-def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: HostArray) -> Step:
-    options = _options_about(Moments.of(table).centre, centre_errors)
-    careful = portable.moments_adder.portable(samples, centre_errors, faults, table)
+def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: HostArray) -> Step:
+    options = _options_about(Moments.of(table).centre, partner)
+    careful = portable.moments_adder.portable(samples, partner, faults, table)
     return _SharedSums(_dtype_of(samples), [options], [table], [careful])
 
 
@@ -111,12 +115,14 @@ def _add_if_sound(all_sums: HostArray, index: int, table: HostArray) -> bool:
     """Whether the table is then finite and, if it is of moments, `is_well_centred`."""
     sums, is_sound = all_sums[index], True
     for cell in range(table.shape[1]):
-        if len(table) == 2:
+        if len(table) <= 3:
             table[0, cell] += sums[WEIGHT, cell]
             table[1, cell] += sums[TOTAL, cell]
             is_sound &= abs(table[0, cell]) + abs(table[1, cell]) < math.inf
+            if len(table) == 3:
+                table[2, cell] += sums[FIRST, cell]
             continue
-        for field in range(6):
+        for field in range(len(table) - 2):
             table[field if field < FIRST else field + 2, cell] += sums[field, cell]
         for side in range(2):
             first, second = table[4 + side, cell], abs(table[6 + side, cell])
@@ -130,13 +136,18 @@ def _options_of(term: ErrorTerm) -> _Options | None:
         "absolute": _Options((1.0, -1.0)),
         "pinball": _Options((float(term.parameter), term.parameter - 1.0)),
         "percentage": _Options((1.0, -1.0), PERCENTAGE_FLOOR),
+        "symmetric_percentage": _Options((1.0, -1.0), symmetric=True),
+        "absolute_and_size": _Options((1.0, -1.0), sums_sizes=True),
         "deviance": _Options(power=float(term.parameter)) if term.parameter in (1, 2) else None,
     }.get(term.name)
 
 
-def _options_about(centres: HostArray, centre_errors: bool) -> _Options:
-    error_centres = centres[1].ravel() if centre_errors else None
-    return _Options(centres=centres[0].ravel(), error_centres=error_centres)
+def _options_about(centres: HostArray, partner: Partner) -> _Options:
+    return _Options(
+        centres=centres[0].ravel(),
+        error_centres=centres[1].ravel() if partner == "centred error" else None,
+        pred_centres=centres[1].ravel() if partner == "prediction" else None,
+    )
 
 
 def _if_finite(table: HostArray) -> Any:
@@ -175,7 +186,7 @@ def _dtype_of(samples: Samples) -> np.dtype[Any]:
 
 
 def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
-    """(options, 6, [groups,] S)."""
+    """(options, SUMS, [groups,] S)."""
     shape, (rows, outputs), dtype = Cells(samples).shape, samples.true.shape, _dtype_of(samples)
     arrays = samples.true, samples.pred[:, 0]
     is_read_once = len(options) == 1 and all(a.flags.forc and a.dtype == dtype for a in arrays)
@@ -183,7 +194,7 @@ def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
 
     @np.errstate(all="ignore")
     def sums_of(run: slice) -> HostArray:
-        sums = np.zeros((len(options), 6, math.prod(shape)))
+        sums = np.zeros((len(options), SUMS, math.prod(shape)))
         for start in range(run.start, run.stop, height):
             part = samples.part(slice(start, min(start + height, run.stop)))
             sums += _sums_of_part(part, dtype, options, sums.shape[2])
@@ -192,7 +203,7 @@ def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
     runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
     with np.errstate(all="ignore"):
         sums: HostArray = functools.reduce(np.add, parallel_map(sums_of, runs))
-    return sums.reshape(len(options), 6, *shape)
+    return sums.reshape(len(options), SUMS, *shape)
 
 
 def _sums_of_part(
@@ -206,11 +217,11 @@ def _sums_of_part(
     if keep is not None or part.groups is not None:
         groups = None if part.groups is None else dense(part.groups[:, 0], np.int64)
         arrays = dense(true, dtype), dense(pred, dtype), weights, keep, groups
-        by_cell = np.zeros((len(options), cells, 6))
+        by_cell = np.zeros((len(options), cells, SUMS))
         for index, each in enumerate(options):
             _sum_entries(by_cell[index], *arrays, *each)
         return dense(by_cell.transpose(0, 2, 1))
-    sums = np.zeros((len(options), 6, cells))
+    sums = np.zeros((len(options), SUMS, cells))
     if cells == 1 or abs(true.strides[0]) <= abs(true.strides[1]):
         for output in range(cells):
             y, p = dense(true[:, output], dtype), dense(pred[:, output], dtype)
@@ -226,43 +237,56 @@ def _sums_of_part(
 @summing_kernel
 def _sum_column(
     sums: HostArray, cell: int, true: HostArray, pred: HostArray, weights: Any, slopes: Any,
-    floor: Any, power: Any, centres: Any, error_centres: Any,
+    floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any,
+    sums_sizes: Any,
 ) -> None:  # fmt: skip
-    weight_sum = first = bias = second = total = 0.0
+    weight_sum = first = bias = second = total = cross = 0.0
     for row in range(len(true)):
         weight = 1.0 if weights is None else np.float64(weights[row])
         y, p = true[row], pred[row]
-        terms = _sample_terms(y, p, weight, cell, slopes, floor, power, centres, error_centres)
+        terms = _sample_terms(
+            y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
+            symmetric, sums_sizes,
+        )  # fmt: skip
         if weights is not None:
             weight_sum += weight
         first += terms[0]
         bias += terms[1]
         second += terms[2]
         total += terms[3]
+        cross += terms[4]
     sums[COUNT, cell], sums[WEIGHT, cell] = len(true), len(true) if weights is None else weight_sum
     sums[FIRST, cell], sums[BIAS, cell] = first, bias
-    sums[SECOND, cell], sums[TOTAL, cell] = second, total
+    sums[SECOND, cell], sums[TOTAL, cell], sums[CROSS, cell] = second, total, cross
 
 
 @kernel
 def _sum_rows(
     sums: HostArray, true: HostArray, pred: HostArray, weights: Any, slopes: Any, floor: Any,
-    power: Any, centres: Any, error_centres: Any,
+    power: Any, centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any,
+    sums_sizes: Any,
 ) -> None:  # fmt: skip
-    first, bias, second, total = sums[FIRST], sums[BIAS], sums[SECOND], sums[TOTAL]
+    first, bias, second = sums[FIRST], sums[BIAS], sums[SECOND]
+    total, cross = sums[TOTAL], sums[CROSS]
     weight_sum = 0.0
     for row in range(true.shape[0]):
         weight = 1.0 if weights is None else np.float64(weights[row])
         weight_sum += weight
         for cell in range(true.shape[1]):
             y, p = true[row, cell], pred[row, cell]
-            terms = _sample_terms(y, p, weight, cell, slopes, floor, power, centres, error_centres)
+            terms = _sample_terms(
+                y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
+                symmetric, sums_sizes,
+            )  # fmt: skip
             total[cell] += terms[3]
-            if centres is not None:
+            if centres is not None or sums_sizes is not None:
                 first[cell] += terms[0]
+            if centres is not None:
                 second[cell] += terms[2]
-            if error_centres is not None:
+            if error_centres is not None or pred_centres is not None:
                 bias[cell] += terms[1]
+            if pred_centres is not None:
+                cross[cell] += terms[4]
     for cell in range(true.shape[1]):
         sums[COUNT, cell], sums[WEIGHT, cell] = true.shape[0], weight_sum
 
@@ -270,7 +294,8 @@ def _sum_rows(
 @kernel
 def _sum_entries(
     by_cell: HostArray, true: HostArray, pred: HostArray, weights: Any, keep: Any, groups: Any,
-    slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any,
+    slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any,
+    symmetric: Any, sums_sizes: Any,
 ) -> None:  # fmt: skip
     """For masks and groups. A cell's sums are side by side, in one cache line."""
     outputs = true.shape[1]
@@ -281,12 +306,15 @@ def _sum_entries(
                 cell = output if groups is None else groups[row] * outputs + output
                 y, p = true[row, output], pred[row, output]
                 terms = _sample_terms(
-                    y, p, weight, cell, slopes, floor, power, centres, error_centres
-                )
+                    y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
+                    symmetric, sums_sizes,
+                )  # fmt: skip
                 by_cell[cell, COUNT] += 1
                 by_cell[cell, WEIGHT] += weight
                 for index in range(4):
                     by_cell[cell, FIRST + index] += terms[index]
+                if pred_centres is not None:
+                    by_cell[cell, CROSS] += terms[4]
 
 
 def _inlined(function: F) -> F:
@@ -297,29 +325,34 @@ def _inlined(function: F) -> F:
 @_inlined
 def _sample_terms(
     true: Any, pred: Any, weight: float, cell: int, slopes: Any, floor: Any, power: Any,
-    centres: Any, error_centres: Any,
-) -> tuple[float, float, float, float]:  # fmt: skip
-    """What a sample adds to the first moments of truth and error, and to their second moments.
-
-    A term that is not a moment comes last.
-    """
+    centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any, sums_sizes: Any,
+) -> tuple[float, float, float, float, float]:  # fmt: skip
+    """What a sample adds to the sums from FIRST on."""
     y, p = np.float64(true), np.float64(pred)
     error = y - p
     if power is not None:
-        return 0.0, 0.0, 0.0, weight * _deviance(y, p, power)
+        return 0.0, 0.0, 0.0, weight * _deviance(y, p, power), 0.0
     if slopes is not None:
         loss = error * (slopes[0] if error > 0 else slopes[1])
         if floor is not None:
             loss /= floor if abs(y) < floor else abs(y)
-        return 0.0, 0.0, 0.0, weight * loss
+        if symmetric is not None:
+            size = abs(y) / 2 + abs(p) / 2
+            loss /= 1.0 if size == 0 else size
+            loss = 2.0 if loss > 2 else loss
+        return 0.0 if sums_sizes is None else weight * abs(y), 0.0, 0.0, weight * loss, 0.0
     if centres is None:
-        return 0.0, 0.0, 0.0, weight * error * error
-    deviation, bias = y - centres[cell], 0.0
+        return 0.0, 0.0, 0.0, weight * error * error, 0.0
+    deviation, other, bias, cross = y - centres[cell], error, 0.0, 0.0
+    weighted = weight * deviation
     if error_centres is not None:
         moved = error - y  # Knuth's two-sum
-        error = (error - error_centres[cell]) + ((y - (error - moved)) - (p + moved))
-        bias = weight * error
-    return weight * deviation, bias, weight * deviation * deviation, weight * error * error
+        other = (error - error_centres[cell]) + ((y - (error - moved)) - (p + moved))
+        bias = weight * other
+    if pred_centres is not None:
+        other = p - pred_centres[cell]
+        bias, cross = weight * other, weighted * other
+    return weighted, bias, weighted * deviation, weight * other * other, cross
 
 
 @_inlined

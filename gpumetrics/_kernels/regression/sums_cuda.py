@@ -11,14 +11,13 @@ from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for,
 from gpumetrics._kernels.core.launches import Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Step, commit
-from gpumetrics._kernels.regression.moments import Moments
+from gpumetrics._kernels.regression.moments import Moments, Partner, moment_fields
 from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
 
-_TERMS = get_args(TermName)
+_TERMS, _PARTNERS = get_args(TermName), get_args(Partner)
 _WIDEST = 32  # a warp's loads from one row; wider blocks would leave more strips to merge
 _ROWS_PER_THREAD = 8  # at least, before another strip pays
 _SPREAD_CELLS = 1 << 14  # over at least this many, atomic additions seldom collide
-_TOTAL_FIELDS, _MOMENT_FIELDS = 2, 8
 
 
 def _dtypes_of(term: TermName) -> tuple[str, ...]:
@@ -32,11 +31,11 @@ TERM_TOTALS = Kernel(
     [(index, dtype) for index, term in enumerate(_TERMS) for dtype in _dtypes_of(term)],
 )
 CENTRED_MOMENTS = Kernel(
-    "regression/sums.cu", "centred_moments", combinations((False, True), FLOATS)
+    "regression/sums.cu", "centred_moments", combinations(range(len(_PARTNERS)), FLOATS)
 )
 GROUPED_TOTALS = Kernel("regression/grouped_sums.cu", "grouped_totals")
 GROUPED_MOMENTS = Kernel(
-    "regression/grouped_sums.cu", "grouped_moments", combinations((False, True))
+    "regression/grouped_sums.cu", "grouped_moments", combinations(range(len(_PARTNERS)))
 )
 
 
@@ -45,35 +44,35 @@ def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array
     return _reduction(TERM_TOTALS, variant, samples, faults, table, term.parameter)
 
 
-def moments_adder(samples: Samples, centre_errors: bool, faults: Faults, table: Array) -> Step:
-    variant = centre_errors, _dtype_among(FLOATS, samples)
+def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Array) -> Step:
+    variant = _PARTNERS.index(partner), _dtype_among(FLOATS, samples)
     return _reduction(CENTRED_MOMENTS, variant, samples, faults, table)
 
 
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
     if samples.groups is None:
-        table = cupy.zeros((_TOTAL_FIELDS, samples.true.shape[1]))
+        table = cupy.zeros((term.fields, samples.true.shape[1]))
         commit(totals_adder(samples, term, faults, table)(samples))
         return table
     variant = _TERMS.index(term.name)
-    copies = _scatter(GROUPED_TOTALS, (), _TOTAL_FIELDS, samples, faults, variant, term.parameter)
+    copies = _scatter(GROUPED_TOTALS, (), term.fields, samples, faults, variant, term.parameter)
     table = copies.sum(axis=0)
     if term.name == "largest":
         table[1] = copies[:, 1].max(axis=0)
     return table
 
 
-def centred_moments(samples: Samples, centre_errors: bool, faults: Faults) -> Any:
+def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Any:
     if samples.groups is not None:
         return NotImplemented  # the portable code finds the centres for `moments_about`
-    table = cupy.zeros((_MOMENT_FIELDS, samples.true.shape[1]))
-    commit(moments_adder(samples, centre_errors, faults, table)(samples))
+    table = cupy.zeros((moment_fields(partner), samples.true.shape[1]))
+    commit(moments_adder(samples, partner, faults, table)(samples))
     return table
 
 
-def moments_about(samples: Samples, centres: Array, centre_errors: bool, faults: Faults) -> Array:
-    dense = cupy.ascontiguousarray(centres)
-    table = _scatter(GROUPED_MOMENTS, (centre_errors,), _MOMENT_FIELDS, samples, faults, dense)
+def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Array:
+    dense, variant = cupy.ascontiguousarray(centres), (_PARTNERS.index(partner),)
+    table = _scatter(GROUPED_MOMENTS, variant, moment_fields(partner), samples, faults, dense)
     return Moments.of(table.sum(axis=0))._replace(centre=centres).table()
 
 

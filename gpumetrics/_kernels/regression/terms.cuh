@@ -3,7 +3,17 @@
 #include "core/screening.cuh"
 
 // In the order of TermName.
-enum TermName { SQUARED, ABSOLUTE, PINBALL, PERCENTAGE, SQUARED_LOG, DEVIANCE, LARGEST };
+enum TermName {
+  SQUARED,
+  ABSOLUTE,
+  PINBALL,
+  PERCENTAGE,
+  SQUARED_LOG,
+  DEVIANCE,
+  LARGEST,
+  SYMMETRIC_PERCENTAGE,
+  ABSOLUTE_AND_SIZE,
+};
 
 // A number as the nearest double, and what rounding to it left over.
 struct Exact {
@@ -75,6 +85,10 @@ __device__ inline double evaluate(int term, const Sample& sample, double paramet
     case PINBALL: return error * (error < 0 ? parameter - 1 : parameter);
     case PERCENTAGE: return fabs(error) / fmax(fabs(truth), 0x1p-52);
     case DEVIANCE: return deviance(truth, pred, error, parameter);
+    case SYMMETRIC_PERCENTAGE: {
+      const double size = fabs(truth) / 2 + fabs(pred) / 2;
+      return fmin(fabs(error) / (magnitude_bits(size) ? size : 1), 2.0);
+    }
     case SQUARED_LOG: {
       const double logarithm = log1p(fabs(error) / (1 + fmin(truth, pred)));
       return logarithm * logarithm;

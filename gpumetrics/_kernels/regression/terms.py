@@ -10,8 +10,9 @@ from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.samples import Samples
 
 TermName = Literal[
-    "squared", "absolute", "pinball", "percentage", "squared_log", "deviance", "largest"
-]
+    "squared", "absolute", "pinball", "percentage", "squared_log", "deviance", "largest",
+    "symmetric_percentage", "absolute_and_size",
+]  # fmt: skip
 
 PERCENTAGE_FLOOR = 2.0**-52
 SERIES_BELOW = 2.0**-12  # there both the series and the closed form keep 11 digits
@@ -27,6 +28,15 @@ class ErrorTerm(NamedTuple):
     @property
     def is_squared(self) -> bool:
         return self.name in ("squared", "squared_log")
+
+    @property
+    def sums_sizes(self) -> bool:
+        """Whether its table has a third field, the weighted sum of |true|."""
+        return self.name == "absolute_and_size"
+
+    @property
+    def fields(self) -> int:
+        return 2 + self.sums_sizes
 
     @property
     def is_bounded(self) -> bool:
@@ -145,6 +155,10 @@ def evaluate(term: ErrorTerm, true: Array, pred: Array) -> Array:
     error = np.abs(error, out=error) if xp is np else xp.abs(error)
     if term.name == "percentage":
         error /= at_least(xp.abs(widen(true).value), PERCENTAGE_FLOOR)
+    elif term.name == "symmetric_percentage":
+        size = xp.abs(widen(true).value) / 2 + xp.abs(widen(pred).value) / 2
+        error /= xp.where(size == 0, xp.ones_like(size), size)
+        return xp.minimum(error, xp.full_like(error, 2))  # the error may have overflowed
     elif term.name == "squared_log":  # the difference of two logarithms would cancel
         error /= 1 + xp.minimum(widen(true).value, widen(pred).value)
         return xp.log1p(error)

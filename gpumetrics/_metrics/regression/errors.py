@@ -27,7 +27,7 @@ from gpumetrics._statistics.regression_samples import AbsoluteErrors
 _SQUARED = ErrorTotals("squared")
 
 
-def _mean(statistic: ErrorTotals, multioutput: ArrayLike, *, root: bool = False) -> Metric:
+def mean_error(statistic: ErrorTotals, multioutput: ArrayLike, *, root: bool = False) -> Metric:
     averaging = read_multioutput(multioutput)
 
     def formula(totals: ErrorSums, undefined: Undefined) -> Any:
@@ -37,10 +37,10 @@ def _mean(statistic: ErrorTotals, multioutput: ArrayLike, *, root: bool = False)
     return Metric(statistic, formula)
 
 
-_squared = functools.partial(_mean, _SQUARED)
-_absolute = functools.partial(_mean, ErrorTotals("absolute"))
-_percentage = functools.partial(_mean, ErrorTotals("percentage"))
-_squared_log = functools.partial(_mean, ErrorTotals("squared_log"))
+_squared = functools.partial(mean_error, _SQUARED)
+_absolute = functools.partial(mean_error, ErrorTotals("absolute"))
+_percentage = functools.partial(mean_error, ErrorTotals("percentage"))
+_squared_log = functools.partial(mean_error, ErrorTotals("squared_log"))
 _root_squared_log = functools.partial(_squared_log, root=True)
 
 
@@ -359,7 +359,7 @@ def root_mean_squared_log_error(
 
 def _pinball(alpha: float, multioutput: ArrayLike) -> Metric:
     check_number("alpha", alpha, 0, 1)
-    return _mean(ErrorTotals("pinball", float(alpha)), multioutput)
+    return mean_error(ErrorTotals("pinball", float(alpha)), multioutput)
 
 
 @overload
@@ -514,7 +514,7 @@ def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
 def _deviance(power: float) -> Metric:
     check_power(power)
     statistic = ErrorTotals("deviance" if power else "squared", float(power), one_output=True)
-    return _mean(statistic, "uniform_average")
+    return mean_error(statistic, "uniform_average")
 
 
 @metric("regression", _deviance)

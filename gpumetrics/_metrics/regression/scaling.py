@@ -29,10 +29,10 @@ from gpumetrics._metrics.summarize import ArrayLike, summarize
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.base import Statistic
-from gpumetrics._statistics.regression import ErrorSums, Losses
+from gpumetrics._statistics.regression import ErrorSums, Losses, Spreads
 from gpumetrics._statistics.tweedie import TweedieDeviances
 
-Sums = TypeVar("Sums", ErrorSums, Losses)
+Sums = TypeVar("Sums", ErrorSums, Losses, Spreads)
 
 _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal numbers
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
@@ -63,21 +63,43 @@ def scaled_totals(
 ) -> tuple[ErrorSums, Any]:
     """The totals of the errors in units of 2**exponent, and each output's exponent."""
     totals = summarize(statistic, y_true, y_pred, weights)
-    if any_dask(y_true, y_pred, weights) or _are_safe(*totals):
+    if any_dask(y_true, y_pred, weights) or _are_safe(totals.weight, totals.total):
         return totals, 0
     return _again(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
 
 
+def correlate_at_any_scale(
+    metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> Any:
+    """For a metric of Spreads, which may then have each side's in a unit of its own."""
+    data = y_true, y_pred, weights
+    spreads = summarize(metric.statistic, *data)
+    if not (_are_safe(spreads.weight, spreads.squares.ravel()) or any_dask(*data)):
+        spreads, exponents = _again(metric.statistic, spreads, *data, _units_of_both)
+        spreads = spreads._replace(exponents=np.broadcast_to(exponents, spreads.squares.shape))
+    return metric.result(spreads, y_pred)
+
+
+def squares_within_range(spreads: Spreads, undefined: Undefined) -> HostArray:
+    if spreads.exponents is not None:
+        return spreads.squares
+    return _in_range(spreads.squares, spreads.centres, spreads.weight, undefined)
+
+
 def within_range(losses: Losses, undefined: Undefined) -> Losses:
-    """Refuse a spread that overflowed, or that would pass for a constant's because it vanished."""
     if losses.centre is None or losses.exponent is not None or _are_safe(losses.constant.ravel()):
         return losses
-    size = np.abs(losses.centre)
-    is_tiny = (size > 0) & (size < _SMALLEST_SQUARED)
-    vanished = is_tiny & (np.abs(losses.constant) < _SMALLEST_SQUARED**2)
-    overflowed = ~np.isfinite(losses.constant) & (losses.weight != 0)
-    constant = undefined.refuse(losses.constant, vanished | overflowed, OUT_OF_RANGE)
+    constant = _in_range(losses.constant, losses.centre, losses.weight, undefined)
     return losses._replace(constant=constant)
+
+
+def _in_range(spread: HostArray, centre: HostArray, weight: HostArray, undefined: Undefined) -> Any:
+    """Refuse a spread that overflowed, or that would pass for a constant's because it vanished."""
+    size = np.abs(centre)
+    is_tiny = (size > 0) & (size < _SMALLEST_SQUARED)
+    vanished = is_tiny & (np.abs(spread) < _SMALLEST_SQUARED**2)
+    overflowed = ~np.isfinite(spread) & (weight != 0)
+    return undefined.refuse(spread, vanished | overflowed, OUT_OF_RANGE)
 
 
 def _are_safe(*sums: HostArray) -> bool:
@@ -94,7 +116,7 @@ def _again(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     sample_weight: ArrayLike,
-    unit: Callable[[HostArray, HostArray], HostArray],
+    unit: Callable[[Samples], HostArray],  # per output, or (2, outputs) for one per side
 ) -> tuple[Sums, HostArray]:
     arguments = read_arguments(y_true, y_pred, sample_weight)
     dtypes = (dtype_name(array) for array in arguments.arrays if array is not None)
@@ -103,25 +125,34 @@ def _again(
         return first, np.zeros(len(first.weight), int)
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         samples = make_batch(arguments, place).samples
-        exponent = _exponent(unit(_largest(samples.true, samples.weights), _largest_error(samples)))
+        exponent = _exponent(unit(samples))
         weights = None if samples.weights is None else samples.weights[:, :1]
         weight_exponent = np.zeros(1, int) if weights is None else _exponent(_largest(weights))
         if not (exponent.any() or weight_exponent.any()):
             return first, exponent
-        true, pred = (
-            _divided(values, exponent, weights) for values in (samples.true, samples.pred[:, 0, :])
-        )
+        of_true, of_pred = np.broadcast_to(exponent, (2, samples.true.shape[1]))
+        true = _divided(samples.true, of_true, weights)
+        pred = _divided(samples.pred[:, 0, :], of_pred, weights)
         weights = None if weights is None else _divided(weights, weight_exponent)
         return summarize(statistic, true, pred, weights), exponent
 
 
-def _unit_of_values(values: HostArray, errors: HostArray) -> HostArray:
-    """The size of the true values, if they have one and it leaves the errors finite."""
-    return np.where(values > 0, np.maximum(values, errors / 2.0**_LARGEST_EXPONENT), errors)
+def _unit_of_values(samples: Samples) -> HostArray:
+    return _common_unit(_largest(samples.true, samples.weights), _largest_error(samples))
 
 
-def _unit_of_errors(values: HostArray, errors: HostArray) -> HostArray:
-    return _unit_of_values(errors, values)
+def _unit_of_errors(samples: Samples) -> HostArray:
+    return _common_unit(_largest_error(samples), _largest(samples.true, samples.weights))
+
+
+def _units_of_both(samples: Samples) -> HostArray:
+    sides = samples.true, samples.pred[:, 0, :]
+    return np.stack([_largest(side, samples.weights) for side in sides])
+
+
+def _common_unit(size: HostArray, other: HostArray) -> HostArray:
+    """The first size, if there is one and it leaves the other finite."""
+    return np.where(size > 0, np.maximum(size, other / 2.0**_LARGEST_EXPONENT), other)
 
 
 def _exponent(sizes: HostArray) -> HostArray:

@@ -1,0 +1,88 @@
+"""The covariances of the ranks, for which every pair of values is kept."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.rows import Rows
+from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.ranking.scans import nonzero_range
+from gpumetrics._kernels.regression.kept_pairs import KeptPairs, pair_keeper
+from gpumetrics._kernels.regression.moments import moment_fields
+from gpumetrics._kernels.regression.ranks import doubled_ranks
+from gpumetrics._kernels.regression.sums import Cells, centred_moments
+from gpumetrics._kernels.regression.terms import may_round, widen
+from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.regression import RegressionStatistic, Spreads
+
+_REMAINDERS = 4096  # more than rounding a 64-bit integer to float64 can leave
+
+
+@dataclasses.dataclass(frozen=True)
+class RankCovariances(RegressionStatistic[Spreads]):
+    """Each output, and each group, is ranked on its own. Takes no weights."""
+
+    name = "rank_covariances"
+    state_type = KeptPairs
+    keeps_samples = True
+    cost = 40
+
+    def bind(self, batch: Batch, faults: Faults, state: KeptPairs | None) -> Bound:
+        samples = batch.samples
+        if state is None:
+            xp, device = namespace(samples.true), device_of(samples.true)
+            shape, dtypes = (0, samples.true.shape[1]), (samples.true.dtype, samples.pred.dtype)
+            empties = (xp.empty(shape, dtype=dtype, device=device) for dtype in (*dtypes, xp.bool))
+            true, pred, dropped = map(Rows.of, empties)
+            state = KeptPairs(true, pred, dropped, samples.groups, samples.n_groups)
+        return Bound(state, pair_keeper(samples, faults, state))
+
+    def merge(self, state: KeptPairs, other: KeptPairs) -> KeptPairs:
+        theirs = other.arrays()
+        return state.replace(
+            **{field: own.extended(theirs[field]) for field, own in state.arrays().items()}
+        )
+
+    def finish(self, state: KeptPairs, layout: Layout, options: InputOptions) -> Spreads:
+        dropped = state.dropped.joined()
+        xp, shape = namespace(dropped), dropped.shape
+        samples = Samples(dropped, None, groups=state.groups, n_groups=state.n_groups)
+        cells = Cells(samples)
+        if not size_of(dropped):
+            return Spreads.of(np.zeros((moment_fields("prediction"), *cells.shape)))
+        mask = ~dropped if nonzero_range(xp.reshape(dropped, (-1,))) else None
+        count, segments = math.prod(cells.shape), None
+        if count > 1 or mask is not None:  # the dropped entries get a last segment to themselves
+            own = cells.look_up(
+                xp.reshape(xp.arange(count, device=device_of(dropped)), cells.shape)
+            )
+            segments = xp.reshape(xp.where(dropped, xp.full_like(own, count), own), (-1,))
+        true, pred = (
+            xp.reshape(doubled_ranks(_in_one_order(side), segments, count + 1), shape)
+            for side in (state.true, state.pred)
+        )
+        ranks = samples._replace(true=true, pred=pred[:, None, :], mask=mask)
+        return Spreads.of(centred_moments(ranks, "prediction", Faults()))
+
+
+@np.errstate(invalid="ignore")
+def _in_one_order(rows: Rows) -> Array:
+    """A flat array that is ordered as the values are, though no one dtype may hold them all."""
+    xp = namespace(rows.block)
+    flat = rows.map(lambda chunk: xp.reshape(chunk, (-1,)))
+    if len({str(chunk.dtype) for chunk in flat.chunks()}) == 1:
+        return flat.joined()
+    nearest = flat.map(as_float64).joined()
+    if not any(map(may_round, flat.chunks())):
+        return nearest
+
+    def remainders(chunk: Array) -> Array:
+        rest = widen(chunk).remainder
+        return xp.zeros_like(chunk, dtype=xp.float64) if rest is None else rest
+
+    return flat.map(remainders).joined() - _REMAINDERS * doubled_ranks(nearest, None, 1)

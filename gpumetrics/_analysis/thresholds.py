@@ -21,11 +21,11 @@ from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas
+from gpumetrics._statistics.score_totals import EPSILONS
 from gpumetrics._streaming.plan import check_option_names, read_options
 from gpumetrics._streaming.requests import MetricLike, Request, read_request
 
 _SCORES = KeptScores(WantedAreas(None))  # which makes the greater label positive
-_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 
 
 @public
@@ -183,7 +183,7 @@ def _between(options: InputOptions, dtype: str, low: Any, high: Any) -> HostArra
         cut = np.log(threshold / (1 - threshold))  # as score_cut
     else:
         # A comparison in the scores' own dtype could round the middle of two neighbours up.
-        share = np.where(high - low <= _EPSILONS.get(dtype, 0) * (abs(low) + abs(high)), 0.25, 0.5)
+        share = np.where(high - low <= EPSILONS.get(dtype, 0) * (abs(low) + abs(high)), 0.25, 0.5)
         middle = (1 - share) * low + share * high
         threshold = cut = np.where(middle < high, middle, low)
     return np.where((low <= cut) & (cut < high), threshold, np.nan)

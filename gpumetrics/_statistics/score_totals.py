@@ -23,7 +23,7 @@ from gpumetrics._statistics.base import Bound, OneLabelRows
 from gpumetrics._statistics.class_counts import sum_of_others
 from gpumetrics._statistics.classes import ClassStatistic, declared_classes, scored_classes
 
-_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
+EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 _FLOAT64_EPSILON = 2.0**-52
 _SOFT = (TermKind.LOG, TermKind.BRIER)
 
@@ -208,7 +208,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         """The term behind each of the state's totals."""
         layout, options = batch.layout, batch.options
         kind = self.kind_of_logits if options.predictions == "logits" else self.kind
-        epsilon = _EPSILONS.get(batch.pred.stored_as, _FLOAT64_EPSILON)
+        epsilon = EPSILONS.get(batch.pred.stored_as, _FLOAT64_EPSILON)
         k = min(self.k, layout.width + 1)
         term = ScoreTerm(kind, epsilon, k, per_label=layout.form == "matrix")
         if layout.form == "classes":

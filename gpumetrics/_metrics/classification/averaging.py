@@ -196,7 +196,7 @@ def averaged(
     if average is None:
         return values
     skips = _skips_undefined(zero_division)
-    weights = used = used & ~lacking if skips else np.broadcast_to(used, values.shape)
+    weights = used = used & ~lacking if skips else used | np.zeros_like(values, bool)
     if average == "weighted":
         support = counts.support * used
         weights = np.where(support.sum(-1, keepdims=True) != 0, support, used)

@@ -75,7 +75,9 @@ def _take(counts: Counts, index: HostArray) -> Counts:
     def take(values: HostArray) -> HostArray:
         if pads:
             values = np.concatenate([values, np.zeros((*values.shape[:-1], 1), values.dtype)], -1)
-        return values.take(index, -1)
+        # `take` would first copy a table that is stored class by class, as a Sweep's is.
+        is_by_class = values.strides[0] < values.strides[-1]
+        return values[..., index] if is_by_class else values.take(index, -1)
 
     rejections = take(counts.rejections)
     if pads:

@@ -64,7 +64,7 @@ BUDGETS = {
     "top k": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=2), Cost(25, 0, 16, 64)),
     "hinge loss": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=3), Cost(14, 0, 16, 64)),
     "top class": Budget(
-        "add_to_bins<float>", Loop(WORD, having="VIMNMX|IMNMX"), Cost(12.3, 0, 4, 48)
+        "add_to_bins<float>", Loop(WORD, having="VIMNMX|IMNMX"), Cost(12.1, 0, 4, 56)
     ),
     "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(540, 128, 8, 80)),
     # Per feature of a point.

@@ -38,8 +38,35 @@ def repeated_logits(rng, n):
     return y, scores + 0.2 * rng.normal(size=n)
 
 
-def subjects_as_rows(rng, n):
-    return tuple(array.reshape(-1, 1, 5) for array in repeated_logits(rng, n))
+def equal_subjects(rng, n):
+    return *repeated_logits(rng, n), np.arange(n) // 5
+
+
+def unequal_subjects(rng, n, mean_size=5):
+    """Sizes are log-normal: the largest tenth of the subjects hold about 40% of the rows."""
+    sizes = np.ceil((mean_size - 0.5) * rng.lognormal(-0.5, 1, n // mean_size)).astype(int)
+    subjects = np.repeat(np.arange(len(sizes)), sizes)
+    y, scores = (array[subjects] for array in logits(rng, len(sizes)))
+    return y, scores + 0.2 * rng.normal(size=len(y)), subjects
+
+
+def fewer_subjects(rng, n):
+    return unequal_subjects(rng, n, mean_size=10)
+
+
+def few_subjects(rng, n):
+    return unequal_subjects(rng, n, mean_size=25)
+
+
+def two_models_of_subjects(rng, n):
+    y, a, subjects = unequal_subjects(rng, n)
+    return y, a, a + 0.7 * rng.normal(size=subjects[-1] + 1)[subjects], subjects
+
+
+def errors_of_subjects(rng, n):
+    *_, subjects = unequal_subjects(rng, n)
+    y, offsets = rng.normal(size=len(subjects)), rng.normal(size=subjects[-1] + 1)
+    return y, y + 0.35 * (offsets[subjects] + rng.normal(size=len(y))), subjects
 
 
 def five_classes(rng, n):
@@ -66,51 +93,80 @@ class Scenario(NamedTuple):
     description: str
     metric: str
     data: Callable  # (rng, n) -> y_true, and the predictions of one model or of two
+    has_subjects: bool = False  # the data then ends with them
 
 
 SOUND = [
-    *(Scenario("30% positives", name, logits) for name in ("accuracy", "roc_auc", "f1")),
+    *(Scenario("30% positives", name, logits) for name in ("accuracy", "recall", "roc_auc", "f1")),
     *(Scenario("30% positives", name, logits) for name in ("average_precision", "log_loss")),
     Scenario("five classes", "f1_macro", five_classes),
     *(Scenario("normal errors", name, normal_errors) for name in ("mean_squared_error", "r2")),
     *(Scenario("two models", name, two_models) for name in ("accuracy", "roc_auc", "f1")),
     Scenario("two models", "average_precision", two_models),
+    *(Scenario("2% positives", name, rare_logits) for name in ("recall", "specificity")),
 ]
 UNSOUND = [
     *(Scenario("2% positives", name, rare_logits) for name in ("roc_auc", "f1")),
     Scenario("2% positives", "average_precision", rare_logits),
     Scenario("100 classes", "f1_macro", many_classes),
     Scenario("errors from Student's t, 3 degrees of freedom", "mean_squared_error", heavy_tails),
-    Scenario("100 subjects with 5 rows each", "roc_auc", repeated_logits),
+    Scenario("20 subjects of unequal size", "roc_auc", few_subjects, True),
 ]
-REPAIRED = [Scenario("the same, as `(100, 1, 5)`", "roc_auc", subjects_as_rows)]
+UNDECLARED = Scenario("100 subjects of 5 rows, without `subjects=`", "roc_auc", repeated_logits)
+_UNEQUAL = functools.partial(Scenario, "100 subjects of unequal size", has_subjects=True)
+SUBJECTS = [
+    Scenario("100 subjects of 5 rows", "roc_auc", equal_subjects, True),
+    *(_UNEQUAL(name, unequal_subjects) for name in ("roc_auc", "accuracy", "f1")),
+    _UNEQUAL("mean_squared_error", errors_of_subjects),
+    Scenario("the same, two models", "roc_auc", two_models_of_subjects, True),
+    Scenario("50 subjects of unequal size", "roc_auc", fewer_subjects, True),
+]
+_UNSCORED = five_classes, many_classes, normal_errors, heavy_tails, errors_of_subjects
+
+
+class Outcome(NamedTuple):
+    """Shares of the trials."""
+
+    method: str
+    covered: float
+    warned: float
+    silently_missed: float
 
 
 def coverage(scenario, trials, *, rows=500, n_resamples=N_RESAMPLES, population=POPULATION):
-    """The share of the trials whose interval holds the true value, and the method used."""
     rng, metric = np.random.default_rng(0), scenario.metric
-    is_scored = scenario.data not in (five_classes, many_classes, normal_errors, heavy_tails)
-    options = {"predictions": "logits"} if is_scored else {}
-    y, *models = scenario.data(rng, population)
+    options = {} if scenario.data in _UNSCORED else {"predictions": "logits"}
+
+    def draw(n):
+        data = scenario.data(rng, n)
+        return (data[:-1], data[-1]) if scenario.has_subjects else (data, None)
+
+    (y, *models), _ = draw(population)
     first, *second = (gpumetrics.evaluate([metric], y, p, **options)[metric] for p in models)
     truth = first - sum(second)
     find = gpumetrics.compare if second else gpumetrics.confidence_interval
     find = functools.partial(find, metric, n_resamples=n_resamples, random_state=rng, **options)
-    found = [find(*scenario.data(rng, rows)) for _ in range(trials)]
-    return np.mean([each.low <= truth <= each.high for each in found]), found[0].method
+    covered, warned = np.zeros((2, trials), bool)
+    for trial in range(trials):
+        data, subjects = draw(rows)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            found = find(*data, subjects=subjects)
+        covered[trial] = found.low <= truth <= found.high
+        warned[trial] = any("interval" in str(each.message) for each in caught)
+    return Outcome(found.method, covered.mean(), warned.mean(), (~covered & ~warned).mean())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     trials = parser.parse_args().trials
-    warnings.simplefilter("ignore", UserWarning)
-    print("| Data | Metric | Method | Coverage |\n|---|---|---|--:|")
-    for scenario in SOUND + UNSOUND + REPAIRED:
-        share, method = coverage(scenario, trials)
-        print(
-            f"| {scenario.description} | `{scenario.metric}` | {method} | {share:.1%} |", flush=True
-        )
+    print("| Data | Metric | Method | Coverage | Warns | Misses silently |")
+    print("|---|---|---|--:|--:|--:|")
+    for scenario in [*SOUND, *SUBJECTS, *UNSOUND, UNDECLARED]:
+        method, *shares = coverage(scenario, trials)
+        cells = [scenario.description, f"`{scenario.metric}`", method]
+        print("|", " | ".join([*cells, *(f"{share:.1%}" for share in shares)]), "|", flush=True)
 
 
 if __name__ == "__main__":

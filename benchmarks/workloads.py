@@ -8,9 +8,6 @@ from benchmarks import data
 
 TINY_ROWS = 160
 TINY_UPDATES = 3
-# Our columns make different draws from a large count table. Over 2,000 replicates of a million
-# rows, that moves an end of the interval by about 4e-5 of its value.
-_DRAWS_TOLERANCE = 2e-4
 
 
 @dataclass(frozen=True)
@@ -285,7 +282,7 @@ COSTS = [
         10**6,
         target=10,
         unit="one evaluation",
-        own_tolerance=_DRAWS_TOLERANCE,
+        own_tolerance=1e-12,
     ),
     *(
         Workload(

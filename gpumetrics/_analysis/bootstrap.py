@@ -11,6 +11,7 @@ from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._metrics.undefined import AS_NAN
 
+FAR = 8.0  # standard deviations; no resample lies further out
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
 
 
@@ -29,6 +30,7 @@ class Bootstrap(NamedTuple):
     draw: Callable[[int, range], Array]  # from a seed, for these replicates
     resamplers: Sequence[Resampler]
     on_host: bool
+    class_sizes: HostArray | None = None  # the rows of each true class, if they were counted
 
     def replicates(self, count: int, seed: int) -> HostArray:
         """(models, count) values, NaN where undefined."""
@@ -62,18 +64,29 @@ def _even_blocks(count: int, at_most: int) -> list[range]:
     return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
-def percentile_interval(values: HostArray, level: float) -> tuple[float, float]:
-    """Order statistics, equally far from both ends; interpolation would fail beside infinity."""
-    if not len(values):
-        return math.nan, math.nan
-    rank = max(1, math.floor(round((len(values) + 1) * (1 - level) / 2, 9)))
-    ordered = np.sort(values)
-    return float(ordered[rank - 1]), float(ordered[-rank])
+def percentile_interval(values: HostArray, tails: tuple[float, float]) -> tuple[float, float]:
+    """Order statistics with these shares beyond them; interpolation would fail beside infinity."""
+    low, high = (math.floor(round((len(values) + 1) * tail, 9)) for tail in tails)
+    ends = np.sort(values).take([low - 1, len(values) - high], mode="clip")
+    return float(ends[0]), float(ends[1])
 
 
-def percentile_p_value(differences: HostArray) -> float:
-    """Twice the share on the rarer side of zero: at most 1 - level if the interval excludes it."""
-    if not len(differences):
-        return math.nan
-    rarer = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
-    return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))
+def tails_at_zero(differences: HostArray) -> tuple[float, float]:
+    """The least lower, and upper, tail with which `percentile_interval` would leave zero out."""
+    below, above = (
+        (int(np.count_nonzero(side)) + 1) / (len(differences) + 1)
+        for side in (differences <= 0, differences >= 0)
+    )
+    return below, above
+
+
+def normal_below(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2)) / 2
+
+
+def normal_quantile(share: float) -> float:
+    import statistics
+
+    return (
+        statistics.NormalDist().inv_cdf(share) if 0 < share < 1 else math.copysign(FAR, share - 0.5)
+    )

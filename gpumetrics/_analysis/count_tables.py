@@ -1,6 +1,5 @@
 """Resampling a table of counts: rows with the same labels are alike, so it is multinomial."""
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,14 +7,14 @@ import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.scoring import Model, checked_state, faults_of
-from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.labels import look_up
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
-from gpumetrics._kernels.resampling.draws import draw_cells
+from gpumetrics._kernels.resampling.cells import cell_drawer
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
 
@@ -57,17 +56,12 @@ def table_bootstrap(models: Sequence[Model]) -> Bootstrap:
         for batch in (model.batch for model in models)
     ]
     estimates = list(map(Model.estimate, models, map(_summary, models, tables)))
+    class_sizes = tables[0].by_row(tables[0].values)
     if len(models) == 2:
         tables = _over_joint_cells(models, tables)
-    draw = functools.partial(_draw, tables[0].values, models[0].n_rows)
+    draw = cell_drawer(tables[0].values)
     resamplers = list(map(_resampler, models, tables))
-    return Bootstrap(models, estimates, draw, resamplers, on_host=True)
-
-
-def _draw(counts: HostArray, rows: int, seed: int, replicates: range) -> HostArray:
-    if not len(counts):  # every sample is ignored
-        return np.zeros((len(replicates), 0), np.int64)
-    return draw_cells.for_work(rows)(counts, seed, replicates)
+    return Bootstrap(models, estimates, draw, resamplers, on_host=True, class_sizes=class_sizes)
 
 
 def _summary(model: Model, table: Table) -> object:

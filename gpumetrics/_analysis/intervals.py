@@ -7,19 +7,24 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpumetrics._analysis import delong, proportions
-from gpumetrics._analysis.bootstrap import percentile_interval, percentile_p_value
+from gpumetrics._analysis import delong, doubts, proportions
+from gpumetrics._analysis.bootstrap import (
+    normal_below,
+    normal_quantile,
+    percentile_interval,
+    tails_at_zero,
+)
 from gpumetrics._analysis.count_tables import is_count_table, table_bootstrap
+from gpumetrics._analysis.few_subjects import Correction, jackknife
 from gpumetrics._analysis.resampled_rows import row_bootstrap
 from gpumetrics._analysis.scoring import Model, faults_of, placed_models
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import HostArray, namespace
-from gpumetrics._errors import warn_undefined
+from gpumetrics._errors import warn, warn_undefined
 from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_choice, check_number
 from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._kernels.core.labels import comparable
-from gpumetrics._metrics.classification.accuracy import right_and_wrong
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._streaming.requests import MetricLike
 
@@ -76,31 +81,41 @@ def confidence_interval(
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
+    subjects: ArrayLike = None,
+    query: ArrayLike = None,
     **options: Any,
 ) -> Interval:
     """A metric with the range that its value on more data of the same kind is likely to be in.
 
-    Rows are taken as independent. For `(N, H, W)` input a row is a whole image.
+    Without `subjects`, rows are taken as independent. For `(N, H, W)` input a row is a whole image.
+    A warning names the cause where the interval is likely to hold the value less often than `level`
+    says, such as a class with few rows.
 
     Parameters
     ----------
     metric : str or callable
-        A classification, ranking or regression metric that gives one number, as for `Accumulator`.
+        A metric that gives one number, as for `Accumulator`; not a clustering score.
     y_true, y_pred : array-like
         The truth and the predictions, which are model outputs if `predictions=` says so.
     level : float in (0, 1), default=0.95
         The confidence level of the interval.
     method : {"auto", "wilson", "delong", "bootstrap"}, default="auto"
-        "auto" is Wilson's interval for accuracy and DeLong's for binary ROC AUC, unless weights,
-        images or the metric's options rule them out; otherwise the percentile bootstrap.
+        "auto" is Wilson's interval for a share of samples, such as accuracy, precision or recall,
+        and DeLong's for binary ROC AUC, unless weights, images, subjects or the metric's options
+        rule them out; otherwise the percentile bootstrap.
     n_resamples : int, default=2000
         How many the bootstrap draws.
     random_state : int or numpy.random.Generator, optional
-        A seed gives the same interval on any number of threads.
+        A seed gives the same interval on any back end and number of threads.
     sample_weight : array-like, optional
         Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
     mask : array-like of bool, optional
         True for the samples that count. The others may hold anything.
+    subjects : array-like, optional
+        A label per row, such as its patient or user, of any kind that `evaluate_groups` takes.
+        The bootstrap then draws whole subjects, whose rows need not be independent.
+    query : array-like, optional
+        For retrieval metrics on flat rows: the id of each row's query. Queries are drawn whole.
     **options
         Those of `Accumulator`.
 
@@ -128,7 +143,10 @@ def confidence_interval(
     accuracy       0.9  0.8256  0.9448   0.95  wilson            0
     """
     settings = _settings(level, n_resamples, random_state)
-    with placed_models(metric, y_true, {"y_pred": y_pred}, sample_weight, mask, options) as models:
+    predictions = {"y_pred": y_pred}
+    with placed_models(
+        metric, y_true, predictions, sample_weight, mask, options, subjects, query
+    ) as models:
         name, found = _answer(models, method, {"wilson": _WILSON, "delong": _DELONG}, settings)
     return Interval(models[0].key, *found[:3], settings.level, name, found.n_undefined)
 
@@ -146,6 +164,8 @@ def compare(
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
+    subjects: ArrayLike = None,
+    query: ArrayLike = None,
     **options: Any,
 ) -> Comparison:
     """Whether two models differ in a metric on the same rows, by a paired test.
@@ -153,9 +173,9 @@ def compare(
     Parameters
     ----------
     metric : str or callable
-        A classification, ranking or regression metric that gives one number, as for `Accumulator`.
+        A metric that gives one number, as for `Accumulator`; not a clustering score.
     y_true : array-like
-        The truth, with a row per independent sample.
+        The truth, whose rows are independent unless there are `subjects`.
     y_pred_a, y_pred_b : array-like
         The two models' predictions for those rows.
     level : float in (0, 1), default=0.95
@@ -167,11 +187,16 @@ def compare(
     n_resamples : int, default=2000
         How many the bootstrap draws.
     random_state : int or numpy.random.Generator, optional
-        A seed gives the same interval on any number of threads.
+        A seed gives the same interval on any back end and number of threads.
     sample_weight : array-like, optional
         Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
     mask : array-like of bool, optional
         True for the samples that count. The others may hold anything.
+    subjects : array-like, optional
+        A label per row, such as its patient or user, of any kind that `evaluate_groups` takes.
+        The bootstrap then draws whole subjects, whose rows need not be independent.
+    query : array-like, optional
+        For retrieval metrics on flat rows: the id of each row's query. Queries are drawn whole.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -201,7 +226,9 @@ def compare(
     """
     settings = _settings(level, n_resamples, random_state)
     predictions = {"y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
-    with placed_models(metric, y_true, predictions, sample_weight, mask, options) as models:
+    with placed_models(
+        metric, y_true, predictions, sample_weight, mask, options, subjects, query
+    ) as models:
         name, found = _answer(models, method, {"mcnemar": _MCNEMAR, "delong": _DELONG}, settings)
     return Comparison(
         models[0].key, *found[:3], settings.level, found.p_value, name, found.n_undefined
@@ -215,9 +242,7 @@ class _Settings(NamedTuple):
 
     @property
     def z(self) -> float:
-        import statistics
-
-        return -statistics.NormalDist().inv_cdf((1 - self.level) / 2)
+        return -normal_quantile((1 - self.level) / 2)
 
 
 def _settings(level: float, n_resamples: int, random_state: Any) -> _Settings:
@@ -236,12 +261,13 @@ class _Found(NamedTuple):
     high: float
     p_value: float = math.nan
     n_undefined: int = 0
+    doubts: Sequence[str] = ()  # why the interval may cover less than its level
 
 
 class _ClosedForm(NamedTuple):
     applies: Callable[[Model], bool]
     find: Callable[[Sequence[Model], _Settings], _Found]
-    subject: str
+    scope: str
 
 
 def _answer(
@@ -252,12 +278,22 @@ def _answer(
     possible = [name for name, form in forms.items() if all(map(form.applies, models))]
     if method in forms and method not in possible:
         raise ValueError(
-            f"method={method!r} is only for {forms[method].subject}, with one sample per row and "
-            "no sample_weight. Use method='bootstrap'."
+            f"method={method!r} is only for {forms[method].scope}, with one sample per row and "
+            "no sample_weight or subjects. Use method='bootstrap'."
         )
-    if method == "bootstrap" or not possible:
-        return "bootstrap", _bootstrap(models, settings)
-    return possible[0], forms[possible[0]].find(models, settings)
+    name = "bootstrap" if method == "bootstrap" or not possible else possible[0]
+    found = (forms[name].find if name in forms else _bootstrap)(models, settings)
+    _warn_of_doubts(models[0].key, found)
+    return name, found
+
+
+def _warn_of_doubts(key: str, found: _Found) -> None:
+    causes = "; ".join(found.doubts)
+    if found.low == found.high:
+        causes = causes or "the value does not vary with the rows that are drawn"
+        warn(f"The interval for {key} has no width, which is no certainty: {causes}.")
+    elif causes:
+        warn(f"The interval for {key} may miss the true value more often than it says: {causes}.")
 
 
 def _check_weights(model: Model) -> None:
@@ -278,15 +314,17 @@ def _contrast(values: Sequence[Any] | HostArray) -> Any:
 
 def _wilson(models: Sequence[Model], settings: _Settings) -> _Found:
     (model,) = models
-    estimate = model.estimate(counts := model.finish(model.state))
-    right, wrong = map(float, right_and_wrong(counts))
-    return _Found(estimate, *proportions.wilson_interval(right, wrong, settings.z))
+    estimate, (hits, misses) = model.estimate(), model.trials or (0, 0)
+    if not hits + misses:
+        warn_undefined(f"The interval is NaN: {model.key} is a share of no samples.")
+        return _Found(estimate, math.nan, math.nan)
+    return _Found(estimate, *proportions.wilson_interval(hits, misses, settings.z))
 
 
 def _mcnemar(models: Sequence[Model], settings: _Settings) -> _Found:
     for model in models:  # raises for bad data
-        model.estimate(counts := model.finish(model.state))
-    n = float(sum(right_and_wrong(counts)))
+        model.estimate()
+    n = sum(models[0].trials or ())
     only_a, only_b = proportions.disagreements(*models)
     low, high = proportions.tango_interval(only_a, only_b, n, settings.z)
     return _Found((only_a - only_b) / n, low, high, proportions.mcnemar_p_value(only_a, only_b))
@@ -298,22 +336,38 @@ def _delong(models: Sequence[Model], settings: _Settings) -> _Found:
         warn_undefined("DeLong's interval is NaN: it needs two positives and two negatives.")
         return _Found(value, math.nan, math.nan)
     lowest, margin = 0.0 if len(models) == 1 else -1.0, settings.z * error
-    p_value = math.erfc(abs(value) / error / math.sqrt(2)) if error else float(abs(value) < 1e-12)
-    return _Found(value, max(value - margin, lowest), min(value + margin, 1.0), p_value)
+    p_value = 2 * normal_below(-abs(value) / error) if error else float(abs(value) < 1e-12)
+    causes = list(doubts.of_data(models))
+    if not lowest < value - margin <= value + margin < 1:
+        causes.append("the area is so near its limit that a few pairs of rows decide it")
+    low, high = max(value - margin, lowest), min(value + margin, 1.0)
+    return _Found(value, low, high, p_value, doubts=causes)
 
 
 def _bootstrap(models: Sequence[Model], settings: _Settings) -> _Found:
     bootstrap = (table_bootstrap if all(map(is_count_table, models)) else row_bootstrap)(models)
     seed = int(np.random.default_rng(settings.random_state).integers(2**63))
     values = _contrast(bootstrap.replicates(settings.n_resamples, seed))
-    defined = values[~np.isnan(values)]
+    estimate, defined = _contrast(bootstrap.estimates), values[~np.isnan(values)]
     if not len(defined):
         warn_undefined(f"The interval is NaN: {models[0].key} is undefined on every resample.")
-    low, high = percentile_interval(defined, settings.level)
-    p_value, n_undefined = percentile_p_value(defined), len(values) - len(defined)
-    return _Found(_contrast(bootstrap.estimates), low, high, p_value, n_undefined)
+        return _Found(estimate, math.nan, math.nan, n_undefined=len(values))
+    tail = (1 - settings.level) / 2
+    tails, at_zero = (tail, tail), tails_at_zero(defined)
+    if subjects := models[0].subjects:
+        number = subjects.effective_number(models[0].batch.samples)
+        jackknifed = _contrast(jackknife(bootstrap, subjects))
+        correction = Correction.of(estimate, defined, jackknifed, number)
+        tails, at_zero = correction.tails(settings.z), correction.nominal(at_zero)
+    causes = [
+        *doubts.of_data(models, bootstrap.class_sizes),
+        *doubts.of_resamples(values, estimate, tail),
+    ]
+    low, high = percentile_interval(defined, tails)
+    p_value = min(max(2 * min(at_zero), 2 / (len(defined) + 1)), 1.0)
+    return _Found(estimate, low, high, p_value, len(values) - len(defined), causes)
 
 
-_WILSON = _ClosedForm(proportions.is_accuracy, _wilson, "accuracy as a share")
-_MCNEMAR = _WILSON._replace(find=_mcnemar)
+_WILSON = _ClosedForm(proportions.is_share, _wilson, "one share of samples, such as a recall")
+_MCNEMAR = _ClosedForm(proportions.is_accuracy, _mcnemar, "accuracy as a share")
 _DELONG = _ClosedForm(delong.is_binary_auc, _delong, "the whole ROC AUC of two classes")

@@ -1,4 +1,4 @@
-"""Closed forms for accuracy: Wilson's interval, McNemar's test and Tango's interval."""
+"""Closed forms for shares: Wilson's interval, McNemar's test and Tango's interval."""
 
 import math
 
@@ -10,10 +10,12 @@ from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._metrics.classification.accuracy import accuracy_score
 
 
+def is_share(model: Model) -> bool:
+    return model.is_plain and model.trials is not None
+
+
 def is_accuracy(model: Model) -> bool:
-    request = model.request
-    is_share = request.options.get("normalize", True)
-    return request.declaration.function is accuracy_score and bool(is_share) and model.is_plain
+    return model.request.declaration.function is accuracy_score and is_share(model)
 
 
 def wilson_interval(right: float, wrong: float, z: float) -> tuple[float, float]:

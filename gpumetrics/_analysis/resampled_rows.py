@@ -8,8 +8,9 @@ import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.resampled_rankings import sorted_once
-from gpumetrics._analysis.scoring import Model, holding
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, size_of, to_numpy
+from gpumetrics._analysis.scoring import Model, grouped, holding
+from gpumetrics._analysis.subjects import Subjects, callers_rows
+from gpumetrics._arrays.libraries import Array, HostArray, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
@@ -24,41 +25,50 @@ _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of k
 def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     estimates = [model.estimate() for model in models]
     data, work = models[0].batch.samples.true, _AS_MANY_CALLS * models[0].n_rows
-    resamplers = [
-        sorted_once(each, work) or _summed(each) or _gathered(each, work) for each in models
-    ]
-    span = models[0].batch.samples.span
+    subjects = models[0].subjects or callers_rows(models[0].batch.samples)
+    resamplers = [_resampler(model, subjects, work) for model in models]
 
     def draw(seed: int, replicates: range) -> Array:
-        """An image or a sequence is drawn whole."""
-        times = draw_rows.for_work(work)(data[::span, ...], seed, replicates)
-        return times if span == 1 else namespace(times).repeat(times, span, axis=1)
+        return draw_rows.for_work(work)(data[: subjects.number, ...], seed, replicates)
 
     return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray))
 
 
-def _summed(model: Model) -> Resampler | None:
-    """For a state that is a sum over the rows: a matrix product of the draws and the rows' own."""
-    axis, samples = model.statistic.row_sum_axis, model.batch.samples
-    span, n = samples.span, model.n_rows // samples.span
+def _resampler(model: Model, subjects: Subjects, work: int) -> Resampler:
+    """From how often each subject is drawn."""
+    if summed := _summed(model, subjects):
+        return summed
+    of_rows = sorted_once(model, work) or _gathered(model, work)
+    if subjects.number == model.n_rows:  # numbered in order, so each row is its own
+        return of_rows
+    take = namespace(subjects.of_rows).take
+    return of_rows._replace(
+        summarize=lambda times: of_rows.summarize(take(times, subjects.of_rows, axis=1))
+    )
+
+
+def _summed(model: Model, subjects: Subjects) -> Resampler | None:
+    """For a state that is a sum over the rows: the draws times the subjects' own states."""
+    axis, samples, n = model.statistic.row_sum_axis, model.batch.samples, subjects.number
     if axis is None:
         return None
     size = sum(map(size_of, model.state.arrays().values()))
-    if size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred)):
+    is_large = size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred))
+    if is_large and not model.batch.query:  # copies of a query's rows would merge into one query
         return None
-    xp, batch = namespace(samples.true), _knowing_classes(model)
-    each_alone = _grouped(batch, xp.arange(n * span, device=device_of(samples.true)) // span, n)
+    batch = _knowing_classes(model)
+    each_alone = grouped(batch, *subjects)
     statistic, whole = model.statistic, model.state.map(to_numpy)
     of_rows = statistic.as_addends(statistic.collect(each_alone, Faults()), model.state)
     matrix, unpack = _as_matrix(of_rows.arrays(), axis)
     template = of_rows.map(lambda array: None)
 
     def summarize(times: Array) -> Any:
-        sums = template.replace(**unpack(to_numpy(_product(times[:, ::span], matrix))))
+        sums = template.replace(**unpack(to_numpy(_product(times, matrix))))
         return statistic.finish(statistic.from_sums(sums, whole), batch.layout, batch.options)
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
-    return Resampler(summarize, max(model.block(max(n * span, size)), min(size, 16)))
+    return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
 
 
 def _as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:
@@ -92,7 +102,7 @@ def _gathered(model: Model, work: int) -> Resampler:
         xp, replicates = namespace(times), times.shape[0]
         drawn = _repeated_indices(xp.reshape(times, (-1,)))
         resample = holding(batch, _take_rows(batch.samples, drawn % n if replicates > 1 else drawn))
-        resample = _grouped(resample, drawn // n, replicates) if replicates > 1 else resample
+        resample = grouped(resample, drawn // n, replicates) if replicates > 1 else resample
         return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.options)
 
     return Resampler(summarize, model.block(4 * size_of(batch.samples.pred)))
@@ -107,9 +117,10 @@ def _knowing_classes(model: Model) -> Batch:
 
 
 def _repeated_indices(times: Array) -> Array:
-    """Each index as often as `times` says, where they add up to their number."""
-    xp, size = namespace(times), times.shape[0]
+    """Each index as often as `times` says."""
+    xp = namespace(times)
     ends = xp.cumulative_sum(xp.astype(times, xp.int64))
+    size = int(ends[-1])
     return xp.cumulative_sum(scatter_add(ends, None, size + 1)[:size])
 
 
@@ -120,8 +131,3 @@ def _take_rows(samples: Samples, rows: Array) -> Samples:
         for array in (*samples[:4], samples.soft)
     )
     return samples._replace(true=true, pred=pred, weights=weights, mask=mask, soft=soft)
-
-
-def _grouped(batch: Batch, group_of_rows: Array, n_groups: int) -> Batch:
-    groups = namespace(group_of_rows).broadcast_to(group_of_rows[:, None], batch.samples.true.shape)
-    return batch._replace(samples=batch.samples._replace(groups=groups, n_groups=n_groups))

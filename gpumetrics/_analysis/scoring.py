@@ -6,9 +6,14 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gpumetrics._analysis.segments import Segments, read_segments
+from gpumetrics._analysis.subjects import Subjects, numbered_subjects
+from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch
 from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.operands import Operand
+from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._metrics.summarize import ArrayLike
@@ -48,6 +53,11 @@ def holding(batch: Batch, samples: Samples) -> Batch:
     return batch._replace(samples=samples, true=true, pred=pred)
 
 
+def grouped(batch: Batch, group_of_rows: Array, n_groups: int) -> Batch:
+    groups = namespace(group_of_rows).broadcast_to(group_of_rows[:, None], batch.samples.true.shape)
+    return batch._replace(samples=batch.samples._replace(groups=groups, n_groups=n_groups))
+
+
 @dataclasses.dataclass(frozen=True)
 class Model:
     """One metric of one model's predictions."""
@@ -57,6 +67,7 @@ class Model:
     metric: Metric
     statistic: Statistic[Any]  # the metric's, under the call's options
     batch: Batch
+    subjects: Subjects | None = None
 
     @property
     def n_rows(self) -> int:
@@ -64,10 +75,10 @@ class Model:
 
     @property
     def is_plain(self) -> bool:
-        """Whether each row is one sample that counts once, and not a weighted one or an image."""
+        """Whether each row is one independent sample that counts once, and not an image."""
         samples = self.batch.samples
         is_one_sample = samples.true.shape[1] == 1 or self.batch.layout.form == "matrix"
-        return is_one_sample and samples.span == 1 and samples.weights is None
+        return is_one_sample and samples.span == 1 and samples.weights is None and not self.subjects
 
     def block(self, per_replicate: int) -> int:
         """How many replicates of this many elements to take at a time."""
@@ -77,12 +88,19 @@ class Model:
     def state(self) -> State:
         return checked_state(self.statistic, self.batch)
 
-    def finish(self, state: State) -> Any:
-        return self.statistic.finish(state, self.batch.layout, self.batch.options)
+    @functools.cached_property
+    def summary(self) -> Any:
+        return self.statistic.finish(self.state, self.batch.layout, self.batch.options)
+
+    @property
+    def trials(self) -> tuple[float, float] | None:
+        """If the metric is a share of samples: the weight of those in it, and of the rest."""
+        counts = self.metric.trials(self.summary) if self.metric.trials else None
+        return None if counts is None else (float(counts[0]), float(counts[1]))
 
     def estimate(self, summary: Any = None) -> float:
         """The function's value on all the data, whose summary may be known already."""
-        value = self.metric.result(self.finish(self.state) if summary is None else summary)
+        value = self.metric.result(self.summary if summary is None else summary)
         if not isinstance(value, float):
             raise ValueError(
                 f"An interval is for one number, but {self.key} gives several. Choose an average, "
@@ -99,6 +117,8 @@ def placed_models(
     sample_weight: ArrayLike,
     mask: ArrayLike,
     options: Mapping[str, Any],
+    subjects: ArrayLike = None,
+    query: ArrayLike = None,
 ) -> Iterator[list[Model]]:
     """A Model for each of the named predictions, inside the place where they all are."""
     if not (isinstance(metric, str) or callable(metric)):
@@ -111,12 +131,45 @@ def placed_models(
             "Use cluster_stability to see how much a clustering varies."
         )
     everyone = [
-        read_batch((y_true, y_pred, sample_weight, mask), plan.options, ("y_true", name))
+        read_batch((y_true, y_pred, sample_weight, mask, query), plan.options, ("y_true", name))
         for name, y_pred in predictions.items()
     ]
     arrays = [array for arguments in everyone for array in arguments.arrays]
+    labels = _read_subjects(subjects, everyone[0], plan)
+    arrays += labels.arrays if labels else []
     with choose_place(arrays, cost=plan.cost) as place:
         batches = [checked_batch(plan, arguments, place) for arguments in everyone]
+        numbered = _numbered(labels, batches[0], place) if labels else None
         yield [
-            Model(key, request, plan.metrics[key], plan.serving[key], batch) for batch in batches
+            Model(key, request, plan.metrics[key], plan.serving[key], batch, numbered)
+            for batch in batches
         ]
+
+
+def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> Segments | None:
+    """Queries are subjects, unless there are larger ones."""
+    if subjects is None:
+        return Segments([data.query], [None]) if data.query else None
+    labels = read_segments(subjects, "subjects", data, plan.options)
+    shape, n = tuple(labels.arrays[0].shape), data.true.values.shape[0]
+    if shape[0] != n or without_ones(shape[1:]):
+        raise ValueError(f"subjects has shape {shape}, but needs one label for each of {n} rows.")
+    return labels
+
+
+def _numbered(labels: Segments, batch: Batch, place: Place) -> Subjects:
+    names, codes = labels.encode(place)
+    codes = namespace(codes).reshape(codes, (-1,))
+    if batch.query and labels.columns[0].name != "query":
+        _check_queries_are_whole(batch.query, codes, len(names), place)
+    return numbered_subjects(codes, len(names), batch.samples.span)
+
+
+def _check_queries_are_whole(query: Operand, subjects: Array, number: int, place: Place) -> None:
+    queries, codes = Segments([query], [None]).encode(place)
+    pairs = namespace(codes).unique_values(codes[:, 0] * number + subjects)
+    if pairs.shape[0] > len(queries):
+        raise ValueError(
+            "A query has rows of several subjects, so neither can be drawn whole. Give each "
+            "subject's queries ids of their own, or leave subjects out."
+        )

@@ -72,12 +72,6 @@ def _ranked(gains: Any, scores: Any, query: Any = None) -> Any:
     return gm.evaluate(["ndcg@10", "mrr", "map", "query_auc"], gains, scores, query=query)
 
 
-def _width_of_f1_interval(true: Any, pred: Any) -> float:
-    """Back ends may draw from a table of counts differently, which moves this by a few percent."""
-    interval = gm.confidence_interval("f1_macro", true, pred, random_state=0)
-    return interval.high - interval.low
-
-
 def _silhouettes(metric: str) -> Callable[..., Any]:
     return partial(gm.silhouette_samples, metric=metric)
 
@@ -208,6 +202,8 @@ FAMILIES: dict[str, list[Workload]] = {
             timed=True,
             copies_agree=False,
         ),
-        Workload("F1 bootstrap", _width_of_f1_interval, data.labels, tolerance=0.1),
+        Workload(
+            "F1 bootstrap", partial(gm.confidence_interval, "f1_macro", random_state=0), data.labels
+        ),
     ],
 }

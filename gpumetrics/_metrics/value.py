@@ -22,6 +22,9 @@ class Metric(NamedTuple):
     statistic: Statistic[Any]
     formula: Callable[[Any, Undefined], Any]
     names: Names = ("y_true", "y_pred")  # of the function's data arguments, for its errors
+    # For a share of samples: from the summary, those that are in it and those that are not. It
+    # gives None where the data makes the metric something else, such as a share of labels.
+    trials: Callable[[Any], tuple[Any, Any] | None] | None = None
 
     def score(
         self,
@@ -45,7 +48,7 @@ class Metric(NamedTuple):
 
     def then(self, step: Callable[[Any], Any]) -> "Metric":
         """The metric whose value is `step` of this one's."""
-        statistic, formula, names = self
+        statistic, formula, names = self[:3]
         return Metric(statistic, lambda *arguments: step(formula(*arguments)), names)
 
 

@@ -23,7 +23,7 @@ class _PerImage(OwnMetric):
         self.make()
 
     def make(self, **options: Any) -> Metric:
-        statistic, formula, _ = self.request.make(self.__name__)
+        statistic, formula = self.request.make(self.__name__)[:2]
         if not statistic.reads_label_pairs:
             raise ValueError(
                 "per_image takes a metric of counts, such as 'dice', 'miou' or 'accuracy', and "

@@ -5,20 +5,36 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.coverage import SOUND, UNSOUND, coverage
+from benchmarks.coverage import SOUND, SUBJECTS, UNDECLARED, UNSOUND, coverage, rare_logits
 
 TRIALS = 200  # so the share has a standard error of 1.5%
 QUICK = {"rows": 200, "n_resamples": 199, "population": 100_000}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "compare_classifiers.py"
 
 
-@pytest.mark.parametrize("scenario", SOUND, ids=lambda each: f"{each.metric}, {each.description}")
+def each_of(scenarios):
+    names = [f"{each.metric}, {each.description}" for each in scenarios]
+    return pytest.mark.parametrize("scenario", scenarios, ids=names)
+
+
+@each_of([each for each in SOUND if each.data is not rare_logits])
 def test_coverage_is_near_the_level(scenario):
-    assert 0.9 <= coverage(scenario, TRIALS, **QUICK)[0] <= 0.99
+    assert 0.9 <= coverage(scenario, TRIALS, **QUICK).covered <= 0.99
 
 
-def test_dependent_rows_are_covered_too_rarely():
-    assert coverage(UNSOUND[-1], TRIALS, **QUICK)[0] < 0.75
+@each_of(SOUND)
+def test_sound_intervals_are_silent(scenario):
+    assert not coverage(scenario, 10, **QUICK | {"rows": 500}).warned
+
+
+@each_of(UNSOUND)
+def test_unsound_intervals_warn(scenario):
+    assert coverage(scenario, 20, **QUICK | {"rows": 500}).warned >= 0.9
+
+
+def test_dependent_rows_are_covered_only_as_subjects():
+    assert coverage(UNDECLARED, TRIALS, **QUICK).covered < 0.75
+    assert coverage(SUBJECTS[1], TRIALS, **QUICK | {"rows": 500}).covered >= 0.92
 
 
 def test_the_example_decides(capsys):

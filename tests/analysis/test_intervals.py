@@ -15,6 +15,9 @@ from gpumetrics import UndefinedMetricWarning, compare, confidence_interval
 from gpumetrics._analysis.proportions import mcnemar_p_value, tango_interval
 from gpumetrics._kernels.core import threads
 from tests.agreement import assert_agrees
+from tests.backends import BACKENDS
+
+pytestmark = pytest.mark.filterwarnings("ignore:The interval for")  # see test_doubts.py
 
 Z = stats.norm.ppf(0.975)
 
@@ -38,6 +41,42 @@ def test_wilson(backend, right, n):
     assert (result.estimate, result.method, result.n_undefined) == (right / n, "wilson", 0)
     assert 0 <= result.low <= result.estimate <= result.high <= 1
     assert_agrees(bounds(result), np.array(stats.binomtest(right, n).proportion_ci(0.9, "wilson")))
+
+
+TRUE, PREDICTED = np.repeat([[1, 1], [0, 1], [0, 0]], [12, 5, 23], axis=0).T
+THREE = np.repeat([[0, 0], [0, 1], [1, 1], [2, 1], [2, 2]], [9, 2, 6, 3, 10], axis=0).T
+
+
+@pytest.mark.filterwarnings("error:The interval")
+@pytest.mark.parametrize(
+    ("metric", "data", "hits", "n"),
+    [
+        ("recall", (TRUE, PREDICTED), 12, 12),
+        ("precision", (TRUE, PREDICTED), 12, 17),
+        ("jaccard", (TRUE, PREDICTED), 12, 17),
+        ("specificity", (TRUE, PREDICTED), 23, 28),
+        ("npv", (TRUE, PREDICTED), 23, 23),
+        ("false_positive_rate", (TRUE, PREDICTED), 5, 28),
+        ("false_negative_rate", (TRUE, PREDICTED), 0, 12),
+        (functools.partial(gpumetrics.recall_score, pos_label=0), (TRUE, PREDICTED), 23, 28),
+        ("zero_one_loss", THREE, 5, 30),
+        ("hamming_loss", THREE, 5, 30),
+        ("recall_micro", THREE, 25, 30),
+        (
+            functools.partial(gpumetrics.precision_score, average="micro", labels=[1, 2]),
+            THREE,
+            16,
+            21,
+        ),
+        (functools.partial(gpumetrics.recall_score, average="macro", labels=[2]), THREE, 10, 13),
+        ("top_2_accuracy", (THREE[0], np.eye(3)[THREE[1]] + [0.2, 0.1, 0]), 27, 30),
+    ],
+)
+def test_wilson_is_for_every_share(backend, metric, data, hits, n):
+    result = confidence_interval(metric, *map(backend.array, data))
+    assert result.method == "wilson"
+    assert_agrees(result.estimate, hits / n)
+    assert_agrees(bounds(result), np.array(stats.binomtest(hits, n).proportion_ci(0.95, "wilson")))
 
 
 def delong_by_all_pairs(y, *scores):
@@ -159,6 +198,10 @@ PARTIAL_AUC = functools.partial(gpumetrics.roc_auc_score, max_fpr=0.5)
         ("roc_auc", "delong", Y.reshape(-1, 2), A.reshape(-1, 2), {}),
         (PARTIAL_AUC, "delong", Y, A, {}),
         ("f1", "wilson", Y, A > 0, {}),
+        ("recall_macro", "wilson", *THREE, {}),
+        ("jaccard_micro", "wilson", *THREE, {}),
+        ("recall_micro", "wilson", Y.reshape(-1, 2), A.reshape(-1, 2) > 0, {}),
+        ("hamming_loss", "wilson", Y.reshape(-1, 2), A.reshape(-1, 2) > 0, {}),
     ],
 )
 def test_where_no_closed_form_applies(metric, method, y, p, options):
@@ -170,12 +213,13 @@ def test_where_no_closed_form_applies(metric, method, y, p, options):
         confidence_interval(metric, y, p, method=method, **options)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("metric", ["recall", "average_precision", "roc_auc"])
 def test_undefined_resamples_are_counted(metric):
     y, scores = np.arange(50) == 0, np.linspace(1, 0, 50)
     options = {"method": "bootstrap", "predictions": "probabilities", "random_state": 0}
-    result = confidence_interval(metric, y, scores, **options)
+    with pytest.warns(UserWarning, match=r"no width.* undefined on \d+ of 2000") as caught:
+        result = confidence_interval(metric, y, scores, **options)
+    assert len(caught) == 1
     assert stats.binomtest(result.n_undefined, 2000, (49 / 50) ** 50).pvalue > 1e-3
     assert (result.low, result.high) == (1, 1)
 
@@ -201,6 +245,15 @@ def test_a_seed_gives_one_interval_on_any_number_of_threads(backend, metric, mon
         return confidence_interval(metric, y, logits, **options)
 
     assert run(1, 5) == run(3, np.random.default_rng(5)) != run(3, 6)
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "mcc", "cohen_kappa_score"])
+def test_a_seed_gives_one_interval_of_a_large_table_on_any_back_end(backend, metric):
+    y, a, b = np.random.default_rng(0).integers(3, size=(3, 140_000))
+    with BACKENDS["numpy"].active():
+        expected = compare(metric, y, a, b, random_state=0)
+    assert compare(metric, *map(backend.array, (y, a, b)), random_state=0) == expected
+    assert expected.low < expected.difference < expected.high
 
 
 @pytest.mark.parametrize("metric", ["f1", "average_precision", "log_loss"])

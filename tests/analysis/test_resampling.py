@@ -13,7 +13,8 @@ from gpumetrics._analysis.count_tables import table_bootstrap
 from gpumetrics._analysis.resampled_rows import row_bootstrap
 from gpumetrics._analysis.scoring import placed_models
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._kernels.resampling.draws import draw_cells, draw_rows
+from gpumetrics._kernels.resampling.cells import cell_drawer
+from gpumetrics._kernels.resampling.draws import draw_rows
 from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.agreement import assert_agrees
 from tests.analysis.test_groups import nan_if_undefined, with_all_classes
@@ -23,12 +24,11 @@ from tests.streaming.helpers import Data, streaming_cases
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 SEED, COUNT = 2**62 + 11, 3
-ON_HOST = pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
 
 
-def replicates(backend, metric, y, p, weights=None, **options):
+def replicates(backend, metric, y, p, weights=None, subjects=None, **options):
     y, p, weights = (None if each is None else backend.array(each) for each in (y, p, weights))
-    with placed_models(metric, y, {"y_pred": p}, weights, None, options) as models:
+    with placed_models(metric, y, {"y_pred": p}, weights, None, options, subjects) as models:
         return row_bootstrap(models).replicates(COUNT, SEED)[0]
 
 
@@ -56,16 +56,23 @@ def cases_on(name):
     return [column(name, case, id=case.id) for case in cases]
 
 
+def rows_of_drawn_subjects(subjects):
+    members = [np.flatnonzero(subjects == label) for label in dict.fromkeys(subjects)]
+    return [np.concatenate([members[i] for i in drawn]) for drawn in drawn_rows(len(members))]
+
+
+@pytest.mark.parametrize("by_subject", [False, True], ids=["rows", "subjects"])
 @pytest.mark.parametrize(
     ("backend", "case"), cases_on("numpy") + cases_on("cupy"), indirect=["backend"]
 )
-def test_replicates_equal_the_function_on_the_drawn_rows(backend, case):
+def test_replicates_equal_the_function_on_the_drawn_rows(backend, case, by_subject):
     data = Data(case, BACKENDS["numpy"])
     weights = data.keywords.get("sample_weight")
     metric = functools.partial(case.function, **case.options)
-    for rows, value in zip(
-        drawn_rows(data.n), replicates(backend, metric, *data.arguments, weights), strict=True
-    ):
+    subjects = np.random.default_rng(0).geometric(0.05, data.n) if by_subject else None
+    drawn = rows_of_drawn_subjects(subjects) if by_subject else drawn_rows(data.n)
+    values = replicates(backend, metric, *data.arguments, weights, subjects)
+    for rows, value in zip(drawn, values, strict=True):
         arguments, keywords = data.batch(rows)
         expected = nan_if_undefined(
             case.metric, *arguments, **keywords, **with_all_classes(case, data)
@@ -81,7 +88,7 @@ def test_replicates_equal_the_function_on_the_drawn_rows(backend, case):
 def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
     if copies_rows:
         for shortcut in ("_summed", "sorted_once"):
-            monkeypatch.setattr(resampled_rows, shortcut, lambda model, *work: None)
+            monkeypatch.setattr(resampled_rows, shortcut, lambda model, *rest: None)
     rng = np.random.default_rng(0)
     y, logits = rng.integers(4, size=(9, 4, 4)), rng.normal(size=(9, 3, 4, 4))
     weights, options = rng.random(y.shape), {"predictions": "logits", "ignore_index": 3}
@@ -90,6 +97,20 @@ def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
         for rows in drawn_rows(9)
     ]
     assert_agrees(replicates(backend, metric, y, logits, weights, **options), np.array(expected))
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "roc_auc", "mse", "median_absolute_error"])
+def test_the_images_of_a_subject_are_drawn_together(backend, metric):
+    rng, subjects = np.random.default_rng(0), np.array([4, 1, 4, 4, 0, 1, 7, 4, 2])
+    y, p = rng.integers(2, size=(9, 2, 3, 3)), rng.normal(size=(9, 2, 3, 3))
+    is_scored = metric in ("f1_macro", "roc_auc")
+    options = {"predictions": "logits", "task": "multilabel"} if is_scored else {}
+    expected = [
+        evaluate(metric, y[rows], p[rows], **options)[metric]
+        for rows in rows_of_drawn_subjects(subjects)
+    ]
+    values = replicates(backend, metric, y, p, None, backend.array(subjects), **options)
+    assert_agrees(values, np.array(expected))
 
 
 @pytest.mark.parametrize("metric", ["roc_auc_ovo", "roc_auc_ovo_weighted", "log_loss"])
@@ -133,7 +154,7 @@ def test_a_joint_table_resamples_pairs_of_predictions(backend, metric, k):
     with placed_models(metric, y, {"a": a, "b": b}, None, None, {}) as models:
         values = table_bootstrap(models).replicates(COUNT, SEED)
     request = models[0].request
-    for replicate, times in enumerate(draw_cells(counts, SEED, range(COUNT))):
+    for replicate, times in enumerate(cell_drawer(counts)(SEED, range(COUNT))):
         y, *predictions = np.repeat(triples, times, axis=0).T
         expected = [nan_if_undefined(request.name, y, p, **request.options) for p in predictions]
         assert_agrees(values[:, replicate], np.array(expected))
@@ -162,15 +183,26 @@ def test_rows_are_drawn_uniformly_and_independently():
         assert_binomial(draws, 50 * 20_000 // len(draws), 1 / 50)
 
 
-@ON_HOST
-@pytest.mark.parametrize(
-    "counts", [[1, 2], [3, 9, 11, 40, 2], [900, 30, 70], [5, 10**6, 12, 3000], [10**10, 10**9]]
-)
-def test_cells_are_multinomial(backend, counts):
+@pytest.mark.parametrize("counts", [[1, 2], [3, 9, 11, 40, 2], [900, 30, 70], [5, 10**5, 12, 3000]])
+def test_cells_are_multinomial(counts):
     counts, n = np.array(counts), sum(counts)
-    drawn = draw_cells(counts, SEED, range(100_000))
+    drawn = cell_drawer(counts)(SEED, range(100_000))
     assert (drawn.sum(axis=1) == n).all()
     for cell, count in enumerate(counts):
         assert_binomial(drawn[:, cell], n, count / n)
     if len(counts) > 2:
         assert_binomial(drawn[:, 0] + drawn[:, 2], n, (counts[0] + counts[2]) / n)
+
+
+@pytest.mark.parametrize("counts", [[1, 5, 10**6, 64, 90, 3000], [10**10, 10**9], [40] * 4000])
+def test_the_cells_of_a_large_table_are_nearly_multinomial(counts):
+    counts, n = np.array(counts), sum(counts)
+    drawn = cell_drawer(counts)(SEED, range(600_000 // len(counts)))
+    np.testing.assert_allclose(drawn.sum(axis=1), n, rtol=1e-12)
+    assert drawn.min() >= 0
+    for count in np.unique(counts):
+        draws, law = drawn[:, counts == count].ravel(), stats.binom(n, count / n)
+        assert abs(draws.mean() - count) < 0.015 * law.std()
+        assert abs(draws.std() / law.std() - 1) < 0.01
+        ends = np.quantile(draws, [0.025, 0.975])
+        assert np.abs(ends - law.ppf([0.025, 0.975])).max() < 0.04 * law.std() + (count > 64)

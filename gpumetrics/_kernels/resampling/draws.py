@@ -1,12 +1,10 @@
-"""The random draws of a bootstrap.
+"""The rows of a bootstrap.
 
 Rows are drawn by SplitMix64, whose i-th number is a hash of the seed and i. Any thread or device
 can therefore make any replicate, and all make the same one.
 """
 
-import numpy as np
-
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
@@ -38,14 +36,3 @@ def _uniform(seed: int, indices: Array) -> Array:
     bits = (bits ^ shifted(bits, 30)) * (MULTIPLIERS[0] - 2**64)
     bits = (bits ^ shifted(bits, 27)) * (MULTIPLIERS[1] - 2**64)
     return xp.astype(shifted(bits ^ shifted(bits, 31), 11), xp.float64) * 2.0**-53
-
-
-@primitive(cpu="draws_cpu")
-def draw_cells(counts: HostArray, seed: int, replicates: range) -> HostArray:
-    """(replicates, cells): multinomial resamples of a table with no empty cell.
-
-    The result depends on how the replicates are cut into ranges, and on the back end.
-    """
-    total = counts.sum()
-    generator = np.random.default_rng([seed, replicates.start])
-    return generator.multinomial(total, counts / total, len(replicates))

@@ -31,7 +31,11 @@ def _share_of_samples(side: int, normalize: bool) -> Metric:
         sides = right_and_wrong(counts)
         return undefined.mean(sides[side], sides[0] + sides[1]) if normalize else sides[side]
 
-    return Metric(_COUNTS, formula)
+    def trials(counts: Counts) -> tuple[Any, Any] | None:
+        sides = right_and_wrong(counts)
+        return (sides[side], sides[1 - side]) if normalize else None
+
+    return Metric(_COUNTS, formula, trials=trials)
 
 
 _accuracy = functools.partial(_share_of_samples, 0)
@@ -115,7 +119,10 @@ def _hamming() -> Metric:
             wrong = (counts.misses + counts.false_alarms).sum(-1)
         return undefined.mean(wrong, right + wrong)
 
-    return Metric(_COUNTS, formula)
+    def trials(counts: Counts) -> tuple[Any, Any] | None:
+        return right_and_wrong(counts)[::-1] if counts.rows is None else None
+
+    return Metric(_COUNTS, formula, trials=trials)
 
 
 @metric("classification", _hamming)

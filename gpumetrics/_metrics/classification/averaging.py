@@ -83,6 +83,38 @@ class ClassScore(abc.ABC):
 class Ratio(ClassScore):
     part: Callable[[Counts], HostArray]
     base: Callable[[Counts], HostArray]
+    is_share: bool = True  # the base is a number of samples, of which the part is some
+
+    def metric(
+        self,
+        labels: ArrayLike,
+        pos_label: Any,
+        average: str | None,
+        zero_division: Any,
+        beta: float = 1.0,
+    ) -> Metric:
+        metric = super().metric(labels, pos_label, average, zero_division, beta)
+        chosen = optional_labels(labels)
+        is_one_class = average in ("macro", "weighted") and chosen is not None and len(chosen) == 1
+        if not (self.is_share and (average in ("binary", "micro") or is_one_class)):
+            return metric
+
+        def trials(counts: Counts) -> tuple[Any, Any] | None:
+            if average == "binary":
+                return self._trials(select_positive(counts, pos_label))
+            return self._trials(select_classes(counts, chosen))
+
+        return metric._replace(trials=trials)
+
+    def _trials(self, counts: Counts) -> tuple[Any, Any] | None:
+        """None if a sample can be in the base of several classes."""
+        part, base = self.part(counts), self.base(counts)
+        is_partition = counts.rows is None and any(
+            np.array_equal(base, sizes) for sizes in (counts.support, counts.predicted)
+        )
+        if len(counts.classes) > 1 and not is_partition:
+            return None
+        return (part * counts.occurs).sum(), ((base - part) * counts.occurs).sum()
 
     def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
         part, base = self.part(counts), self.base(counts)
@@ -126,7 +158,9 @@ def fscore(beta: float) -> Ratio:
     def base(counts: Counts) -> HostArray:
         return counts.hits + shares.true * counts.misses + shares.predicted * counts.false_alarms
 
-    return dataclasses.replace(JACCARD, name="f-score", base=base, row_total=RowTerm.FSCORE)
+    return dataclasses.replace(
+        JACCARD, name="f-score", base=base, row_total=RowTerm.FSCORE, is_share=False
+    )
 
 
 def check_zero_division(zero_division: Any) -> None:

@@ -79,8 +79,11 @@ def _top_k(k: int, normalize: bool, labels: ArrayLike) -> Metric:
             warn_undefined(f"With k={k} and {n_classes} classes every sample is a hit. Lower k.")
         return undefined.mean(totals.total, totals.weight) if normalize else totals.total
 
+    def trials(totals: TermTotals) -> tuple[Any, Any] | None:
+        return (totals.total, totals.weight - totals.total) if normalize else None
+
     statistic = TopKTotals(column_labels(labels, if_unsorted="raise"), k=int(k))
-    return Metric(statistic, formula, ("y_true", "y_score"))
+    return Metric(statistic, formula, ("y_true", "y_score"), trials)
 
 
 @metric("ranking", _top_k)

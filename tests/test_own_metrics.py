@@ -318,3 +318,18 @@ def test_a_row_that_is_partly_left_out_cannot_be_passed_on():
 def test_bad_arguments(make, message):
     with pytest.raises(TypeError, match=message):
         make()
+
+
+@pytest.mark.parametrize("to_sample", [float, np.float32, np.array])
+def test_a_term_gets_every_single_sample_as_a_row(to_sample):
+    accumulator = gm.Accumulator({"gap": gm.mean_of(lambda y, p: (p - y)[:], name="gap")})
+    for true, pred in [(1, 2), (1, 4), (0, 5)]:
+        accumulator.update(to_sample(true), to_sample(pred))
+    assert accumulator.compute() == {"gap": 3}
+
+
+def test_a_term_gets_true_values_in_any_container_after_a_tensor():
+    accumulator = gm.Accumulator({"true": gm.mean_of(lambda y, p: y, name="true")})
+    for true in (torch.ones(2, dtype=torch.float64), [3.0, 3.0], np.full(2, 5.0)):
+        accumulator.update(true, [0.0, 0.0])
+    assert accumulator.compute() == {"true": 3}

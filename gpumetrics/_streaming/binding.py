@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,8 +24,9 @@ Parts: TypeAlias = Sequence[Sequence[Array]]
 _MOST_BINDINGS = 64
 _CANNOT_CAPTURE = (
     "This update allocates memory, so a CUDA graph of it would go wrong. Metrics that keep samples "
-    "or find their labels cannot be captured, nor can those that take several launches: pass "
-    "exact=False or num_classes, or update them outside the graph."
+    "or find their labels cannot be captured, nor can those that take several launches, nor input "
+    "that must be copied. Pass exact=False or num_classes, a boolean mask and contiguous arrays, "
+    "or update outside the graph."
 )
 
 # Per type of array seen so far: what tells its instances apart, other than their shapes.
@@ -35,7 +36,8 @@ _TRAITS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: operator.attrget
 def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> int:
     """Add y_true, y_pred, weights, a mask and any queries' ids, as they were passed.
 
-    `work` counts the earlier elements. Returns the number of predicted values.
+    `work` counts the earlier predicted values on the host, and this batch's are returned. Those on
+    a GPU repay no compiler, and must not bring a new binding in the middle of a graph's capture.
     """
     context = device_override(), work >= dispatch.COMPILED_FROM
     if binding := store.bindings.get((context, _signature(given))):
@@ -59,14 +61,14 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     else:
         key = context, _signature(arrays), _conversions(arguments)
         if binding := store.bindings.get(key):
-            return binding.add(store, arrays, given, arguments.vocabularies)
+            return binding.add(store, arrays, arguments.given, arguments.vocabularies)
     place = choose_place(arguments.arrays, may_wait=False)
     binding = bind_and_add(plan, store, arguments, place, work)
     if _signature(arrays):
         binding.takers_at(place, arrays)
         any_length = as_given and binding.form.takes_any_length and _sequence_signature(given)
         store.bindings[(context, any_length) if any_length else key] = binding
-    return math.prod(arguments.pred.values.shape)
+    return math.prod(arguments.pred.values.shape) if place.is_host else 0
 
 
 def bind_and_add(
@@ -77,14 +79,14 @@ def bind_and_add(
         form = BatchForm(
             arguments, place, plan.options, sparse=plan.takes_sparse, settled_axis=axis
         )
-        arrays, *rest = form.parts(form.placed(arguments, place))
-        samples = form.samples(arrays, (*arguments.given, place), work, arguments.true.vocabulary)
+        parts = form.parts(form.placed(arguments, place))
+        samples = form.samples(parts[0], (*arguments.given, place), work, arguments.true.vocabulary)
         batch = form.batch(samples, arguments.vocabularies)
         plan.check(batch)
         kind = store.require_kind(DataKind.of(batch), "This batch")
         store.move_to(place)
         binding = Binding(store, form, batch, place)
-        binding.add_first(store, batch, kind, arguments.vocabularies, rest)
+        binding.add_first(store, batch, kind, arguments.vocabularies, parts)
     return binding
 
 
@@ -136,7 +138,8 @@ def _conversions(arguments: Arguments) -> Hashable:
     labels = [None if each is None else each.dtype.kind for each in arguments.vocabularies]
     kinds = kind_of_values(arguments.true), kind_of_values(arguments.pred)
     dtypes = arguments.true.stored_as, arguments.pred.stored_as
-    return *labels, *kinds, *dtypes, _signature(arguments.given[1:])
+    y_true, y_pred = arguments.given
+    return *labels, *kinds, *dtypes, type(y_true), _signature([y_pred])
 
 
 class Binding:
@@ -152,13 +155,14 @@ class Binding:
         self._states: dict[str, Stack] = {}
         self._is_cupy = is_cupy(batch.samples.true)
         layout = _memory_layout(batch.samples) if self._is_cupy else None
-        self._steps = {layout: self._bind(store, batch)}
+        keys = () if form.rows_per_part else store.statistics
+        self._steps = {layout: self._bind(store, batch, keys)}
         self._unbound = [key for key in store.statistics if key not in self._states]
 
-    def _bind(self, store: Store, batch: Batch) -> list[Step]:
+    def _bind(self, store: Store, batch: Batch, keys: Iterable[str]) -> list[Step]:
         steps = []
-        for key, statistic in () if self.form.rows_per_part else store.statistics.items():
-            stack = store.stacks.get(key, (None,))
+        for key in keys:
+            statistic, stack = store.statistics[key], store.stacks.get(key, (None,))
             faults = store.device_faults[key]
             if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
                 self._states[key] = (bound.state,)
@@ -167,10 +171,10 @@ class Binding:
 
     @np.errstate(all="ignore")  # a warning could raise between two writes
     def add_first(
-        self, store: Store, batch: Batch, kind: DataKind, vocabularies: Vocabularies, rest: Parts
+        self, store: Store, batch: Batch, kind: DataKind, vocabularies: Vocabularies, parts: Parts
     ) -> None:
         """The states that were made for this batch take the old ones' places only if it counts."""
-        writes = self._writes(store, batch.samples, vocabularies, rest)
+        writes = self._writes(store, batch.samples, vocabularies, parts)
         others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
         bindings = {other: each for other, each in others.items() if each._states == self._states}
         changes = {"kind": kind, "bindings": bindings}
@@ -191,38 +195,39 @@ class Binding:
             if place is not store.place:
                 store.move_to(place)
             placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
-            given, parts = (given[0], given[1], place), self.form.rows_per_part
             placed.insert(4, None)  # for the groups
-            first, *rest = self.form.parts(placed) if parts else [placed]
-            samples = self.form.samples(first, given, self._work, vocabularies[0])
-            commit(self._writes(store, samples, vocabularies, rest))
+            parts = self.form.parts(placed) if self.form.rows_per_part else [placed]
+            given = given[0], given[1], place
+            samples = self.form.samples(parts[0], given, self._work, vocabularies[0])
+            commit(self._writes(store, samples, vocabularies, parts))
             if self._unbound:
                 store.trail.settle()
-        return math.prod(samples.pred.shape) * (1 + len(rest))
+        return math.prod(samples.pred.shape) * len(parts) if place.is_host else 0
 
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
         return self._takers.setdefault(place.stream_key, (place, self.form.takers(arrays, place)))
 
     def _writes(
-        self, store: Store, samples: Samples, vocabularies: Vocabularies, rest: Parts
+        self, store: Store, samples: Samples, vocabularies: Vocabularies, parts: Parts
     ) -> list[Write]:
+        """`samples` are those of the first part."""
         number = store.batches + 1
         if store.place.is_host:
             steps = self._steps[None]
         else:
-            steps = self._steps_on_device(store, samples, vocabularies)
+            steps = self._steps_on_device(store, samples, vocabularies, parts[0])
         writes: list[Write] = [
             (setattr, store, "batches", number),
             (setattr, store, "like", self._like),
         ]
         for step in steps:
             writes += step(samples)
-        if rest:
+        if rest := parts[1:]:
             later = (self.form.samples(part, (), self._work, vocabularies[0]) for part in rest)
-            parts = (
+            batches = (
                 self.form.batch(each, vocabularies) for each in itertools.chain([samples], later)
             )
-            writes += store.adding_parts(parts)
+            writes += store.adding_parts(batches)
         elif self._unbound:
             batch = self.form.batch(samples, vocabularies)
             for key in self._unbound:
@@ -230,7 +235,7 @@ class Binding:
         return writes
 
     def _steps_on_device(
-        self, store: Store, samples: Samples, vocabularies: Vocabularies
+        self, store: Store, samples: Samples, vocabularies: Vocabularies, placed: Sequence[Array]
     ) -> list[Step]:
         for faults in store.device_faults.values():
             faults.batch = store.batches + 1
@@ -238,12 +243,23 @@ class Binding:
         if (steps := self._steps.get(layout)) is None:
             if len(self._steps) == _MOST_BINDINGS:
                 self._steps.clear()
-            steps = self._steps[layout] = self._bind(store, self.form.batch(samples, vocabularies))
-        is_one_step = len(steps) == 1 and not (self._unbound or self.form.makes_arrays)
-        can_be_captured = is_one_step and getattr(steps[0], "can_be_captured", False)
-        if not can_be_captured and store.place.is_capturing():
+            # Only those bound before: any other is added to by `store.adding`.
+            batch, keys = self.form.batch(samples, vocabularies), list(self._states)
+            steps = self._steps[layout] = self._bind(store, batch, keys)
+        if store.place.is_capturing() and not self._can_be_captured(steps, samples, placed):
             raise RuntimeError(_CANNOT_CAPTURE)
         return steps
+
+    def _can_be_captured(
+        self, steps: list[Step], samples: Samples, placed: Sequence[Array]
+    ) -> bool:
+        """A copy of the input is freed after the capture, and every replay would write to it."""
+        if len(steps) != 1 or self._unbound or self.form.makes_arrays:
+            return False
+        return getattr(steps[0], "can_be_captured", False) and all(
+            read is None or read.data.ptr == given.data.ptr
+            for read, given in zip(samples[:4], placed[:4], strict=True)
+        )
 
 
 def _memory_layout(samples: Samples) -> Hashable:

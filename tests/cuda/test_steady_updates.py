@@ -126,16 +126,46 @@ def test_batches_of_any_alignment_and_strides(cupy, name):
     assert_agrees(ours.compute(), on_host.compute())
 
 
+def test_a_batch_of_another_alignment_counts_once_after_a_merge(cupy):
+    """The merge leaves two lists of cells, which `compute` joins between the updates."""
+    metrics, options, _ = STREAMS["listed cells"]
+    data = np.random.default_rng(0).integers(options["num_classes"], size=(2, ROWS))
+    on_gpu = [cupy.asarray(values) for values in data]
+    results = []
+    for arrays in (on_gpu, data):
+        ours, other = gm.Accumulator(metrics, **options), gm.Accumulator(metrics, **options)
+        ours.update(*arrays)
+        other.update(*(values[:8] for values in arrays))
+        ours.merge(other).update(*(values[:16] for values in arrays))
+        ours.compute()
+        for _ in range(2):
+            ours.update(*(values[1:100] for values in arrays))
+        results.append(ours.compute())
+    assert_agrees(*results)
+
+
 @pytest.mark.usefixtures("checked_streams")
-@pytest.mark.parametrize(("metric", "options"), [("roc_auc", AS_LOGITS), ("accuracy", {})])
-def test_an_update_that_allocates_refuses_to_be_captured(cupy, metric, options):
-    labels = cupy.asarray(LABELS % 2)
+@pytest.mark.parametrize(
+    ("metric", "options", "mask", "columns"),
+    [
+        pytest.param("roc_auc", AS_LOGITS, None, 10, id="kept samples"),
+        pytest.param("accuracy", {}, None, 10, id="labels to find"),
+        pytest.param("accuracy", {"num_classes": 2}, "int64", 10, id="a mask of integers"),
+        pytest.param("accuracy", {"num_classes": 2}, None, 7, id="cropped images"),
+    ],
+)
+def test_an_update_that_allocates_refuses_to_be_captured(cupy, metric, options, mask, columns):
+    labels = cupy.asarray(LABELS % 2).reshape(30, 10, 10)[:, :, :columns]
+    labels = labels if "num_classes" in options else labels.ravel()
+    mask = mask and cupy.ones(len(labels), mask)
     accumulator = gm.Accumulator([metric], **options)
-    accumulator.update(labels, labels)
     cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
+        for _ in range(2):  # leaves blocks in this stream's pool, so that CUDA notices nothing
+            accumulator.update(labels, labels, mask=mask)
+        stream.synchronize()
         stream.begin_capture()
         with pytest.raises(RuntimeError, match="CUDA graph of it would go wrong"):
-            accumulator.update(labels, labels)
+            accumulator.update(labels, labels, mask=mask)
         stream.end_capture()
     assert accumulator.compute() == {metric: 1}

@@ -155,6 +155,8 @@ class Plan:
                     f"{key} takes no sample_weight. Accumulate it apart from the rest."
                 )
             try:
+                if self._wanted[key].needs_classes:
+                    _refuse_maps_of_labels(batch)
                 self._wanted[key].check(batch)
             except (ValueError, TypeError) as error:
                 raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
@@ -220,6 +222,18 @@ def _check_options(batch: Batch) -> None:
         warn(
             "threshold is not used: with two columns of scores, the label is the larger one's. "
             "Pass one column: the positive class's probability, or its logit minus the other's."
+        )
+
+
+def _refuse_maps_of_labels(batch: Batch) -> None:
+    """For a metric of scores, which would take each element of a one-hot row as a binary sample."""
+    options, samples = batch.options, batch.samples
+    is_map = batch.layout.form == "vector" and samples.true.shape[1] * samples.span > 1
+    if is_map and options.task == "multiclass" and not options.predictions:
+        raise ValueError(
+            "this metric needs scores, but under task='multiclass' equal shapes are maps of "
+            "labels. For one-hot or soft targets add predictions='probabilities' or 'logits', or "
+            "pass task='binary' if every element is a sample."
         )
 
 

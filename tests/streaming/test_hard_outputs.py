@@ -102,6 +102,16 @@ def test_one_hot_rows(backend):
         scored(backend, "accuracy", y, p, **options)
 
 
+@pytest.mark.parametrize("metric", ["log_loss", "brier_score", "roc_auc_ovr", "ece"])
+def test_scores_are_no_map_of_labels(metric):
+    y, p = np.arange(12) % 3, np.random.default_rng(0).dirichlet(np.ones(3), 12)
+    one_hot = functools.partial(gm.evaluate, metric, np.eye(3)[y], p, task="multiclass")
+    with pytest.raises(ValueError, match="add predictions="):
+        one_hot()
+    options = {"predictions": "probabilities"}
+    assert_agrees(one_hot(**options), gm.evaluate(metric, y, p, **options))
+
+
 @pytest.mark.parametrize("metric", ["accuracy", "log_loss", "roc_auc"])
 def test_multilabel_rows_that_look_one_hot_warn(backend, metric):
     y, logits = np.eye(3)[np.arange(20) % 3], np.random.default_rng(0).normal(size=(20, 3))

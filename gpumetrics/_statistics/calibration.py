@@ -22,7 +22,12 @@ from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range, running_sums
 from gpumetrics._kernels.scores.calibration import BinSums, bin_adder, chance_and_doubt
 from gpumetrics._statistics.base import Bound
-from gpumetrics._statistics.classes import ClassStatistic, declared_classes, scored_classes
+from gpumetrics._statistics.classes import (
+    ClassStatistic,
+    check_scored_class,
+    declared_classes,
+    scored_classes,
+)
 from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
 from gpumetrics._statistics.ranking import implied_pos_label
 
@@ -71,6 +76,7 @@ class EqualBins(ClassStatistic[Bins]):
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
+        check_scored_class(batch, self.pos_label)
         if batch.layout.form == "matrix" and not batch.options.predictions:
             raise ValueError(
                 f"{batch.describe_shapes()}. Pass one true label per sample, or for multilabel "

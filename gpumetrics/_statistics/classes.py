@@ -8,7 +8,7 @@ import abc
 import dataclasses
 import functools
 import math
-from typing import ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -59,6 +59,17 @@ def labels_in(y_true: Operand, ignore_index: int | None = None, mask: Array = No
 def with_all_labels(options: InputOptions, labels: HostArray, columns: int) -> InputOptions:
     """A stream's options, given every label of y_true. With too few, the columns stay 0..C-1."""
     return options._replace(classes=tuple(labels)) if len(labels) == columns else options
+
+
+def check_scored_class(batch: Batch, pos_label: Any) -> None:
+    """For a `pos_label` that says whose a single score is, as `classes` has done already."""
+    if batch.is_coded and batch.layout.form == "vector" and batch.options.classes:
+        first, second = batch.options.classes
+        if pos_label == first:
+            raise ValueError(
+                f"the positive label is {first!r}, but by classes a single score is that of "
+                f"{second!r}. Pass pos_label={second!r}, or list the score's own class last."
+            )
 
 
 def score_cut(options: InputOptions) -> float:

@@ -17,7 +17,7 @@ from gpumetrics._inputs.labels import (
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.steps import Areas
-from gpumetrics._statistics.classes import ClassStatistic, declared_classes
+from gpumetrics._statistics.classes import ClassStatistic, check_scored_class, declared_classes
 
 # What a ranking is: all scores, each column, each row, or each ordered pair of classes.
 Arrangement = Literal["pooled", "columns", "rows", "pairs"]
@@ -70,6 +70,8 @@ class RankingStatistic(ClassStatistic[Any]):
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
+        is_implied = isinstance(self.wanted, WantedCurve) and self.wanted.pos_label is None
+        check_scored_class(batch, 1 if is_implied else self.wanted.pos_label)
         self.check_layout(batch.layout, batch.options, weighted=batch.samples.weights is not None)
 
     def check_layout(self, layout: Layout, options: InputOptions, *, weighted: bool) -> None:

@@ -21,7 +21,12 @@ from gpumetrics._kernels.scores.totals import (
 )
 from gpumetrics._statistics.base import Bound, OneLabelRows
 from gpumetrics._statistics.class_counts import sum_of_others
-from gpumetrics._statistics.classes import ClassStatistic, declared_classes, scored_classes
+from gpumetrics._statistics.classes import (
+    ClassStatistic,
+    check_scored_class,
+    declared_classes,
+    scored_classes,
+)
 
 EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 _FLOAT64_EPSILON = 2.0**-52
@@ -96,6 +101,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
+        check_scored_class(batch, self.pos_label)
 
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
         if layout.form == "matrix":

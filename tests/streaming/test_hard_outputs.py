@@ -347,6 +347,22 @@ def test_classes_serve_rankings_and_losses(predictions, width, exact):
     assert_agrees(results, gm.evaluate(metrics, codes, p, **options))
 
 
+@pytest.mark.parametrize("classes", [[1, 2], [1, 0]])
+@pytest.mark.parametrize(
+    "metric", [gm.average_precision_score, gm.equal_error_rate, gm.brier_score_loss]
+)
+def test_a_single_score_is_that_of_the_last_class(metric, classes):
+    codes, p = np.arange(30) % 2, np.random.default_rng(0).random(30)
+
+    def score(**named):
+        metrics, y = {"it": functools.partial(metric, **named)}, np.array(classes)[codes]
+        return gm.evaluate(metrics, y, p, classes=classes, predictions="probabilities")["it"]
+
+    with pytest.raises(ValueError, match=f"Pass pos_label={classes[1]}"):
+        score(pos_label=1) if metric is gm.brier_score_loss else score()
+    assert_agrees(score(pos_label=classes[1]), metric(codes, p))
+
+
 @pytest.mark.parametrize("predictions", ["logits", "probabilities"])
 def test_a_threshold_per_label(backend, predictions):
     rng, threshold = np.random.default_rng(0), [0.2, 0.5, 1]

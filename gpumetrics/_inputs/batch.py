@@ -51,6 +51,7 @@ class InputOptions(NamedTuple):
     model_outputs: bool = False  # more than two axes are taken
     regression: bool = False  # some metric reads the data as numbers, and not as labels
     whole_rows: bool = False  # some metric tells one image or sequence from the next
+    gains: bool = False  # some metric reads y_true as degrees of relevance
 
 
 AS_FUNCTION = InputOptions()

@@ -32,7 +32,7 @@ class Targets:
             options.task in ("binary", "multilabel")
             and is_floating(true.values)
             and is_own_code
-            and not (options.regression or options.any_shape)
+            and not (options.regression or options.gains or options.any_shape)
         )
         self.are_converted = self.is_soft or not is_own_code
         self.advice = _advice(true, shapes, options)

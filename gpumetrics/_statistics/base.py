@@ -84,6 +84,11 @@ class Statistic(abc.ABC, Generic[Summary]):
         return f"{self.name}({', '.join(f'{name}={getattr(self, name)!r}' for name in compared)})"
 
     @property
+    def reads_gains(self) -> bool:
+        """Whether a fraction in y_true is a degree of relevance, and so no soft target."""
+        return self.ranks_queries
+
+    @property
     def dask_form(self) -> DaskForm | None:
         """None if one process would have to hold every sample."""
         return None if self.keeps_samples else DaskForm.MERGED

@@ -32,6 +32,10 @@ class RankingTotals(Statistic[WeightedTotal]):
     k: int | None = None
     average_ties: bool = True
 
+    @property
+    def reads_gains(self) -> bool:
+        return self.measure in ("dcg", "ndcg")
+
     def check(self, batch: Batch) -> None:
         batch.true.require_numbers()
         batch.pred.require_numbers()

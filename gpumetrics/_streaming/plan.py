@@ -116,6 +116,7 @@ class Plan:
         self.options = options._replace(
             any_shape=all(each.takes_any_shape for each in self.statistics.values()),
             whole_rows=any(each.reads_whole_rows for each in self.statistics.values()),
+            gains=any(each.reads_gains for each in self.statistics.values()),
             regression=any(each.reads_numbers for each in self.statistics.values()),
         )
         self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())

@@ -203,6 +203,13 @@ def test_a_device_leaves_out_bad_samples_with_soft_targets(backend, width):
         assert_agrees(accumulator.compute(skip_invalid=True), {"log_loss": math.log(width)})
 
 
+@pytest.mark.parametrize("metric", ["ndcg_score", "dcg_score", "ndcg@5"])
+def test_gains_are_no_soft_targets(metric):
+    gains, scores = np.random.default_rng(0).random((2, 8, 5))
+    expected = (sk.dcg_score if metric == "dcg_score" else sk.ndcg_score)(gains, scores)
+    assert_agrees(gm.evaluate(metric, gains, scores, task="multilabel")[metric], expected)
+
+
 def test_skill_scores_go_by_the_labels_of_soft_targets():
     y, p, options = [0.9, 0.1, 0.6], [0.8, 0.3, 0.4], {"predictions": "probabilities"}
     results = gm.evaluate(["d2_brier_score", "brier_score"], y, p, task="binary", **options)

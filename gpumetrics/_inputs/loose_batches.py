@@ -17,9 +17,13 @@ def read_batch(
     names: Names = ("y_true", "y_pred"),
     *,
     bits: bool = False,
+    one_of_many: bool = False,
 ) -> Arguments:
-    """`read_arguments` of y_true, y_pred, weights, a mask and perhaps the queries' ids."""
-    data = _with_rows(given, options) if options.model_outputs else given
+    """`read_arguments` of y_true, y_pred, weights, a mask and perhaps the queries' ids.
+
+    (n,) against (1, n) is n samples, unless this is `one_of_many` batches, which may be one row.
+    """
+    data = _with_rows(given, options, one_of_many) if options.model_outputs else given
     try:
         return _read(names, bits, *data)
     except ValueError:
@@ -34,11 +38,13 @@ def _read(
     return read_arguments(true, pred, weights, mask, names, bits).with_query(query)
 
 
-def _with_rows(given: tuple[Any, ...], options: InputOptions) -> tuple[Any, ...]:
+def _with_rows(given: tuple[Any, ...], options: InputOptions, one_of_many: bool) -> tuple[Any, ...]:
     """A single sample may have lost its first axis, on one side or on both."""
     true, pred = _length(given[0]), _length(given[1])
     if true == pred != _SCALAR or None in (true, pred):
         return given
+    if not one_of_many and _is_vector_against_row(given[0], given[1], options):
+        return tuple(map(_without_row, given))
     if true == _SCALAR:
         lacking = [0] if pred == 1 else [0, 1]
     elif true == 1 and (pred == _SCALAR or options.predictions or np.ndim(given[0]) > 1):
@@ -63,6 +69,28 @@ def _length(value: Any) -> int | None:
     if isinstance(value, list | tuple):
         return len(value)
     return _SCALAR if isinstance(value, numbers.Number | str | np.generic) else None
+
+
+def _is_vector_against_row(true: Any, pred: Any, options: InputOptions) -> bool:
+    is_one_hot = options.task == "multiclass" and options.predictions
+    has_columns = options.task == "multilabel" or isinstance(options.threshold, tuple)
+    if is_one_hot or has_columns or options.class_axis:
+        return False
+    shorter, longer = sorted(map(_shape, (true, pred)), key=len)
+    return len(shorter) == 1 and longer == (1, *shorter)
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    """Of lists, by their first elements."""
+    if isinstance(value, list | tuple):
+        return (len(value), *(_shape(value[0]) if value else ()))
+    return tuple(getattr(value, "shape", ()))
+
+
+def _without_row(value: Any) -> Any:
+    if len(shape := _shape(value)) != 2 or shape[0] != 1 or _length(value) is None:
+        return value
+    return value[0, ...] if hasattr(value, "ndim") else value[0]
 
 
 def _has_more_axes(value: Any, than: Any) -> bool:

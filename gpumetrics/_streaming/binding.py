@@ -44,7 +44,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         return binding.add(store, given, given)
     if store.bindings and (binding := store.bindings.get((context, _sequence_signature(given)))):
         return binding.add(store, given, given)
-    arguments = read_batch(given, plan.options, bits=plan.takes_bits)
+    arguments = read_batch(given, plan.options, bits=plan.takes_bits, one_of_many=True)
     arrays: Sequence[Array] = (
         arguments.true.values,
         arguments.pred.values,

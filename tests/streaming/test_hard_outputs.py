@@ -396,6 +396,17 @@ def test_axes_of_length_one_and_single_samples(backend):
     assert scored(backend, "accuracy", y, y[..., None] - 0.5, **LOGITS) == (1,)
 
 
+def test_a_vector_against_one_row(backend):
+    y, p, mask = np.array([0, 1, 1, 0]), np.array([0, 1, 0, 0]), np.arange(4) < 3
+    metrics = ["accuracy", "rmse", "n_samples"]
+    assert scored(backend, metrics, y, p[None]) == (0.75, 0.5, 4)
+    assert scored(backend, "accuracy", y[None], p, mask=mask[None]) == (2 / 3,)
+    assert scored(backend, "n_samples", y[None], p, task="multilabel") == (1,)
+    accumulator = gm.Accumulator("n_samples")
+    accumulator.update(backend.array(y[None]), backend.array(p))
+    assert accumulator.compute() == {"n_samples": 1}
+
+
 @pytest.mark.parametrize(
     ("y_shape", "z_shape", "options", "advice"),
     [

@@ -18,8 +18,14 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.base import State, Statistic
-from gpumetrics._streaming.plan import Plan, check_option_names, read_options
+from gpumetrics._statistics.base import OneLabelRows, State, Statistic
+from gpumetrics._streaming.plan import (
+    Plan,
+    check_option_names,
+    may_be_one_hot,
+    read_options,
+    warn_if_surprising,
+)
 from gpumetrics._streaming.requests import MetricLike, Metrics, Request
 
 
@@ -34,7 +40,22 @@ def checked_batch(plan: Plan, arguments: Arguments, place: Place, *, sparse: boo
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)
+    reads_labels = not (plan.options.gains or plan.options.any_shape)
+    if reads_labels and may_be_one_hot(batch.layout, plan.options):
+        warn_if_surprising(_one_label_rows(batch.samples))
     return batch
+
+
+def _one_label_rows(samples: Samples) -> OneLabelRows:
+    xp, rows = namespace(samples.true), 0
+    for part in samples.chunks():
+        keep = xp.ones_like(part.true, dtype=xp.bool) if (kept := part.kept()) is None else kept
+        is_kept = xp.any(keep, axis=1)
+        labels = xp.count_nonzero(keep & xp.astype(part.true, xp.bool), axis=1)
+        if xp.any(is_kept & (labels != 1)):
+            return OneLabelRows(0)
+        rows += int(xp.count_nonzero(is_kept))
+    return OneLabelRows(rows)
 
 
 def faults_of(batch: Batch) -> Faults:

@@ -163,8 +163,7 @@ class Plan:
                 raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
 
     def warn_of_one_hot_rows(self, collected: Collected) -> None:
-        options = self.options
-        if collected.layout.form != "matrix" or options.task or not options.predictions:
+        if not may_be_one_hot(collected.layout, self.options):
             return
         found = OneLabelRows(0)
         for key, statistic in self.statistics.items():
@@ -172,12 +171,7 @@ class Plan:
                 found = answer
                 if answer.is_sure or not answer.rows:
                     break
-        if found.rows >= _SURPRISING_ROWS:
-            warn(
-                f"y_true was read as multilabel, but its {found.rows} rows have as many positives, "
-                "as one-hot rows do. Pass task='multiclass' for one class per sample, or else "
-                "task='multilabel'."
-            )
+        warn_if_surprising(found)
 
     def result(
         self,
@@ -198,6 +192,20 @@ class Plan:
         value, *others = (self.result(key, collected, variant) for variant in (None, *extremes))
         bound = np.max([np.abs(to_numpy(other) - to_numpy(value)) for other in others], axis=0)
         return convert_like(bound, collected.like) if bound.ndim else float(bound)
+
+
+def may_be_one_hot(layout: Layout, options: InputOptions) -> bool:
+    """Whether the data is read as multilabel by its shapes alone."""
+    return layout.form == "matrix" and bool(options.predictions) and not options.task
+
+
+def warn_if_surprising(found: OneLabelRows) -> None:
+    if found.rows >= _SURPRISING_ROWS:
+        warn(
+            f"y_true was read as multilabel, but has {found.rows} rows and as many positives, as "
+            "one-hot targets do. Pass task='multiclass' for one class per sample, or else "
+            "task='multilabel'."
+        )
 
 
 def _check_options(batch: Batch) -> None:

@@ -123,6 +123,22 @@ def test_multilabel_rows_that_look_one_hot_warn(backend, metric):
     scored(backend, metric, y, logits, **LOGITS)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        functools.partial(gm.evaluate_groups, groups=np.arange(21) % 2),
+        functools.partial(gm.confidence_interval, n_resamples=20, random_state=0),
+    ],
+)
+def test_groups_and_intervals_warn_of_one_hot_rows(backend, call):
+    y, mask = np.eye(3)[np.arange(21) % 3], np.arange(21) > 0
+    y[0, 1] = 1
+    arrays = backend.array(y), backend.array(np.random.default_rng(0).normal(size=y.shape))
+    with pytest.warns(UserWarning, match="20 rows.*task='multiclass'"):
+        call("accuracy", *arrays, mask=backend.array(mask), **LOGITS)
+    call("accuracy", *arrays, **LOGITS)
+
+
 def test_one_hot_and_overlapping_masks(backend):
     rng = np.random.default_rng(0)
     labels = rng.integers(3, size=(2, 4, 5))

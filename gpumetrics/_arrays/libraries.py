@@ -19,13 +19,14 @@ Namespace: TypeAlias = Any
 # How class scores in bfloat16, which NumPy lacks, reach the host's kernels without a copy.
 BFLOAT16_BITS = np.dtype([("bfloat16", np.uint16)])
 
+_NUMPY_TYPES = np.ndarray, np.generic
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 _DLPACK_HOST = (1, 3)  # pageable, pinned
 
 
 def namespace(array: Array) -> Namespace:
     """The array's Array API functions."""
-    if isinstance(array, (np.ndarray, np.generic)):
+    if isinstance(array, _NUMPY_TYPES):
         return np
     if _is_subclass(array.__class__, "cupy", "ndarray"):  # `is_cupy`, for one call fewer
         return _cupy_namespace()
@@ -44,6 +45,12 @@ def device_of(array: Array) -> Any:
 
 def size_of(array: Array) -> int:
     return int(math.prod(array.shape))
+
+
+def is_all_true(flags: HostArray) -> bool:
+    """`flags.all()`, which takes several times as long on a small array."""
+    flat = flags.ravel("K")
+    return not flat.size or flat.item(flat.argmin())
 
 
 def is_cupy(value: Any) -> bool:
@@ -128,7 +135,7 @@ def _name_of(array_type: type, dtype: Any) -> str:
 
 
 def is_floating(array: Array) -> bool:
-    return "float" in dtype_name(array)
+    return "float" in _name_of(array.__class__, array.dtype)
 
 
 def is_contiguous(array: Array) -> bool:

@@ -155,12 +155,10 @@ def choose_place(arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = T
 
     Leaving a place may wait for the GPU to give JAX its arrays back, unless `may_wait` is false.
     """
-    request = requested_device()
-    remote = [
-        array
-        for array in arrays
-        if not (array is None or type(array) is np.ndarray or libraries.is_on_host(array))
-    ]
+    request, remote = requested_device(), []
+    for array in arrays:
+        if not (array is None or type(array) is np.ndarray or libraries.is_on_host(array)):
+            remote.append(array)
     if request == "cpu" or (request == "input" and not remote):
         return HOST
     if request.startswith("cuda"):

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -71,7 +71,8 @@ class Arguments(NamedTuple):
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        return self.pred.values, self.true.values, self.weights, self.mask, self.groups, *self.ids
+        arrays = self.pred.values, self.true.values, self.weights, self.mask, self.groups
+        return (*arrays, self.query.values) if self.query else arrays
 
     @property
     def ids(self) -> tuple[Array, ...]:
@@ -187,7 +188,12 @@ class BatchForm:
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
         self._choose_rows(arguments, shapes, place)
+        # Otherwise it follows from more than the arrays' types, dtypes and shapes, or it warns.
+        self.is_reusable = math.prod(shapes.samples[1:]) == 1 and not (
+            options.classes or shapes.doubt
+        )
         self._keeps_bits = is_bits(pred.values) and place.is_host and form == "classes"
+        self._widens_bits = is_bits(pred.values) and not self._keeps_bits
         self.stays_sparse = (
             (sparse and place.is_host and form == "matrix" and not self.makes_arrays)
             and (is_sparse(true.values) and is_sparse(pred.values))
@@ -218,15 +224,12 @@ class BatchForm:
 
     def placed(self, arguments: Arguments, place: Place) -> list[Array]:
         """The truth, predictions, weights, mask, groups and any ids. Call inside `with place:`."""
-        pred = arguments.pred.values
-        pred = to_numpy(pred) if is_bits(pred) and not self._keeps_bits else pred
-        arrays = arguments.true.values, pred, *arguments[2:5], *arguments.ids
-        return [
-            values
-            if values is None or (place.is_host and type(values) is np.ndarray)
-            else self._take(values, place)
-            for values in arrays
-        ]
+        pred, true, *rest = arguments.arrays
+        arrays = [true, to_numpy(pred) if self._widens_bits else pred, *rest]
+        for index, values in enumerate(arrays):
+            if not (values is None or (place.is_host and type(values) is np.ndarray)):
+                arrays[index] = self._take(values, place)
+        return arrays
 
     def parts(self, arrays: Sequence[Array]) -> list[Sequence[Array]]:
         """Of placed arrays: runs of rows that are views as Samples, or else small copies."""
@@ -279,12 +282,21 @@ class BatchForm:
             mask = _spread(mask, n, entries, reshape)
         if groups is not None:
             groups = _spread(groups, n, entries, reshape)
-        ignored = self._ignored
+        ignored, query = self._ignored, reshape(ids[0], (n, 1)) if ids else None
         samples = Samples(
-            true, pred, weights, mask, groups, self._n_groups, ignored, work, given, soft, span
+            true,
+            pred,
+            weights,
+            mask,
+            groups,
+            self._n_groups,
+            ignored,
+            work,
+            given,
+            soft,
+            span,
+            query,
         )
-        if ids:
-            samples = samples._replace(query=reshape(ids[0], (n, 1)))
         if self._targets.are_converted:
             return self._targets.converted(samples, vocabulary)
         return samples
@@ -293,11 +305,17 @@ class BatchForm:
         targets = self._targets
         if targets.is_coded:
             vocabularies = None, *vocabularies[1:]
-        true, pred = map(Operand, samples[:2], self._names, self._dtypes, vocabularies)
-        shape = (samples.true.shape[0], *self._row_shape)
-        settled = self.layout, self._options, shape, self.class_axis
         batch = Batch(
-            samples, true, pred, *settled, targets.is_coded, self._row_weights, targets.advice
+            samples,
+            Operand(samples.true, self._names[0], self._dtypes[0], vocabularies[0]),
+            Operand(samples.pred, self._names[1], self._dtypes[1], vocabularies[1]),
+            self.layout,
+            self._options,
+            (samples.true.shape[0], *self._row_shape),
+            self.class_axis,
+            targets.is_coded,
+            self._row_weights,
+            targets.advice,
         )
         if samples.query is None:
             return batch
@@ -344,11 +362,30 @@ def _splits_as_view(values: Array) -> bool:
     return not is_sparse(values) and math.prod(values.shape[1:]) > 1 and is_contiguous(values)
 
 
+_FORMS: dict[Hashable, BatchForm] = {}
+_MOST_FORMS = 128
+
+
+def _signature(arguments: Arguments) -> Hashable:
+    true, pred = arguments.true, arguments.pred
+    signature: list[Any] = [true.name, true.stored_as, pred.name, pred.stored_as]
+    signature += arguments.n_groups, true.vocabulary is None
+    for values in arguments.arrays:
+        signature += (None,) if values is None else (type(values), values.dtype, values.shape)
+    return tuple(signature)
+
+
 def make_batch(
     arguments: Arguments, place: Place, options: InputOptions = AS_FUNCTION, *, sparse: bool = False
 ) -> Batch:
     """Call inside `with place:`."""
-    form = BatchForm(arguments, place, options, sparse=sparse)
+    key = options, sparse, place.is_host, _signature(arguments)
+    if not (form := _FORMS.get(key)):
+        form = BatchForm(arguments, place, options, sparse=sparse)
+        if form.is_reusable:
+            if len(_FORMS) >= _MOST_FORMS:
+                _FORMS.clear()
+            _FORMS[key] = form
     arrays = form.placed(arguments, place)
     samples = form.samples(arrays, (*arguments.given, place), 0, arguments.true.vocabulary)
     return form.batch(samples, arguments.vocabularies)

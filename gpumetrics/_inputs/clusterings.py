@@ -112,7 +112,7 @@ class Labeling(NamedTuple):
 
 
 def check_noise_label(noise_label: Any) -> None:
-    if np.ndim(noise_label):
+    if noise_label is not None and np.ndim(noise_label):
         raise invalid_option("noise_label", noise_label, "one label")
 
 

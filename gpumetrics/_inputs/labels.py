@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    dtype_name,
+    is_all_true,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._kernels.core.faults import Fault, Faults
@@ -106,7 +113,7 @@ def with_codes(batch: "Batch", classes: HostArray) -> Samples:
 
 def is_range(classes: HostArray) -> bool:
     """Whether the classes are 0..k-1, and so their own codes."""
-    return classes.dtype.kind in "biuf" and bool((classes == np.arange(len(classes))).all())
+    return classes.dtype.kind in "biuf" and is_all_true(classes == np.arange(len(classes)))
 
 
 def _representable(classes: HostArray, dtype: np.dtype[Any]) -> tuple[HostArray, HostArray]:

@@ -62,6 +62,8 @@ def _refuse_tracer(value: Any, name: str) -> None:
 
 def as_scores(value: Any, name: str) -> Operand:
     """`as_operand`, but rows of bfloat16 on the host are not copied: they are BFLOAT16_BITS."""
+    if type(value) is np.ndarray and value.dtype in _PLAIN_DTYPES:
+        return as_operand(value, name)
     _refuse_tracer(value, name)
     is_array = type(value) is np.ndarray or libraries.is_foreign(value)
     is_narrow = is_array and value.ndim > 1 and libraries.dtype_name(value) == "bfloat16"

@@ -19,7 +19,7 @@ class Targets:
     """Turns y_true into the indices of the scores' columns, once for all statistics."""
 
     def __init__(self, true: Operand, shapes: Shapes, options: "InputOptions") -> None:
-        self._true = true.holding(None)
+        self._true = Operand(None, true.name, true.stored_as)
         names_columns = options.predictions and shapes.layout.form != "matrix"
         self.is_coded = bool(options.classes and names_columns and not options.any_shape)
         classes = read_labels(options.classes) if self.is_coded else None

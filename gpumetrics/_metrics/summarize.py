@@ -75,13 +75,13 @@ def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
 def _collect(statistic: Statistic[Any], batch: Batch, faults: Faults) -> State:
     """Checked for faults and for weight. A GPU is waited for once, unless the statistic waits."""
     download, weights = faults.download, batch.samples.weights
-    rows = batch.samples.true.shape[0]
-    first = None if weights is None else weights[: min(rows, _FIRST_WEIGHTS), 0]
+    rows = 0 if weights is None else weights.shape[0]
+    first = weights[: min(rows, _FIRST_WEIGHTS), 0] if rows else None
     coming = download.add(first) if download and first is not None else None
     state = statistic.collect(batch, faults)
     if download:
         state = faults.fetch(state)
-    if rows and first is not None:
+    if first is not None:
         first = coming() if coming else first
         if not (first.any() or nonzero_range(weights[:, 0])):
             raise ValueError(_NO_WEIGHT)

@@ -36,10 +36,10 @@ from gpumetrics._statistics.label_coding import (
     check_labels,
     count_found_labels,
     declared_labels,
-    is_ignored,
     label_decider,
     listed_classes,
     require_samples,
+    unless_ignored,
 )
 
 
@@ -240,7 +240,7 @@ def _spread_over(tables: ClassTables, classes: HostArray) -> ClassTables:
 def _counts(classes: HostArray, tables: Tables, layout: Layout, options: InputOptions) -> Counts:
     counts, sums = tables.counts, tables.sums()
     is_true = counts[..., 0] + counts[..., 1] > 0
-    occurs = (is_true | (counts[..., 2] > 0)) & ~is_ignored(classes, options)
+    occurs = unless_ignored(is_true | (counts[..., 2] > 0), classes, options)
     listed = listed_classes(classes, occurs, layout, options)
     declared = declared_labels(layout, options) is not None
     return Counts(

@@ -88,16 +88,24 @@ class Table(NamedTuple):
         self, rows: HostArray, columns: HostArray
     ) -> tuple[HostArray, tuple[HostArray, HostArray]]:
         """The values of the cells in these rows and columns, and their places among them."""
-        row = positions(rows, np.arange(len(self.true_classes)))[self.rows]
-        column = positions(columns, np.arange(len(self.pred_classes)))[self.columns]
+        row = _places(rows, len(self.true_classes))[self.rows]
+        column = _places(columns, len(self.pred_classes))[self.columns]
         if (inside := (row >= 0) & (column >= 0)).all():
             return self.values, (row, column)
         return self.values[..., inside], (row[inside], column[inside])
 
 
+def _places(indices: HostArray, size: int) -> HostArray:
+    """Where each number below `size` is first among the indices, or -1. They may hold -1 too."""
+    places = np.full(size + 1, -1)
+    places[indices[::-1]] = np.arange(len(indices) - 1, -1, -1)
+    return places
+
+
 def _sum_by(index: HostArray, cells: HostArray, size: int) -> HostArray:
-    leading = cells.shape[:-1]
-    if leading and size <= _FEW_CLASSES:  # for many small tables, a product is several times faster
+    if not (leading := cells.shape[:-1]):
+        return np.bincount(index, cells, size).astype(cells.dtype, copy=False)
+    if size <= _FEW_CLASSES:  # for many small tables, a product is several times faster
         members = (np.arange(size)[:, None] == index).astype(np.float64)
         return (members @ cells.astype(np.float64, copy=False).T).T.astype(cells.dtype, copy=False)
     offsets = np.arange(math.prod(leading)).reshape(*leading, 1) * size
@@ -206,9 +214,12 @@ class Contingency(Statistic[Table]):
             state = state.map(to_numpy)
         run = _run_of(state)
         cells, tables = _summed(run) if not is_dense and run.is_flat else run
-        cells, *on_host = to_numpy_together([cells, *tables.arrays().values()])
+        if not isinstance(cells, np.ndarray):
+            cells, *on_host = to_numpy_together([cells, *tables.arrays().values()])
+            tables = Tables(*on_host)
+        if tables.counts.ndim > 1:
+            tables = tables.map(np.transpose)
         rows, columns = np.divmod(cells, max(len(pred), 1))
-        tables = Tables(*(table.T for table in on_host))
         require_samples(tables, options, axes=1)
         in_true, in_pred = np.zeros(len(true), bool), np.zeros(len(pred), bool)
         in_true[rows] = in_pred[columns] = True
@@ -266,7 +277,12 @@ def _run_of(state: State) -> _Run:
     if isinstance(state, CellList):
         weights = None if state.weights is None else state.weights.joined()
         return _Run(state.cells.joined(), Tables(state.counts.joined(), weights))
-    counts, weights = state
+    counts, weights = state.counts, state.weights
+    if isinstance(counts, np.ndarray) and counts.ndim == 2:
+        cells = (counts.ravel() != 0).nonzero()[0]
+        return _Run(
+            cells, Tables(counts.take(cells), None if weights is None else weights.take(cells))
+        )
     xp = namespace(counts)
     shape = (*counts.shape[:-2], math.prod(counts.shape[-2:]))
     filled = xp.reshape(counts, shape) != 0

@@ -136,7 +136,7 @@ def count_found_labels(
     if are_numbers and size_of(batch.samples.true):
         state, window = _count_in_a_window(batch, faults, count, table)
         if state:
-            classes = np.arange(window.start, window.stop).astype(_label_dtype(batch))
+            classes = np.arange(window.start, window.stop).astype(_label_dtype(batch), copy=False)
             return state, classes, classes
     keep = batch.samples.kept()
     pred = batch.pred.holding(batch.pred.values[:, 0, :])
@@ -204,10 +204,13 @@ def listed_classes(
     """Which classes a table or a per-class result has entries for."""
     if declared := declared_labels(layout, options):
         return np.arange(len(classes)) < declared.coding.n_true - declared.coding.spare
-    return occurs.any(axis=tuple(range(occurs.ndim - 1))) & ~is_ignored(classes, options)
+    if occurs.ndim > 1:  # in any group
+        occurs = np.logical_or.reduce(occurs, axis=tuple(range(occurs.ndim - 1)))
+    return unless_ignored(occurs, classes, options)
 
 
-def is_ignored(classes: HostArray, options: InputOptions) -> HostArray:
+def unless_ignored(flags: HostArray, classes: HostArray, options: InputOptions) -> HostArray:
+    """Flags per class, with that of ignore_index cleared."""
     if options.ignore_index is None or classes.dtype.kind not in "biuf":
-        return np.zeros(len(classes), bool)
-    return classes == options.ignore_index
+        return flags
+    return flags & (classes != options.ignore_index)

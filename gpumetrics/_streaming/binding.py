@@ -20,7 +20,10 @@ from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
 
 Parts: TypeAlias = Sequence[Sequence[Array]]
+# Per array that is given: its position, that among the placed ones, and how it gets there.
+Takers: TypeAlias = list[tuple[int, int, Taker]]
 
+_PLACED_AT = 0, 1, 2, 3, 5  # an update has no groups
 _MOST_BINDINGS = 64
 _CANNOT_CAPTURE = (
     "This update allocates memory, so a CUDA graph of it would go wrong. Metrics that keep samples "
@@ -101,7 +104,8 @@ def _signature(arrays: Sequence[Any]) -> Hashable:
         traits = _TRAITS.get(type(array))
         if traits is None or not (shape := array.shape) or not (rows := rows or shape[0]):
             return None
-        signature.append((type(array), traits(array), shape[1:], shape[0] == rows))
+        row_shape = tuple(shape)[1:] if len(shape) > 1 else ()  # a torch.Size is slow to slice
+        signature += type(array), traits(array), row_shape, shape[0] == rows
     return tuple(signature)
 
 
@@ -147,7 +151,7 @@ class Binding:
 
     def __init__(self, store: Store, form: BatchForm, batch: Batch, place: Place) -> None:
         self.form, self._place, self._work = form, place, batch.samples.work
-        self._takers: dict[Hashable, tuple[Place, list[Taker | None]]] = {}
+        self._takers: dict[Hashable, tuple[Place, Takers]] = {}
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
         for faults in store.device_faults.values():
@@ -189,37 +193,38 @@ class Binding:
         given: tuple[Any, ...],
         vocabularies: Vocabularies = (None, None, None),
     ) -> int:
-        stream = self._place.current_stream_key()
+        stream, form = self._place.current_stream_key(), self.form
         place, takers = self._takers.get(stream) or self.takers_at(self._place.now(), arrays)
         with place:
             if place is not store.place:
                 store.move_to(place)
-            placed = [take and take(array) for take, array in zip(takers, arrays, strict=True)]
-            placed.insert(4, None)  # for the groups
-            parts = self.form.parts(placed) if self.form.rows_per_part else [placed]
+            placed: list[Array] = [None] * (len(arrays) + 1)
+            for source, target, take in takers:
+                placed[target] = take(arrays[source])
+            parts = form.parts(placed) if form.rows_per_part else [placed]
             given = given[0], given[1], place
-            samples = self.form.samples(parts[0], given, self._work, vocabularies[0])
+            samples = form.samples(parts[0], given, self._work, vocabularies[0])
             commit(self._writes(store, samples, vocabularies, parts))
             if self._unbound:
                 store.trail.settle()
         return math.prod(samples.pred.shape) * len(parts) if place.is_host else 0
 
-    def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, list[Taker | None]]:
-        return self._takers.setdefault(place.stream_key, (place, self.form.takers(arrays, place)))
+    def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, Takers]:
+        takers = zip(itertools.count(), _PLACED_AT, self.form.takers(arrays, place))
+        needed = [(source, target, take) for source, target, take in takers if take]
+        return self._takers.setdefault(place.stream_key, (place, needed))
 
     def _writes(
         self, store: Store, samples: Samples, vocabularies: Vocabularies, parts: Parts
     ) -> list[Write]:
         """`samples` are those of the first part."""
-        number = store.batches + 1
         if store.place.is_host:
             steps = self._steps[None]
         else:
             steps = self._steps_on_device(store, samples, vocabularies, parts[0])
-        writes: list[Write] = [
-            (setattr, store, "batches", number),
-            (setattr, store, "like", self._like),
-        ]
+        writes: list[Write] = [(setattr, store, "batches", store.batches + 1)]
+        if store.like is not self._like:
+            writes.append((setattr, store, "like", self._like))
         for step in steps:
             writes += step(samples)
         if rest := parts[1:]:

@@ -40,7 +40,12 @@ class Primitive(Generic[P, R]):
         data = args[0]
         if isinstance(data, Samples):
             data, work = data.pred, max(work, data.work)
-        backend = _backend_for(data, work)
+        backend: Backend | None
+        if isinstance(data, np.ndarray):
+            repays_compiling = data.size + work >= COMPILED_FROM and numba_problem() is None
+            backend = "cpu" if repays_compiling else None
+        else:
+            backend = "cuda" if is_cupy(data) else None
         if backend in self.modules:
             result = self.override(backend)(*args, **kwargs)
             if result is not NotImplemented:
@@ -67,16 +72,6 @@ def primitive(
     return lambda portable: Primitive(
         portable, {key: name for key, name in modules.items() if name}
     )
-
-
-def repays_compiling(elements: int) -> bool:
-    return elements >= COMPILED_FROM and numba_problem() is None
-
-
-def _backend_for(array: Any, work: int) -> Backend | None:
-    if isinstance(array, np.ndarray):
-        return "cpu" if repays_compiling(array.size + work) else None
-    return "cuda" if is_cupy(array) else None
 
 
 @functools.cache

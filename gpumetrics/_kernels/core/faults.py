@@ -13,6 +13,7 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     device_of,
+    is_all_true,
     is_cupy,
     is_floating,
     namespace,
@@ -114,7 +115,7 @@ class Faults:
             return keep
         xp = namespace(values)
         finite = xp.isfinite(values)
-        if xp is np and finite.all():
+        if xp is np and is_all_true(finite):
             return keep
         return self.screen(fault, ~(xp.all(finite, axis=1) if finite.ndim == 3 else finite), keep)
 
@@ -124,7 +125,7 @@ class Faults:
         if logits.shape[1] == 1 or not is_floating(logits):
             return self.screen_finite(Fault.PRED_NOT_FINITE, logits, keep)
         finite = xp.isfinite(logits)
-        if xp is np and finite.all():
+        if xp is np and is_all_true(finite):
             return keep
         is_good = xp.any(finite, axis=1) & xp.all(logits < math.inf, axis=1)
         return self.screen(Fault.PRED_NOT_FINITE, ~is_good, keep)
@@ -167,8 +168,9 @@ class Faults:
         return coming.map(operator.call) if coming else state
 
     def check(self) -> None:
-        for fault in self.found():
-            raise self.error(fault)
+        if self.first_batches is not None:
+            for fault in self.found():
+                raise self.error(fault)
 
     def error(self, fault: Fault) -> FaultError:
         true, pred = self.names

@@ -33,8 +33,12 @@ def guess_window(samples: Samples) -> Array:
     if samples.mask is not None or samples.ignore_index is not None:
         keep = glance_at(samples).kept()
     sides = samples.true[::step, :], samples.pred[::step, 0, :]
-    seen = to_numpy(xp.concat([zero_unless(keep, xp.astype(side, xp.float64)) for side in sides]))
-    low, high = float(np.minimum.reduce(seen, None)), float(np.maximum.reduce(seen, None))
+    if xp is np and keep is None:
+        seen = np.concatenate(sides, dtype=np.float64)
+    else:
+        wide = [zero_unless(keep, xp.astype(side, xp.float64)) for side in sides]
+        seen = to_numpy(xp.concat(wide))
+    low, high = seen.item(seen.argmin()), seen.item(seen.argmax())  # quicker than min and max
     # Seen as signed, the greatest unsigned labels would pass for negative ones.
     is_unsigned = low < 0 and "uint64" in map(dtype_name, sides)
     if is_unsigned or not (low >= _LOWEST and high < 4 * rows + 256):

@@ -45,7 +45,7 @@ def distinct_values(values: Array, keep: Array = None) -> HostArray:
     if span := _narrow_span(flat):
         offsets = xp.astype(flat, xp.int64, copy=False)
         counts = scatter_add(offsets - span.start if span.start else offsets, None, len(span))
-        distinct = np.flatnonzero(to_numpy(counts)) + span.start
+        distinct = to_numpy(counts).nonzero()[0] + span.start
     else:
         distinct = np.sort(to_numpy(xp.unique_values(flat)))
     return distinct.astype(host_dtype(values), copy=False)
@@ -56,7 +56,7 @@ def _narrow_span(flat: Array) -> range | None:
     if is_floating(flat) or not size_of(flat):
         return None
     xp = namespace(flat)
-    low, high = int(xp.min(flat)), int(xp.max(flat))
+    low, high = map(int, (flat.min(), flat.max()) if xp is np else (xp.min(flat), xp.max(flat)))
     return range(low, high + 1) if high - low <= size_of(flat) + 256 and high < 2**63 else None
 
 
@@ -104,7 +104,7 @@ def checked_codes(
         bad = (wide < first) | (wide >= first + n_classes) | (wide != xp.floor(wide))
         keep = faults.screen(not_allowed, bad, keep)
         return xp.astype(zero_unless(keep, wide - first if first else wide), xp.int64), keep
-    codes = xp.astype(labels, xp.int64, copy=False)
+    codes = labels if labels.dtype == xp.int64 else xp.astype(labels, xp.int64)
     codes = codes - first if first else codes
     if not (xp is np and are_codes(codes, n_classes)):
         keep = faults.screen(not_allowed, (codes < 0) | (codes >= n_classes), keep)
@@ -113,4 +113,5 @@ def checked_codes(
 
 def are_codes(codes: HostArray, n_classes: int) -> bool:
     """For int64 codes. Seen as unsigned, negative ones are large, so one reduction does."""
-    return bool(np.maximum.reduce(codes.view(np.uint64), None, initial=0) < n_classes)
+    unsigned = codes.view(np.uint64)
+    return not codes.size or unsigned.item(unsigned.argmax()) < n_classes  # quicker than max

@@ -26,7 +26,8 @@ def stored(name: str, *, labels: bool = False) -> Any:
 class Record:
     def arrays(self) -> dict[str, Any]:
         """The arrays and Rows on the device, by field."""
-        return {field: value for field, _, value in self._fields(labels=False)}
+        names, values = _stored_names(self.__class__, False), vars(self)
+        return {field: values[field] for _, field in names if values[field] is not None}
 
     def labels(self) -> dict[str, HostArray]:
         return {field: value for field, _, value in self._fields(labels=True)}

@@ -85,7 +85,7 @@ class Samples(NamedTuple):
 
     def kept(self) -> Array:
         """(N, S): the entries that the mask and ignore_index leave; None for all."""
-        if not self.may_ignore:
+        if self.ignore_index is None or not self.may_ignore:
             return self.mask
         xp = namespace(self.true)
         # Widened, because a narrow type may wrap the index or refuse to compare with it.
@@ -100,9 +100,11 @@ class Samples(NamedTuple):
 
     def kept_weights(self, keep: Array) -> Array:
         """(N, S) float64 weights, 0 where not kept; None if every entry counts once."""
+        if self.weights is None and keep is None:
+            return None
         xp = namespace(self.true)
         if self.weights is None:
-            return None if keep is None else xp.astype(keep, xp.float64)
+            return xp.astype(keep, xp.float64)
         return zero_unless(keep, xp.astype(self.weights, xp.float64, copy=False))
 
 

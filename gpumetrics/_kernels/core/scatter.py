@@ -85,8 +85,8 @@ class Additions:
         table = self._table
         if self._summed is not None:
             self._summed = add_at(self._summed, indices, values)
-        elif (size := size_of(indices)) < self._room:
-            self._room -= size
+        elif self._room and indices.size < self._room:
+            self._room -= indices.size
             self._listed.append(_listed(table, indices, values))
         else:
             self._summed = _summed(table, indices, values)
@@ -103,7 +103,8 @@ def _listed(table: Array, indices: Array, values: Array) -> Write:
 
 
 def _summed(table: Array, indices: Array, values: Array) -> Array:
-    xp, sums = namespace(table), scatter_add(indices, values, size_of(table))
-    if xp is np:
+    if isinstance(table, np.ndarray):
+        sums = scatter_add(indices, values, table.size)
         return sums.astype(table.dtype, copy=False).reshape(table.shape)
+    xp, sums = namespace(table), scatter_add(indices, values, size_of(table))
     return xp.reshape(xp.astype(sums, table.dtype, copy=False), table.shape)

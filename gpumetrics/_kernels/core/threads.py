@@ -23,7 +23,9 @@ def worker_count() -> int:
 
 def split(length: int, *, at_least: int) -> list[slice]:
     """One run of `range(length)` per worker, but none shorter than `at_least`."""
-    parts = 1 if length < 2 * at_least else min(worker_count(), length // at_least)
+    if length < 2 * at_least:
+        return [slice(0, length)]
+    parts = min(worker_count(), length // at_least)
     return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
 
 

@@ -7,7 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floating, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    device_of,
+    is_all_true,
+    is_floating,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import are_codes, checked_codes
@@ -196,9 +204,9 @@ def label_counter(
             tally.add(in_group(other_cells, chunk, cells_per_group), keep, chunk)
         return tally.writes()
 
-    extras = tables.weights, samples.mask, samples.groups
-    is_plain = isinstance(samples.true, np.ndarray) and all(extra is None for extra in extras)
-    if not (is_plain and coding.rule == Rule.ARGMAX and samples.true.dtype == np.int64):
+    is_plain = tables.weights is None and samples.mask is None and samples.groups is None
+    is_int64 = isinstance(samples.true, np.ndarray) and samples.true.dtype == np.int64
+    if not (is_plain and is_int64 and coding.rule == Rule.ARGMAX):
         return count
     flat_counts, small = tables.counts.reshape(-1, copy=False), chunk_elements(samples.pred)
     ignored = samples.ignore_index
@@ -208,9 +216,13 @@ def label_counter(
         """With nothing to leave out or report, a few NumPy calls do."""
         if samples.pred.size > small:
             return count(samples)
-        true, scores = samples.true, samples.in_floats().pred
+        true, scores = samples.true, to_numpy(samples.pred)
         if not (
-            (_are_probabilities(scores) if coding.probabilities else np.isfinite(scores).all())
+            (
+                _are_probabilities(scores)
+                if coding.probabilities
+                else is_all_true(np.isfinite(scores))
+            )
             and are_codes(true, coding.n_true)
             and not (ignores_a_class and ignored in true)
         ):

@@ -86,12 +86,13 @@ def _sums_as_stored(points: Array, partition: Partition, anchors: Array) -> tupl
     xp = namespace(points)
     clusters = xp.arange(partition.n_clusters, device=device_of(points))[:, None]
 
-    @np.errstate(all="ignore")
     def of_share(share: slice) -> tuple[Array, Array]:
         sums = squares = 0
-        for shifted, codes in _shifted_chunks(points[share, :], partition.codes[share], anchors):
-            members = xp.astype(codes == clusters, xp.float64)
-            sums, squares = sums + members @ shifted, squares + members @ squared_norms(shifted)
+        chunks = _shifted_chunks(points[share, :], partition.codes[share], anchors)
+        with np.errstate(all="ignore"):  # a worker thread has a state of its own
+            for shifted, codes in chunks:
+                members = xp.astype(codes == clusters, xp.float64)
+                sums, squares = sums + members @ shifted, squares + members @ squared_norms(shifted)
         return sums, squares
 
     sums, squares = zip(*map_beside(points, of_share, _shares(points)), strict=True)

@@ -24,7 +24,7 @@ class Partition:
         self.codes, self.n_clusters, self.n_rows = codes, n_clusters, int(codes.shape[0])
         self.sizes: HostArray = to_numpy(scatter_add(codes, None, n_clusters))
         # Sorted by cluster, the rows of cluster c are starts[c]:starts[c + 1].
-        self.starts: HostArray = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.starts: HostArray = np.concatenate([[0], self.sizes.cumsum()])
 
     @functools.cached_property
     def order(self) -> Array:

@@ -83,8 +83,8 @@ def squared_norms(rows: Array) -> Array:
 
 def take_rows(points: Array, indices: Array) -> Array:
     # NumPy's `take` would first copy all of an array that is not contiguous.
-    if isinstance(points, np.ndarray) and not points.flags.c_contiguous:
-        return points[indices]
+    if isinstance(points, np.ndarray):
+        return points.take(indices, 0) if points.flags.c_contiguous else points[indices]
     return namespace(points).take(points, indices, axis=0)
 
 

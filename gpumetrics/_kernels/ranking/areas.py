@@ -101,7 +101,9 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
 
 def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
     """Places each positive among the negatives, in far fewer NumPy calls than steps take."""
-    positives, negatives = np.sort(scores[sides == 1]), np.sort(scores[sides == 0])
+    positives, negatives = scores.compress(sides == 1), scores.compress(sides == 0)
+    positives.sort()
+    negatives.sort()
     below, up_to = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
     true = len(positives) - positives.searchsorted(positives)
     precisions = (true / (true + (len(negatives) - below))).sum()

@@ -68,11 +68,9 @@ class Columns:
 
     def as_samples(self, true: Array, scores: Array) -> Samples:
         """With one entry per column of `scores`."""
-        xp = namespace(scores)
-        weights, groups = (
-            None if array is None else xp.broadcast_to(array[:, None], scores.shape)
-            for array in (self.weights, self.groups)
-        )
+        spread, weights, groups = namespace(scores).broadcast_to, self.weights, self.groups
+        weights = None if weights is None else spread(weights[:, None], scores.shape)
+        groups = None if groups is None else spread(groups[:, None], scores.shape)
         return Samples(true, scores[:, None, :], weights, None, groups, self.n_groups)
 
     def _sides(self, columns: slice) -> Array:

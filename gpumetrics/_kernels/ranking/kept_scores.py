@@ -75,6 +75,8 @@ def label_dtype(n_classes: int) -> str:
 def score_rows(samples: Samples) -> Array:
     """(N * S, C); a view if the strides allow."""
     xp, (rows, classes, entries) = namespace(samples.pred), samples.pred.shape
+    if entries == 1:
+        return samples.pred[:, :, 0]
     return xp.reshape(xp.permute_dims(samples.pred, (0, 2, 1)), (rows * entries, classes))
 
 
@@ -116,4 +118,4 @@ def _checked_labels(samples: Samples, rules: ScoreRules, faults: Faults) -> Arra
     labels = xp.astype(codes, getattr(xp, label_dtype(rules.n_classes)))
     if keep is not None:
         labels = xp.where(keep, labels, xp.full_like(labels, DROPPED))
-    return xp.reshape(labels, (-1,))
+    return labels.ravel() if xp is np else xp.reshape(labels, (-1,))

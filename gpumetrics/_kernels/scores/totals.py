@@ -77,10 +77,10 @@ def _reduce(
 ) -> None:
     samples = samples if is_soft or samples.soft is None else samples._replace(soft=None)
 
-    @np.errstate(all="ignore")  # samples that are not kept may hold anything
     def add(chunks: Sequence[Samples], own: Sums) -> None:
-        for scored in _scored_runs(chunks, term, faults, at_least=size_of(own["counts"])):
-            _add(scored, own, grouped=samples.groups is not None)
+        with np.errstate(all="ignore"):  # samples that are not kept may hold anything
+            for scored in _scored_runs(chunks, term, faults, at_least=size_of(own["counts"])):
+                _add(scored, own, grouped=samples.groups is not None)
 
     if samples.pred.shape[0]:
         chunks = samples.chunks(split_rows=not term.per_label, as_stored=True)

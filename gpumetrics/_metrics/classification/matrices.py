@@ -95,7 +95,9 @@ def confusion_matrix(
         is_whole = not normalize and _is_whole(sample_weight) and np.abs(matrix).max() <= 2**53
         return matrix.astype(np.int64) if is_whole else matrix
 
-    return confusion(labels, normalize).then(typed).score(y_true, y_pred, sample_weight)
+    counts = confusion(labels, normalize)
+    counts = counts if sample_weight is None else counts.then(typed)
+    return counts.score(y_true, y_pred, sample_weight)
 
 
 def _is_whole(weights: ArrayLike) -> bool:

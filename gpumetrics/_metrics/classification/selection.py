@@ -97,7 +97,7 @@ def _take(counts: Counts, index: HostArray) -> Counts:
 def table_classes(table: Table, labels: HostArray | None, name: str) -> HostArray:
     """The indices of a square table's classes to use; -1 for a label that has no samples."""
     if labels is None:
-        return np.flatnonzero(table.true_listed)
+        return table.true_listed.nonzero()[0]
     index = positions(table.true_classes, labels)
     if table.declared:
         _require_declared(labels, index, table.true_classes[table.true_listed])

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, Unpack, overload
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._arrays.libraries import Array, HostArray, is_all_true
 from gpumetrics._errors import warn_undefined
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.registry import metric
@@ -57,7 +57,8 @@ def _score(
     """The formula of a score that needs two samples."""
     losses = within_range(losses, undefined)
     scores = _explained(losses, force_finite, undefined)
-    if np.count_nonzero(too_few := losses.n_samples < 2):
+    if not is_all_true(losses.n_samples >= 2):
+        too_few = losses.n_samples < 2
         message = f"{name} needs at least two samples, so the result is NaN."
         if too_few.ndim == 1 and too_few.all() and not undefined.is_nan:
             warn_undefined(message)

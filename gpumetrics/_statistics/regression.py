@@ -186,7 +186,8 @@ class _MomentsStatistic(RegressionStatistic[Summary]):
         if state is None:
             state = MomentsTable(empty_table(samples, moment_fields(self.partner)))
             if isinstance(samples.true, np.ndarray) and len(samples.true):
-                Moments.of(state.table).centre[...] = guess_centres(samples, self.partner)
+                with np.errstate(all="ignore"):
+                    Moments.of(state.table).centre[...] = guess_centres(samples, self.partner)
         return Bound(state, moments_adder(samples, self.partner, faults, state.table))
 
     def collect(self, batch: Batch, faults: Faults) -> MomentsTable:

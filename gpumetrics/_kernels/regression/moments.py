@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, is_all_true, namespace
 from gpumetrics._kernels.core.samples import zero_unless
 
 # The variable beside the true value. A plain "error" has centre 0, and no first moment.
@@ -61,10 +61,8 @@ class Moments(NamedTuple):
         """Whether `spread` loses at most two digits."""
         allowed = np.abs(self.second)
         is_near = np.abs(self.first * (self.first / self.weight)) <= MOST_CANCELLED * allowed
-        is_near &= allowed < np.inf
-        return bool(
-            np.count_nonzero(is_near) == is_near.size or (is_near | (self.n_samples == 0)).all()
-        )
+        is_near &= np.isfinite(allowed)
+        return is_all_true(is_near) or is_all_true(is_near | (self.n_samples == 0))
 
     def spread(self) -> HostArray:
         """The weighted sums of squares about the mean."""

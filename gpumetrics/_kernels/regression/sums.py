@@ -1,5 +1,6 @@
 """Reductions of regression errors. Each gives a float64 table, (fields, [groups,] S)."""
 
+import dataclasses
 import functools
 import math
 import operator
@@ -7,12 +8,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_all_true, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples, zero_unless
+from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.steps import Step, Write, overwriting
+from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments
 from gpumetrics._kernels.regression.terms import (
@@ -38,31 +39,57 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
 
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
+    fields, merge = functools.partial(_totals, term), functools.partial(merge_totals, term)
+    return _reduce(samples, term, faults, fields, merge, drops_weightless=True)
 
-    def totals(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
-        if is_screened and chunk.weights is not None:  # the term may overflow, and 0 × inf is NaN
-            keep = chunk.kept_weights(keep) != 0
-        values = zero_unless(keep, evaluate(term, chunk.true, chunk.pred[:, 0, :]))
-        cells, weights = Cells(chunk), chunk.kept_weights(keep)
-        if term.name == "largest":
-            counted = values if weights is None else values * namespace(values).sign(weights) ** 2
-            return cells.count(weights), cells.max(counted)
-        factors = _weigh(values, weights) if term.is_squared else weights
-        fields = [cells.count(weights), cells.sum(values, factors)]
-        if term.sums_sizes:
-            sizes = namespace(values).abs(widen(chunk.true).value)
-            fields.append(cells.sum(zero_unless(keep, sizes), weights))
-        return fields
 
-    return _reduce(samples, term, faults, totals, functools.partial(merge_totals, term))
+def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
+    values = zero_unless(chunk.keep, evaluate(term, chunk.true, chunk.pred, chunk.errors))
+    weights = chunk.weights
+    if term.name == "largest":
+        counted = values if weights is None else values * namespace(values).sign(weights) ** 2
+        return chunk.weight, chunk.max(counted)
+    total = chunk.sum(values, _weigh(values, weights) if term.is_squared else weights)
+    if not term.sums_sizes:
+        return chunk.weight, total
+    sizes = namespace(values).abs(widen(chunk.true).value)
+    return chunk.weight, total, chunk.sum(zero_unless(chunk.keep, sizes), weights)
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
 def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array) -> Step:
     """Adds `term_totals` to a table that can be written to."""
-    return lambda samples: [
-        overwriting(table, merge_totals(term, table, term_totals(samples, term, faults)))
-    ]
+
+    def add(samples: Samples) -> list[Write]:
+        return [overwriting(table, merge_totals(term, table, term_totals(samples, term, faults)))]
+
+    def added(chunk: _Chunk) -> HostArray | None:
+        both = table + np.array(_totals(term, chunk))
+        return both if is_all_true(np.isfinite(both)) else None
+
+    is_plain_sum = not term.is_bounded and term.name != "largest"
+    return _HostSums([(table, added, add)]) if is_plain_sum and type(table) is np.ndarray else add
+
+
+@dataclasses.dataclass
+class _HostSums(SharedStep):
+    """Several tables from one reading of a batch's errors and weights."""
+
+    # Each table, its sum with a chunk unless that is unsound, and the step for that case.
+    adders: list[tuple[HostArray, Callable[["_Chunk"], HostArray | None], Step]]
+
+    @np.errstate(all="ignore")
+    def __call__(self, samples: Samples) -> list[Write]:
+        is_one_chunk = samples.pred.size <= _HOST_CHUNK
+        chunk = _Chunk(samples, samples.kept(), is_shared=True) if is_one_chunk else None
+        writes: list[Write] = []
+        for table, added, careful in self.adders:
+            both = added(chunk) if chunk else None
+            writes += careful(samples) if both is None else [overwriting(table, both)]
+        return writes
+
+    def joined(self, other: Step) -> SharedStep | None:
+        return _HostSums(self.adders + other.adders) if isinstance(other, _HostSums) else None
 
 
 def _weigh(values: Array, weights: Array) -> Array:
@@ -107,14 +134,23 @@ def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Arr
         own = centred_moments(samples, partner, faults)
         return [overwriting(table, merge_moments(table, own))]
 
-    return add
+    if type(table) is not np.ndarray:
+        return add
+    centres, unmoved = Moments.of(table).centre, np.zeros(table.shape[1:])
+
+    def added(chunk: _Chunk) -> HostArray | None:
+        count, weight, *sums = _moments(centres, partner, chunk)
+        both = table + np.array([count, weight, unmoved, unmoved, *sums])
+        return both if Moments.of(both).is_well_centred() else None
+
+    return _HostSums([(table, added, add)])
 
 
-@np.errstate(all="ignore")
 def guess_centres(samples: Samples, partner: Partner) -> Array:
     """The median of the first rows: one outlier does not move it, and a constant is itself."""
     true = samples.true[:_GUESS_ROWS].astype(np.float64)
-    centres = np.zeros((2, *Cells(samples).shape))
+    groups = () if samples.groups is None else (samples.n_groups,)
+    centres = np.zeros((2, *groups, true.shape[1]))
     if partner != "error":
         pred = samples.pred[:_GUESS_ROWS, 0]
         others = pred if partner == "prediction" else true - pred
@@ -144,33 +180,29 @@ def _find_centres(samples: Samples, partner: Partner, faults: Faults) -> Array:
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
 def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Array:
     """The table of `Moments` about the given centres, (2, [groups,] S)."""
-    xp, true_centres = namespace(centres), centres[0, ...]
-    # With both sides centred before they are subtracted, a large bias rounds nothing away.
-    is_centred = partner == "centred error"
-    pred_centres = exact_difference(true_centres, centres[1, ...]) if is_centred else ()
+    fields = functools.partial(_moments, centres, partner)
+    return with_centres(_reduce(samples, SQUARED, faults, fields, operator.add), centres)
 
-    def sums(chunk: Samples, keep: Array, is_screened: bool) -> Sequence[Array]:
-        cells, weights, pred = Cells(chunk), chunk.kept_weights(keep), chunk.pred[:, 0, :]
-        deviations = zero_unless(keep, subtract(chunk.true, cells.look_up(true_centres)))
-        weighted = _weigh(deviations, weights)
-        first, second = cells.sum(weighted), cells.sum(weighted, deviations)
-        if is_centred:
-            deviations -= widen(pred).minus(Exact(*map(cells.look_up, pred_centres)))
-            others = deviations
-        elif partner == "prediction":
-            others = subtract(pred, cells.look_up(centres[1, ...]))
-        else:
-            others = subtract(chunk.true, pred)
-        others = zero_unless(keep, others)
-        cross = [cells.sum(weighted, others)] if partner == "prediction" else []
-        weighted = _weigh(others, weights)
-        bias = cells.zeros() if partner == "error" else cells.sum(weighted)
-        squares = cells.sum(weighted, others)
-        count = cells.count(None if keep is None else xp.astype(keep, xp.float64))
-        weight = count if chunk.weights is None else cells.sum(weights)
-        return count, weight, first, bias, second, squares, *cross
 
-    return with_centres(_reduce(samples, SQUARED, faults, sums, operator.add), centres)
+def _moments(centres: Array, partner: Partner, chunk: "_Chunk") -> Sequence[Array]:
+    keep, weights, true_centres = chunk.keep, chunk.weights, centres[0, ...]
+    deviations = zero_unless(keep, subtract(chunk.true, chunk.look_up(true_centres)))
+    weighted = _weigh(deviations, weights)
+    first, second = chunk.sum(weighted), chunk.sum(weighted, deviations)
+    if partner == "centred error":
+        # With both sides centred before they are subtracted, a large bias rounds nothing away.
+        pred_centres = exact_difference(true_centres, centres[1, ...])
+        deviations -= widen(chunk.pred).minus(Exact(*map(chunk.look_up, pred_centres)))
+        others = deviations
+    elif partner == "prediction":
+        others = subtract(chunk.pred, chunk.look_up(centres[1, ...]))
+    else:
+        others = chunk.errors()
+    others = zero_unless(keep, others)
+    cross = [chunk.sum(weighted, others)] if partner == "prediction" else []
+    weighted = _weigh(others, weights)
+    bias = chunk.zeros() if partner == "error" else chunk.sum(weighted)
+    return chunk.n_samples(), chunk.weight, first, bias, second, chunk.sum(weighted, others), *cross
 
 
 def with_centres(sums: Array, centres: Array) -> Array:
@@ -182,27 +214,34 @@ def _reduce(
     samples: Samples,
     term: ErrorTerm,
     faults: Faults,
-    fields: Callable[[Samples, Array, bool], Sequence[Array]],
+    fields: Callable[["_Chunk"], Sequence[Array]],
     merge: Callable[[Array, Array], Array],
+    *,
+    drops_weightless: bool = False,
 ) -> Array:
-    """Merge the `fields` of each chunk, given its kept entries and whether those were screened."""
+    """Merge the `fields` of each chunk."""
     xp = namespace(samples.true)
 
     def table_of(chunk: Samples) -> Array:
         # NaN and infinity show in the sums, so the host looks for them only when it has seen one.
         if xp is np and is_within_bounds(chunk, term):
-            table = np.array(fields(chunk, chunk.kept(), False))
-            if math.isfinite(np.add.reduce(table, None)):
+            table = np.array(fields(_Chunk(chunk, chunk.kept())))
+            if is_all_true(np.isfinite(table)):
                 return table
-        return xp.stack(list(fields(chunk, screen(chunk, term, faults), True)))
+        keep = screen(chunk, term, faults)
+        if drops_weightless and chunk.weights is not None:  # a term may overflow: 0 × inf is NaN
+            keep = chunk.kept_weights(keep) != 0
+        return xp.stack(list(fields(_Chunk(chunk, keep))))
+
+    elements = _HOST_CHUNK if xp is np else chunk_elements(samples.pred)
+    if math.prod(samples.pred.shape) <= elements:
+        return table_of(samples)
 
     def merged(chunks: Sequence[Samples]) -> Array:
         with np.errstate(all="ignore"):
             return functools.reduce(merge, map(table_of, chunks))
 
-    chunks = list(samples.chunks(elements=_HOST_CHUNK if xp is np else 0))
-    if len(chunks) == 1:
-        return table_of(samples)
+    chunks = list(samples.chunks(elements=elements))
     if xp is not np:
         return merged(chunks)
     step = math.isqrt(len(chunks))  # few tables wait to be merged, however long the data
@@ -235,14 +274,18 @@ class Cells:
     def count(self, weights: Array) -> Array:
         """`sum`, where None stands for ones."""
         if weights is None and self._groups is None:
-            return self.zeros() + self._like.shape[0]
+            counts = self.zeros()
+            if self._xp is not np:
+                return counts + self._like.shape[0]
+            counts.fill(len(self._like))
+            return counts
         return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
 
     def sum(self, values: Array, factors: Array = None) -> Array:
         xp = self._xp
         if xp is np and self._groups is None:
             if self.shape == (1,):  # `@` would hold the GIL, since its result is small
-                return np.add.reduce(values) if factors is None else np.dot(values[:, 0], factors)
+                return np.add.reduce(values) if factors is None else values[:, 0].dot(factors)
             # No temporary, and unlike np.sum fast for a few outputs too.
             if factors is None:
                 return np.einsum("ns->s", values)
@@ -279,3 +322,24 @@ class Cells:
         xp = self._xp
         taken = xp.take(xp.reshape(per_cell, (-1,)), xp.reshape(self._indices, (-1,)))
         return xp.reshape(taken, self._groups.shape)
+
+
+class _Chunk(Cells):
+    """Samples with the entries to keep, and what all sums over them need."""
+
+    def __init__(self, samples: Samples, keep: Array, *, is_shared: bool = False) -> None:
+        Cells.__init__(self, samples)
+        self.true, self.pred, self.keep = samples.true, samples.pred[:, 0, :], keep
+        self.weights, self._is_weighted = samples.kept_weights(keep), samples.weights is not None
+        self.weight = self.count(self.weights)
+        self._errors = subtract(self.true, self.pred) if is_shared else None
+
+    def errors(self) -> Array:
+        """A new array."""
+        return subtract(self.true, self.pred) if self._errors is None else self._errors.copy()
+
+    def n_samples(self) -> Array:
+        if not self._is_weighted:
+            return self.weight
+        xp = self._xp
+        return self.count(None if self.keep is None else xp.astype(self.keep, xp.float64))

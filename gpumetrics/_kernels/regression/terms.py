@@ -1,6 +1,7 @@
 """The per-sample terms of the regression metrics, in float64, and the values that they accept."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -115,7 +116,9 @@ def widen(array: Array) -> Exact:
 
 def subtract(left: Array, right: Array) -> Array:
     """A new float64 array, rounded once whatever the dtypes."""
-    if isinstance(left, np.ndarray) and not (may_round(left) or may_round(right)):
+    if isinstance(left, np.ndarray) and (
+        left.dtype.kind == right.dtype.kind == "f" or not (may_round(left) or may_round(right))
+    ):
         difference = left.astype(np.float64)
         difference -= right
         return difference
@@ -143,13 +146,19 @@ def screen(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     return keep
 
 
-def evaluate(term: ErrorTerm, true: Array, pred: Array) -> Array:
-    """The term of each entry; its root if it `is_squared`, which the sum then does on the way."""
+def evaluate(
+    term: ErrorTerm, true: Array, pred: Array, errors: Callable[[], Array] | None = None
+) -> Array:
+    """The term of each entry; its root if it `is_squared`, which the sum then does on the way.
+
+    `errors` is a cheaper way to `subtract(true, pred)`.
+    """
     if term.name == "deviance":
         return deviance(widen(true), widen(pred), term.parameter)
-    xp, error = namespace(true), subtract(true, pred)
+    error = errors() if errors else subtract(true, pred)
     if term.name == "squared":
         return error
+    xp = namespace(true)
     if term.name == "pinball":
         return xp.maximum(term.parameter * error, (term.parameter - 1) * error)
     error = np.abs(error, out=error) if xp is np else xp.abs(error)

@@ -179,7 +179,8 @@ def counts_to_average(
     """From the options that all ratios share: what to count, and how to select from the counts."""
     check_choice("average", average, _AVERAGES)
     check_zero_division(zero_division)
-    if np.ndim(pos_label) or type(pos_label) in (dict, set, object) or callable(pos_label):
+    is_collection = not isinstance(pos_label, int) and np.ndim(pos_label)
+    if is_collection or type(pos_label) in (dict, set, object) or callable(pos_label):
         raise invalid_option("pos_label", pos_label, "one label")
     labels, per_row = optional_labels(labels), average == "samples"
 

@@ -256,7 +256,7 @@ class BatchForm:
         vocabulary: HostArray | None = None,
     ) -> Samples:
         """From placed arrays, and the vocabulary of the first."""
-        true, pred, weights, mask, groups, *ids = arrays
+        true, pred, weights, mask, groups = arrays[:5]
         n, entries, span, soft = true.shape[0], self._entries, 1, None
         # The method is not in the Array API, but several times as quick.
         reshape = np.ndarray.reshape if self.stays_sparse else getattr(type(true), "reshape", None)
@@ -282,7 +282,7 @@ class BatchForm:
             mask = _spread(mask, n, entries, reshape)
         if groups is not None:
             groups = _spread(groups, n, entries, reshape)
-        ignored, query = self._ignored, reshape(ids[0], (n, 1)) if ids else None
+        ignored, query = self._ignored, reshape(arrays[5], (n, 1)) if len(arrays) > 5 else None
         samples = Samples(
             true,
             pred,
@@ -371,7 +371,7 @@ def _signature(arguments: Arguments) -> Hashable:
     signature: list[Any] = [true.name, true.stored_as, pred.name, pred.stored_as]
     signature += arguments.n_groups, true.vocabulary is None
     for values in arguments.arrays:
-        signature += (None,) if values is None else (type(values), values.dtype, values.shape)
+        signature.append(None if values is None else (type(values), values.dtype, values.shape))
     return tuple(signature)
 
 

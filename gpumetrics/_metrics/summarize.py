@@ -39,7 +39,8 @@ def summarize(
         data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
         return then(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
     arguments = read_arguments(y_true, y_pred, sample_weight, None, names, statistic.takes_bits)
-    arguments = arguments.with_query(query)
+    if query is not None:
+        arguments = arguments.with_query(query)
     options = _ANY_SHAPE if statistic.takes_any_shape else AS_FUNCTION
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         batch = make_batch(arguments, place, options, sparse=statistic.takes_sparse)

@@ -273,13 +273,13 @@ class Cells:
 
     def count(self, weights: Array) -> Array:
         """`sum`, where None stands for ones."""
-        if weights is None and self._groups is None:
-            counts = self.zeros()
-            if self._xp is not np:
-                return counts + self._like.shape[0]
-            counts.fill(len(self._like))
-            return counts
-        return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
+        if weights is not None or self._groups is not None:
+            return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
+        if self._xp is not np:
+            return self.zeros() + self._like.shape[0]
+        counts = np.empty(self.shape)
+        counts.fill(len(self._like))
+        return counts
 
     def sum(self, values: Array, factors: Array = None) -> Array:
         xp = self._xp

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,18 +10,21 @@ import numpy as np
 from gpumetrics._analysis.shared_silhouettes import silhouette_scores
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, is_sparse
-from gpumetrics._errors import InvalidArgumentError, import_optional
+from gpumetrics._errors import InvalidArgumentError, import_optional, warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
     Distance,
     Labeling,
     check_noise_label,
     find_labeling,
+    find_partition,
     is_scorable,
+    noise_position,
     read_cluster_labels,
     read_distance,
     read_points,
 )
+from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_flag
 from gpumetrics._kernels.core.progress import Advance, progress_bar, share_of
 from gpumetrics._metrics.data_clustering import dispersion, gaps
@@ -156,6 +159,8 @@ def compare_clusterings(
         placed(points, operands, distance, all_pairs=dbcv) as (points, operands),
         progress_bar("clusterings", shown=progress) as advance,
     ):
+        if dbcv and noise_label is None:
+            _warn_of_clustered_noise(operands)
         cleaned = [find_labeling(operand, noise_label) for operand in operands]
         scorable = [labeling for labeling in cleaned if is_scorable(labeling.partition)]
         # In the time of one DBCV, the silhouettes of several labelings share their pass.
@@ -175,6 +180,14 @@ def compare_clusterings(
                 scores[key] = _with_dbcv(scores[key], points, labeling, distance, step)
     picks = _PICKS | {"dbcv": max} if dbcv else _PICKS
     return ClusteringComparison(scores, _best(scores, picks))
+
+
+def _warn_of_clustered_noise(labelings: Iterable[Operand]) -> None:
+    if any(noise_position(find_partition(labels)[1], -1) >= 0 for labels in labelings):
+        warn(
+            "The label -1 is scored as a cluster here, though dbcv_score takes it as noise. Pass "
+            "noise_label=-1 for DBSCAN and HDBSCAN, or else number the clusters from 0."
+        )
 
 
 def _with_dbcv(

@@ -147,6 +147,12 @@ def test_dbcv_on_request_prefers_the_moons_to_a_straight_cut(backend):
     assert pickle.loads(pickle.dumps(result)).scores["cut"] == result.scores["cut"]
 
 
+def test_dbcv_warns_of_noise_that_is_scored_as_a_cluster():
+    X, labels = [[0], [1], [11], [12], [50]], [0, 0, 1, 1, -1]
+    with pytest.warns(UserWarning, match="noise_label=-1"):
+        compare_clusterings(X, {"words": list("aabbc"), "numbers": labels}, dbcv=True)
+
+
 def test_dbcv_needs_coordinates():
     with pytest.raises(ValueError, match="number of features"):
         compare_clusterings(1 - np.eye(4), {2: [0, 0, 1, 1]}, metric="precomputed", dbcv=True)

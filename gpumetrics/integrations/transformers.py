@@ -19,7 +19,8 @@ def compute_metrics(metrics: Metrics, *, shift: bool = False, **options: Any) ->
     """A callable for `Trainer(compute_metrics=...)`, with or without `batch_eval_metrics`.
 
     Float predictions are logits with the classes last, and integers are labels or token ids.
-    Either way a label of -100 is ignored. With a regression metric they are the predicted values.
+    Either way a label of -100 is ignored. With a regression metric they are the predicted values,
+    unless they are integers that a metric of labels reads too.
 
     Parameters
     ----------
@@ -82,6 +83,8 @@ class _ComputeMetrics:
     def _add(self, accumulator: Accumulator | None, output: Array, labels: Array) -> Accumulator:
         # A user's own metrics have no family, so with only those the labels decide.
         is_regression = "regression" in self._families if self._families else is_floating(labels)
+        if "classification" in self._families and not is_floating(output):  # as of ordinal labels
+            is_regression = False
         if accumulator is None:
             defaults = {} if is_regression else _classification_options(output, labels)
             accumulator = Accumulator(self._metrics, **{**defaults, **self._options})

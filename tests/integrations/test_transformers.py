@@ -219,6 +219,13 @@ def test_regression_per_token_leaves_out_the_padding():
     assert compute_metrics("mae")((np.ones((2, 2, 1)), labels)) == {"mae": 1}
 
 
+@pytest.mark.parametrize("shape", [(4,), (2, 2)])
+def test_ordinal_labels_leave_out_the_padding(shape):
+    predicted, labels = np.reshape([0, 4, 2, 1], shape), np.reshape([0, 1, 2, -100], shape)
+    scores = compute_metrics(["accuracy", "mae"])((predicted, labels))
+    assert_agrees(scores, {"accuracy": 2 / 3, "mae": 1})
+
+
 def test_options_replace_the_defaults():
     scorer = compute_metrics("log_loss", predictions="probabilities", ignore_index=9)
     scores = scorer((np.array([[0.75, 0.25], [0.5, 0.5]]), np.array([1, 9])))

@@ -137,7 +137,7 @@ def _is_read_as_it_is(value: Any, array: Array) -> bool:
     return value is array or (is_foreign(value) and value.shape == getattr(array, "shape", None))
 
 
-def _conversions(arguments: Arguments) -> Hashable:
+def _conversions(arguments: Arguments) -> tuple[Any, ...]:
     """What the arrays that `read_arguments` made do not show."""
     labels = [None if each is None else each.dtype.kind for each in arguments.vocabularies]
     kinds = kind_of_values(arguments.true), kind_of_values(arguments.pred)

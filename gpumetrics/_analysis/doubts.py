@@ -24,6 +24,9 @@ _MAX_BIAS = 0.5  # in standard deviations of the resamples
 _MAX_UNDEFINED = 0.01  # as a share of the resamples
 _MIN_PILE = 10  # resamples; fewer are no sign of anything
 _HEAVY_KURTOSIS = 4.2  # normal errors have 3
+# Sizes of gaps, which noise of either sign widens: in the estimate, and again in each resample.
+_GAPS = ("calibration_error", "ks_statistic")
+_MAX_GAP_BIAS, _MIN_GAP = 0.25, 4  # in standard deviations of the resamples
 
 
 def of_data(models: Sequence[Model], class_sizes: HostArray | None = None) -> Iterator[str]:
@@ -50,7 +53,9 @@ def of_data(models: Sequence[Model], class_sizes: HostArray | None = None) -> It
         )
 
 
-def of_resamples(values: HostArray, estimate: float, tail: float) -> Iterator[str]:
+def of_resamples(
+    models: Sequence[Model], values: HostArray, estimate: float, tail: float
+) -> Iterator[str]:
     """`tail` is the share of the resamples that lies beyond each end of the interval."""
     defined = values[~np.isnan(values)]
     if len(defined) < (1 - _MAX_UNDEFINED) * len(values):
@@ -59,12 +64,23 @@ def of_resamples(values: HostArray, estimate: float, tail: float) -> Iterator[st
         return
     pile = max(np.count_nonzero(defined == lowest), np.count_nonzero(defined == highest))
     scaled = (defined - estimate) / (highest - lowest)
-    if pile >= max(tail * len(defined), _MIN_PILE):
+    if len(models) == 1 and models[0].request.name in _GAPS and _is_inflated(defined, estimate):
+        yield (
+            "noise alone raises this metric, and its resamples still more, so the true value may "
+            "lie below the interval, or be 0"
+        )
+    elif pile >= max(tail * len(defined), _MIN_PILE):
         yield "a few rows decide the value, so that the resamples pile up at one end"
     # The second term is three standard errors of the mean of the resamples.
     elif abs(scaled.mean()) > scaled.std() * (_MAX_BIAS + 3 / math.sqrt(len(defined))):
         side = "below" if scaled.mean() < 0 else "above"
         yield f"the metric is biased on so few rows: most resamples lie {side} the estimate"
+
+
+def _is_inflated(gaps: HostArray, estimate: float) -> bool:
+    """Near 0 the resamples can show little bias, and yet none of them reaches 0."""
+    spread = gaps.std()
+    return bool(estimate < _MIN_GAP * spread or gaps.mean() - estimate > _MAX_GAP_BIAS * spread)
 
 
 def _rests_on_each_class(model: Model) -> bool:

@@ -361,7 +361,7 @@ def _bootstrap(models: Sequence[Model], settings: _Settings) -> _Found:
         tails, at_zero = correction.tails(settings.z), correction.nominal(at_zero)
     causes = [
         *doubts.of_data(models, bootstrap.class_sizes),
-        *doubts.of_resamples(values, estimate, tail),
+        *doubts.of_resamples(models, values, estimate, tail),
     ]
     low, high = percentile_interval(defined, tails)
     p_value = min(max(2 * min(at_zero), 2 / (len(defined) + 1)), 1.0)

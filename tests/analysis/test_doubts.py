@@ -40,6 +40,15 @@ def test_the_cause_is_named(backend, metric, y, p, options, cause):
     assert [each.filename for each in caught if "interval" in str(each.message)] == [__file__]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_gap_that_is_truly_zero_is_never_denied_in_silence(seed):
+    rng = np.random.default_rng(seed)
+    sure = rng.beta(30, 1, size=400)  # calibrated, and nearly all in one bin
+    for metric, y in (("ece", rng.random(400) < sure), ("ks_statistic", HALF)):
+        with pytest.warns(UserWarning, match="noise alone raises this metric"):
+            assert confidence_interval(metric, y, sure, n_resamples=100, random_state=0).low > 0
+
+
 def test_comparisons_warn_too():
     with pytest.warns(UserWarning, match="rarest class"):
         compare("roc_auc", RARE, NOISE, HEAVY)
@@ -54,6 +63,7 @@ def test_comparisons_warn_too():
         ("recall", RARE, RARE, {}),
         ("accuracy", RARE, NOISE > 0, {"sample_weight": 1 + HALF}),
         ("f1_micro", MANY, GUESSES, {}),
+        ("ece", HALF, 0.8 + NOISE / 50, {}),
         ("mcc", np.where(RARE, 3, MANY % 3), GUESSES % 3, {}),
         ("median_absolute_error", NOISE, NOISE + HEAVY, {}),
         ("mse", 1e150 * NOISE, 2e150 * NOISE, {}),

@@ -9,6 +9,7 @@ import numpy as np
 from gpumetrics._analysis.scoring import checked_state
 from gpumetrics._arrays.libraries import HostArray, to_numpy
 from gpumetrics._arrays.placement import choose_place
+from gpumetrics._errors import warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Batch, InputOptions, make_batch
 from gpumetrics._inputs.labels import describe_classes, is_range
@@ -70,10 +71,11 @@ def best_threshold(
     Returns
     -------
     Threshold
-        `.threshold` lies between two scores, and gives `.value` when passed as `threshold=`; so
-        with `predictions="logits"` it is a probability. Of equally good ones it is the highest,
-        and those where the metric is undefined are left out. It lies beyond all the scores only
-        if one answer for every sample is better than any split.
+        `.threshold` lies between two scores, and `y_score > threshold` gives `.value`. To pass it
+        on as `threshold=`, give the same `predictions=` here: with "logits" it is a probability.
+        Of equally good ones it is the highest, and those where the metric is undefined are left
+        out. It lies beyond all the scores only if one answer for every sample is better than any
+        split. A warning says if there is a better cut that no such threshold can make.
 
     See Also
     --------
@@ -119,7 +121,13 @@ def best_threshold(
     best = _lowest(losses)
     if np.isnan(between(edges[best + 1], edges[best])):
         losses[np.isnan(between(edges[1:], edges[:-1]))] = np.nan
-        best = _lowest(losses)
+        ideal, best = best, _lowest(losses)
+        if values[best] != values[ideal]:
+            warn(
+                f"{request.name} would be {values[ideal]:.6g}, not {values[best]:.6g}, if scores "
+                f"from {edges[ideal]:.6g} up were positive, but no threshold cuts there: a "
+                "probability of 0 never passes, and very large logits or integers round alike."
+            )
     return Threshold(float(between(edges[best + 1], edges[best])), float(values[best]))
 
 

@@ -122,6 +122,19 @@ def test_only_thresholds_that_can_be_passed_on(y_true, scores, predictions, valu
     assert best.value == again["accuracy"] == value
 
 
+@pytest.mark.parametrize(
+    ("scores", "options", "message"),
+    [
+        ([40, 50, 60], {"predictions": "logits"}, "be 1, not 0.666667, if scores from 50 up"),
+        (2**60 + np.arange(3), {}, "be 1, not 0.666667"),
+        ([0.5, 0, 0.5], {}, "be 0.666667, not 0.333333, if scores from 0 up"),
+    ],
+)
+def test_a_better_cut_that_no_threshold_makes_is_told(scores, options, message):
+    with pytest.warns(UserWarning, match=message):
+        gm.best_threshold("accuracy", [0, 1, 1], scores, **options)
+
+
 def test_labels_masks_and_the_metrics_own_options():
     expected, words = gm.best_threshold("f1", Y, LOGITS), np.array(["ham", "spam"])
     assert gm.f1_score(Y, expected.threshold < LOGITS) == expected.value

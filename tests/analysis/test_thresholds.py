@@ -67,7 +67,8 @@ def test_own_metrics_and_a_single_class(function, y_true):
 
 
 def test_other_labels_are_scored_one_by_one():
-    found = gm.metric_at_thresholds(2 * Y - 1, RISKS, gm.accuracy_score)
+    with pytest.warns(UserWarning, match="labels other than 0 and 1"):
+        found = gm.metric_at_thresholds(2 * Y - 1, RISKS, gm.accuracy_score)
     assert_agrees(found, one_by_one(sk.accuracy_score, 2 * Y - 1))
 
 

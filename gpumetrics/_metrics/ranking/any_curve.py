@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._arrays.placement import Place, choose_place
+from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._kernels.core.faults import Fault, Faults
@@ -85,7 +86,8 @@ def metric_at_thresholds(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,)
-        The true labels.
+        The true labels. They are compared with predictions of 0 and 1 as they are, so for -1 and 1
+        pass `y_true == 1`.
     y_score : array-like of shape (n_samples,)
         Scores that rise with the positive class.
     metric_func : callable
@@ -122,9 +124,13 @@ def metric_at_thresholds(
     with choose_place(arguments.arrays) as place:
         true, scores, weights = _counted_samples(_vectors(arguments, place))
         xp, vocabulary = namespace(scores), arguments.true.vocabulary
-        counted = _count_metric(metric_func, options) if vocabulary is None else None
-        if counted and not nonzero_range((true != 0) & (true != 1)):
-            return deliver(_swept(counted, true, scores, weights), y_score)
+        if counted := _count_metric(metric_func, options):
+            if vocabulary is None and not nonzero_range((true != 0) & (true != 1)):
+                return deliver(_swept(counted, true, scores, weights), y_score)
+            warn(
+                "y_true has labels other than 0 and 1, which the predictions never equal, and so "
+                "each threshold costs a pass over the data. Pass y_true == the positive label."
+            )
         steps = sort_into_steps(scores)
         true = xp.take(true, steps.order)
         true = deliver(true, y_score) if vocabulary is None else vocabulary[to_numpy(true)]

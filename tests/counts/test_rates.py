@@ -21,6 +21,12 @@ def test_no_predicted_negative_is_undefined_whatever_the_weights_round_to(backen
         assert gm.negative_predictive_value(*data, **options) == 0
 
 
+@pytest.mark.parametrize("function", [gm.specificity_score, gm.false_positive_rate])
+def test_the_warning_names_what_is_lacking(function):
+    with pytest.warns(gm.UndefinedMetricWarning, match="data with no negative samples"):
+        assert function([1, 1], [1, 0]) == 0
+
+
 def test_names():
     scores = gm.evaluate(["specificity", "npv", "npv_macro"], [0, 0, 0, 1, 1], [0, 1, 1, 0, 1])
     assert scores == pytest.approx({"specificity": 1 / 3, "npv": 1 / 2, "npv_macro": 5 / 12})

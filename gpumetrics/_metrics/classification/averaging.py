@@ -224,7 +224,8 @@ def averaged(
         return undefined.mean(total + value * lacking, counts.rows[..., _KINDS_OF_ROW].sum(-1))
 
     if average in ("micro", "binary"):
-        return fill(*score.of(counts, pooled=True), "data", "positives")
+        items = "samples" if "negative" in (score.lacking or "") else "positives"
+        return fill(*score.of(counts, pooled=True), "data", items)
     (values, lacking), used = score.of(counts, pooled=False), counts.occurs
     lacking = lacking if average is None else lacking & used
     values = fill(values, lacking, "classes", "samples")

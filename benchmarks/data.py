@@ -1,6 +1,10 @@
 """Seeded inputs. Each function takes the number of rows, and returns a call's arguments."""
 
+import importlib
+
 import numpy as np
+
+_TINY = 1000  # rows
 
 
 def _generator():
@@ -52,6 +56,28 @@ def logits(rows, classes=10):
 
 def many_logits(rows):
     return logits(rows, min(1000, rows // 4))
+
+
+def token_logits(rows, classes, dtype="float32"):
+    """Tiny runs get few classes, too."""
+    true, values = logits(rows, classes if rows > _TINY else 40)
+    return true, _stored_as(values, dtype)
+
+
+def pixel_logits(rows, dtype="float32", channels_last=False):
+    """Eight images of 19 classes, 512 pixels wide unless the run is tiny; `rows` counts pixels."""
+    true, values = logits(rows, 19)
+    shape = (8, -1, 512 if rows > _TINY else 4)
+    images = _stored_as(values, dtype).reshape(*shape, 19).transpose(0, 3, 1, 2)
+    return true.reshape(shape), images if channels_last else np.ascontiguousarray(images)
+
+
+def _stored_as(values, dtype):
+    return (
+        values.astype(importlib.import_module("ml_dtypes").bfloat16)
+        if dtype == "bfloat16"
+        else values
+    )
 
 
 def rare_labels(rows, columns=527):

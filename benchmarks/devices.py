@@ -48,6 +48,8 @@ class Cpu:
     def tensor(self, array):
         import torch
 
+        if array.dtype.name == "bfloat16":
+            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
         return torch.from_numpy(array)
 
     def model_output(self, array):
@@ -118,7 +120,7 @@ class EmulatedGpu(Gpu):
         return "An emulated GPU: these times mean nothing"
 
     def tensor(self, array):
-        return self._torch.from_numpy(array.get())
+        return Cpu().tensor(array.get())
 
     def model_output(self, array):
         return array

@@ -31,11 +31,20 @@ def as_column(column):
 def prepare(task, device, arrays, options):
     if task in ("update", "stream"):
         return _updates(device, *arrays, **options)
+    if task in _OF_LOGITS:
+        outputs = [device.model_output(array) for array in arrays]
+        evaluate = partial(gpumetrics.evaluate, _OF_LOGITS[task], *outputs, predictions="logits")
+        return lambda: list(evaluate().values())
     if task in _PREPARED:
         return _PREPARED[task](*arrays, **options)
     return partial(getattr(gpumetrics, task), *arrays, **options)
 
 
+_OF_LOGITS = {
+    "loss_and_accuracy": ["log_loss", "accuracy"],
+    "loss_and_top_five": ["log_loss", "accuracy", "top_5_accuracy"],
+    "mean_iou": ["jaccard_macro"],
+}
 _STREAMS = {
     "counts": (["accuracy", "f1_macro", "confusion_matrix"], "logits"),
     "classes": (["accuracy", "f1_macro", "log_loss", "roc_auc_ovr"], "logits"),

@@ -180,6 +180,36 @@ MULTILABEL_AP = Workload(
     only_peer="torchmetrics",
 )
 
+
+def _tokens(classes, dtype, rows=2048, **fields):
+    title = f"log loss and accuracy, {{n}}×{classes:,} {dtype} logits"
+    make = partial(data.token_logits, classes=classes, dtype=dtype)
+    tolerance = 1e-2 if dtype == "bfloat16" else 1e-4  # torch rounds the loss to the logits' dtype
+    return Workload(title, "loss_and_accuracy", make, rows, tolerance=tolerance, **fields)
+
+
+def _segmentation(dtype, order):
+    title = f"mIoU, 8×19×256×512 {dtype} logits, channels {order}"
+    make = partial(data.pixel_logits, dtype=dtype, channels_last=order == "last")
+    return Workload(title, "mean_iou", make, 8 * 256 * 512, target=15)
+
+
+CLASS_SCORES = [
+    *(_tokens(32_000, dtype, target=4) for dtype in ("float32", "bfloat16")),
+    Workload(
+        "log loss, top-1 and top-5, {n}×1,000 logits",
+        "loss_and_top_five",
+        data.many_logits,
+        20_000,
+        target=4,
+    ),
+    *(
+        _segmentation(dtype, order)
+        for dtype in ("float32", "bfloat16")
+        for order in ("first", "last")
+    ),
+]
+
 RETRIEVAL = [
     Workload(
         "NDCG@10, MRR and MAP, {n} shuffled rows in queries of 100",
@@ -326,7 +356,7 @@ COSTS = [
 CPU = {
     "main": [
         *(*ONE_SHOT, PEARSON, SPEARMAN, ECE, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP),
-        *(*RETRIEVAL, *UPDATES),
+        *(*CLASS_SCORES, *RETRIEVAL, *UPDATES),
     ],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
@@ -360,6 +390,8 @@ GPU = {
         *(replace(each, numpy_target=None) for each in (MIXED_UPDATE, UPDATE)),
         replace(AP, rows=10**8, target=None),
         replace(ECE, target=None),
+        *(replace(each, target=None) for each in CLASS_SCORES),
+        _tokens(128_256, "bfloat16", rows=8192, floor_target=0.7),
         *(replace(each, target=None) for each in (ONE_VS_REST, MULTILABEL_AP)),
         replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=0.003),
         *(replace(each, target=None) for each in RETRIEVAL),

@@ -25,6 +25,7 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     alone = {found.name for found in compared if "scikit-learn" not in found.peers}
     assert alone == {
         *(each.tiny().name for each in (*workloads.UPDATES, *workloads.RETRIEVAL)),
+        *(each.tiny().name for each in workloads.CLASS_SCORES),
         workloads.BOOTSTRAP.tiny().name,
         workloads.ONE_VS_REST.tiny().name,
         workloads.MULTILABEL_AP.tiny().name,

@@ -13,6 +13,7 @@ import inspect
 _ON_BOTH = {
     "scikit-learn": ("sklearn", "with_sklearn"),
     "torchmetrics": ("torchmetrics", "with_torchmetrics"),
+    "torch": ("torch", "with_torch"),
     "torch.topk": ("torch", "with_topk"),
 }
 _ON_CPU = {

@@ -38,6 +38,11 @@ def _multilabel_precision(device, true, scores):
     return on_tensors(classify.multilabel_average_precision, device, scores, true, **options)
 
 
+def _mean_iou(device, true, logits):
+    options = {"num_classes": logits.shape[1], "validate_args": False}
+    return on_tensors(classify.multiclass_jaccard_index, device, logits, true, **options)
+
+
 def _roc(device, true, scores, drop_intermediate):
     def call(curve):
         false_rates, true_rates, thresholds = curve()
@@ -118,6 +123,7 @@ TASKS = {
     "roc_auc_score": _auc,
     "auc_of_logits": partial(_auc, multi_class="ovr"),
     "multilabel_precision": _multilabel_precision,
+    "mean_iou": _mean_iou,
     "roc_curve": _roc,
     "average_precision_score": partial(_binary, classify.binary_average_precision),
     "calibration_error": partial(_binary, classify.binary_calibration_error),

@@ -64,6 +64,12 @@ def soft_scores(rng: Generator, rows: int) -> Arguments:
     return rng.random(rows), rng.standard_normal(rows)
 
 
+def pixel_logits(rng: Generator, rows: int) -> Arguments:
+    """Images of 4 × 8 pixels, channels first."""
+    true, values = logits(rng, rows // 8 * 32)
+    return true.reshape(-1, 4, 8), values.reshape(-1, 4, 8, 10).transpose(0, 3, 1, 2).copy()
+
+
 def label_scores(rng: Generator, rows: int) -> Arguments:
     """Multilabel truth, and probabilities."""
     return tuple(part.reshape(rows, 20) for part in scores(rng, rows * 20))

@@ -17,6 +17,7 @@ from gpumetrics._kernels.distances.sums import tensor_cores_at_any_size
 _LONG = 1_000_003
 _MEDIUM = 30_011
 _SHORT = 2_003
+_FLOAT32_EXPONENTIALS = 1e-6
 _SILHOUETTE_TOLERANCE = 2e-6  # of float32 points; each side is within half of it
 
 
@@ -150,7 +151,12 @@ FAMILIES: dict[str, list[Workload]] = {
     ],
     "scores": [
         Workload(
-            "log loss of logits", _of_logits("log_loss"), data.wide_logits, _MEDIUM, timed=True
+            "log loss of logits",
+            _of_logits("log_loss"),
+            data.wide_logits,
+            _MEDIUM,
+            tolerance=_FLOAT32_EXPONENTIALS,
+            timed=True,
         ),
         Workload(
             "smoothed labels", _of_logits("log_loss", task="multiclass"), data.soft_rows, _MEDIUM
@@ -158,6 +164,8 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("soft binary targets", _of_logits("brier_score", task="binary"), data.soft_scores),
         Workload("weighted ECE", gm.calibration_error, data.scores, weighted=True),
         Workload("ECE of logits", _of_logits("ece"), data.logits, _MEDIUM),
+        Workload("log loss of few logits", _of_logits("log_loss"), data.logits, _MEDIUM),
+        Workload("mIoU of images", _of_logits("jaccard_macro"), data.pixel_logits, _MEDIUM),
         Workload("weighted Brier score", gm.brier_score_loss, data.scores, weighted=True),
         Workload("top-k of float16", gm.top_k_accuracy_score, data.logits, _MEDIUM, "float16"),
     ],

@@ -32,8 +32,7 @@ BUDGETS = {
     # Per sample.
     "packed labels": Budget("count_packed_labels<int64>", Loop(PACKET), Cost(185, 0, 16, 40)),
     "any labels": Budget("count_labels<int64>", ONE_COUNT, Cost(130, 0, 8, 48)),
-    "thresholds": Budget("count_labels<float>", ONE_COUNT._replace(rank=1), Cost(100, 0, 4, 48)),
-    "around an argmax": Budget("count_labels<float>", ONE_COUNT, Cost(130, 0, 0, 48)),
+    "thresholds": Budget("count_labels<float>", ONE_COUNT, Cost(100, 0, 4, 48)),
     "multilabel scores": Budget("count_label_rows<float>", ONE_COUNT, Cost(72, 0, 4, 80)),
     "multilabel labels": Budget("count_label_rows<int64>", ONE_COUNT, Cost(105, 0, 8, 80)),
     "two labels": Budget(
@@ -55,17 +54,20 @@ BUDGETS = {
     "Pearson": Budget("centred_moments<2, float>", unweighted(4), Cost(51, 8, 16, 96)),
     "WAPE": Budget("term_totals<8, float>", unweighted(4), Cost(42, 4, 16, 80)),
     # Per class score.
-    "argmax": Budget("count_labels<float>", Loop(PACKET, 4), Cost(8.5, 0, 16, 48)),
-    "argmax, bfloat16": Budget("count_labels<__nv_bfloat16>", Loop(PACKET, 8), Cost(9, 0, 16, 48)),
-    "argmax, float64": Budget("count_labels<double>", Loop(PACKET, 2), Cost(21, 0, 16, 56)),
-    "argmax of pixels": Budget("count_labels<float>", Loop(WORD, rank=1), Cost(17.5, 0, 4, 48)),
-    "log loss of logits": Budget("reduce_rows<float>", Loop(PACKET, 4), Cost(155, 46, 16, 64)),
-    "probabilities": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=1), Cost(14, 3, 16, 64)),
-    "top k": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=2), Cost(25, 0, 16, 64)),
-    "hinge loss": Budget("reduce_rows<float>", Loop(PACKET, 4, rank=3), Cost(14, 0, 16, 64)),
     "top class": Budget(
         "add_to_bins<float>", Loop(WORD, having="VIMNMX|IMNMX"), Cost(12.1, 0, 4, 56)
     ),
+    # The next three find the argmax, the rank, and the sums for log loss and Brier all at once.
+    "logits": Budget("survey_scores<float, float>", Loop(PACKET, 4), Cost(17, 0, 16, 80)),
+    "logits, bfloat16": Budget(
+        "survey_scores<__nv_bfloat16, float>", Loop(PACKET, 8), Cost(15, 0, 16, 80)
+    ),
+    "logits, float16": Budget("survey_scores<__half, float>", Loop(PACKET, 8), Cost(16, 0, 16, 80)),
+    "argmax of pixels": Budget("survey_planes<float>", Loop(PACKET, 4), Cost(9, 0, 16, 80)),
+    "argmax of pixels, bfloat16": Budget(
+        "survey_planes<__nv_bfloat16>", Loop(PACKET, 8), Cost(9, 0, 16, 80)
+    ),
+    "argmax for a list": Budget("list_label_pairs<float>", Loop(PACKET, 4), Cost(8.5, 0, 16, 48)),
     "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(540, 128, 8, 80)),
     # Per feature of a point.
     "centroids": Budget("sum_shifted<4>", Loop(PACKET, 4), Cost(11, 4, 16, 64)),
@@ -142,7 +144,12 @@ def test_a_hot_loop_is_within_its_budget(name, architecture):
     ("name", "correct", "slower", "field"),
     [
         ("MSE", "{ return isfinite(value); }", "{ return widen(value) * 0 == 0; }", "float64"),
-        ("argmax", "include(score) > to_beat", "include(score) + 0.5 > to_beat + 1.0", "float64"),
+        (
+            "argmax for a list",
+            "include(score) > to_beat",
+            "include(score) + 0.5 > to_beat + 1.0",
+            "float64",
+        ),
         ("MSE, several outputs", "ROWS_IN_FLIGHT = 4", "ROWS_IN_FLIGHT = 2", "instructions"),
     ],
 )

@@ -38,7 +38,21 @@ def check_stream_of_logits():
         )
         for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
     )
-    assert_agrees(on_gpu, on_host)
+    assert_agrees(on_gpu, on_host, rtol=1e-6)
+
+
+def check_layouts_of_logits():
+    """Planes, short rows staged in shared memory, and a block for each long row."""
+    rng = np.random.default_rng(0)
+    for shape in [(2, 3, 4, 36), (301, 7), (3, 8203)]:
+        logits = rng.normal(size=shape).astype(np.float32)
+        labels = rng.integers(shape[1], size=logits[:, 0].shape)
+        for metrics in (["accuracy"], ["accuracy", "log_loss", "top_2_accuracy"]):
+            on_host, on_gpu = (
+                gpumetrics.evaluate(metrics, labels, backend.array(logits), predictions="logits")
+                for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
+            )
+            assert_agrees(on_gpu, on_host, rtol=1e-6)
 
 
 def check_ranked_logits():
@@ -109,6 +123,7 @@ def run(only=None):
     print("beyond the table", flush=True)
     run_grouped(BACKENDS["cupy"])
     check_stream_of_logits()
+    check_layouts_of_logits()
     check_ranked_logits()
     check_precomputed_distances()
     check_bootstrap()

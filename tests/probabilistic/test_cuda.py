@@ -58,7 +58,7 @@ def test_a_call_reads_the_data_once_and_downloads_a_summary():
     y_true, y_proba = cupy.arange(1000) % 10, cupy.full((1000, 10), 0.1)
     with device.recording() as log:
         gm.d2_log_loss_score(y_true, y_proba)
-    assert sum("reduce_rows" in name for name in log.launches) == 1
+    assert sum("survey_scores" in name for name in log.launches) == 1
     assert len(log.launches) <= 2  # the other fills the record of faults
     assert len(log.syncs) == 1
     assert sum(log.downloads) < 256
@@ -89,7 +89,7 @@ def test_memory_layouts(shape, view):
 
 @pytest.mark.cuda
 def test_bad_samples_are_flagged_and_left_out():
-    logits = cupy.asarray([[0.0, 0.0], [0.0, -np.inf], [0.0, 0.0]])
+    logits = cupy.asarray([[0.0, 0.0], [0.0, np.inf], [0.0, 0.0]])
     batch, faults = batch_of(cupy.asarray([1, 0, 2]), logits), Faults()
     state = LogTotals().collect(batch, faults)
     assert set(faults.found()) == {Fault.PRED_NOT_FINITE, Fault.TRUE_NOT_ALLOWED}

@@ -7,6 +7,7 @@ import tracemalloc
 import mpmath
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 
 import gpumetrics as gm
 from tests.backends import BACKENDS, column
@@ -128,6 +129,38 @@ def test_bad_logits_are_found_in_any_column(backend, classes, dtype):
         for metric in ("accuracy", "log_loss"):
             with pytest.raises(ValueError, match="y_pred contains NaN"):
                 gm.evaluate([metric], *arrays, predictions="logits")
+
+
+@pytest.mark.parametrize("backend", COMPILED, indirect=True)
+@pytest.mark.parametrize("shape", [(2, 3, 40), (70, 7, 1), (6, 100, 1), (2, 17_000, 1)], ids=str)
+def test_counts_alone_and_with_most_classes_ruled_out(backend, shape):
+    random = np.random.default_rng(0)
+    logits = random.choice([-np.inf] * 12 + [-70, -1, 1e-40, 2e-40], shape).astype(np.float32)
+    logits[:, -2] = -71
+    true = np.full(logits[:, 0].shape, shape[1] - 2)
+    rows = logits.transpose(0, 2, 1).reshape(-1, shape[1]).astype(np.float64)
+    options = {"predictions": "logits", "class_axis": 1}
+    scores = backend.array(logits)
+    found = gm.evaluate(["accuracy"], backend.array(logits.argmax(1)), scores, **options)
+    assert found == {"accuracy": 1}
+    found = gm.evaluate(["log_loss"], backend.array(true), scores, **options)
+    assert found["log_loss"] == pytest.approx(np.mean(logsumexp(rows, 1) + 71), rel=1e-6)
+
+
+@pytest.mark.emulated
+def test_one_launch_from_which_each_statistic_drops_only_what_is_bad_for_it(cupy):
+    from tests.emulation import device
+
+    metrics = ["accuracy", "log_loss", "top_2_accuracy"]
+    accumulator = gm.Accumulator(metrics, predictions="probabilities")
+    true, scores = cupy.asarray([0, 2]), cupy.asarray([[0.5, 0.25, 0.25], [1.5, 0.5, 0]])
+    accumulator.update(true, scores)
+    with device.recording() as log:
+        accumulator.update(true, scores)
+    assert len(log.launches) == 1
+    with pytest.warns(UserWarning, match="In batch 1 .* not a probability"):
+        found = accumulator.compute(skip_invalid=True)
+    assert list(found.values()) == pytest.approx([1, math.log(2), 0.5])
 
 
 @pytest.mark.parametrize("name", ["numpy", "numba"])

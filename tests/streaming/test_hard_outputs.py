@@ -232,11 +232,9 @@ def test_skill_scores_go_by_the_labels_of_soft_targets():
     assert_agrees(tuple(results.values()), (gm.d2_brier_score([1, 0, 1], p), 0.03))
 
 
-PORTABLE = pytest.mark.parametrize("backend", ["numpy", "numba", "torch-native"], indirect=True)
 RULED_OUT = np.array([[2, 1, -INF], [0, 1, -INF], [3, 1, -INF]])
 
 
-@PORTABLE
 def test_classes_ruled_out(backend):
     metrics = ["accuracy", "log_loss", "brier_score", "hinge_loss", "top_2_accuracy"]
     results = scored(backend, metrics, [0, 1, 1], RULED_OUT, **LOGITS)
@@ -246,7 +244,6 @@ def test_classes_ruled_out(backend):
     assert_agrees(soft, results[1:2])
 
 
-@PORTABLE
 def test_a_true_class_that_is_ruled_out(backend):
     y, z = backend.array([2, 1, 1]), backend.array(RULED_OUT)
     metrics = ["log_loss", "top_3_accuracy"]

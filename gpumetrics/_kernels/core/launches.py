@@ -52,6 +52,7 @@ class Launch(NamedTuple):
     arguments: list[Any]  # converted; the first stands for the samples
     faults: list[tuple[Faults, Any]]  # each with the fields of its struct
     appended: list[tuple[int, Appended]]  # by their place among the arguments
+    fusable: Any = None  # its `fused`, given another launch's, may give one launch for both
 
 
 def bind_launch(
@@ -87,7 +88,17 @@ class Launches(SharedStep):
         self.can_be_captured = not any(launch.appended for launch in launches)
 
     def joined(self, other: Step) -> SharedStep | None:
-        return Launches([*self.launches, *other.launches]) if type(other) is Launches else None
+        if type(other) is not Launches:
+            return None
+        launches = list(self.launches)
+        for launch in other.launches:
+            for index, earlier in enumerate(launches):
+                if earlier.fusable and (both := earlier.fusable.fused(launch.fusable)):
+                    launches[index] = both
+                    break
+            else:
+                launches.append(launch)
+        return Launches(launches)
 
     def __call__(self, samples: Samples) -> list[Write]:
         if not (rows := samples.true.shape[0]):
@@ -95,7 +106,7 @@ class Launches(SharedStep):
         struct = packed_samples(samples)
         writes: list[Write] = [(id, samples)]  # holds the arrays, of which the struct has addresses
         for launch in self.launches:
-            queue, (per_row, per_block, tiles, most_rows), largest, block, template, _, _ = launch
+            queue, (per_row, per_block, tiles, most_rows), largest, block, template, *_ = launch
             if rows > most_rows:
                 for start in range(0, rows, most_rows):
                     writes += Launches([launch])(samples.part(slice(start, start + most_rows)))

@@ -26,6 +26,13 @@ __device__ inline int64 order_key(double value) {
   return bits < 0 ? Limits<int64>::min() - bits : bits;
 }
 
+__device__ inline float from_key(int key) {
+  return __int_as_float(key < 0 ? Limits<int>::min() - key : key);
+}
+__device__ inline double from_key(int64 key) {
+  return __longlong_as_double(key < 0 ? Limits<int64>::min() - key : key);
+}
+
 __device__ inline uint64 magnitude_bits(double value) {
   return (uint64)__double_as_longlong(value) << 1 >> 1;
 }
@@ -51,10 +58,11 @@ struct Extremes {
     return key;
   }
 
-  // The bit of a Fault, or 0.
-  __device__ int fault(bool are_probabilities) const {
+  // The bit of a Fault, or 0. With `rules_out`, some of the scores may be minus infinity.
+  __device__ int fault(bool are_probabilities, bool rules_out = false) const {
     const Key infinity = order_key(Limits<Float>::infinity());
-    if (low <= -infinity || high >= infinity) return 1 << PRED_NOT_FINITE;
+    const bool is_too_low = rules_out ? low < -infinity || high <= -infinity : low <= -infinity;
+    if (is_too_low || high >= infinity) return 1 << PRED_NOT_FINITE;
     return are_probabilities && (low < 0 || high > order_key(Float(1))) ? 1 << PRED_NOT_ALLOWED : 0;
   }
 };

@@ -10,11 +10,10 @@ from gpumetrics._kernels.counts.multilabel import LabelTables, Shares
 from gpumetrics._kernels.counts.pairs import Coding
 from gpumetrics._kernels.counts.pairs_cuda import (
     PREDICTIONS,
-    plan_tally,
-    power_of_two_lanes,
     variant_for,
     with_cut_as_key,
 )
+from gpumetrics._kernels.counts.tally_cuda import plan_tally, power_of_two_lanes
 
 COUNT_ROWS = Kernel("counts/multilabel.cu", "count_label_rows", PREDICTIONS)
 

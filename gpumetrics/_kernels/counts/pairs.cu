@@ -1,22 +1,5 @@
-// Argmax or threshold, mask, ignore_index, validation and counting, in one pass.
+// Threshold, mask, ignore_index, validation and counting, in one pass.
 #include "counts/pairs.cuh"
-#include "counts/tally.cuh"
-
-constexpr int FALSE_ALARMS = 2;
-
-// Into a table of pairs, or one of hits, misses and false alarms per class.
-// No table has room for 2^32 classes, so codes are compared in 32 bits.
-__device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 group,
-                                const Coding& coding, bool pairs) {
-  const int64 first_row = group * coding.n_true;
-  if (pairs) {
-    tally.add((first_row + pair.truth) * coding.n_pred + pair.pred, pair.weight);
-    return;
-  }
-  const bool wrong = (unsigned)pair.truth != (unsigned)pair.pred;
-  tally.add((first_row + pair.truth) * 3 + wrong, pair.weight);
-  if (wrong) tally.add((first_row + pair.pred) * 3 + FALSE_ALARMS, pair.weight);
-}
 
 // With a window, `cells` is the room in shared memory, and becomes the size of the window's table.
 // False if there is nothing to count.
@@ -31,14 +14,16 @@ __device__ inline bool fit_to_window(Coding& coding, bool pairs, int64& cells, i
 }
 
 template <typename Pred>
-__global__ void count_labels(Samples samples, Faults faults, Coding coding, int team_size,
-                             bool pairs, int64* counts, double* sums, int64 cells, int copies) {
+__global__ void count_labels(Samples samples, Faults faults, Coding coding, bool pairs,
+                             int64* counts, double* sums, int64 cells, int copies) {
   if (!ARE_SCORES<Pred> && !fit_to_window(coding, pairs, cells, copies)) return;
   const Tally tally(counts, sums, cells, copies, samples.size());
-  for_each_pair<Pred>(samples, coding, team_size, faults,
-                      [&](int64, Entry e, bool is_kept, const Pair& pair) {
-    if (is_kept) add_pair(tally, pair, samples.group(e), coding, pairs);
-  });
+  for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
+    const Entry e = samples.entry(index);
+    if (Pair pair = {}; read_pair<Pred>(samples, e, coding, faults, pair)) {
+      add_pair(tally, pair, samples.group(e), coding, pairs);
+    }
+  }
   tally.flush();
 }
 

@@ -5,6 +5,7 @@
 #include <cuda/std/type_traits>
 
 #include "counts/argmax.cuh"
+#include "counts/tally.cuh"
 
 enum Rule { RULE_LABEL, RULE_ARGMAX, RULE_THRESHOLD };
 
@@ -38,6 +39,22 @@ struct Pair {
   int64 truth, pred;
   double weight;
 };
+
+constexpr int FALSE_ALARMS = 2;
+
+// Into a table of pairs, or one of hits, misses and false alarms per class.
+// No table has room for 2^32 classes, so codes are compared in 32 bits.
+__device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 group,
+                                const Coding& coding, bool pairs) {
+  const int64 first_row = group * coding.n_true;
+  if (pairs) {
+    tally.add((first_row + pair.truth) * coding.n_pred + pair.pred, pair.weight);
+    return;
+  }
+  const bool wrong = (unsigned)pair.truth != (unsigned)pair.pred;
+  tally.add((first_row + pair.truth) * 3 + wrong, pair.weight);
+  if (wrong) tally.add((first_row + pair.pred) * 3 + FALSE_ALARMS, pair.weight);
+}
 
 template <typename Pred>
 constexpr bool ARE_SCORES = !cuda::std::is_same_v<Pred, int64>;
@@ -109,7 +126,7 @@ __device__ inline void for_each_pair(const Samples& samples, const Coding& codin
           return find_best(teams, scores, pred.stride[1], start == UNREAD ? 0 : samples.classes);
         });
         if (!is_owner) return;
-        const int fault = best.fault(coding.probabilities);  // none if no score was read
+        const int fault = is_read ? best.fault(coding.probabilities, !coding.probabilities) : 0;
         flag_each(faults, fault);
         pair.pred = best.label;
         visit(index, e, is_read && !fault, pair);

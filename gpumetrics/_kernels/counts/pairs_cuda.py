@@ -1,7 +1,7 @@
 """Launches the counting kernels."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 import numpy as np
@@ -9,56 +9,46 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.arguments import PACKET_BYTES, has_packed_rows
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
 from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.pairs import Coding, ListedCells, Rule, Tables
+from gpumetrics._kernels.counts.tally_cuda import (
+    SHARED_BYTES,
+    TallyPlan,
+    plan_tally,
+    power_of_two_lanes,
+)
+from gpumetrics._kernels.scores.one_pass_cuda import (
+    COUNTS_CLASSES,
+    COUNTS_PAIRS,
+    MOST_CLASSES,
+    Reader,
+    one_pass,
+)
+from gpumetrics._kernels.scores.survey import Need
 
 _LABELS = "int64"  # the variant that reads predicted labels, whatever their dtype
 PREDICTIONS = combinations((_LABELS, *FLOATS))
 _PACKED_LABELS = ("int64", "int32", "uint8")
-_MOST_CLASSES = 1 << 30  # argmax.cuh counts them in 32 bits
-_SHARED_BYTES = 40 << 10  # under the default limit, beside a kernel's static arrays
-_SPARE_COPY_BYTES = 16 << 10  # more copies are not worth fewer resident blocks
 
 COUNT = Kernel("counts/pairs.cu", "count_labels", PREDICTIONS)
 COUNT_PACKED = Kernel("counts/pairs.cu", "count_packed_labels", combinations(_PACKED_LABELS))
 LIST_PAIRS = Kernel("counts/pairs.cu", "list_label_pairs", PREDICTIONS)
 
 
-class TallyPlan(NamedTuple):
-    """The shared memory that `Tally` in tally.cuh may use."""
-
-    cells: int
-    copies: int
-    shared_bytes: int
-
-
-def plan_tally(tables: Tables) -> TallyPlan:
-    cells = tables.counts.size
-    copy_bytes = cells * (4 if tables.weights is None else 12)
-    if not 0 < copy_bytes <= _SHARED_BYTES:
-        return TallyPlan(cells, 0, 0)
-    copies = power_of_two_lanes(_SPARE_COPY_BYTES // copy_bytes)
-    return TallyPlan(cells, copies, copies * copy_bytes)
-
-
 def _plan_for_window(tables: Tables) -> TallyPlan:
     """All the room that its table may need, which the kernel divides into copies."""
     cell_bytes = 4 if tables.weights is None else 12
-    cells = min(tables.counts.size, _SHARED_BYTES // cell_bytes)
+    cells = min(tables.counts.size, SHARED_BYTES // cell_bytes)
     return TallyPlan(cells, 1, cells * cell_bytes)
-
-
-def power_of_two_lanes(wanted: int) -> int:
-    return 1 << (min(WARP, max(1, wanted)).bit_length() - 1)
 
 
 def variant_for(pred: Array, coding: Coding) -> tuple[str] | None:
     """None for scores that are left to the portable code, such as integers."""
     if coding.rule == Rule.LABEL:
         return (_LABELS,)
-    is_read = pred.dtype.name in FLOATS and pred.shape[1] <= _MOST_CLASSES
+    is_read = pred.dtype.name in FLOATS and pred.shape[1] <= MOST_CLASSES
     return (pred.dtype.name,) if is_read else None
 
 
@@ -82,6 +72,9 @@ def label_counter(
 ) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
+    if coding.rule == Rule.ARGMAX:
+        kind, is_logit = COUNTS_PAIRS if pairs else COUNTS_CLASSES, not coding.probabilities
+        return one_pass(samples, Reader(faults, Need.LABEL, kind, not is_logit, is_logit, *tables))
     plan, block = plan_tally(tables), BLOCK
     if coding.window is not None:  # larger blocks, since few fit beside so much shared memory
         plan, block = _plan_for_window(tables), 2 * BLOCK
@@ -95,11 +88,10 @@ def label_counter(
             block=block,
             shared_bytes=plan.shared_bytes,
         )
-    team = _team_size(samples.pred)
     return bind_launch(
         COUNT,
-        Grid(entries * team, block),
-        *(samples, faults, coding, team, pairs, *tables, plan.cells, plan.copies),
+        Grid(entries, block),
+        *(samples, faults, coding, pairs, *tables, plan.cells, plan.copies),
         variant=variant,
         block=block,
         shared_bytes=plan.shared_bytes,

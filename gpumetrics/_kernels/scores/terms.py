@@ -14,7 +14,7 @@ _SHORT_ROW = 32  # NumPy reduces shorter rows faster if they are not contiguous
 
 
 class TermKind(enum.IntEnum):
-    """The terms; `totals.cu` lists them in the same order."""
+    """The terms; `terms.cuh` lists them in the same order."""
 
     LOG = 0
     BRIER = 1  # summed over the columns given, so (y - p)² for a single one

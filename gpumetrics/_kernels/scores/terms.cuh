@@ -1,0 +1,11 @@
+// As terms.py.
+#pragma once
+#include "core/common.cuh"
+
+enum Kind { LOG, BRIER, LOG_OF_LOGITS, BRIER_OF_LOGITS, HINGE, TOP_K };
+
+__device__ inline bool takes_probabilities(int kind) { return kind == LOG || kind == BRIER; }
+__device__ inline double square(double value) { return value * value; }
+__device__ inline double clip(double p, double epsilon) {
+  return fmin(fmax(p, epsilon), 1 - epsilon);
+}

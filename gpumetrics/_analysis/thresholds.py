@@ -56,7 +56,7 @@ def best_threshold(
     metric : str or callable
         A metric of predicted labels that gives one number: a name, a function, a partial of one,
         or one made by `from_counts`. It is a loss, whose lowest value is best, if it is lower for
-        mostly right predictions than for mostly wrong ones.
+        mostly right predictions than for mostly wrong ones, or else lowest for perfect ones.
     y_true : array-like of shape (n_samples,)
         Two labels, both of which occur.
     y_score : array-like of shape (n_samples,)
@@ -115,7 +115,7 @@ def best_threshold(
         or (values := sweep.values(counted, AS_NAN)).ndim > 1
     ):
         raise ValueError(f"{request.name} gives several numbers. Choose an average, or one class.")
-    losses = values.astype(np.float64) * (1 if _is_loss(counted, sweep) else -1)
+    losses = values.astype(np.float64) * (1 if _is_loss(counted, sweep, values) else -1)
     between = functools.partial(_between, batch.options, batch.pred.stored_as)
     edges = _with_ends(scores, batch.options)
     best = _lowest(losses)
@@ -158,12 +158,23 @@ def _sweep(batch: Batch, pos_label: Any) -> tuple[Sweep, HostArray]:
     return sweep, to_numpy(as_float64(curve.thresholds))
 
 
-def _is_loss(metric: Metric, sweep: Sweep) -> bool:
+@np.errstate(invalid="ignore")
+def _is_loss(metric: Metric, sweep: Sweep, values: HostArray) -> bool:
+    """Perfect predictions are asked second, since a ratio to the errors has no value for them."""
     negatives, _, positives, _ = sweep.cells[:, 0]
-    right, wrong = np.array([0.9, 0.1]), np.array([0.1, 0.9])
+    right, wrong = np.array([0.9, 0.1, 1]), np.array([0.1, 0.9, 0])
     cells = np.stack([negatives * right, negatives * wrong, positives * wrong, positives * right])
-    good, bad = sweep._replace(cells=cells).values(metric, AS_NAN)
-    return bool(good < bad)
+    good, bad, perfect = sweep._replace(cells=cells).values(metric, AS_NAN)
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    rounding = 1e-12 * np.nan_to_num(highest - lowest, posinf=0)
+    if abs(good - bad) > rounding or not lowest < highest:
+        return bool(good < bad)
+    if perfect <= lowest or perfect >= highest:
+        return bool(perfect <= lowest)
+    raise ValueError(
+        "The metric favours neither right nor wrong predictions, so it is not evident whether its "
+        "lowest or its highest value is best. Choose among those of metric_at_thresholds."
+    )
 
 
 def _lowest(losses: HostArray) -> int:

@@ -99,6 +99,20 @@ def test_the_best_is_found_and_can_be_passed_on(metric, best_of, predictions, sc
     assert_agrees(again["value"], value)
 
 
+@pytest.mark.parametrize(
+    ("formula", "best_of"),
+    [
+        (lambda tp, fp, fn, tn: abs(fp / (fp + tn) - fn / (fn + tp)), np.min),
+        (lambda tp, fp, fn, tn: np.where(fp / (fp + tn) < 0.06, fn, np.inf), np.min),
+        (lambda tp, fp, fn, tn: np.where(fp / (fp + tn) < 0.06, fn, np.nan), np.nanmin),
+        (lambda tp, fp, fn, tn: np.where(fp / (fp + tn) < 0.06, tp, 0), np.max),
+    ],
+)
+def test_formulas_that_are_alike_for_mostly_right_and_mostly_wrong(formula, best_of):
+    metric = partial(gm.from_counts(formula), zero_division=np.nan)
+    assert_agrees(gm.best_threshold(metric, Y, RISKS).value, best_of(one_by_one(metric)[0]))
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize("start", [0.3, 0.4, 0.7])
 def test_neighbouring_floats_are_parted_in_their_own_dtype(dtype, start):
@@ -161,6 +175,7 @@ def test_labels_masks_and_the_metrics_own_options():
         ("f1", Y + 1, RISKS, {"pos_label": 1}, "Pass classes="),
         ("f1", Y + 1, RISKS, {}, "Pass classes="),
         ("f1", Y, LOGITS, {"predictions": "probabilities"}, "not a probability"),
+        (gm.from_counts(lambda tp, fp, fn, tn: tp + fp), np.arange(60) % 2, RISKS, {}, "neither"),
         ("f1", [], [], {}, "No sample counts"),
     ],
 )

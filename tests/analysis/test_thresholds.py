@@ -66,6 +66,12 @@ def test_own_metrics_and_a_single_class(function, y_true):
     assert_agrees(at_once(function, y_true, RISKS), one_by_one(function, y_true))
 
 
+@pytest.mark.parametrize("function", [gm.accuracy_score, gm.zero_one_loss])
+def test_a_count_is_a_float_as_from_the_function(function):
+    values, _ = at_once(function, Y, RISKS, metric_params={"normalize": False})
+    assert values.dtype == np.float64
+
+
 def test_other_labels_are_scored_one_by_one():
     with pytest.warns(UserWarning, match="labels other than 0 and 1"):
         found = gm.metric_at_thresholds(2 * Y - 1, RISKS, gm.accuracy_score)

@@ -164,7 +164,9 @@ def _swept(counted: Metric, true: Array, scores: Array, weights: Array) -> tuple
     curve = trace_curve(Samples(xp.astype(true, xp.int8)[:, None], scores[:, None, None], wide))
     classes, cells = Sweep.along(curve.steps, np.arange(2))
     cells = cells[:, 1:].astype(np.int64) if weights is None else cells[:, 1:]
-    return Sweep(classes, cells).values(counted, BY_CONVENTION), curve.thresholds
+    values = Sweep(classes, cells).values(counted, BY_CONVENTION)
+    # A single number is a float, even if it is a count.
+    return values.astype(np.float64, copy=False) if values.ndim == 1 else values, curve.thresholds
 
 
 def _vectors(arguments: Arguments, place: Place) -> Batch:

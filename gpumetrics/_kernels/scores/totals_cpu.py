@@ -148,7 +148,10 @@ def _class_term(facts: HostArray, sample: int, kind: int, epsilon: float, k: int
         return max(1 - (own - rival), 0.0)
     gap = shift_for(rival) - own
     if kind == TermKind.LOG_OF_LOGITS:
-        return math.log1p(rest * math.exp(gap)) if gap < _HUGE_GAP else gap + math.log(rest)
+        if gap >= _HUGE_GAP:
+            return gap + math.log(rest)
+        odds = rest * math.exp(gap)
+        return math.log(1 + odds) + (odds - (1 + odds - 1)) / (1 + odds)  # a quicker log1p
     return (rest * rest + facts[SQUARES, sample]) / (rest + math.exp(-gap)) ** 2
 
 

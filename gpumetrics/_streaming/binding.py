@@ -15,7 +15,7 @@ from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._kernels.core import dispatch
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step, Write, commit, share_passes
+from gpumetrics._kernels.core.steps import Step, Write, quiet_commit, share_passes
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
 
@@ -151,6 +151,7 @@ class Binding:
 
     def __init__(self, store: Store, form: BatchForm, batch: Batch, place: Place) -> None:
         self.form, self._place, self._work = form, place, batch.samples.work
+        self._commit = quiet_commit()
         self._takers: dict[Hashable, tuple[Place, Takers]] = {}
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
@@ -173,7 +174,6 @@ class Binding:
                 steps.append(bound.step)
         return share_passes(steps)
 
-    @np.errstate(all="ignore")  # a warning could raise between two writes
     def add_first(
         self, store: Store, batch: Batch, kind: DataKind, vocabularies: Vocabularies, parts: Parts
     ) -> None:
@@ -182,10 +182,9 @@ class Binding:
         others = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
         bindings = {other: each for other, each in others.items() if each._states == self._states}
         changes = {"kind": kind, "bindings": bindings}
-        commit([*writes, (store.stacks.update, self._states), (vars(store).update, changes)])
+        self._commit([*writes, (store.stacks.update, self._states), (vars(store).update, changes)])
         store.trail.settle()
 
-    @np.errstate(all="ignore")
     def add(
         self,
         store: Store,
@@ -204,10 +203,10 @@ class Binding:
             parts = form.parts(placed) if form.rows_per_part else [placed]
             given = given[0], given[1], place
             samples = form.samples(parts[0], given, self._work, vocabularies[0])
-            commit(self._writes(store, samples, vocabularies, parts))
+            self._commit(self._writes(store, samples, vocabularies, parts))
             if self._unbound:
                 store.trail.settle()
-        return math.prod(samples.pred.shape) * len(parts) if place.is_host else 0
+        return samples.pred.size * len(parts) if place.is_host else 0
 
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, Takers]:
         takers = zip(itertools.count(), _PLACED_AT, self.form.takers(arrays, place))

@@ -13,7 +13,10 @@ from tests.states import added
 
 class Stream:
     def __init__(self, backend, **options):
-        self.backend, self.options = backend, InputOptions(streamed=True, **options)
+        self.backend, self.options = (
+            backend,
+            InputOptions(streamed=True, model_outputs=True, **options),
+        )
         self.statistic = KeptScores(WantedAreas("macro")).for_options(self.options)
         self.faults, self.state = Faults(), None
 

@@ -51,6 +51,13 @@ class Rows(NamedTuple):
         room = empty(shape, dtype=dtype)
         return Rows((*self.full, block[: self.used, ...]) if self.used else self.full, room, 0)
 
+    def longer_by(self, rows: int, dtype: object, empty: Callable[..., Array]) -> "Rows":
+        """With this many more rows at the end of its block, which the caller is to fill."""
+        full, block, used = self
+        if rows and (used + rows > len(block) or dtype != block.dtype):
+            full, block, used = self.with_room(rows, dtype, empty)
+        return Rows(full, block, used + rows)
+
     def plus(self, rows: Array) -> "Rows":
         """With a copy of these rows."""
         full, block, used = self

@@ -6,10 +6,14 @@ handles signals only between bytecodes, so not even Ctrl-C can come between two 
 """
 
 import abc
+import contextvars
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.samples import Samples
@@ -54,6 +58,13 @@ def together(*steps: Step) -> Step:
 
 def overwriting(array: Array, values: Array) -> Write:
     return operator.setitem, array, ..., values
+
+
+def quiet_commit() -> Callable[[Iterable[Write]], None]:
+    """`commit` for one thread at a time, in which no NumPy warning can raise between two writes."""
+    with np.errstate(all="ignore"):  # NumPy keeps this in the context, which is cheaper to enter
+        run: Callable[..., None] = contextvars.copy_context().run
+    return functools.partial(run, commit)
 
 
 def commit(writes: Iterable[Write]) -> None:

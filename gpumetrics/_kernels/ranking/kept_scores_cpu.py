@@ -60,18 +60,26 @@ def _checks(rules: ScoreRules) -> _Checks:
 def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Any:
     if not rules.negative_weights:
         return NotImplemented
-    dtype, classes = np.dtype(label_dtype(rules.n_classes)), samples.pred.shape[1]
+    classes, columns, codes = samples.pred.shape[1], kept.scores.block.shape[1], kept.codes.block
+    dtype, labels_per_row = codes.dtype, codes.shape[1]
     ignored, checks = samples.ignore_index if samples.may_ignore else None, _checks(rules)
 
     def keep(samples: Samples) -> list[Write]:
         true, pred, weights, mask = samples[:4]
         scores = pred.transpose(0, 2, 1).reshape(-1, classes)
-        labels = np.empty(true.size, dtype)
+        # The labels are written straight into the room behind the kept ones.
+        codes = kept.codes.longer_by(count := true.size // labels_per_row, dtype, np.empty)
+        labels = codes.block[codes.used - count : codes.used].ravel()
         weights = None if weights is None else weights.astype(np.float64).ravel()
         mask = None if mask is None else readable(mask).ravel()
         arrays = readable(true).ravel(), readable(scores), weights, mask
         if _label_if_clean(*arrays, ignored, checks, labels):
-            return kept.appending_kept(Kept(scores, labels, weights))
+            rows = kept.scores.plus(scores.reshape(count, columns))
+            writes: list[Write] = [(setattr, kept, "scores", rows), (setattr, kept, "codes", codes)]
+            if kept.weights is not None:
+                weights = np.ones(count) if weights is None else weights[::labels_per_row]
+                writes.append(kept.appending("weights", weights))
+            return writes
         screened = kept_scores.keep_scores.portable(samples, rules, faults, copy=False)
         return kept.appending_kept(screened)  # unless that named a fault
 

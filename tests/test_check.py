@@ -36,7 +36,8 @@ def pasted(printed):
 def test_names_tell_the_workloads_apart_and_each_family_is_timed():
     names = [each.name for workloads in FAMILIES.values() for each in workloads]
     assert len(set(names)) == len(names)
-    assert set(FAMILIES) == {path.parent.name for path in inventory.DIRECTORY.glob("*/*.cu")}
+    folders = {path.parent.name for path in inventory.DIRECTORY.glob("*/*.cu")}
+    assert set(FAMILIES) == folders - {"core"}  # whose kernels serve every family
     assert all(any(each.timed for each in workloads) for workloads in FAMILIES.values())
 
 

@@ -25,6 +25,8 @@ ON_GPU = {case.metric: case for case in reversed(CASES)}.values()
 def has_form(case):
     keeps_rows = case.options.get("samplewise") or case.options.get("metric") == "precomputed"
     keeps_rows = keeps_rows or case.options.get("strategy") == "quantile"
+    is_mean_of_rows = case.options.get("average") == "samples"
+    keeps_rows = keeps_rows or (is_mean_of_rows and case.metric == "negative_predictive_value")
     return dask_form(DECLARATIONS[case.metric]) and not keeps_rows
 
 

@@ -57,7 +57,11 @@ def test_logits_agree_with_exact_arithmetic(backend, dtype, classes, scale, offs
     full = np.hstack([np.zeros_like(logits), logits]) if classes == 1 else logits
     source = Batches(backend, [{"y_true": y_true, "y_pred": logits}], predictions="logits")
     ours = source.score("log_loss"), source.score("brier_score_loss", scale_by_half=False)
-    assert_agrees(ours, exact_losses(y_true, full), atol=0)
+    # What docs/input.md promises: only kernels over many narrow logits may round exponentials.
+    may_round = (
+        classes >= 32 and dtype != "float64" and (backend.compiled or backend.name == "cupy")
+    )
+    assert_agrees(ours, exact_losses(y_true, full), rtol=1e-6 if may_round else 1e-9, atol=0)
 
 
 def test_a_dominant_class_does_not_cancel_in_the_baseline(backend):

@@ -40,7 +40,7 @@ class Batches:
 
     def __init__(self, backend, batches, n_groups=0, **options):
         self.backend, self.batches, self.n_groups = backend, batches, n_groups
-        self.options, self.faults = InputOptions(**options), Faults()
+        self.options, self.faults = InputOptions(model_outputs=True, **options), Faults()
 
     def score(self, name, undefined=BY_CONVENTION, **options):
         metric = DECLARATIONS[name].make(options)

@@ -316,7 +316,8 @@ def test_groups_intervals_and_dask_take_a_mask(metric):
     interval = gm.confidence_interval(metric, y, p, mask=mask, n_resamples=50, random_state=0)
     assert_agrees(interval.estimate, expected[metric])
     assert interval.low < interval.estimate < interval.high
-    assert gm.compare(metric, y, p, p, mask=mask, n_resamples=5).difference == 0
+    with pytest.warns(UserWarning, match="no width"):
+        assert gm.compare(metric, y, p, p, mask=mask, n_resamples=5).difference == 0
 
 
 @pytest.mark.parametrize("metric", ["mae", "median_absolute_error"])

@@ -15,8 +15,6 @@ from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._statistics.kept_scores import KeptScores
-from gpumetrics._statistics.regression import ErrorTotals, SquaredDeviations
 
 # In all, or of one class. Subjects may be fewer, since their intervals are corrected for that.
 _FEW = {"rows": 20, "subjects": 10}
@@ -88,7 +86,7 @@ def _rests_on_each_class(model: Model) -> bool:
     options, statistic = model.request.options, model.statistic
     if options.get("average") in ("micro", "weighted", "samples"):
         return False
-    return isinstance(statistic, KeptScores) or (
+    return statistic.keeps_ranking or (
         statistic.reads_label_pairs and options.get("labels") is None
     )
 
@@ -150,10 +148,7 @@ def _has_heavy_tails(models: Sequence[Model]) -> bool:
 
 def _losses(model: Model) -> Array:
     """Per row, for a regression metric that adds them up; else None."""
-    statistic = model.statistic
-    if isinstance(statistic, SquaredDeviations):
-        statistic = ErrorTotals("squared")
-    if not isinstance(statistic, ErrorTotals) or statistic.row_sum_axis is None:
+    if (statistic := model.statistic.summed_losses) is None:
         return None
     table = statistic.collect(grouped(model.batch, *callers_rows(model.batch.samples)), Faults())
     return namespace(table.table).sum(table.table[1, ...], axis=-1)

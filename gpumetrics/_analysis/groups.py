@@ -92,7 +92,7 @@ def evaluate_groups(
     sample_weight : array-like, optional
         Per row, or per pixel.
     mask : array-like of bool, optional
-        True for the samples that count. The others may hold anything.
+        True for the samples that count. The others may hold anything, but need a group.
     query : array-like, optional
         For retrieval metrics on flat rows: the id of each row's query.
     **options

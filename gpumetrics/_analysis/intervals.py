@@ -110,7 +110,7 @@ def confidence_interval(
     sample_weight : array-like, optional
         Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
     mask : array-like of bool, optional
-        True for the samples that count. The others may hold anything.
+        True for the samples that count. The others may hold anything, but need a subject.
     subjects : array-like, optional
         A label per row, such as its patient or user, of any kind that `evaluate_groups` takes.
         The bootstrap then draws whole subjects, whose rows need not be independent.
@@ -191,7 +191,7 @@ def compare(
     sample_weight : array-like, optional
         Not negative. A row keeps its weight when it is drawn; a weight is not a repeat count.
     mask : array-like of bool, optional
-        True for the samples that count. The others may hold anything.
+        True for the samples that count. The others may hold anything, but need a subject.
     subjects : array-like, optional
         A label per row, such as its patient or user, of any kind that `evaluate_groups` takes.
         The bootstrap then draws whole subjects, whose rows need not be independent.

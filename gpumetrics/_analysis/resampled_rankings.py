@@ -1,6 +1,7 @@
 """Resampled areas under curves. A resample changes how often a sample counts, not the order."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from gpumetrics._analysis.bootstrap import Resampler
 from gpumetrics._analysis.scoring import Model
@@ -9,7 +10,6 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.areas import Segments, as_segments
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, sort_into_steps
 from gpumetrics._kernels.resampling.areas import Ranking, resampled_areas, split_by_side
-from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, ranked_areas
 from gpumetrics._statistics.score_table import ScoreTable
 
@@ -18,13 +18,14 @@ _MAX_PAIRED_CLASSES = 32  # with more, a call per pair costs more than sorting a
 
 def wanted_areas(model: Model) -> WantedAreas | None:
     """None unless the model's metric is an exact area under a curve."""
-    wanted = model.statistic.wanted if isinstance(model.statistic, KeptScores) else None
+    statistic: Any = model.statistic
+    wanted = statistic.wanted if statistic.keeps_ranking else None
     return wanted if isinstance(wanted, WantedAreas) else None
 
 
 def table_of(model: Model) -> ScoreTable:
-    assert isinstance(model.statistic, KeptScores)
-    return model.statistic.table(model.state, model.batch.layout, model.batch.options)
+    statistic: Any = model.statistic
+    return statistic.table(model.state, model.batch.layout, model.batch.options)
 
 
 def sorted_once(model: Model, work: int) -> Resampler | None:

@@ -122,6 +122,8 @@ class Model:
     def estimate(self, summary: Any = None) -> float:
         """The function's value on all the data, whose summary may be known already."""
         value = self.metric.result(self.summary if summary is None else summary)
+        if isinstance(value, int):
+            raise ValueError(f"{self.key} is a count of the data, which has no interval.")
         if not isinstance(value, float):
             raise ValueError(
                 f"An interval is for one number, but {self.key} gives several. Choose an average, "

@@ -76,6 +76,7 @@ class Statistic(abc.ABC, Generic[Summary]):
     keeps_samples: ClassVar[bool] = False  # the state grows with the data, so Dask cannot merge it
     # Its summary follows from the table of label pairs: it is a Contingency, or is served by one.
     reads_label_pairs: ClassVar[bool] = False
+    keeps_ranking: ClassVar[bool] = False  # it has `wanted`, and a `table` that can be sorted once
     ranks_queries: ClassVar[bool] = False  # it reads `query=`, and else matrices of any width
 
     @property
@@ -92,6 +93,11 @@ class Statistic(abc.ABC, Generic[Summary]):
     def dask_form(self) -> DaskForm | None:
         """None if one process would have to hold every sample."""
         return None if self.keeps_samples else DaskForm.MERGED
+
+    @property
+    def summed_losses(self) -> "Statistic[Any] | None":
+        """For a regression metric that adds up a loss per row: the statistic of that sum."""
+        return None
 
     @property
     def row_sum_axis(self) -> int | None:

@@ -54,6 +54,7 @@ class KeptScores(RankingStatistic):
     """The samples as they came."""
 
     name: ClassVar[str] = "kept_scores"
+    keeps_ranking = True
     state_type = RankedRows
     cost: ClassVar[float] = 40
     keeps_samples: ClassVar[bool] = True

@@ -133,6 +133,10 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
     def row_sum_axis(self) -> int | None:
         return None if self.term == "largest" else 1
 
+    @property
+    def summed_losses(self) -> Statistic[Any] | None:
+        return None if self.row_sum_axis is None else self
+
     def served_by(self, other: Statistic[Any]) -> Statistic[ErrorSums] | None:
         with_sizes = dataclasses.replace(self, term="absolute_and_size")
         return with_sizes if self.term == "absolute" and other == with_sizes else None
@@ -217,6 +221,10 @@ class SquaredDeviations(_MomentsStatistic[Losses]):
     @property
     def partner(self) -> Partner:
         return "centred error" if self.centre_errors else "error"
+
+    @property
+    def summed_losses(self) -> Statistic[Any]:
+        return ErrorTotals("squared")
 
     @np.errstate(all="ignore")
     def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Losses:

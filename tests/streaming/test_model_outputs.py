@@ -46,7 +46,10 @@ def test_class_logits(backend, dtype, classes):
     for rows in (slice(100), slice(100, 100), slice(100, None)):
         accumulator.update(backend.array(y[rows]), logits[rows])
     results = accumulator.compute()
-    assert_agrees(results, multiclass_reference(y, widened(to_numpy(logits))))
+    expected = multiclass_reference(y, widened(to_numpy(logits)))
+    for loss in ("log_loss", "brier_score") if classes >= 32 else ():  # see docs/input.md
+        assert_agrees(results.pop(loss), expected.pop(loss), rtol=1e-6)
+    assert_agrees(results, expected)
     assert backend.owns(results["confusion_matrix"])
 
 

@@ -12,12 +12,12 @@ INDICATORS = RNG.integers(2, size=(64, 5))
 AS_LOGITS = {"predictions": "logits"}
 COUNTED = ["accuracy", "f1_macro", "matthews_corrcoef", "confusion_matrix", "adjusted_rand_score"]
 
-# Metrics, options, data, and the number of statistics that they share.
+# Metrics, options, data, and the number of passes that they share.
 FIXED_SIZE = {
     "counts": (COUNTED, AS_LOGITS, (Y, LOGITS), 1),
     "labels": (COUNTED, {"num_classes": 5, "ignore_index": -100}, (Y, Y[::-1]), 1),
     "multilabel": (["accuracy", "f1_micro", "f1_samples"], AS_LOGITS, (INDICATORS, LOGITS), 1),
-    "losses": (["accuracy", "log_loss", "top_k_accuracy"], AS_LOGITS, (Y, LOGITS), 3),
+    "losses": (["accuracy", "log_loss", "top_k_accuracy"], AS_LOGITS, (Y, LOGITS), 1),
     "histogram": (
         ["roc_auc", "average_precision"],
         {**AS_LOGITS, "exact": False},
@@ -43,19 +43,19 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.emulated
 @pytest.mark.parametrize("name", [*FIXED_SIZE, *GROWING])
 @pytest.mark.parametrize("masked", [False, True])
-def test_an_update_is_one_launch_per_statistic_and_no_sync(name, masked):
+def test_an_update_is_one_launch_per_pass_and_no_sync(name, masked):
     import cupy
 
     from tests.emulation import device
 
-    metrics, options, data, statistics = (FIXED_SIZE | GROWING)[name]
+    metrics, options, data, passes = (FIXED_SIZE | GROWING)[name]
     data, mask = [*map(cupy.asarray, data)], cupy.asarray(Y != 3) if masked else None
     accumulator = gm.Accumulator(metrics, **options)
     accumulator.update(*data, mask=mask)
     with device.recording() as log:
         accumulator.update(*data, mask=mask)
     assert (log.syncs, log.downloads, log.uploads) == ([], [], [])
-    assert len(log.launches) == statistics
+    assert len(log.launches) == passes
 
 
 @pytest.mark.cuda

@@ -90,7 +90,8 @@ class OnePass(SharedStep):
         self._readers, self._is_compiled = readers, False
         self._needs = int(functools.reduce(operator.or_, (each.needs for each in readers)))
         self._has_facts = bool(self._needs & Need.OWN)
-        is_wide = needs_float64(self._needs, self._classes, self._itemsize)
+        rounded = self._needs if self._needs & Need.EXPONENTIALS else 0  # plain sums are widened
+        is_wide = needs_float64(rounded, self._classes, self._itemsize)
         is_wide |= not all(each.allows_float32 for each in readers)
         self._zero = np.float64(0) if is_wide else np.float32(0)
 

@@ -93,7 +93,7 @@ def _sum(line: HostArray, count: int) -> float:
 def _sum_of_squares(line: HostArray, count: int) -> float:
     total = 0.0
     for i in range(count):
-        total += line[i] * line[i]
+        total += np.float64(line[i]) * line[i]
     return total
 
 

@@ -121,20 +121,19 @@ def _disassembler():
     pytest.importorskip("networkx")
 
 
-def compilation_unit(budget):
+def source_of(budget):
     (file,) = {kernel.file for kernel in inventory.kernels() if budget.kernel in kernel.variants}
-    return inventory.compilation_unit(file)
+    source, _ = inventory.compilation_unit(file)
+    return source
 
 
 @pytest.mark.parametrize("architecture", nvrtc.TUNED_FOR)
 @pytest.mark.parametrize("name", BUDGETS)
 def test_a_hot_loop_is_within_its_budget(name, architecture):
     budget = BUDGETS[name]
-    source, variants = compilation_unit(budget)
-    if architecture not in nvrtc.ARCHITECTURES:  # else test_compilation.py has built them all
-        variants = sorted({other.kernel for other in BUDGETS.values()} & set(variants))
+    source = source_of(budget)
 
-    cost = machine_code.cost(source, budget.kernel, budget.loop, architecture, variants)
+    cost = machine_code.cost(source, budget.kernel, budget.loop, architecture)
 
     print(f"\n{name}, sm_{architecture}: {cost}")
     assert cost.beyond(budget.most) == {}
@@ -155,7 +154,7 @@ def test_a_hot_loop_is_within_its_budget(name, architecture):
 )
 def test_a_planted_regression_is_beyond_the_budget(name, correct, slower, field):
     budget = BUDGETS[name]
-    source, _ = compilation_unit(budget)
+    source = source_of(budget)
     assert correct in source
     cost = machine_code.cost(source.replace(correct, slower), budget.kernel, budget.loop, 90)
     assert field in cost.beyond(budget.most)
@@ -163,7 +162,7 @@ def test_a_planted_regression_is_beyond_the_budget(name, correct, slower, field)
 
 def test_narrow_loads_are_beyond_the_budget():
     budget = BUDGETS["centroids"]
-    source = compilation_unit(budget)[0].replace("alignas(16) Packet", "Packet")
+    source = source_of(budget).replace("alignas(16) Packet", "Packet")
     with pytest.raises(LookupError, match="128"):
         machine_code.cost(source, budget.kernel, budget.loop, 90)
     cost = machine_code.cost(source, budget.kernel, Loop(WORD), 90)

@@ -61,22 +61,21 @@ def disassembler():
     return None
 
 
-def cost(source, name, loop, architecture, compiled_with=None):
-    """The `Cost` of a loop of one instantiation. `compiled_with` names a build to share."""
-    names = compiled_with or [name]
-    opcodes = hot_loop(listing(source, name, architecture, names), loop)
+def cost(source, name, loop, architecture):
+    """The `Cost` of a loop of one instantiation, compiled alone as a first call compiles it."""
+    opcodes = hot_loop(listing(source, name, architecture), loop)
     elements = _count(loop.marker, opcodes) * loop.elements
     return Cost(
         round(len(opcodes) / elements, 2),
         round(_count(FLOAT64, opcodes) / elements, 2),
         max((_load_bytes(opcode) for opcode in opcodes if opcode.startswith("LDG")), default=0),
-        nvrtc.resources(source, names, architecture)[name].registers,
+        nvrtc.resources(source, [name], architecture)[name].registers,
     )
 
 
-def listing(source, name, architecture, compiled_with=None):
+def listing(source, name, architecture):
     """The machine code of one instantiation, as text."""
-    cubin, symbols = nvrtc.cubin(source, compiled_with or [name], architecture)
+    cubin, symbols = nvrtc.cubin(source, [name], architecture)
 
     def disassemble(path):
         with tempfile.NamedTemporaryFile() as file:

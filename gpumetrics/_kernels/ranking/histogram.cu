@@ -47,9 +47,10 @@ __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes
 #pragma unroll 1
     for (int64 c = team.lane(); c < samples.classes; c += team.size) {
       const double score = score_of(c);
-      flaws.not_finite |= !isfinite(score);
+      const bool finite = is_finite(score);
+      flaws.not_finite |= !finite;
       flaws.not_logit |= !(score < cuda::std::numeric_limits<double>::infinity());
-      flaws.has_finite |= isfinite(score);
+      flaws.has_finite |= finite;
       flaws.not_probability |= probabilities && (score < 0 || score > 1);
     }
     double weight;

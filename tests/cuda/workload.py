@@ -55,6 +55,29 @@ def check_layouts_of_logits():
             assert_agrees(on_gpu, on_host, rtol=1e-6)
 
 
+def check_soft_targets():
+    """A chance for each sample, then short and long distributions; all under a mask."""
+    rng = np.random.default_rng(0)
+    mask = rng.random(70) < 0.8
+    for task, targets in [
+        ("binary", rng.random(70)),
+        ("multiclass", rng.dirichlet(np.ones(3), 70)),
+        ("multiclass", rng.dirichlet(np.ones(40), 70)),
+    ]:
+        columns = targets, rng.normal(size=targets.shape)
+        on_host, on_gpu = (
+            gpumetrics.evaluate(
+                ["log_loss", "n_samples"],
+                *map(backend.array, columns),
+                mask=backend.array(mask),
+                predictions="logits",
+                task=task,
+            )
+            for backend in (BACKENDS["numpy"], BACKENDS["cupy"])
+        )
+        assert_agrees(on_gpu, on_host)
+
+
 def check_ranked_logits():
     """Log-odds in a matrix, for a few classes, and in the pass over the negatives, for many."""
     for classes in (3, 40):
@@ -124,6 +147,7 @@ def run(only=None):
     run_grouped(BACKENDS["cupy"])
     check_stream_of_logits()
     check_layouts_of_logits()
+    check_soft_targets()
     check_ranked_logits()
     check_precomputed_distances()
     check_bootstrap()

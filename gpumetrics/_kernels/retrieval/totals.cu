@@ -216,7 +216,7 @@ __device__ inline void add_terms(const Sums& sums, int64 cutoff, int rows, int r
 // Each row of the samples is a query; or, with `starts`, each of `runs` runs of their one row. The
 // groups' totals lie `group_stride` apart. `scratch` has room for one group's in every block.
 template <int TEAM>
-__global__ void __launch_bounds__(BLOCK, 1)
+__global__ void __launch_bounds__(BLOCK, 2)
     add_queries(const Samples samples, Faults faults, const Cutoffs cutoffs, const int64* starts,
                 int64 runs, double* totals, int64 group_stride, double* scratch) {
   __shared__ Ranking<TEAM> rankings[BLOCK / TEAM];

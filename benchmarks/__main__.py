@@ -4,15 +4,21 @@ import argparse
 import sys
 import traceback
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import gpumetrics
-from benchmarks import devices, peers, report, results, tables, workloads
+from benchmarks import devices, peers, report, results, sweep, tables, workloads
 from benchmarks.floors import measure_rates
 from benchmarks.runner import IMPORT_NAME, Runner
 
-_SECTIONS = {"cpu": workloads.CPU, "scale": workloads.SCALE, "gpu": workloads.GPU}
+_SECTIONS = {
+    "cpu": workloads.CPU,
+    "scale": workloads.SCALE,
+    "gpu": workloads.GPU,
+    "sweep": sweep.FAMILIES,
+}
 
 
 def parse_options():
@@ -22,6 +28,7 @@ def parse_options():
     add_mode = partial(modes.add_argument, action="store_const", dest="mode")
     add_mode("--gpu", const="gpu", help="run the GPU's rows and peers")
     add_mode("--scale", const="scale", help="time gpumetrics alone at ten times the rows")
+    add_mode("--sweep", const="sweep", help="time every function that scikit-learn has")
     parser.add_argument(
         "--only",
         action="append",
@@ -62,7 +69,10 @@ def make_runner(options):
     print(machine, flush=True)
     rates = measure_rates(device, tiny=options.tiny)
     rounds = 1 if options.mode == "gpu" else 3  # ci/gpu has no time for more
-    return Runner(device, machine, rates, others, options.tiny, rounds)
+    runner = Runner(device, machine, rates, others, options.tiny, rounds)
+    if options.mode == "sweep":
+        return replace(runner, turn=sweep.SECONDS_PER_TURN, slow_peer=sweep.SLOW_PEER_SECONDS)
+    return runner
 
 
 def main():

@@ -27,6 +27,12 @@ def labels(rows, classes=10):
     return true, np.where(generator.random(rows, np.float32) < 0.8, true, guesses)
 
 
+def label_sets(rows, columns):
+    """Multilabel truth and predictions."""
+    true, probabilities = label_scores(rows, columns)
+    return true, (probabilities > 0.7).astype(true.dtype)
+
+
 def signed_labels(rows):
     return tuple(2 * codes - 1 for codes in labels(rows, 2))
 
@@ -89,8 +95,30 @@ def rare_labels(rows, columns=527):
     return true, probabilities
 
 
-def class_probabilities(rows):
-    true, values = logits(rows)
+def label_scores(rows, columns):
+    """Multilabel truth with both values in every column, and probabilities."""
+    true, probabilities = (
+        part.reshape(rows, columns) for part in scores(rows * columns, positives=0.2)
+    )
+    true[0] = np.arange(columns) % 2
+    true[1] = 1 - true[0]
+    return true, probabilities
+
+
+def graded_scores(rows, columns):
+    """Gains from 0 to 3, and scores without ties."""
+    generator = _generator()
+    gains = generator.integers(4, size=(rows, columns))
+    return gains, generator.standard_normal(gains.shape) + gains / 2
+
+
+def curve(rows):
+    x = np.linspace(0, 1, rows)
+    return x, np.sqrt(x)
+
+
+def class_probabilities(rows, classes=10):
+    true, values = logits(rows, classes)
     odds = np.exp(values)
     return true, odds / odds.sum(axis=1, keepdims=True)
 
@@ -99,6 +127,24 @@ def targets(rows, dtype=np.float32):
     generator = _generator()
     true = generator.standard_normal(rows, dtype)
     return true, true + generator.standard_normal(rows, dtype) / 2
+
+
+def positive_targets(rows):
+    return tuple(map(np.exp, targets(rows)))
+
+
+def targets_of_outputs(rows, outputs, make=targets):
+    return tuple(part.reshape(rows, outputs) for part in make(rows * outputs))
+
+
+def as_objects(make, rows):
+    return tuple(part.astype(object) for part in make(rows))
+
+
+def biclusters(rows, count):
+    """Two sets of biclusters of a square matrix, each as its rows and its columns."""
+    members = _generator().random((2, 2, count, rows), np.float32) < 0.3
+    return tuple(map(tuple, members))
 
 
 def blobs(rows, features=64, clusters=10, dtype=np.float32, spread=1):

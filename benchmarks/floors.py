@@ -47,14 +47,19 @@ def _matrix_rate(device, side, dtype, tiny):
 
 def floor_seconds(task, arrays, options, rates):
     """The time to read the input once or, if longer, for a dot product per pair that must count."""
-    given = [value.data if is_sparse(value) else value for value in (*arrays, *options.values())]
-    reading = sum(getattr(value, "nbytes", 0) for value in given) / rates.bytes
+    reading = _bytes((*arrays, *options.values())) / rates.bytes
     if options.get("metric") != "euclidean" or is_sparse(arrays[0]):
         return reading
     points, labels = arrays
     sizes = np.unique(to_numpy(labels), return_counts=True)[1]
-    pairs = _silhouette_pairs(sizes) if task == "silhouette_score" else len(points) ** 2 / 2
+    pairs = _silhouette_pairs(sizes) if task.startswith("silhouette") else len(points) ** 2 / 2
     return max(reading, 2 * pairs * points.shape[1] / getattr(rates, points.dtype.name))
+
+
+def _bytes(value):
+    if isinstance(value, tuple):
+        return sum(map(_bytes, value))
+    return getattr(value.data if is_sparse(value) else value, "nbytes", 0)
 
 
 def _silhouette_pairs(sizes):

@@ -13,7 +13,7 @@ from gpumetrics._arrays.libraries import to_numpy
 REPOSITORY = Path(__file__).resolve().parents[1]
 
 # A call is repeated until it has had this long, so a slower one is timed once a round.
-_SECONDS_PER_CALL = 0.4
+SECONDS_PER_TURN = 0.4
 _MAX_REPEATS = 300
 
 _TIME_IMPORT = """
@@ -30,14 +30,14 @@ class Measurement(NamedTuple):
     values: np.ndarray
 
 
-def measure(call, device, *, warm_up=False, once=False):
+def measure(call, device, *, warm_up=False, once=False, turn=SECONDS_PER_TURN):
     """The best time, and the memory and values of the first timed call."""
     if warm_up:
         call()
     peak = device.watch_memory()
     seconds, result = _timed(call, device)
     scratch, values, times = peak(), flat_values(result), [seconds]
-    while not once and sum(times) < _SECONDS_PER_CALL and len(times) < _MAX_REPEATS:
+    while not once and sum(times) < turn and len(times) < _MAX_REPEATS:
         times.append(_timed(call, device)[0])
     return Measurement(min(times), scratch, values)
 
@@ -54,6 +54,8 @@ def flat_values(result):
     """A call may return a function, to keep the gathering of its values out of the time."""
     if callable(result):
         return flat_values(result())
+    if isinstance(result, dict):
+        return flat_values(list(result.values()))
     if isinstance(result, list | tuple):
         return np.concatenate([flat_values(part) for part in result])
     return np.empty(0) if result is None else to_numpy(result).astype(np.float64).ravel()

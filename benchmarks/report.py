@@ -54,7 +54,8 @@ def write(destination):
     if compared and importlib.util.find_spec("matplotlib"):  # a GPU machine may lack it
         _draw(compared, destination.chart)
         blocks["chart"] = "![Speed against the fastest peer](images/speed.png)"
-    names = (*sections, "hardware", "chart")
+    blocks["sweep"] = tables.worst_of_sweep(results.load(destination.file("sweep")))
+    names = (*sections, "hardware", "chart", "sweep")
     _fill(_PAGE, destination.page, {name: blocks.get(name) or _NOT_MEASURED for name in names})
 
     wanted = [workload.name for workload in _HEADLINE]

@@ -1,10 +1,11 @@
 """Runs one row: our columns, then each peer, on the same data."""
 
+import math
 from dataclasses import dataclass, replace
 
 from benchmarks import ours, peers
 from benchmarks.floors import Rates, floor_seconds
-from benchmarks.measure import agree, import_seconds, measure
+from benchmarks.measure import SECONDS_PER_TURN, agree, import_seconds, measure
 from benchmarks.results import Result, Timing
 
 IMPORT_NAME = "import gpumetrics, after NumPy"
@@ -19,9 +20,11 @@ class Runner:
     device: object
     machine: str
     rates: Rates
-    peers: dict  # each one's tasks, by its name
+    peers: dict  # our module for each, by its name
     tiny: bool
     rounds: int
+    turn: float = SECONDS_PER_TURN
+    slow_peer: float = math.inf  # seconds: a peer that takes longer gets no further turn
 
     def compare(self, section, workload):
         arguments = self._arguments(workload)
@@ -61,7 +64,7 @@ class Runner:
             _keep_best(timing, self._ours(workload.unit, column, arguments))
         fastest = min((timing.seconds for timing in result.peers.values()), default=0)
         for name, timing in result.peers.items():
-            if timing.seconds <= _CONTENDER_FACTOR * fastest:
+            if timing.seconds <= min(_CONTENDER_FACTOR * fastest, self.slow_peer):
                 again = self._peer(self.peers[name], workload, arguments)
                 _keep_best(timing, again, workload.steps)
 
@@ -92,17 +95,20 @@ class Runner:
     def _ours(self, task, column, arguments, *, warm_up=True):
         with ours.as_column(column):
             call = ours.prepare(task, self.device, *arguments)
-            return measure(call, self.device, warm_up=warm_up and not self.tiny, once=self.tiny)
+            return self._measure(call, warm_up=warm_up and not self.tiny)
 
-    def _peer(self, tasks, workload, arguments):
+    def _measure(self, call, *, warm_up=False):
+        return measure(call, self.device, warm_up=warm_up, once=self.tiny, turn=self.turn)
+
+    def _peer(self, adapter, workload, arguments):
         """The fastest of its forms, or None if it has none."""
-        calls = peers.prepare(tasks, workload.task, self.device, *arguments)
+        calls = peers.prepare(adapter, workload.task, self.device, *arguments)
         if calls and not self.tiny:
             # A slow call is timed once, so it loads and compiles what it needs on a few rows.
             few = self._arguments(workload.tiny())
-            for call in peers.prepare(tasks, workload.task, self.device, *few):
+            for call in peers.prepare(adapter, workload.task, self.device, *few):
                 call()
-        found = [measure(call, self.device, once=self.tiny) for call in calls]
+        found = map(self._measure, calls)
         return min(found, key=lambda measured: measured.seconds, default=None)
 
 

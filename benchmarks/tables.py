@@ -1,5 +1,6 @@
 """Results as Markdown."""
 
+from benchmarks import sweep
 from benchmarks.ours import NUMPY
 from benchmarks.runner import SCALE_FACTOR
 
@@ -96,6 +97,18 @@ def _small_call(result):
     return {name: cell for name, cell in _against_peers(result).items() if name in shown}
 
 
+def _swept(result):
+    return {
+        "Work": result.name,
+        "Peer": _fastest_peer(result),
+        **{
+            name: f"{_time(timing)}: {times(result.speedup(name))}"
+            for name, timing in result.ours.items()
+        },
+        "Floor": duration(result.floor),
+    }
+
+
 def _costs(result):
     unit = result.unit and f"{result.unit}, {_time(result.baseline[result.column])}"
     return {
@@ -139,6 +152,7 @@ _LAYOUTS = {
     "silhouettes": _against_peers,
     "gpu": _against_peers,
     "small": _small_call,
+    "sweep": _swept,
     "costs": _costs,
     "scale": _scale,
     "import": _import,
@@ -157,11 +171,36 @@ def table(layout, results):
 
 def summary(result):
     """One row, for the terminal."""
+    if result.section in sweep.FAMILIES:
+        return " | ".join([*_swept(result).values(), *_shortfalls(result)])
     cells = _LAYOUTS[result.section](result) | _every_peer(result)
     name = cells.pop("Work")
     return "\n    ".join(
         [name, *(f"{key}: {cell}" for key, cell in cells.items() if cell != _ABSENT)]
     )
+
+
+def _shortfalls(result):
+    if not result.peers:
+        return list(result.failed_peers.values())
+    return ["LOSES"] * (sweep.lowest_ratio(result) < 1) + ["MISSES"] * sweep.misses_target(result)
+
+
+def sweep_totals(results):
+    compared = [result for result in results if result.peers]
+    losing = sum(sweep.lowest_ratio(result) < 1 for result in compared)
+    large = sum("target" in result.targets for result in compared)
+    missing = sum(map(sweep.misses_target, compared))
+    return (
+        f"Rows: {len(compared)}. Slower than the peer in either column: {losing}. "
+        f"Large rows: {large}. Of those, under {sweep.LARGE_TARGET}× with `fast` "
+        f"and not within {sweep.NEAR_FLOOR}× of the floor: {missing}."
+    )
+
+
+def worst_of_sweep(results):
+    worst = sorted((result for result in results if result.peers), key=sweep.lowest_ratio)[:10]
+    return worst and f"{sweep_totals(results)}\n\n{table('sweep', worst)}"
 
 
 def hardware(results):

@@ -7,17 +7,19 @@ from functools import partial
 from benchmarks import data
 
 TINY_ROWS = 160
+TINY_WIDTH = 6
 TINY_UPDATES = 3
 
 
 @dataclass(frozen=True)
 class Workload:
-    title: str  # {n} stands for the number of rows
+    title: str  # {n} stands for the number of rows, and {width} for the width
     task: str  # a function of sklearn.metrics, or a name that `ours` and the peers know
     make: Callable
     rows: int
     options: dict = field(default_factory=dict)
     weighted: bool = False
+    width: int | None = None  # classes, outputs or features: if set, `make`'s second argument
     target: float | None = None  # times the fastest peer; with a `unit`, at most so many of it
     numpy_target: float | None = None  # times the fastest peer, with NumPy alone
     floor_target: float | None = None  # share of the floor
@@ -32,9 +34,7 @@ class Workload:
 
     @property
     def name(self):
-        mantissa, exponent = f"{self.rows:.0e}".split("e+")
-        short = f"{mantissa}e{int(exponent)}"
-        return self.title.format(n=short if self.rows >= 10**5 else f"{self.rows:,}")
+        return self.title.format(n=_count(self.rows), width=_count(self.width or 1))
 
     @property
     def steps(self):
@@ -43,11 +43,18 @@ class Workload:
 
     def tiny(self):
         fewer = {"updates": TINY_UPDATES} if self.steps > 1 else {}
-        return replace(self, rows=min(self.rows, TINY_ROWS), options=self.options | fewer)
+        rows, width = min(self.rows, TINY_ROWS), self.width and min(self.width, TINY_WIDTH)
+        return replace(self, rows=rows, width=width, options=self.options | fewer)
 
     def arguments(self):
         weights = {"sample_weight": data.weights(self.rows)} if self.weighted else {}
-        return self.make(self.rows), {**self.options, **weights}
+        sizes = (self.rows, self.width) if self.width else (self.rows,)
+        return self.make(*sizes), {**self.options, **weights}
+
+
+def _count(number):
+    mantissa, exponent = f"{number:.0e}".split("e+")
+    return f"{mantissa}e{int(exponent)}" if number >= 10**5 else f"{number:,}"
 
 
 def _varied(base, detail, *, rows=None, weighted=False, **data_options):
@@ -339,6 +346,7 @@ COSTS = [
             {"metric": metric},
             target=3,
             unit="one ROC curve",
+            only_peer="none",  # scikit-learn would read the rows once per threshold
         )
         for task in ("best_threshold", "metric_at_thresholds")
         for name, metric in [("F1", "f1_score"), ("MCC", "matthews_corrcoef")]

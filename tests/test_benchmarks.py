@@ -1,10 +1,12 @@
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from benchmarks import devices, measure, report, results, tables, workloads
+from benchmarks import devices, measure, report, results, sweep, tables, workloads
+from benchmarks.peers.with_sklearn import FUNCTIONS
 from benchmarks.results import Result, Timing
 
 
@@ -38,6 +40,38 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
     assert all(f"| {found.name} |" in page for found in rows)
     assert (tmp_path / "images" / "speed.png").exists()
+
+
+def test_the_sweep_has_every_function_of_scikit_learn_small_and_large():
+    rows = [each for family in sweep.FAMILIES.values() for each in family]
+    assert len(FUNCTIONS) > 70
+    assert {each.task for each in rows if each.target} == set(FUNCTIONS)
+    assert {each.task for each in rows if not each.target} == set(FUNCTIONS)
+    assert len({each.name for each in rows}) == len(rows)
+
+
+def test_a_tiny_sweep_compares_every_row_and_publishes_the_worst(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "--sweep", "--tiny", "--out", str(tmp_path)]
+    run = subprocess.run(command, cwd=measure.REPOSITORY, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    rows = results.load(tmp_path / "sweep.json")
+    names = {each.tiny().name for family in sweep.FAMILIES.values() for each in family}
+    assert {found.name for found in rows if found.peers} == names
+    page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
+    assert f"| {min(rows, key=sweep.lowest_ratio).name} |" in page
+
+
+def test_the_sweep_counts_rows_that_lose_and_large_rows_far_from_target_and_floor():
+    large = {"targets": {"target": 3}}
+    rows = [
+        row("ahead", 0.5, peers={"peer": Timing(2.0)}, **large),
+        row("misses", 0.9, peers={"peer": Timing(2.0)}, **large),
+        row("small", 0.9, peers={"peer": Timing(1.5)}),
+        row("loses with NumPy, near the floor", 0.014, peers={"peer": Timing(0.02)}, **large),
+    ]
+    totals, _, _, _, worst, *_ = tables.worst_of_sweep(rows).splitlines()
+    assert re.findall(r": (\d+)", totals) == ["4", "1", "3", "1"]
+    assert worst == f"| {rows[3].name} | peer 20 ms | 1 s: 0.02× | 14 ms: 1.4× | 10 ms |"
 
 
 def test_another_checkout_is_timed_and_its_values_are_compared(tmp_path):

@@ -29,17 +29,19 @@ _ON_GPU = {"torch.cdist": ("torch", "with_cdist"), "cuML": ("cuml", "with_cuml")
 
 
 def installed(device):
-    """Each installed peer's tasks, by its name."""
-    found = {}
-    for name, (package, adapter) in (_ON_BOTH | (_ON_GPU if device.is_gpu else _ON_CPU)).items():
-        if importlib.util.find_spec(package):
-            module = importlib.import_module(f"{__name__}.{adapter}")
-            found[name] = getattr(module, "GPU_TASKS" if device.is_gpu else "TASKS", module.TASKS)
-    return found
+    """Our module for each installed peer, by the peer's name."""
+    known = _ON_BOTH | (_ON_GPU if device.is_gpu else _ON_CPU)
+    return {
+        name: adapter
+        for name, (package, adapter) in known.items()
+        if importlib.util.find_spec(package)
+    }
 
 
-def prepare(tasks, task, device, arrays, options):
+def prepare(adapter, task, device, arrays, options):
     """A peer's calls; none if it lacks the metric, an option or the kind of label."""
+    module = importlib.import_module(f"{__name__}.{adapter}")
+    tasks = getattr(module, "GPU_TASKS" if device.is_gpu else "TASKS", module.TASKS)
     if task not in tasks:
         return []
     try:

@@ -1,22 +1,37 @@
 """scikit-learn without its scan for NaN, and on a GPU through the Array API."""
 
+import inspect
 from functools import partial
 
 import numpy as np
 import sklearn
-from sklearn import metrics
+from sklearn import calibration, metrics
+
+import gpumetrics
+
+# Those that both libraries have.
+FUNCTIONS = {
+    name: function
+    for module in (calibration, metrics.cluster, metrics)
+    for name, function in inspect.getmembers(module, inspect.isfunction)
+    if name in gpumetrics.__all__ and getattr(gpumetrics, name) is not function
+}
 
 
 def _task(name, device, *arrays, **options):
     def call(**more):
         with sklearn.config_context(assume_finite=True, array_api_dispatch=device.is_gpu):
-            return getattr(metrics, name)(*arrays, **options, **more)
+            return FUNCTIONS[name](*arrays, **options, **more)
 
-    if name != "silhouette_score":
+    if not name.startswith("silhouette"):
         return [call]
     threaded = partial(call, n_jobs=-1)
     # The other distances use all cores through BLAS, and more threads may help or hurt.
     return [threaded] if options["metric"] == "manhattan" else [call, threaded]
+
+
+def _at_thresholds(device, true, scores, metric):
+    return _task("metric_at_thresholds", device, true, scores, FUNCTIONS[metric])
 
 
 def _dunn(device, points, labels, metric):
@@ -47,11 +62,6 @@ _ARRAY_API = (
     "calinski_harabasz_score",
     "davies_bouldin_score",
 )
-_NUMPY_ONLY = (
-    "adjusted_rand_score",
-    "adjusted_mutual_info_score",
-    "roc_auc_score",
-    "silhouette_score",
-)
-TASKS = {name: partial(_task, name) for name in _ARRAY_API + _NUMPY_ONLY} | {"dunn_index": _dunn}
+TASKS = {name: partial(_task, name) for name in FUNCTIONS}
+TASKS |= {"metric_at_thresholds": _at_thresholds, "dunn_index": _dunn}
 GPU_TASKS = {name: TASKS[name] for name in _ARRAY_API}

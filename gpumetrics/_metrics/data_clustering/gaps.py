@@ -31,7 +31,7 @@ _gap_metric = functools.partial(
     declare,
     "clustering",
     cannot_stream="it needs the distances between all pairs of samples",
-    on_host="what the silhouette does, and cosine distances if X has a row of zeros",
+    on_host="the same cases as the silhouette, and cosine distances if X has a row of zeros",
 )
 
 

@@ -2,7 +2,7 @@
 
 import importlib as _importlib
 
-from gpumetrics._left_to_sklearn import explain_missing as _explain_missing
+from gpumetrics._left_to_sklearn import forwarded as _forwarded
 
 __version__ = "0.1.0"
 
@@ -14,7 +14,7 @@ def __getattr__(name: str) -> object:
     if name == "__all__":
         return sorted(each for each, home in homes().items() if home != __name__)
     if (home := homes().get(name)) is None:
-        raise _explain_missing(__name__, name)
+        return _forwarded(__name__, name, homes("sklearn"))
     if home == __name__:
         return _importlib.import_module(f"{__name__}.{name}")
     globals()[name] = getattr(_importlib.import_module(home), name)

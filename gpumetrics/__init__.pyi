@@ -27,6 +27,10 @@ from gpumetrics._analysis.thresholds import (
     best_threshold as best_threshold,
 )
 from gpumetrics._arrays.setting import use_device as use_device
+from gpumetrics._drop_in.patch import (
+    patch_sklearn as patch_sklearn,
+    unpatch_sklearn as unpatch_sklearn,
+)
 from gpumetrics._errors import UndefinedMetricWarning as UndefinedMetricWarning
 from gpumetrics._metrics.biclusters import consensus_score as consensus_score
 from gpumetrics._metrics.classification.accuracy import (
@@ -173,6 +177,28 @@ from gpumetrics._metrics.regression.scores import (
 )
 from gpumetrics._streaming.accumulator import Accumulator as Accumulator
 from gpumetrics._streaming.evaluate import evaluate as evaluate
+from gpumetrics._streaming.per_image import per_image as per_image
+
+# No metrics, and so scikit-learn's own. `dir` and `import *` leave them out.
+from sklearn.metrics import (
+    ConfusionMatrixDisplay as ConfusionMatrixDisplay,
+    DetCurveDisplay as DetCurveDisplay,
+    DistanceMetric as DistanceMetric,
+    PrecisionRecallDisplay as PrecisionRecallDisplay,
+    PredictionErrorDisplay as PredictionErrorDisplay,
+    RocCurveDisplay as RocCurveDisplay,
+    check_scoring as check_scoring,
+    euclidean_distances as euclidean_distances,
+    get_scorer as get_scorer,
+    get_scorer_names as get_scorer_names,
+    make_scorer as make_scorer,
+    nan_euclidean_distances as nan_euclidean_distances,
+    pairwise as pairwise,
+    pairwise_distances as pairwise_distances,
+    pairwise_distances_argmin as pairwise_distances_argmin,
+    pairwise_distances_argmin_min as pairwise_distances_argmin_min,
+    pairwise_distances_chunked as pairwise_distances_chunked,
+    pairwise_kernels as pairwise_kernels,
+)
 
 __version__: str
-from gpumetrics._streaming.per_image import per_image as per_image

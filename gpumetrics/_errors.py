@@ -36,8 +36,17 @@ def warn_undefined(message: str) -> None:
 
 @functools.cache
 def _joint_warning(theirs: type[Warning]) -> type[Warning]:
+    def reduce(warning: Warning) -> tuple[object, ...]:
+        """Pickle finds no such class by name, and a worker may raise the warning as an error."""
+        return _new_joint_warning, (theirs, *warning.args), vars(warning)
+
     ours = UndefinedMetricWarning
-    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__})
+    members = {"__module__": ours.__module__, "__reduce__": reduce}
+    return type(ours.__name__, (ours, theirs), members)
+
+
+def _new_joint_warning(theirs: type[Warning], *args: object) -> Warning:
+    return _joint_warning(theirs)(*args)
 
 
 def import_optional(module: str, *, needed_for: str, install: str) -> ModuleType:

@@ -7,14 +7,15 @@ T = TypeVar("T")
 
 
 @functools.cache
-def homes() -> dict[str, str]:
-    """The module that defines each name; for a public submodule, the package itself."""
+def homes(package: str = "gpumetrics") -> dict[str, str]:
+    """The module that defines each name from `package`; for a submodule, its parent."""
     import ast
     import pkgutil
 
     stub = ast.parse(pkgutil.get_data("gpumetrics", "__init__.pyi") or "")
     imports = (node for node in stub.body if isinstance(node, ast.ImportFrom))
-    return {alias.name: str(node.module) for node in imports for alias in node.names}
+    listed = {alias.name: str(node.module) for node in imports for alias in node.names}
+    return {name: home for name, home in listed.items() if home.startswith(package)}
 
 
 def public(definition: T) -> T:

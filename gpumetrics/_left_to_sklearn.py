@@ -1,28 +1,22 @@
-"""The names of `sklearn.metrics` that are no metrics, and so stay in scikit-learn."""
+"""The names of `sklearn.metrics` that are no metrics, and so come from scikit-learn."""
 
 import sys
 
-_HOMES = {
-    "sklearn.metrics": (
-        *("check_scoring", "get_scorer", "get_scorer_names", "make_scorer"),
-        *("DistanceMetric", "euclidean_distances", "nan_euclidean_distances", "pairwise"),
-        *("pairwise_distances", "pairwise_distances_argmin", "pairwise_distances_argmin_min"),
-        *("pairwise_distances_chunked", "pairwise_kernels"),
-        *("ConfusionMatrixDisplay", "DetCurveDisplay", "PrecisionRecallDisplay"),
-        *("PredictionErrorDisplay", "RocCurveDisplay"),
-    ),
-    "sklearn.metrics.cluster": ("entropy", "expected_mutual_information"),
-}
 
+def forwarded(module: str, name: str, homes: dict[str, str]) -> object:
+    """What `module.__getattr__` gives for a name that is not ours, but may be in `homes`."""
+    from gpumetrics._errors import import_optional
 
-def explain_missing(module: str, name: str) -> Exception:
-    """The error for a name that `module.__getattr__` was asked for."""
-    home = next((home for home, names in _HOMES.items() if name in names), None)
-    if home is None:
-        return AttributeError(f"module {module!r} has no attribute {name!r}")
-    message = f"{name} is a helper that stays in scikit-learn. Import it from {home}."
-    # `from ... import` drops an AttributeError's message, while hasattr lets nothing else pass.
-    return ImportError(message) if _is_import_statement() else AttributeError(message)
+    if (home := homes.get(name)) is None:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    try:
+        theirs = import_optional(home, needed_for=f"{module}.{name}", install="scikit-learn")
+    except ImportError as error:
+        # `from ... import` drops an AttributeError's message, while hasattr lets nothing else pass.
+        if _is_import_statement():
+            raise
+        raise AttributeError(*error.args) from error.__cause__
+    return getattr(theirs, name)
 
 
 def _is_import_statement() -> bool:

@@ -19,7 +19,7 @@ from gpumetrics import (
     silhouette_score,
     v_measure_score,
 )
-from gpumetrics._left_to_sklearn import explain_missing as _explain_missing
+from gpumetrics._left_to_sklearn import forwarded as _forwarded
 
 __all__ = [
     "adjusted_mutual_info_score",
@@ -43,4 +43,5 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    raise _explain_missing(__name__, name)
+    homes = dict.fromkeys(("entropy", "expected_mutual_information"), "sklearn.metrics.cluster")
+    return _forwarded(__name__, name, homes)

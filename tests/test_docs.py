@@ -50,12 +50,12 @@ def test_docstring_examples(name, monkeypatch):
 def test_a_docstring_describes_every_parameter_and_the_result(name):
     _, *parts = re.split(r"\n\n(\w[\w ]+)\n-+\n", inspect.getdoc(PUBLIC[name]))
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
-    entries = re.findall(r"^(\S.*?)(?: : .*)?\n    \S", sections["Parameters"], flags=re.M)
+    entries = re.findall(r"^(\S.*?)(?: : .*)?\n    \S", sections.get("Parameters", ""), flags=re.M)
     described = [each.lstrip("*") for entry in entries for each in entry.split(", ")]
     assert sorted(described) == sorted(inspect.signature(PUBLIC[name]).parameters)
     assert ">>>" in sections["Examples"]
     if name != "gpumetrics.use_device":  # a context manager, and like no other function
-        assert sections["Returns"]
+        assert sections.get("Returns") or inspect.signature(PUBLIC[name]).return_annotation is None
         for other in re.findall(r"^(?:gpumetrics\.)?([\w.]+) :", sections["See Also"], flags=re.M):
             operator.attrgetter(other)(gpumetrics)
 

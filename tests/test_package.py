@@ -42,6 +42,8 @@ LAYERS = [
         "__init__",
         "cluster",
         "retrieval",
+        "pairwise",
+        "_drop_in",
         "_check",
         "__main__",
     ),
@@ -83,12 +85,11 @@ print(*sys.modules)
     ("theirs", "ours"),
     [(sklearn.metrics, gpumetrics), (sklearn.metrics.cluster, gpumetrics.cluster)],
 )
-def test_every_name_of_scikit_learn_is_here_or_says_where_it_is(theirs, ours):
-    for name in theirs.__all__:
-        if not hasattr(ours, name):
-            with pytest.raises(ImportError, match="stays in scikit-learn"):
-                exec(f"from {ours.__name__} import {name}")
-        elif name != "cluster":
+def test_every_name_of_scikit_learn_is_ours_with_its_signature_or_theirs(theirs, ours):
+    for name in set(theirs.__all__) - {"cluster"}:
+        if name not in ours.__all__:
+            assert getattr(ours, name) is getattr(theirs, name)
+        else:
             extra = ("noise_label", "progress")
             assert parameters(getattr(ours, name), but=extra) == parameters(
                 getattr(theirs, name)
@@ -108,7 +109,7 @@ def test_all_69_metrics_are_here():
 USER_SCRIPT = """
 from typing import Any, assert_type
 import gpumetrics as gm
-from gpumetrics import {names}
+from gpumetrics import make_scorer, {names}
 y = [0, 1]
 assert_type(gm.f1_score(y, y), float)
 assert_type(gm.roc_auc_score(y, y, multi_class="ovr"), float)
@@ -137,9 +138,8 @@ def test_a_type_checker_sees_every_name_and_its_types(tmp_path):
 def test_only_the_listed_names_are_public(module):
     module = importlib.import_module(f"gpumetrics{module}")
     public = {name for name in dir(module) if not name.startswith("_")}
-    assert public - {"cluster", "distributed", "integrations", "plot", "retrieval"} == set(
-        module.__all__
-    )
+    submodules = {"cluster", "distributed", "integrations", "pairwise", "plot", "retrieval"}
+    assert public - submodules == set(module.__all__)
 
 
 @pytest.mark.parametrize(

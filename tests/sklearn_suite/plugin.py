@@ -1,4 +1,4 @@
-"""A pytest plugin that runs the metric tests in scikit-learn's wheel against our functions.
+"""A pytest plugin that runs the tests in scikit-learn's wheel under `patch_sklearn`.
 
 Exception and warning classes are checked, but not their wording. Only tests that called one of our
 functions count. A pass shows compatibility, not accuracy: a constant passes a third of them.
@@ -7,13 +7,11 @@ functions count. A pass shows compatibility, not accuracy: a constant passes a t
 import collections
 import fnmatch
 import functools
-import sys
 
 import pytest
 import sklearn.metrics
 
 import gpumetrics
-import gpumetrics.cluster
 from tests.sklearn_suite.expected_failures import EXPECTED_FAILURES
 
 _called = set()
@@ -25,32 +23,23 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """Swap the functions before any test module imports them."""
+    """Patch before any test module is imported."""
     for name in ("raises", "warns"):
         setattr(pytest, name, _with_any_wording(getattr(pytest, name)))
-    replacements = {}
-    for theirs, ours in (
-        (sklearn.metrics, gpumetrics),
-        (sklearn.metrics.cluster, gpumetrics.cluster),
-    ):
-        for name in set(theirs.__all__) & set(ours.__all__):
-            original = getattr(theirs, name)
-            replacements[id(original)] = _recorded(original, getattr(ours, name))
-    modules = [module for name, module in sys.modules.items() if name.startswith("sklearn.")]
-    for holder in (*modules, *sklearn.metrics._scorer._SCORERS.values()):
-        for name, value in list(vars(holder).items()):
-            if id(value) in replacements:
-                setattr(holder, name, replacements[id(value)])
+    theirs = {*sklearn.metrics.__all__, *sklearn.metrics.cluster.__all__}
+    for name in theirs.intersection(gpumetrics.__all__):
+        setattr(gpumetrics, name, _recorded(getattr(gpumetrics, name)))
+    gpumetrics.patch_sklearn()
 
 
 def _with_any_wording(expect):
     return lambda *args, match=None, **kwargs: expect(*args, **kwargs)
 
 
-def _recorded(original, ours):
-    @functools.wraps(original)
+def _recorded(ours):
+    @functools.wraps(ours)
     def call(*args, **kwargs):
-        _called.add(original.__name__)
+        _called.add(ours.__name__)
         return ours(*args, **kwargs)
 
     return call

@@ -1,0 +1,54 @@
+"""Putting the stand-ins where scikit-learn's functions are found, and taking them out again."""
+
+import contextlib
+import importlib
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
+from types import ModuleType
+from typing import Any
+
+from gpumetrics._drop_in.stand_ins import StandIn
+from gpumetrics._exports import homes
+
+# By the id of the original. Kept between patches, since programs hold on to them.
+_STAND_INS: dict[int, StandIn] = {}
+
+
+@contextlib.contextmanager
+def stand_ins_bound(is_on: Callable[[], bool]) -> Iterator[None]:
+    """In every loaded module and every scorer."""
+    for home in map(importlib.import_module, ("sklearn.metrics", "sklearn.metrics.cluster")):
+        for name in (homes().keys() - {"cluster"}) & {*home.__all__}:
+            if not isinstance(original := getattr(home, name), StandIn):
+                stand_in = StandIn(original, f"{home.__name__}:{name}", is_on)
+                _STAND_INS.setdefault(id(original), stand_in)
+    # Where they are defined the originals stay: pickle looks there, and they call one another.
+    definers = {each.__module__ for each in _STAND_INS.values()}
+    scorer = importlib.import_module("sklearn.metrics._scorer")._BaseScorer
+    scorer._score_func = property(_score_func, _set_score_func)
+    try:
+        _rebind(_STAND_INS, but=definers)
+        yield
+    finally:
+        del scorer._score_func
+        _rebind({id(each): each.original for each in _STAND_INS.values()})
+
+
+def _rebind(replacements: Mapping[int, object], but: Collection[str] = ()) -> None:
+    for module_name, module in sys.modules.copy().items():
+        if module_name in but or not issubclass(type(module), ModuleType):
+            continue
+        names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
+        for name, value in names.copy().items():
+            if id(value) in replacements:
+                names[name] = replacements[id(value)]
+
+
+def _score_func(scorer: object) -> Any:
+    """A scorer stores the original, so it follows the patch whenever it was made."""
+    function = vars(scorer)["_score_func"]
+    return _STAND_INS.get(id(function), function)
+
+
+def _set_score_func(scorer: object, function: Any) -> None:
+    vars(scorer)["_score_func"] = function.original if isinstance(function, StandIn) else function

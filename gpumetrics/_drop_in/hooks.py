@@ -1,0 +1,71 @@
+"""Hooks into the import system and into what is sent to worker processes."""
+
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+class OnArrival:
+    """Is unpickled as `function(*args)`."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...] = ()) -> None:
+        self._call = function, args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
+@contextlib.contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[Any]:
+    """Yields the attribute's own value."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield original
+    finally:
+        setattr(owner, name, original)
+
+
+@contextlib.contextmanager
+def once_imported(name: str, then: Callable[[ModuleType], object]) -> Iterator[None]:
+    """Call `then` with the module: now if it is loaded, else as soon as the program imports it."""
+    if sys.modules.get(name):
+        then(importlib.import_module(name))  # waits for a thread that is still loading it
+        yield
+        return
+    sys.meta_path.insert(0, watcher := _Watcher(name, then))
+    try:
+        yield
+    finally:
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not watcher]
+
+
+class _Watcher:
+    def __init__(self, name: str, then: Callable[[ModuleType], object]) -> None:
+        self._name, self._then, self._is_searching = name, then, False
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name != self._name or self._is_searching:
+            return None
+        with replaced(self, "_is_searching", True):
+            spec = importlib.util.find_spec(name)
+        if spec:
+            spec.loader = _Loader(spec.loader, self._then)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, loader: Any, then: Callable[[ModuleType], object]) -> None:
+        self._loader, self._then = loader, then
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._then(module)

@@ -1,12 +1,12 @@
 """Scores that give each cluster a class, and count the samples that then are right."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._errors import import_optional
+from gpumetrics._metrics.label_clustering.assignment import Edges, matching_gains
 from gpumetrics._metrics.label_clustering.tables import of_partitions
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
@@ -60,7 +60,13 @@ def purity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 
 
 def _matched(table: Table) -> Any:
-    return np.apply_along_axis(_best_matching, -1, table.values, table) if table.rows.size else 0
+    """The groups' tables are the parts of one graph."""
+    values, (n_rows, n_columns) = table.values, map(len, table[:2])
+    n_groups = math.prod(values.shape[:-1])
+    groups, cells = np.nonzero(values.reshape(n_groups, len(table.rows)))
+    rows, columns = groups * n_rows + table.rows[cells], groups * n_columns + table.columns[cells]
+    gains = matching_gains(Edges(rows, columns, values[values != 0]))
+    return np.bincount(groups, gains, n_groups).reshape(values.shape[:-1])
 
 
 @metric("clustering", lambda: _share(_matched))
@@ -88,23 +94,3 @@ def cluster_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     0.75
     """
     return _share(_matched).score(labels_true, labels_pred)
-
-
-def _best_matching(cells: HostArray, table: Table) -> int:
-    """On the non-empty cells alone, so that many clusters need no k × k array."""
-    sparse, graphs = (
-        import_optional(module, needed_for="cluster_accuracy", install="scipy")
-        for module in ("scipy.sparse", "scipy.sparse.csgraph")
-    )
-    n_rows, n_columns = len(table.true_classes), len(table.pred_classes)
-    # Each class may also stay unmatched, through a column of its own. SciPy takes no zero edges,
-    # so every edge is worth one more than its samples.
-    own = np.arange(n_rows)
-    edges = (
-        np.r_[table.rows, own].astype(np.int32),
-        np.r_[table.columns, n_columns + own].astype(np.int32),
-    )
-    worth = np.r_[cells + 1.0, np.ones(n_rows)]
-    graph = sparse.csr_array((worth, edges), shape=(n_rows, n_columns + n_rows))
-    matched = graphs.min_weight_full_bipartite_matching(graph, maximize=True)
-    return int(graph[matched].sum()) - n_rows

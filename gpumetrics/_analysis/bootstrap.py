@@ -8,11 +8,20 @@ import numpy as np
 
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._metrics.undefined import AS_NAN
 
 FAR = 8.0  # standard deviations; no resample lies further out
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
+_MAX_RESAMPLES = 5 * 10**8  # an interval of so many takes about 20 GB
+
+
+def check_resamples(count: int) -> None:
+    if count > _MAX_RESAMPLES:
+        raise InvalidArgumentError(
+            f"n_resamples={count:,} is over the limit of {_MAX_RESAMPLES:,}. Pass fewer."
+        )
 
 
 class Resampler(NamedTuple):

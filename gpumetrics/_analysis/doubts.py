@@ -10,11 +10,20 @@ import numpy as np
 
 from gpumetrics._analysis.scoring import Model, grouped
 from gpumetrics._analysis.subjects import callers_rows
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, size_of, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    device_of,
+    is_sparse,
+    namespace,
+    size_of,
+    to_numpy,
+)
 from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.counts.sparse import membership, true_labels
 
 # In all, or of one class. Subjects may be fewer, since their intervals are corrected for that.
 _FEW = {"rows": 20, "subjects": 10}
@@ -29,7 +38,7 @@ _MAX_GAP_BIAS, _MIN_GAP = 0.25, 4  # in standard deviations of the resamples
 
 def of_data(models: Sequence[Model], class_sizes: HostArray | None = None) -> Iterator[str]:
     """`class_sizes` are the rows of each true class, if they have been counted already."""
-    model, samples = models[0], models[0].batch.samples
+    model, samples = models[0], models[0].rows
     if model.subjects:
         unit, number = "subjects", model.subjects.effective_number(samples)
     else:
@@ -111,6 +120,10 @@ def _rare_classes(sizes: HostArray, unit: str) -> Iterator[str]:
 def _class_sizes(model: Model) -> HostArray:
     """For each true class or label, the number of subjects, or else of rows, that have it."""
     batch, samples = model.batch, model.batch.samples
+    of_rows, number = model.subjects or callers_rows(model.rows)
+    if is_sparse(samples.true):
+        of_subjects = membership(of_rows, number) @ true_labels(samples)
+        return np.bincount(of_subjects.indices)
     xp, keep = namespace(samples.true), samples.kept()
     if batch.layout.form == "matrix":
         width = batch.layout.width
@@ -119,7 +132,6 @@ def _class_sizes(model: Model) -> HostArray:
     else:
         classes = find_classes(batch.true, keep, Faults(), fractions=True)
         width, codes = len(classes), xp.astype(encode_labels(batch.true, classes), xp.int64)
-    of_rows, number = model.subjects or callers_rows(samples)
     pairs = of_rows[:, None] * width + codes
     pairs = xp.reshape(pairs, (-1,)) if keep is None else pairs[keep]
     if number * width <= 4 * size_of(samples.true):

@@ -1,21 +1,27 @@
 """Metrics per segment of the data, in one pass."""
 
+import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpumetrics._analysis.scoring import checked_batch, checked_state, plan_for
+from gpumetrics._analysis.scoring import checked_batch, plan_for
 from gpumetrics._analysis.segments import read_segments
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import convert_like, to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import import_optional
 from gpumetrics._exports import public
+from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.contingency import Table
+from gpumetrics._statistics.many_groups import Scorer, read_groups
+from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.requests import Metrics
 
 if TYPE_CHECKING:
@@ -123,20 +129,30 @@ def evaluate_groups(
     with choose_place([*arguments.arrays, *labels.arrays], cost=plan.cost) as place:
         keys, codes = labels.encode(place)
         arguments = arguments._replace(groups=codes, n_groups=len(keys))
-        batch = checked_batch(plan, arguments, place, sparse=plan.takes_sparse)
-        states = {key: checked_state(each, batch) for key, each in plan.statistics.items()}
+        batch = checked_batch(plan, arguments, place)
+        scorers = {key: _checked_scorer(each, batch) for key, each in plan.statistics.items()}
         scores: list[dict[str, Any]] = [{} for _ in keys]
         for name, request in plan.requests.items():
-            statistic = plan.serving[name]
-            summary = statistic.finish(states[statistic.key], batch.layout, plan.options)
-            result = plan.metrics[name].result(summary, undefined=AS_NAN)
-            if request.declaration.family == "clustering":
-                result = _nan_if_empty(result, summary)
-            for of_group, value in zip(scores, _by_group(result, len(keys), y_pred), strict=True):
+            statistic, formula = plan.serving[name], functools.partial(_result, plan, name)
+            blocks = scorers[statistic.key](statistic, formula, request.options)
+            values = [value for block in blocks for value in _by_group(block, y_pred)]
+            for of_group, value in zip(scores, values, strict=True):
                 of_group[name] = value
     table = GroupScores(zip(keys, scores, strict=True))
     table._columns = labels.names
     return table
+
+
+def _checked_scorer(statistic: Statistic[Any], batch: Batch) -> Scorer:
+    scorer = read_groups(statistic, batch, faults := batch.faults())
+    faults.check()
+    return scorer
+
+
+def _result(plan: Plan, name: str, summary: Any) -> Any:
+    result = plan.metrics[name].result(summary, undefined=AS_NAN)
+    is_clustering = plan.requests[name].declaration.family == "clustering"
+    return _nan_if_empty(result, summary) if is_clustering else result
 
 
 def _nan_if_empty(result: Any, table: Table) -> Any:
@@ -146,12 +162,12 @@ def _nan_if_empty(result: Any, table: Table) -> Any:
     return np.where(table.values.any(axis=-1), result, np.nan) if result.ndim == 1 else result
 
 
-def _by_group(result: Any, n_groups: int, like: ArrayLike) -> Iterable[Any]:
+def _by_group(result: Any, like: ArrayLike) -> Iterable[Any]:
     if result is None:
-        return [None] * n_groups
+        return itertools.repeat(None)
     if isinstance(result, tuple):
-        return zip(*(_by_group(part, n_groups, like) for part in result), strict=True)
+        return zip(*(_by_group(part, like) for part in result), strict=False)
     if result.ndim == 1:
         return result.astype(np.float64, copy=False).tolist()
     result = convert_like(result, like)
-    return (result[group, ...] for group in range(n_groups))
+    return (result[group, ...] for group in range(result.shape[0]))

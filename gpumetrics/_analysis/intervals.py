@@ -9,6 +9,7 @@ import numpy as np
 
 from gpumetrics._analysis import delong, doubts, proportions
 from gpumetrics._analysis.bootstrap import (
+    check_resamples,
     normal_below,
     normal_quantile,
     percentile_interval,
@@ -297,10 +298,10 @@ def _warn_of_doubts(key: str, found: _Found) -> None:
 
 
 def _check_weights(model: Model) -> None:
-    if (weights := model.batch.samples.weights) is None:
+    if (weights := model.rows.weights) is None:
         return
     faults, weights = faults_of(model.batch), comparable(weights)
-    faults.screen(Fault.WEIGHT_NEGATIVE, weights < 0, model.batch.samples.kept())
+    faults.screen(Fault.WEIGHT_NEGATIVE, weights < 0, model.rows.kept())
     faults.check()
     if not namespace(weights).any(weights != 0):
         raise ValueError("sample_weight is all zeros, so no sample counts.")
@@ -345,6 +346,7 @@ def _delong(models: Sequence[Model], settings: _Settings) -> _Found:
 
 
 def _bootstrap(models: Sequence[Model], settings: _Settings) -> _Found:
+    check_resamples(settings.n_resamples)
     bootstrap = (table_bootstrap if all(map(is_count_table, models)) else row_bootstrap)(models)
     seed = int(np.random.default_rng(settings.random_state).integers(2**63))
     values = _contrast(bootstrap.replicates(settings.n_resamples, seed))
@@ -355,7 +357,7 @@ def _bootstrap(models: Sequence[Model], settings: _Settings) -> _Found:
     tail = (1 - settings.level) / 2
     tails, at_zero = (tail, tail), tails_at_zero(defined)
     if subjects := models[0].subjects:
-        number = subjects.effective_number(models[0].batch.samples)
+        number = subjects.effective_number(models[0].rows)
         jackknifed = _contrast(jackknife(bootstrap, subjects))
         correction = Correction.of(estimate, defined, jackknifed, number)
         tails, at_zero = correction.tails(settings.z), correction.nominal(at_zero)

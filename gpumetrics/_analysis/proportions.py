@@ -6,8 +6,10 @@ import numpy as np
 
 from gpumetrics._analysis.count_tables import label_codes
 from gpumetrics._analysis.scoring import Model
-from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.libraries import Array, is_sparse, namespace
+from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.classification.accuracy import accuracy_score
+from gpumetrics._statistics.row_tables import row_cells
 
 
 def is_share(model: Model) -> bool:
@@ -35,6 +37,8 @@ def disagreements(first: Model, second: Model) -> tuple[int, int]:
 
 
 def _is_wrong(model: Model) -> Array:
+    if is_sparse(model.batch.samples.true):
+        return row_cells(model.batch, None, Faults())[0][:, 1:3].any(axis=1)  # fp and fn
     true, pred, keep = label_codes(model.batch)
     return namespace(true).any(true != pred if keep is None else (true != pred) & keep, axis=1)
 

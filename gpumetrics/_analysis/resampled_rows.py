@@ -10,13 +10,15 @@ from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.resampled_rankings import sorted_once
 from gpumetrics._analysis.scoring import Model, grouped, holding
 from gpumetrics._analysis.subjects import Subjects, callers_rows
-from gpumetrics._arrays.libraries import Array, HostArray, namespace, size_of, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.resampling.draws import draw_rows
 from gpumetrics._statistics.base import State
+from gpumetrics._statistics.class_counts import ClassCounts
 
 _MAX_ROW_STATES = 1 << 24  # numbers, unless the data itself has more
 _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of kernels
@@ -24,8 +26,8 @@ _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of k
 
 def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     estimates = [model.estimate() for model in models]
-    data, work = models[0].batch.samples.true, _AS_MANY_CALLS * models[0].n_rows
-    subjects = models[0].subjects or callers_rows(models[0].batch.samples)
+    data, work = models[0].rows.true, _AS_MANY_CALLS * models[0].n_rows
+    subjects = models[0].subjects or callers_rows(models[0].rows)
     resamplers = [_resampler(model, subjects, work) for model in models]
 
     def draw(seed: int, replicates: range) -> Array:
@@ -36,9 +38,9 @@ def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
 
 def _resampler(model: Model, subjects: Subjects, work: int) -> Resampler:
     """From how often each subject is drawn."""
-    if summed := _summed(model, subjects):
+    if not is_sparse(model.batch.samples.true) and (summed := _summed(model, subjects)):
         return summed
-    of_rows = sorted_once(model, work) or _gathered(model, work)
+    of_rows = _sparse_counts(model) or sorted_once(model, work) or _gathered(model, work)
     if subjects.number == model.n_rows:  # numbered in order, so each row is its own
         return of_rows
     take = namespace(subjects.of_rows).take
@@ -52,7 +54,7 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
     axis, samples, n = model.statistic.row_sum_axis, model.batch.samples, subjects.number
     if axis is None:
         return None
-    size = sum(map(size_of, model.state.arrays().values()))
+    size = _state_size(model)
     is_large = size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred))
     if is_large and not model.batch.query:  # copies of a query's rows would merge into one query
         return None
@@ -69,6 +71,26 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
     return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
+
+
+def _state_size(model: Model) -> int:
+    """In numbers, unless it grows with the rows."""
+    sizes = (size_of(each) for each in model.state.arrays().values() if not isinstance(each, Rows))
+    return sum(sizes)
+
+
+def _sparse_counts(model: Model) -> Resampler | None:
+    """The draws times the rows' own tables, which are as sparse as the data."""
+    statistic, batch = model.statistic, model.batch
+    if not (isinstance(statistic, ClassCounts) and is_sparse(batch.samples.true)):
+        return None
+    rows = statistic.sparse_rows(batch, Faults())
+    return Resampler(
+        lambda times: statistic.finish(
+            rows.tables(times.astype(np.int64)), batch.layout, batch.options
+        ),
+        model.block(max(model.n_rows, rows.width)),
+    )
 
 
 def _as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:
@@ -105,7 +127,9 @@ def _gathered(model: Model, work: int) -> Resampler:
         resample = grouped(resample, drawn // n, replicates) if replicates > 1 else resample
         return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.options)
 
-    return Resampler(summarize, model.block(4 * size_of(batch.samples.pred)))
+    true, pred = batch.samples[:2]
+    copied = n + true.nnz + pred.nnz if is_sparse(true) else size_of(pred)
+    return Resampler(summarize, model.block(max(4 * copied, _state_size(model))))
 
 
 def _knowing_classes(model: Model) -> Batch:
@@ -125,9 +149,10 @@ def _repeated_indices(times: Array) -> Array:
 
 
 def _take_rows(samples: Samples, rows: Array) -> Samples:
-    xp = namespace(rows)
+    def take(array: Array) -> Array:
+        return array[rows] if is_sparse(array) else namespace(rows).take(array, rows, axis=0)
+
     true, pred, weights, mask, soft = (
-        None if array is None else xp.take(array, rows, axis=0)
-        for array in (*samples[:4], samples.soft)
+        None if array is None else take(array) for array in (*samples[:4], samples.soft)
     )
     return samples._replace(true=true, pred=pred, weights=weights, mask=mask, soft=soft)

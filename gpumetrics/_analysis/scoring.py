@@ -6,9 +6,11 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from gpumetrics._analysis.segments import Segments, read_segments
 from gpumetrics._analysis.subjects import Subjects, numbered_subjects
-from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.libraries import Array, is_sparse, namespace
 from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch
 from gpumetrics._inputs.loose_batches import read_batch
@@ -16,6 +18,7 @@ from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
+from gpumetrics._kernels.counts.sparse import rows_alone, true_labels
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.base import OneLabelRows, State, Statistic
@@ -35,8 +38,8 @@ def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
     return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
 
 
-def checked_batch(plan: Plan, arguments: Arguments, place: Place, *, sparse: bool = False) -> Batch:
-    batch = make_batch(arguments, place, plan.options, sparse=sparse)
+def checked_batch(plan: Plan, arguments: Arguments, place: Place) -> Batch:
+    batch = make_batch(arguments, place, plan.options, sparse=plan.takes_sparse)
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)
@@ -47,6 +50,10 @@ def checked_batch(plan: Plan, arguments: Arguments, place: Place, *, sparse: boo
 
 
 def _one_label_rows(samples: Samples) -> OneLabelRows:
+    if is_sparse(samples.true):
+        keep, labels = rows_alone(samples).mask, np.diff(true_labels(samples).indptr)
+        labels = labels if keep is None else labels[keep[:, 0]]
+        return OneLabelRows(len(labels) if (labels == 1).all() else 0)
     xp, rows = namespace(samples.true), 0
     for part in samples.chunks():
         keep = xp.ones_like(part.true, dtype=xp.bool) if (kept := part.kept()) is None else kept
@@ -75,7 +82,8 @@ def holding(batch: Batch, samples: Samples) -> Batch:
 
 
 def grouped(batch: Batch, group_of_rows: Array, n_groups: int) -> Batch:
-    groups = namespace(group_of_rows).broadcast_to(group_of_rows[:, None], batch.samples.true.shape)
+    shape = rows_alone(batch.samples).true.shape
+    groups = namespace(group_of_rows).broadcast_to(group_of_rows[:, None], shape)
     return batch._replace(samples=batch.samples._replace(groups=groups, n_groups=n_groups))
 
 
@@ -101,9 +109,14 @@ class Model:
         is_one_sample = samples.true.shape[1] == 1 or self.batch.layout.form == "matrix"
         return is_one_sample and samples.span == 1 and samples.weights is None and not self.subjects
 
+    @functools.cached_property
+    def rows(self) -> Samples:
+        """The samples, for their number, weights and mask: dense even if the data is sparse."""
+        return rows_alone(self.batch.samples)
+
     def block(self, per_replicate: int) -> int:
         """How many replicates of this many elements to take at a time."""
-        return chunk_elements(self.batch.samples.pred) // per_replicate
+        return chunk_elements(self.rows.pred) // per_replicate
 
     @functools.cached_property
     def state(self) -> State:

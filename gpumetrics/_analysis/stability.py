@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpumetrics._analysis.bootstrap import check_resamples
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import HostArray
@@ -102,6 +103,7 @@ def cluster_stability(
     if not callable(fit_predict):
         raise invalid_option("fit_predict", fit_predict, "a function, such as model.fit_predict")
     check_number("n_resamples", n_resamples, 1, integer=True)
+    check_resamples(n_resamples)
     check_number("fraction", fraction, 0, 1, ends="(]")
     check_noise_label(noise_label)
     check_flag("progress", progress)

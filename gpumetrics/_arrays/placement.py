@@ -161,6 +161,8 @@ def choose_place(arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = T
             remote.append(array)
     if request == "cpu" or (request == "input" and not remote):
         return HOST
+    if sum(map(libraries.is_sparse, arrays)) > 1:  # on a device they would be dense
+        return HOST
     if request.startswith("cuda"):
         return _requested_gpu(request, remote, may_wait)
     if remote:

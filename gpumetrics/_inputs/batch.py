@@ -195,9 +195,10 @@ class BatchForm:
         self._keeps_bits = is_bits(pred.values) and place.is_host and form == "classes"
         self._widens_bits = is_bits(pred.values) and not self._keeps_bits
         self.stays_sparse = (
-            (sparse and place.is_host and form == "matrix" and not self.makes_arrays)
+            (sparse and place.is_host and form == "matrix")
             and (is_sparse(true.values) and is_sparse(pred.values))
-            and (mask is None and options.ignore_index is None and not options.predictions)
+            and (mask is None or math.prod(mask.shape[1:]) == 1)
+            and (options.ignore_index != 0 and options.predictions != "logits")  # 0 is a negative
         )
 
     def _choose_rows(self, arguments: Arguments, shapes: Shapes, place: Place) -> None:
@@ -273,7 +274,9 @@ class BatchForm:
         if self._has_distributions:
             soft = _classes_last(true, shape) if self._moves_classes else reshape(true, shape)
             true = soft[:, 0, :]
-        if not self.stays_sparse:
+        if self.stays_sparse:
+            entries = 1  # for what is given per row
+        else:
             true = reshape(true, (n, entries))
             pred = _classes_last(pred, shape) if self._moves_classes else reshape(pred, shape)
         if weights is not None:

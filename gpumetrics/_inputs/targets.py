@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, is_floating, namespace
+from gpumetrics._arrays.libraries import HostArray, is_floating, is_sparse, namespace
 from gpumetrics._inputs.labels import encode_labels, is_range, positions, read_labels
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import Shapes
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.counts.sparse import canonical
 from gpumetrics._kernels.scores.targets import labels_of_targets
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class Targets:
             true = self._true._replace(values=samples.true, vocabulary=vocabulary)
             codes = encode_labels(true, self._classes)
             return samples._replace(true=codes, mask=samples.kept(), ignore_index=None)
+        if is_sparse(samples.true):
+            labels = canonical(samples.true)
+            stored = Samples(labels.data[:, None], labels.data[:, None, None])
+            labels.data = self.converted(stored, None).true[:, 0]
+            return samples._replace(true=labels)
         if not self._has_distributions:
             samples = samples._replace(soft=samples.true[:, None, :])
         elif self._classes is not None and samples.ignore_index is not None:

@@ -76,7 +76,7 @@ class _CountFormula(ClassScore):
     def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
         cells = counts.hits, counts.false_alarms, counts.misses, counts.rejections
         tp, fp, fn, tn = (
-            np.array((each * counts.occurs).sum(-1, keepdims=True) if pooled else each, np.float64)
+            np.array(counts.pooled(each)[..., None] if pooled else each, np.float64)
             for each in cells
         )
         with np.errstate(divide="ignore", invalid="ignore"):

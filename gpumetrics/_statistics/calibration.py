@@ -31,6 +31,7 @@ from gpumetrics._statistics.classes import (
 from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
 from gpumetrics._statistics.ranking import implied_pos_label
 
+_MAX_BINS_OF_GROUPS = 1 << 30  # their sums alone take 32 GiB
 _PROBABILITY = "a probability. For logits, use gpumetrics.evaluate with predictions='logits'"
 
 
@@ -77,6 +78,11 @@ class EqualBins(ClassStatistic[Bins]):
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
         check_scored_class(batch, self.pos_label)
+        if self.n_bins * batch.samples.n_groups > _MAX_BINS_OF_GROUPS:
+            raise ValueError(
+                f"{self.n_bins:,} bins for each of {batch.samples.n_groups:,} groups are over the "
+                f"limit of {_MAX_BINS_OF_GROUPS:,} in all. Pass fewer bins or groups."
+            )
         if batch.layout.form == "matrix" and not batch.options.predictions:
             raise ValueError(
                 f"{batch.describe_shapes()}. Pass one true label per sample, or for multilabel "

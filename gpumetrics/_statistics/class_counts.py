@@ -26,10 +26,10 @@ from gpumetrics._kernels.counts.multilabel import (
     LabelTables,
     RowTerm,
     Shares,
-    count_sparse_multilabel,
     multilabel_counter,
 )
 from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
+from gpumetrics._kernels.counts.sparse import SparseRows, membership, read_sparse
 from gpumetrics._statistics.base import Bound, OneLabelRows, State, Statistic
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (
@@ -57,6 +57,7 @@ class Counts(NamedTuple):
     # Multilabel only:
     stored_rejections: HostArray | None = None
     rows: HostArray | None = None  # totals, by RowTerm
+    repeats: Any = 1  # (k,): how many labels with these counts each one stands for
 
     @property
     def support(self) -> HostArray:
@@ -65,6 +66,10 @@ class Counts(NamedTuple):
     @property
     def predicted(self) -> HostArray:
         return self.hits + self.false_alarms
+
+    def pooled(self, values: HostArray) -> Any:
+        """The sum over the classes that averages use."""
+        return (values * (self.occurs * self.repeats)).sum(-1)
 
     @property
     def rejections(self) -> HostArray:
@@ -146,17 +151,17 @@ class ClassCounts(Statistic[Counts]):
     def collect(self, batch: Batch, faults: Faults) -> State:
         if bound := self.bind(batch, faults, None):
             return bound.run(batch)
-        if declared := declared_labels(batch.layout, batch.options):
-            declared.explain_to(faults)
-            return self._collect_sparse(select_columns(batch.samples, self.columns), faults)
+        if is_sparse(batch.samples.true):
+            return _sparse_tables(self.sparse_rows(batch, faults), batch.samples)
         tables, classes, _ = count_found_labels(batch, faults, _count_classes, table="classes")
         tables.classes = classes
         return tables
 
-    def _collect_sparse(self, samples: Samples, faults: Faults) -> LabelTables:
-        tables = _empty_label_tables(samples).ready_for(samples.weights)
-        count_sparse_multilabel(samples, faults, Shares.for_beta(self.beta), tables)
-        return tables
+    def sparse_rows(self, batch: Batch, faults: Faults) -> SparseRows:
+        declared, prepare = declared_labels(batch.layout, batch.options), self.preparer(batch)
+        assert declared
+        samples = prepare(batch.samples) if prepare else batch.samples
+        return read_sparse(samples, faults, declared.explain_to(faults), Shares.for_beta(self.beta))
 
     def merge(self, state: State, other: State) -> State:
         if not state.labels():
@@ -217,10 +222,17 @@ def _count_classes(samples: Samples, faults: Faults, coding: Coding) -> ClassTab
 
 
 def _empty_label_tables(samples: Samples) -> LabelTables:
-    beside = samples._replace(true=samples.true.data) if is_sparse(samples.true) else samples
-    counts = zero_counts(beside, samples.true.shape[1], 2, 2)
+    counts = zero_counts(samples, samples.true.shape[1], 2, 2)
     xp, shape = namespace(counts), (*counts.shape[:-3], len(RowTerm))
     return LabelTables(counts, rows=xp.zeros(shape, dtype=xp.float64, device=device_of(counts)))
+
+
+def _sparse_tables(rows: SparseRows, samples: Samples) -> LabelTables:
+    if samples.n_groups:
+        return rows.tables(membership(samples.groups[:, 0], samples.n_groups))
+    # A later batch may be dense, and then is added to these arrays as flat ones.
+    whole = rows.tables(np.ones((1, len(rows.cells)), np.int64))
+    return whole.map(lambda table: np.ascontiguousarray(table[0]))
 
 
 def _spread_over(tables: ClassTables, classes: HostArray) -> ClassTables:
@@ -257,7 +269,7 @@ def _counts_of_table(table: Table, layout: Layout, options: InputOptions) -> Cou
         return np.moveaxis(np.stack(sums), 0, -1)  # keeps each sum contiguous
 
     tables = table.tables.map(fold)
-    return _counts(table.true_classes, tables, layout, options)
+    return _counts(table.true_classes, tables, layout, options)._replace(listed=table.true_listed)
 
 
 def check_columns(columns: Any, width: int) -> None:
@@ -272,10 +284,12 @@ def select_columns(samples: Samples, columns: tuple[Any, ...] | None) -> Samples
     if columns is None:
         return samples
     chosen = np.array(columns, np.int64)
+    if is_sparse(samples.true):
+        return samples._replace(true=samples.true[:, chosen], pred=samples.pred[:, chosen])
 
     def select(array: Array) -> Array:
-        if array is None or is_sparse(array):
-            return None if array is None else array[:, chosen]
+        if array is None:
+            return None
         return namespace(array).take(array, copy_beside(chosen, array), axis=array.ndim - 1)
 
     true, pred, weights, mask, groups = map(select, samples[:5])

@@ -34,6 +34,7 @@ from gpumetrics._kernels.counts.pairs import (
     zero_counts,
 )
 from gpumetrics._statistics.base import Bound, State, Statistic
+from gpumetrics._statistics.classes import declared_count
 from gpumetrics._statistics.label_coding import (
     check_labels,
     count_found_labels,
@@ -46,7 +47,6 @@ _FEW_CLASSES = 32
 _ALWAYS_DENSE = 1 << 14  # cells
 _NEVER_DENSE = 1 << 24
 MAX_LABELS_IN_MATRIX = 1 << 16
-_MAX_CELLS_OF_GROUPS = 1 << 28
 
 
 class Table(NamedTuple):
@@ -74,11 +74,7 @@ class Table(NamedTuple):
     def matrix(self, rows: HostArray, columns: HostArray, alternative: str) -> HostArray:
         """The dense table over these indices of classes; -1 stands for a class with no samples."""
         shape = len(rows), len(columns)
-        if math.prod(shape) > MAX_LABELS_IN_MATRIX**2:
-            raise ValueError(
-                f"A {shape[0]:,} × {shape[1]:,} matrix is over the limit of "
-                f"{MAX_LABELS_IN_MATRIX:,}² cells. {alternative}"
-            )
+        check_matrix((*self.values.shape[:-1], *shape), alternative)
         values, (row, column) = self.cells_among(rows, columns)
         matrix = np.zeros((*values.shape[:-1], math.prod(shape)), values.dtype)
         matrix[..., row * shape[1] + column] = values
@@ -93,6 +89,15 @@ class Table(NamedTuple):
         if (inside := (row >= 0) & (column >= 0)).all():
             return self.values, (row, column)
         return self.values[..., inside], (row[inside], column[inside])
+
+
+def check_matrix(shape: tuple[int, ...], alternative: str) -> None:
+    if math.prod(shape) > MAX_LABELS_IN_MATRIX**2:
+        lengths = " × ".join(f"{length:,}" for length in shape if length > 1)
+        raise ValueError(
+            f"A {lengths} matrix is over the limit of {MAX_LABELS_IN_MATRIX:,}² cells. "
+            f"{alternative}"
+        )
 
 
 def _places(indices: HostArray, size: int) -> HostArray:
@@ -149,6 +154,8 @@ class Contingency(Statistic[Table]):
     read: Callable[[Table, Layout, InputOptions], Any] = dataclasses.field(
         default=_as_it_is, compare=False
     )
+    # If the metric is a matrix over all the classes: what to do instead when they are too many.
+    instead_of_matrix: str = dataclasses.field(default="", compare=False)
 
     name = "contingency"
     reads_label_pairs = takes_bits = True
@@ -158,11 +165,17 @@ class Contingency(Statistic[Table]):
         return self.clusters
 
     def for_options(self, options: InputOptions) -> "Contingency":
+        self._check_matrix(options.num_classes)
         declared = options.predictions or options.num_classes
         return dataclasses.replace(self, clusters=False) if declared else self
 
     def check(self, batch: Batch) -> None:
         check_labels(batch, multilabel=False, clusters=self.clusters)
+        self._check_matrix(declared_count(batch.layout, batch.options))
+
+    def _check_matrix(self, n_classes: int | None) -> None:
+        if n_classes and self.instead_of_matrix:
+            check_matrix((n_classes, n_classes), self.instead_of_matrix)
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
         if not (declared := declared_labels(batch.layout, batch.options)):
@@ -219,16 +232,28 @@ class Contingency(Statistic[Table]):
             tables = Tables(*on_host)
         if tables.counts.ndim > 1:
             tables = tables.map(np.transpose)
-        rows, columns = np.divmod(cells, max(len(pred), 1))
         require_samples(tables, options, axes=1)
+        return self.read(self.table(cells, tables, true, pred, layout, options), layout, options)
+
+    def table(
+        self,
+        cells: HostArray,
+        tables: Tables,
+        true: HostArray,
+        pred: HostArray,
+        layout: Layout,
+        options: InputOptions,
+    ) -> Table:
+        """Of the non-empty cells, by their flat indices in a table over these classes."""
+        rows, columns = np.divmod(cells, max(len(pred), 1))
         in_true, in_pred = np.zeros(len(true), bool), np.zeros(len(pred), bool)
         in_true[rows] = in_pred[columns] = True
         if not self.clusters:
             in_true = in_pred = in_true | in_pred
         listed = listed_classes(true, in_true, layout, options)
         pred_listed = in_pred if self.clusters else listed
-        table = Table(true, pred, rows, columns, tables, listed, pred_listed, bool(declared))
-        return self.read(table, layout, options)
+        is_declared = declared_labels(layout, options) is not None
+        return Table(true, pred, rows, columns, tables, listed, pred_listed, is_declared)
 
 
 class _Run(NamedTuple):
@@ -316,11 +341,6 @@ def _summed_by_group(run: _Run, samples: Samples) -> _Run:
     xp, filled = namespace(run.cells), run.tables.counts != 0
     cells, index = xp.unique_inverse(run.cells[filled])
     shape = cells.shape[0], samples.n_groups
-    if math.prod(shape) > _MAX_CELLS_OF_GROUPS:
-        raise ValueError(
-            f"{shape[0]:,} distinct pairs of labels in each of {shape[1]:,} groups are over the "
-            f"limit of {_MAX_CELLS_OF_GROUPS:,} cells. Score fewer groups at a time."
-        )
     index = index * shape[1] + xp.astype(xp.reshape(samples.groups, (-1,))[filled], xp.int64)
 
     def summed(table: Array) -> Array:

@@ -1,7 +1,7 @@
 """The mean of a count metric over images or sequences, each scored alone."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.label_coding import declared_labels
+from gpumetrics._statistics.many_groups import read_groups
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 
@@ -43,6 +44,7 @@ class ImageMeans(Statistic[WeightedTotal]):
     of: str  # describes the metric
     counts: Statistic[Any] = dataclasses.field(compare=False)
     formula: Callable[[Any], Any] = dataclasses.field(compare=False)  # NaN where undefined
+    options: Mapping[str, Any] = dataclasses.field(compare=False)  # the metric's
 
     def for_options(self, options: InputOptions) -> Self:
         return dataclasses.replace(self, counts=self.counts.for_options(options))
@@ -69,16 +71,16 @@ class ImageMeans(Statistic[WeightedTotal]):
         alone = batch._replace(
             samples=samples._replace(groups=groups, n_groups=rows // samples.span)
         )
-        summary = self.counts.finish(
-            self.counts.collect(alone, faults), batch.layout, batch.options
+        values, *rest = read_groups(self.counts, alone, faults)(
+            self.counts, self.formula, self.options
         )
-        values = self.formula(summary)
         is_declared = declared_labels(batch.layout, batch.options) is not None
         if not isinstance(values, np.ndarray) or (values.ndim > 1 and not is_declared):
             raise ValueError(
                 f"{self.of} gives no single number per image. Choose an average, or for a value "
                 "per class pass num_classes or predictions."
             )
+        values = np.concatenate([values, *rest])
         # An image in which nothing counts has no value, whatever zero_division says.
         keep = samples.kept()
         if keep is None:

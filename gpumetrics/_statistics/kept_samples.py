@@ -20,6 +20,7 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.row_tables import row_cells
@@ -155,6 +156,7 @@ class RowCounts(KeptSamples):
     """As KeptSamples, of multilabel rows: `true` is int64 tn, fp, fn and tp, and `pred` is 0."""
 
     name = "row_counts"
+    takes_sparse = True
 
     columns: tuple[Any, ...] | None = None
 
@@ -164,9 +166,10 @@ class RowCounts(KeptSamples):
         ClassCounts(columns=self.columns).check(batch)
 
     def collect(self, batch: Batch, faults: Faults) -> MarkedRows:
-        xp, (cells, keep) = namespace(batch.samples.true), row_cells(batch, self.columns, faults)
+        cells, keep = row_cells(batch, self.columns, faults)
+        samples, xp = rows_alone(batch.samples), namespace(cells)
         marks = None if keep is None else xp.any(keep, axis=1)
-        return _marked(batch.samples, cells, xp.zeros_like(cells[:, 0], dtype=xp.int8), marks)
+        return _marked(samples, cells, xp.zeros_like(cells[:, 0], dtype=xp.int8), marks)
 
 
 def _marked(samples: Samples, true: Array, pred: Array, marks: Array) -> MarkedRows:

@@ -12,6 +12,7 @@ from gpumetrics._arrays.libraries import (
     HostArray,
     copy_beside,
     is_cupy,
+    is_sparse,
     namespace,
     size_of,
     to_numpy,
@@ -30,6 +31,7 @@ from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
 from gpumetrics._kernels.core.guesses import guess_window
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
+from gpumetrics._kernels.counts.sparse import canonical
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.classes import declared_count, score_cut
@@ -85,14 +87,20 @@ def label_decider(batch: Batch) -> Callable[[Samples], Samples] | None:
     if not isinstance(options.threshold, tuple):
         return None
     cuts = [score_cut(options._replace(threshold=each)) for each in options.threshold]
-    xp, per_label = namespace(pred), copy_beside(np.array(cuts), pred)
+    per_label = np.array(cuts) if is_sparse(pred) else copy_beside(np.array(cuts), pred)
     are_logits = options.predictions == "logits"
 
-    def decide(samples: Samples) -> Samples:
-        scores = as_float64(samples.pred)
+    def labels_of(scores: Array, cuts: Array) -> Array:
+        xp, scores = namespace(scores), as_float64(scores)
         is_good = xp.isfinite(scores) if are_logits else (scores >= 0) & (scores <= 1)
-        labels = xp.astype(scores > per_label, xp.float64)
-        return samples._replace(pred=xp.where(is_good, labels, scores))
+        return xp.where(is_good, xp.astype(scores > cuts, xp.float64), scores)
+
+    def decide(samples: Samples) -> Samples:
+        if not is_sparse(samples.pred):
+            return samples._replace(pred=labels_of(samples.pred, per_label))
+        labels = canonical(samples.pred)
+        labels.data = labels_of(labels.data, per_label[labels.indices])
+        return samples._replace(pred=labels)
 
     return decide
 

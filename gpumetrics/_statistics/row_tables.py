@@ -3,13 +3,14 @@
 import dataclasses
 from typing import Any
 
-from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.libraries import Array, is_sparse, namespace
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.counts.multilabel import overlaps
 from gpumetrics._kernels.counts.pairs import read_pairs
+from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.label_coding import declared_labels
@@ -26,7 +27,7 @@ class RowTables(Statistic[Array]):
 
     name = "row_tables"
     state_type = KeptTables
-    keeps_samples = True
+    keeps_samples = takes_sparse = True
 
     def check(self, batch: Batch) -> None:
         if batch.layout.form != "matrix":
@@ -38,8 +39,8 @@ class RowTables(Statistic[Array]):
     def collect(self, batch: Batch, faults: Faults) -> KeptTables:
         if batch.samples.n_groups:
             raise ValueError("samplewise=True has no form per group: index its rows instead.")
-        samples, xp = batch.samples, namespace(batch.samples.true)
         cells, keep = row_cells(batch, self.columns, faults)
+        samples, xp = rows_alone(batch.samples), namespace(cells)
         tables = xp.reshape(cells, (cells.shape[0], 2, 2))
         if samples.weights is not None:
             row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
@@ -59,6 +60,9 @@ class RowTables(Statistic[Array]):
 
 def row_cells(batch: Batch, columns: tuple[Any, ...] | None, faults: Faults) -> tuple[Array, Array]:
     """Each row's tn, fp, fn and tp, and the entries that were kept (None for all)."""
+    if is_sparse(batch.samples.true):
+        rows = ClassCounts(columns=columns).sparse_rows(batch, faults)
+        return rows.cells, rows.is_kept[:, None]
     declared = declared_labels(batch.layout, batch.options)
     assert declared
     prepare, xp = ClassCounts(columns=columns).preparer(batch), namespace(batch.samples.true)

@@ -7,6 +7,7 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.counts.kept import KeptCount, kept_counter
 from gpumetrics._kernels.counts.pairs import zero_counts
+from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._statistics.base import Bound, Statistic
 
 
@@ -17,14 +18,17 @@ class SampleCount(Statistic[HostArray]):
     name = "sample_count"
     state_type = KeptCount
     row_sum_axis = 0
-    takes_bits = True
+    takes_sparse = takes_bits = True
 
     def check(self, batch: Batch) -> None:
         """Any data has a number of samples."""
 
     def bind(self, batch: Batch, faults: Faults, state: KeptCount | None) -> Bound:
-        kept = state or KeptCount(zero_counts(batch.samples, 1))
-        return Bound(kept, kept_counter(batch.samples, batch.layout.form == "matrix", kept))
+        samples = rows_alone(batch.samples)
+        kept = state or KeptCount(zero_counts(samples, 1))
+        count = kept_counter(samples, batch.layout.form == "matrix", kept)
+        is_dense = samples is batch.samples
+        return Bound(kept, count if is_dense else lambda sparse: count(rows_alone(sparse)))
 
     def finish(self, state: KeptCount, layout: Layout, options: InputOptions) -> HostArray:
         return to_numpy(state.count)[..., 0]

@@ -29,7 +29,12 @@ class _PerImage(OwnMetric):
                 "per_image takes a metric of counts, such as 'dice', 'miou' or 'accuracy', and "
                 f"{self.request.name} is none. evaluate_groups scores any metric per image."
             )
-        means = ImageMeans(self.request.describe(), statistic, lambda each: formula(each, AS_NAN))
+        means = ImageMeans(
+            self.request.describe(),
+            statistic,
+            lambda each: formula(each, AS_NAN),
+            self.request.options,
+        )
         return Metric(means, self._mean)
 
     def _mean(self, sums: WeightedTotal, undefined: Undefined) -> Any:

@@ -2,18 +2,15 @@
 
 import dataclasses
 import enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.labels import checked_codes
 from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import add_at
-from gpumetrics._kernels.core.steps import Step, Write, commit
+from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.counts.pairs import Coding, Tables, Tally, in_group, read_pairs
 
 
@@ -85,19 +82,24 @@ def overlaps(true: Array, pred: Array, keep: Array) -> tuple[Array, Array, Array
     return xp.sum(true * pred, axis=1), xp.sum(true, axis=1), xp.sum(pred, axis=1)
 
 
-def _add_rows(
-    rows: Array, sizes: tuple[Array, Array, Array], keep: Array, samples: Samples, shares: Shares
-) -> Array:
-    xp = namespace(rows)
+def row_terms(sizes: tuple[Array, Array, Array], shares: Shares) -> Array:
+    """(RowTerm, N), from the `overlaps` of the rows."""
+    xp = namespace(sizes[0])
     hits, true, pred = (xp.astype(size, xp.float64) for size in sizes)
     wrong, has_true, has_pred = true + pred - 2 * hits, true > 0, pred > 0
     kinds = [wrong == 0, wrong > 0, ~has_true & ~has_pred]
     kinds += [has_true & ~has_pred, ~has_true & has_pred, has_true & has_pred]
     bases = pred, true, shares.true * true + shares.predicted * pred, hits + wrong
     scores = [hits / xp.where(base > 0, base, xp.ones_like(base)) for base in bases]
-    terms = xp.stack([xp.astype(kind, xp.float64) for kind in kinds] + scores)
+    return xp.stack([xp.astype(kind, xp.float64) for kind in kinds] + scores)
+
+
+def _add_rows(
+    rows: Array, sizes: tuple[Array, Array, Array], keep: Array, samples: Samples, shares: Shares
+) -> Array:
+    xp, terms = namespace(rows), row_terms(sizes, shares)
     per_row = samples._replace(
-        true=hits, weights=None if samples.weights is None else samples.weights[:, :1]
+        true=sizes[0], weights=None if samples.weights is None else samples.weights[:, :1]
     )
     if (weights := per_row.kept_weights(keep)) is not None:
         terms = terms * weights[:, 0]
@@ -106,48 +108,3 @@ def _add_rows(
         return rows
     offsets = xp.arange(len(RowTerm), device=device_of(rows))[:, None]
     return add_at(rows, offsets + xp.astype(samples.groups[:, 0], xp.int64) * len(RowTerm), terms)
-
-
-def count_sparse_multilabel(
-    samples: Samples, faults: Faults, shares: Shares, tables: LabelTables
-) -> None:
-    """Count two SciPy CSR matrices into empty tables, in time for their entries."""
-    true, pred = _indicator(samples.true, faults), _indicator(samples.pred, faults, predicted=True)
-    n, width = true.shape
-    every_row = _of_rows(samples, np.arange(n))
-    every_row.screen_weights(faults, None)
-    outcomes = (2 * true + pred).tocoo()
-    entries = _of_rows(samples, outcomes.row)
-    cells = (outcomes.col.astype(np.int64) * 4 + outcomes.data)[:, None]
-    _add_all(tables, in_group(cells, entries, width * 4), entries)
-    zeros = np.zeros(tables.counts.shape[:-3] or 1, np.int64)
-    totals = Tables(zeros).ready_for(samples.weights)
-    _add_all(totals, in_group(np.zeros((n, 1), np.int64), every_row, 1), every_row)
-    for table, total in zip(tables, totals, strict=True):
-        if table is not None:  # what is neither true nor predicted is not stored
-            table[..., 0, 0] = total.reshape(*table.shape[:-3], 1) - table.sum((-2, -1))
-    hits = np.bincount(outcomes.row[outcomes.data == 3], minlength=n)
-    sizes = hits, np.diff(true.indptr), np.diff(pred.indptr)
-    _add_rows(tables.rows, sizes, None, every_row, shares)
-
-
-def _add_all(tables: Tables, cells: HostArray, samples: Samples) -> None:
-    tally = Tally(tables)
-    tally.add(cells, None, samples)
-    commit(tally.writes())
-
-
-def _indicator(matrix: Any, faults: Faults, *, predicted: bool = False) -> Any:
-    matrix = matrix.copy()
-    matrix.sum_duplicates()
-    matrix.data = checked_codes(matrix.data, 2, None, faults, predicted=predicted)[0]
-    matrix.eliminate_zeros()
-    return matrix
-
-
-def _of_rows(samples: Samples, rows: HostArray) -> Samples:
-    """The weights and groups of these rows, as a column."""
-    weights, groups = (
-        None if array is None else array[rows, :1] for array in (samples.weights, samples.groups)
-    )
-    return samples._replace(true=rows, weights=weights, groups=groups)

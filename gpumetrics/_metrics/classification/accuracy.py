@@ -115,8 +115,8 @@ def _hamming() -> Metric:
         if counts.rows is None:
             right, wrong = right_and_wrong(counts)
         else:
-            right = (counts.hits + counts.rejections).sum(-1)
-            wrong = (counts.misses + counts.false_alarms).sum(-1)
+            right = counts.pooled(counts.hits + counts.rejections)
+            wrong = counts.pooled(counts.misses + counts.false_alarms)
         return undefined.mean(wrong, right + wrong)
 
     def trials(counts: Counts) -> tuple[Any, Any] | None:

@@ -119,7 +119,7 @@ class Ratio(ClassScore):
     def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
         part, base = self.part(counts), self.base(counts)
         if pooled:
-            part, base = (part * counts.occurs).sum(-1), (base * counts.occurs).sum(-1)
+            part, base = counts.pooled(part), counts.pooled(base)
         return divide(part, base), base == 0
 
 
@@ -236,6 +236,7 @@ def averaged(
     if average == "weighted":
         support = counts.support * used
         weights = np.where(support.sum(-1, keepdims=True) != 0, support, used)
+    weights = weights * counts.repeats
     return divide((np.where(weights != 0, values, 0) * weights).sum(-1), weights.sum(-1))
 
 

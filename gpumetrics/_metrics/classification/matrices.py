@@ -18,10 +18,14 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.class_counts import ClassCounts, Counts
-from gpumetrics._statistics.contingency import Contingency, Table
+from gpumetrics._statistics.contingency import Contingency, Table, check_matrix
 from gpumetrics._statistics.row_tables import RowTables
 
 _NORMALIZED_AXES = {"true": -1, "pred": -2, "all": (-2, -1), None: None}
+_INSTEAD = (
+    "Pass fewer labels, or use multilabel_confusion_matrix or "
+    "gpumetrics.cluster.contingency_matrix(sparse=True)."
+)
 
 
 def confusion(labels: ArrayLike, normalize: str | None) -> Metric:
@@ -29,15 +33,12 @@ def confusion(labels: ArrayLike, normalize: str | None) -> Metric:
     labels = optional_labels(labels)
     if labels is not None and not len(labels):
         raise invalid_option("labels", [], "at least one label")
+    if labels is not None:
+        check_matrix((len(labels), len(labels)), _INSTEAD)
 
     def formula(table: Table, undefined: Undefined) -> HostArray:
         index = table_classes(table, labels, "y_true")
-        matrix = table.matrix(
-            index,
-            index,
-            "Pass fewer labels, or use multilabel_confusion_matrix or "
-            "gpumetrics.cluster.contingency_matrix(sparse=True).",
-        )
+        matrix = table.matrix(index, index, _INSTEAD)
         if len(index) == 1:
             warn(
                 "The confusion matrix is 1 × 1, as there is only one label. "
@@ -48,7 +49,7 @@ def confusion(labels: ArrayLike, normalize: str | None) -> Metric:
         totals = matrix.sum(_NORMALIZED_AXES[normalize], keepdims=True)
         return np.divide(matrix, totals, out=np.zeros(matrix.shape), where=totals != 0)
 
-    return Metric(Contingency(), formula)
+    return Metric(Contingency(instead_of_matrix=_INSTEAD if labels is None else ""), formula)
 
 
 @metric("classification", confusion)

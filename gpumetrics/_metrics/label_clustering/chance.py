@@ -1,6 +1,7 @@
 """What two partitions tell of each other by chance, given the sizes of their clusters."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,28 +24,43 @@ def expected_conditional_entropies(
     Each is an entropy less the expected mutual information, summed from terms of one sign.
     """
     n = true_sizes.sum(-1)
-    repeats: HostArray = np.ones(1)
-    if true_sizes.ndim == 1:  # clusters of one size contribute alike
-        true_sizes, true_repeats = np.unique(true_sizes, return_counts=True)
-        pred_sizes, pred_repeats = np.unique(pred_sizes, return_counts=True)
-        repeats = np.outer(true_repeats, pred_repeats)
-    triples = np.broadcast_arrays(
-        true_sizes[..., :, None], pred_sizes[..., None, :], n[..., None, None]
-    )
-    a, b, total = (sizes.ravel().astype(np.float64) for sizes in triples)
+    true, pred = _distinct_sizes(true_sizes), _distinct_sizes(pred_sizes)
+    # Each size of a true cluster, with each size of a predicted one in the same table.
+    starts, stops = (np.searchsorted(pred.table, true.table, side) for side in ("left", "right"))
+    i = np.repeat(np.arange(len(starts)), stops - starts)
+    j = np.arange(len(i)) + (stops - np.cumsum(stops - starts))[i]
+    table, a, b = true.table[i], true.size[i], pred.size[j]
+    total = n.ravel()[table].astype(np.float64)
     first, length = _likely_overlaps(a, b, total)
     expected = np.zeros((2, len(a)))
     # Pairs of clusters with about as many likely overlaps are worked on together.
-    width_class = np.where(a * b > 0, np.ceil(4 * np.log2(length)), -1)
-    for chosen in (np.flatnonzero(width_class == c) for c in np.unique(width_class[a * b > 0])):
+    width_class = np.ceil(4 * np.log2(length))
+    for chosen in (np.flatnonzero(width_class == c) for c in np.unique(width_class)):
         width = int(length[chosen].max())
         for part in np.array_split(
             chosen, min(len(chosen), math.ceil(len(chosen) * width / _TERMS_AT_ONCE))
         ):
             columns = (values[part, None] for values in (a, b, total, first))
             expected[:, part] = _expected_surprises(*columns, width=width)
-    given_pred, given_true = (expected.reshape(2, *triples[0].shape) * repeats).sum((-2, -1))
+    expected *= true.repeats[i] * pred.repeats[j]
+    given_pred, given_true = (
+        np.bincount(table, each, n.size).reshape(n.shape) for each in expected
+    )
     return given_pred, given_true
+
+
+class _Sizes(NamedTuple):
+    table: HostArray  # the flat index over any leading axes, in order
+    size: HostArray
+    repeats: HostArray
+
+
+def _distinct_sizes(sizes: HostArray) -> _Sizes:
+    """Clusters of one size contribute alike, and empty ones not at all."""
+    filled, above = np.flatnonzero(sizes), int(sizes.max(initial=0)) + 1
+    keys = filled // max(sizes.shape[-1], 1) * above + sizes.ravel()[filled].astype(np.int64)
+    keys, repeats = np.unique(keys, return_counts=True)
+    return _Sizes(keys // above, (keys % above).astype(np.float64), repeats)
 
 
 def _likely_overlaps(a: HostArray, b: HostArray, n: HostArray) -> tuple[HostArray, HostArray]:

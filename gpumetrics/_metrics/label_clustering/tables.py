@@ -19,6 +19,7 @@ from gpumetrics._statistics.contingency import Contingency, Table
 
 _NAMES = "labels_true", "labels_pred"
 _CLUSTERS = Contingency(clusters=True)
+_INSTEAD = "Pass sparse=True."
 
 
 def of_partitions(formula: Callable[[Table, Undefined], Any]) -> Metric:
@@ -71,7 +72,7 @@ def _contingency(eps: float | None, sparse: bool, dtype: Any) -> Metric:
     def formula(table: Table, undefined: Undefined) -> Any:
         rows, columns = np.flatnonzero(table.true_listed), np.flatnonzero(table.pred_listed)
         if not sparse:
-            matrix = table.matrix(rows, columns, "Pass sparse=True.").astype(dtype, copy=False)
+            matrix = table.matrix(rows, columns, _INSTEAD).astype(dtype, copy=False)
             return matrix if eps is None else matrix + eps
         if table.values.ndim > 1:
             raise ValueError("sparse=True has no form per group.")
@@ -79,7 +80,8 @@ def _contingency(eps: float | None, sparse: bool, dtype: Any) -> Metric:
         cells = table.cells_among(rows, columns)
         return scipy_sparse.csr_matrix(cells, shape=(len(rows), len(columns)), dtype=dtype)
 
-    return of_partitions(formula)
+    statistic = Contingency(clusters=True, instead_of_matrix="" if sparse else _INSTEAD)
+    return of_partitions(formula)._replace(statistic=statistic)
 
 
 @metric("clustering", _contingency, on_host="the result of `sparse=True`")

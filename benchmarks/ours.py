@@ -1,16 +1,14 @@
 """gpumetrics' side of each task: from the arguments to a call that can be timed."""
 
-import contextlib
 import importlib
 import math
 from functools import partial
-from unittest import mock
 
 import numpy as np
 
 import gpumetrics
 from benchmarks import data
-from gpumetrics._kernels.core import dispatch
+from gpumetrics._kernels.core import dispatch, repayment
 
 NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
 
@@ -19,13 +17,12 @@ def columns(device):
     """The ways in which gpumetrics runs on this device, the fastest last."""
     if device.is_gpu:
         return [GPU]
-    return [NUMPY] if dispatch.numba_problem() else [NUMPY, FAST]
+    return [NUMPY] if repayment.numba_problem() else [NUMPY, FAST]
 
 
 def as_column(column):
-    if column == NUMPY:
-        return mock.patch.object(dispatch, "COMPILED_FROM", math.inf)
-    return contextlib.nullcontext()
+    """`fast` is timed as a long job runs it: with its kernels compiled."""
+    return dispatch.compiled_from(math.inf if column == NUMPY else dispatch.COMPILED_FROM)
 
 
 def prepare(task, device, arrays, options):

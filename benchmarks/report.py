@@ -66,6 +66,11 @@ def write(destination):
         )
 
 
+def write_block(name, block):
+    for page in (_PAGE, _README):
+        _fill(page, page, {name: block})
+
+
 def _fill(source, target, blocks):
     """Put each block between its markers, where the text has them."""
     text = source.read_text(encoding="utf-8")

@@ -162,7 +162,26 @@ _LAYOUTS = {
 
 def table(layout, results):
     """A column in which no row has anything is left out."""
-    rows = [_LAYOUTS[layout](result) for result in results]
+    return _markdown([_LAYOUTS[layout](result) for result in results])
+
+
+def first_calls(measured, target):
+    """From the seconds of each column, by the number of rows."""
+
+    def cells(rows, seconds):
+        (peer, theirs), *ours = seconds.items()
+        is_met = theirs / max(seconds["Empty cache"], seconds["Full cache"]) >= target
+        return {
+            "Rows": f"{rows:,}",
+            peer: duration(theirs),
+            **{name: f"{duration(own)}: {times(theirs / own)}" for name, own in ours},
+            "Target": f"{target}× with either cache: {'met' if is_met else '**missed**'}",
+        }
+
+    return _markdown([cells(*row) for row in measured.items()])
+
+
+def _markdown(rows):
     header = list(dict.fromkeys(name for row in rows for name in row if row[name] != _ABSENT))
     lines = [header, ["---"] * len(header)]
     lines += [[row.get(name, _ABSENT) for name in header] for row in rows]

@@ -29,7 +29,7 @@ class Backend:
     def active(self):
         with contextlib.ExitStack() as stack:
             threshold = 0 if self.compiled else float("inf")
-            stack.enter_context(mock.patch.object(dispatch, "COMPILED_FROM", threshold))
+            stack.enter_context(dispatch.compiled_from(threshold))
             if self.native:
                 stack.enter_context(mock.patch.object(libraries, "is_on_host", _is_not_foreign))
             if self.library == "jax.numpy":

@@ -1,5 +1,7 @@
 """`pytest` runs the host tests; `pytest --cuda` the CUDA ones, on a GPU or the emulated device."""
 
+import os
+
 import pytest
 
 from tests import emulation
@@ -17,6 +19,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ["GPUMETRICS_JIT"] = "always"  # so that no test's kernels depend on the tests before
     config.on_real_gpu = config.getoption("--cuda") and emulation.has_real_gpu()
     config.emulated = False
     if config.getoption("--cuda") and not config.on_real_gpu and not emulation.unavailable_reason():

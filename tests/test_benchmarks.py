@@ -74,6 +74,14 @@ def test_the_sweep_counts_rows_that_lose_and_large_rows_far_from_target_and_floo
     assert worst == f"| {rows[3].name} | peer 20 ms | 1 s: 0.02× | 14 ms: 1.4× | 10 ms |"
 
 
+def test_first_calls_are_timed_in_new_processes_beside_scikit_learn():
+    command = [sys.executable, "-m", "benchmarks.first_calls", "--tiny"]
+    table = subprocess.check_output(command, cwd=measure.REPOSITORY, text=True)
+    header, _, cells = table.splitlines()
+    assert "| scikit-learn | Empty cache | Full cache |" in header
+    assert cells.count("×") == 5
+
+
 def test_another_checkout_is_timed_and_its_values_are_compared(tmp_path):
     (tmp_path / "gpumetrics").mkdir()
     (tmp_path / "gpumetrics" / "__init__.py").write_text("silhouette_score = lambda *a, **k: 7.0")

@@ -6,7 +6,6 @@ import math
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
 
@@ -14,6 +13,7 @@ import gpumetrics
 from gpumetrics._arrays.cuda_status import bfloat16_problem, cuda_problem
 from gpumetrics._arrays.libraries import Array, Namespace
 from gpumetrics._kernels.core import dispatch
+from gpumetrics._kernels.core.repayment import numba_problem
 from gpumetrics._kernels.core.threads import parallel_map, split, worker_count
 
 
@@ -31,7 +31,7 @@ class Host(NamedTuple):
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         threshold = 0 if self.compiled else math.inf
-        with gpumetrics.use_device("cpu"), mock.patch.object(dispatch, "COMPILED_FROM", threshold):
+        with gpumetrics.use_device("cpu"), dispatch.compiled_from(threshold):
             yield
 
     def holds(self, dtype: str) -> bool:
@@ -100,4 +100,4 @@ def gpus() -> list[Gpu]:
 
 
 def with_kernels() -> list[Backend]:
-    return [*([] if dispatch.numba_problem() else [NUMBA]), *gpus()]
+    return [*([] if numba_problem() else [NUMBA]), *gpus()]

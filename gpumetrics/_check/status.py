@@ -11,7 +11,7 @@ import numpy as np
 import gpumetrics
 from gpumetrics._arrays.cuda_status import cuda_problem, cuda_shortcomings
 from gpumetrics._check.backends import PORTABLE, gpus
-from gpumetrics._kernels.core.dispatch import numba_problem
+from gpumetrics._kernels.core.repayment import VARIABLE, mode, numba_problem
 
 # One metric per family of kernels, with values that can be worked out by hand.
 _CHECKS: list[tuple[str, Any, Any, float]] = [
@@ -47,7 +47,7 @@ def set_up_lines() -> list[str]:
     if reason := numba_problem():
         lines += [f"Numba: not used ({reason}). The faster CPU path needs it: the extra 'fast'."]
     else:
-        lines += [f"Numba: {metadata.version('numba')}, used for large inputs"]
+        lines += [f"Numba: {metadata.version('numba')}, for large inputs, with {VARIABLE}={mode()}"]
     if problem := cuda_problem():
         return [*lines, f"CUDA: not used. {problem}"]
     cupy = sys.modules["cupy"]

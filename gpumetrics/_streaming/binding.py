@@ -66,7 +66,8 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         if binding := store.bindings.get(key):
             return binding.add(store, arrays, arguments.given, arguments.vocabularies)
     place = choose_place(arguments.arrays, may_wait=False)
-    binding = bind_and_add(plan, store, arguments, place, work)
+    # Earlier batches make these large enough for Numba, but are no work that lies ahead.
+    binding = bind_and_add(plan, store, arguments, place, int(min(work, dispatch.COMPILED_FROM)))
     if _signature(arrays):
         binding.takers_at(place, arrays)
         any_length = as_given and binding.form.takes_any_length and _sequence_signature(given)

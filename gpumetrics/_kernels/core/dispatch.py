@@ -1,21 +1,29 @@
 """Picks the back end of a primitive from its first argument."""
 
+import contextlib
 import functools
 import importlib
-from collections.abc import Callable
-from typing import Any, Generic, Literal, ParamSpec, TypeVar
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import is_cupy
+from gpumetrics._kernels.core import repayment
+from gpumetrics._kernels.core.repayment import Account, Gain, if_repaid, numba_problem
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.steps import SharedStep, Step, Write, together
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Backend = Literal["cpu", "cuda"]
 
-# Smaller calls take about a millisecond in NumPy, and should not wait for Numba to load.
+# Smaller calls take about a millisecond in NumPy, and never use Numba.
 COMPILED_FROM = 1 << 17
+_ONE_PASS = Gain(nanoseconds=3, compile_seconds=1)
 
 
 class Primitive(Generic[P, R]):
@@ -24,8 +32,11 @@ class Primitive(Generic[P, R]):
     An override declines an input by returning NotImplemented.
     """
 
-    def __init__(self, portable: Callable[P, R], modules: dict[Backend, str]) -> None:
+    def __init__(self, portable: Callable[P, R], modules: dict[Backend, str], gain: Gain) -> None:
         self.portable, self.modules = portable, modules
+        source = Path(sys.modules[portable.__module__].__file__ or "")
+        self.account = Account(gain, source.with_stem(modules.get("cpu", source.stem)))
+        self._gives_step = portable.__annotations__.get("return") == Step
         self._loaded: dict[Backend, Callable[..., Any]] = {}
         functools.update_wrapper(self, portable)
 
@@ -40,17 +51,24 @@ class Primitive(Generic[P, R]):
         data = args[0]
         if isinstance(data, Samples):
             data, work = data.pred, max(work, data.work)
-        backend: Backend | None
-        if isinstance(data, np.ndarray):
-            repays_compiling = data.size + work >= COMPILED_FROM and numba_problem() is None
-            backend = "cpu" if repays_compiling else None
-        else:
-            backend = "cuda" if is_cupy(data) else None
-        if backend in self.modules:
-            result = self.override(backend)(*args, **kwargs)
-            if result is not NotImplemented:
-                return result
-        return self.portable(*args, **kwargs)
+        result = NotImplemented
+        if not isinstance(data, np.ndarray):
+            if "cuda" in self.modules and is_cupy(data):
+                result = self.override("cuda")(*args, **kwargs)
+        elif "cpu" in self.modules and data.size + work >= COMPILED_FROM:
+            result = self._on_cpu(data.size, work, args, kwargs)
+        return self.portable(*args, **kwargs) if result is NotImplemented else result
+
+    def _on_cpu(self, size: int, work: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        def compiled() -> Any:
+            return self.override("cpu")(*args, **kwargs)
+
+        if (mode := repayment.mode()) != "auto":
+            return compiled() if mode == "always" and not numba_problem() else NotImplemented
+        if self._gives_step:
+            return _UntilRepaid([(self, args[1:], kwargs)])
+        count = self.account.gain.elements
+        return if_repaid(compiled, [self.account], count(*args, **kwargs) if count else size, work)
 
     def override(self, backend: Backend) -> Callable[..., Any]:
         """Imported on first use, since that loads Numba or CuPy."""
@@ -65,20 +83,63 @@ class Primitive(Generic[P, R]):
 
 
 def primitive(
-    *, cpu: str | None = None, cuda: str | None = None
+    *, cpu: str | None = None, cuda: str | None = None, gain: Gain = _ONE_PASS
 ) -> Callable[[Callable[P, R]], Primitive[P, R]]:
     """Name the modules beside this one whose function of the same name overrides this one."""
     modules: dict[Backend, str | None] = {"cpu": cpu, "cuda": cuda}
     return lambda portable: Primitive(
-        portable, {key: name for key, name in modules.items() if name}
+        portable, {key: name for key, name in modules.items() if name}, gain
     )
 
 
-@functools.cache
-def numba_problem() -> str | None:
-    """Why the compiled CPU kernels cannot be used, if they cannot."""
-    try:
-        numba = importlib.import_module("numba")
-    except ImportError as error:  # also when Numba refuses this version of NumPy
-        return str(error)
-    return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None
+# A primitive that gives a step, and its arguments but the samples, which must not be kept.
+_Binder = tuple[Primitive[..., Any], tuple[Any, ...], dict[str, Any]]
+
+
+class _UntilRepaid(SharedStep):
+    """Portable steps, until their batches have repaid the compiled ones."""
+
+    def __init__(self, binders: Sequence[_Binder]) -> None:
+        self._binders = binders
+        self._accounts = [binder[0].account for binder in binders]
+        self._portable: Step | None = None
+        self._compiled: Step | None = None
+
+    def __call__(self, samples: Samples) -> list[Write]:
+        if self._compiled:
+            return self._compiled(samples)
+        switch = functools.partial(self._switch, samples)
+        writes = if_repaid(switch, self._accounts, samples.pred.size, samples.work)
+        if writes is not NotImplemented:
+            return cast(list[Write], writes)
+        self._portable = self._portable or self._bound(samples, compiled=False)
+        return self._portable(samples)
+
+    def joined(self, other: Step) -> SharedStep | None:
+        if not isinstance(other, _UntilRepaid):
+            return None
+        return _UntilRepaid([*self._binders, *other._binders])
+
+    def _switch(self, samples: Samples) -> list[Write]:
+        step = self._bound(samples, compiled=True)
+        writes, self._compiled = step(samples), step
+        return writes
+
+    def _bound(self, samples: Samples, *, compiled: bool) -> Step:
+        steps = []
+        for each, args, kwargs in self._binders:
+            step = each.override("cpu")(samples, *args, **kwargs) if compiled else NotImplemented
+            steps.append(
+                each.portable(samples, *args, **kwargs) if step is NotImplemented else step
+            )
+        return together(*steps)
+
+
+@contextlib.contextmanager
+def compiled_from(elements: float) -> Iterator[None]:
+    """For checks and benchmarks: Numba from this size on, whatever it costs, in all threads."""
+    from unittest import mock
+
+    size = mock.patch(f"{__name__}.COMPILED_FROM", elements)
+    with size, mock.patch.dict(os.environ, {repayment.VARIABLE: "always"}):
+        yield

@@ -6,19 +6,66 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._kernels.core.repayment import NotCachedError, may_compile
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(function: F, *, fastmath: set[str] | bool = False) -> F:
+class _MendingCache(FunctionCache):  # type: ignore[misc]
+    """A file that a crash cut short, or a full disk, costs a compile and not the result."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
+
+
+class _CompileGuard(event.Listener):  # type: ignore[misc]
+    """Numba announces a compile only after it has looked in the cache."""
+
+    def on_start(self, _: Any) -> None:
+        if not may_compile.get():
+            raise NotCachedError
+
+    def on_end(self, _: Any) -> None:
+        """Required of a listener."""
+
+
+event.register("numba:compile", _CompileGuard())
+
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F, **options: Any) -> F:
     """Compile on first use, without the GIL, and cache on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     # Numba raises when neither the package's folder nor the user's cache is writable.
     with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _MendingCache(function)
     return cast(F, compiled)
+
+
+def lean_kernel(function: F) -> F:
+    """A `kernel` that makes and returns no array. It counts no references, so compiles sooner."""
+    return kernel(function, _nrt=False)
+
+
+def subroutine(function: F) -> F:
+    """As `lean_kernel`, but only kernels may call it. It is cached as a part of them."""
+    return cast(F, register_jitable(_nrt=False, fastmath=False, **_OPTIONS)(function))
 
 
 def summing_kernel(function: F) -> F:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from gpumetrics._kernels.core.repayment import may_compile
+
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -52,7 +54,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     helpers = []
     with contextlib.suppress(RuntimeError):  # once the interpreter exits, the caller works alone
         for _ in range(workers - 1):
-            helpers.append(_pool().submit(work))
+            helpers.append(_pool().submit(_with_callers_leave, may_compile.get(), work))
     try:
         work()
     finally:
@@ -60,6 +62,11 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     for error in filter(None, errors):
         raise error
     return results
+
+
+def _with_callers_leave(leave_to_compile: bool, work: Callable[[], None]) -> None:
+    may_compile.set(leave_to_compile)
+    work()
 
 
 @functools.cache

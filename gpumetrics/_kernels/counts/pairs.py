@@ -20,6 +20,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import are_codes, checked_codes
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import Additions
@@ -180,7 +181,7 @@ def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -
 Counter = Callable[[Samples, Faults, Coding, Tables, bool], Step]
 
 
-@primitive(cpu="pairs_cpu", cuda="pairs_cuda")
+@primitive(cpu="pairs_cpu", cuda="pairs_cuda", gain=Gain(nanoseconds=3, compile_seconds=3))
 def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
 ) -> Step:

@@ -2,6 +2,7 @@
 
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.distances.points import (
     Extent,
     map_rows,
@@ -13,7 +14,9 @@ from gpumetrics._kernels.distances.points import (
 _SPLITTER = 2.0**27 + 1
 
 
-@primitive(cpu="directions_cpu", cuda="directions_cuda")
+@primitive(
+    cpu="directions_cpu", cuda="directions_cuda", gain=Gain(nanoseconds=8, compile_seconds=1)
+)
 def unit_rows(points: Array, order: Array) -> Array:
     """`points[order]` in float64, each of length 1, or 0 if it was. Parallel rows become equal."""
     return map_rows(to_unit_length, points, order, "float64")

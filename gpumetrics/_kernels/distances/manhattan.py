@@ -8,12 +8,13 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.threads import worker_count
 from gpumetrics._kernels.distances.partition import even_slices, inverse
 from gpumetrics._kernels.distances.points import map_beside
 
 
-@primitive(cpu="manhattan_cpu")
+@primitive(cpu="manhattan_cpu", gain=Gain(nanoseconds=100, compile_seconds=1))
 def line_sums(points: Array, codes: Array, clusters: slice) -> Array:
     """(clusters, rows) float64 sums of Manhattan distances to the clusters in the slice.
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.points import take_rows
 from gpumetrics._kernels.distances.tiles import CentredRows, manhattan_tile
@@ -53,7 +54,11 @@ class Pairs(NamedTuple):
         return Pairs(self.rows, self.begins.clip(first, last), self.ends.clip(first, last))
 
 
-@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda")
+# An element is 64 pairs.
+_SEARCH = Gain(nanoseconds=400, compile_seconds=1.5, elements=lambda _, pairs, *__: pairs.size >> 6)
+
+
+@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda", gain=_SEARCH)
 def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
     """The least and the greatest distance."""
     tile = distance_tile(points, pairs, measure)
@@ -65,7 +70,7 @@ def merge_extremes(least: Array, greatest: Array) -> Finding:
     return _least(least), namespace(greatest).max(greatest, axis=0, keepdims=True)
 
 
-@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda")
+@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda", gain=_SEARCH)
 def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
     """The least distance, and the sum of (that / distance) ** power, of the distances above 0.
 
@@ -82,7 +87,7 @@ def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
     return least, xp.sum(terms, axis=0, keepdims=True)
 
 
-@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda")
+@primitive(cpu="neighbours_cpu", cuda="neighbours_cuda", gain=_SEARCH)
 def lightest_edges(
     points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
 ) -> Finding:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.distances.partition import cut
 from gpumetrics._kernels.distances.points import map_beside
 from gpumetrics._kernels.distances.runs import host_run_sums, run_sums
@@ -41,7 +42,14 @@ def tensor_cores_at_any_size() -> AbstractContextManager[object]:
     return mock.patch(f"{__name__}.TENSOR_CORES_FROM", Worthwhile(0, 0, 0))
 
 
-@primitive(cpu="sums_cpu", cuda="sums_cuda")
+def _work(rows: Array, _: HostArray, columns: Array, __: HostArray, norm: Norm) -> int:
+    """In 512s of pairs. NumPy has a matrix product for Euclidean ones alone."""
+    return int(len(rows) * len(columns) * (1 if norm == "euclidean" else rows.shape[1])) >> 9
+
+
+@primitive(
+    cpu="sums_cpu", cuda="sums_cuda", gain=Gain(nanoseconds=500, compile_seconds=2, elements=_work)
+)
 def distance_sums(
     rows: Array, row_starts: HostArray, columns: Array, column_starts: HostArray, norm: Norm
 ) -> BlockSums:

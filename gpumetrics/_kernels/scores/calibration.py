@@ -16,6 +16,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import Step
@@ -43,7 +44,9 @@ class Forecasts(NamedTuple):
     outcome: Array
 
 
-@primitive(cpu="calibration_cpu", cuda="calibration_cuda")
+@primitive(
+    cpu="calibration_cpu", cuda="calibration_cuda", gain=Gain(nanoseconds=10, compile_seconds=2)
+)
 def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool) -> Step:
     """Adds the kept samples, whose true values are class codes."""
     return adding_step(

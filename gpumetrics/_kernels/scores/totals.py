@@ -13,6 +13,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import Step
@@ -58,7 +59,7 @@ class TermSums(Record):
         )
 
 
-@primitive(cpu="totals_cpu", cuda="totals_cuda")
+@primitive(cpu="totals_cpu", cuda="totals_cuda", gain=Gain(nanoseconds=6, compile_seconds=3))
 def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Step:
     """Adds the kept samples, whose true values are class codes."""
     return adding_step(sums, functools.partial(_reduce, term, faults))

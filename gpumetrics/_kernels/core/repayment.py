@@ -1,0 +1,122 @@
+"""The one rule for when the Numba kernels are used: GPUMETRICS_JIT.
+
+Under "auto", each call that NumPy serves adds what a kernel would have saved to that kernel's
+account. Numba is loaded once the accounts of cached kernels cover the loading, and a kernel is
+compiled once its own account covers that. So however long a job turns out to be, it loses about
+one compile to not having known. Savings are estimated from sizes, so no choice rests on a clock.
+"""
+
+import functools
+import importlib
+import os
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpumetrics._errors import InvalidArgumentError
+
+VARIABLE = "GPUMETRICS_JIT"
+
+_LOADING_SECONDS = 0.4  # to import Numba and set it up
+_SECONDS_PER_CALL = 3e-5  # that one kernel saves on NumPy's many small calls
+# Asking for a kernel that turns out not to be cached costs a small share of this.
+_SECONDS_BETWEEN_TRIES = 0.02
+
+may_compile: ContextVar[bool] = ContextVar("gpumetrics_may_compile", default=True)
+
+
+class NotCachedError(Exception):
+    """A kernel would have to be compiled, and `may_compile` is false."""
+
+
+class Gain(NamedTuple):
+    """Rough figures for one primitive on two cores. A factor of two either way does little harm."""
+
+    nanoseconds: float  # that its kernels save on an element
+    compile_seconds: float
+    elements: Callable[..., int] | None = None  # from its arguments, if not the size of the first
+
+    def seconds(self, elements: int) -> float:
+        return _SECONDS_PER_CALL + elements * self.nanoseconds * 1e-9
+
+
+class Account:
+    """Of one primitive. Threads may lose each other's additions, which only delays a kernel."""
+
+    def __init__(self, gain: Gain, source: Path) -> None:
+        self.gain, self._source = gain, source
+        self.forgone = 0.0  # seconds, since its last compile
+        self.next_try = 0.0  # when `forgone` is this
+
+    @functools.cached_property
+    def may_be_cached(self) -> bool:
+        """As far as files tell without Numba, which alone knows for which types they are."""
+        family = self._source.parent
+        if root := os.environ.get("NUMBA_CACHE_DIR"):
+            return any(Path(root).glob(f"{family.name}_*/{self._source.stem}.*.nbi"))
+        if (own := family / "__pycache__").is_dir() and os.access(own, os.W_OK):
+            return any(own.glob(f"{self._source.stem}.*.nbi"))
+        return True  # in the user's cache folder, if anywhere
+
+
+class _Loading:
+    forgone = 0.0  # seconds, by all kernels that may be cached
+    is_paid = False
+
+
+def mode() -> str:
+    name = os.environ.get(VARIABLE) or "auto"
+    if name not in ("auto", "always", "never"):
+        raise InvalidArgumentError(f"{VARIABLE} is {name!r}. Use 'auto', 'always' or 'never'.")
+    return name
+
+
+def if_repaid(
+    compiled: Callable[[], Any], accounts: Sequence[Account], elements: int, job: int = 0
+) -> Any:
+    """What `compiled` returns, or NotImplemented if NumPy should serve this call.
+
+    The call has so many `elements`, and may be one part of a `job` of more. `compiled` may be
+    stopped at any kernel, so it changes no state before it has called them all.
+    """
+    job = max(job, elements)
+    at_stake = sum(each.forgone + each.gain.seconds(job) for each in accounts)
+    repays_compiling = at_stake >= sum(each.gain.compile_seconds for each in accounts)
+    if not _Loading.is_paid:
+        cached = [each.gain for each in accounts if each.may_be_cached]
+        ahead = sum(gain.seconds(job) for gain in cached)
+        _Loading.is_paid = repays_compiling or _Loading.forgone + ahead >= _LOADING_SECONDS
+        _Loading.forgone += sum(gain.seconds(elements) for gain in cached)
+    is_due = repays_compiling or all(each.forgone >= each.next_try for each in accounts)
+    if _Loading.is_paid and is_due and numba_problem() is None:
+        try:
+            return _without_compiling(compiled)
+        except NotCachedError:
+            for each in accounts:
+                each.next_try = each.forgone + _SECONDS_BETWEEN_TRIES
+        if repays_compiling:
+            for each in accounts:
+                each.forgone = each.next_try = 0.0
+            return compiled()
+    for each in accounts:
+        each.forgone += each.gain.seconds(elements)
+    return NotImplemented
+
+
+def _without_compiling(compiled: Callable[[], Any]) -> Any:
+    token = may_compile.set(False)
+    try:
+        return compiled()
+    finally:
+        may_compile.reset(token)
+
+
+@functools.cache
+def numba_problem() -> str | None:
+    """Why the compiled CPU kernels cannot be used, if they cannot."""
+    try:
+        numba = importlib.import_module("numba")
+    except ImportError as error:  # also when Numba refuses this version of NumPy
+        return str(error)
+    return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None

@@ -11,8 +11,10 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.ranking.host_steps import counted_steps
 from gpumetrics._kernels.ranking.keys import bit_width, descending_keys
 from gpumetrics._kernels.ranking.steps import (
     Areas,
@@ -85,7 +87,7 @@ def is_countable(rankings: Samples) -> bool:
     return is_single and bit_width(rankings.pred) <= 16 and rows >= NARROW_KEYS // 16
 
 
-@primitive(cpu="areas_cpu", cuda="areas_cuda")
+@primitive(cpu="areas_cpu", cuda="areas_cuda", gain=Gain(nanoseconds=50, compile_seconds=3))
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
     """The fields of Areas as (4, G, S) float64; G is 1 without groups. May wait for the device."""
     if is_countable(rankings):
@@ -112,6 +114,8 @@ def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
 
 
 def _sorted_areas(part: Segments, max_fpr: float | None) -> Areas:
+    if part.segments is None and part.weights is None and isinstance(part.scores, np.ndarray):
+        return step_areas(counted_steps(part.scores, part.sides)[1], max_fpr)
     steps = sort_into_steps(part.scores, part.segments)
     weights = steps.weigh(part.sides, part.weights)
     if part.segments is None:

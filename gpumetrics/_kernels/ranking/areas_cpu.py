@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.jit import lean_kernel, subroutine
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.ranking.areas import (
@@ -65,7 +65,7 @@ def count_narrow_scores(ranking: Samples) -> Weights:
     return Weights(table[1], table[0])
 
 
-@kernel
+@lean_kernel
 def _count_keys(
     bits: HostArray, magnitude: int, sides: HostArray, weights: HostArray | None, table: HostArray
 ) -> None:
@@ -77,10 +77,12 @@ def _count_keys(
 
 def _sums_of_one(positives: HostArray, negatives: HostArray, max_fpr: float) -> HostArray:
     limit = max_fpr * len(negatives)
-    parts = parallel_map(
-        lambda start: _place_positives(positives, negatives, start, start + _PER_THREAD, limit),
-        range(0, len(positives), _PER_THREAD),
-    )
+
+    def place(start: int) -> tuple[float, float]:
+        reached = negatives.searchsorted(positives[start])
+        return _place_positives(positives, negatives, start, start + _PER_THREAD, reached, limit)
+
+    parts = parallel_map(place, range(0, len(positives), _PER_THREAD))
     return np.array([len(positives), len(negatives), *np.sum([(0, 0), *parts], axis=0)], float)
 
 
@@ -117,7 +119,7 @@ def _keys_by_side(part: Segments) -> tuple[HostArray, HostArray]:
     return keys[:positives], keys[positives:-1]
 
 
-@kernel
+@lean_kernel
 def _count_sides(sides: HostArray) -> tuple[int, int]:
     positives = negatives = 0
     for i in range(len(sides)):
@@ -126,7 +128,7 @@ def _count_sides(sides: HostArray) -> tuple[int, int]:
     return positives, negatives
 
 
-@kernel
+@lean_kernel
 def _split_keys(
     bits: HostArray,
     magnitude: int,
@@ -147,7 +149,7 @@ def _split_keys(
         negative += is_negative
 
 
-@kernel
+@subroutine
 def _skip_through(keys: HostArray, start: int, key: int) -> int:
     """The end of the sorted keys that are at most `key`, four at a time to spare branches."""
     while start + 4 <= len(keys):
@@ -162,13 +164,15 @@ def _skip_through(keys: HostArray, start: int, key: int) -> int:
     return start
 
 
-@kernel
+@lean_kernel
 def _place_positives(
-    positives: HostArray, negatives: HostArray, start: int, stop: int, limit: float
+    positives: HostArray, negatives: HostArray, start: int, stop: int, reached: int, limit: float
 ) -> tuple[float, float]:
-    """Sums over positives[start:stop]: pairs won among the first `limit` negatives, precision."""
+    """Sums over positives[start:stop]: pairs won among the first `limit` negatives, precision.
+
+    So many negatives as `reached` come before the first of them.
+    """
     pairs = precision = 0.0
-    reached = int(np.searchsorted(negatives, positives[start]))
     stop = min(stop, len(positives))
     above, lowest = reached, positives[start]
     while start < stop:
@@ -187,7 +191,7 @@ def _place_positives(
     return pairs, precision
 
 
-@kernel
+@lean_kernel
 def _place_segments(
     positives: HostArray,
     negatives: HostArray,
@@ -197,9 +201,12 @@ def _place_segments(
     max_fpr: float,
     sums: HostArray,
 ) -> None:
+    zero = np.int64(0)  # a literal would be compiled for
     for segment in range(first, stop):
         own = positives[starts[0, segment] : starts[0, segment + 1]]
         rivals = negatives[starts[1, segment] : starts[1, segment + 1]]
         if len(own):
-            pairs, precision = _place_positives(own, rivals, 0, len(own), max_fpr * len(rivals))
+            reached = _skip_through(rivals, zero, own[0] - 1)  # keys of segments never wrap
+            limit = max_fpr * len(rivals)
+            pairs, precision = _place_positives(own, rivals, zero, len(own), reached, limit)
             sums[2, segment], sums[3, segment] = pairs, precision

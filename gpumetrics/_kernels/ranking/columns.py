@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.threads import parallel_map
@@ -86,7 +87,11 @@ class Columns:
         return xp.astype(is_positive, xp.int8) - xp.astype(labels < 0, xp.int8)
 
 
-@primitive(cpu="few_positives_cpu", cuda="few_positives_cuda")
+@primitive(
+    cpu="few_positives_cpu",
+    cuda="few_positives_cuda",
+    gain=Gain(nanoseconds=100, compile_seconds=4),
+)
 def column_areas(scores: Array, columns: Columns, max_fpr: float | None) -> Array:
     """As `rank_areas`, for `columns` of these scores. The overrides take few positives."""
     return side_by_side(columns.map_columns(lambda rankings: rank_areas(rankings, max_fpr)))

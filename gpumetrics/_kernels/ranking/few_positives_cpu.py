@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel, read_only
+from gpumetrics._kernels.core.jit import kernel, read_only, subroutine
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.threads import parallel_map, worker_count
 from gpumetrics._kernels.ranking.areas import join_columns
@@ -204,7 +204,7 @@ def _read_tile(
             tile[c, i] = line[c]
 
 
-@kernel
+@subroutine
 def _set_aside_lowest(
     ceilings: HostArray, own: HostArray, weights: HostArray, rough: HostArray, placed: HostArray
 ) -> tuple[int, float]:
@@ -228,7 +228,7 @@ def _set_aside_lowest(
     return size, weight + count
 
 
-@kernel
+@subroutine
 def _count_above(
     rough: HostArray, ceilings: HostArray, places: HostArray, probes: HostArray
 ) -> None:
@@ -249,7 +249,7 @@ def _count_above(
             places[i] += stride if probes[i] > ceilings[i] else 0
 
 
-@kernel
+@subroutine
 def _add_to_cells(
     column: HostArray,
     placed: HostArray,
@@ -274,7 +274,7 @@ def _add_to_cells(
         cells[np.uint64(cell)] += weights[n] if len(weights) else 1.0
 
 
-@kernel
+@subroutine
 def _exact_cell(exact: HostArray, low: int, score: float) -> int:
     """For a score that is below those before `low`."""
     high = len(exact) if exact[low] > score else low

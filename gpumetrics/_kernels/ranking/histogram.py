@@ -9,6 +9,7 @@ from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespac
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import Additions
 from gpumetrics._kernels.core.steps import Step, Write
@@ -66,7 +67,7 @@ class Histogram(Record):
     rounded: Array = stored("rounded")
 
 
-@primitive(cpu="histogram_cpu", cuda="histogram_cuda")
+@primitive(cpu="histogram_cpu", cuda="histogram_cuda", gain=Gain(nanoseconds=25, compile_seconds=1))
 def histogram_adder(
     samples: Samples,
     histogram: Histogram,

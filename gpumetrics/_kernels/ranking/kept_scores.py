@@ -11,6 +11,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes, comparable
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.steps import Step, Write
@@ -80,7 +81,9 @@ def score_rows(samples: Samples) -> Array:
     return xp.reshape(xp.permute_dims(samples.pred, (0, 2, 1)), (rows * entries, classes))
 
 
-@primitive(cpu="kept_scores_cpu", cuda="kept_scores_cuda")
+@primitive(
+    cpu="kept_scores_cpu", cuda="kept_scores_cuda", gain=Gain(nanoseconds=1, compile_seconds=1)
+)
 def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Kept:
     """Without `copy`, the scores and weights may be views of the caller's."""
     xp = namespace(samples.pred)
@@ -95,7 +98,9 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
     return Kept(xp.asarray(scores, copy=True) if copy else scores, labels, weights)
 
 
-@primitive(cpu="kept_scores_cpu", cuda="kept_scores_cuda")
+@primitive(
+    cpu="kept_scores_cpu", cuda="kept_scores_cuda", gain=Gain(nanoseconds=1, compile_seconds=1)
+)
 def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Step:
     """Appends what `keep_scores` gives."""
     return lambda samples: kept.appending_kept(keep_scores(samples, rules, faults, copy=False))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.jit import kernel, read_only, readable
+from gpumetrics._kernels.core.jit import lean_kernel, read_only, readable
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Write
 from gpumetrics._kernels.core.threads import parallel_map
@@ -86,7 +86,7 @@ def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: Kept
     return keep
 
 
-@kernel
+@lean_kernel
 def _label_if_clean(
     true: HostArray,
     scores: HostArray,

@@ -1,7 +1,12 @@
 """Scores as integers in the same order, which sort fast and which no device rounds or flushes."""
 
+from typing import Any
+
+import numpy as np
+
 from gpumetrics._arrays.libraries import (
     Array,
+    HostArray,
     copy_beside,
     device_of,
     dtype_name,
@@ -39,6 +44,16 @@ def descending_keys(scores: Array) -> Array:
     return bits ^ all_but_sign if dtype_name(scores).startswith("u") else ~bits
 
 
+def scores_of_keys(keys: HostArray, dtype: np.dtype[Any]) -> HostArray:
+    """Undoes `descending_keys`."""
+    if dtype.itemsize == 1:
+        return (-keys).astype(dtype)
+    if dtype.kind in "iu":
+        return descending_keys(keys.view(dtype) if dtype.kind == "u" else keys).view(dtype)
+    sign = -keys & np.iinfo(keys.dtype).min
+    return (np.abs(keys) | sign).view(dtype)
+
+
 def key_source(scores: Array, *, at_least: int = 32) -> tuple[Array, int]:
     """For a compiled kernel that makes `descending_keys` as it reads: integers, and a mask.
 
@@ -73,11 +88,33 @@ def sorting_order(keys: Array, segments: Array = None) -> Array:
     """
     xp = namespace(keys)
     wide = xp.astype(keys, xp.int64, copy=False)
-    digits = [wide & (2**_DIGIT_BITS - 1), wide >> _DIGIT_BITS] if bit_width(keys) == 64 else [wide]
-    order = _digit_order(digits[0])
-    for digit in digits[1:] + ([] if segments is None else [xp.astype(segments, xp.int64)]):
-        order = xp.take(order, _digit_order(xp.take(digit, order)))
-    return order
+    if bit_width(keys) < 64:
+        order = _digit_order(wide)
+    elif xp is np:
+        order = _order_by_leading_bits(keys)
+    else:
+        order = _reordered(_digit_order(wide & (2**_DIGIT_BITS - 1)), wide >> _DIGIT_BITS)
+    return order if segments is None else _reordered(order, xp.astype(segments, xp.int64))
+
+
+def _reordered(order: Array, digits: Array) -> Array:
+    xp = namespace(order)
+    return xp.take(order, _digit_order(xp.take(digits, order)))
+
+
+def _order_by_leading_bits(keys: HostArray) -> HostArray:
+    """The bits that fit beside a position leave the keys all but sorted, as a merge sort likes."""
+    if not len(keys):
+        return np.arange(0)
+    position_bits, least = len(keys).bit_length(), int(keys.min())
+    lost_bits = max(0, (int(keys.max()) - least).bit_length() + position_bits - 62)
+    order = keys >> lost_bits
+    order -= least >> lost_bits
+    order <<= position_bits
+    order |= np.arange(len(keys))
+    order.sort()
+    order &= 2**position_bits - 1
+    return order.take(keys.take(order).argsort(stable=True)) if lost_bits else order
 
 
 def _digit_order(digits: Array) -> Array:

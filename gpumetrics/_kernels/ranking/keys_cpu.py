@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.jit import lean_kernel, subroutine
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.ranking.keys import bit_width, key_source
 from gpumetrics._kernels.ranking.radix_sort_cpu import radix_sorted
@@ -17,11 +17,11 @@ def dense_key_source(scores: HostArray) -> tuple[HostArray, int]:
     return np.ascontiguousarray(bits), magnitude
 
 
-@kernel
+@subroutine
 def key_of(bits: int, magnitude: int) -> int:
     """`descending_keys` of a float whose bits outside the sign are `magnitude`; 0 means a key."""
     negative = np.int64(bits) >> 63
-    return int(negative - ((bits & magnitude) ^ negative)) if magnitude else bits
+    return negative - ((bits & magnitude) ^ negative) if magnitude else bits
 
 
 def sorted_samples(scores: HostArray, columns: list[Array]) -> tuple[HostArray, list[Array]]:
@@ -61,7 +61,7 @@ def gather(values: HostArray, order: HostArray) -> HostArray:
     return result
 
 
-@kernel
+@lean_kernel
 def _pack(
     bits: HostArray,
     magnitude: int,
@@ -75,7 +75,7 @@ def _pack(
         words[i] = leading << position_bits | (start + i)
 
 
-@kernel
+@lean_kernel
 def _unpack(words: HostArray, position_bits: int, is_new: HostArray) -> None:
     previous = 0
     for i in range(len(words)):
@@ -95,7 +95,7 @@ def _settle_ties(bits: HostArray, magnitude: int, order: HostArray, is_new: Host
     is_new[doubtful[1:]] = keys[within[1:]] != keys[within[:-1]]
 
 
-@kernel
+@lean_kernel
 def _find_doubtful(
     bits: HostArray,
     magnitude: int,

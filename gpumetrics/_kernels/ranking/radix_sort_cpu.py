@@ -3,10 +3,12 @@
 NumPy's own sort is seven times slower than usual on some processors (AMD Zen 4, with AVX-512).
 """
 
+from typing import Any
+
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.jit import lean_kernel, subroutine
 from gpumetrics._kernels.core.threads import parallel_map, split
 
 _PER_THREAD = 1 << 17
@@ -17,13 +19,17 @@ _DIGIT_BITS = 11
 _INSERTED = 24  # keys; so few sort fastest by insertion
 
 
+def sorted_keys(keys: HostArray) -> Any:
+    return radix_sorted(keys) if keys.itemsize >= 4 else NotImplemented
+
+
 def radix_sorted(keys: HostArray, sorted_bits: int = 0) -> HostArray:
     """The keys in ascending order. The argument is overwritten.
 
     If the keys come in the order of their lowest `sorted_bits` bits, those take no pass.
     """
     if len(keys) <= 4 * _BUCKET:
-        _sort_run(keys, np.empty_like(keys), sorted_bits)
+        _sort_buckets(keys, np.array([0, len(keys)]), np.empty_like(keys), sorted_bits)
         return keys
     dealt, bounds = _dealt_into_buckets(keys)
 
@@ -56,7 +62,7 @@ def _dealt_into_buckets(keys: HostArray) -> tuple[HostArray, HostArray]:
     return dealt, bounds
 
 
-@kernel
+@lean_kernel
 def _extremes(keys: HostArray) -> tuple[int, int]:
     low = high = keys[0]
     for i in range(len(keys)):
@@ -64,19 +70,19 @@ def _extremes(keys: HostArray) -> tuple[int, int]:
     return low, high
 
 
-@kernel
+@subroutine
 def _leading(key: int, low: int, shift: int) -> np.uint64:
     """Unsigned, since the distance between two signed keys may not fit their type."""
     return (np.uint64(key) - np.uint64(low)) >> np.uint64(shift)
 
 
-@kernel
+@lean_kernel
 def _count_leading(keys: HostArray, low: int, shift: int, counts: HostArray) -> None:
     for i in range(len(keys)):
         counts[_leading(keys[i], low, shift)] += 1
 
 
-@kernel
+@lean_kernel
 def _deal(
     keys: HostArray, low: int, shift: int, bucket_of: HostArray, slots: HostArray, into: HostArray
 ) -> None:
@@ -88,19 +94,30 @@ def _deal(
         into[np.uint64(slot)] = key
 
 
-@kernel
 def _sort_buckets(keys: HostArray, bounds: HostArray, spare: HostArray, sorted_bits: int) -> None:
-    for i in range(len(bounds) - 1):
-        _sort_run(keys[bounds[i] : bounds[i + 1]], spare, sorted_bits)
-
-
-@kernel
-def _sort_run(keys: HostArray, spare: HostArray, sorted_bits: int) -> None:
-    """Sorts by the two leading digits that vary, then again where many keys share both."""
+    # Runs that wait do not overlap, and all but the buckets are longer than `_INSERTED`.
+    pending = np.empty((len(bounds) + np.diff(bounds).max(initial=0) // _INSERTED, 2), np.int64)
+    pending[: len(bounds) - 1, 0], pending[: len(bounds) - 1, 1] = bounds[:-1], bounds[1:]
     slots = np.empty((2, 1 << _DIGIT_BITS), np.int64)
-    pending = [(0, len(keys))]
-    while pending:
-        start, stop = pending.pop()
+    _sort_runs(keys, pending, len(bounds) - 1, spare, slots, sorted_bits)
+
+
+@lean_kernel
+def _sort_runs(
+    keys: HostArray,
+    pending: HostArray,
+    waiting: int,
+    spare: HostArray,
+    slots: HostArray,
+    sorted_bits: int,
+) -> None:
+    """Sorts by the two leading digits that vary, then again where many keys share both.
+
+    `pending` is a stack of the runs' starts and stops.
+    """
+    while waiting:
+        waiting -= 1
+        start, stop = pending[waiting, 0], pending[waiting, 1]
         run = keys[start:stop]
         if len(run) > _INSERTED:
             low, high = _extremes(run)
@@ -108,7 +125,8 @@ def _sort_run(keys: HostArray, spare: HostArray, sorted_bits: int) -> None:
             varying = _bit_length(_leading(high, low, sorted_bits))
             if varying == 0:
                 continue
-            digit = min(_DIGIT_BITS, (varying + 1) // 2, _bit_length(np.uint64(len(run))) // 2 + 3)
+            worthwhile = min(_DIGIT_BITS, _bit_length(np.uint64(len(run))) // 2 + 3)
+            digit = min(worthwhile, (varying + 1) // 2)
             shift = sorted_bits + max(0, varying - 2 * digit)
             _sort_by_digits(run, spare, low, shift, digit, slots)
             if shift == sorted_bits:
@@ -120,13 +138,13 @@ def _sort_run(keys: HostArray, spare: HostArray, sorted_bits: int) -> None:
                     while end < len(run) and _leading(run[end], low, shift) == shared:
                         end += 1
                     _insert_all(keys[start : start + first])
-                    pending.append((start + first, start + end))
-                    run, start, end = run[end:], start + end, 0
+                    pending[waiting, 0], pending[waiting, 1] = start + first, start + end
+                    run, start, end, waiting = run[end:], start + end, 0, waiting + 1
                 first = end
         _insert_all(run)
 
 
-@kernel
+@subroutine
 def _bit_length(value: np.uint64) -> int:
     length = 0
     while value:
@@ -134,13 +152,13 @@ def _bit_length(value: np.uint64) -> int:
     return length
 
 
-@kernel
+@subroutine
 def _sort_by_digits(
     keys: HostArray, spare: HostArray, low: int, shift: int, digit: int, slots: HostArray
 ) -> None:
     minor, major = slots[0, : 1 << digit], slots[1, : 1 << digit]
-    minor[:] = 0
-    major[:] = 0
+    for i in range(len(minor)):
+        minor[i] = major[i] = 0
     mask = np.uint64(len(minor) - 1)
     for i in range(len(keys)):
         both = _leading(keys[i], low, shift)
@@ -150,7 +168,7 @@ def _sort_by_digits(
     _deal_by_digit(spare[: len(keys)], low, shift + digit, major, keys)
 
 
-@kernel
+@subroutine
 def _deal_by_digit(
     keys: HostArray, low: int, shift: int, counts: HostArray, into: HostArray
 ) -> None:
@@ -166,7 +184,7 @@ def _deal_by_digit(
         into[np.uint64(slot)] = key
 
 
-@kernel
+@subroutine
 def _insert_all(keys: HostArray) -> None:
     for i in range(1, len(keys)):
         key, place = keys[i], i

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.keys import descending_keys, sorting_order
@@ -58,7 +59,7 @@ def weigh_steps(sides: Array, weights: Array, steps: Steps) -> Weights:
     return Weights(total(1), total(0))
 
 
-@primitive(cpu="steps_cpu")
+@primitive(cpu="steps_cpu", gain=Gain(nanoseconds=30, compile_seconds=2))
 def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
     """For 1-D scores; each segment is a ranking of its own. Waits for the device."""
     xp, keys = namespace(scores), descending_keys(scores)

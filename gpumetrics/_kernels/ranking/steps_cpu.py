@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.jit import lean_kernel
 from gpumetrics._kernels.ranking.keys_cpu import falling_order, gather
 from gpumetrics._kernels.ranking.steps import Steps, Weights
 
@@ -26,7 +26,7 @@ def weigh_steps(sides: HostArray, weights: HostArray | None, steps: Steps) -> We
     return sums
 
 
-@kernel
+@lean_kernel
 def _number_steps(
     order: HostArray, is_new: HostArray, index: HostArray, leaders: HostArray
 ) -> None:
@@ -37,7 +37,7 @@ def _number_steps(
         step -= is_new[i]
 
 
-@kernel
+@lean_kernel
 def _add_to_steps(
     sides: HostArray,
     weights: HostArray | None,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.jit import lean_kernel, subroutine
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.ranking.areas import Segments
 from gpumetrics._kernels.ranking.keys_cpu import sorted_samples
@@ -57,14 +57,14 @@ def _whole_steps(is_new: HostArray, *, at_least: int) -> list[slice]:
     return [slice(*pair) for pair in itertools.pairwise(bounds)]
 
 
-@kernel
+@subroutine
 def _add(total: float, error: float, value: float) -> tuple[float, float]:
     """Kahan's summation: a hundred million equal weights would drift by more than 1e-9."""
     corrected = value - error
     return total + corrected, ((total + corrected) - total) - corrected
 
 
-@kernel
+@lean_kernel
 def _total(
     sides: HostArray, weights: HostArray | None, segments: HostArray | None, tallies: HostArray
 ) -> None:
@@ -76,7 +76,7 @@ def _total(
         t.negatives, t.negatives_error = _add(t.negatives, t.negatives_error, loss)
 
 
-@kernel
+@lean_kernel
 def _walk(
     is_new: HostArray,
     sides: HostArray,
@@ -100,7 +100,7 @@ def _walk(
         _close_step(t, max_fpr)
 
 
-@kernel
+@subroutine
 def _close_step(t: Any, max_fpr: float) -> None:
     """Adds the terms of `steps._terms` to one tally."""
     gain, width = t.tp - t.tp_above, t.fp - t.fp_above

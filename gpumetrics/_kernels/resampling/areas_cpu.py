@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel, summing_kernel
+from gpumetrics._kernels.core.jit import kernel, subroutine, summing_kernel
 from gpumetrics._kernels.ranking.steps import Areas, ratio
 from gpumetrics._kernels.resampling.areas import Ranking, Side
 
@@ -29,7 +29,7 @@ def _walk(times: HostArray, positive: Side, negative: Side, sums: HostArray) -> 
         sums[replicate] = true[-1], false[-1], roc, precision
 
 
-@kernel
+@subroutine
 def _accumulate(
     times: HostArray, rows: HostArray, weights: HostArray | None, running: HostArray
 ) -> None:

@@ -6,6 +6,7 @@ can therefore make any replicate, and all make the same one.
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
 
@@ -14,7 +15,15 @@ STRIDE = 0x9E3779B97F4A7C15
 MULTIPLIERS = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
-@primitive(cpu="draws_cpu", cuda="draws_cuda")
+def _draws(data: Array, seed: int, replicates: range) -> int:
+    return int(data.shape[0]) * len(replicates)
+
+
+@primitive(
+    cpu="draws_cpu",
+    cuda="draws_cuda",
+    gain=Gain(nanoseconds=20, compile_seconds=0.3, elements=_draws),
+)
 def draw_rows(data: Array, seed: int, replicates: range) -> Array:
     """(replicates, N) integers beside `data`: how often N draws hit each of its N rows."""
     xp, n, device = namespace(data), data.shape[0], device_of(data)

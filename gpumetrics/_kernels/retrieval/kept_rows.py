@@ -9,6 +9,7 @@ from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floatin
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.records import stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.steps import Step, Write
@@ -75,7 +76,7 @@ def whole_queries(kept: QueryRows, groups: Array, n_groups: int) -> tuple[Sample
     return Samples(gains[None, :], scores[None, None, :], groups=groups, n_groups=n_groups), starts
 
 
-@primitive(cpu="kept_rows_cpu")
+@primitive(cpu="kept_rows_cpu", gain=Gain(nanoseconds=150, compile_seconds=2))
 def by_query(ids: Array, gains: Array, scores: Array, groups: Array) -> tuple[Array, ...]:
     """Where each query starts and the last one ends, then the other columns in that order.
 

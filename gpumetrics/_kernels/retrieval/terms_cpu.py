@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.jit import kernel, read_only, readable
+from gpumetrics._kernels.core.jit import kernel, read_only, readable, subroutine
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.threads import parallel_map
 from gpumetrics._kernels.ranking.keys import bits_of, key_source
@@ -101,7 +101,8 @@ def _fill_terms(
                 terms[query, index, QueryTerm.HAS_NO_RELEVANT.value] = rows > 0
             continue
         depth = min(deepest, relevant)
-        own_pivots = pivots[: _distinct(_least(pivots[:depth], relevant_keys[:relevant]))]
+        _least(pivots[:depth], relevant_keys[:relevant])
+        own_pivots = pivots[: _distinct(pivots[:depth])]
         _tally_relevant(ties, tie_gains, own_pivots, relevant_keys[:relevant], relevant_gains)
         reached = _count_rows(ties, own_pivots, keys[:listed], rows, deepest)
         _least(best_gains[:depth], relevant_gains[:relevant])
@@ -111,7 +112,7 @@ def _fill_terms(
     return 0
 
 
-@kernel
+@subroutine
 def _key(bits: HostArray, row: Any, form: _KeyForm) -> Any:
     """As `descending_keys`. Numba would widen it to 64 bits, and so halve the SIMD lanes."""
     value, narrow = bits[row], bits.dtype.type
@@ -120,18 +121,18 @@ def _key(bits: HostArray, row: Any, form: _KeyForm) -> Any:
     return narrow(value & form.magnitude) if value < 0 else narrow(-value)
 
 
-@kernel
+@subroutine
 def _is_bad(key: Any, form: _KeyForm) -> Any:
     return (key < form.first_good) | (key > form.last_good)
 
 
-@kernel
+@subroutine
 def _stretch(first: int, length: int) -> Any:
     """Unsigned, or the test for a negative index would prevent SIMD."""
     return range(np.uint64(first), np.uint64(min(first + _STRETCH, length)))
 
 
-@kernel
+@subroutine
 def _list_all(keys: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm) -> int:
     """Lists every row's key, the last good one if it is not kept. Returns how many; -1 if bad."""
     is_bad = False
@@ -141,7 +142,7 @@ def _list_all(keys: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm)
     return -1 if is_bad else len(bits)
 
 
-@kernel
+@subroutine
 def _list_contenders(
     keys: HostArray, best: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm
 ) -> int:
@@ -165,7 +166,7 @@ def _list_contenders(
     return count
 
 
-@kernel
+@subroutine
 def _list_relevant(
     keys: HostArray,
     negated: HostArray,
@@ -190,8 +191,8 @@ def _list_relevant(
     return -1 if is_bad else count
 
 
-@kernel
-def _least(least: HostArray, values: HostArray) -> HostArray:
+@subroutine
+def _least(least: HostArray, values: HostArray) -> None:
     """Fills `least` with the least of the values, in order."""
     size = len(least)
     if size <= _MOST_PASSES:  # an insertion sort with no branch to mispredict
@@ -203,7 +204,7 @@ def _least(least: HostArray, values: HostArray) -> HostArray:
                     least[place], value = min(least[place], value), max(least[place], value)
                 if filled < size:
                     least[filled] = value
-        return least
+        return
     for index in range(size):
         least[index] = values[index]
     for root in range(size // 2 - 1, -1, -1):
@@ -214,10 +215,9 @@ def _least(least: HostArray, values: HostArray) -> HostArray:
     for end in range(size - 1, 0, -1):
         value, least[end] = least[end], least[0]
         _sift(least, 0, end, value)
-    return least
 
 
-@kernel
+@subroutine
 def _sift(heap: HostArray, root: int, size: int, value: float) -> None:
     """Puts a value in the place of a max-heap's root."""
     while 2 * root + 1 < size:
@@ -229,7 +229,7 @@ def _sift(heap: HostArray, root: int, size: int, value: float) -> None:
     heap[root] = value
 
 
-@kernel
+@subroutine
 def _distinct(ordered: HostArray) -> int:
     count = 1
     for index in range(1, len(ordered)):
@@ -238,7 +238,7 @@ def _distinct(ordered: HostArray) -> int:
     return count
 
 
-@kernel
+@subroutine
 def _position(pivots: HostArray, key: int) -> int:
     """Of the first pivot that is not below the key. There must be one."""
     low, length = 0, len(pivots)
@@ -253,7 +253,7 @@ def _position(pivots: HostArray, key: int) -> int:
 _ABOVE, _SIZE, _RELEVANT = range(3)
 
 
-@kernel
+@subroutine
 def _tally_relevant(
     ties: HostArray, tie_gains: HostArray, pivots: HostArray, keys: HostArray, negated: HostArray
 ) -> None:
@@ -266,7 +266,7 @@ def _tally_relevant(
             tie_gains[tie] -= negated[row]
 
 
-@kernel
+@subroutine
 def _count_rows(ties: HostArray, pivots: HostArray, keys: HostArray, rows: int, depth: int) -> int:
     """Counts the rows above and in each tie. Returns how many ties begin within the depth."""
     by_passes = len(pivots) <= _MOST_PASSES and len(keys) < 2**31
@@ -289,7 +289,7 @@ def _count_rows(ties: HostArray, pivots: HostArray, keys: HostArray, rows: int, 
     return len(pivots)
 
 
-@kernel
+@subroutine
 def _count_before_and_through(keys: HostArray, pivot: int) -> tuple[Any, Any]:
     before = through = np.int32(0)  # in twice as many SIMD lanes as int64
     for row in range(len(keys)):
@@ -298,12 +298,12 @@ def _count_before_and_through(keys: HostArray, pivot: int) -> tuple[Any, Any]:
     return before, through
 
 
-@kernel
+@subroutine
 def _discount(place: int) -> float:
     return _DISCOUNTS[place] if place < len(_DISCOUNTS) else 1 / math.log2(place + 2)
 
 
-@kernel
+@subroutine
 def _measure(
     terms: HostArray,
     cutoff: int,

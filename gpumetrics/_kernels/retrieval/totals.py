@@ -9,6 +9,7 @@ from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespac
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.scatter import add_at
 from gpumetrics._kernels.core.steps import Step
@@ -61,7 +62,7 @@ def query_adder(samples: Samples, cutoffs: Cutoffs, faults: Faults, sums: QueryS
     return adding_step(sums, reduce)
 
 
-@primitive(cpu="terms_cpu", cuda="totals_cuda")
+@primitive(cpu="terms_cpu", cuda="totals_cuda", gain=Gain(nanoseconds=150, compile_seconds=5))
 def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Array:
     """Of one long row of good entries, in which a query runs from each start to the next.
 

@@ -20,6 +20,7 @@ Namespace: TypeAlias = Any
 BFLOAT16_BITS = np.dtype([("bfloat16", np.uint16)])
 
 _NUMPY_TYPES = np.ndarray, np.generic
+_ADDED_DTYPE = 2  # the `isbuiltin` of those that another package defines
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 _DLPACK_HOST = (1, 3)  # pageable, pinned
 
@@ -28,7 +29,7 @@ def namespace(array: Array) -> Namespace:
     """The array's Array API functions."""
     if isinstance(array, _NUMPY_TYPES):
         return np
-    if _is_subclass(array.__class__, "cupy", "ndarray"):  # `is_cupy`, for one call fewer
+    if is_subclass(array.__class__, "cupy", "ndarray"):  # `is_cupy`, for one call fewer
         return _cupy_namespace()
     return compat.array_namespace(array)
 
@@ -54,15 +55,15 @@ def is_all_true(flags: HostArray) -> bool:
 
 
 def is_cupy(value: Any) -> bool:
-    return _is_subclass(value.__class__, "cupy", "ndarray")
+    return is_subclass(value.__class__, "cupy", "ndarray")
 
 
 def is_torch(value: Any) -> bool:
-    return _is_subclass(value.__class__, "torch", "Tensor")
+    return is_subclass(value.__class__, "torch", "Tensor")
 
 
 @functools.lru_cache(maxsize=256)  # these are asked a dozen times in every call
-def _is_subclass(kind: Any, library: str, name: str) -> bool:
+def is_subclass(kind: Any, library: str, name: str) -> bool:
     return issubclass(kind, getattr(sys.modules.get(library), name, ()))
 
 
@@ -138,6 +139,14 @@ def is_floating(array: Array) -> bool:
     return "float" in _name_of(array.__class__, array.dtype)
 
 
+def has_numbers(array: Array) -> bool:
+    """One real number in each element: not so for random keys, raw bits or packed pairs."""
+    name = dtype_name(array)
+    if name[:-1] in ("int", "uint") and name[-1] < "8":  # only NumPy, with ml_dtypes, widens these
+        return not is_torch(array) and is_on_host(array)
+    return name.startswith(("bool", "int", "uint", "float", "bfloat")) and not name.endswith("_x2")
+
+
 def is_contiguous(array: Array) -> bool:
     """In C order, as any array is whose library shows no strides."""
     if hasattr(array, "flags"):
@@ -160,9 +169,9 @@ def has_64_bit_types(array: Array) -> bool:
 def to_numpy(array: Array) -> HostArray:
     """The array on the host: a view if it is there already, else a copy that waits for the GPU.
 
-    Floats that NumPy lacks, such as bfloat16, become float32, which holds them exactly.
+    Numbers that NumPy lacks, such as bfloat16, become float32 or int8, which hold them exactly.
     """
-    if type(array) is np.ndarray and array.dtype.kind in "biuf":
+    if type(array) is np.ndarray and array.dtype.isbuiltin == 1:
         return array
     if is_bits(array):
         return np.left_shift(array.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
@@ -176,8 +185,8 @@ def to_numpy(array: Array) -> HostArray:
         host = np.from_dlpack(array, device=None if is_on_host(array) else "cpu")
     else:
         host = np.asarray(array)
-    if host.dtype.kind not in "biuf" and "float" in host.dtype.name:
-        return host.astype(np.float32)
+    if host.dtype.isbuiltin == _ADDED_DTYPE and has_numbers(host):
+        return host.astype(np.float32 if is_floating(host) else np.int8)
     return host
 
 

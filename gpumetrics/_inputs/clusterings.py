@@ -1,6 +1,6 @@
 """Points, their cluster labels, and the distance between them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -120,7 +120,7 @@ def find_labeling(labels: Operand, noise_label: Hashable, *, is_default: bool = 
     """Of placed labels. A default `noise_label` need not suit their type, unless one spells it."""
     partition, classes = find_partition(labels)
     is_other_type = noise_label is not None and not are_comparable(classes, _as_labels(noise_label))
-    if is_other_type and (not is_default or str(noise_label) in classes.astype(str)):
+    if is_other_type and (not is_default or str(noise_label) in map(str, classes)):
         raise invalid_option("noise_label", noise_label, f"of the same type as {labels.name}")
     codes, noise = partition.codes, noise_position(classes, noise_label)
     if noise < 0:
@@ -153,8 +153,10 @@ def rows_of(data: Any, rows: HostArray) -> Any:
     """In the container that they are in."""
     if is_foreign(data):
         return take_rows(data, copy_beside(rows, data))
-    if isinstance(data, list | tuple):
-        return [data[row] for row in rows]
+    if isinstance(data, Sequence):
+        return [data[row] for row in rows.tolist()]
+    if hasattr(data, "to_pylist"):  # Arrow's
+        return data.take(rows)
     if is_sparse(data):
         return data.tocsr()[rows]
     return data.iloc[rows] if hasattr(data, "iloc") else data[rows]

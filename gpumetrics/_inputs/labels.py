@@ -13,10 +13,9 @@ from gpumetrics._arrays.libraries import (
     dtype_name,
     is_all_true,
     namespace,
-    to_numpy,
 )
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.operands import Operand, as_operand
+from gpumetrics._inputs.operands import Operand, as_array
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import comparable, distinct_values, look_up
 from gpumetrics._kernels.core.samples import Samples
@@ -27,9 +26,7 @@ if TYPE_CHECKING:
 
 def read_labels(labels: Any, name: str = "labels") -> HostArray:
     """An option that lists labels, in the caller's order."""
-    operand = as_operand(labels, name)
-    values = to_numpy(operand.values).ravel()
-    return values if operand.vocabulary is None else operand.vocabulary[values]
+    return as_array(labels, name).ravel()
 
 
 def find_classes(
@@ -130,10 +127,19 @@ def _representable(classes: HostArray, dtype: np.dtype[Any]) -> tuple[HostArray,
     return cast[survived], indices[survived]
 
 
+def kind_of_labels(classes: HostArray) -> str:
+    """Objects stand in where a dtype would change a label, such as a huge integer."""
+    kind = classes.dtype.kind
+    if kind == "O" and len(classes) and isinstance(classes[0], str | bytes):
+        return "strings" if isinstance(classes[0], str) else "bytes"
+    if kind == "O":
+        is_number = all(isinstance(label, int | float) for label in classes[:1])
+        return "numbers" if is_number else "objects"
+    return {"U": "strings", "S": "bytes", "M": "dates", "m": "durations"}.get(kind, "numbers")
+
+
 def is_numeric(classes: HostArray) -> bool:
-    if classes.dtype.kind == "O":
-        return all(isinstance(label, int | float) for label in classes[:1])
-    return classes.dtype.kind in "biuf"
+    return kind_of_labels(classes) == "numbers"
 
 
 def _in_common_dtype(first: HostArray, second: HostArray) -> tuple[HostArray, HostArray]:
@@ -148,9 +154,7 @@ def _in_common_dtype(first: HostArray, second: HostArray) -> tuple[HostArray, Ho
 
 def are_comparable(first: HostArray, second: HostArray) -> bool:
     """False for numbers beside strings, and the like."""
-    if not (len(first) and len(second)) or (is_numeric(first) and is_numeric(second)):
-        return True
-    return not (is_numeric(first) or is_numeric(second)) and first.dtype.kind == second.dtype.kind
+    return not (len(first) and len(second)) or kind_of_labels(first) == kind_of_labels(second)
 
 
 def unite_classes(

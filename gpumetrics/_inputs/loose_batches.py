@@ -7,6 +7,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, is_foreign, is_sparse, to_numpy
 from gpumetrics._inputs.batch import Arguments, InputOptions, Names, read_arguments, read_mask
+from gpumetrics._inputs.containers import as_objects, refuse_unreadable
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.shapes import without_ones
 
@@ -23,13 +24,16 @@ def read_batch(
 
     (n,) against (1, n) is n samples, unless this is `one_of_many` batches, which may be one row.
     """
+    for value, name in zip(given, (*names, "sample_weight", "mask", "query"), strict=False):
+        if is_foreign(value):  # a nested tensor has no shape to look at
+            refuse_unreadable(value, name)
     data = _with_rows(given, options, one_of_many) if options.model_outputs else given
     try:
         return _read(names, bits, *data)
     except ValueError:
         if data[3] is None and options.ignore_index is None:
             raise
-        return _read(names, bits, *_tidied(data, options.ignore_index))
+        return _read(names, bits, *_tidied(data, names, options.ignore_index))
 
 
 def _read(
@@ -47,7 +51,7 @@ def _with_rows(given: tuple[Any, ...], options: InputOptions, one_of_many: bool)
         return tuple(map(_without_row, given))
     if true == _SCALAR:
         lacking = [0] if pred == 1 else [0, 1]
-    elif true == 1 and (pred == _SCALAR or options.predictions or np.ndim(given[0]) > 1):
+    elif true == 1 and (pred == _SCALAR or options.predictions or len(_shape(given[0])) > 1):
         lacking = [1]
     elif pred == 1 and _has_more_axes(given[1], than=given[0]):
         lacking = [0]
@@ -101,15 +105,16 @@ def _as_one_row(value: Any) -> Any:
     return value[None, ...] if hasattr(value, "ndim") else [value]
 
 
-def _tidied(given: tuple[Any, ...], ignore_index: int | None) -> tuple[Any, ...]:
+def _tidied(given: tuple[Any, ...], names: Names, ignore_index: int | None) -> tuple[Any, ...]:
     """With a readable value in the place of each one that is masked or ignored."""
     true, pred, weights, mask, *query = given
-    labels = _as_objects(true)
+    labels = as_objects(true, names[0])
     keep = np.ones(labels.shape, bool)
     if mask is not None:
         keep = _aligned(to_numpy(read_mask(mask)) != 0, labels.shape)
         if keep is None:
-            return true, *(_missing_as_nan(each) for each in (pred, weights)), mask, *query
+            pred, weights = map(_missing_as_nan, (pred, weights), (names[1], "sample_weight"))
+            return true, pred, weights, mask, *query
     if ignore_index is not None:
         is_ignored = np.frompyfunc(
             lambda y: isinstance(y, numbers.Real) and y == ignore_index, 1, 1
@@ -117,14 +122,10 @@ def _tidied(given: tuple[Any, ...], ignore_index: int | None) -> tuple[Any, ...]
         keep = keep & ~is_ignored(labels).astype(bool)
     if not keep.any():
         return [], [], None, None
-    true, pred, weights, *query = (_filled(each, keep) for each in (true, pred, weights, *query))
+    true, pred = map(_filled, (true, pred), names, (keep, keep))
+    weights = _filled(weights, "sample_weight", keep)
+    query = [_filled(ids, "query", keep) for ids in query]
     return true, pred, weights, keep, *query
-
-
-def _as_objects(value: Any) -> HostArray:
-    if isinstance(value, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(value), np.array(None), value.data.astype(object))
-    return np.array(to_numpy(value) if is_foreign(value) else value, dtype=object)
 
 
 def _aligned(keep: HostArray, shape: tuple[int, ...]) -> Any:
@@ -135,13 +136,13 @@ def _aligned(keep: HostArray, shape: tuple[int, ...]) -> Any:
     return np.repeat(keep, np.prod(shape) // keep.size).reshape(shape)
 
 
-def _filled(value: Any, keep: HostArray) -> Any:
+def _filled(value: Any, name: str, keep: HostArray) -> Any:
     if value is None or isinstance(value, numbers.Real) or is_foreign(value) or is_sparse(value):
         return value
-    objects = _as_objects(value)
+    objects = as_objects(value, name)
     if objects.ndim == 1 and len(objects) == len(keep):  # such as weights per row
         keep = np.asarray(keep.reshape(len(keep), -1).any(axis=1))
-    numeric = _missing_as_nan(value)
+    numeric = _missing_as_nan(value, name)
     counts = _aligned(keep, objects.shape)
     if counts is None or (objects.ndim > keep.ndim and numeric is not value):
         return numeric
@@ -149,11 +150,11 @@ def _filled(value: Any, keep: HostArray) -> Any:
     return objects.tolist() if objects.ndim == 1 else objects
 
 
-def _missing_as_nan(value: Any) -> Any:
+def _missing_as_nan(value: Any, name: str) -> Any:
     """Scores may be NaN where nothing counts, and the kernels know where that is."""
     if value is None or is_foreign(value):
         return value
     try:
-        return _as_objects(value).astype(np.float64)
+        return as_objects(value, name).astype(np.float64)
     except (TypeError, ValueError):
         return value

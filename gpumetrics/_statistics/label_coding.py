@@ -23,6 +23,7 @@ from gpumetrics._inputs.labels import (
     describe_classes,
     encode_labels,
     find_classes,
+    kind_of_labels,
     read_labels,
     unite_classes,
     with_codes,
@@ -123,7 +124,7 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
             continue
         if form == "matrix" or options.predictions or options.num_classes:
             operand.require_numbers()
-        if operand.vocabulary.dtype.kind == "S" and not clusters:
+        if kind_of_labels(operand.vocabulary) == "bytes" and not clusters:
             raise TypeError(f"{operand.name} holds bytes. Decode them to strings first.")
 
 

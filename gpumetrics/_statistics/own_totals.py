@@ -19,7 +19,8 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._arrays.placement import Place, Taker
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.operands import as_operand
+from gpumetrics._inputs.containers import as_objects
+from gpumetrics._inputs.operands import as_array, as_operand
 from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.samples import Samples
@@ -115,4 +116,9 @@ def _detacher(given: Any) -> Callable[[Any], Any]:
 
 
 def _array_if_listed(given: Any) -> Any:
-    return np.asarray(given) if isinstance(given, list | tuple | range) else given
+    if not isinstance(given, list | tuple | range):
+        return given
+    try:
+        return as_array(given, "The batch")
+    except ValueError:  # what is masked may be missing
+        return as_objects(given, "The batch")

@@ -8,7 +8,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, copy_beside, is_contiguous, is_cupy, is_foreign
+from gpumetrics._arrays.libraries import (
+    Array,
+    copy_beside,
+    is_contiguous,
+    is_cupy,
+    is_foreign,
+    is_torch,
+)
 from gpumetrics._arrays.placement import Place, Taker, choose_place
 from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
@@ -103,7 +110,10 @@ def _signature(arrays: Sequence[Any]) -> Hashable:
             signature.append(None)
             continue
         traits = _TRAITS.get(type(array))
-        if traits is None or not (shape := array.shape) or not (rows := rows or shape[0]):
+        try:
+            if traits is None or not (shape := array.shape) or not (rows := rows or shape[0]):
+                return None
+        except RuntimeError:  # a nested tensor has no shape
             return None
         row_shape = tuple(shape)[1:] if len(shape) > 1 else ()  # a torch.Size is slow to slice
         signature += type(array), traits(array), row_shape, shape[0] == rows
@@ -118,7 +128,7 @@ def _sequence_signature(arrays: Sequence[Any]) -> Hashable:
         if array is None:
             signature.append(None)
             continue
-        if (traits := _TRAITS.get(type(array))) is None:
+        if (traits := _TRAITS.get(type(array))) is None or getattr(array, "is_nested", False):
             return None
         shape = array.shape
         lengths = lengths or shape[:2]
@@ -131,7 +141,8 @@ def _sequence_signature(arrays: Sequence[Any]) -> Hashable:
 def _learn_types(values: Sequence[Any]) -> None:
     for value in filter(is_foreign, values):
         device = "data.device_id" if is_cupy(value) else "device"
-        _TRAITS.setdefault(type(value), operator.attrgetter("dtype", device))
+        layout = ["layout"] if is_torch(value) else []
+        _TRAITS.setdefault(type(value), operator.attrgetter("dtype", device, *layout))
 
 
 def _is_read_as_it_is(value: Any, array: Array) -> bool:

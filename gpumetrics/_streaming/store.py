@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.placement import HOST, Place, StreamTrail
 from gpumetrics._inputs.batch import Batch, Layout
-from gpumetrics._inputs.labels import is_numeric, unite_classes
+from gpumetrics._inputs.labels import is_numeric, kind_of_labels, unite_classes
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import AXIS_NAMES
 from gpumetrics._kernels.core.faults import Faults
@@ -58,7 +58,7 @@ def _kind_of_ids(query: Operand) -> str:
 def kind_of_values(operand: Operand) -> str:
     if operand.vocabulary is None or is_numeric(operand.vocabulary):
         return "numbers"
-    return "strings" if operand.vocabulary.dtype.kind == "U" else "objects"
+    return "strings" if kind_of_labels(operand.vocabulary) == "strings" else "objects"
 
 
 class Store:

@@ -95,7 +95,7 @@ def _bytes_of(array: Array) -> Array:
 
 def _plain_labels(classes: Array) -> list[Any]:
     labels = classes.tolist()
-    if labels and not isinstance(labels[0], int | float):
+    if labels and not isinstance(labels[0], int | float | str):
         raise TypeError(
             f"Labels such as {labels[0]!r} cannot be sent between ranks. Use numbers or strings."
         )

@@ -8,7 +8,7 @@ import pytest
 from gpumetrics import dbcv_score, dunn_index
 from tests.agreement import assert_agrees
 from tests.data_clustering.test_inputs import LABELS, SCORES, X
-from tests.inputs.test_containers import read_only
+from tests.inputs.holders import read_only
 
 HOLDINGS = {
     "lists": (X.tolist(), tuple(LABELS.tolist())),

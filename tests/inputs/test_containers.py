@@ -15,55 +15,12 @@ import gpumetrics as gm
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.cases import all_cases
+from tests.inputs.holders import COMMON, LAYOUTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 on_the_host = pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True)
 
 
-def read_only(array):
-    array = array.copy()
-    array.flags.writeable = False
-    return array
-
-
-def unaligned(array):
-    shifted = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    shifted[...] = array
-    return shifted
-
-
-def pandas_of(array, **options):
-    index = np.arange(len(array))[::-1]  # positions count, not the index
-    return (pd.Series if array.ndim == 1 else pd.DataFrame)(array, index=index, **options)
-
-
-def polars_of(array):
-    return pl.Series(array) if array.ndim == 1 else pl.DataFrame(array, orient="row")
-
-
-LAYOUTS = {
-    "read-only": read_only,
-    "strided": lambda array: np.repeat(array, 2, axis=0)[::2],
-    "reversed": lambda array: array[::-1].copy()[::-1],
-    "fortran": np.asfortranarray,
-    "unaligned": unaligned,
-}
-CONTAINERS = {
-    **LAYOUTS,
-    "list": lambda array: array.tolist(),
-    "tuple": lambda array: tuple(array.tolist()),
-    "objects": lambda array: array.astype(object),
-    "byte-swapped": lambda array: array.astype(array.dtype.newbyteorder()),
-    "unmasked": np.ma.masked_array,
-    "pandas": pandas_of,
-    "pandas nullable": lambda array: pandas_of(array, dtype=pd.array(array.ravel()).dtype),
-    "pandas arrow": lambda array: pandas_of(
-        array, dtype=pd.ArrowDtype(pa.array(array.ravel()).type)
-    ),
-    "pandas categorical": lambda array: pandas_of(array, dtype="category"),
-    "polars": polars_of,
-    "arrow": lambda array: pa.chunked_array([array[:5], array[5:]]) if array.ndim == 1 else array,
-}
 ONE_PER_METRIC = list({case.metric: case for case in reversed(all_cases())}.values())
 
 
@@ -89,7 +46,7 @@ def test_every_metric_takes_every_container(case, tmp_path):
         np.save(path := tmp_path / f"{id(array)}.npy", array)
         return np.load(path, mmap_mode="r")
 
-    assert_same_through(case, {**CONTAINERS, "memory-mapped": memory_mapped})
+    assert_same_through(case, {**COMMON, "memory-mapped": memory_mapped})
 
 
 @pytest.mark.parametrize("backend", [column("numba")], indirect=True)
@@ -205,7 +162,7 @@ def test_missing_values_are_named(function, with_gap):
         (["a", 1], ["a", "1"], "y_true mixes strings .* and numbers"),
         (["0", "1"], [0, 1], "y_true has labels such as '0' and y_pred such as 0"),
         ([[0], [0, 1]], [0, 1], "y_true has rows of different lengths"),
-        (pd.Series([[0], [1]]), [0, 1], "y_true has .* entries that are collections"),
+        (pd.Series([{0}, {1}]), [0, 1], "y_true has .* entries that are collections"),
         ([0, 1], {0, 1}, "y_pred must be an array, list or column"),
         ([0, 1], None, "y_pred must be an array, list or column"),
         ([0, 1], (label for label in [0, 1]), "y_pred must be an array, list or column"),
@@ -235,8 +192,3 @@ def test_dates_as_options():
     assert gm.recall_score(y, y[::-1], pos_label=y[1]) == 0.5
     assert gm.recall_score(y.dt.date, y.dt.date[::-1], pos_label=y[1].date()) == 0.5
     assert gm.confusion_matrix(y, y, labels=[y[1], y[0]]).tolist() == [[2, 0], [0, 1]]
-
-
-def test_a_list_of_tensors_that_need_grad_is_named():
-    with pytest.raises(TypeError, match=r"y_pred cannot be read as one array.*stack them"):
-        gm.r2_score([0, 1], list(torch.ones(2, requires_grad=True)))

@@ -290,6 +290,8 @@ def test_what_is_masked_may_be_missing(y, p):
     accumulator.update(y, p, mask=[True, False, True], sample_weight=[1, None, 1])
     accumulator.update(y, p, mask=[False] * 3)
     with pytest.raises(ValueError, match="missing"):
+        accumulator.update(y, y, mask=[True] * 3)
+    with pytest.raises(ValueError, match=r"missing|y_pred mixes"):
         accumulator.update(y, p, mask=[True] * 3)
     assert accumulator.compute() == {"accuracy": 0.5}
 

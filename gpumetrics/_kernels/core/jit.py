@@ -78,7 +78,8 @@ def readable(array: HostArray) -> HostArray:
     scalar = array.dtype.type
     if scalar is np.float16:
         return array.astype(np.float32, order="C")
-    return np.ascontiguousarray(array.view(np.uint8) if scalar is np.bool_ else array)
+    # A cast and not a view, since True is any byte but 0.
+    return array.astype(np.uint8, order="C") if scalar is np.bool_ else np.ascontiguousarray(array)
 
 
 def read_only(array: HostArray) -> HostArray:

@@ -4,8 +4,10 @@ from typing import Literal
 
 import numpy as np
 
+from gpumetrics._arrays.lazy import chunk_example
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import warn
+from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import check_choice, check_flag, invalid_option
 from gpumetrics._metrics.classification.selection import (
     as_columns,
@@ -102,7 +104,8 @@ def confusion_matrix(
 
 
 def _is_whole(weights: ArrayLike) -> bool:
-    dtype = str(weights.dtype if hasattr(weights, "dtype") else np.asarray(weights).dtype).lower()
+    example = [weights] if np.isscalar(weights) else chunk_example(weights)
+    dtype = as_operand(example, "sample_weight").stored_as
     return "int" in dtype or "bool" in dtype
 
 

@@ -1,0 +1,213 @@
+"""Python objects as arrays. NumPy's own conversion pads strings, cuts them and rounds integers."""
+
+import collections
+import decimal
+import functools
+import itertools
+import numbers
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray, has_numbers
+from gpumetrics._errors import InvalidArgumentError
+
+_EXACT_IN_FLOAT = 2**53
+_CHUNK = 1 << 12  # objects, which then stay in the cache from one pass to the next
+# Longer labels stay Python strings: in an array of fixed width, all would be as long.
+_WIDEST_LABEL = 64
+_FORMATS = {int: "q", np.int64: "q", float: "d", np.float64: "d", np.float32: "d"}
+
+
+class Coded(NamedTuple):
+    """Values as indices into the distinct ones, all of which occur. Some may be missing values."""
+
+    codes: HostArray
+    distinct: list[Any]
+    is_ordered: bool = False  # they are categories, listed in their own order
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
+
+    def reshape(self, shape: tuple[int, ...]) -> "Coded":
+        return self._replace(codes=self.codes.reshape(shape))
+
+
+def coded(items: Sequence[Any]) -> Coded:
+    """Raises TypeError if one is not hashable."""
+    index: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+    return Coded(np.fromiter(map(index.__getitem__, items), np.int64, len(items)), list(index))
+
+
+def coded_by(codes: HostArray, table: Sequence[Any], *, is_ordered: bool = False) -> Coded:
+    """From indices into a table that may repeat itself."""
+    of_table, distinct, _ = coded(table)
+    is_distinct = len(distinct) == len(table)
+    return Coded(codes if is_distinct else of_table[codes], distinct, is_ordered)
+
+
+def boxed(values: HostArray | Coded) -> HostArray:
+    """A new array of objects."""
+    if isinstance(values, Coded):
+        return np.fromiter(values.distinct, object, len(values.distinct))[values.codes]
+    if values.dtype.kind in "mM":  # a cast would turn nanoseconds into integers
+        return np.fromiter(values.flat, object, values.size).reshape(values.shape)
+    return values.astype(object)
+
+
+def plain_numbers(items: Sequence[Any] | HostArray) -> HostArray | None:
+    """Numbers in int64 or float64, with no pass over their types; None if that cannot be done.
+
+    An array of objects has no precision of its own, but a list of NumPy's scalars has.
+    """
+    is_array, first = isinstance(items, np.ndarray), items[0]
+    if is_array and isinstance(first, float | np.floating | decimal.Decimal):
+        return _packed(items, lambda chunk: "d")
+    with np.errstate(all="ignore"):
+        return _packed(items, _format_of) if type(first) in (int, float) else None
+
+
+def other_numbers(items: Sequence[Any], types: set[type]) -> HostArray | None:
+    """Booleans, decimals and NumPy's scalars; None for others, or if the dtype might round one."""
+    if not all(map(_is_number_type, types)):
+        return None
+    if decimal.Decimal in types:
+        return _packed(items, lambda chunk: "d")
+    if len(types) == 1 and int not in types:
+        return np.fromiter(items, type(items[0]), len(items))
+    values = np.array(items)
+    return None if values.dtype.hasobject or len(may_be_rounded(values)) else values
+
+
+def _format_of(chunk: Sequence[Any]) -> str:
+    """A sum has a type that holds its terms, and is the quickest way to look at them all."""
+    return _FORMATS[type(sum(chunk))]
+
+
+def _packed(
+    items: Sequence[Any] | HostArray, format_of: Callable[[Sequence[Any]], str]
+) -> HostArray | None:
+    """`struct` converts twice as fast as NumPy, and parses no strings."""
+    parts = []
+    for start in range(0, len(items), _CHUNK):
+        part = items[start : start + _CHUNK]
+        chunk = part.tolist() if isinstance(part, np.ndarray) else part
+        try:
+            code = format_of(chunk)
+            packed = struct.Struct(f"{len(chunk)}{code}").pack(*chunk)
+        except Exception:  # other objects raise what they like
+            return None
+        parts.append(np.frombuffer(packed, np.int64 if code == "q" else np.float64))
+    values = np.concatenate(parts)
+    is_exact = all(isinstance(items[index], float) for index in may_be_rounded(values).tolist())
+    return values if is_exact else None
+
+
+@functools.lru_cache
+def _is_number_type(kind: type) -> bool:
+    if issubclass(kind, np.generic):
+        return has_numbers(np.empty(0, kind))
+    return kind in (bool, int, float, decimal.Decimal)
+
+
+def may_be_rounded(values: HostArray) -> HostArray:
+    """The flat indices of the floats that are too large to tell neighbouring integers apart."""
+    if values.dtype.char != "d":
+        return np.empty(0, np.int64)
+    large = np.flatnonzero((values >= _EXACT_IN_FLOAT) | (values <= -_EXACT_IN_FLOAT))
+    return large[np.isfinite(values.flat[large])]
+
+
+def missing(name: str) -> ValueError:
+    return ValueError(f"{name} contains NaN or a missing value. Drop or fill those samples.")
+
+
+def ragged(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has rows of different lengths, or entries that are collections. Concatenate "
+        "batches, and for several labels per sample pass a 0/1 matrix with one column per label."
+    )
+
+
+def is_missing(item: object) -> bool:
+    if isinstance(item, tuple):
+        return any(part != part for part in item if isinstance(part, float))
+    return item is None or type(item).__name__ == "NAType" or item != item
+
+
+def refuse_missing(distinct: list[Any], name: str) -> None:
+    if not set(map(type, distinct)) <= {str, bytes, int} and any(map(is_missing, distinct)):
+        raise missing(name)
+
+
+def typed(distinct: list[Any], name: str) -> HostArray:
+    """Distinct values of one kind, in the plainest dtype that keeps them distinct."""
+    of_types = dict(zip(map(type, distinct), distinct, strict=True))
+    examples = {_kind_of(item): item for item in of_types.values()}
+    if "complex numbers" in examples:
+        raise complex_numbers(name)
+    if len(examples) > 1:
+        found = " and ".join(f"{kind} (such as {item!r:.60})" for kind, item in examples.items())
+        raise InvalidArgumentError(f"{name} mixes {found}. Convert them to one type.")
+    kind = next(iter(examples), "numbers")
+    if kind == "numbers":
+        return _typed_numbers(distinct)
+    if kind == "strings":  # a subclass, such as an Enum, may print as something else
+        return _typed_strings(list(map(str.__str__, distinct)), "\0")
+    if kind == "bytes":
+        return _typed_strings(list(map(bytes, distinct)), b"\0")
+    if kind in ("datetime64 objects", "timedelta64 objects"):
+        return np.array(distinct)
+    # As pandas' columns hold them.
+    if kind in ("Timestamp objects", "Timedelta objects") and not getattr(distinct[0], "tz", None):
+        return np.array([item.to_numpy() for item in distinct])
+    if isinstance(distinct[0], tuple | frozenset):
+        raise ragged(name)
+    try:
+        sorted(distinct)
+    except TypeError as error:
+        raise InvalidArgumentError(
+            f"{name} holds {kind}, which have no order. Use integers or strings."
+        ) from error
+    return np.fromiter(distinct, object, len(distinct))
+
+
+def complex_numbers(name: str) -> ValueError:
+    return ValueError(f"{name} holds complex numbers. Pass their real part or magnitude.")
+
+
+def _kind_of(item: object) -> str:
+    if isinstance(item, str | bytes):
+        return "strings" if isinstance(item, str) else "bytes"
+    if isinstance(item, np.timedelta64):  # which counts as an integer
+        return "timedelta64 objects"
+    if isinstance(item, numbers.Real | decimal.Decimal | np.bool_):
+        return "numbers"
+    if isinstance(item, numbers.Complex):
+        return "complex numbers"
+    return f"{type(item).__name__} objects"
+
+
+def _typed_strings(distinct: list[Any], null: str | bytes) -> HostArray:
+    """NumPy's fixed widths take a null at the end for padding."""
+    fits = max(map(len, distinct)) <= _WIDEST_LABEL and null not in null[:0].join(distinct)
+    return np.array(distinct, None if fits else object)
+
+
+def _typed_numbers(distinct: list[Any]) -> HostArray:
+    exact = [item.item() if isinstance(item, np.generic) else item for item in distinct]
+    table = np.array([item if isinstance(item, int) else float(item) for item in exact])
+    if table.dtype.kind not in "fO":
+        return table
+    table = table.astype(np.float64)
+    rounded = [exact[i] for i in may_be_rounded(table).tolist() if table.item(i) != exact[i]]
+    if any(isinstance(item, int) for item in rounded):
+        return np.array(exact, dtype=object)
+    if rounded and np.isfinite(table).all() and all(item == int(item) for item in exact):
+        integers = _typed_numbers(list(map(int, exact)))  # such as ids in a column of decimals
+        if integers.dtype.kind != "O" or len(np.unique(table)) < len(table):
+            return integers
+    return table

@@ -83,6 +83,21 @@ def test_every_layout_gives_the_metrics_of_the_samples_that_count(backend, dtype
         assert found == pytest.approx(terms, rel=tolerance)
 
 
+@pytest.mark.parametrize("backend", [column("numba")], indirect=True)
+@pytest.mark.parametrize("classes", [2, 3, 4, 5, 31, 255, 256])
+@pytest.mark.parametrize("gap", [0, 1])
+def test_wide_loads_take_nothing_from_beside_the_scores(backend, classes, gap):
+    random = np.random.default_rng(classes)
+    for n in (31, 32, 33, 36, 67):
+        logits = np.full((n + 1, classes + gap), np.nan)[:n, :classes]
+        logits[...], true = random.normal(size=logits.shape), random.integers(classes, size=n)
+        terms, table = expected(true, logits, np.ones(n))
+        metrics = {name: METRICS[name] for name in ("table", "log")}
+        found = gm.evaluate(metrics, true, logits, predictions="logits")
+        np.testing.assert_array_equal(found["table"], table)
+        assert found["log"] == pytest.approx(terms["log"], rel=1e-12)
+
+
 def exact_terms(own, rivals):
     """Log loss and the Brier score of one sample, whose rivals are logits and their numbers."""
     with mpmath.workdps(60):

@@ -5,7 +5,9 @@ So scores are read by address, and their format is a number.
 """
 
 import decimal
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -13,10 +15,10 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from gpumetrics._arrays.libraries import BFLOAT16_BITS, HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._arrays.libraries import BFLOAT16_BITS
+from gpumetrics._kernels.core.lanes import WIDTH, Lanes, emit_store, shuffled
 
-GROUP = 32  # of values that `exponentiate` takes at once
+COLUMNS = 4  # that `transpose` takes at once
 
 _FLOAT32, _FLOAT64, _BFLOAT16, _FLOAT16 = range(4)
 FORMATS = {
@@ -25,124 +27,116 @@ FORMATS = {
     BFLOAT16_BITS: _BFLOAT16,
     np.dtype(np.float16): _FLOAT16,
 }
+_ELEMENTS = ir.FloatType(), ir.DoubleType(), ir.IntType(16), ir.IntType(16)
+_INT32 = ir.IntType(32)
 
 
-def _typed_read(typing_context: Any, address: Any, offset: Any, scalar: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
-        pointer = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.bitcast(builder.gep(start, [arguments[1]]), pointer), align=1)
-
-    return scalar.instance_type(numba.intp, numba.intp, scalar), emit
+def _emit_read(builder: Any, address: Any, element: Any, count: int) -> Any:
+    pointer = ir.VectorType(element, count).as_pointer()
+    return builder.load(builder.inttoptr(address, pointer), align=1)
 
 
-def _typed_same_bits(typing_context: Any, value: Any) -> Any:
-    """A float as an integer, or an integer as a float."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
-
-    kind = "int" if isinstance(value, numba.types.Float) else "float"
-    return getattr(numba, f"{kind}{value.bitwidth}")(value), emit
-
-
-def _typed_mirrored(typing_context: Any, bits: Any) -> Any:
-    """From sign and magnitude to two's complement, and back."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (value,) = arguments
-        negated = builder.sub(value.type(bits.minval), value)
-        return builder.select(builder.icmp_signed("<", value, value.type(0)), negated, value)
-
-    return bits(bits), emit
+def _emit_float32(builder: Any, halves: Any, stored: int) -> Any:
+    """From the bits of 16-bit floats."""
+    wholes, reals = (ir.VectorType(each, halves.type.count) for each in (_INT32, ir.FloatType()))
+    bits = builder.zext(halves, wholes)
+    if stored == _BFLOAT16:
+        return builder.bitcast(builder.shl(bits, wholes(16)), reals)
+    magnitude = builder.and_(bits, wholes(0x7FFF))
+    is_finite = builder.icmp_signed("<", magnitude, wholes(0x7C00))
+    bias = builder.select(is_finite, wholes(127 - 15 << 23), wholes(255 - 31 << 23))
+    normal = builder.add(builder.shl(magnitude, wholes(13)), bias)
+    subnormal = builder.fmul(builder.sitofp(magnitude, reals), reals(2.0**-24))
+    is_subnormal = builder.icmp_signed("<", magnitude, wholes(0x400))
+    wide = builder.select(is_subnormal, builder.bitcast(subnormal, wholes), normal)
+    sign = builder.shl(builder.xor(bits, magnitude), wholes(16))
+    return builder.bitcast(builder.or_(wide, sign), reals)
 
 
-_read, _same_bits, _mirrored = map(intrinsic, (_typed_read, _typed_same_bits, _typed_mirrored))
+def _emit_widened(builder: Any, stored: Any, wanted: Any, read: Callable[[Any], Any]) -> Any:
+    """What `read` gives for the element of the `stored` format, as the `wanted` vector."""
+    formats = [_FLOAT32, _BFLOAT16, _FLOAT16]
+    formats += [_FLOAT64] if wanted.element == ir.DoubleType() else []
+    blocks, end = [builder.append_basic_block() for _ in formats], builder.append_basic_block()
+    switch, values = builder.switch(stored, blocks[0]), []
+    for each, block in zip(formats, blocks, strict=True):
+        switch.add_case(each, block)
+        builder.position_at_end(block)
+        value = read(_ELEMENTS[each])
+        if each in (_BFLOAT16, _FLOAT16):
+            value = _emit_float32(builder, value, each)
+        values.append(builder.fpext(value, wanted))
+        builder.branch(end)
+    builder.position_at_end(end)
+    widened = builder.phi(wanted)
+    for value, block in zip(values, blocks, strict=True):
+        widened.add_incoming(value, block)
+    return widened
 
 
-@kernel
-def order_key(value: Any) -> Any:
-    """An integer that orders as the number does. Both zeros are 0; NaNs lie past the infinities."""
-    return _mirrored(_same_bits(value))
+def _reader(count: int) -> Any:
+    """Of one score or of lanes of adjacent ones, in the precision of `zero`."""
+
+    def typed(typing_context: Any, address: Any, stored: Any, zero: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            read = functools.partial(_emit_read, builder, arguments[0], count=count)
+            wanted = ir.VectorType(context.get_value_type(zero), count)
+            scores = _emit_widened(builder, arguments[1], wanted, read)
+            return scores if count > 1 else builder.extract_element(scores, _INT32(0))
+
+        return (Lanes(zero) if count > 1 else zero)(numba.intp, numba.intp, zero), emit
+
+    return intrinsic(typed)
 
 
-@kernel
-def from_key(key: Any) -> Any:
-    return _same_bits(_mirrored(key))
+def _typed_transpose(
+    typing_context: Any, target: Any, first: Any, address: Any, stride: Any, stored: Any
+) -> Any:
+    """Reads COLUMNS adjacent scores of WIDTH rows, and stores them column by column.
+
+    Short loads and shuffles are several times as quick as a load for each score, or a gather.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _, _, start, step, stored = arguments
+
+        def read(element: Any) -> Any:
+            offsets = (builder.mul(step, step.type(row)) for row in range(WIDTH))
+            rows = [_emit_read(builder, builder.add(start, at), element, COLUMNS) for at in offsets]
+            while len(rows) > 1:
+                both, pairs = range(2 * rows[0].type.count), zip(rows[::2], rows[1::2], strict=True)
+                rows = [shuffled(builder, *pair, both) for pair in pairs]
+            order = np.arange(WIDTH * COLUMNS).reshape(WIDTH, COLUMNS).T.ravel().tolist()
+            return shuffled(builder, rows[0], rows[0], order)
+
+        wanted = ir.VectorType(context.get_value_type(target.dtype), WIDTH * COLUMNS)
+        columns = _emit_widened(builder, stored, wanted, read)
+        emit_store(context, builder, target, arguments, columns)
+
+    return numba.void(target, *[numba.intp] * 4), emit
 
 
-@kernel
-def _bfloat16_at(address: int, offset: int) -> Any:
-    return _same_bits(np.int32(_read(address, offset, np.uint16) << 16))
+score_at, scores_at, transpose = _reader(1), _reader(WIDTH), intrinsic(_typed_transpose)
 
 
-@kernel
-def _float16_at(address: int, offset: int) -> Any:
-    bits = _read(address, offset, np.uint16)
-    magnitude = np.int32(bits & 0x7FFF)
-    bias = 255 - 31 if magnitude >= 0x7C00 else 127 - 15
-    subnormal = _same_bits(np.float32(magnitude) * np.float32(2.0**-24))
-    wide = subnormal if magnitude < 0x400 else np.int32((magnitude << 13) + (bias << 23))
-    return _same_bits(np.int32(wide | (bits & 0x8000) << 16))
-
-
-@kernel
-def score_at(address: int, stored: int) -> Any:
-    if stored == _FLOAT32:
-        return _read(address, 0, np.float32)
-    if stored == _FLOAT64:
-        return _read(address, 0, np.float64)
-    return _bfloat16_at(address, 0) if stored == _BFLOAT16 else _float16_at(address, 0)
-
-
-@kernel
-def load(line: HostArray, count: int, address: int, stride: int, stored: int) -> None:
-    """Only a loop whose stride is a constant gets wide loads."""
-    if stored == _FLOAT32 and stride == 4:
-        for i in range(count):
-            line[i] = _read(address, i * 4, np.float32)
-    elif stored == _FLOAT32:
-        for i in range(count):
-            line[i] = _read(address, i * stride, np.float32)
-    elif stored == _BFLOAT16 and stride == 2:
-        for i in range(count):
-            line[i] = _bfloat16_at(address, i * 2)
-    elif stored == _BFLOAT16:
-        for i in range(count):
-            line[i] = _bfloat16_at(address, i * stride)
-    elif stored == _FLOAT16 and stride == 2:
-        for i in range(count):
-            line[i] = _float16_at(address, i * 2)
-    elif stored == _FLOAT16:
-        for i in range(count):
-            line[i] = _float16_at(address, i * stride)
-    else:
-        for i in range(count):
-            line[i] = _read(address, i * stride, np.float64)
-
-
-def _typed_exponentiate(typing_context: Any, line: Any, first: Any) -> Any:
-    """Replaces GROUP powers, of at most 32, by their exponentials, within a rounding or two.
+def _typed_exp(typing_context: Any, powers: Any) -> Any:
+    """Of lanes of at most 32, within a rounding or two.
 
     NaN, and powers so low that the result's square would be subnormal, count as the lowest other.
-    One wide vector makes the compiler interleave its parts, whose steps each wait for the last.
     """
-    limits = np.finfo(str(line.dtype))
+    limits = np.finfo(str(powers.dtype))
     degree = 7 if limits.bits == 32 else 12
     ln2_head = 355 / 512  # so short that its multiples are exact
     ln2_tail = float(decimal.Context().ln(2) - decimal.Decimal(ln2_head))
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        reals = ir.VectorType(context.get_value_type(line.dtype), GROUP)
-        wholes = ir.VectorType(ir.IntType(limits.bits), GROUP)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        reals, wholes = arguments[0].type, ir.VectorType(ir.IntType(limits.bits), WIDTH)
 
         def times_plus(factor: Any, other: Any, term: Any) -> Any:
             product = builder.fmul(factor, other, flags=["contract"])
             return builder.fadd(product, term, flags=["contract"])
 
-        data = context.make_array(line)(context, builder, arguments[0]).data
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), reals.as_pointer())
-        power, lowest = builder.load(pointer, align=1), reals(math.log(limits.tiny) / 2.01)
+        power, lowest = arguments[0], reals(math.log(limits.tiny) / 2.01)
         power = builder.select(builder.fcmp_ordered(">", power, lowest), power, lowest)
         rounder = reals(1.5 * 2**limits.nmant)  # a sum with it ends in the nearest integer's bits
         rounded = times_plus(power, reals(1 / math.log(2)), rounder)
@@ -154,9 +148,9 @@ def _typed_exponentiate(typing_context: Any, line: Any, first: Any) -> Any:
             value = times_plus(value, rest, reals(1 / math.factorial(order)))
         exponent = builder.shl(builder.bitcast(rounded, wholes), wholes(limits.nmant))
         bits = builder.add(builder.bitcast(value, wholes), exponent)
-        builder.store(builder.bitcast(bits, reals), pointer, align=1)
+        return builder.bitcast(bits, reals)
 
-    return numba.void(line, numba.intp), emit
+    return powers(powers), emit
 
 
-exponentiate = intrinsic(_typed_exponentiate)
+exp = intrinsic(_typed_exp)

@@ -12,6 +12,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.jit import kernel, readable
+from gpumetrics._kernels.core.lanes import WIDTH
 from gpumetrics._kernels.core.records import Record
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, commit
@@ -30,7 +31,7 @@ _NO_FACTS = np.empty((FACTS, 0))
 
 
 class Findings(NamedTuple):
-    """Of samples that have been checked, each on the last axis."""
+    """Of samples that have been checked, each on the last axis; the codes say how many."""
 
     codes: HostArray  # int64: the true class, or DROPPED
     labels: HostArray  # int64: the first maximum
@@ -93,23 +94,23 @@ class OnePass(SharedStep):
         rounded = self._needs if self._needs & Need.EXPONENTIALS else 0  # plain sums are widened
         is_wide = needs_float64(rounded, self._classes, self._itemsize)
         is_wide |= not all(each.allows_float32 for each in readers)
-        self._zero = np.float64(0) if is_wide else np.float32(0)
+        self._real = np.float64 if is_wide else np.float32
 
     def _find(self, samples: Samples) -> Findings:
         true, scores, weights, mask, groups = samples[:5]
-        size = true.size
-        codes, labels = np.empty(size, np.int64), np.empty(size, np.int64)
-        facts = np.empty((FACTS, size)) if self._has_facts else _NO_FACTS
+        room = true.size + WIDTH
+        codes, labels = np.empty(room, np.int64), np.empty(room, np.int64)
+        facts = np.empty((FACTS, room)) if self._has_facts else _NO_FACTS
         weights = None if weights is None else weights.astype(np.float64, "C").ravel()
         groups = None if groups is None else groups.astype(np.int64, "C").ravel()
         mask = None if mask is None else mask.ravel()
         true = readable(true).ravel()
         if fault := _fill_codes(codes, true, weights, mask, self._ignored, self._classes):
             self._readers[0].faults.report(fault)
-        if oddities := survey(scores, self._stored, self._zero, self._needs, codes, labels, facts):
+        if oddities := survey(scores, self._stored, self._real, self._needs, codes, labels, facts):
             for reader in self._readers:
                 reader.refuse(oddities)
-        return Findings(codes, labels, facts, weights, groups)
+        return Findings(codes[:-WIDTH], labels, facts, weights, groups)
 
     def _compile_writes(self, found: Findings) -> None:
         """The compiler is Python code, which an interrupt could stop between two writes."""

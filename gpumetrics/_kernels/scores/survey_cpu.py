@@ -1,8 +1,7 @@
 """Argmax, the true class's rank and the rivals' sums, from one reading of the scores.
 
-Scores are widened a line at a time, and the line stays in the first cache for all that is asked of
-it. A line runs along the classes of one sample if they are many and adjacent, and else across
-neighbouring samples.
+Scores are widened into a line, which stays in the cache for all that is asked of it. The lanes run
+along the classes of one sample if they are many and adjacent, and else across neighbouring samples.
 """
 
 import math
@@ -10,18 +9,26 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel, summing_kernel
-from gpumetrics._kernels.core.prefetch import prefetch_bytes
-from gpumetrics._kernels.scores.floats_cpu import (
-    GROUP,
-    exponentiate,
-    from_key,
+from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.lanes import (
+    WIDTH,
+    convert,
+    counting_from,
+    larger,
+    largest,
     load,
-    order_key,
-    score_at,
+    smaller,
+    smallest,
+    spread,
+    store,
+    sum_of,
+    where,
 )
+from gpumetrics._kernels.core.prefetch import prefetch_bytes
+from gpumetrics._kernels.scores.floats_cpu import COLUMNS, exp, score_at, scores_at, transpose
 from gpumetrics._kernels.scores.survey import Need
 
 # The rows of the facts. Exponentials are of the logits less `shift_for` the best rival's.
@@ -31,31 +38,35 @@ OWN, RIVAL, AHEAD, SUM, SQUARES = range(FACTS := 5)
 NOT_FINITE, RULED_OUT, OUTSIDE_UNIT = 1, 2, 4
 
 _LINE = 1024  # classes
-_TILE = 256  # samples; their scores stay in the cache from class to class
-_WIDEST = 8  # bytes in a score: with a longer stride, most of a prefetch would be wasted
-_LONG_ROW = 32
+_AHEAD = 4 * WIDTH  # samples, by which prefetches lead
+_LONG_ROW = 256
 _FEW_SAMPLES = 8
 
 
 def survey(
     scores: HostArray,
     stored: int,
-    zero: np.floating[Any],
+    real: type,
     needs: int,
     codes: HostArray,
     labels: HostArray,
     facts: HostArray,
 ) -> int:
-    """Fills `labels` and `facts`, in the precision of `zero`, where the code is not negative."""
-    shape, strides = scores.shape, scores.strides
+    """Fills `labels` and `facts`, in the precision `real`, where the code is not negative.
+
+    Those three arrays have room for WIDTH more samples than there are.
+    """
+    shape, strides, size = scores.shape, scores.strides, scores.itemsize
     if shape[2] == 1:
         shape, strides = shape[::-1], strides[::-1]
-    is_along = shape[1] >= _LONG_ROW and (
-        abs(strides[1]) < abs(strides[2]) or shape[2] < _FEW_SAMPLES
+    _, classes, entries = shape
+    is_along = classes >= (_LONG_ROW if entries >= WIDTH else WIDTH) and (
+        abs(strides[1]) < abs(strides[2]) or entries < _FEW_SAMPLES
     )
     run: Callable[..., int] = _survey_along if is_along else _survey_across
-    address = _address(scores.view(np.uint16) if scores.itemsize == 2 else scores)
-    return run(address, *shape, *strides, stored, zero, needs, codes, labels, facts)
+    line: HostArray = np.empty(_LINE + WIDTH if is_along else (classes + COLUMNS) * WIDTH, real)
+    address = _address(scores.view(np.uint16) if size == 2 else scores)
+    return run(address, *shape, *strides, size, stored, line, needs, codes, labels, facts)
 
 
 @kernel
@@ -64,37 +75,20 @@ def _address(array: HostArray) -> Any:
     return np.intp(array.ctypes.data)
 
 
-@kernel
+@register_jitable
 def shift_for(rival: Any) -> Any:
     """Subtracting this is exact for the logits near the best rival's, which make up the sums."""
-    return rival - rival if -8 < rival < 32 else rival
+    return where((rival > -8) & (rival < 32), rival - rival, rival)
 
 
-@kernel
-def _oddities(low: Any, high: Any) -> int:
-    """From the keys of a sample's least and greatest score."""
-    least, greatest = from_key(low), from_key(high)
+@register_jitable
+def _oddities(least: Any, greatest: Any) -> int:
+    """From a sample's extreme scores. The least is NaN if any is."""
     return (
-        NOT_FINITE * ((least != least) | (not abs(greatest) < math.inf))
+        NOT_FINITE * ((least != least) | (greatest == math.inf) | (greatest == -math.inf))
         | RULED_OUT * (least == -math.inf)
         | OUTSIDE_UNIT * ((least < 0) | (greatest > 1))
     )
-
-
-@summing_kernel
-def _sum(line: HostArray, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += line[i]
-    return total
-
-
-@summing_kernel
-def _sum_of_squares(line: HostArray, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += np.float64(line[i]) * line[i]
-    return total
 
 
 @kernel
@@ -106,70 +100,86 @@ def _survey_along(
     row_stride: int,
     class_stride: int,
     entry_stride: int,
+    itemsize: int,
     stored: int,
-    zero: Any,
+    line: HostArray,
     needs: int,
     codes: HostArray,
     labels: HostArray,
     facts: HostArray,
 ) -> int:
-    line, oddities = np.full(_LINE, zero), 0
-    real = line.dtype.type
+    real, oddities = line.dtype.type, 0
+    zero, ruled_out = real(0), real(-math.inf)
     for sample in range(rows * entries):
         code = codes[sample]
         if code < 0:
             continue
         start = address + sample // entries * row_stride + sample % entries * entry_stride
-        own = real(score_at(start + code * class_stride, stored))
-        low = high = order_key(own)
-        rival, shift = order_key(real(-math.inf)), real(-math.inf)
-        label, ahead, total, squares = code, 0, 0.0, 0.0
+        own = low = score_at(start + code * class_stride, stored, zero)
+        rival = shift = ruled_out
+        label, ahead, total, squares = code, 0.0, 0.0, 0.0
         for first in range(0, classes, _LINE):
-            count, place = min(_LINE, classes - first), code - first
-            load(line, count, start + first * class_stride, class_stride, stored)
-            has_own = (place >= 0) & (place < count)
-            if has_own:  # a rival stands in, which moves neither extreme
-                line[place] = score_at(start + (code == 0) * class_stride, stored)
-            top = rival
-            for i in range(count):
-                low, top = min(low, order_key(line[i])), max(top, order_key(line[i]))
-            if has_own:
-                line[place] = -math.inf
-            if needs & Need.LABEL and top > rival and top >= high:
-                best, its_place = from_key(top), np.int32(_LINE)
-                for i in range(count):
-                    its_place = min(its_place, np.int32(i if line[i] == best else _LINE))
-                if top > high or first + its_place < label:
-                    label = first + int(its_place)
-            rival, high = top, max(high, top)
+            count = _LINE if first + _LINE < classes else classes - first
+            at, whole = start + first * class_stride, count - count % WIDTH
+            whole = whole if class_stride == itemsize else 0
+            for i in range(0, whole, WIDTH):
+                store(line, i, scores_at(at + i * itemsize, stored, zero))
+            for i in range(whole, count):
+                line[i] = score_at(at + i * class_stride, stored, zero)
+
+            # A rival, which moves neither extreme, stands in for the true class and past the end.
+            place = code - first if first <= code < first + count else count
+            stand_in = score_at(start + (code == 0) * class_stride, stored, zero)
+            store(line, count, stand_in)
+            line[place] = stand_in
+            lows, tops = spread(low), spread(rival)
+            for i in range(0, count, WIDTH):
+                score = load(line, i)
+                lows, tops = smaller(lows, score), larger(tops, score)
+            low, top = smallest(lows), largest(tops)
+            store(line, count, ruled_out)
+            line[place] = ruled_out
+
+            if needs & Need.LABEL and top > rival and top >= own:
+                firsts = spread(real(_LINE))
+                for i in range(0, count, WIDTH):
+                    is_top = load(line, i) == top
+                    firsts = smaller(firsts, where(is_top, convert(counting_from(i), real), _LINE))
+                best = first + np.int64(smallest(firsts))
+                label = best if top > own or best < code else code
+            rival = top
             if needs & Need.RANK:
-                before, tied_or_above = np.int32(min(max(place, -1), count)), np.int32(0)
-                for i in range(count):
-                    is_ahead = (line[i] > own) | (line[i] == own) & (np.int32(i) > before)
-                    tied_or_above = np.int32(tied_or_above + is_ahead)
-                ahead += int(tied_or_above)
-            if needs & Need.EXPONENTIALS:
-                new_shift = shift_for(from_key(rival))
-                if new_shift > shift:
-                    scale = math.exp(np.float64(shift) - np.float64(new_shift)) if total else 0.0
-                    total, squares, shift = total * scale, squares * scale * scale, new_shift
-                for i in range(count if shift else 0):
-                    line[i] -= shift
-                for i in range(0, count, GROUP):  # the next line arrives meanwhile
-                    coming = start + (first + count + i) * class_stride
-                    prefetch_bytes(coming, GROUP * min(class_stride, _WIDEST))
-                    exponentiate(line, i)
-            if has_own:
-                line[place] = 0
-            if needs & Need.SUM:
-                total += _sum(line, count)
-            if needs & Need.SQUARES:
-                squares += _sum_of_squares(line, count)
-        oddities |= _oddities(low, high)
+                aheads = spread(zero)
+                for i in range(0, count, WIDTH):
+                    score, column = load(line, i), counting_from(first + i)
+                    is_later = (column > code) & (column < classes)
+                    aheads = where((score > own) | (score == own) & is_later, aheads + 1, aheads)
+                ahead += sum_of(aheads)
+            if not needs & Need.SUM:
+                continue
+
+            new_shift = shift_for(rival)
+            if not needs & Need.EXPONENTIALS:
+                store(line, count, zero)
+                line[place] = zero
+            elif new_shift > shift:
+                scale = math.exp(np.float64(shift) - np.float64(new_shift)) if total else 0.0
+                total, squares, shift = total * scale, squares * scale * scale, new_shift
+            totals = all_squares = spread(0.0)
+            for i in range(0, count, WIDTH):  # the next line arrives meanwhile
+                prefetch_bytes(at + (count + i) * class_stride, WIDTH * itemsize)
+                score = load(line, i)
+                score = exp(score - shift) if needs & Need.EXPONENTIALS else score
+                value = convert(score, np.float64)
+                totals += value
+                if needs & Need.SQUARES:
+                    all_squares += value * value
+            total, squares = total + sum_of(totals), squares + sum_of(all_squares)
+        oddities |= _oddities(low, larger(own, rival))
         labels[sample] = label
         if needs & Need.OWN:
-            facts[OWN, sample], facts[RIVAL, sample] = own, from_key(rival)
-            facts[AHEAD, sample], facts[SUM, sample], facts[SQUARES, sample] = ahead, total, squares
+            facts[OWN, sample], facts[RIVAL, sample], facts[AHEAD, sample] = own, rival, ahead
+            facts[SUM, sample], facts[SQUARES, sample] = total, squares
     return oddities
 
 
@@ -182,75 +192,74 @@ def _survey_across(
     row_stride: int,
     class_stride: int,
     entry_stride: int,
+    itemsize: int,
     stored: int,
-    zero: Any,
+    line: HostArray,
     needs: int,
     codes: HostArray,
     labels: HostArray,
     facts: HostArray,
 ) -> int:
-    floats, keys = np.full((3, _TILE), zero), np.full((6, _TILE), order_key(zero))
-    line, own, shift = floats[0], floats[1], floats[2]
-    low, high, label, code, rival, ahead = keys[0], keys[1], keys[2], keys[3], keys[4], keys[5]
-    real, whole = floats.dtype.type, keys.dtype.type
-    ruled_out, infinity = order_key(real(-math.inf)), order_key(real(math.inf))
-    least = greatest = least_maximum = order_key(zero)
-    # The next tile arrives in one piece per class: a plane's, or a share of adjacent samples.
-    piece = _TILE * min(class_stride, entry_stride, _WIDEST)
+    real, room = line.dtype.type, facts.shape[1]
+    zero, ruled_out, no_column = real(0), spread(real(-math.inf)), spread(np.int32(0))
+    least = greatest = least_maximum = spread(zero)
+    are_adjacent = class_stride == itemsize and entry_stride >= classes * itemsize
+    # The last columns to be transposed overlap those before, or with too few the next samples.
+    last_begin, overread = (classes - COLUMNS, 0) if classes >= COLUMNS else (0, COLUMNS)
+    # Later scores arrive in one piece per class: a plane's, or a share of adjacent samples.
+    piece = WIDTH * itemsize
     piece_stride = class_stride if entry_stride < class_stride else piece
     for row in range(rows):
-        for first in range(0, entries, _TILE):
-            count, done = min(_TILE, entries - first), row * entries + first
-            start = address + row * row_stride + first * entry_stride
-            its_codes, its_labels = codes[done:], labels[done:]
-            low[:], high[:], label[:] = infinity, ruled_out, 0
-            for i in range(count):
-                code[i] = its_codes[i]
-            for i in range(count if needs & Need.OWN else 0):
-                own[i] = score_at(start + i * entry_stride + max(code[i], 0) * class_stride, stored)
-                rival[i], ahead[i] = ruled_out, 0
+        for first in range(0, entries, WIDTH):
+            left, start = entries - first, address + row * row_stride + first * entry_stride
+            if left >= WIDTH and entry_stride == itemsize:
+                for column in range(classes):
+                    at = start + column * class_stride
+                    store(line, column * WIDTH, scores_at(at, stored, zero))
+            elif are_adjacent and left >= WIDTH + overread:
+                for begin in range(0, classes, COLUMNS):
+                    column = begin if begin < last_begin else last_begin
+                    transpose(line, column * WIDTH, start + column * itemsize, entry_stride, stored)
+            else:
+                for column in range(classes):
+                    store(line, column * WIDTH, zero)
+                    for i in range(left if left < WIDTH else WIDTH):
+                        at = start + column * class_stride + i * entry_stride
+                        line[column * WIDTH + i] = score_at(at, stored, zero)
 
-            for index in range(classes):
-                column = whole(index)
-                load(line, count, start + index * class_stride, entry_stride, stored)
-                prefetch_bytes(start + _TILE * entry_stride + index * piece_stride, piece)
-                for i in range(count):  # no branch, which would make a slow masked store
-                    key = order_key(line[i])
-                    label[i] = max(label[i], whole(column * (key > high[i])))
-                    low[i], high[i] = min(low[i], key), max(high[i], key)
-                for i in range(count if needs & Need.OWN else 0):
-                    key = order_key(line[i])
-                    rival[i] = max(rival[i], ruled_out if column == code[i] else key)
-                for i in range(count if needs & Need.RANK else 0):
-                    ahead[i] += (line[i] > own[i]) | (line[i] == own[i]) & (column > code[i])
-
-            for i in range(count):
-                its_labels[i] = label[i]
-            for i in range(count):
-                kept = whole(-1 if code[i] >= 0 else 0)
-                least = min(least, whole(low[i] & kept))
-                greatest = max(greatest, whole(high[i] & kept))
-                least_maximum = min(least_maximum, whole(high[i] & kept))
+            low, high, label = spread(real(math.inf)), ruled_out, no_column
+            for column in range(classes):
+                prefetch_bytes(start + _AHEAD * entry_stride + column * piece_stride, piece)
+                score = load(line, column * WIDTH)
+                label = where(score > high, column, label)
+                low, high = smaller(low, score), larger(high, score)
+            sample = row * entries + first
+            store(labels, sample, label)
+            # Past the end of the row the scores are 0, which is no oddity.
+            code = convert(load(codes, sample), np.int32)
+            low, high = where(code < 0, 0, low), where(code < 0, 0, high)
+            least, greatest = smaller(least, low), larger(greatest, high)
+            least_maximum = smaller(least_maximum, high)
             if not needs & Need.OWN:
                 continue
-            total, squares = facts[SUM, done:], facts[SQUARES, done:]
-            for i in range(count):
-                best = from_key(rival[i])
-                facts[OWN, done + i], facts[RIVAL, done + i] = own[i], best
-                facts[AHEAD, done + i], total[i], squares[i] = ahead[i], 0, 0
-                shift[i] = shift_for(best)
 
-            for index in range(classes if needs & Need.SUM else 0):
-                column = whole(index)
-                load(line, count, start + index * class_stride, entry_stride, stored)
-                if needs & Need.EXPONENTIALS:
-                    for i in range(count):
-                        line[i] -= shift[i]
-                    for i in range(0, count, GROUP):
-                        exponentiate(line, i)
-                for i in range(count):
-                    value = np.float64(line[i])
-                    value = np.float64(0) if column == code[i] else value
-                    total[i] += value
-                    squares[i] += value * value
-    return _oddities(least, greatest) | _oddities(least, least_maximum)
+            own, rival, ahead = ruled_out, ruled_out, no_column
+            for column in range(classes):
+                score, is_own = load(line, column * WIDTH), code == column
+                own, rival = where(is_own, score, own), where(is_own, rival, larger(rival, score))
+            for column in range(classes if needs & Need.RANK else 0):
+                score = load(line, column * WIDTH)
+                ahead = where((score > own) | (score == own) & (code < column), ahead + 1, ahead)
+            shift, total, squares = shift_for(rival), spread(0.0), spread(0.0)
+            for column in range(classes if needs & Need.SUM else 0):
+                score = load(line, column * WIDTH)
+                score = exp(score - shift) if needs & Need.EXPONENTIALS else score
+                value = convert(where(code == column, 0, score), np.float64)
+                total, squares = total + value, squares + value * value
+            store(facts, OWN * room + sample, own)
+            store(facts, RIVAL * room + sample, rival)
+            store(facts, AHEAD * room + sample, ahead)
+            store(facts, SUM * room + sample, total)
+            store(facts, SQUARES * room + sample, squares)
+    lowest = smallest(least)
+    return _oddities(lowest, largest(greatest)) | _oddities(lowest, smallest(least_maximum))

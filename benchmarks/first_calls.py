@@ -41,13 +41,14 @@ def six_calls(metrics, labels, scores, values, guessed, estimates, points, clust
 
 
 def print_passes(module, rows, passes):
-    """The seconds of each pass, in a process that has loaded no more than the module itself."""
-    data, metrics, seconds = arrays(rows), importlib.import_module(module), []
+    """The seconds of the import and of each pass, in a process that has loaded only NumPy."""
+    data, marks = arrays(rows), [time.perf_counter()]
+    metrics = importlib.import_module(module)
+    marks.append(time.perf_counter())
     for _ in range(passes):
-        start = time.perf_counter()
         values = six_calls(metrics, *data)
-        seconds.append(time.perf_counter() - start)
-    print(json.dumps([seconds, list(map(float, values))]))
+        marks.append(time.perf_counter())
+    print(json.dumps([np.diff(marks).tolist(), list(map(float, values))]))
 
 
 def _in_new_process(module, rows, passes=1, **environment):
@@ -64,7 +65,7 @@ def measure(rows, rounds):
     def ours(cache, **options):
         seconds, values = _in_new_process("gpumetrics", rows, NUMBA_CACHE_DIR=cache, **options)
         np.testing.assert_allclose(values, theirs[0][1], rtol=1e-6)
-        return seconds
+        return [seconds[0] + seconds[1], *seconds[2:]]
 
     def with_empty_cache():
         with tempfile.TemporaryDirectory() as cache:
@@ -73,7 +74,8 @@ def measure(rows, rounds):
     with tempfile.TemporaryDirectory() as cache:
         compiling, *steady = ours(cache, passes=1 + rounds, GPUMETRICS_JIT="always")
         return {
-            "scikit-learn": min(seconds[0] for seconds, _ in theirs),
+            "scikit-learn": min(sum(seconds) for seconds, _ in theirs),
+            "Its calls alone": min(seconds[1] for seconds, _ in theirs),
             "Empty cache": min(with_empty_cache() for _ in range(rounds)),
             "Full cache": min(ours(cache)[0] for _ in range(rounds)),
             "`always`, empty cache": compiling,

@@ -169,11 +169,12 @@ def first_calls(measured, target):
     """From the seconds of each column, by the number of rows."""
 
     def cells(rows, seconds):
-        (peer, theirs), *ours = seconds.items()
+        (peer, with_import), (calls, theirs), *ours = seconds.items()
         is_met = theirs / max(seconds["Empty cache"], seconds["Full cache"]) >= target
         return {
             "Rows": f"{rows:,}",
-            peer: duration(theirs),
+            peer: duration(with_import),
+            calls: duration(theirs),
             **{name: f"{duration(own)}: {times(theirs / own)}" for name, own in ours},
             "Target": f"{target}× with either cache: {'met' if is_met else '**missed**'}",
         }

@@ -1,26 +1,21 @@
 """From a function's data, in memory or in Dask collections, to a statistic's summary."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._dask.batches import Reader
-from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.summaries import Summaries, refuse_query, require_form, true_labels
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.scans import nonzero_range
-from gpumetrics._statistics.base import State, Statistic, Summary
+from gpumetrics._statistics.base import NO_WEIGHT, State, Statistic, Summary
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
 Names: TypeAlias = tuple[str, str]
 
 _FIRST_WEIGHTS = 1024  # nearly always enough to show that some sample counts
 _ANY_SHAPE = AS_FUNCTION._replace(any_shape=True)
-_NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
 
 
 def summarize(
@@ -34,10 +29,10 @@ def summarize(
 ) -> Any:
     """The summary, or `then` of it, which runs on the device and stream that hold the data."""
     if any_dask(y_true, y_pred, sample_weight, query):
-        refuse_query(query)
-        require_form(statistic, "This metric")
-        data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
-        return then(over_blocks(functools.partial(_summarize_blocks, statistic, names), data))
+        from gpumetrics._dask.functions import summarize_collections  # slow to import
+
+        summary = summarize_collections(statistic, y_true, y_pred, sample_weight, names, query)
+        return then(summarize(statistic, [], [], names=names) if summary is None else summary)
     arguments = read_arguments(y_true, y_pred, sample_weight, None, names, statistic.takes_bits)
     if query is not None:
         arguments = arguments.with_query(query)
@@ -49,21 +44,6 @@ def summarize(
         faults = Faults(names, download=None if place.is_host else Download())
         state = _collect(statistic, batch, faults)
         return then(statistic.finish(state, batch.layout, AS_FUNCTION))
-
-
-def _summarize_blocks(statistic: Statistic[Summary], names: Names, blocks: Blocks) -> Summary:
-    options = AS_FUNCTION._replace(streamed=True, any_shape=statistic.takes_any_shape)
-    reader = Reader(options, names)
-    if statistic.needs_classes and blocks.scored_classes():
-        labels = true_labels(blocks, names[0])
-        classes = None if labels is None else tuple(labels)
-        reader = reader._replace(options=reader.options._replace(classes=classes))
-    summaries = Summaries(blocks, [statistic], reader, statistic.check)
-    if summaries.whole is None:
-        return summarize(statistic, [], [], names=names)
-    if not summaries.whole.has_weight:
-        raise ValueError(_NO_WEIGHT)
-    return summaries.of(statistic)
 
 
 def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
@@ -85,6 +65,6 @@ def _collect(statistic: Statistic[Any], batch: Batch, faults: Faults) -> State:
     if first is not None:
         first = coming() if coming else first
         if not (first.any() or nonzero_range(weights[:, 0])):
-            raise ValueError(_NO_WEIGHT)
+            raise ValueError(NO_WEIGHT)
     faults.check()
     return state

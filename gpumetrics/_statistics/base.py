@@ -12,6 +12,7 @@ from gpumetrics._kernels.core.records import Record
 from gpumetrics._kernels.core.steps import Step, Write, commit
 
 Summary = TypeVar("Summary")
+NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
 
 # The Record of a statistic's `state_type`: all that is known of the data so far. Its stored names,
 # dtypes and shapes are part of the checkpoint format.

@@ -9,7 +9,6 @@ import numpy as np
 
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, copy_beside, namespace
-from gpumetrics._dask.pairs import PointScore, mean_score
 from gpumetrics._inputs.clusterings import (
     Labeling,
     check_noise_label,
@@ -100,6 +99,8 @@ def silhouette_score(
     check_noise_label(noise_label)
     generator = legacy_generator(random_state)
     if any_dask(X, labels):
+        from gpumetrics._dask.pairs import PointScore, mean_score  # slow to import
+
         score = PointScore(read_distance(metric, kwds), silhouettes)
         return mean_score(score, X, labels, noise_label, sample_size, generator)
 

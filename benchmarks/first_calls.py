@@ -74,8 +74,8 @@ def measure(rows, rounds):
     with tempfile.TemporaryDirectory() as cache:
         compiling, *steady = ours(cache, passes=1 + rounds, GPUMETRICS_JIT="always")
         return {
-            "scikit-learn": min(sum(seconds) for seconds, _ in theirs),
-            "Its calls alone": min(seconds[1] for seconds, _ in theirs),
+            "With its import": min(sum(seconds) for seconds, _ in theirs),
+            "scikit-learn": min(seconds[1] for seconds, _ in theirs),
             "Empty cache": min(with_empty_cache() for _ in range(rounds)),
             "Full cache": min(ours(cache)[0] for _ in range(rounds)),
             "`always`, empty cache": compiling,
@@ -91,9 +91,9 @@ def main():
     parser.add_argument("--tiny", action="store_true", help="rehearse, and leave the docs alone")
     tiny = parser.parse_args().tiny
     measured = {rows: measure(rows, 1 if tiny else 3) for rows in ((100,) if tiny else ROWS)}
-    print(table := tables.first_calls(measured, TARGET))
+    print(tables.first_calls(measured, TARGET))
     if not tiny:
-        report.write_block("first calls", table)
+        report.write_first_calls(measured, TARGET)
 
 
 if __name__ == "__main__":

@@ -66,9 +66,9 @@ def write(destination):
         )
 
 
-def write_block(name, block):
-    for page in (_PAGE, _README):
-        _fill(page, page, {name: block})
+def write_first_calls(measured, target):
+    _fill(_PAGE, _PAGE, {"first calls": tables.first_calls(measured, target)})
+    _fill(_README, _README, {"first calls": tables.first_calls(measured, target, brief=True)})
 
 
 def _fill(source, target, blocks):

@@ -5,6 +5,7 @@ from benchmarks.ours import NUMPY
 from benchmarks.runner import SCALE_FACTOR
 
 _ABSENT = "–"
+_BY_DEFAULT = ("Empty cache", "Full cache")  # the columns of first calls under GPUMETRICS_JIT=auto
 
 
 def _rounded(value):
@@ -165,19 +166,18 @@ def table(layout, results):
     return _markdown([_LAYOUTS[layout](result) for result in results])
 
 
-def first_calls(measured, target):
+def first_calls(measured, target, *, brief=False):
     """From the seconds of each column, by the number of rows."""
 
     def cells(rows, seconds):
-        (peer, with_import), (calls, theirs), *ours = seconds.items()
-        is_met = theirs / max(seconds["Empty cache"], seconds["Full cache"]) >= target
-        return {
-            "Rows": f"{rows:,}",
-            peer: duration(with_import),
-            calls: duration(theirs),
-            **{name: f"{duration(own)}: {times(theirs / own)}" for name, own in ours},
-            "Target": f"{target}× with either cache: {'met' if is_met else '**missed**'}",
-        }
+        (script, with_import), (calls, theirs), *ours = seconds.items()
+        timed = {name: f"{duration(own)}: {times(theirs / own)}" for name, own in ours}
+        shown = {"Rows": f"{rows:,}", calls: duration(theirs)}
+        if brief:
+            return shown | {name: timed[name] for name in _BY_DEFAULT}
+        is_met = all(theirs / seconds[name] >= target for name in _BY_DEFAULT)
+        verdict = f"{target}× with either cache: {'met' if is_met else '**missed**'}"
+        return shown | {script: duration(with_import)} | timed | {"Target": verdict}
 
     return _markdown([cells(*row) for row in measured.items()])
 

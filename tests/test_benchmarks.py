@@ -78,7 +78,7 @@ def test_first_calls_are_timed_in_new_processes_beside_scikit_learn():
     command = [sys.executable, "-m", "benchmarks.first_calls", "--tiny"]
     table = subprocess.check_output(command, cwd=measure.REPOSITORY, text=True)
     header, _, cells = table.splitlines()
-    assert "| Its calls alone | Empty cache | Full cache |" in header
+    assert "| scikit-learn | With its import | Empty cache | Full cache |" in header
     assert cells.count("×") == 5
 
 

@@ -1,6 +1,7 @@
 """How often what was forecast came true, in bins of the forecast."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -189,18 +190,26 @@ class QuantileBins(KeptScores):
         if nonzero_range((positive < 0) | (negative < 0)):
             raise ValueError("strategy='quantile' takes no negative sample_weight.")
         edges = _quantiles(chance, positive + negative, self.n_bins)
-        bins = xp.searchsorted(copy_beside(edges, chance), chance)
-        sums = [
-            scatter_add(bins, side * each, self.n_bins)
-            for side in (negative, positive)
-            for each in (chance, doubt)
-        ]
+        add_up = _sums_by_bin(chance, edges)
+        sums = [add_up(side * each) for side in (negative, positive) for each in (chance, doubt)]
         return Bins.of(to_numpy(xp.stack(sums, axis=1)).reshape(-1, 2, 2))
+
+
+def _sums_by_bin(rising: Array, edges: HostArray) -> Callable[[Array], Array]:
+    """Adds up amounts by the bins of these values. An edge belongs to the bin below it."""
+    xp, n_bins = namespace(rising), len(edges) + 1
+    if xp is not np:
+        bins = xp.searchsorted(copy_beside(edges, rising), rising)
+        return lambda amounts: scatter_add(bins, amounts, n_bins)
+    bounds = np.concat([[0], rising.searchsorted(edges, "right"), [len(rising)]])
+    filled = np.flatnonzero(np.diff(bounds))
+    return lambda amounts: np.bincount(filled, np.add.reduceat(amounts, bounds[filled]), n_bins)
 
 
 def _quantiles(values: Array, weights: Array, n_bins: int) -> HostArray:
     """The inner edges, of rising values. Whole weights count as repeats do in `np.percentile`."""
-    xp, reached = namespace(values), running_sums(weights, weights).positive[1:]
+    xp = namespace(values)
+    reached = weights.cumsum() if xp is np else running_sums(weights, weights).positive[1:]
     shares, total = np.linspace(0, 1, n_bins + 1)[1:-1] * 100 / 100, float(reached[-1])
 
     def value_at(ranks: HostArray) -> HostArray:

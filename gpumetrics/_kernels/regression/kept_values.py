@@ -5,15 +5,25 @@ import math
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Step, Write
+from gpumetrics._kernels.core.threads import parallel_map
 from gpumetrics._kernels.regression.sums import SQUARED
-from gpumetrics._kernels.regression.terms import ErrorTerm, Exact, evaluate, screen, widen
+from gpumetrics._kernels.regression.terms import (
+    ErrorTerm,
+    Exact,
+    evaluate,
+    may_round,
+    screen,
+    widen,
+)
+
+_HOST_CHUNK = 1 << 17
 
 
 @dataclasses.dataclass(eq=False)
@@ -59,8 +69,35 @@ def value_keeper(samples: Samples, of_errors: bool, faults: Faults, kept: KeptVa
     return append
 
 
-@np.errstate(all="ignore")
 def _values_of(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
+    true, xp = samples.true, namespace(samples.true)
+    if xp is np and true.size > 2 * _HOST_CHUNK and (of_errors or not may_round(true)):
+        values, remainders = Exact(_in_chunks(samples, of_errors, faults))
+    else:
+        values, remainders = _screened_values(samples, of_errors, faults)
+    part = KeptValues(Rows.of(xp.asarray(values, copy=True) if values is true else values))
+    if remainders is not None:
+        part.remainders = Rows.of(remainders)
+    if samples.weights is not None:
+        part.weights = Rows.of(xp.astype(samples.weights[:, 0], xp.float64, copy=True))
+    return part
+
+
+def _in_chunks(samples: Samples, of_errors: bool, faults: Faults) -> HostArray:
+    """On every core, and with no temporary that leaves the cache."""
+    values = np.empty_like(samples.true, np.float64)
+    height = max(1, _HOST_CHUNK // values.shape[1])
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + height)
+        values[rows] = _screened_values(samples.part(rows), of_errors, faults).value
+
+    parallel_map(fill, range(0, len(values), height))
+    return values
+
+
+@np.errstate(all="ignore")
+def _screened_values(samples: Samples, of_errors: bool, faults: Faults) -> Exact:
     xp, keep = namespace(samples.true), screen(samples, SQUARED, faults)
     if of_errors:
         values, remainders = Exact(
@@ -70,9 +107,4 @@ def _values_of(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
         values, remainders = widen(samples.true)
     if keep is not None:
         values = xp.where(keep, values, xp.full_like(values, math.nan))
-    part = KeptValues(Rows.of(xp.asarray(values, copy=True) if values is samples.true else values))
-    if remainders is not None:
-        part.remainders = Rows.of(remainders)
-    if samples.weights is not None:
-        part.weights = Rows.of(xp.astype(samples.weights[:, 0], xp.float64, copy=True))
-    return part
+    return Exact(values, remainders)

@@ -7,11 +7,14 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.core.threads import parallel_map
 
 _WEIGHT_BITS = 61
 _TIE_BITS = 52  # shares of the weight that agree in this many bits are equal, as 0.1 + 0.2 and 0.3
 _PILOT = 1 << 14  # rows that say roughly where a quantile is
 _PILOT_MARGIN = 0.03  # of the weight: several standard errors
+_HOST_CHUNK = 1 << 17
+_SORTED_UP_TO = 128  # so few values are sorted sooner than selected
 
 
 @np.errstate(all="ignore")
@@ -34,20 +37,50 @@ def quantiles(
             lower, upper = np.stack([_bracketed_bounds(row, level, units) for row in values.T], 1)
         else:
             lower, upper = _weighted_bounds(values.T, level, units, groups, n_groups)
-    elif xp is np and not np.isnan(values).any():
-        lower, upper = _selected_bounds(values.T, level)
+    elif xp is np:
+        width = max(1, _HOST_CHUNK // len(values))
+        bands = [values.T[start : start + width] for start in range(0, values.shape[1], width)]
+        found = parallel_map(lambda rows: _selected_bounds(rows, level), bands)
+        lower, upper = np.concatenate(found, axis=1)
     else:
         lower, upper = _sorted_bounds(values.T, level)
     middle = xp.where(lower == upper, lower, lower / 2 + upper / 2)
     return middle[:, 0] if groups is None else middle.T
 
 
-def _selected_bounds(rows: Array, level: float) -> tuple[Array, Array]:
+def _selected_bounds(rows: HostArray, level: float) -> tuple[HostArray, HostArray]:
     n = rows.shape[1]
     low, high = max(math.ceil(level * n) - 1, 0), min(math.floor(level * n), n - 1)
+    if n > 2 * _HOST_CHUNK:  # then there is one row
+        below, near = _near_quantile(rows[0], level)
+        if below <= low and high < below + len(near) and not np.isnan(near).any():
+            return _at_ranks(near[None, :], low - below, high - below)
     rows = np.array(rows, order="C")
+    return _sorted_bounds(rows, level) if np.isnan(rows).any() else _at_ranks(rows, low, high)
+
+
+def _near_quantile(values: HostArray, level: float) -> tuple[int, HostArray]:
+    """How many values are below a range about a pilot's quantile; those within it, and NaNs."""
+    pilot = np.sort(values[:: len(values) // _PILOT])
+    places = (level + np.array([-_PILOT_MARGIN, _PILOT_MARGIN])) * len(pilot)
+    low, high = pilot.take(places.astype(int), mode="clip")
+
+    def sift(start: int) -> tuple[int, HostArray]:
+        chunk = np.ascontiguousarray(values[start : start + _HOST_CHUNK])
+        is_below = chunk < low
+        return int(np.count_nonzero(is_below)), chunk.compress(is_below == (chunk > high))
+
+    below, near = zip(*parallel_map(sift, range(0, len(values), _HOST_CHUNK)), strict=True)
+    return sum(below), np.concatenate(near)
+
+
+def _at_ranks(rows: HostArray, low: int, high: int) -> tuple[HostArray, HostArray]:
+    """Of ranks that are equal or neighbours. Reorders the rows."""
+    if rows.shape[1] <= _SORTED_UP_TO:
+        rows.sort()
+        return rows[:, [low]], rows[:, [high]]
     rows.partition(low)  # NumPy vectorises the selection of one rank, but not of two
-    lower = rows[:, low : low + 1]
+    lower = rows[:, [low]]
     return lower, lower if low == high else rows[:, high:].min(axis=1, keepdims=True)
 
 

@@ -15,6 +15,7 @@ from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unles
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
+from gpumetrics._kernels.regression.bands import by_bands
 from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments
 from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
@@ -23,13 +24,13 @@ from gpumetrics._kernels.regression.terms import (
     exact_difference,
     is_within_bounds,
     screen,
+    sizes_of,
     subtract,
     widen,
 )
 
 SQUARED = ErrorTerm("squared")
-_GUESS_ROWS = 7
-_HOST_CHUNK = 1 << 18  # on smaller ones the passes are so short that threads queue for the GIL
+_THREADED_FROM = 1 << 19  # elements
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
@@ -40,7 +41,9 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
     fields, merge = functools.partial(_totals, term), functools.partial(merge_totals, term)
-    return _reduce(samples, term, faults, fields, merge, drops_weightless=True)
+    return by_bands(
+        samples, lambda band, _: _reduce(band, term, faults, fields, merge, drops_weightless=True)
+    )
 
 
 def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
@@ -52,8 +55,7 @@ def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
     total = chunk.sum(values, _weigh(values, weights) if term.is_squared else weights)
     if not term.sums_sizes:
         return chunk.weight, total
-    sizes = namespace(values).abs(widen(chunk.true).value)
-    return chunk.weight, total, chunk.sum(zero_unless(chunk.keep, sizes), weights)
+    return chunk.weight, total, chunk.sum(zero_unless(chunk.keep, sizes_of(chunk.true)), weights)
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
@@ -80,7 +82,7 @@ class _HostSums(SharedStep):
 
     @np.errstate(all="ignore")
     def __call__(self, samples: Samples) -> list[Write]:
-        is_one_chunk = samples.pred.size <= _HOST_CHUNK
+        is_one_chunk = samples.pred.size <= 2 * chunk_elements(samples.pred)
         chunk = _Chunk(samples, samples.kept(), is_shared=True) if is_one_chunk else None
         writes: list[Write] = []
         for table, added, careful in self.adders:
@@ -148,18 +150,22 @@ def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Arr
 
 def guess_centres(samples: Samples, partner: Partner) -> Array:
     """The median of the first rows: one outlier does not move it, and a constant is itself."""
-    true = samples.true[:_GUESS_ROWS].astype(np.float64)
+    true = samples.true[:3].astype(np.float64)
     groups = () if samples.groups is None else (samples.n_groups,)
     centres = np.zeros((2, *groups, true.shape[1]))
     if partner != "error":
-        pred = samples.pred[:_GUESS_ROWS, 0]
-        others = pred if partner == "prediction" else true - pred
-        centres[1] = np.sort(others, axis=0)[len(true) // 2]
-    true.sort(axis=0)
-    centres[0] = true[len(true) // 2]
+        pred = samples.pred[:3, 0]
+        centres[1] = _median_of_three(pred if partner == "prediction" else true - pred)
+    centres[0] = _median_of_three(true)
     if samples.mask is not None or samples.ignore_index is not None:
         centres[~np.isfinite(centres)] = 0
     return centres
+
+
+def _median_of_three(rows: HostArray) -> HostArray:
+    """Or of fewer, and passing over NaN. A sort would cost a call per output."""
+    first, middle, last = rows[0], rows[len(rows) // 2], rows[-1]
+    return np.fmax(np.fmin(first, middle), np.fmin(np.fmax(first, middle), last))
 
 
 def _find_centres(samples: Samples, partner: Partner, faults: Faults) -> Array:
@@ -180,8 +186,12 @@ def _find_centres(samples: Samples, partner: Partner, faults: Faults) -> Array:
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
 def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Array:
     """The table of `Moments` about the given centres, (2, [groups,] S)."""
-    fields = functools.partial(_moments, centres, partner)
-    return with_centres(_reduce(samples, SQUARED, faults, fields, operator.add), centres)
+
+    def table_of(band: Samples, outputs: slice) -> Array:
+        fields = functools.partial(_moments, own := centres[..., outputs], partner)
+        return with_centres(_reduce(band, SQUARED, faults, fields, operator.add), own)
+
+    return by_bands(samples, table_of)
 
 
 def _moments(centres: Array, partner: Partner, chunk: "_Chunk") -> Sequence[Array]:
@@ -233,16 +243,16 @@ def _reduce(
             keep = chunk.kept_weights(keep) != 0
         return xp.stack(list(fields(_Chunk(chunk, keep))))
 
-    elements = _HOST_CHUNK if xp is np else chunk_elements(samples.pred)
-    if math.prod(samples.pred.shape) <= elements:
+    size, elements = math.prod(samples.pred.shape), chunk_elements(samples.pred)
+    if size <= elements:
         return table_of(samples)
 
     def merged(chunks: Sequence[Samples]) -> Array:
         with np.errstate(all="ignore"):
             return functools.reduce(merge, map(table_of, chunks))
 
-    chunks = list(samples.chunks(elements=elements))
-    if xp is not np:
+    chunks = list(samples.chunks())
+    if xp is not np or size < _THREADED_FROM:
         return merged(chunks)
     step = math.isqrt(len(chunks))  # few tables wait to be merged, however long the data
     runs = [chunks[start : start + step] for start in range(0, len(chunks), step)]
@@ -289,6 +299,8 @@ class Cells:
             # No temporary, and unlike np.sum fast for a few outputs too.
             if factors is None:
                 return np.einsum("ns->s", values)
+            if not factors.strides[1]:
+                return factors[:, 0].dot(values)
             return np.einsum("ns,ns->s", values, factors)
         if factors is not None:
             values = values * factors
@@ -324,14 +336,26 @@ class Cells:
         return xp.reshape(taken, self._groups.shape)
 
 
+def _has_row_weights(samples: Samples) -> bool:
+    """Whether several outputs on the host share them."""
+    weights = samples.weights
+    return isinstance(weights, np.ndarray) and weights.shape[1] > 1 and not weights.strides[1]
+
+
 class _Chunk(Cells):
     """Samples with the entries to keep, and what all sums over them need."""
 
     def __init__(self, samples: Samples, keep: Array, *, is_shared: bool = False) -> None:
         Cells.__init__(self, samples)
         self.true, self.pred, self.keep = samples.true, samples.pred[:, 0, :], keep
-        self.weights, self._is_weighted = samples.kept_weights(keep), samples.weights is not None
-        self.weight = self.count(self.weights)
+        self._is_weighted = samples.weights is not None
+        if keep is None and self._groups is None and _has_row_weights(samples):
+            of_rows = samples.weights[:, :1].astype(np.float64)
+            self.weights = np.broadcast_to(of_rows, samples.weights.shape)
+            self.weight = np.full(self.shape, of_rows.sum())
+        else:
+            self.weights = samples.kept_weights(keep)
+            self.weight = self.count(self.weights)
         self._errors = subtract(self.true, self.pred) if is_shared else None
 
     def errors(self) -> Array:

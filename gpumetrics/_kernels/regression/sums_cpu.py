@@ -1,4 +1,4 @@
-"""Regression sums at the speed of memory. Powers and log1p are left to NumPy.
+"""Regression sums at the speed of memory.
 
 A kernel's options select its term. Numba compiles one loop for each pattern of None among them, so
 no loop branches on the term.
@@ -7,37 +7,30 @@ no loop branches on the term.
 import dataclasses
 import functools
 import math
+import operator
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
-import numba
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.jit import F, kernel, summing_kernel
+from gpumetrics._kernels.core.jit import kernel, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.regression import sums as portable
+from gpumetrics._kernels.regression.bands import by_bands, has_bands
 from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments, Partner, moment_fields
 from gpumetrics._kernels.regression.sums import Cells, with_centres
-from gpumetrics._kernels.regression.terms import (
-    PERCENTAGE_FLOOR,
-    SERIES_BELOW,
-    ErrorTerm,
-    may_round,
-)
+from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, ErrorTerm, may_round
+from gpumetrics._kernels.regression.terms_cpu import sample_terms
 
 # The sums. For moments, BIAS and TOTAL are the partner's. For a term, FIRST is that of the sizes.
 SUMS = 7
 COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL, CROSS = range(SUMS)
 _PART_ELEMENTS = 1 << 17
 _IN_PLACE_ELEMENTS = 1 << 20  # bounds the rounding of a running sum
-_MANTISSA_BITS = 52
-_ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
-_ATANH_SERIES = tuple(2 / odd for odd in range(21, 0, -2))
-_SMALLEST_NORMAL = 2.0**-1022
 
 
 class _Options(NamedTuple):
@@ -49,6 +42,8 @@ class _Options(NamedTuple):
     pred_centres: HostArray | None = None
     symmetric: Literal[True] | None = None  # divide by the mean size of both values
     sums_sizes: Literal[True] | None = None
+    any_power: Literal[True] | None = None  # else 1 or 2, which need no exponential
+    of_logs: Literal[True] | None = None  # the error is that of log(1 + value)
 
 
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
@@ -56,14 +51,19 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
         return _largest(samples)
     if (options := _options_of(term)) is None or _has_huge_integers(samples):
         return NotImplemented
-    return _if_finite(_sums(samples, [options])[0, [WEIGHT, TOTAL, FIRST][: term.fields]])
+    fields = [WEIGHT, TOTAL, FIRST][: term.fields]
+    return _if_finite(by_bands(samples, lambda band, _: _sums(band, [options])[0, fields]))
 
 
 def moments_about(samples: Samples, centres: HostArray, partner: Partner, faults: Faults) -> Any:
     if _has_huge_integers(samples):
         return NotImplemented
-    sums = _sums(samples, [_options_about(centres, partner)])[0, : moment_fields(partner) - 2]
-    return _if_finite(with_centres(sums, centres))
+
+    def table_of(band: Samples, outputs: slice) -> HostArray:
+        sums = _sums(band, [_options_about(own := centres[..., outputs], partner)])
+        return with_centres(sums[0, : moment_fields(partner) - 2], own)
+
+    return _if_finite(by_bands(samples, table_of))
 
 
 def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: HostArray) -> Any:
@@ -86,10 +86,10 @@ class _SharedSums(SharedStep):
     dtype: np.dtype[Any]
     options: list[_Options]
     tables: list[HostArray]
-    careful_steps: list[Step]  # for a bad value, a centre that has to move, or a huge integer
+    careful_steps: list[Step]  # for a bad value, a centre that has to move, a huge integer or bands
 
     def __call__(self, samples: Samples) -> list[Write]:
-        if self.dtype.itemsize == 8 and _has_huge_integers(samples):
+        if has_bands(samples) or (self.dtype.itemsize == 8 and _has_huge_integers(samples)):
             return [write for step in self.careful_steps for write in step(samples)]
         if samples.true.size <= _PART_ELEMENTS:
             sums = _sums_of_part(samples, self.dtype, self.options, samples.true.shape[1])
@@ -138,7 +138,10 @@ def _options_of(term: ErrorTerm) -> _Options | None:
         "percentage": _Options((1.0, -1.0), PERCENTAGE_FLOOR),
         "symmetric_percentage": _Options((1.0, -1.0), symmetric=True),
         "absolute_and_size": _Options((1.0, -1.0), sums_sizes=True),
-        "deviance": _Options(power=float(term.parameter)) if term.parameter in (1, 2) else None,
+        "squared_log": _Options(of_logs=True),
+        "deviance": _Options(
+            power=float(term.parameter), any_power=term.parameter not in (1, 2) or None
+        ),
     }.get(term.name)
 
 
@@ -194,11 +197,10 @@ def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
 
     @np.errstate(all="ignore")
     def sums_of(run: slice) -> HostArray:
-        sums = np.zeros((len(options), SUMS, math.prod(shape)))
-        for start in range(run.start, run.stop, height):
-            part = samples.part(slice(start, min(start + height, run.stop)))
-            sums += _sums_of_part(part, dtype, options, sums.shape[2])
-        return sums
+        starts = range(run.start, max(run.stop, 1), height)
+        parts = (samples.part(slice(start, min(start + height, run.stop))) for start in starts)
+        tables = (_sums_of_part(part, dtype, options, math.prod(shape)) for part in parts)
+        return functools.reduce(operator.iadd, tables)
 
     runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
     with np.errstate(all="ignore"):
@@ -238,15 +240,15 @@ def _sums_of_part(
 def _sum_column(
     sums: HostArray, cell: int, true: HostArray, pred: HostArray, weights: Any, slopes: Any,
     floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any,
-    sums_sizes: Any,
+    sums_sizes: Any, any_power: Any, of_logs: Any,
 ) -> None:  # fmt: skip
     weight_sum = first = bias = second = total = cross = 0.0
     for row in range(len(true)):
         weight = 1.0 if weights is None else np.float64(weights[row])
         y, p = true[row], pred[row]
-        terms = _sample_terms(
+        terms = sample_terms(
             y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
-            symmetric, sums_sizes,
+            symmetric, sums_sizes, any_power, of_logs,
         )  # fmt: skip
         if weights is not None:
             weight_sum += weight
@@ -264,7 +266,7 @@ def _sum_column(
 def _sum_rows(
     sums: HostArray, true: HostArray, pred: HostArray, weights: Any, slopes: Any, floor: Any,
     power: Any, centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any,
-    sums_sizes: Any,
+    sums_sizes: Any, any_power: Any, of_logs: Any,
 ) -> None:  # fmt: skip
     first, bias, second = sums[FIRST], sums[BIAS], sums[SECOND]
     total, cross = sums[TOTAL], sums[CROSS]
@@ -274,9 +276,9 @@ def _sum_rows(
         weight_sum += weight
         for cell in range(true.shape[1]):
             y, p = true[row, cell], pred[row, cell]
-            terms = _sample_terms(
+            terms = sample_terms(
                 y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
-                symmetric, sums_sizes,
+                symmetric, sums_sizes, any_power, of_logs,
             )  # fmt: skip
             total[cell] += terms[3]
             if centres is not None or sums_sizes is not None:
@@ -295,7 +297,7 @@ def _sum_rows(
 def _sum_entries(
     by_cell: HostArray, true: HostArray, pred: HostArray, weights: Any, keep: Any, groups: Any,
     slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any,
-    symmetric: Any, sums_sizes: Any,
+    symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
 ) -> None:  # fmt: skip
     """For masks and groups. A cell's sums are side by side, in one cache line."""
     outputs = true.shape[1]
@@ -305,9 +307,9 @@ def _sum_entries(
             if keep is None or keep[row, output]:
                 cell = output if groups is None else groups[row] * outputs + output
                 y, p = true[row, output], pred[row, output]
-                terms = _sample_terms(
+                terms = sample_terms(
                     y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
-                    symmetric, sums_sizes,
+                    symmetric, sums_sizes, any_power, of_logs,
                 )  # fmt: skip
                 by_cell[cell, COUNT] += 1
                 by_cell[cell, WEIGHT] += weight
@@ -315,70 +317,3 @@ def _sum_entries(
                     by_cell[cell, FIRST + index] += terms[index]
                 if pred_centres is not None:
                     by_cell[cell, CROSS] += terms[4]
-
-
-def _inlined(function: F) -> F:
-    """So that the loops vectorise; but without their reordering, which would undo the centring."""
-    return cast(F, numba.njit(forceinline=True, fastmath=False, error_model="numpy")(function))
-
-
-@_inlined
-def _sample_terms(
-    true: Any, pred: Any, weight: float, cell: int, slopes: Any, floor: Any, power: Any,
-    centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any, sums_sizes: Any,
-) -> tuple[float, float, float, float, float]:  # fmt: skip
-    """What a sample adds to the sums from FIRST on."""
-    y, p = np.float64(true), np.float64(pred)
-    error = y - p
-    if power is not None:
-        return 0.0, 0.0, 0.0, weight * _deviance(y, p, power), 0.0
-    if slopes is not None:
-        loss = error * (slopes[0] if error > 0 else slopes[1])
-        if floor is not None:
-            loss /= floor if abs(y) < floor else abs(y)
-        if symmetric is not None:
-            size = abs(y) / 2 + abs(p) / 2
-            loss /= 1.0 if size == 0 else size
-            loss = 2.0 if loss > 2 else loss
-        return 0.0 if sums_sizes is None else weight * abs(y), 0.0, 0.0, weight * loss, 0.0
-    if centres is None:
-        return 0.0, 0.0, 0.0, weight * error * error, 0.0
-    deviation, other, bias, cross = y - centres[cell], error, 0.0, 0.0
-    weighted = weight * deviation
-    if error_centres is not None:
-        moved = error - y  # Knuth's two-sum
-        other = (error - error_centres[cell]) + ((y - (error - moved)) - (p + moved))
-        bias = weight * other
-    if pred_centres is not None:
-        other = p - pred_centres[cell]
-        bias, cross = weight * other, weighted * other
-    return weighted, bias, weighted * deviation, weight * other * other, cross
-
-
-@_inlined
-def _deviance(true: Any, mean: Any, power: float) -> Any:
-    """For the powers 1 and 2. NaN outside their domain, and for a ratio beyond `_log`'s."""
-    a, inverse = 2 - power, 1 / mean
-    ratio, t = true * inverse, (true - mean) * inverse
-    log = _log(ratio)
-    closed = 2 * (ratio * log - (ratio - 1) if power == 1 else (ratio - 1) - log)
-    series = t * t * (1 + (a - 2) / 3 * t * (1 + (a - 3) / 4 * t * (1 + (a - 4) / 5 * t)))
-    shape = series if abs(t) < SERIES_BELOW else closed
-    is_valid = (mean > 0) & ((ratio >= _SMALLEST_NORMAL) | ((true == 0) & (power == 1)))
-    return shape * (mean if power == 1 else 1.0) if is_valid else np.nan
-
-
-@_inlined
-def _log(value: Any) -> Any:
-    """Of a normal positive number, and finite at 0. Unlike a call to the C library, it vectorises.
-
-    With value = m 2**e and m near 1, it is e log(2) + 2 atanh((m - 1) / (m + 1)).
-    """
-    bits = np.float64(value).view(np.int64)
-    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
-    mantissa = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
-    s = (mantissa - 1) / (mantissa + 1)
-    series = 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * (s * s) + coefficient
-    return np.int32(exponent) * math.log(2.0) + s * series

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, dtype_name, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.samples import Samples
 
@@ -83,8 +83,10 @@ class Exact(NamedTuple):
             difference -= other.remainder
         return difference
 
-    def select(self, index: Array) -> "Exact":
-        return Exact(self.value[index], None if self.remainder is None else self.remainder[index])
+    def select(self, index: tuple[HostArray, ...]) -> "Exact":
+        """On the host. An axis of length 1 broadcasts."""
+        flat = np.ravel_multi_index(index, self.value.shape, mode="clip")
+        return Exact(*(None if part is None else part.flat[flat] for part in self))
 
 
 def exact_difference(left: Array, right: Array) -> Exact:
@@ -119,6 +121,8 @@ def subtract(left: Array, right: Array) -> Array:
     if isinstance(left, np.ndarray) and (
         left.dtype.kind == right.dtype.kind == "f" or not (may_round(left) or may_round(right))
     ):
+        if left.dtype == np.float64:
+            return np.subtract(left, right, out=np.empty_like(left))
         difference = left.astype(np.float64)
         difference -= right
         return difference
@@ -154,24 +158,44 @@ def evaluate(
     `errors` is a cheaper way to `subtract(true, pred)`.
     """
     if term.name == "deviance":
-        return deviance(widen(true), widen(pred), term.parameter)
+        is_constant = isinstance(pred, np.ndarray) and not pred.strides[0]
+        return deviance(widen(true), widen(pred[:1] if is_constant else pred), term.parameter)
     error = errors() if errors else subtract(true, pred)
     if term.name == "squared":
         return error
     xp = namespace(true)
     if term.name == "pinball":
-        return xp.maximum(term.parameter * error, (term.parameter - 1) * error)
-    error = np.abs(error, out=error) if xp is np else xp.abs(error)
+        if_too_high = (term.parameter - 1) * error
+        error *= term.parameter
+        if xp is np:
+            return np.maximum(error, if_too_high, out=error)
+        return xp.maximum(error, if_too_high)
+    error = _in_place("abs", error)
     if term.name == "percentage":
-        error /= at_least(xp.abs(widen(true).value), PERCENTAGE_FLOOR)
+        error /= at_least(sizes_of(true), PERCENTAGE_FLOOR)
     elif term.name == "symmetric_percentage":
-        size = xp.abs(widen(true).value) / 2 + xp.abs(widen(pred).value) / 2
+        size = sizes_of(true) / 2 + sizes_of(pred) / 2
         error /= xp.where(size == 0, xp.ones_like(size), size)
         return xp.minimum(error, xp.full_like(error, 2))  # the error may have overflowed
     elif term.name == "squared_log":  # the difference of two logarithms would cancel
-        error /= 1 + xp.minimum(widen(true).value, widen(pred).value)
-        return xp.log1p(error)
+        smaller = _smaller(true, pred)
+        smaller += 1
+        error /= smaller
+        return _in_place("log1p", error)
     return error
+
+
+def sizes_of(array: Array) -> Array:
+    """The absolute values, in float64."""
+    if isinstance(array, np.ndarray):
+        return _in_place("abs", array.astype(np.float64))
+    return namespace(array).abs(widen(array).value)
+
+
+def _smaller(left: Array, right: Array) -> Array:
+    if isinstance(left, np.ndarray):
+        return np.minimum(left, right).astype(np.float64, copy=False)
+    return namespace(left).minimum(widen(left).value, widen(right).value)
 
 
 def at_least(values: Array, floor: float) -> Array:
@@ -183,7 +207,18 @@ def at_least(values: Array, floor: float) -> Array:
 
 def box_cox(log: Array, exponent: float) -> Array:
     """(x**exponent - 1) / exponent from log(x), and its limit at exponent 0."""
-    return namespace(log).expm1(exponent * log) / exponent if exponent else log
+    if not exponent:
+        return log
+    result = _in_place("expm1", exponent * log)
+    result *= 1 / exponent
+    return result
+
+
+def _in_place(function: str, values: Array) -> Array:
+    """Of a temporary. On the host, each further one would crowd the cache."""
+    if isinstance(values, np.ndarray):
+        return getattr(np, function)(values, out=values)
+    return getattr(namespace(values), function)(values)
 
 
 def deviance(true: Exact, mean: Exact, power: float) -> Array:
@@ -193,22 +228,23 @@ def deviance(true: Exact, mean: Exact, power: float) -> Array:
     """
     xp, a = namespace(true.value), 2 - power
     ratio = true.value / mean.value
-    log = xp.log(at_least(ratio, 0.0) if power < 0 else ratio)
+    shape = xp.log(at_least(ratio, 0.0) if power < 0 else ratio)
     # Two arrangements of the quotient: one is sound around a = 0, the other around a = 1.
     if a < 0.5:
-        shape = box_cox(log, a)
+        shape = box_cox(shape, a)
     else:
-        shape = box_cox(at_least(log, _LOWEST_LOG), a - 1)
+        shape = box_cox(at_least(shape, _LOWEST_LOG), a - 1)
         shape *= ratio
     ratio -= 1
     shape -= ratio
     shape *= 2 / (a - 1 if a < 0.5 else a)
     reach = SERIES_BELOW / max(1, abs(a))
-    is_close = (ratio < reach) & (ratio > -reach)
+    is_close = _in_place("abs", ratio) < reach
+    del ratio
     if xp is not np:
         shape = xp.where(is_close, _series(true, mean, a), shape)
-    elif is_close.any():
-        close = np.unravel_index(np.flatnonzero(is_close), shape.shape)
+    elif len(flat := np.flatnonzero(is_close)):
+        close = np.unravel_index(flat, shape.shape)
         shape[close] = _series(true.select(close), mean.select(close), a)
     if a:
         shape *= mean.value if a == 1 else mean.value**a

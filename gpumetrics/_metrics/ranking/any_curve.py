@@ -12,7 +12,7 @@ from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.ranking.curves import trace_curve
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range
@@ -57,16 +57,23 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
     arguments.true.require_numbers()
     with choose_place(arguments.arrays) as place:
         samples = _vectors(arguments, place).samples
-        xp, x, y = namespace(samples.true), samples.true[:, 0], as_float64(samples.pred[:, 0, 0])
-        if x.shape[0] < 2:
-            raise ValueError(f"x has {x.shape[0]} points, but an area needs at least 2.")
-        x = as_float64(x)
-        widths = x[1:] - x[:-1]
-        falls = bool(nonzero_range(widths < 0))
-        if falls and nonzero_range(~(widths <= 0)):
-            raise ValueError("x both rises and falls. Sort the points by x.")
-        area = float(xp.sum(widths * (y[1:] + y[:-1]))) / 2
-    return -area if falls else area
+        x, y, step = samples.true[:, 0], samples.pred[:, 0, 0], chunk_elements(samples.true)
+        if (points := x.shape[0]) < 2:
+            raise ValueError(f"x has {points} points, but an area needs at least 2.")
+        runs = (slice(start, min(start + step + 1, points)) for start in range(0, points - 1, step))
+        areas, falls, rises = zip(*(_trapezoids(x[run], y[run]) for run in runs), strict=True)
+    if any(falls) and any(rises):
+        raise ValueError("x both rises and falls. Sort the points by x.")
+    return -sum(areas) if any(falls) else sum(areas)
+
+
+def _trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
+    """The signed area, whether x falls anywhere, and whether it rises or is NaN."""
+    xp, x, y = namespace(x), as_float64(x), as_float64(y)
+    areas = x[1:] - x[:-1]
+    falls, rises = bool(xp.any(areas < 0)), bool(xp.any(~(areas <= 0)))
+    areas *= y[1:] + y[:-1]
+    return float(xp.sum(areas)) / 2, falls, rises
 
 
 @metric("ranking", cannot_stream="it calls metric_func on the samples themselves")

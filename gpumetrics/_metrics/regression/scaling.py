@@ -38,6 +38,7 @@ _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
 _LARGEST_EXPONENT = 1000
 _SMALLEST_SQUARED = 2.0**-500  # the squares of smaller values begin to vanish
+_FEW_SUMS = 32  # so many are quicker to look at in Python
 OUT_OF_RANGE = (
     "The squares of this data are too large or too small for float64. Rescale it, or call the "
     "metric's own function on arrays in memory, which does so for you."
@@ -104,10 +105,15 @@ def _in_range(spread: HostArray, centre: HostArray, weight: HostArray, undefined
 
 def _are_safe(*sums: HostArray) -> bool:
     for row in sums:
-        for value in row.tolist():
+        ends = row.tolist() if len(row) <= _FEW_SUMS else _smallest_and_largest(np.abs(row))
+        for value in ends:
             if not 1 / _SAFE_SUM < abs(value) < _SAFE_SUM:
                 return False
     return True
+
+
+def _smallest_and_largest(values: HostArray) -> list[float]:
+    return [values.min(), values.max()]
 
 
 def _again(

@@ -200,6 +200,13 @@ class BatchForm:
             and (mask is None or math.prod(mask.shape[1:]) == 1)
             and (options.ignore_index != 0 and options.predictions != "logits")  # 0 is a negative
         )
+        # Whether `plain_samples` serves.
+        self.is_plain = (
+            place.is_host
+            and all(array is None for array in arguments.arrays[2:])
+            and not (self._splits_rows or self._moves_classes or self._has_distributions)
+            and not (self._targets.are_converted or self.stays_sparse or options.any_shape)
+        )
 
     def _choose_rows(self, arguments: Arguments, shapes: Shapes, place: Place) -> None:
         """Whether the Samples' rows are the caller's, or their pixels or tokens."""
@@ -248,6 +255,13 @@ class BatchForm:
         elif is_bits(arrays[1]):
             takers[1] = lambda bits: place.take(to_numpy(bits))
         return takers
+
+    def plain_samples(
+        self, true: HostArray, pred: HostArray, given: tuple[Any, ...], work: int
+    ) -> Samples:
+        """`samples`, in a fraction of its time, of two arrays that only need a new shape."""
+        true, pred = true.reshape(-1, self._entries), pred.reshape(-1, self._classes, self._entries)
+        return Samples(true, pred, None, None, None, 0, self._ignored, work, given)
 
     def samples(
         self,

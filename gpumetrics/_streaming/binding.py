@@ -10,6 +10,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import (
     Array,
+    HostArray,
     copy_beside,
     is_contiguous,
     is_cupy,
@@ -21,8 +22,16 @@ from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._kernels.core import dispatch
+from gpumetrics._kernels.core.faults import FaultError
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step, Write, quiet_commit, share_passes
+from gpumetrics._kernels.core.steps import (
+    AT_ONCE_UP_TO,
+    Step,
+    Write,
+    commit,
+    quiet_commit,
+    share_passes,
+)
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
 
@@ -165,6 +174,7 @@ class Binding:
         self.form, self._place, self._work = form, place, batch.samples.work
         self._commit = quiet_commit()
         self._takers: dict[Hashable, tuple[Place, Takers]] = {}
+        self._viewers: list[Taker] = []  # of the usual small batch: two arrays on the host
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
         for faults in store.device_faults.values():
@@ -204,6 +214,9 @@ class Binding:
         given: tuple[Any, ...],
         vocabularies: Vocabularies = (None, None, None),
     ) -> int:
+        if self._viewers and store.like is self._like:
+            view_true, view_pred = self._viewers
+            return self._add_plain(store, view_true(arrays[0]), view_pred(arrays[1]), given)
         stream, form = self._place.current_stream_key(), self.form
         place, takers = self._takers.get(stream) or self.takers_at(self._place.now(), arrays)
         with place:
@@ -220,9 +233,29 @@ class Binding:
                 store.trail.settle()
         return samples.pred.size * len(parts) if place.is_host else 0
 
+    def _add_plain(
+        self, store: Store, true: HostArray, pred: HostArray, given: tuple[Any, ...]
+    ) -> int:
+        steps, counting = self._steps[None], (setattr, store, "batches", store.batches + 1)
+        at_once = len(steps) == 1 and getattr(steps[0], "at_once", None)
+        if at_once and pred.size <= AT_ONCE_UP_TO:
+            try:
+                commit([(*at_once, true.ravel(), pred.ravel()), counting])
+                return pred.size
+            except FaultError:
+                pass  # the step names its cause
+        samples = self.form.plain_samples(true, pred, (given[0], given[1], self._place), self._work)
+        writes: list[Write] = [counting]
+        for step in steps:
+            writes += step(samples)
+        self._commit(writes)
+        return pred.size
+
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, Takers]:
         takers = zip(itertools.count(), _PLACED_AT, self.form.takers(arrays, place))
         needed = [(source, target, take) for source, target, take in takers if take]
+        if self.form.is_plain and not self._unbound:
+            self._viewers = [take for _, _, take in needed]
         return self._takers.setdefault(place.stream_key, (place, needed))
 
     def _writes(

@@ -1,5 +1,7 @@
 """Like batches share one binding, which must follow every other change of the state."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
@@ -56,3 +58,25 @@ def test_between_merges_resumes_and_bad_batches(backend, metrics, hold, stream):
     feed(40, sample_weight=1.0)
     feed(50)
     assert_agrees(accumulator.compute(), gm.evaluate(metrics, y, p, **options))
+
+
+@pytest.mark.parametrize(
+    ("predictions", "row", "cause"),
+    [
+        ("logits", [-np.inf, 0, 0], None),
+        ("logits", [-np.inf] * 3, "NaN"),
+        ("logits", [0, np.inf, 0], "NaN"),
+        ("logits", [0, 1, np.nan], "NaN"),
+        ("probabilities", [-0.0, 1, 1], None),
+        ("probabilities", [0, 1, -0.5], "not a probability"),
+        ("probabilities", [0, 1.5, 0], "not a probability"),
+    ],
+)
+def test_later_batches_are_judged_as_the_first(backend, predictions, row, cause):
+    accumulator = gm.Accumulator(["accuracy"], predictions=predictions)
+    good, odd = np.eye(3, dtype=np.float32), np.array([[1, 0, 0], row], np.float32, order="F")
+    for _ in range(3):
+        accumulator.update(np.arange(3), good)
+    with pytest.raises(ValueError, match=cause) if cause else contextlib.nullcontext():
+        accumulator.update(np.ones(2, int), odd)
+    assert accumulator.compute() == {"accuracy": 1 if cause else 10 / 11}

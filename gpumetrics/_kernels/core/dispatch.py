@@ -15,7 +15,7 @@ from gpumetrics._arrays.libraries import is_cupy
 from gpumetrics._kernels.core import repayment
 from gpumetrics._kernels.core.repayment import Account, Gain, if_repaid, numba_problem
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import SharedStep, Step, Write, together
+from gpumetrics._kernels.core.steps import SharedStep, Step, Write, commit, together
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,6 +23,7 @@ Backend = Literal["cpu", "cuda"]
 
 # Smaller calls take about a millisecond in NumPy, and never use Numba.
 COMPILED_FROM = 1 << 17
+_MOST_UNASKED = 64  # small batches in a row; asking would take a good part of each one's time
 _ONE_PASS = Gain(nanoseconds=3, compile_seconds=1)
 
 
@@ -104,10 +105,17 @@ class _UntilRepaid(SharedStep):
         self._accounts = [binder[0].account for binder in binders]
         self._portable: Step | None = None
         self._compiled: Step | None = None
+        self._unasked = self._elements = 0  # batches since the last question, and their size
 
     def __call__(self, samples: Samples) -> list[Write]:
         if self._compiled:
             return self._compiled(samples)
+        elements = self._elements + samples.pred.size
+        if self._portable and elements < COMPILED_FROM and self._unasked < _MOST_UNASKED:
+            self._unasked, self._elements = self._unasked + 1, elements
+            return self._portable(samples)
+        repayment.add_forgone(self._accounts, self._elements, self._unasked)
+        self._unasked = self._elements = 0
         switch = functools.partial(self._switch, samples)
         writes = if_repaid(switch, self._accounts, samples.pred.size, samples.work)
         if writes is not NotImplemented:
@@ -122,7 +130,9 @@ class _UntilRepaid(SharedStep):
 
     def _switch(self, samples: Samples) -> list[Write]:
         step = self._bound(samples, compiled=True)
-        writes, self._compiled = step(samples), step
+        if at_once := getattr(step, "at_once", None):  # compiled now, as part of what is repaid
+            commit([(*at_once, samples.true[:0].flatten(), samples.pred[:0].flatten())])
+        writes, self._compiled, self.at_once = step(samples), step, at_once
         return writes
 
     def _bound(self, samples: Samples, *, compiled: bool) -> Step:

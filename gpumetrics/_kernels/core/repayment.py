@@ -37,8 +37,8 @@ class Gain(NamedTuple):
     compile_seconds: float
     elements: Callable[..., int] | None = None  # from its arguments, if not the size of the first
 
-    def seconds(self, elements: int) -> float:
-        return _SECONDS_PER_CALL + elements * self.nanoseconds * 1e-9
+    def seconds(self, elements: int, calls: int = 1) -> float:
+        return calls * _SECONDS_PER_CALL + elements * self.nanoseconds * 1e-9
 
 
 class Account:
@@ -87,7 +87,6 @@ def if_repaid(
         cached = [each.gain for each in accounts if each.may_be_cached]
         ahead = sum(gain.seconds(job) for gain in cached)
         _Loading.is_paid = repays_compiling or _Loading.forgone + ahead >= _LOADING_SECONDS
-        _Loading.forgone += sum(gain.seconds(elements) for gain in cached)
     is_due = repays_compiling or all(each.forgone >= each.next_try for each in accounts)
     if _Loading.is_paid and is_due and numba_problem() is None:
         try:
@@ -99,9 +98,17 @@ def if_repaid(
             for each in accounts:
                 each.forgone = each.next_try = 0.0
             return compiled()
-    for each in accounts:
-        each.forgone += each.gain.seconds(elements)
+    add_forgone(accounts, elements, calls=1)
     return NotImplemented
+
+
+def add_forgone(accounts: Sequence[Account], elements: int, calls: int) -> None:
+    """For calls that NumPy served, with so many elements in all."""
+    for each in accounts:
+        seconds = each.gain.seconds(elements, calls)
+        each.forgone += seconds
+        if not _Loading.is_paid and each.may_be_cached:
+            _Loading.forgone += seconds
 
 
 def _without_compiling(compiled: Callable[[], Any]) -> Any:

@@ -206,8 +206,7 @@ def label_counter(
         return tally.writes()
 
     is_plain = tables.weights is None and samples.mask is None and samples.groups is None
-    is_int64 = isinstance(samples.true, np.ndarray) and samples.true.dtype == np.int64
-    if not (is_plain and is_int64 and coding.rule == Rule.ARGMAX):
+    if not (is_plain and isinstance(samples.true, np.ndarray) and _holds_codes(samples, coding)):
         return count
     flat_counts, small = tables.counts.reshape(-1, copy=False), chunk_elements(samples.pred)
     ignored = samples.ignore_index
@@ -215,25 +214,36 @@ def label_counter(
 
     def count_if_clean(samples: Samples) -> list[Write]:
         """With nothing to leave out or report, a few NumPy calls do."""
-        if samples.pred.size > small:
+        if samples.pred.size > small or samples.true.size > _PAIRS_PAY_FROM:
             return count(samples)
-        true, scores = samples.true, to_numpy(samples.pred)
-        if not (
-            (
-                _are_probabilities(scores)
-                if coding.probabilities
-                else is_all_true(np.isfinite(scores))
-            )
-            and are_codes(true, coding.n_true)
-            and not (ignores_a_class and ignored in true)
-        ):
+        true = samples.true.astype(np.int64, copy=False).ravel()
+        if not are_codes(true, coding.n_true) or (ignores_a_class and ignored in true):
+            return count(samples)
+        if (pred := _labels_if_clean(to_numpy(samples.pred), coding)) is None:
             return count(samples)
         if pairs:
-            return [(np.add.at, flat_counts, (true * coding.n_pred + scores.argmax(1)).ravel(), 1)]
-        own_cells, other_cells, wrong = _class_cells(true.ravel(), scores.argmax(1).ravel())
+            return [(np.add.at, flat_counts, true * coding.n_pred + pred, 1)]
+        own_cells, other_cells, wrong = _class_cells(true, pred)
         return [(np.add.at, flat_counts, np.concatenate([own_cells, other_cells[wrong]]), 1)]
 
     return count_if_clean
+
+
+def _holds_codes(samples: Samples, coding: Coding) -> bool:
+    """Whether the labels are integers that stand for themselves."""
+    sides = samples[:2] if coding.rule == Rule.LABEL else samples[:1]
+    return not (coding.first or coding.spare) and all(side.dtype.kind in "biu" for side in sides)
+
+
+def _labels_if_clean(pred: HostArray, coding: Coding) -> HostArray | None:
+    if coding.rule == Rule.LABEL:
+        labels = pred.astype(np.int64, copy=False).ravel()
+        return labels if are_codes(labels, coding.n_pred) else None
+    if not (_are_probabilities(pred) if coding.probabilities else is_all_true(np.isfinite(pred))):
+        return None
+    if coding.rule == Rule.ARGMAX:
+        return pred.argmax(1).ravel()
+    return (pred.ravel() > np.float64(coding.cut)).astype(np.int64)
 
 
 def _class_cells(true: Array, pred: Array) -> tuple[Array, Array, Array]:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._kernels.core.faults import Fault, FaultError, Faults
 from gpumetrics._kernels.core.jit import kernel, readable
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Write
+from gpumetrics._kernels.core.steps import AT_ONCE_UP_TO, Step, Write
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.counts.pairs import (
     FALSE_ALARMS,
@@ -36,13 +36,38 @@ _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
 ) -> Any:
-    if coding.rule == Rule.ARGMAX:
-        is_read = samples.pred.dtype in FORMATS
-        return (
-            OnePass(samples, _Counter(faults, coding, tables, pairs)) if is_read else NotImplemented
-        )
-    if coding.spare:
+    is_argmax = coding.rule == Rule.ARGMAX
+    if coding.spare or (is_argmax and samples.pred.dtype not in FORMATS):
         return NotImplemented
+    step: Any
+    if is_argmax:
+        step = OnePass(samples, _Counter(faults, coding, tables, pairs))
+    else:
+        step = _pair_counter(samples, faults, coding, tables, pairs)
+    step.at_once = _at_once(samples, coding, tables, pairs)
+    return step
+
+
+def _at_once(samples: Samples, coding: Coding, tables: Tables, pairs: bool) -> Write | None:
+    true, pred = samples[:2]
+    is_plain = tables.weights is None and samples.mask is None and samples.groups is None
+    is_small = pred.size <= AT_ONCE_UP_TO and true.shape[1] == 1
+    is_square = coding.n_true == coding.n_pred and not coding.first
+    as_labels, as_scores = "?bBhHiIlLqQfd", "fd"
+    allowed = as_labels if coding.rule == Rule.LABEL else as_scores
+    are_readable = true.dtype.char in as_labels and pred.dtype.char in allowed
+    if not (is_plain and is_small and is_square and are_readable):
+        return None
+    target = _flat(tables)[0], coding.n_true, pairs, samples.ignore_index
+    if coding.rule == Rule.LABEL:
+        return _add_labels_or_raise, *target
+    columns = pred.shape[1] if coding.rule == Rule.ARGMAX else 0
+    return _add_scores_or_raise, *target, columns, coding.cut, coding.probabilities
+
+
+def _pair_counter(
+    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
+) -> Step:
     decided, own = coding.rule != Rule.LABEL, _flat(tables)
     options = (
         samples.ignore_index,
@@ -122,6 +147,62 @@ def _above(scores: HostArray, cut: float, probabilities: bool, labels: HostArray
         score = np.float64(scores[i])
         label = _NOT_ALLOWED if probabilities and not 0 <= score <= 1 else np.int64(score > cut)
         labels[i] = label if np.isfinite(score) else _NOT_FINITE
+
+
+@kernel
+def _first_maxima(scores: HostArray, classes: int, probabilities: bool, labels: HostArray) -> None:
+    """For a few rows, which a survey takes longer to be set up for."""
+    real = scores.dtype.type
+    lowest, highest = (real(0), real(1)) if probabilities else (real(-np.inf), np.finfo(real).max)
+    for row in range(len(labels)):
+        first = np.uint64(row * classes)
+        label, high, is_allowed = 0, scores[first], True
+        for column in range(classes):
+            score = scores[first + np.uint64(column)]
+            label, high = column if score > high else label, score if score > high else high
+            is_allowed &= score >= lowest
+        labels[row] = label if is_allowed & (-np.inf < high <= highest) else _NOT_ALLOWED
+
+
+@kernel
+def _add_labels_or_raise(
+    counts: HostArray, k: int, pairs: bool, ignored: int | None, true: HostArray, pred: HostArray
+) -> None:
+    if _add_if_clean(counts, k, pairs, ignored, true, pred):
+        raise FaultError
+
+
+@kernel
+def _add_scores_or_raise(
+    counts: HostArray,
+    k: int,
+    pairs: bool,
+    ignored: int | None,
+    columns: int,
+    cut: float,
+    probabilities: bool,
+    true: HostArray,
+    scores: HostArray,
+) -> None:
+    labels = np.empty(len(true), np.int64)
+    if columns:
+        _first_maxima(scores, columns, probabilities, labels)
+    else:
+        _above(scores, cut, probabilities, labels)
+    if _add_if_clean(counts, k, pairs, ignored, true, labels):
+        raise FaultError
+
+
+@kernel
+def _add_if_clean(
+    counts: HostArray, k: int, pairs: bool, ignored: int | None, true: HostArray, pred: HostArray
+) -> int:
+    found = 0
+    for adds in range(2):
+        found = found or _tally(
+            adds > 0, true, pred, None, None, None, ignored, None, k, k, k > 0, pairs, counts, None
+        )
+    return found
 
 
 @kernel

@@ -84,6 +84,7 @@ class OnePass(SharedStep):
         if not isinstance(other, OnePass):
             return None
         both = copy.copy(self)
+        both.at_once = None
         both._serve([*self._readers, *other._readers])
         return both
 

@@ -8,9 +8,13 @@ unexport PYTHONDONTWRITEBYTECODE
 TEST := .venv-test/bin/python
 PYTEST := $(TEST) -m pytest -q
 # Under scikit-learn's settings, not ours.
-SKLEARN_SUITE := $(PYTEST) -c /dev/null -p no:cacheprovider -p tests.sklearn_suite.plugin \
-	--disable-warnings --min-passed 2445 --pyargs sklearn.metrics.cluster.tests \
+PATCHED := $(PYTEST) -c /dev/null -p no:cacheprovider -p tests.sklearn_suite.plugin --disable-warnings
+SKLEARN_SUITE := $(PATCHED) --min-passed 2575 --pyargs sklearn.metrics.cluster.tests \
 	$(addprefix sklearn.metrics.tests.test_,classification common ranking regression score_objects)
+# Without the tests that spend their time on fitting.
+MODEL_SELECTION_SUITE := $(PATCHED) --min-passed 145 \
+	--pyargs $(addprefix sklearn.model_selection.tests.test_,classification_threshold search validation) \
+	-k 'not (array_api or params_none) and (cross_validate or cross_val_score_ or not test_validation)'
 # The demo's extra is cuda13, cuda12 or none. Its environment has no torch to match, so the driver
 # decides, unless told otherwise: `make demo CUDA=12`.
 CUDA = $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
@@ -41,6 +45,7 @@ test-cuda: .venv-test/installed
 
 test-sklearn: .venv-test/installed
 	$(SKLEARN_SUITE)
+	$(MODEL_SELECTION_SUITE)
 
 test-sklearn-array-api: .venv-test/installed
 	SCIPY_ARRAY_API=1 $(SKLEARN_SUITE)

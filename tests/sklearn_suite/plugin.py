@@ -10,6 +10,7 @@ import functools
 
 import pytest
 import sklearn.metrics
+import threadpoolctl
 
 import gpumetrics
 from tests.sklearn_suite.expected_failures import EXPECTED_FAILURES
@@ -54,6 +55,11 @@ def pytest_collection_modifyitems(config, items):
         for pattern, reason in EXPECTED_FAILURES.items():
             if fnmatch.fnmatchcase(item.name, pattern.replace("[", "[[]")):
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+def pytest_collection_finish():
+    """scikit-learn's conftest asks for every core, and BLAS then spins between its small calls."""
+    threadpoolctl.threadpool_limits(1)
 
 
 @pytest.hookimpl(tryfirst=True)

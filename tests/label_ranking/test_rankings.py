@@ -51,8 +51,20 @@ def test_groups(backend, width):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_ignoring_ties_ranks_the_later_column_higher(backend, width, dtype):
     y_true, y_score = rankings(3, width)
-    score = gm.dcg_score(backend.array(y_true), backend.array(y_score, dtype), ignore_ties=True)
-    assert_agrees(score, sklearn.metrics.dcg_score(y_true, y_score + np.arange(width) * 1e-6))
+    arrays = backend.array(y_true), backend.array(y_score, dtype)
+    untied = y_score + np.arange(width) * 1e-6
+    for k in (None, 5):
+        expected = sklearn.metrics.dcg_score(y_true, untied, k=k)
+        assert_agrees(gm.dcg_score(*arrays, k=k, ignore_ties=True), expected)
+
+
+def test_a_mask_may_leave_fewer_labels_than_k(backend):
+    y_true, y_score = rankings(3, 60)
+    mask = np.arange(60) < np.array([[60], [2], [9]])
+    source = Batches(backend, cut((), y_true=y_true, y_pred=y_score, mask=mask))
+    rows = zip(y_true, y_score, mask, strict=True)
+    each = [sklearn.metrics.ndcg_score([y[kept]], [s[kept]], k=5) for y, s, kept in rows]
+    assert_agrees(source.score("ndcg_score", k=5), np.mean(each))
 
 
 @both_widths

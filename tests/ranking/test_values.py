@@ -218,3 +218,12 @@ def test_groups_of_very_unequal_sizes(backend, dtype, weighted):
         for name, value in values.items():
             metric = getattr(sklearn.metrics, f"{name}_score")
             assert_agrees(value, metric(y[rows], scores[rows], sample_weight=weights[rows]))
+
+
+def test_the_area_under_a_curve_of_many_chunks():
+    x, y = np.random.default_rng(0).random((2, 200_001))
+    x.sort()
+    assert_agrees(gpumetrics.auc(x, y), np.trapezoid(y, x))
+    assert_agrees(gpumetrics.auc(x[::-1], y[::-1]), np.trapezoid(y, x))
+    with pytest.raises(ValueError, match="both rises and falls"):
+        gpumetrics.auc(np.abs(np.arange(len(x)) - 2**16), y)

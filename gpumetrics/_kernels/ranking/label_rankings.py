@@ -17,6 +17,9 @@ from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, adding_step
 
+_SEARCHED_FROM = 64  # labels, which repay a call for each row
+_CUT_FROM = 4  # times k: with so many labels, selecting the first k is quicker than sorting all
+
 
 class Measure(enum.IntEnum):
     """The terms; `label_rankings.cu` lists them in the same order."""
@@ -156,33 +159,78 @@ def _terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) 
         relevant_scores = xp.where(gains != 0, scores, xp.full_like(scores, math.inf))
         covered = scores >= xp.min(relevant_scores, axis=1, keepdims=True)
         return xp.astype(xp.count_nonzero(covered, axis=1), xp.float64)
-    # From here on rows ascend, so the last entry is in first place.
-    order = _ascending_order(scores, stable=not term.average_ties)
-    gains = xp.astype(xp.take_along_axis(gains, order, axis=1), xp.float64, copy=False)
     if term.measure >= Measure.DCG:
-        return _discounted_gain(gains, scores, order, term)
-    below = run_starts(xp.take_along_axis(scores, order, axis=1))
-    running = xp.cumulative_sum(gains, axis=1, include_initial=True)
-    relevant = running[:, -1]
-    hits = relevant[:, None] - xp.take_along_axis(running, below, axis=1)
-    ranks = xp.astype(scores.shape[1] - below, xp.float64)
+        return _gain_terms(gains, scores, term)
+    is_searched = xp is np and scores.shape[1] >= _SEARCHED_FROM
+    gains, below, hits = (_search_ranks if is_searched else _sort_ranks)(gains, scores)
+    relevant, ranks = xp.sum(gains, axis=1), xp.astype(scores.shape[1] - below, xp.float64)
     if term.measure == Measure.PRECISION:
         return _ratio(xp.sum(gains * hits / ranks, axis=1), relevant, empty=1)
     labels = scores.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.float64), axis=1)
     return _ratio(xp.sum(gains * (ranks - hits), axis=1), relevant * (labels - relevant), empty=0)
 
 
-def _discounted_gain(gains: Array, scores: Array, order: Array, term: RankTerm) -> Array:
+def _sort_ranks(gains: Array, scores: Array) -> tuple[Array, Array, Array]:
+    """Per label: its gain, how many labels score less, and how many true ones at least as much."""
+    xp, order = namespace(scores), _ascending_order(scores, stable=False)
+    gains = xp.astype(_along_rows(gains, order), xp.float64, copy=False)
+    below = run_starts(_along_rows(scores, order))
+    running = xp.cumulative_sum(gains, axis=1, include_initial=True)
+    return gains, below, running[:, -1:] - _along_rows(running, below)
+
+
+def _search_ranks(gains: HostArray, scores: HostArray) -> tuple[Array, Array, Array]:
+    """`_sort_ranks` of the true labels alone, which needs sorted values but not their order."""
+    is_true = gains != 0
+    counts = np.count_nonzero(is_true, axis=1)[:, None]
+    is_filled = np.arange(max(counts.max(), 1)) < counts
+    wanted = np.full(is_filled.shape, math.inf, scores.dtype)
+    wanted[is_filled] = scores.compress(is_true.ravel())
+    wanted.sort(axis=1)
+    below = np.array(list(map(np.ndarray.searchsorted, np.sort(scores, axis=1), wanted)))
+    return is_filled.astype(np.float64), below * is_filled, counts - run_starts(wanted)
+
+
+def _along_rows(values: Array, columns: Array) -> Array:
+    if not isinstance(values, np.ndarray):
+        return namespace(values).take_along_axis(values, columns, axis=1)
+    return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])  # quicker
+
+
+def _gain_terms(gains: Array, scores: Array, term: RankTerm) -> Array:
     xp, labels = namespace(scores), scores.shape[1]
-    by_place = discounts = xp.flip(_discounts(scores, labels, term.k))
-    if term.average_ties:
-        ascending = xp.take_along_axis(scores, order, axis=1)
-        if xp is not np or _has_ties(ascending):
-            discounts = _tie_averaged_discounts(ascending, term.k)
-    gain = xp.sum(gains * discounts, axis=1)
+    is_cut = xp is np and term.k * _CUT_FROM <= labels
+    gain = _discounted_gain(
+        *_contenders(gains, scores, term.k) if is_cut else (gains, scores), term
+    )
     if term.measure == Measure.DCG:
         return gain
+    if is_cut:
+        gains = np.partition(gains, -term.k, axis=1)[:, -term.k :]
+    by_place = xp.flip(_discounts(gains, gains.shape[1], term.k))
     return _ratio(gain, xp.sum(xp.sort(gains, axis=1, stable=False) * by_place, axis=1), empty=0)
+
+
+def _contenders(gains: HostArray, scores: HostArray, k: int) -> tuple[HostArray, HostArray]:
+    """The labels that score at least as much as a row's k-th, in order, and then some that lose."""
+    is_top = scores >= np.partition(scores, -k, axis=1)[:, -k, None]
+    places = np.flatnonzero(is_top)
+    counts = np.bincount(places // scores.shape[1])[:, None]
+    is_filled = np.arange(counts.max()) < counts
+    top = np.zeros(is_filled.shape), np.full(is_filled.shape, -math.inf, scores.dtype)
+    top[0][is_filled], top[1][is_filled] = gains.take(places), scores.take(places)
+    return top
+
+
+def _discounted_gain(gains: Array, scores: Array, term: RankTerm) -> Array:
+    # Rows ascend, so the last entry is in first place.
+    xp, order = namespace(scores), _ascending_order(scores, stable=not term.average_ties)
+    discounts = xp.flip(_discounts(scores, scores.shape[1], term.k))
+    if term.average_ties:
+        ascending = _along_rows(scores, order)
+        if xp is not np or _has_ties(ascending):
+            discounts = _tie_averaged_discounts(ascending, term.k)
+    return xp.sum(_along_rows(gains, order) * discounts, axis=1)
 
 
 def _tie_averaged_discounts(ascending: Array, k: int) -> Array:

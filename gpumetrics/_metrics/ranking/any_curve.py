@@ -13,6 +13,7 @@ from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_argument
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
+from gpumetrics._kernels.core.threads import parallel_map
 from gpumetrics._kernels.ranking.curves import trace_curve
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range
@@ -61,7 +62,8 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
         if (points := x.shape[0]) < 2:
             raise ValueError(f"x has {points} points, but an area needs at least 2.")
         runs = (slice(start, min(start + step + 1, points)) for start in range(0, points - 1, step))
-        areas, falls, rises = zip(*(_trapezoids(x[run], y[run]) for run in runs), strict=True)
+        each = parallel_map if isinstance(x, np.ndarray) else map
+        areas, falls, rises = zip(*each(lambda run: _trapezoids(x[run], y[run]), runs), strict=True)
     if any(falls) and any(rises):
         raise ValueError("x both rises and falls. Sort the points by x.")
     return -sum(areas) if any(falls) else sum(areas)

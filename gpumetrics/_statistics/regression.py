@@ -229,8 +229,9 @@ class SquaredDeviations(_MomentsStatistic[Losses]):
     @np.errstate(all="ignore")
     def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Losses:
         moments = Moments.of(to_numpy(state.table))
-        spread, centre = moments.spread(), moments.centre[0]
-        return Losses(moments.n_samples[0], moments.weight[0], spread[1], spread[0], centre)
+        model = moments.spread(1) if self.centre_errors else moments.second[1]
+        constant, centre = moments.spread(0), moments.centre[0]
+        return Losses(moments.n_samples[0], moments.weight[0], model, constant, centre)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -63,9 +63,10 @@ def lean_kernel(function: F) -> F:
     return kernel(function, _nrt=False)
 
 
-def subroutine(function: F) -> F:
+def subroutine(function: F, **options: Any) -> F:
     """As `lean_kernel`, but only kernels may call it. It is cached as a part of them."""
-    return cast(F, register_jitable(_nrt=False, fastmath=False, **_OPTIONS)(function))
+    options = {"_nrt": False, "fastmath": False, **_OPTIONS, **options}
+    return cast(F, register_jitable(**options)(function))
 
 
 def summing_kernel(function: F) -> F:

@@ -8,25 +8,33 @@ from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.threads import parallel_map
 
-_WIDTH = 1 << 12  # outputs, or more if there are few rows
-_ELEMENTS = 1 << 17
+_ELEMENTS = 1 << 18
+_ROWS = 32  # of a band that has so many elements; with fewer rows it is wider
 
 
-def has_bands(samples: Samples) -> bool:
+def has_bands(samples: Samples, elements: int = _ELEMENTS) -> bool:
     true = samples.true
-    return true.shape[1] > _WIDTH and isinstance(true, np.ndarray) and true.size > _ELEMENTS
+    return true.shape[1] > elements // _ROWS and type(true) is np.ndarray and true.size > elements
 
 
-def by_bands(samples: Samples, table_of: Callable[[Samples, slice], Array]) -> Array:
-    """Joins the table of each band, whose last axis is the band's outputs."""
-    if not has_bands(samples):
+def by_bands(
+    samples: Samples,
+    fields: int,
+    table_of: Callable[[Samples, slice], Array],
+    elements: int = _ELEMENTS,
+) -> Array:
+    """The table, (fields, [groups,] S), from that of each band and the outputs that it has."""
+    if not has_bands(samples, elements):
         return table_of(samples, slice(None))
+    rows, outputs = samples.true.shape
+    samples = samples._replace(work=max(samples.work, rows * outputs))
+    groups = () if samples.groups is None else (samples.n_groups,)
+    table, width = np.empty((fields, *groups, outputs)), elements // min(rows, _ROWS)
 
     @np.errstate(all="ignore")
-    def of_band(outputs: slice) -> Array:
-        return table_of(samples.part(slice(None), outputs), outputs)
+    def fill(start: int) -> None:
+        band = slice(start, start + width)
+        table[..., band] = table_of(samples.part(slice(None), band), band)
 
-    rows, outputs = samples.true.shape
-    width = max(_WIDTH, _ELEMENTS // rows)
-    bands = [slice(start, start + width) for start in range(0, outputs, width)]
-    return np.concatenate(parallel_map(of_band, bands), axis=-1)
+    parallel_map(fill, range(0, outputs, width))
+    return table

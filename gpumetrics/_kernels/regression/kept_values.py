@@ -23,7 +23,7 @@ from gpumetrics._kernels.regression.terms import (
     widen,
 )
 
-_HOST_CHUNK = 1 << 17
+_HOST_CHUNK = 1 << 16
 
 
 @dataclasses.dataclass(eq=False)
@@ -71,7 +71,7 @@ def value_keeper(samples: Samples, of_errors: bool, faults: Faults, kept: KeptVa
 
 def _values_of(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
     true, xp = samples.true, namespace(samples.true)
-    if xp is np and true.size > 2 * _HOST_CHUNK and (of_errors or not may_round(true)):
+    if xp is np and true.size > _HOST_CHUNK and not (may_round(true) or may_round(samples.pred)):
         values, remainders = Exact(_in_chunks(samples, of_errors, faults))
     else:
         values, remainders = _screened_values(samples, of_errors, faults)
@@ -88,9 +88,17 @@ def _in_chunks(samples: Samples, of_errors: bool, faults: Faults) -> HostArray:
     values = np.empty_like(samples.true, np.float64)
     height = max(1, _HOST_CHUNK // values.shape[1])
 
+    @np.errstate(all="ignore")
     def fill(start: int) -> None:
         rows = slice(start, start + height)
-        values[rows] = _screened_values(samples.part(rows), of_errors, faults).value
+        part, chunk = samples.part(rows), values[rows]
+        chunk[...] = part.true
+        if of_errors:
+            chunk -= part.pred[:, 0]
+            np.abs(chunk, out=chunk)
+        is_sound = of_errors and part.weights is None and math.isfinite(chunk.max())
+        if (keep := part.kept() if is_sound else screen(part, SQUARED, faults)) is not None:
+            chunk[~keep] = math.nan
 
     parallel_map(fill, range(0, len(values), height))
     return values

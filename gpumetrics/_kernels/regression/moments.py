@@ -64,9 +64,10 @@ class Moments(NamedTuple):
         is_near &= np.isfinite(allowed)
         return is_all_true(is_near) or is_all_true(is_near | (self.n_samples == 0))
 
-    def spread(self) -> HostArray:
+    def spread(self, side: int | slice = slice(None)) -> HostArray:
         """The weighted sums of squares about the mean."""
-        return without(self.second, self.first * (self.first / self.weight))
+        first = self.first[side]
+        return without(self.second[side], first * (first / self.weight[0]))
 
     def joint_spread(self) -> HostArray:
         """The weighted sum of the products of both deviations from the mean."""

@@ -12,7 +12,7 @@ from gpumetrics._kernels.core.threads import parallel_map
 _WEIGHT_BITS = 61
 _TIE_BITS = 52  # shares of the weight that agree in this many bits are equal, as 0.1 + 0.2 and 0.3
 _PILOT = 1 << 14  # rows that say roughly where a quantile is
-_PILOT_MARGIN = 0.03  # of the weight: several standard errors
+_PILOT_MARGIN = 0.02  # of the weight: several standard errors
 _HOST_CHUNK = 1 << 17
 _SORTED_UP_TO = 128  # so few values are sorted sooner than selected
 
@@ -52,35 +52,39 @@ def _selected_bounds(rows: HostArray, level: float) -> tuple[HostArray, HostArra
     n = rows.shape[1]
     low, high = max(math.ceil(level * n) - 1, 0), min(math.floor(level * n), n - 1)
     if n > 2 * _HOST_CHUNK:  # then there is one row
-        below, near = _near_quantile(rows[0], level)
+        pilot = np.sort(rows[0, :: n // _PILOT])
+        places = (level + np.array([-_PILOT_MARGIN, _PILOT_MARGIN])) * len(pilot)
+        below, near, _ = _sifted(rows[0], *pilot.take(places.astype(int), mode="clip"))
         if below <= low and high < below + len(near) and not np.isnan(near).any():
             return _at_ranks(near[None, :], low - below, high - below)
     rows = np.array(rows, order="C")
     return _sorted_bounds(rows, level) if np.isnan(rows).any() else _at_ranks(rows, low, high)
 
 
-def _near_quantile(values: HostArray, level: float) -> tuple[int, HostArray]:
-    """How many values are below a range about a pilot's quantile; those within it, and NaNs."""
-    pilot = np.sort(values[:: len(values) // _PILOT])
-    places = (level + np.array([-_PILOT_MARGIN, _PILOT_MARGIN])) * len(pilot)
-    low, high = pilot.take(places.astype(int), mode="clip")
+def _sifted(
+    values: HostArray, low: float, high: float, units: HostArray | None = None
+) -> tuple[int, HostArray, HostArray]:
+    """The count or the units below `low`. Then the values up to `high` and NaNs, and their rows."""
 
-    def sift(start: int) -> tuple[int, HostArray]:
-        chunk = np.ascontiguousarray(values[start : start + _HOST_CHUNK])
+    def sift(start: int) -> tuple[int, HostArray, HostArray]:
+        rows = slice(start, start + _HOST_CHUNK)
+        chunk = np.ascontiguousarray(values[rows])
         is_below = chunk < low
-        return int(np.count_nonzero(is_below)), chunk.compress(is_below == (chunk > high))
+        near = np.flatnonzero(is_below == (chunk > high))
+        below = np.count_nonzero(is_below) if units is None else (units[rows] * is_below).sum()
+        return int(below), chunk[near], near + start
 
-    below, near = zip(*parallel_map(sift, range(0, len(values), _HOST_CHUNK)), strict=True)
-    return sum(below), np.concatenate(near)
+    below, near, rows = zip(*parallel_map(sift, range(0, len(values), _HOST_CHUNK)), strict=True)
+    return sum(below), np.concatenate(near), np.concatenate(rows)
 
 
 def _at_ranks(rows: HostArray, low: int, high: int) -> tuple[HostArray, HostArray]:
     """Of ranks that are equal or neighbours. Reorders the rows."""
     if rows.shape[1] <= _SORTED_UP_TO:
         rows.sort()
-        return rows[:, [low]], rows[:, [high]]
+        return rows[:, low, None].copy(), rows[:, high, None].copy()
     rows.partition(low)  # NumPy vectorises the selection of one rank, but not of two
-    lower = rows[:, [low]]
+    lower = rows[:, low, None].copy()
     return lower, lower if low == high else rows[:, high:].min(axis=1, keepdims=True)
 
 
@@ -99,12 +103,12 @@ def _bracketed_bounds(values: HostArray, level: float, units: HostArray) -> Host
     def bounds(values: HostArray, level: float, units: HostArray) -> HostArray:
         return np.concat(_weighted_bounds(values[None, :], level, units, None, 0))
 
-    step = len(values) // _PILOT
-    low = bounds(values[::step], max(level - _PILOT_MARGIN, 0), units[::step])[0]
-    high = bounds(values[::step], min(level + _PILOT_MARGIN, 1), units[::step])[1]
-    near = np.flatnonzero((values >= low) & (values <= high))
-    tails = units @ (values < low), units @ (values > high)
-    found = bounds(np.append(values[near], [-np.inf, np.inf]), level, np.append(units[near], tails))
+    pilot, its_units = (each[:: len(values) // _PILOT].copy() for each in (values, units))
+    low = bounds(pilot, max(level - _PILOT_MARGIN, 0), its_units)[0, 0]
+    high = bounds(pilot, min(level + _PILOT_MARGIN, 1), its_units)[1, 0]
+    below, near, rows = _sifted(values, low, high, units)
+    tails = below, units.sum() - below - units[rows].sum()
+    found = bounds(np.append(near, [-np.inf, np.inf]), level, np.append(units[rows], tails))
     return found if np.isfinite(found).all() else bounds(values, level, units)
 
 
@@ -165,7 +169,8 @@ def _as_integers(values: Array, weights: Array, groups: Array, n_groups: int) ->
     scale = xp.copysign(2.0 ** xp.ceil(xp.log2(size)), total)
     scale = xp.where(total == 0, xp.full_like(scale, math.inf), scale)
     shares = weights / (scale if groups is None else xp.take(scale, groups))
-    return xp.astype(xp.round(shares * 2.0**_WEIGHT_BITS), xp.int64)
+    shares *= 2.0**_WEIGHT_BITS
+    return xp.astype(np.rint(shares, out=shares) if xp is np else xp.round(shares), xp.int64)
 
 
 def _argsort(rows: Array, *, stable: bool) -> Array:

@@ -11,12 +11,13 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_all_true, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._kernels.regression.bands import by_bands
-from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments
+from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments, moment_fields
 from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
     Exact,
@@ -26,14 +27,25 @@ from gpumetrics._kernels.regression.terms import (
     screen,
     sizes_of,
     subtract,
+    textbook_deviance,
     widen,
 )
 
 SQUARED = ErrorTerm("squared")
+_BAND_ELEMENTS = 1 << 16  # one chunk
+_TEXTBOOK_FROM = 1 << 12  # elements; on fewer, a try that fails costs more than one saves
+_LEAST_LEFT = 1e-4  # of what cancels in a textbook sum, which so keeps 11 digits
 _THREADED_FROM = 1 << 19  # elements
 
 
-@primitive(cpu="sums_cpu", cuda="sums_cuda")
+def _work(samples: Samples, term: ErrorTerm, faults: Faults) -> int:
+    """Logarithms and powers cost NumPy several passes."""
+    return math.prod(samples.pred.shape) * (3 if term.is_bounded else 1)
+
+
+@primitive(
+    cpu="sums_cpu", cuda="sums_cuda", gain=Gain(nanoseconds=3, compile_seconds=1, elements=_work)
+)
 @np.errstate(all="ignore")
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     """The weight, the weighted sum of the term and, if it `sums_sizes`, that of |true|.
@@ -41,12 +53,16 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
     fields, merge = functools.partial(_totals, term), functools.partial(merge_totals, term)
-    return by_bands(
-        samples, lambda band, _: _reduce(band, term, faults, fields, merge, drops_weightless=True)
-    )
+
+    def table_of(band: Samples, outputs: slice) -> Array:
+        return _reduce(band, term, faults, fields, merge, drops_weightless=True)
+
+    return by_bands(samples, term.fields, table_of, _BAND_ELEMENTS)
 
 
 def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
+    if term.name == "deviance" and (total := _textbook_total(term.parameter, chunk)) is not None:
+        return chunk.weight, total
     values = zero_unless(chunk.keep, evaluate(term, chunk.true, chunk.pred, chunk.errors))
     weights = chunk.weights
     if term.name == "largest":
@@ -56,6 +72,18 @@ def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
     if not term.sums_sizes:
         return chunk.weight, total
     return chunk.weight, total, chunk.sum(zero_unless(chunk.keep, sizes_of(chunk.true)), weights)
+
+
+def _textbook_total(power: float, chunk: "_Chunk") -> HostArray | None:
+    """The sum of the deviances by half the work, if it shows that few digits cancelled."""
+    if not isinstance(chunk.true, np.ndarray) or chunk.true.size < _TEXTBOOK_FROM:
+        return None
+    factor, values, sizes = textbook_deviance(chunk.true, chunk.pred, power)
+    weights = chunk.weights
+    total = chunk.sum(zero_unless(chunk.keep, values), weights)
+    size = chunk.sum(zero_unless(chunk.keep, sizes), None if weights is None else np.abs(weights))
+    is_sound = np.isfinite(total) & (np.abs(total) >= _LEAST_LEFT * (1 + abs(power)) * size)
+    return factor * total if is_sound.all() else None
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
@@ -113,6 +141,12 @@ def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Array
     The host makes one pass, about a guessed centre, and more only if the sums show that the guess
     was poor.
     """
+    return by_bands(
+        samples, moment_fields(partner), lambda band, _: _centred_moments(band, partner, faults)
+    )
+
+
+def _centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Array:
     if isinstance(samples.true, np.ndarray) and len(samples.true):
         table = moments_about(samples, guess_centres(samples, partner), partner, faults)
         if Moments.of(table).is_well_centred():
@@ -191,7 +225,7 @@ def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Fa
         fields = functools.partial(_moments, own := centres[..., outputs], partner)
         return with_centres(_reduce(band, SQUARED, faults, fields, operator.add), own)
 
-    return by_bands(samples, table_of)
+    return by_bands(samples, moment_fields(partner), table_of, _BAND_ELEMENTS)
 
 
 def _moments(centres: Array, partner: Partner, chunk: "_Chunk") -> Sequence[Array]:

@@ -12,10 +12,11 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.jit import kernel, summing_kernel
+from gpumetrics._kernels.core.jit import lean_kernel, read_only, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, split
@@ -24,7 +25,7 @@ from gpumetrics._kernels.regression.bands import by_bands, has_bands
 from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments, Partner, moment_fields
 from gpumetrics._kernels.regression.sums import Cells, with_centres
 from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, ErrorTerm, may_round
-from gpumetrics._kernels.regression.terms_cpu import sample_terms
+from gpumetrics._kernels.regression.terms_cpu import prefer_wide_vectors, sample_terms
 
 # The sums. For moments, BIAS and TOTAL are the partner's. For a term, FIRST is that of the sizes.
 SUMS = 7
@@ -52,7 +53,8 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
     if (options := _options_of(term)) is None or _has_huge_integers(samples):
         return NotImplemented
     fields = [WEIGHT, TOTAL, FIRST][: term.fields]
-    return _if_finite(by_bands(samples, lambda band, _: _sums(band, [options])[0, fields]))
+    table = by_bands(samples, term.fields, lambda band, _: _sums(band, [options])[0, fields])
+    return _if_finite(table)
 
 
 def moments_about(samples: Samples, centres: HostArray, partner: Partner, faults: Faults) -> Any:
@@ -63,7 +65,7 @@ def moments_about(samples: Samples, centres: HostArray, partner: Partner, faults
         sums = _sums(band, [_options_about(own := centres[..., outputs], partner)])
         return with_centres(sums[0, : moment_fields(partner) - 2], own)
 
-    return _if_finite(by_bands(samples, table_of))
+    return _if_finite(by_bands(samples, moment_fields(partner), table_of))
 
 
 def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: HostArray) -> Any:
@@ -110,7 +112,7 @@ class _SharedSums(SharedStep):
         return _SharedSums(self.dtype, options, tables, self.careful_steps + other.careful_steps)
 
 
-@kernel
+@lean_kernel
 def _add_if_sound(all_sums: HostArray, index: int, table: HostArray) -> bool:
     """Whether the table is then finite and, if it is of moments, `is_well_centred`."""
     sums, is_sound = all_sums[index], True
@@ -169,7 +171,7 @@ def _largest(samples: Samples) -> Any:
     return _if_finite(np.array([[len(true)], [largest]]))
 
 
-@kernel
+@lean_kernel
 def _largest_error(true: HostArray, pred: HostArray) -> Any:
     """By the errors' bits: an integer maximum vectorises, and NaN is above every number."""
     bits = np.int64(0)
@@ -192,7 +194,9 @@ def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
     """(options, SUMS, [groups,] S)."""
     shape, (rows, outputs), dtype = Cells(samples).shape, samples.true.shape, _dtype_of(samples)
     arrays = samples.true, samples.pred[:, 0]
-    is_read_once = len(options) == 1 and all(a.flags.forc and a.dtype == dtype for a in arrays)
+    is_read_once = len(options) == 1 and all(
+        a.dtype == dtype and (a.flags.forc or _has_dense_rows(a)) for a in arrays
+    )
     height = max(1, (_IN_PLACE_ELEMENTS if is_read_once else _PART_ELEMENTS) // outputs)
 
     @np.errstate(all="ignore")
@@ -226,26 +230,44 @@ def _sums_of_part(
     sums = np.zeros((len(options), SUMS, cells))
     if cells == 1 or abs(true.strides[0]) <= abs(true.strides[1]):
         for output in range(cells):
-            y, p = dense(true[:, output], dtype), dense(pred[:, output], dtype)
+            y, p = dense(true[:, output], dtype), pred[:, output]
+            given = (None, float(p[0])) if p.size > 1 and not p.strides[0] else (dense(p, dtype), 0)
             for index, each in enumerate(options):
-                _sum_column(sums[index], output, y, p, weights, *each)
+                _sum_column(sums[index], output, y, *given, weights, *each)
         return sums
-    true, pred = dense(true, dtype), dense(pred, dtype)
+    rows = *_as_vector(true, dtype), *_as_vector(pred, dtype), len(true)
     for index, each in enumerate(options):
-        _sum_rows(sums[index], true, pred, weights, *each)
+        _sum_rows(sums[index], *rows, weights, *each)
     return sums
+
+
+def _has_dense_rows(matrix: HostArray) -> bool:
+    down, across = matrix.strides
+    return matrix.shape[1] > 1 and across == matrix.itemsize and down >= 0 and not down % across
+
+
+def _as_vector(matrix: HostArray, dtype: np.dtype[Any]) -> tuple[HostArray, int]:
+    """A dense vector that holds the rows, and the step between them. A band is not copied."""
+    rows, width = matrix.shape
+    if matrix.flags.c_contiguous or matrix.dtype != dtype or not _has_dense_rows(matrix):
+        return read_only(np.ascontiguousarray(matrix, dtype).reshape(-1)), width
+    step = matrix.strides[0] // dtype.itemsize
+    span = (rows - 1) * step + width
+    return as_strided(matrix, (span,), (dtype.itemsize,), writeable=False), step
 
 
 @summing_kernel
 def _sum_column(
-    sums: HostArray, cell: int, true: HostArray, pred: HostArray, weights: Any, slopes: Any,
-    floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any,
-    sums_sizes: Any, any_power: Any, of_logs: Any,
+    sums: HostArray, cell: int, true: HostArray, pred: Any, constant: float, weights: Any,
+    slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any,
+    symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
 ) -> None:  # fmt: skip
+    """Without `pred`, the prediction is the constant, whose powers are then taken once."""
+    prefer_wide_vectors()
     weight_sum = first = bias = second = total = cross = 0.0
     for row in range(len(true)):
         weight = 1.0 if weights is None else np.float64(weights[row])
-        y, p = true[row], pred[row]
+        y, p = true[row], constant if pred is None else pred[row]
         terms = sample_terms(
             y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
             symmetric, sums_sizes, any_power, of_logs,
@@ -262,20 +284,22 @@ def _sum_column(
     sums[SECOND, cell], sums[TOTAL, cell], sums[CROSS, cell] = second, total, cross
 
 
-@kernel
+@lean_kernel
 def _sum_rows(
-    sums: HostArray, true: HostArray, pred: HostArray, weights: Any, slopes: Any, floor: Any,
-    power: Any, centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any,
-    sums_sizes: Any, any_power: Any, of_logs: Any,
+    sums: HostArray, true: HostArray, true_step: int, pred: HostArray, pred_step: int, rows: int,
+    weights: Any, slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any,
+    pred_centres: Any, symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
 ) -> None:  # fmt: skip
+    prefer_wide_vectors()
     first, bias, second = sums[FIRST], sums[BIAS], sums[SECOND]
     total, cross = sums[TOTAL], sums[CROSS]
     weight_sum = 0.0
-    for row in range(true.shape[0]):
+    for row in range(rows):
         weight = 1.0 if weights is None else np.float64(weights[row])
         weight_sum += weight
-        for cell in range(true.shape[1]):
-            y, p = true[row, cell], pred[row, cell]
+        for cell in range(len(total)):
+            # Unsigned, since a check for negative indices would keep the loop from vectorising.
+            y, p = true[np.uintp(row * true_step + cell)], pred[np.uintp(row * pred_step + cell)]
             terms = sample_terms(
                 y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
                 symmetric, sums_sizes, any_power, of_logs,
@@ -289,11 +313,11 @@ def _sum_rows(
                 bias[cell] += terms[1]
             if pred_centres is not None:
                 cross[cell] += terms[4]
-    for cell in range(true.shape[1]):
-        sums[COUNT, cell], sums[WEIGHT, cell] = true.shape[0], weight_sum
+    for cell in range(len(total)):
+        sums[COUNT, cell], sums[WEIGHT, cell] = rows, weight_sum
 
 
-@kernel
+@lean_kernel
 def _sum_entries(
     by_cell: HostArray, true: HostArray, pred: HostArray, weights: Any, keep: Any, groups: Any,
     slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any,

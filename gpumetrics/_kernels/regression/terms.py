@@ -158,8 +158,7 @@ def evaluate(
     `errors` is a cheaper way to `subtract(true, pred)`.
     """
     if term.name == "deviance":
-        is_constant = isinstance(pred, np.ndarray) and not pred.strides[0]
-        return deviance(widen(true), widen(pred[:1] if is_constant else pred), term.parameter)
+        return deviance(widen(true), widen(_once_if_constant(pred)), term.parameter)
     error = errors() if errors else subtract(true, pred)
     if term.name == "squared":
         return error
@@ -249,6 +248,34 @@ def deviance(true: Exact, mean: Exact, power: float) -> Array:
     if a:
         shape *= mean.value if a == 1 else mean.value**a
     return shape
+
+
+def textbook_deviance(
+    true: HostArray, mean: HostArray, power: float
+) -> tuple[float, HostArray, HostArray]:
+    """A factor, the deviance over it, and the size of what cancels there if mean is near true."""
+    a, true, mean = 2 - power, widen(true).value, widen(_once_if_constant(mean)).value
+    ratio = true / mean
+    if a == 0:
+        values = np.log(ratio)
+        values -= ratio
+        values += 1
+        return -2, values, ratio
+    if a == 1:
+        values = at_least(_in_place("log", ratio), _LOWEST_LOG)
+        values -= 1
+        values *= true
+        values += mean
+        return 2, values, true
+    ratio *= -a
+    ratio += a - 1
+    ratio *= mean**a
+    ratio += (sizes := true**a)
+    return 2 / (a * (a - 1)), ratio, sizes
+
+
+def _once_if_constant(values: Array) -> Array:
+    return values[:1] if isinstance(values, np.ndarray) and not values.strides[0] else values
 
 
 def _series(true: Exact, mean: Exact, a: float) -> Array:

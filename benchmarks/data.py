@@ -129,8 +129,8 @@ def targets(rows, dtype=np.float32):
     return true, true + generator.standard_normal(rows, dtype) / 2
 
 
-def positive_targets(rows):
-    return tuple(map(np.exp, targets(rows)))
+def positive_targets(rows, dtype=np.float32):
+    return tuple(map(np.exp, targets(rows, dtype)))
 
 
 def targets_of_outputs(rows, outputs, make=targets):

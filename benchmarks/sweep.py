@@ -131,12 +131,18 @@ def _label_ranking():
     ]
 
 
+def _outputs(make):
+    """The tallest is float64, since scikit-learn's sums down long float32 columns drift."""
+    singles = partial(data.targets_of_outputs, make=make)
+    doubles = partial(data.targets_of_outputs, make=partial(make, dtype="float64"))
+    tall = _large("{n}×{width}, float64", doubles, 500_000, 4)
+    return [tall, *_matrices(singles, (2000, 1000), (20, 200_000))]
+
+
 def _regression():
     rows = 4 * 10**6
     one, positive = _vectors(data.targets, rows), _vectors(data.positive_targets, rows)
-    sizes = (500_000, 4), (2000, 1000), (20, 200_000)
-    many = _matrices(data.targets_of_outputs, *sizes)
-    many_positive = _matrices(partial(data.targets_of_outputs, make=data.positive_targets), *sizes)
+    many, many_positive = _outputs(data.targets), _outputs(data.positive_targets)
     doubles = _large("{n} rows, float64", partial(data.targets, dtype="float64"), rows)
     common = "mean_squared_error mean_absolute_error r2_score"
     return [

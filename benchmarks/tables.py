@@ -106,8 +106,12 @@ def _swept(result):
             name: f"{_time(timing)}: {times(result.speedup(name))}"
             for name, timing in result.ours.items()
         },
-        "Floor": duration(result.floor),
+        "Floor": _from_floor(result) if "target" in result.targets else "small",
     }
+
+
+def _from_floor(result):
+    return f"{duration(result.floor)}: takes {times(result.best.seconds / result.floor)}"
 
 
 def _costs(result):

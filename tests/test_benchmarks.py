@@ -71,7 +71,8 @@ def test_the_sweep_counts_rows_that_lose_and_large_rows_far_from_target_and_floo
     ]
     totals, _, _, _, worst, *_ = tables.worst_of_sweep(rows).splitlines()
     assert re.findall(r": (\d+)", totals) == ["4", "1", "3", "1"]
-    assert worst == f"| {rows[3].name} | peer 20 ms | 1 s: 0.02× | 14 ms: 1.4× | 10 ms |"
+    cells = "peer 20 ms | 1 s: 0.02× | 14 ms: 1.4× | 10 ms: takes 1.4×"
+    assert worst == f"| {rows[3].name} | {cells} |"
 
 
 def test_first_calls_are_timed_in_new_processes_beside_scikit_learn():

@@ -1,6 +1,5 @@
 """The exceptions and warnings that every layer shares."""
 
-import functools
 import importlib
 import sys
 import warnings
@@ -30,23 +29,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def warn_undefined(message: str) -> None:
     """Warn so that a filter on our class or on scikit-learn's catches it."""
-    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
-    warn(message, UndefinedMetricWarning if theirs is None else _joint_warning(theirs))
-
-
-@functools.cache
-def _joint_warning(theirs: type[Warning]) -> type[Warning]:
-    def reduce(warning: Warning) -> tuple[object, ...]:
-        """Pickle finds no such class by name, and a worker may raise the warning as an error."""
-        return _new_joint_warning, (theirs, *warning.args), vars(warning)
-
-    ours = UndefinedMetricWarning
-    members = {"__module__": ours.__module__, "__reduce__": reduce}
-    return type(ours.__name__, (ours, theirs), members)
-
-
-def _new_joint_warning(theirs: type[Warning], *args: object) -> Warning:
-    return _joint_warning(theirs)(*args)
+    home = "gpumetrics._joint_warning" if sys.modules.get("sklearn.exceptions") else __name__
+    warn(message, importlib.import_module(home).UndefinedMetricWarning)
 
 
 def import_optional(module: str, *, needed_for: str, install: str) -> ModuleType:

@@ -25,6 +25,7 @@ LAYERS = [
     *(
         "_exports",
         "_errors",
+        "_joint_warning",
         "_left_to_sklearn",
         "_arrays",
         "_kernels",

@@ -254,12 +254,12 @@ def test_errors_and_warnings_have_scikit_learns_classes():
             assert metrics.precision_score([0, 1], [0, 0]) == 0
 
 
-def test_a_warning_made_an_error_can_leave_a_worker():
-    raised = pytest.raises(UndefinedMetricWarning)
-    with patch_sklearn(), warnings.catch_warnings(action="error"), raised as caught:
+def test_a_warning_can_leave_a_worker():
+    with patch_sklearn(), pytest.warns(UndefinedMetricWarning) as caught:
         metrics.precision_score([0, 1], [0, 0])
-    copied = pickle.loads(pickle.dumps(caught.value))
-    assert (type(copied), copied.args) == (caught.type, caught.value.args)
+    copied = pickle.loads(pickle.dumps(caught[0]))
+    assert type(copied.message) is copied.category is caught[0].category
+    assert copied.message.args == caught[0].message.args
 
 
 @pytest.mark.parametrize("library", ["torch", "jax.numpy", "array_api_strict"])

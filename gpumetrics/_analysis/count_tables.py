@@ -72,7 +72,7 @@ def _summary(model: Model, table: Table) -> object:
 
 def _resampler(model: Model, table: Table) -> Resampler:
     return Resampler(
-        lambda drawn: _summary(model, table._replace(tables=Tables(drawn))),
+        lambda drawn: _summary(model, table.with_cells(Tables(drawn))),
         _CELLS_PER_BLOCK // max(len(table.rows), len(table.true_classes), 1),
     )
 
@@ -89,7 +89,7 @@ def _over_joint_cells(models: Sequence[Model], tables: Sequence[Table]) -> list[
         cells, counts = map(to_numpy, xp.unique_counts(joint))
         cells, counts = np.sort(cells), counts[np.argsort(cells)].astype(np.int64)
     return [
-        table._replace(rows=table.rows[own], columns=table.columns[own], tables=Tables(counts))
+        table.with_cells(Tables(counts), own)
         for table, own in zip(tables, np.divmod(cells, width), strict=True)
     ]
 

@@ -17,7 +17,7 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._inputs.clusterings import Distance, not_finite_points
 from gpumetrics._kernels.core.progress import Advance
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.distances import host_distances
+from gpumetrics._kernels.distances import gram, host_distances
 from gpumetrics._kernels.distances.directions import (
     centred_rows,
     to_unit_length,
@@ -32,13 +32,14 @@ from gpumetrics._kernels.distances.points import (
     scaled_rows,
     squared_norms,
 )
+from gpumetrics._kernels.distances.runs import run_sums
 from gpumetrics._kernels.distances.sparse import sparse_tile, sparse_unit_rows
 from gpumetrics._statistics import distance_sweeps as sweeps
 from gpumetrics._statistics.candidate_clusters import plan_search
 from gpumetrics._statistics.cluster_moments import cluster_moments, refined_moments
 from gpumetrics._statistics.distance_sweeps import Sums
 from gpumetrics._statistics.pruned_sweep import pruned_reach
-from gpumetrics._statistics.reach import Reach, reach_of_sweep
+from gpumetrics._statistics.reach import Reach, own_and_nearest, reach_of_sweep
 
 # Sparse data is made dense if it then has no more elements than this, or than 8 per stored one.
 _DENSE_ELEMENTS = 1 << 22
@@ -68,6 +69,10 @@ def cluster_reach(
 ) -> Reach:
     """Of the rows in the partition's order. Takes what `cluster_distance_sums` does."""
     X, order = compacted(X, distance), _order(subset, partition)
+    if (distances := _of_few_points(X, order, distance)) is not None:
+        advance(1)
+        sums = run_sums(distances, partition.starts)
+        return own_and_nearest(sums, partition.sorted_codes, partition.sizes.astype(np.float64))
     if not _has_bounds(X, distance):
         return reach_of_sweep(_sweep(X, order, partition, distance, advance), partition)
     points = _working_copy(X, order, finite_extent(X))
@@ -82,6 +87,13 @@ def share_of_pairs(X: Array, subset: Array, partition: Partition, distance: Dist
         return 1
     search = plan_search(_working_copy(X, _order(subset, partition), finite_extent(X)), partition)
     return search.cost if search else 1
+
+
+def _of_few_points(X: Array, order: Array, distance: Distance) -> Array:
+    is_served = distance.has_kernels and distance.metric in gram.METRICS
+    if is_served and gram.are_few_and_wide(X, order.shape[0]):
+        return gram.gram_distances(X, order, str(distance.metric))
+    return None
 
 
 def _has_bounds(X: Array, distance: Distance) -> bool:

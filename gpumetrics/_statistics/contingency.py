@@ -49,7 +49,8 @@ _NEVER_DENSE = 1 << 24
 MAX_LABELS_IN_MATRIX = 1 << 16
 
 
-class Table(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class Table:
     """The non-empty cells, on the last axis of `tables`, and the labels that index them."""
 
     true_classes: HostArray
@@ -64,6 +65,12 @@ class Table(NamedTuple):
     @property
     def values(self) -> HostArray:
         return self.tables.sums()
+
+    def with_cells(self, tables: Tables, chosen: HostArray | slice = slice(None)) -> "Table":
+        """Other values, of these of the cells."""
+        cells = self.rows[chosen], self.columns[chosen], tables
+        listed = self.true_listed, self.pred_listed
+        return Table(self.true_classes, self.pred_classes, *cells, *listed, self.declared)
 
     def by_row(self, cells: HostArray) -> HostArray:
         return _sum_by(self.rows, cells, len(self.true_classes))
@@ -89,6 +96,25 @@ class Table(NamedTuple):
         if (inside := (row >= 0) & (column >= 0)).all():
             return self.values, (row, column)
         return self.values[..., inside], (row[inside], column[inside])
+
+
+class _WholeTable(Table):
+    """Of one large dense state on the host. Its cells are listed only if they are asked for."""
+
+    def __init__(self, state: "DenseTable", **others: Any) -> None:
+        vars(self).update(others, _state=state)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("rows", "columns", "tables"):
+            raise AttributeError(name)
+        cells, self.tables = _run_of(self._state)
+        self.rows, self.columns = np.divmod(cells, len(self.pred_classes))
+        return vars(self)[name]
+
+    def matrix(self, rows: HostArray, columns: HostArray, alternative: str) -> HostArray:
+        if all(np.array_equal(each, np.arange(len(each))) for each in (rows, columns)):
+            return self._state.sums()[: len(rows), : len(columns)].copy()
+        return super().matrix(rows, columns, alternative)
 
 
 def check_matrix(shape: tuple[int, ...], alternative: str) -> None:
@@ -225,6 +251,11 @@ class Contingency(Statistic[Table]):
         is_dense = isinstance(state, DenseTable)
         if is_dense and type(state.counts) is not np.ndarray and state.is_read_on_host():
             state = state.map(to_numpy)
+        if is_dense and _is_large_on_host(state.counts):
+            require_samples(state, options, axes=2)
+            filled = state.counts != 0
+            classes = self._classes(true, pred, filled.any(1), filled.any(0), layout, options)
+            return self.read(_WholeTable(state, **classes), layout, options)
         run = _run_of(state)
         cells, tables = _summed(run) if not is_dense and run.is_flat else run
         if not isinstance(cells, np.ndarray):
@@ -248,12 +279,32 @@ class Contingency(Statistic[Table]):
         rows, columns = np.divmod(cells, max(len(pred), 1))
         in_true, in_pred = np.zeros(len(true), bool), np.zeros(len(pred), bool)
         in_true[rows] = in_pred[columns] = True
-        if not self.clusters:
-            in_true = in_pred = in_true | in_pred
-        listed = listed_classes(true, in_true, layout, options)
-        pred_listed = in_pred if self.clusters else listed
-        is_declared = declared_labels(layout, options) is not None
-        return Table(true, pred, rows, columns, tables, listed, pred_listed, is_declared)
+        classes = self._classes(true, pred, in_true, in_pred, layout, options)
+        return Table(rows=rows, columns=columns, tables=tables, **classes)
+
+    def _classes(
+        self,
+        true: HostArray,
+        pred: HostArray,
+        in_true: HostArray,
+        in_pred: HostArray,
+        layout: Layout,
+        options: InputOptions,
+    ) -> dict[str, Any]:
+        """The fields of a Table that are not its cells."""
+        occurs = in_true if self.clusters else in_true | in_pred
+        listed = listed_classes(true, occurs, layout, options)
+        return {
+            "true_classes": true,
+            "pred_classes": pred,
+            "true_listed": listed,
+            "pred_listed": in_pred if self.clusters else listed,
+            "declared": declared_labels(layout, options) is not None,
+        }
+
+
+def _is_large_on_host(counts: Array) -> bool:
+    return isinstance(counts, np.ndarray) and counts.ndim == 2 and counts.size > _ALWAYS_DENSE
 
 
 class _Run(NamedTuple):

@@ -188,10 +188,11 @@ def from_scans(points: Array, partition: Partition, advance: Advance) -> Iterato
     """Manhattan distances, in O(n d (k + log n))."""
     (n, d), k, limits = points.shape, partition.n_clusters, limits_for(points)
     width = min(k, max(_SCANNED_TOGETHER, limits.sums // 4 // n))
+    scan = line_sums.for_work(n * d * k // 2)  # Numba pays by clusters too
     for clusters in even_slices(k, width):
         total = 0
         for features in even_slices(d, max(2, 8 * limits.sums // (n * width))):
-            total += (sums := line_sums(points[:, features], partition.sorted_codes, clusters))
+            total += (sums := scan(points[:, features], partition.sorted_codes, clusters))
             wait_for(sums)
             advance((features.stop - features.start) * (clusters.stop - clusters.start) / (d * k))
         yield Sums(slice(0, n), clusters, total)

@@ -23,6 +23,11 @@ def own_and_nearest(sums: Array, codes: Array, sizes: Array) -> Reach:
     if sums.shape[0] == 1:  # the same, in fewer steps
         is_own, sums = codes == 0, sums[0, :]
         return Reach(xp.where(is_own, sums, 0.0), xp.where(is_own, math.inf, sums / sizes))
+    if xp is np:  # the same, in fewer passes
+        rows = np.flatnonzero((codes >= 0) & (codes < len(sums)))
+        own, means, places = np.zeros(len(codes)), sums / sizes[:, None], (codes[rows], rows)
+        own[rows], means[places] = sums[places], math.inf
+        return Reach(own, means.min(axis=0))
     is_own = codes == xp.arange(sums.shape[0], device=device_of(sums))[:, None]
     means = xp.where(is_own, xp.full_like(sizes[:1], math.inf), sums / sizes[:, None])
     return Reach(xp.sum(zero_unless(is_own, sums), axis=0), xp.min(means, axis=0))

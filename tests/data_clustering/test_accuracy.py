@@ -9,6 +9,7 @@ import gpumetrics
 from gpumetrics import davies_bouldin_score, silhouette_samples, silhouette_score
 from gpumetrics._arrays.libraries import to_numpy
 from tests.agreement import assert_agrees
+from tests.backends import column
 from tests.data_clustering import reference
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "manhattan")
@@ -18,6 +19,7 @@ DISPERSIONS = (
     "within_cluster_sum_of_squares",
     "between_cluster_sum_of_squares",
 )
+on_the_host = pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True)
 
 
 def assert_silhouettes(backend, X, labels, metric="euclidean", expected=None):
@@ -110,6 +112,33 @@ def test_sums_of_equal_float32_terms_do_not_drift(backend, metric, n, features):
     sites = rng.integers(0, 2, (4, features)) * np.float32(0.7)
     X, labels = sites[rng.integers(0, 4, n)].astype(np.float32), rng.integers(0, 2, n)
     assert_silhouettes(backend, X, labels, metric)
+
+
+@on_the_host
+def test_clusters_of_many_sizes_in_one_tile_do_not_drift(backend):
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(72), [1, 2, 15, 16, 17, 3] * 11 + [33, 200, 1, 1, 5, 48])
+    X = (rng.integers(0, 2, (len(labels), 3)) * 0.7).astype(np.float32)
+    assert_silhouettes(backend, X, labels)
+
+
+@on_the_host
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["plain", "far", "duplicates", "a zero row", "huge"])
+def test_few_points_of_many_features(backend, dtype, kind):
+    X, labels = blobs(24, 1100)
+    X += {"far": 1e4}.get(kind, 0)
+    X *= {"huge": float(np.finfo(dtype).max) ** 0.9}.get(kind, 1)
+    X[0] = {"duplicates": X[3], "a zero row": 0}.get(kind, X[0])
+    X = X.astype(dtype)
+    small = np.ldexp(X, -np.frexp(X.max())[1])
+    for metric in METRICS:
+        expected = reference.silhouette_samples(small, labels, metric)
+        assert_silhouettes(backend, X, labels, metric, expected)
+    assert_dispersions(backend, small, labels)
+    X[5, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        silhouette_score(X, labels)
 
 
 @pytest.mark.parametrize("metric", METRICS)

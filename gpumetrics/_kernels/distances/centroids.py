@@ -23,6 +23,7 @@ from gpumetrics._kernels.distances.runs import run_sums
 from gpumetrics._kernels.distances.tiles import CentredRows
 
 _FEW_CLUSTERS = 16  # up to here, a product with the membership table is cheaper than a sort
+_WIDEST_CHUNK = 1024  # features; with more, a chunk's sums would outweigh its few rows
 _NEGLIGIBLE = 1e-13  # of a cluster's radius
 
 
@@ -34,7 +35,14 @@ def shifted_sums(points: Array, partition: Partition, anchors: Array) -> tuple[A
     """
     add_up = _sums_as_stored if partition.n_clusters <= _FEW_CLUSTERS else _sums_by_sorting
     with np.errstate(all="ignore"):
-        return add_up(points, partition, anchors)
+        if not isinstance(points, np.ndarray) or points.shape[1] <= _WIDEST_CHUNK:
+            return add_up(points, partition, anchors)
+        blocks = even_slices(points.shape[1], _WIDEST_CHUNK)
+        parts = map_beside(
+            points, lambda some: add_up(points[:, some], partition, anchors[:, some].copy()), blocks
+        )
+        sums, squares = zip(*parts, strict=True)
+        return np.concatenate(sums, axis=1), sum(squares)
 
 
 @primitive(cpu="centroids_cpu", cuda="centroids_cuda")

@@ -12,6 +12,7 @@ from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.distances.partition import Partition, even_slices
 
 _CHUNK_ELEMENTS = 1 << 18
+_PREFETCH_FROM = 16  # features: a cache line
 
 
 def shifted_sums(points: HostArray, partition: Partition, anchors: HostArray) -> Any:
@@ -53,7 +54,8 @@ def _accumulate(
 def _add_shifted(points: HostArray, codes: HostArray, anchors: HostArray, sums: HostArray) -> None:
     n_features = points.shape[1]
     for i in range(len(points)):
-        prefetch_past(points, i)
+        if points.shape[1] >= _PREFETCH_FROM:
+            prefetch_past(points, i)
         cluster, square = codes[i], 0.0
         for feature in range(n_features):
             shifted = _difference(points[i, feature], anchors[cluster, feature])
@@ -67,7 +69,8 @@ def _add_radii(
     points: HostArray, codes: HostArray, anchors: HostArray, offsets: HostArray, sums: HostArray
 ) -> None:
     for i in range(len(points)):
-        prefetch_past(points, i)
+        if points.shape[1] >= _PREFETCH_FROM:
+            prefetch_past(points, i)
         cluster, square = codes[i], 0.0
         for feature in range(points.shape[1]):
             shifted = _difference(points[i, feature], anchors[cluster, feature])

@@ -7,7 +7,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.distances.partition import run_codes
+from gpumetrics._kernels.distances.partition import even_slices, run_codes
 
 _FEW_RUNS = 16
 # Equal terms all round the same way, so a longer chain of float32 additions would drift.
@@ -39,6 +39,24 @@ def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
     if sizes.max() <= CHAIN // 2:
         return _short_run_sums(values, starts, sizes)
     return np.add.reduceat(values, starts[:-1], axis=0)
+
+
+def finite_run_sums(values: HostArray, starts: HostArray) -> HostArray:
+    """`host_run_sums` of finite floats, whose many short runs BLAS can sum with zeros between."""
+    sizes = np.diff(starts)
+    if len(sizes) <= _FEW_RUNS or starts[-1] <= 2 * len(sizes):
+        return host_run_sums(values, starts)
+    chains = -(-sizes // CHAIN)
+    firsts = np.cumulative_sum(chains, include_initial=True)
+    rows = np.arange(starts[-1])
+    chain_of = (rows + np.repeat(firsts[:-1] * CHAIN - starts[:-1], sizes)) // CHAIN
+    members = np.zeros((firsts[-1], len(rows)), values.dtype)
+    members[chain_of, rows] = 1
+    sums = np.empty((len(members), values.shape[1]), values.dtype)
+    for band in even_slices(len(members), _FEW_RUNS):
+        reach = slice(*chain_of.searchsorted([band.start, band.stop]))
+        np.matmul(members[band, reach], values[reach], out=sums[band])
+    return sums if len(sums) == len(sizes) else _short_run_sums(sums, firsts, chains)
 
 
 def _bounds(starts: HostArray) -> "itertools.pairwise[tuple[int, int]]":

@@ -12,7 +12,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.distances.partition import cut
 from gpumetrics._kernels.distances.points import map_beside
-from gpumetrics._kernels.distances.runs import host_run_sums, run_sums
+from gpumetrics._kernels.distances.runs import finite_run_sums, host_run_sums, run_sums
 from gpumetrics._kernels.distances.tiles import CentredRows, manhattan_tile
 
 TILE = 512
@@ -75,9 +75,10 @@ def _euclidean_summer(rows: HostArray, row_starts: HostArray) -> ColumnSummer:
     def sums(columns: HostArray, column_starts: HostArray) -> BlockSums:
         if columns is rows:
             tile = centred.among_themselves(row_starts)
-            return (host_run_sums(np.sqrt(tile, out=tile).T, row_starts),) * 2
+            return (finite_run_sums(np.sqrt(tile, out=tile).T, row_starts),) * 2
         tile = centred.squared_distances(columns)
-        return sums_of_tile(np.sqrt(tile, out=tile), row_starts, column_starts)
+        np.sqrt(tile, out=tile)
+        return finite_run_sums(tile.T, column_starts), finite_run_sums(tile, row_starts)
 
     return sums
 
@@ -91,13 +92,9 @@ def summing(distances: Callable[[Array, Array], HostArray]) -> TileSummer:
         tile = distances(rows, columns)
         if columns is rows:
             np.fill_diagonal(tile, 0)
-        return sums_of_tile(tile, row_starts, column_starts)
+        return host_run_sums(tile.T, column_starts), host_run_sums(tile, row_starts)
 
     return lambda rows, row_starts: functools.partial(sums, rows, row_starts)
-
-
-def sums_of_tile(tile: HostArray, row_starts: HostArray, column_starts: HostArray) -> BlockSums:
-    return host_run_sums(tile.T, column_starts), host_run_sums(tile, row_starts)
 
 
 def sum_tiles(

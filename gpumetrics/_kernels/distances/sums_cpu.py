@@ -5,6 +5,7 @@ becomes a SystemError.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from gpumetrics._kernels.distances.tiles import CentredRows
 
 # Up to here, differences are as fast as a matrix product, and SIMD runs along the tile's rows.
 _FEW_FEATURES = 8
+# From here BLAS takes nearly all the time, and NumPy's tiles recompute close pairs with it too.
+_MANY_FEATURES = 512
 
 
 def distance_sums(
@@ -24,8 +27,10 @@ def distance_sums(
     columns: HostArray,
     column_starts: HostArray,
     norm: Norm,
-) -> BlockSums:
+) -> Any:
     euclidean = norm == "euclidean"
+    if euclidean and rows.shape[1] >= _MANY_FEATURES:
+        return NotImplemented
     by_product = euclidean and rows.shape[1] > _FEW_FEATURES
 
     def summer(a: HostArray, a_starts: HostArray) -> Callable[[HostArray, HostArray], BlockSums]:

@@ -9,7 +9,7 @@ from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices
 from gpumetrics._kernels.distances.points import chunk_rows, squared_norms, take_rows
-from gpumetrics._kernels.distances.runs import CHAIN
+from gpumetrics._kernels.distances.runs import CHAIN, LANES
 
 # The relative error allowed in one squared distance, by the dtype of the points. It is set
 # against an estimate of the error that is about six standard deviations.
@@ -17,6 +17,8 @@ TOLERANCE = {"float32": 6e-6, "float64": 6e-13}
 # With a larger share of suspect pairs, a float64 product is cheaper than recomputing each.
 _MANY_SUSPECTS = 1 / 64
 _CENTRED_ON = 32  # rows, whose mean is nearly as good a centre as that of all
+_SYMMETRY_PAYS_FROM = 256  # features
+_LONG_ROW = 32  # features, from which NumPy sums a row about as fast as it reads it
 
 
 def suspect_ratio(dtype: str, n_features: int, tolerance: float) -> float:
@@ -35,6 +37,8 @@ class CentredRows:
     be given as a row plus an offset, where rounding their sum would lose it.
     """
 
+    _made_factor: Array = None
+
     def __init__(self, rows: Array, offsets: Array = None, tolerance: float | None = None) -> None:
         xp, dtype = namespace(rows), dtype_name(rows)
         self._rows, self._offsets = rows, offsets
@@ -42,8 +46,21 @@ class CentredRows:
         some = rows[:: 1 + rows.shape[0] // _CENTRED_ON, :] - rows[0, :]
         self._centre = rows[0, :] + xp.sum(some, axis=0) / some.shape[0]  # exact if all are equal
         self._own_terms = terms = self._terms(rows, offsets)
-        self._factor = xp.concat([-2 * terms[:, :-2], terms[:, -1:], terms[:, -2:-1]], axis=1)
         self.limits = terms[:, -1] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
+
+    @property
+    def _factor(self) -> Array:
+        """The rows (−2x, |x|², 1)."""
+        if self._made_factor is None:
+            terms = self._own_terms
+            if isinstance(terms, np.ndarray):
+                factor = terms * -2
+                factor[:, -2], factor[:, -1] = terms[:, -1], 1
+            else:
+                parts = [-2 * terms[:, :-2], terms[:, -1:], terms[:, -2:-1]]
+                factor = namespace(terms).concat(parts, axis=1)
+            self._made_factor = factor
+        return self._made_factor
 
     def expansion(self, columns: Array, offsets: Array = None) -> Array:
         """(rows, columns). An entry below its row's `limits` is not to be trusted."""
@@ -57,7 +74,7 @@ class CentredRows:
 
         Pairs within a cluster cancel most, and are expanded about its own centre where they do.
         """
-        tile, tight = self._factor @ self._own_terms.T, []
+        tile, tight = self._own_expansion(), []
         np.fill_diagonal(tile, np.inf)
         for cluster in np.flatnonzero(np.diff(starts) >= _CENTRED_ON) if len(starts) > 2 else ():
             run = slice(starts[cluster], starts[cluster + 1])
@@ -68,6 +85,16 @@ class CentredRows:
         for run in tight:
             tile[run, run] = CentredRows(self._rows[run]).among_themselves(starts[:0])
         np.fill_diagonal(tile, 0)
+        return tile
+
+    def _own_expansion(self) -> HostArray:
+        centred, norms = self._own_terms[:, :-2], self._own_terms[:, -1]
+        if centred.shape[1] < _SYMMETRY_PAYS_FROM:
+            return self._factor @ self._own_terms.T
+        tile = centred @ centred.T  # BLAS computes one half
+        tile *= -2
+        tile += norms[:, None]
+        tile += norms.copy()
         return tile
 
     def _guarded(self, tile: Array, columns: Array, offsets: Array) -> Array:
@@ -86,6 +113,13 @@ class CentredRows:
 
     def _terms(self, points: Array, offsets: Array) -> Array:
         """The rows (y, 1, |y|²), for the centred points y."""
+        if isinstance(points, np.ndarray):  # the same, with no copy
+            terms = np.empty((len(points), points.shape[1] + 2), points.dtype)
+            centred = np.subtract(points, self._centre, out=terms[:, :-2])
+            if offsets is not None:
+                centred += offsets
+            terms[:, -2], terms[:, -1] = 1, squared_norms(centred)
+            return terms
         centred = points - self._centre
         if offsets is not None:
             centred = centred + offsets
@@ -116,12 +150,26 @@ def _replaced(tile: Array, flat_indices: Array, values: Array) -> Array:
 def manhattan_tile(rows: Array, columns: Array) -> Array:
     xp, (height, n_features) = namespace(rows), rows.shape
     tile = xp.zeros((height, columns.shape[0]), dtype=xp.float64, device=device_of(rows))
+    if xp is np and rows is columns and n_features >= _LONG_ROW:
+        _add_manhattan_diagonals(tile, rows)
+        return tile + tile.T
     if xp is np:
         _add_manhattan(tile, rows, np.ascontiguousarray(columns.T))
         return tile
     for feature in range(n_features):
         tile += xp.abs(rows[:, feature][:, None] - columns[:, feature])
     return tile
+
+
+def _add_manhattan_diagonals(tile: HostArray, rows: HostArray) -> None:
+    """Those above the main one. The differences of each are those of two dense runs of rows."""
+    n, cells = len(rows), tile.reshape(-1)
+    for chain in even_slices(rows.shape[1], LANES * CHAIN):
+        block = np.ascontiguousarray(rows[:, chain])
+        scratch, ones = np.empty_like(block), np.ones(block.shape[1], rows.dtype)
+        for shift in range(1, n):
+            gaps = np.subtract(block[shift:], block[:-shift], out=scratch[shift:])
+            cells[shift : (n - shift) * n : n + 1] += np.vecdot(np.abs(gaps, out=gaps), ones)
 
 
 def _add_manhattan(tile: HostArray, rows: HostArray, features: HostArray) -> None:

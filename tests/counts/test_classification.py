@@ -12,6 +12,7 @@ from gpumetrics._metrics.classification.selection import select_classes
 from gpumetrics._metrics.summarize import summarize
 from gpumetrics._statistics.class_counts import ClassCounts
 from tests.agreement import assert_agrees
+from tests.backends import column
 
 
 def test_worked_example(backend):
@@ -19,6 +20,18 @@ def test_worked_example(backend):
     assert gm.confusion_matrix(y, p).tolist() == [[2, 1], [1, 2]]
     for score in (gm.accuracy_score, gm.precision_score, gm.recall_score, gm.f1_score):
         assert score(y, p) == pytest.approx(2 / 3, rel=1e-15)
+
+
+@pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True)
+@pytest.mark.parametrize("labels", [None, np.arange(7), [5, 999, 0]], ids=["all", "first", "some"])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_large_table_with_some_very_full_cells(backend, labels, step):
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(400 // step, size=(2, 200_000)) * step
+    y[:1280], p[:256], p[256:1280] = 0, 0, 6
+    expected = sklearn.metrics.confusion_matrix(y, p, labels=labels)
+    np.testing.assert_array_equal(gm.confusion_matrix(y, p, labels=labels), expected)
+    assert_agrees(gm.adjusted_rand_score(y, p), sklearn.metrics.adjusted_rand_score(y, p))
 
 
 def test_a_class_that_is_never_predicted_counts_as_zero(backend):

@@ -15,14 +15,14 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 32  # several of the processor's vectors, whose steps need not wait for each other
 
 
-class Lanes(numba.types.Type):
+class Lanes(numba.types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, FaultError, Faults
-from gpumetrics._kernels.core.jit import kernel, readable
+from gpumetrics._kernels.core.jit import kernel, lean_kernel, readable, subroutine
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import AT_ONCE_UP_TO, Step, Write
 from gpumetrics._kernels.core.threads import parallel_map, split
@@ -24,6 +24,7 @@ from gpumetrics._kernels.scores.survey import Need
 
 _ELEMENTS_PER_THREAD = 1 << 18
 _CHUNK = 1 << 20
+_CACHED_CELLS = 1 << 17
 _WORTH_A_TABLE = 1 << 11  # samples
 
 # A score that gives no label becomes one of these codes, and a fault if its sample is kept.
@@ -78,7 +79,7 @@ def _pair_counter(
         pairs,
     )
 
-    def arguments(part: Samples, target: tuple[Any, Any]) -> Any:
+    def arguments(part: Samples, target: tuple[Any, Any], low_bytes: HostArray | None) -> Any:
         true, pred, weights, mask, groups = part[:5]
         return (
             readable(true).ravel(),
@@ -88,22 +89,26 @@ def _pair_counter(
             None if groups is None else readable(groups).ravel(),
             *options,
             *target,
+            low_bytes,
         )
 
     def count_run(run: Samples) -> Tables:
-        total = tables.zeros()
+        total, is_large = tables.zeros(), own[1] is None and own[0].size > _CACHED_CELLS
+        low_bytes = np.zeros(own[0].size, np.uint8) if is_large else None
         for chunk in run.chunks(split_rows=True, elements=_CHUNK):
             # Summing in two levels keeps the rounding of very many weights small.
             part = total if own[1] is None or own[0].size >= _CHUNK else tables.zeros()
-            faults.report(_tally(True, *arguments(chunk, _flat(part))))
+            faults.report(_tally(True, *arguments(chunk, _flat(part), low_bytes)))
             total = total if part is total else total.plus(part)
+        if low_bytes is not None:
+            total.counts += low_bytes.reshape(total.counts.shape)
         return total
 
     def count(samples: Samples) -> list[Write]:
         size = samples.true.size
         if size < max(own[0].size, _WORTH_A_TABLE) and samples.pred.size <= _ELEMENTS_PER_THREAD:
             # Checking first costs less than a table would, and compiles what the write calls.
-            batch = arguments(samples, own)
+            batch = arguments(samples, own, None)
             faults.report(_tally(False, *batch))
             return [(_tally, True, *batch)]
         if not pairs and do_pairs_pay(samples, coding):
@@ -131,7 +136,7 @@ class _Counter(Reader):
     def adding(self, found: Findings, record: Tables) -> Write:
         codes, labels, _, weights, groups = found
         target = self._own if record is self.record else _flat(record)
-        return _tally, True, codes, labels, weights, None, groups, *self._options, *target
+        return _tally, True, codes, labels, weights, None, groups, *self._options, *target, None
 
 
 def _decide(scores: HostArray, coding: Coding) -> HostArray:
@@ -141,7 +146,7 @@ def _decide(scores: HostArray, coding: Coding) -> HostArray:
     return labels
 
 
-@kernel
+@lean_kernel
 def _above(scores: HostArray, cut: float, probabilities: bool, labels: HostArray) -> None:
     for i in range(len(scores)):
         score = np.float64(scores[i])
@@ -149,7 +154,7 @@ def _above(scores: HostArray, cut: float, probabilities: bool, labels: HostArray
         labels[i] = label if np.isfinite(score) else _NOT_FINITE
 
 
-@kernel
+@subroutine
 def _first_maxima(scores: HostArray, classes: int, probabilities: bool, labels: HostArray) -> None:
     """For a few rows, which a survey takes longer to be set up for."""
     real = scores.dtype.type
@@ -164,7 +169,7 @@ def _first_maxima(scores: HostArray, classes: int, probabilities: bool, labels: 
         labels[row] = label if is_allowed & (-np.inf < high <= highest) else _NOT_ALLOWED
 
 
-@kernel
+@lean_kernel
 def _add_labels_or_raise(
     counts: HostArray, k: int, pairs: bool, ignored: int | None, true: HostArray, pred: HostArray
 ) -> None:
@@ -193,24 +198,38 @@ def _add_scores_or_raise(
         raise FaultError
 
 
-@kernel
+@subroutine
 def _add_if_clean(
     counts: HostArray, k: int, pairs: bool, ignored: int | None, true: HostArray, pred: HostArray
 ) -> int:
     found = 0
     for adds in range(2):
         found = found or _tally(
-            adds > 0, true, pred, None, None, None, ignored, None, k, k, k > 0, pairs, counts, None
+            adds > 0,
+            true,
+            pred,
+            None,
+            None,
+            None,
+            ignored,
+            None,
+            k,
+            k,
+            k > 0,
+            pairs,
+            counts,
+            None,
+            None,
         )
     return found
 
 
-@kernel
+@subroutine
 def _has_code(label: float, first: int, n_codes: int) -> Any:
     return np.uint64(np.int64(label) - first) < np.uint64(n_codes) and np.int64(label) == label
 
 
-@kernel
+@lean_kernel
 def _tally(
     adds: bool,
     true: HostArray,
@@ -226,8 +245,12 @@ def _tally(
     pairs: bool,
     counts: HostArray,
     sums: HostArray | None,
+    low_bytes: HostArray | None,
 ) -> int:
-    """Numba compiles the branches for arguments that are None away. Returns a fault's bit."""
+    """Numba compiles the branches for arguments that are None away. Returns a fault's bit.
+
+    `low_bytes` stay in the cache where the counts would not, and carry into them.
+    """
     width, first = n_pred if pairs else 3, 0
     if offset is not None:
         first = offset
@@ -250,7 +273,12 @@ def _tally(
         weight = 1 if weights is None else weights[i]
         wrong = np.int64(t != p)
         cell = np.uint64(start + t * width + (p if pairs else wrong))
-        counts[cell] += 1
+        if low_bytes is None:
+            counts[cell] += 1
+        else:
+            low_bytes[cell] += 1
+            if not low_bytes[cell]:
+                counts[cell] += 256
         if sums is not None:
             sums[cell] += weight
         if not pairs:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.jit import kernel, readable
+from gpumetrics._kernels.core.jit import lean_kernel, readable
 from gpumetrics._kernels.core.lanes import WIDTH
 from gpumetrics._kernels.core.records import Record
 from gpumetrics._kernels.core.samples import Samples
@@ -150,7 +150,7 @@ def _adding(record: Record, part: Record) -> list[Write]:
     return [record.adding(field, table) for field, table in part.arrays().items()]
 
 
-@kernel
+@lean_kernel
 def _fill_codes(
     codes: HostArray,
     true: HostArray,

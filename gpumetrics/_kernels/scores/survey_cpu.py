@@ -9,10 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.jit import kernel
+from gpumetrics._kernels.core.jit import lean_kernel, subroutine
 from gpumetrics._kernels.core.lanes import (
     WIDTH,
     convert,
@@ -69,19 +68,19 @@ def survey(
     return run(address, *shape, *strides, size, stored, line, needs, codes, labels, facts)
 
 
-@kernel
+@lean_kernel
 def _address(array: HostArray) -> Any:
     """Several times as quick as asking NumPy."""
     return np.intp(array.ctypes.data)
 
 
-@register_jitable
+@subroutine
 def shift_for(rival: Any) -> Any:
     """Subtracting this is exact for the logits near the best rival's, which make up the sums."""
     return where((rival > -8) & (rival < 32), rival - rival, rival)
 
 
-@register_jitable
+@subroutine
 def _oddities(least: Any, greatest: Any) -> int:
     """From a sample's extreme scores. The least is NaN if any is."""
     return (
@@ -91,7 +90,7 @@ def _oddities(least: Any, greatest: Any) -> int:
     )
 
 
-@kernel
+@lean_kernel
 def _survey_along(
     address: int,
     rows: int,
@@ -183,7 +182,7 @@ def _survey_along(
     return oddities
 
 
-@kernel
+@lean_kernel
 def _survey_across(
     address: int,
     rows: int,

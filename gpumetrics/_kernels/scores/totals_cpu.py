@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.jit import flat, kernel, summing_kernel
+from gpumetrics._kernels.core.jit import flat, lean_kernel, subroutine, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Write
 from gpumetrics._kernels.core.tables import Sums, add_in_runs, adding_step
@@ -90,12 +90,12 @@ def _terms_and_flags(
     return terms, flags
 
 
-@kernel
+@subroutine
 def _softplus(value: float) -> float:
     return max(value, 0.0) + math.log1p(math.exp(-abs(value)))
 
 
-@kernel
+@lean_kernel
 def _fill_binary_terms(
     terms: HostArray,
     scores: HostArray,
@@ -127,7 +127,7 @@ def _fill_binary_terms(
             terms[row] = (k > 1) | ((score > cutoff) == is_positive[row])
 
 
-@kernel
+@lean_kernel
 def _fill_binary_flags(flags: HostArray, scores: HostArray, outside: int) -> None:
     """`outside` is the flag of a score that is not in [0, 1]."""
     for row in range(len(scores)):
@@ -135,7 +135,7 @@ def _fill_binary_flags(flags: HostArray, scores: HostArray, outside: int) -> Non
         flags[row] = outside * is_outside | _NOT_FINITE * (not abs(scores[row]) < math.inf)
 
 
-@kernel
+@subroutine
 def _class_term(facts: HostArray, sample: int, kind: int, epsilon: float, k: int) -> Any:
     own, rival, rest = facts[OWN, sample], facts[RIVAL, sample], facts[SUM, sample]
     if kind == TermKind.LOG:
@@ -155,7 +155,7 @@ def _class_term(facts: HostArray, sample: int, kind: int, epsilon: float, k: int
     return (rest * rest + facts[SQUARES, sample]) / (rest + math.exp(-gap)) ** 2
 
 
-@kernel
+@lean_kernel
 def _add_class_terms(
     codes: HostArray,
     facts: HostArray,
@@ -184,7 +184,7 @@ def _add_class_terms(
             irregular[group] += abs(facts[SUM, sample] + facts[OWN, sample] - 1) > sum_tolerance
 
 
-@kernel
+@lean_kernel
 def _add(
     terms: HostArray,
     flags: HostArray,

@@ -61,7 +61,7 @@ def purity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
 
 def _matched(table: Table) -> Any:
     """The groups' tables are the parts of one graph."""
-    values, (n_rows, n_columns) = table.values, map(len, table[:2])
+    values, n_rows, n_columns = table.values, len(table.true_classes), len(table.pred_classes)
     n_groups = math.prod(values.shape[:-1])
     groups, cells = np.nonzero(values.reshape(n_groups, len(table.rows)))
     rows, columns = groups * n_rows + table.rows[cells], groups * n_columns + table.columns[cells]

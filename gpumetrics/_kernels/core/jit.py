@@ -46,12 +46,13 @@ class _CompileGuard(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileGuard())
 
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Unless it is set, a function inherits `fastmath` from its first caller.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
 
 
 def kernel(function: F, **options: Any) -> F:
     """Compile on first use, without the GIL, and cache on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled = numba.njit(nogil=True, **(_OPTIONS | options))(function)
     # Numba raises when neither the package's folder nor the user's cache is writable.
     with contextlib.suppress(RuntimeError):
         compiled._cache = _MendingCache(function)
@@ -65,7 +66,7 @@ def lean_kernel(function: F) -> F:
 
 def subroutine(function: F, **options: Any) -> F:
     """As `lean_kernel`, but only kernels may call it. It is cached as a part of them."""
-    options = {"_nrt": False, "fastmath": False, **_OPTIONS, **options}
+    options = {"_nrt": False, **_OPTIONS, **options}
     return cast(F, register_jitable(**options)(function))
 
 

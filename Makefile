@@ -29,8 +29,9 @@ demo: .venv-demo/installed
 check: lint
 	$(PYTEST) -n $(WORKERS) --dist worksteal --quick
 
-test: lint test-host test-cuda
-	$(MAKE) --no-print-directory -j2 test-sklearn test-sklearn-array-api
+# Two at a time, so that no core idles while a suite starts, waits or ends.
+test: .venv-test/installed
+	$(MAKE) --no-print-directory -j2 lint test-host test-cuda test-sklearn test-sklearn-array-api
 
 lint: .venv-test/installed
 	$(TEST) -m ruff check

@@ -1,5 +1,6 @@
 """`pytest` runs the host tests; `pytest --cuda` the CUDA ones, on a GPU or the emulated device."""
 
+import gc
 import os
 
 import pytest
@@ -19,6 +20,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    _spare_the_cpu(config)
     os.environ["GPUMETRICS_JIT"] = "always"  # so that no test's kernels depend on the tests before
     config.on_real_gpu = config.getoption("--cuda") and emulation.has_real_gpu()
     config.emulated = False
@@ -27,6 +29,15 @@ def pytest_configure(config):
 
         device.install()
         config.emulated = True
+
+
+def _spare_the_cpu(config):
+    gc.set_threshold(50_000)  # imports and compilers make millions of objects that stay
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # an idle thread of torch's would spin
+    # JAX compiles each operation for each shape. Other versions, as on a GPU, die of unknown flags.
+    if not config.getoption("--cuda"):
+        os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 
 def pytest_report_header(config):

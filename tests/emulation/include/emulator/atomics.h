@@ -3,25 +3,22 @@
 
 namespace emulator {
 
-// Real atomic instructions, so that ThreadSanitizer tells them from plain accesses.
-template <class T, class Update>
-T atomic_update(T* address, Update update) {
-  T old, updated;
-  __atomic_load(address, &old, __ATOMIC_RELAXED);
-  updated = update(old);
-  __atomic_store(address, &updated, __ATOMIC_RELAXED);
-  return old;
-}
-
 // Signed atomics wrap around on a GPU.
 inline int wrapping_add(int x, unsigned y) { return x + y; }
 
 }  // namespace emulator
 
-#define DEFINE_ATOMIC(name, T, updated)                                   \
-  inline T name(T* address, T value) {                                    \
-    return emulator::atomic_update(address, [=](T old) { return updated; }); \
-  }
+// Real atomic instructions, so that ThreadSanitizer tells them from plain accesses. No template,
+// since g++ would instantiate it for all of these anew in every kernel, precompiled or not.
+#define UPDATE_ATOMICALLY(T, updated)               \
+  T old;                                            \
+  __atomic_load(address, &old, __ATOMIC_RELAXED);   \
+  T next = updated;                                 \
+  __atomic_store(address, &next, __ATOMIC_RELAXED); \
+  return old
+
+#define DEFINE_ATOMIC(name, T, updated) \
+  inline T name(T* address, T value) { UPDATE_ATOMICALLY(T, updated); }
 
 #define DEFINE_INTEGER_ATOMIC(name, updated) \
   DEFINE_ATOMIC(name, int, updated)          \
@@ -29,9 +26,9 @@ inline int wrapping_add(int x, unsigned y) { return x + y; }
   DEFINE_ATOMIC(name, long long, updated)    \
   DEFINE_ATOMIC(name, unsigned long long, updated)
 
-#define DEFINE_ATOMIC_CAS(T)                                                               \
-  inline T atomicCAS(T* address, T expected, T value) {                                    \
-    return emulator::atomic_update(address, [=](T old) { return old == expected ? value : old; }); \
+#define DEFINE_ATOMIC_CAS(T)                             \
+  inline T atomicCAS(T* address, T expected, T value) {  \
+    UPDATE_ATOMICALLY(T, old == expected ? value : old); \
   }
 
 DEFINE_ATOMIC(atomicAdd, int, emulator::wrapping_add(old, value))
@@ -57,6 +54,7 @@ DEFINE_ATOMIC_CAS(unsigned)
 DEFINE_ATOMIC_CAS(unsigned short)
 DEFINE_ATOMIC_CAS(unsigned long long)
 
+#undef UPDATE_ATOMICALLY
 #undef DEFINE_ATOMIC
 #undef DEFINE_INTEGER_ATOMIC
 #undef DEFINE_ATOMIC_CAS

@@ -1,6 +1,9 @@
 // CUDA C++ as NVRTC predefines it, for g++. Precompiled, and included before every kernel.
 #pragma once
 
+// Leaves out C++'s special functions, which CUDA lacks and g++ would instantiate in every kernel.
+#define _GLIBCXX_BITS_SPECFUN_H
+
 #include <math.h>
 #include <stddef.h>
 #include <string.h>

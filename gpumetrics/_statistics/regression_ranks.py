@@ -12,10 +12,11 @@ from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range
+from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.kept_pairs import KeptPairs, pair_keeper
 from gpumetrics._kernels.regression.moments import moment_fields
 from gpumetrics._kernels.regression.ranks import doubled_ranks
-from gpumetrics._kernels.regression.sums import Cells, centred_moments
+from gpumetrics._kernels.regression.sums import centred_moments
 from gpumetrics._kernels.regression.terms import may_round, widen
 from gpumetrics._statistics.base import Bound
 from gpumetrics._statistics.regression import RegressionStatistic, Spreads

@@ -19,8 +19,9 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.core.steps import overwriting
+from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.moments import Moments, without
-from gpumetrics._kernels.regression.sums import Cells, centred_moments, term_totals
+from gpumetrics._kernels.regression.sums import centred_moments, term_totals
 from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
     Exact,

@@ -5,6 +5,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._kernels.regression.bands import by_bands
+from gpumetrics._kernels.regression.cells import Cells, Chunk
 from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments, moment_fields
 from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
@@ -31,11 +32,15 @@ from gpumetrics._kernels.regression.terms import (
     widen,
 )
 
+T = TypeVar("T")
+
 SQUARED = ErrorTerm("squared")
 _BAND_ELEMENTS = 1 << 16  # one chunk
 _TEXTBOOK_FROM = 1 << 12  # elements; on fewer, a try that fails costs more than one saves
 _LEAST_LEFT = 1e-4  # of what cancels in a textbook sum, which so keeps 11 digits
-_THREADED_FROM = 1 << 19  # elements
+_BUFFER_ELEMENTS = 1 << 9  # NumPy copies rows that are shorter than its buffers
+_SMALL_BELOW = 1 << 15  # elements
+_THREADED_FROM = 1 << 19  # of `_work`
 
 
 def _work(samples: Samples, term: ErrorTerm, faults: Faults) -> int:
@@ -55,12 +60,37 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     fields, merge = functools.partial(_totals, term), functools.partial(merge_totals, term)
 
     def table_of(band: Samples, outputs: slice) -> Array:
+        if _is_plain(band, term) and is_all_true(np.isfinite(table := _plain_totals(band, term))):
+            return table
         return _reduce(band, term, faults, fields, merge, drops_weightless=True)
 
     return by_bands(samples, term.fields, table_of, _BAND_ELEMENTS)
 
 
-def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
+def _is_plain(samples: Samples, term: ErrorTerm) -> bool:
+    """Whether host data needs only one sum, over all its entries, of a term without bounds."""
+    return (
+        samples.weights is samples.mask is samples.groups is samples.ignore_index is None
+        and type(samples.true) is np.ndarray
+        and len(samples.true) > 0
+        and not (term.is_bounded or term.sums_sizes or term.name == "largest")
+    )
+
+
+def _plain_totals(samples: Samples, term: ErrorTerm) -> HostArray:
+    """On such short passes, the bookkeeping of `_reduce` would take a third of the time."""
+    true, pred, cells = samples.true, samples.pred[:, 0], Cells(samples)
+    height = max(1, chunk_elements(true) // true.shape[1])
+
+    def total(start: int) -> HostArray:
+        values = evaluate(term, true[start : start + height], pred[start : start + height])
+        return cells.sum(values, values if term.is_squared else None)
+
+    totals = _merge_each(total, range(0, len(true), height), operator.add, true.size)
+    return np.array([cells.count(None), totals])
+
+
+def _totals(term: ErrorTerm, chunk: Chunk) -> Sequence[Array]:
     if term.name == "deviance" and (total := _textbook_total(term.parameter, chunk)) is not None:
         return chunk.weight, total
     values = zero_unless(chunk.keep, evaluate(term, chunk.true, chunk.pred, chunk.errors))
@@ -74,7 +104,7 @@ def _totals(term: ErrorTerm, chunk: "_Chunk") -> Sequence[Array]:
     return chunk.weight, total, chunk.sum(zero_unless(chunk.keep, sizes_of(chunk.true)), weights)
 
 
-def _textbook_total(power: float, chunk: "_Chunk") -> HostArray | None:
+def _textbook_total(power: float, chunk: Chunk) -> HostArray | None:
     """The sum of the deviances by half the work, if it shows that few digits cancelled."""
     if not isinstance(chunk.true, np.ndarray) or chunk.true.size < _TEXTBOOK_FROM:
         return None
@@ -93,7 +123,7 @@ def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array
     def add(samples: Samples) -> list[Write]:
         return [overwriting(table, merge_totals(term, table, term_totals(samples, term, faults)))]
 
-    def added(chunk: _Chunk) -> HostArray | None:
+    def added(chunk: Chunk) -> HostArray | None:
         both = table + np.array(_totals(term, chunk))
         return both if is_all_true(np.isfinite(both)) else None
 
@@ -106,12 +136,12 @@ class _HostSums(SharedStep):
     """Several tables from one reading of a batch's errors and weights."""
 
     # Each table, its sum with a chunk unless that is unsound, and the step for that case.
-    adders: list[tuple[HostArray, Callable[["_Chunk"], HostArray | None], Step]]
+    adders: list[tuple[HostArray, Callable[[Chunk], HostArray | None], Step]]
 
     @np.errstate(all="ignore")
     def __call__(self, samples: Samples) -> list[Write]:
         is_one_chunk = samples.pred.size <= 2 * chunk_elements(samples.pred)
-        chunk = _Chunk(samples, samples.kept(), is_shared=True) if is_one_chunk else None
+        chunk = Chunk(samples, samples.kept(), is_shared=True) if is_one_chunk else None
         writes: list[Write] = []
         for table, added, careful in self.adders:
             both = added(chunk) if chunk else None
@@ -174,7 +204,7 @@ def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Arr
         return add
     centres, unmoved = Moments.of(table).centre, np.zeros(table.shape[1:])
 
-    def added(chunk: _Chunk) -> HostArray | None:
+    def added(chunk: Chunk) -> HostArray | None:
         count, weight, *sums = _moments(centres, partner, chunk)
         both = table + np.array([count, weight, unmoved, unmoved, *sums])
         return both if Moments.of(both).is_well_centred() else None
@@ -228,7 +258,7 @@ def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Fa
     return by_bands(samples, moment_fields(partner), table_of, _BAND_ELEMENTS)
 
 
-def _moments(centres: Array, partner: Partner, chunk: "_Chunk") -> Sequence[Array]:
+def _moments(centres: Array, partner: Partner, chunk: Chunk) -> Sequence[Array]:
     keep, weights, true_centres = chunk.keep, chunk.weights, centres[0, ...]
     deviations = zero_unless(keep, subtract(chunk.true, chunk.look_up(true_centres)))
     weighted = _weigh(deviations, weights)
@@ -258,7 +288,7 @@ def _reduce(
     samples: Samples,
     term: ErrorTerm,
     faults: Faults,
-    fields: Callable[["_Chunk"], Sequence[Array]],
+    fields: Callable[[Chunk], Sequence[Array]],
     merge: Callable[[Array, Array], Array],
     *,
     drops_weightless: bool = False,
@@ -269,135 +299,35 @@ def _reduce(
     def table_of(chunk: Samples) -> Array:
         # NaN and infinity show in the sums, so the host looks for them only when it has seen one.
         if xp is np and is_within_bounds(chunk, term):
-            table = np.array(fields(_Chunk(chunk, chunk.kept())))
+            table = np.array(fields(Chunk(chunk, chunk.kept())))
             if is_all_true(np.isfinite(table)):
                 return table
         keep = screen(chunk, term, faults)
         if drops_weightless and chunk.weights is not None:  # a term may overflow: 0 × inf is NaN
             keep = chunk.kept_weights(keep) != 0
-        return xp.stack(list(fields(_Chunk(chunk, keep))))
+        return xp.stack(list(fields(Chunk(chunk, keep))))
 
-    size, elements = math.prod(samples.pred.shape), chunk_elements(samples.pred)
-    if size <= elements:
+    if math.prod(samples.pred.shape) < _SMALL_BELOW:
         return table_of(samples)
+    return _merge_each(
+        table_of, list(samples.chunks()), merge, _work(samples, term, faults) * (xp is np)
+    )
 
-    def merged(chunks: Sequence[Samples]) -> Array:
+
+def _merge_each(
+    table_of: Callable[[T], Array],
+    chunks: Sequence[T],
+    merge: Callable[[Array, Array], Array],
+    work_on_host: int,
+) -> Array:
+    def merged(chunks: Sequence[T]) -> Array:
         with np.errstate(all="ignore"):
+            np.setbufsize(_BUFFER_ELEMENTS)  # until the block ends
             return functools.reduce(merge, map(table_of, chunks))
 
-    chunks = list(samples.chunks())
-    if xp is not np or size < _THREADED_FROM:
+    if work_on_host < _THREADED_FROM:
         return merged(chunks)
     step = math.isqrt(len(chunks))  # few tables wait to be merged, however long the data
     runs = [chunks[start : start + step] for start in range(0, len(chunks), step)]
     with single_threaded_blas():
         return functools.reduce(merge, parallel_map(merged, runs))
-
-
-class Cells:
-    """Reduces (N, S) arrays to one value per output or, with groups, per group and output."""
-
-    def __init__(self, samples: Samples) -> None:
-        self._like, self._xp = samples.true, namespace(samples.true)
-        self._groups, outputs = samples.groups, samples.true.shape[1]
-        self.shape = (outputs,) if self._groups is None else (samples.n_groups, outputs)
-
-    @functools.cached_property
-    def _indices(self) -> Array:
-        xp, outputs = self._xp, self.shape[-1]
-        groups = xp.astype(self._groups, xp.int64, copy=False)
-        if outputs == 1:
-            return groups
-        return groups * outputs + xp.arange(outputs, device=device_of(groups))
-
-    def zeros(self) -> Array:
-        if self._xp is np:
-            return np.zeros(self.shape)
-        return self._xp.zeros(self.shape, dtype=self._xp.float64, device=device_of(self._like))
-
-    def count(self, weights: Array) -> Array:
-        """`sum`, where None stands for ones."""
-        if weights is not None or self._groups is not None:
-            return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
-        if self._xp is not np:
-            return self.zeros() + self._like.shape[0]
-        counts = np.empty(self.shape)
-        counts.fill(len(self._like))
-        return counts
-
-    def sum(self, values: Array, factors: Array = None) -> Array:
-        xp = self._xp
-        if xp is np and self._groups is None:
-            if self.shape == (1,):  # `@` would hold the GIL, since its result is small
-                return np.add.reduce(values) if factors is None else values[:, 0].dot(factors)
-            # No temporary, and unlike np.sum fast for a few outputs too.
-            if factors is None:
-                return np.einsum("ns->s", values)
-            if not factors.strides[1]:
-                return factors[:, 0].dot(values)
-            return np.einsum("ns,ns->s", values, factors)
-        if factors is not None:
-            values = values * factors
-        if self._groups is None:
-            return xp.sum(values, axis=0)
-        return xp.reshape(scatter_add(self._indices, values, math.prod(self.shape)), self.shape)
-
-    def max(self, values: Array) -> Array:
-        """Of values that are not negative; 0 for a cell without any."""
-        xp, zeros = self._xp, self.zeros()
-        if not values.shape[0]:
-            return zeros
-        if self._groups is None:
-            return xp.max(values, axis=0)
-        indices, values = xp.reshape(self._indices, (-1,)), xp.reshape(values, (-1,))
-        if xp is np:
-            np.maximum.at(zeros.reshape(-1), indices, values)
-            return zeros
-        descending = xp.argsort(-values)
-        order = xp.take(descending, xp.argsort(xp.take(indices, descending), stable=True))
-        indices, values = xp.take(indices, order), xp.take(values, order)
-        cells = xp.arange(math.prod(self.shape), device=device_of(values))
-        first = xp.clip(xp.searchsorted(indices, cells), max=indices.shape[0] - 1)
-        largest = zero_unless(xp.take(indices, first) == cells, xp.take(values, first))
-        return xp.reshape(largest, self.shape)
-
-    def look_up(self, per_cell: Array) -> Array:
-        """Each entry's value, as an array that broadcasts to (N, S)."""
-        if self._groups is None:
-            return per_cell
-        xp = self._xp
-        taken = xp.take(xp.reshape(per_cell, (-1,)), xp.reshape(self._indices, (-1,)))
-        return xp.reshape(taken, self._groups.shape)
-
-
-def _has_row_weights(samples: Samples) -> bool:
-    """Whether several outputs on the host share them."""
-    weights = samples.weights
-    return isinstance(weights, np.ndarray) and weights.shape[1] > 1 and not weights.strides[1]
-
-
-class _Chunk(Cells):
-    """Samples with the entries to keep, and what all sums over them need."""
-
-    def __init__(self, samples: Samples, keep: Array, *, is_shared: bool = False) -> None:
-        Cells.__init__(self, samples)
-        self.true, self.pred, self.keep = samples.true, samples.pred[:, 0, :], keep
-        self._is_weighted = samples.weights is not None
-        if keep is None and self._groups is None and _has_row_weights(samples):
-            of_rows = samples.weights[:, :1].astype(np.float64)
-            self.weights = np.broadcast_to(of_rows, samples.weights.shape)
-            self.weight = np.full(self.shape, of_rows.sum())
-        else:
-            self.weights = samples.kept_weights(keep)
-            self.weight = self.count(self.weights)
-        self._errors = subtract(self.true, self.pred) if is_shared else None
-
-    def errors(self) -> Array:
-        """A new array."""
-        return subtract(self.true, self.pred) if self._errors is None else self._errors.copy()
-
-    def n_samples(self) -> Array:
-        if not self._is_weighted:
-            return self.weight
-        xp = self._xp
-        return self.count(None if self.keep is None else xp.astype(self.keep, xp.float64))

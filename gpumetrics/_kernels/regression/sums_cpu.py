@@ -22,8 +22,9 @@ from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, split
 from gpumetrics._kernels.regression import sums as portable
 from gpumetrics._kernels.regression.bands import by_bands, has_bands
+from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments, Partner, moment_fields
-from gpumetrics._kernels.regression.sums import Cells, with_centres
+from gpumetrics._kernels.regression.sums import with_centres
 from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, ErrorTerm, may_round
 from gpumetrics._kernels.regression.terms_cpu import prefer_wide_vectors, sample_terms
 

@@ -232,9 +232,10 @@ def _sums_of_part(
     if cells == 1 or abs(true.strides[0]) <= abs(true.strides[1]):
         for output in range(cells):
             y, p = dense(true[:, output], dtype), pred[:, output]
-            given = (None, float(p[0])) if p.size > 1 and not p.strides[0] else (dense(p, dtype), 0)
+            is_constant = p.size > 1 and not p.strides[0]
+            varying, constant = (None, float(p[0])) if is_constant else (dense(p, dtype), 0.0)
             for index, each in enumerate(options):
-                _sum_column(sums[index], output, y, *given, weights, *each)
+                _sum_column(sums[index], output, y, varying, constant, weights, *each)
         return sums
     rows = *_as_vector(true, dtype), *_as_vector(pred, dtype), len(true)
     for index, each in enumerate(options):

@@ -201,7 +201,7 @@ def _place_segments(
     max_fpr: float,
     sums: HostArray,
 ) -> None:
-    zero = np.int64(0)  # a literal would be compiled for
+    zero: Any = np.int64(0)  # a literal would be compiled for
     for segment in range(first, stop):
         own = positives[starts[0, segment] : starts[0, segment + 1]]
         rivals = negatives[starts[1, segment] : starts[1, segment + 1]]

@@ -1,5 +1,7 @@
 """Sorting by integer keys on several threads."""
 
+from typing import Any
+
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
@@ -20,7 +22,7 @@ def dense_key_source(scores: HostArray) -> tuple[HostArray, int]:
 @subroutine
 def key_of(bits: int, magnitude: int) -> int:
     """`descending_keys` of a float whose bits outside the sign are `magnitude`; 0 means a key."""
-    negative = np.int64(bits) >> 63
+    negative: Any = np.int64(bits) >> 63
     return negative - ((bits & magnitude) ^ negative) if magnitude else bits
 
 

@@ -200,8 +200,8 @@ def _along_rows(values: Array, columns: Array) -> Array:
 def _gain_terms(gains: Array, scores: Array, term: RankTerm) -> Array:
     xp, labels = namespace(scores), scores.shape[1]
     is_cut = xp is np and term.k * _CUT_FROM <= labels
-    ranked = _contenders(gains, scores, term.k) if is_cut else (gains, scores)
-    gain = _discounted_gain(*ranked, term)
+    top_gains, scores = _contenders(gains, scores, term.k) if is_cut else (gains, scores)
+    gain = _discounted_gain(top_gains, scores, term)
     if term.measure == Measure.DCG:
         return gain
     if is_cut:

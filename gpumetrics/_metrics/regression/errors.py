@@ -105,7 +105,8 @@ def _root_squared(multioutput: ArrayLike, exponent: Any = 0) -> Metric:
     def formula(totals: ErrorSums, undefined: Undefined) -> Any:
         total = undefined.refuse(totals.total, np.isinf(totals.total), OUT_OF_RANGE)
         roots = np.sqrt(undefined.mean(total, totals.weight))
-        return average_outputs(np.ldexp(roots, exponent), averaging)
+        is_scaled = np.count_nonzero(exponent)  # ldexp is slow on many outputs
+        return average_outputs(np.ldexp(roots, exponent) if is_scaled else roots, averaging)
 
     return Metric(_SQUARED, formula)
 

@@ -114,6 +114,16 @@ def test_sums_of_equal_float32_terms_do_not_drift(backend, metric, n, features):
     assert_silhouettes(backend, X, labels, metric)
 
 
+@pytest.mark.parametrize("backend", [column("numpy")], indirect=True)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_large_clusters_beside_a_singleton(backend, dtype):
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(4), [300, 1, 500, 70])
+    X = rng.normal(size=(len(labels), 9)) + 1e3 * rng.normal(size=(4, 9))[labels]
+    X[:200], X[-30:] = X[0], X[400:430]  # duplicates, within a cluster and across two
+    assert_silhouettes(backend, X.astype(dtype), labels)
+
+
 @on_the_host
 def test_clusters_of_many_sizes_in_one_tile_do_not_drift(backend):
     rng = np.random.default_rng(0)

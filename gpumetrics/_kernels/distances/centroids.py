@@ -24,6 +24,7 @@ from gpumetrics._kernels.distances.tiles import CentredRows
 
 _FEW_CLUSTERS = 16  # up to here, a product with the membership table is cheaper than a sort
 _WIDEST_CHUNK = 1024  # features; with more, a chunk's sums would outweigh its few rows
+_SHARE_CHUNKS = 4  # that a worker takes at a time
 _NEGLIGIBLE = 1e-13  # of a cluster's radius
 
 
@@ -55,7 +56,8 @@ def radius_sums(points: Array, partition: Partition, anchors: Array, offsets: Ar
             chunks = _shifted_chunks(points[share, :], codes[share], *tables)
             return xp.concat([squared_norms(centred) for centred, _ in chunks])
 
-        squares = xp.concat(map_beside(points, of_share, _shares(points)))
+        shares = even_slices(points.shape[0], _SHARE_CHUNKS * chunk_rows(points))
+        squares = xp.concat(map_beside(points, of_share, shares))
         return scatter_add(codes, xp.sqrt(squares), partition.n_clusters)
 
     # One subtraction is enough, unless rounding moves a centroid by a noticeable part of a radius.
@@ -73,7 +75,7 @@ def centroid_distances(points: Array, shifts: Array, anchors: Array, offsets: Ar
 
 def _shares(points: Array) -> list[slice]:
     """What a worker takes at a time: enough rows that its sums are small beside them."""
-    return even_slices(points.shape[0], max(4 * chunk_rows(points), 32 * _FEW_CLUSTERS))
+    return even_slices(points.shape[0], max(_SHARE_CHUNKS * chunk_rows(points), 32 * _FEW_CLUSTERS))
 
 
 def _shifted_chunks(points: Array, codes: Array, *tables: Array) -> Iterator[tuple[Array, Array]]:

@@ -9,7 +9,6 @@ import operator
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._kernels.distances.partition import even_slices
 from gpumetrics._kernels.distances.points import map_beside
 from gpumetrics._kernels.distances.tiles import TOLERANCE, suspect_ratio
@@ -18,6 +17,7 @@ METRICS = ("euclidean", "sqeuclidean", "cosine")
 
 _MOST_POINTS = 384
 _FEWEST_FEATURES = 128
+_BLOCK_FEATURES = 1024
 _SAFE_SQUARES = (1e-200, 1e200)
 _SHARES = 8  # at most; each holds a product of its own
 
@@ -29,7 +29,10 @@ def are_few_and_wide(points: Array, n_rows: int) -> bool:
 
 def gram_distances(points: HostArray, order: HostArray, metric: str) -> HostArray | None:
     """Of `points[order]`, up to a factor. None if a value is bad or extreme, or a pair cancels."""
-    gram = _gram(points, order)
+    is_all = len(order) == len(points)  # then it is quicker to order the product
+    gram = (
+        _gram(points, slice(None)).take(order, 0).take(order, 1) if is_all else _gram(points, order)
+    )
     norms, (low, high) = gram.diagonal().copy(), _SAFE_SQUARES
     if not low < norms.min() <= norms.max() < high:
         return None
@@ -47,12 +50,12 @@ def gram_distances(points: HostArray, order: HostArray, metric: str) -> HostArra
     return np.sqrt(squares, out=squares) if metric == "euclidean" else squares
 
 
-def _gram(points: HostArray, order: HostArray) -> HostArray:
-    blocks = even_slices(points.shape[1], max(512, 2 * chunk_elements(points) // len(order)))
+def _gram(points: HostArray, rows: HostArray | slice) -> HostArray:
+    blocks = even_slices(points.shape[1], _BLOCK_FEATURES)
 
     @np.errstate(all="ignore")
     def of_share(share: slice) -> HostArray:
-        parts = (points[order, block].astype(np.float64, copy=False) for block in blocks[share])
+        parts = (np.ascontiguousarray(points[rows, block], np.float64) for block in blocks[share])
         return functools.reduce(operator.iadd, (part @ part.T for part in parts))
 
     shares = even_slices(len(blocks), -(-len(blocks) // _SHARES))

@@ -1,6 +1,7 @@
 """Sums of distances, per cluster, between two blocks of rows that are sorted by cluster."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, TypeAlias
@@ -10,7 +11,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.distances.partition import cut
+from gpumetrics._kernels.distances.partition import cut, one_run
 from gpumetrics._kernels.distances.points import map_beside
 from gpumetrics._kernels.distances.runs import finite_run_sums, host_run_sums, run_sums
 from gpumetrics._kernels.distances.tiles import CentredRows, manhattan_tile
@@ -60,6 +61,8 @@ def distance_sums(
     NumPy and CuPy blocks may be of any size; those of other libraries are one tile.
     """
     xp, is_euclidean = namespace(rows), norm == "euclidean"
+    if xp is np and is_euclidean and rows is columns and _fit_one_tile_each(row_starts):
+        return (_cluster_by_cluster(rows, row_starts),) * 2
     if xp is np:
         summer = _euclidean_summer if is_euclidean else summing(manhattan_tile)
         return sum_tiles(rows, row_starts, columns, column_starts, summer)
@@ -67,6 +70,22 @@ def distance_sums(
     a, b = xp.astype(rows, xp.float64), xp.astype(columns, xp.float64)
     tile = xp.sqrt(CentredRows(a).squared_distances(b)) if is_euclidean else manhattan_tile(a, b)
     return run_sums(tile.T, column_starts), run_sums(tile, row_starts)
+
+
+def _fit_one_tile_each(starts: HostArray) -> bool:
+    n_rows, n_clusters = starts[-1], len(starts) - 1
+    return bool(TILE // 8 * n_clusters <= n_rows <= 3 * TILE and np.diff(starts).max() <= TILE)
+
+
+def _cluster_by_cluster(rows: HostArray, starts: HostArray) -> HostArray:
+    """Among few rows most square tiles would hold several whole clusters, whose pairs cancel."""
+    sums = np.empty((len(starts) - 1, len(rows)))
+    for cluster, (first, stop) in enumerate(itertools.pairwise(starts.tolist())):
+        tile = CentredRows(rows[first:stop]).onward(rows[first:])
+        np.sqrt(tile, out=tile)
+        sums[cluster, stop:] = host_run_sums(tile, one_run(tile))[0, stop - first :]
+        sums[cluster:, first:stop] = np.add.reduceat(tile, starts[cluster:-1] - first, axis=1).T
+    return sums
 
 
 def _euclidean_summer(rows: HostArray, row_starts: HostArray) -> ColumnSummer:

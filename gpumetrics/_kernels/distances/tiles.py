@@ -69,6 +69,14 @@ class CentredRows:
     def squared_distances(self, columns: Array, offsets: Array = None) -> Array:
         return self._guarded(self.expansion(columns, offsets), columns, offsets)
 
+    def onward(self, points: HostArray) -> HostArray:
+        """To NumPy points without offsets, of which these rows are the first."""
+        tile = self.expansion(points)
+        np.fill_diagonal(tile, np.inf)
+        tile = self._guarded(tile, points, None)
+        np.fill_diagonal(tile, 0)
+        return tile
+
     def among_themselves(self, starts: HostArray) -> HostArray:
         """Of NumPy rows without offsets, which are sorted by cluster.
 

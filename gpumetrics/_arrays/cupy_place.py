@@ -93,7 +93,7 @@ class CupyPlace(Place):
                     self._give_back(borrowed)
 
     def take(self, array: Array) -> Array:
-        return self.taker(array)(array)
+        return libraries.plain_booleans(self.taker(array)(array))
 
     def taker(self, example: Array) -> Taker:
         if libraries.is_on_host(example) or libraries.gpu_index(example) != self._index:

@@ -147,6 +147,16 @@ def has_numbers(array: Array) -> bool:
     return name.startswith(("bool", "int", "uint", "float", "bfloat")) and not name.endswith("_x2")
 
 
+def plain_booleans(array: Array) -> Array:
+    """Booleans with 1 for True; other dtypes as they are.
+
+    To NumPy any byte but 0 is True, and Pillow uses 255, which code compiled from C++ misreads.
+    """
+    if dtype_name(array) != "bool" or not hasattr(array, "view"):
+        return array
+    return array.view(namespace(array).uint8) != 0
+
+
 def is_contiguous(array: Array) -> bool:
     """In C order, as any array is whose library shows no strides."""
     if hasattr(array, "flags"):

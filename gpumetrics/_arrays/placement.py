@@ -32,7 +32,10 @@ class Place:
         return array if isinstance(array, np.ndarray) else libraries.to_numpy(array)
 
     def taker(self, example: Array) -> Taker:
-        """`take` for arrays of this type, dtype and device, with its choices made once."""
+        """`take` for arrays of this type, dtype and device, with its choices made once.
+
+        Unlike `take`, it may leave the bytes of booleans as they are, which only our kernels read.
+        """
         return libraries.numpy_viewer(example) if self.is_host else self.take
 
     def follow(self, earlier: "Place") -> None:
@@ -110,7 +113,7 @@ class NativePlace(Place):
 
     def take(self, array: Array) -> Array:
         array = array.detach() if libraries.is_torch(array) else libraries.on_one_device(array)
-        return libraries.convert_like(array, self._anchor)
+        return libraries.plain_booleans(libraries.convert_like(array, self._anchor))
 
 
 class StreamTrail:

@@ -247,9 +247,15 @@ class BatchForm:
         runs = (slice(start, min(start + step, n)) for start in range(0, n, step))
         return [[None if each is None else each[rows, ...] for each in arrays] for rows in runs]
 
-    def takers(self, arrays: Sequence[Array], place: Place) -> list[Taker | None]:
-        """`placed`, for later arrays of these types."""
+    def takers(
+        self, arrays: Sequence[Array], place: Place, *, only_launches: bool
+    ) -> list[Taker | None]:
+        """`placed`, for later arrays of these types. Launches read booleans where they lie."""
         takers = [None if array is None else place.taker(array) for array in arrays]
+        if not place.is_host and (self.makes_arrays or not only_launches):
+            for index, array in enumerate(arrays):
+                if array is not None and dtype_name(array) == "bool":
+                    takers[index] = place.take
         if self._keeps_bits:
             takers[1] = as_bits
         elif is_bits(arrays[1]):

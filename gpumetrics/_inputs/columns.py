@@ -31,13 +31,13 @@ def named_columns(value: Any) -> list[tuple[Any, Any]]:
 
 
 def is_plain_frame(value: Any) -> bool:
-    """Whether its library turns it into a matrix of numbers, and quicker than we would."""
+    """Whether its library turns it into a matrix with no loss, and quicker than we would."""
     if _is_from("polars", value, "DataFrame"):
         return all(each.is_float() for each in value.dtypes)
     if not _is_from("pandas", value, "DataFrame"):
         return False
-    kinds = {each.kind if isinstance(each, np.dtype) else "O" for each in set(value.dtypes.values)}
-    return kinds <= set("iuf") or kinds == {"b"}
+    kinds = {each.kind if isinstance(each, np.dtype) else "" for each in set(value.dtypes.values)}
+    return kinds <= set("iuf") or kinds == {"b"} or (kinds == {"O"} and value.shape[1] > 1)
 
 
 def read_column(value: Any, *, as_keys: bool) -> Any:

@@ -57,7 +57,7 @@ def unpack(value: Any, name: str, *, as_keys: bool = False) -> Array | Coded:
     if (column := read_column(value, as_keys=as_keys)) is not None:
         return unpack(column, name, as_keys=as_keys)
     if is_plain_frame(value):
-        return value.to_numpy()
+        return _from_numpy(value.to_numpy(), name, as_keys)
     if columns := named_columns(value):
         return _side_by_side([unpack(column, name) for _, column in columns], name)
     is_listed = isinstance(value, Sequence) and not isinstance(value, _READ_BY_NUMPY)
@@ -133,10 +133,9 @@ def _from_numpy(values: HostArray, name: str, as_keys: bool) -> Array | Coded:
     if kind in "US" and values.size >= _MANY_STRINGS:
         examples, codes = string_examples(values)
         return coded_by(codes, examples.tolist())
-    flat = values.ravel()
-    if len(flat) and not as_keys and (numbers := plain_numbers(flat)) is not None:
-        return numbers.reshape(values.shape)
-    return _with_shape(_from_items(flat.tolist(), name, as_keys), values.shape)
+    if values.size and not as_keys and (numbers := plain_numbers(values.ravel("A"))) is not None:
+        return numbers.reshape(values.shape, order="F" if values.flags.f_contiguous else "C")
+    return _with_shape(_from_items(values.ravel().tolist(), name, as_keys), values.shape)
 
 
 def _with_shape(values: Array | Coded, shape: tuple[int, ...]) -> Array | Coded:
@@ -194,7 +193,7 @@ def _from_rows(rows: Sequence[Sequence[Any]], name: str, as_keys: bool) -> Array
         raise ragged(name)
     entries: list[Any]
     entries, shape = functools.reduce(operator.iconcat, rows, []), (len(rows), len(rows[0]))
-    if as_keys and entries and not _holds_values(type(entries[0])):
+    if as_keys and entries and not _holds_values(entries[0].__class__):
         return np.fromiter(entries, object, len(entries)).reshape(shape)
     return _with_shape(_from_items(entries, name, as_keys), shape)
 
@@ -221,7 +220,7 @@ def _stacked(items: Sequence[Any], name: str) -> Array:
 
 
 @functools.lru_cache
-def _holds_values(kind: type) -> bool:
+def _holds_values(kind: Any) -> bool:
     """Whether its instances are containers or wrappers, which a dict would not compare by value."""
     if issubclass(kind, (np.generic, str, bytes)):
         return False
@@ -238,10 +237,12 @@ def _as_python(item: Any, name: str, as_keys: bool) -> Any:
         return tuple(_as_python(part, name, as_keys) for part in item)
     if type(item) in (list, tuple):
         return list(item)
-    if not _holds_values(type(item)):
+    if not _holds_values(item.__class__):
         return item
     if hasattr(item, "as_py"):
         return item.as_py()
+    if type(item) is np.ndarray and item.dtype.kind in "biufUS":
+        return item.tolist()
     if getattr(item, "ndim", 1) == 0:
         return as_objects(item[None], name)[0]
     return as_objects(item, name).tolist()

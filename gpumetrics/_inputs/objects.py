@@ -1,24 +1,30 @@
 """Python objects as arrays. NumPy's own conversion pads strings, cuts them and rounds integers."""
 
 import collections
+import contextlib
 import decimal
 import functools
 import itertools
 import numbers
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, AnyStr, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, has_numbers
 from gpumetrics._errors import InvalidArgumentError
 
+Items: TypeAlias = Sequence[Any] | HostArray
+
 _EXACT_IN_FLOAT = 2**53
 _CHUNK = 1 << 12  # objects, which then stay in the cache from one pass to the next
 # Longer labels stay Python strings: in an array of fixed width, all would be as long.
 _WIDEST_LABEL = 64
-_FORMATS = {int: "q", np.int64: "q", float: "d", np.float64: "d", np.float32: "d"}
+_WIDE_DTYPES: dict[type, type] = {
+    **dict.fromkeys((int, np.int64), np.int64),
+    **dict.fromkeys((float, np.float64, np.float32), np.float64),
+}
 
 
 class Coded(NamedTuple):
@@ -58,16 +64,21 @@ def boxed(values: HostArray | Coded) -> HostArray:
     return values.astype(object)
 
 
-def plain_numbers(items: Sequence[Any] | HostArray) -> HostArray | None:
+def plain_numbers(items: Items) -> HostArray | None:
     """Numbers in int64 or float64, with no pass over their types; None if that cannot be done.
 
     An array of objects has no precision of its own, but a list of NumPy's scalars has.
     """
-    is_array, first = isinstance(items, np.ndarray), items[0]
-    if is_array and isinstance(first, float | np.floating | decimal.Decimal):
-        return _packed(items, lambda chunk: "d")
-    with np.errstate(all="ignore"):
-        return _packed(items, _format_of) if type(first) in (int, float) else None
+    first, is_array = items[0], isinstance(items, np.ndarray)
+    if isinstance(first, np.floating if is_array else np.float64) and not first.is_integer():
+        # NumPy casts its own scalars three times as fast. It also parses strings, which would
+        # merge the classes 1 and "1", but a fraction is no class.
+        return _packed(items, _cast_to_floats)
+    if not is_array:
+        with np.errstate(all="ignore"):
+            return _packed(items, _pack_as_their_sum) if type(first) in (int, float) else None
+    is_number = type(first) is int or isinstance(first, float | np.floating | decimal.Decimal)
+    return _packed(items, _pack_as_they_come) if is_number else None
 
 
 def other_numbers(items: Sequence[Any], types: set[type]) -> HostArray | None:
@@ -75,32 +86,47 @@ def other_numbers(items: Sequence[Any], types: set[type]) -> HostArray | None:
     if not all(map(_is_number_type, types)):
         return None
     if decimal.Decimal in types:
-        return _packed(items, lambda chunk: "d")
+        return _packed(items, _pack_floats)
     if len(types) == 1 and int not in types:
         return np.fromiter(items, type(items[0]), len(items))
     values = np.array(items)
     return None if values.dtype.hasobject or len(may_be_rounded(values)) else values
 
 
-def _format_of(chunk: Sequence[Any]) -> str:
+def _cast_to_floats(chunk: Items) -> HostArray:
+    if isinstance(chunk, np.ndarray):
+        return chunk.astype(np.float64)
+    return np.fromiter(chunk, np.float64, len(chunk))
+
+
+def _pack(chunk: Items, dtype: type) -> HostArray:
+    """`struct` converts as fast as NumPy, but parses no strings and cuts no fractions."""
+    items = chunk.tolist() if isinstance(chunk, np.ndarray) else chunk
+    layout = struct.Struct(f"{len(chunk)}{'q' if dtype is np.int64 else 'd'}")
+    return np.frombuffer(layout.pack(*items), dtype)
+
+
+def _pack_floats(chunk: Items) -> HostArray:
+    return _pack(chunk, np.float64)
+
+
+def _pack_as_they_come(chunk: Items) -> HostArray:
+    if isinstance(chunk[0], int):
+        with contextlib.suppress(struct.error):
+            return _pack(chunk, np.int64)
+    return _pack_floats(chunk)
+
+
+def _pack_as_their_sum(chunk: Items) -> HostArray:
     """A sum has a type that holds its terms, and is the quickest way to look at them all."""
-    return _FORMATS[type(sum(chunk))]
+    return _pack(chunk, _WIDE_DTYPES[type(sum(chunk))])
 
 
-def _packed(
-    items: Sequence[Any] | HostArray, format_of: Callable[[Sequence[Any]], str]
-) -> HostArray | None:
-    """`struct` converts twice as fast as NumPy, and parses no strings."""
-    parts = []
-    for start in range(0, len(items), _CHUNK):
-        part = items[start : start + _CHUNK]
-        chunk = part.tolist() if isinstance(part, np.ndarray) else part
-        try:
-            code = format_of(chunk)
-            packed = struct.Struct(f"{len(chunk)}{code}").pack(*chunk)
-        except Exception:  # other objects raise what they like
-            return None
-        parts.append(np.frombuffer(packed, np.int64 if code == "q" else np.float64))
+def _packed(items: Items, pack: Callable[[Items], HostArray]) -> HostArray | None:
+    try:
+        parts = [pack(items[start : start + _CHUNK]) for start in range(0, len(items), _CHUNK)]
+    except Exception:  # other objects raise what they like
+        return None
     values = np.concatenate(parts)
     is_exact = all(isinstance(items[index], float) for index in may_be_rounded(values).tolist())
     return values if is_exact else None
@@ -115,10 +141,14 @@ def _is_number_type(kind: type) -> bool:
 
 def may_be_rounded(values: HostArray) -> HostArray:
     """The flat indices of the floats that are too large to tell neighbouring integers apart."""
-    if values.dtype.char != "d":
+    if values.dtype.char != "d" or not values.size or _are_small(values):
         return np.empty(0, np.int64)
     large = np.flatnonzero((values >= _EXACT_IN_FLOAT) | (values <= -_EXACT_IN_FLOAT))
     return large[np.isfinite(values.flat[large])]
+
+
+def _are_small(floats: HostArray) -> bool:
+    return bool(floats.min() > -_EXACT_IN_FLOAT and floats.max() < _EXACT_IN_FLOAT)
 
 
 def missing(name: str) -> ValueError:
@@ -191,7 +221,7 @@ def _kind_of(item: object) -> str:
     return f"{type(item).__name__} objects"
 
 
-def _typed_strings(distinct: list[Any], null: str | bytes) -> HostArray:
+def _typed_strings(distinct: list[Any], null: AnyStr) -> HostArray:
     """NumPy's fixed widths take a null at the end for padding."""
     fits = max(map(len, distinct)) <= _WIDEST_LABEL and null not in null[:0].join(distinct)
     return np.array(distinct, None if fits else object)

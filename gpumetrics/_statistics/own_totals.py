@@ -64,6 +64,7 @@ class OwnTotals(Statistic[WeightedTotal]):
                 adders[width] = value_adder(samples, faults, sums)
             return adders[width](samples)
 
+        vars(step)["only_launches"] = not n_groups  # as the adder that it wraps
         return Bound(sums, step)
 
     def _arranged(

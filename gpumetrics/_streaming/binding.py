@@ -180,7 +180,7 @@ class Binding:
         for faults in store.device_faults.values():
             faults.advice = batch.advice
         self._states: dict[str, Stack] = {}
-        self._is_cupy = is_cupy(batch.samples.true)
+        self._only_launches = self._is_cupy = is_cupy(batch.samples.true)
         layout = _memory_layout(batch.samples) if self._is_cupy else None
         keys = () if form.rows_per_part else store.statistics
         self._steps = {layout: self._bind(store, batch, keys)}
@@ -194,6 +194,7 @@ class Binding:
             if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
                 self._states[key] = (bound.state,)
                 steps.append(bound.step)
+                self._only_launches &= getattr(bound.step, "only_launches", False)
         return share_passes(steps)
 
     def add_first(
@@ -252,7 +253,9 @@ class Binding:
         return pred.size
 
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, Takers]:
-        takers = zip(itertools.count(), _PLACED_AT, self.form.takers(arrays, place))
+        only_launches = self._only_launches and not self._unbound
+        each = self.form.takers(arrays, place, only_launches=only_launches)
+        takers = zip(itertools.count(), _PLACED_AT, each)
         needed = [(source, target, take) for source, target, take in takers if take]
         if self.form.is_plain and not self._unbound:
             self._viewers = [take for _, _, take in needed]

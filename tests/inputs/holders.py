@@ -130,6 +130,7 @@ HOLDERS = {
     "array.array": Holder(lambda values: array.array(values.dtype.char, values), "if", (1,)),
     "decimals": Holder(listed(lambda value: decimal.Decimal(value.item())), "f", (1,)),
     "list of NumPy's scalars or rows": Holder(list),
+    "NumPy's scalars as objects": Holder(lambda values: np.fromiter(values, object), axes=(1,)),
     "list of 0-d arrays": Holder(listed(np.array), axes=(1,)),
     "list of tensors": Holder(listed(torch.tensor), NUMBERS),
     "list of Arrow's scalars": Holder(listed(lambda row: pa.scalar(row.tolist()))),

@@ -207,3 +207,12 @@ def test_stability_draws_rows_of_a_column_of_lists(hold):
 
     X = hold([[0.0], [1.0], [2.0], [10.0], [11.0], [12.0]])
     assert gm.cluster_stability(X, fit_predict, n_resamples=2, random_state=0).score == 1
+
+
+@pytest.mark.parametrize("first", [1, 1.0, np.float64(1)], ids=repr)
+@pytest.mark.parametrize("hold", [list, lambda items: np.fromiter(items, object)])
+def test_the_last_object_counts_as_much_as_the_first(first, hold):
+    many = [first] * 5000
+    assert gm.max_error(hold([*many, 1.5]), np.ones(5001)) == 0.5
+    with pytest.raises(ValueError, match="y_true mixes numbers"):
+        gm.accuracy_score(hold([*many, "1"]), np.ones(5001))

@@ -34,10 +34,15 @@ def on_device(data, dtype="float32"):
 def test_an_update_is_one_launch(recording, exact, shapes):
     y, logits = CUPY.array(np.ones(shapes[0], int)), CUPY.array(np.ones(shapes[1]), "bfloat16")
     arrays = y, logits, CUPY.array(np.ones(8)), CUPY.array(np.ones(8, bool))
-    stream = Stream(CUPY, predictions="logits", ignore_index=-100, exact=exact).add(*arrays)
+    options = {"predictions": "logits", "ignore_index": -100, "exact": exact}
+    stream = Stream(CUPY, **options).add(*arrays)
     address = (stream.state.weights.block if exact else stream.state.weights).data.ptr
+    stream.add(*arrays)
+    accumulator = gpumetrics.Accumulator("average_precision", **options)
+    batch = dict(zip(("y_true", "y_pred", "sample_weight", "mask"), arrays, strict=True))
+    accumulator.update(**batch)
     with recording() as log:
-        stream.add(*arrays)
+        accumulator.update(**batch)
     assert (len(log.launches), log.syncs, log.uploads) == (1, [], [])
     assert (
         stream.state.weights.full[0].data.ptr if exact else stream.state.weights.data.ptr

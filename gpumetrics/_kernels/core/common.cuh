@@ -124,8 +124,8 @@ struct View {
       case DTYPE_INT8: return at<signed char>(i, j, k);
       case DTYPE_INT16: return at<short>(i, j, k);
       case DTYPE_INT32: return at<int>(i, j, k);
-      case DTYPE_BOOL:
-      case DTYPE_UINT8: return at<unsigned char>(i, j, k);
+      case DTYPE_BOOL:  // any byte but 0 is true
+      case DTYPE_UINT8: return min((int)at<unsigned char>(i, j, k), dtype == DTYPE_BOOL ? 1 : 255);
       case DTYPE_UINT16: return at<unsigned short>(i, j, k);
       case DTYPE_UINT32: return at<unsigned>(i, j, k);
       default: return at<int64>(i, j, k);
@@ -159,7 +159,7 @@ struct Samples {
   }
 
   __device__ bool kept(Entry e) const {
-    if (mask.given() && !mask.integer(e.n, e.s)) return false;
+    if (mask.given() && !mask.at<unsigned char>(e.n, e.s)) return false;
     return !has_ignore_index || truth.label(e.n, e.s) != ignore_index;
   }
 

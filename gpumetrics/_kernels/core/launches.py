@@ -83,6 +83,8 @@ def bind_launch(
 class Launches(SharedStep):
     """However many they are, a batch costs the same few Python calls."""
 
+    only_launches = True
+
     def __init__(self, launches: Sequence[Launch]) -> None:
         self.launches = launches
         self.can_be_captured = not any(launch.appended for launch in launches)

@@ -33,6 +33,7 @@ AT_ONCE_UP_TO = 1 << 13
 class SharedStep(abc.ABC):
     """A step that can do the work of others in its own pass over the data."""
 
+    only_launches = False  # no code but our CUDA kernels reads the samples
     can_be_captured = False  # in a CUDA graph: it allocates nothing, and adds to fixed addresses
     at_once: Write | None = None
 

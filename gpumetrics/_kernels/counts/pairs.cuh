@@ -61,8 +61,9 @@ constexpr bool ARE_SCORES = !cuda::std::is_same_v<Pred, int64>;
 
 // `View::label`, sooner for int64, and without float64 for the 0 and 1 of float32 targets.
 __device__ inline int64 read_label(const View& view, int64 i, int64 j, int64 k = 0) {
-  if (view.dtype == DTYPE_INT64) return view.at<int64>(i, j, k);
-  if (view.dtype == DTYPE_FLOAT32) {
+  const int dtype = view.dtype;  // compared in one instruction
+  if (dtype == DTYPE_INT64) return view.at<int64>(i, j, k);
+  if (dtype == DTYPE_FLOAT32) {
     const int bits = view.at<int>(i, j, k);
     if (bits == 0 || bits == __float_as_int(1)) return bits != 0;
   }
@@ -100,7 +101,7 @@ __device__ inline bool read_pair(const Samples& samples, Entry e, const Coding& 
   } else {
     if (!read_truth(samples, e, coding, faults, pair, coding.first)) return false;
     pair.pred = code_of(read_label(samples.pred, e.n, 0, e.s), coding.first);
-    const bool wrapped = pair.pred < 0 && samples.pred.dtype == DTYPE_UINT64;
+    const bool wrapped = pair.pred < 0 && (int)samples.pred.dtype == DTYPE_UINT64;
     if (!wrapped && coding.encode_predicted(pair.pred, samples.ignore_index)) return true;
     faults.flag(is_finite(samples.pred.number(e.n, 0, e.s)) ? PRED_NOT_ALLOWED : PRED_NOT_FINITE);
     return false;

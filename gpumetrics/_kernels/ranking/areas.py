@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, plain_booleans
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
@@ -103,6 +103,7 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
 
 def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
     """Places each positive among the negatives, in far fewer NumPy calls than steps take."""
+    scores = plain_booleans(scores)  # NumPy sorts them by their bytes
     positives, negatives = scores.compress(sides == 1), scores.compress(sides == 0)
     positives.sort()
     negatives.sort()

@@ -11,6 +11,12 @@ struct alignas(sizeof(T) < 4 ? QUAD * sizeof(T) : 16) Quad {
 
 __device__ inline bool is_aligned(const void* address) { return (uint64)address % 16 == 0; }
 
+// These cannot be copied bit for bit, since any byte but 0 is true.
+template <typename Bits>
+__device__ inline bool are_booleans(const View& scores) {
+  return sizeof(Bits) == 1 && scores.dtype == DTYPE_BOOL;
+}
+
 // The bits of a dtype's 1, and of its infinity, which is 0 if it has none.
 struct Format {
   int64 one, infinity;
@@ -66,7 +72,8 @@ __device__ inline void keep_sample(const Samples& samples, int64 index, bool is_
     }
   } else {
     for (int64 c = team.lane(); c < samples.classes; c += team.size) {
-      const Bits bits = row[c * pred.stride[1]];
+      Bits bits = row[c * pred.stride[1]];
+      if (are_booleans<Bits>(pred)) bits = bits != 0;
       format.inspect(bits, flaws);
       if (copy) copy[c] = bits;
     }
@@ -137,8 +144,9 @@ __global__ void keep_scores(Samples samples, int team_size, int64 n_classes, boo
   const View& pred = samples.pred;
   const bool has_sides = samples.classes == 1 && n_classes >= 2 && label_bytes == 1 &&
                          !(samples.has_ignore_index && (uint64)samples.ignore_index < 2);
+  const bool as_stored = !are_booleans<Bits>(pred) && is_aligned(scores);
   if (has_sides && !weights && !samples.mask.given() && is_flat(samples, samples.truth, 1) &&
-      is_flat(samples, pred, 2) && is_aligned(scores) && is_aligned(labels)) {
+      is_flat(samples, pred, 2) && as_stored && is_aligned(labels)) {
     const int truth_bytes = bytes_of(samples.truth.dtype);
     const int64 one = Format::of(samples.truth).one, size = samples.size();
     for (int64 quad = first_index(); quad * QUAD < size; quad += grid_stride()) {
@@ -156,7 +164,7 @@ __global__ void keep_scores(Samples samples, int team_size, int64 n_classes, boo
   }
   const int64 steps = samples.classes | pred.stride[0] | (samples.entries > 1 ? pred.stride[2] : 0);
   const bool is_packed = pred.stride[1] == 1 && steps % Packet<Bits>::SIZE == 0 &&
-                         is_aligned(pred.data) && is_aligned(scores);
+                         is_aligned(pred.data) && as_stored;
   team.for_each(samples.size(), [&](int64 index, bool is_real) {
     keep_sample(samples, index, is_real, team, is_packed, rules, faults, format, kept);
   });

@@ -9,7 +9,7 @@ __device__ inline void copy_as(const View& from, int64 i, int64 j, int64 k, void
 __device__ inline void copy_item(int bytes, const View& from, int64 i, int64 j, int64 k, void* to,
                                  int64 index) {
   switch (bytes) {
-    case 1: return copy_as<char>(from, i, j, k, to, index);
+    case 1: static_cast<char*>(to)[index] = (char)from.integer(i, j, k); return;  // true is 1
     case 2: return copy_as<short>(from, i, j, k, to, index);
     case 4: return copy_as<int>(from, i, j, k, to, index);
     default: return copy_as<int64>(from, i, j, k, to, index);

@@ -40,7 +40,7 @@ struct Query {
   int size;
 
   __device__ bool kept(int i) const {
-    if (samples.mask.given() && !samples.mask.at<bool>(n, first + i)) return false;
+    if (samples.mask.given() && !samples.mask.at<unsigned char>(n, first + i)) return false;
     if (!samples.has_ignore_index) return true;
     return read_label({samples.truth, n, first + i}) != samples.ignore_index;
   }

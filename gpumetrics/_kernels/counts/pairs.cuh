@@ -2,8 +2,6 @@
 //
 // `Pred` is the type of the scores, or int64 for predicted labels of any dtype.
 #pragma once
-#include <cuda/std/type_traits>
-
 #include "counts/argmax.cuh"
 #include "counts/tally.cuh"
 
@@ -57,7 +55,9 @@ __device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 grou
 }
 
 template <typename Pred>
-constexpr bool ARE_SCORES = !cuda::std::is_same_v<Pred, int64>;
+constexpr bool ARE_SCORES = true;
+template <>
+constexpr bool ARE_SCORES<int64> = false;
 
 // `View::label`, sooner for int64, and without float64 for the 0 and 1 of float32 targets.
 __device__ inline int64 read_label(const View& view, int64 i, int64 j, int64 k = 0) {

@@ -2,8 +2,6 @@
 //
 // The rivals are the classes other than the true one. `Real` is the type of their exponentials.
 #pragma once
-#include <cuda/std/type_traits>
-
 #include "core/screening.cuh"
 
 constexpr int BLOCK = 256;
@@ -103,6 +101,8 @@ __device__ inline void count_if_above(int& count, float score, float bar) {
 
 __device__ inline int bits_of(float score) { return __float_as_int(score); }
 __device__ inline int64 bits_of(double score) { return __double_as_longlong(score); }
+__device__ inline unsigned as_unsigned(int key) { return key; }
+__device__ inline uint64 as_unsigned(int64 key) { return key; }
 
 template <typename Item>
 __device__ inline auto unpack(const Item& loaded, int index) {
@@ -115,12 +115,18 @@ __device__ inline float unpack(const Packet<__nv_bfloat16>& loaded, int index) {
   return __uint_as_float(index % 2 ? word & 0xffff0000u : word << 16);
 }
 
+// Not from <cuda/std/type_traits>, which takes NVRTC longer to read than a kernel to compile.
+template <int N>
+struct Constant {
+  static constexpr int value = N;
+};
+
 // One thread's share of a sample.
 template <typename T, typename Real>
 class Survey {
   using Float = typename Extremes<T>::Float;
   using Key = typename Extremes<T>::Key;
-  using Bits = cuda::std::conditional_t<sizeof(Key) == sizeof(int), unsigned, uint64>;
+  using Bits = decltype(as_unsigned(Key()));
   static constexpr int SIZE = Packet<T>::SIZE, IN_FLIGHT = 4;
 
   struct Single {
@@ -218,9 +224,9 @@ class Survey {
     };
     // Float64 exponentials take long enough to hide a single packet's load.
     if constexpr (Item::SIZE == 1 || sizeof(Real) == sizeof(float) || sizeof(T) == sizeof(double)) {
-      take(cuda::std::integral_constant<int, MANY>());
+      take(Constant<MANY>());
     }
-    take(cuda::std::integral_constant<int, 1>());
+    take(Constant<1>());
   }
 
   // `columns` has each item's first. The label becomes that of the first item with the best score.

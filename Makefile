@@ -6,7 +6,8 @@ WORKERS ?= 2
 unexport PYTHONDONTWRITEBYTECODE
 
 TEST := .venv-test/bin/python
-PYTEST := $(TEST) -m pytest -q
+# Idle threads of OpenMP and OpenBLAS would spin on the cores that other tests need.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(TEST) -m pytest -q
 # Under scikit-learn's settings, not ours.
 PATCHED := $(PYTEST) -c /dev/null -p no:cacheprovider -p tests.sklearn_suite.plugin --disable-warnings
 SKLEARN_SUITE := $(PATCHED) --min-passed 2575 --pyargs sklearn.metrics.cluster.tests \

@@ -33,7 +33,6 @@ def pytest_configure(config):
 
 def _spare_the_cpu(config):
     gc.set_threshold(50_000)  # imports and compilers make millions of objects that stay
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # an idle thread of torch's would spin
     # JAX compiles each operation for each shape. Other versions, as on a GPU, die of unknown flags.
     if not config.getoption("--cuda"):
         os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")

@@ -73,27 +73,32 @@ def as_objects(value: Any, name: str) -> HostArray:
 
 def refuse_unreadable(value: Any, name: str) -> None:
     """Arrays whose values are not at hand, or do not lie in a grid."""
+    if libraries.is_torch(value):
+        if problem := _tensor_problem(value):
+            raise TypeError(f"{name} is {problem}.")
+        return
     refuse_dask(value, name)
     if isinstance(value, getattr(sys.modules.get("jax.core"), "Tracer", ())):
         raise TypeError(
             f"{name} is being traced by JAX, as inside jax.jit, and has no values yet. Return it "
             "and score it outside, or call gpumetrics through jax.experimental.io_callback."
         )
-    if libraries.is_torch(value) and (problem := _tensor_problem(value)):
-        raise TypeError(f"{name} is {problem}.")
     if hasattr(type(value), "todense") and not libraries.is_sparse(value):
         raise TypeError(f"{name} is sparse, but not SciPy's. Pass that, or {name}.todense().")
 
 
 def _tensor_problem(tensor: Array) -> str | None:
+    torch = sys.modules["torch"]
     if tensor.is_nested:
         return "a nested tensor. Concatenate its parts, or pad them and pass a mask"
-    if str(tensor.layout) != "torch.strided":
+    if tensor.layout is not torch.strided:
         return f"a tensor with the layout {tensor.layout}. Pass its to_dense(), or a SciPy matrix"
     if tensor.is_quantized:
         return "a quantized tensor. Pass its dequantize()"
     if tensor.is_meta:
         return "a tensor on the meta device, which has no values"
+    if type(tensor) is torch.Tensor:
+        return None
     if hasattr(tensor, "get_mask"):
         return "a masked tensor. Pass its get_data(), and its get_mask() as the mask"
     if hasattr(tensor, "full_tensor"):

@@ -11,6 +11,7 @@ from gpumetrics._inputs.containers import refuse_unreadable, unpack
 from gpumetrics._inputs.objects import Coded, complex_numbers, missing, refuse_missing, typed
 
 _PLAIN_DTYPES = {np.dtype(code): np.dtype(code).name for code in "?bhilqBHILQefd"}
+_PLAIN_NAMES = frozenset(_PLAIN_DTYPES.values())
 
 
 class Operand(NamedTuple):
@@ -39,24 +40,22 @@ def as_operand(value: Any, name: str, *, as_keys: bool = False) -> Operand:
     """
     if type(value) is np.ndarray and value.ndim and (plain := _PLAIN_DTYPES.get(value.dtype)):
         return Operand(value, name, plain)
+    if libraries.is_torch(value) and value.ndim:  # as common, and spared the questions below
+        refuse_unreadable(value, name)
+        return _from_foreign(value, name)
     values = unpack(value, name, as_keys=as_keys)
     if as_keys and isinstance(values, np.ndarray) and values.dtype.kind in "OUST":
         values = unpack(values.ravel(), name, as_keys=True).reshape(values.shape)
     if isinstance(values, Coded):
         refuse_missing(values.distinct, name)
         return _from_keys(values, name) if as_keys else _from_objects(values, name)
-    stored_as = libraries.dtype_name(values)
-    if "complex" in stored_as:
-        raise complex_numbers(name)
     if isinstance(values, np.ndarray):
-        return _from_numpy(values, name, stored_as)
-    if libraries.is_sparse(values):
-        return Operand(values.tocsr(), name, stored_as)
+        return _from_numpy(values, name, libraries.dtype_name(values))
+    if not libraries.is_sparse(values):
+        return _from_foreign(values, name)
     if not libraries.has_numbers(values):
-        raise _no_numbers(name, stored_as)
-    return Operand(
-        libraries.to_numpy(values) if libraries.is_on_host(values) else values, name, stored_as
-    )
+        raise _no_numbers(name, values.dtype)
+    return Operand(values.tocsr(), name, libraries.dtype_name(values))
 
 
 def as_scores(value: Any, name: str) -> Operand:
@@ -78,8 +77,18 @@ def as_array(value: Any, name: str) -> HostArray:
     return values if operand.vocabulary is None else operand.vocabulary[values]
 
 
-def _no_numbers(name: str, dtype: object) -> TypeError:
+def _no_numbers(name: str, dtype: object) -> Exception:
+    if "complex" in str(dtype):
+        return complex_numbers(name)
     return TypeError(f"{name} has dtype {dtype}. Pass one numeric or string column.")
+
+
+def _from_foreign(array: Array, name: str) -> Operand:
+    stored_as = libraries.dtype_name(array)
+    if stored_as not in _PLAIN_NAMES and not libraries.has_numbers(array):
+        raise _no_numbers(name, stored_as)
+    values = libraries.to_numpy(array) if libraries.is_on_host(array) else array
+    return Operand(values, name, stored_as)
 
 
 def _from_numpy(array: HostArray, name: str, stored_as: str) -> Operand:

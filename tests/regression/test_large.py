@@ -90,6 +90,16 @@ def test_long_deviances_at_every_distance(backend, power):
             assert_agrees(found, expected, rtol=1e-10, atol=0)
 
 
+@pytest.mark.parametrize("power", [-3, -2, -1, -0.5, 0])
+def test_long_deviances_of_negative_targets(backend, power):
+    """Their whole powers are finite, so nothing else shows that one was taken."""
+    y, p = positive(5000)
+    y[::3] *= -1
+    for name in ("mean_tweedie_deviance", "d2_tweedie_score"):
+        expected = getattr(sklearn.metrics, name)(y, p, power=power)
+        assert_agrees(getattr(gpumetrics, name)(y, p, power=power), expected)
+
+
 @pytest.mark.parametrize("power", [1, 1.3, 2])
 def test_long_d2_tweedie(backend, power):
     y, p = positive(5000)

@@ -270,7 +270,7 @@ def textbook_deviance(
     ratio *= -a
     ratio += a - 1
     ratio *= mean**a
-    ratio += (sizes := true**a)
+    ratio += (sizes := (np.maximum(true, 0) if power < 0 else true) ** a)
     return 2 / (a * (a - 1)), ratio, sizes
 
 

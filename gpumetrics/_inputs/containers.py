@@ -173,7 +173,7 @@ def _from_items(items: Sequence[Any], name: str, as_keys: bool) -> Array | Coded
         return unpack(stacked, name, as_keys=as_keys)
     if any(map(_holds_values, types)):
         plain = [_as_python(item, name, as_keys) for item in items]
-        if not (as_keys and tuple in set(map(type, plain))):
+        if not (as_keys and any(isinstance(item, tuple) for item in plain)):
             return _from_python(plain, name, as_keys)
         items = plain
     try:

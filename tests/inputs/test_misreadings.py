@@ -1,5 +1,6 @@
 """Input that a library's own conversion would change, blow up or choke on."""
 
+import collections
 import datetime
 import decimal
 import pickle
@@ -22,6 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 DICTIONARY = pa.array(["a", None, "b"]).dictionary_encode()
 HUGE = 2**60
+Site = collections.namedtuple("Site", "number name")
+SITES = [Site(0, "a"), Site(0, "a"), Site(1, "b"), Site(1, "b")]
 WITH_A_GAP = {
     "dictionary": DICTIONARY,
     "dictionary in chunks": pa.chunked_array([DICTIONARY[:2], pa.array(["b"]).dictionary_encode()]),
@@ -77,6 +80,9 @@ def test_the_labels_beside_a_masked_gap_stay_apart(container):
         (pd.Series(list(torch.tensor([0, 0, 1, 1])), dtype=object), [0, 1]),
         ([torch.tensor(0), 0, np.array(1), jax.numpy.array(1)], [0, 1]),
         (list(zip(torch.tensor([0, 0, 1, 1]), "aabb", strict=True)), [(0, "a"), (1, "b")]),
+        (SITES, SITES[1:3]),
+        (pd.Series(SITES), SITES[1:3]),
+        ([torch.Size([0, 5])] * 2 + [torch.Size([1])] * 2, [(0, 5), (1,)]),
         (list(torch.tensor([[0, 5], [0, 5], [1, 5], [1, 5]])), [(0, 5), (1, 5)]),
         ([pa.array([0, 0, 1, 1]), pa.array(list("aabb"))], [(0, "a"), (1, "b")]),
         (pa.DictionaryArray.from_arrays([0, 0, 1, 1], ["z", "a"], ordered=True), ["z", "a"]),

@@ -23,3 +23,11 @@ def test_booleans_beside_integers(backend):
     y, p = backend.array([True, False, True]), backend.array([1, 0, 0])
     assert gm.recall_score(y, p) == 0.5
     assert list(gm.classification_report(y, y, output_dict=True))[:2] == ["False", "True"]
+
+
+@pytest.mark.parametrize(
+    "names", [{"cat": 0, "dog": 1}, {"cat": 0, "dog": 1}.keys(), {0: "cat", 1: "dog"}.values()]
+)
+def test_classes_are_named_from_a_dict(names):
+    report = gm.classification_report([0, 1, 1], [0, 1, 1], target_names=names, output_dict=True)
+    assert (report["cat"]["support"], report["dog"]["support"]) == (1, 2)

@@ -1,5 +1,6 @@
 """The classification report."""
 
+from collections.abc import Mapping, Set, ValuesView
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from gpumetrics._errors import warn
@@ -106,7 +107,7 @@ def classification_report(
     labels : array-like, optional
         The classes to score, in order, or column numbers. By default all that occur, sorted.
     target_names : array-like of str, optional
-        What to call the classes.
+        What to call the classes, in order. A dict stands for its keys.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     digits : int, default=2
@@ -145,6 +146,8 @@ def _covers(selected: Counts, everything: Counts) -> bool:
 def _class_names(classes: Any, target_names: ArrayLike, *, labels_given: bool) -> list[str]:
     if target_names is None:
         return [str(label) for label in classes]
+    if isinstance(target_names, Mapping | Set | ValuesView):
+        target_names = list(target_names)
     names = [str(name) for name in read_labels(target_names, "target_names")]
     if len(names) != len(classes):
         mismatch = f"target_names has {len(names)} names for {len(classes)} classes."

@@ -217,6 +217,7 @@ def test_a_stand_in_answers_as_the_function_does():
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
             assert getattr(function, name) == getattr(original, name)
         assert function._skl_parameter_constraints is original._skl_parameter_constraints
+        assert ("f1_score", function) in inspect.getmembers(metrics, inspect.isfunction)
         assert "zero_division" in pydoc.render_doc(function)
         assert inspect.getfullargspec(function).args == ["y_true", "y_pred"]
         decorated = functools.wraps(function)(lambda *args: function(*args))

@@ -13,6 +13,7 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.labels import checked_codes, comparable
 from gpumetrics._kernels.core.records import Record, stored
+from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, adding_step
@@ -54,7 +55,7 @@ def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: Ran
     return adding_step(sums, lambda samples, own: reduce_ranked_rows(samples, term, faults, own))
 
 
-@primitive(cpu="label_rankings_cpu")
+@primitive(cpu="label_rankings_cpu", gain=Gain(nanoseconds=20, compile_seconds=1))
 def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
     """Add the rows' weighted terms to "total" in `sums`, and their weights to "weight".
 

@@ -1,7 +1,9 @@
 """GPUMETRICS_JIT: Numba is loaded, and a kernel compiled, only for work that repays it."""
 
 import gc
+import itertools
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -160,3 +162,30 @@ def test_a_stream_switches_to_its_kernels_without_losing_or_keeping_a_batch(
         name: getattr(metrics, name)(true.ravel(), pred.ravel()) for name in stream.compute()
     }
     assert stream.compute() == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_stopped_sort_leaves_its_keys_to_numpy(monkeypatch):
+    """Another process may fill the cache between one worker's look at it and the next's."""
+    from gpumetrics._kernels.core import threads
+    from gpumetrics._kernels.ranking import radix_sort_cpu
+
+    looks = itertools.count()
+
+    def missing_at_first(keys, pending, waiting, spare, *_):
+        if not next(looks):
+            raise NotCachedError
+        spare[:] = 0
+
+    def all_begun(function, items):
+        with ThreadPoolExecutor(1) as pool:
+            return [each.result() for each in [pool.submit(function, item) for item in items]]
+
+    keys = np.arange(1 << 18)
+    dealt = keys.copy(), np.array([0, len(keys) // 2, len(keys)])
+    monkeypatch.setattr(threads, "worker_count", lambda: 2)
+    monkeypatch.setattr(radix_sort_cpu, "parallel_map", all_begun)
+    monkeypatch.setattr(radix_sort_cpu, "_dealt_into_buckets", lambda _: dealt)
+    monkeypatch.setattr(radix_sort_cpu, "_sort_runs", missing_at_first)
+    with pytest.raises(NotCachedError):
+        radix_sort_cpu.sorted_keys(keys)
+    np.testing.assert_array_equal(keys, np.arange(len(keys)))

@@ -37,6 +37,8 @@ def radix_sorted(keys: HostArray, sorted_bits: int = 0) -> HostArray:
         own = bounds[buckets.start : buckets.stop + 1]
         _sort_buckets(dealt, own, keys[own[0] : own[-1]], sorted_bits)
 
+    # No worker may overwrite `keys` while another can still be stopped by a kernel that is missing.
+    sort(slice(0, 0))
     parallel_map(sort, split(len(bounds) - 1, at_least=1))
     return dealt
 

@@ -88,7 +88,7 @@ class _Cells(NamedTuple):
     batch: Batch
     pairs: Table  # the cells that any group has, as one group with a sample in each
     starts: HostArray  # where each group's cells begin, and the last one's end
-    index: HostArray  # among the cells of `pairs`
+    cells: HostArray  # their indices among those of `pairs`
     tables: Tables
 
     def results(
@@ -120,8 +120,8 @@ class _Cells(NamedTuple):
         """Of these groups, with their own cells and classes and those given."""
         pairs, starts = self.pairs, self.starts[groups.start : groups.stop + 1]
         own = slice(starts[0], starts[-1])
-        cells = np.union1d(self.index[own], cell)
-        at = _group_of_entries(starts), np.searchsorted(cells, self.index[own])
+        cells = np.union1d(self.cells[own], cell)
+        at = _group_of_entries(starts), np.searchsorted(cells, self.cells[own])
 
         def spread(values: HostArray) -> HostArray:
             table = np.zeros((len(groups), len(cells)), values.dtype)

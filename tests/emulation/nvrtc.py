@@ -1,16 +1,22 @@
 """Compiles kernels for real GPUs as `cupy.RawModule` would, with no GPU present."""
 
 import base64
+import functools
 import io
 import json
+import multiprocessing
 import re
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
 from tests.emulation.cache import cached_file, digest
 
 ARCHITECTURES = (75, 80, 90, 100, 120)
-TUNED_FOR = (89, 90)  # the others are compiled without optimisation, which is ten times as fast
+TUNED_FOR = (89, 90)  # the others are compiled without optimisation, which is faster
+UNOPTIMISED = "--Ofast-compile=max"
 
 # Sixteen bytes in one instruction: four 32-bit or two 64-bit values.
 WIDE_LOAD = re.compile(r"\bld\.global\S*\.(?:v4\.[a-z]32|v2\.[a-z]64)\b")
@@ -65,7 +71,7 @@ def _parse_report(report):
 def _machine_code(source, names, architecture):
     options = ("--ptxas-options=-v",)
     if architecture not in TUNED_FOR:
-        options += ("--Ofast-compile=max",)
+        options += (UNOPTIMISED,)
     return _cached_compile(source, names, options, (f"-arch=sm_{architecture}", "cubin"))
 
 
@@ -73,18 +79,34 @@ def _cached_compile(source, names, options, target):
     import cupy
 
     def build(path):
-        path.write_text(json.dumps(_compile(source, names, options, target)))
+        job = functools.partial(_compile, source, names, options, target)
+        compiled = _other_process().submit(job).result() if UNOPTIMISED in options else job()
+        path.write_text(json.dumps(compiled))
 
-    versions = (cupy.__version__, cupy.cuda.nvrtc.getVersion())
+    versions = (cupy.__version__, cupy.cuda.nvrtc.getVersion(), Path(__file__).read_text())
     key = digest(source, list(names), options, target, versions)
     return json.loads(cached_file(f"{key}.nvrtc.json", build).read_text())
 
 
+@functools.cache
+def _other_process():
+    """After one compile without optimisation, NVRTC optimises less for the rest of its process."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+@functools.cache
+def _precompiled_headers():
+    """A folder for them. They are valid only in the process that made them."""
+    return tempfile.TemporaryDirectory()
+
+
 def _compile(source, names, options, target):
     from cupy._core.core import assemble_cupy_compiler_options
-    from cupy.cuda import compiler
+    from cupy.cuda import compiler, nvrtc
 
     options = (*assemble_cupy_compiler_options(options), "-ftz=true")  # as RawModule adds it
+    if nvrtc.getVersion() >= (12, 8):  # CUDA's headers take as long to read as a small kernel
+        options += ("--pch", f"--pch-dir={_precompiled_headers().name}")
     log = io.StringIO()
     with mock.patch.object(compiler, "_get_arch_for_options_for_nvrtc", return_value=target):
         output, symbols = compiler.compile_using_nvrtc(

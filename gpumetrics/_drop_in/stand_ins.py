@@ -5,7 +5,6 @@ import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -55,11 +54,6 @@ class StandIn:
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
         return inspect.signature(self.original)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """Libraries find the metrics of a module with `inspect.isfunction`."""
-        return FunctionType
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.original, name)

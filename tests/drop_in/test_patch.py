@@ -12,6 +12,7 @@ import types
 import warnings
 from unittest import mock
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -217,7 +218,7 @@ def test_a_stand_in_answers_as_the_function_does():
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
             assert getattr(function, name) == getattr(original, name)
         assert function._skl_parameter_constraints is original._skl_parameter_constraints
-        assert ("f1_score", function) in inspect.getmembers(metrics, inspect.isfunction)
+        assert pickle.loads(cloudpickle.dumps(function)) is function  # as joblib sends it
         assert "zero_division" in pydoc.render_doc(function)
         assert inspect.getfullargspec(function).args == ["y_true", "y_pred"]
         decorated = functools.wraps(function)(lambda *args: function(*args))

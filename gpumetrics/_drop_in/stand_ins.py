@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,12 @@ class StandIn:
         self.__module__, self.__doc__ = original.__module__, original.__doc__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # torch.compile gets through scikit-learn's code, but fails in ours.
+        if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling():
+            return sys.modules["torch"].compiler.disable(StandIn._call)(self, args, kwargs)
+        return self._call(args, kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self._is_on():
             return self.original(*args, **kwargs)
         # With this setting scikit-learn's own results follow their input, as ours do.

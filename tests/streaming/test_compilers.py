@@ -5,6 +5,7 @@ import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import sklearn.metrics
 import torch
 from torch._dynamo.utils import counters
 
@@ -31,6 +32,17 @@ def test_update_in_a_compiled_step_compiles_nothing_per_batch():
         frames.append(counters["frames"]["total"])
     assert_agrees(accumulator.compute(), EXPECTED)
     assert frames[1] == frames[-1]
+
+
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_a_patched_metric_runs_in_a_compiled_step():
+    @torch.compile(backend="eager")
+    def step(y, logits):
+        return sklearn.metrics.accuracy_score(y, logits.argmax(1))
+
+    with gm.patch_sklearn():
+        for _ in range(2):
+            assert step(torch.tensor(Y), torch.tensor(LOGITS)) == EXPECTED["accuracy"]
 
 
 @pytest.mark.parametrize(

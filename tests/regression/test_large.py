@@ -100,6 +100,16 @@ def test_long_deviances_of_negative_targets(backend, power):
         assert_agrees(getattr(gpumetrics, name)(y, p, power=power), expected)
 
 
+@pytest.mark.parametrize("power", [-1, 1, 1.5, 2, 2.5, 3])
+def test_a_long_deviance_refuses_one_value_that_is_not_finite(backend, power):
+    for side, name in enumerate(["y_true", "y_pred"]):
+        for bad in (np.inf, -np.inf, np.nan):
+            values = positive(5000)
+            values[side][4000] = bad
+            with pytest.raises(ValueError, match=f"{name} contains NaN, infinity"):
+                gpumetrics.mean_tweedie_deviance(*values, power=power)
+
+
 @pytest.mark.parametrize("power", [1, 1.3, 2])
 def test_long_d2_tweedie(backend, power):
     y, p = positive(5000)

@@ -108,6 +108,8 @@ def _textbook_total(power: float, chunk: Chunk) -> HostArray | None:
     """The sum of the deviances by half the work, if it shows that few digits cancelled."""
     if not isinstance(chunk.true, np.ndarray) or chunk.true.size < _TEXTBOOK_FROM:
         return None
+    if power > 2 and not chunk.pred.max() < math.inf:  # whose term would be finite
+        return None
     factor, values, sizes = textbook_deviance(chunk.true, chunk.pred, power)
     weights = chunk.weights
     total = chunk.sum(zero_unless(chunk.keep, values), weights)

@@ -25,6 +25,7 @@ from gpumetrics._kernels.distances.points import (
     nonzero_or_one,
     squared_norms,
 )
+from gpumetrics._kernels.distances.runs import quiet_product
 from gpumetrics._statistics.cluster_moments import ClusterMoments
 
 _MARGIN = 2.0**-13  # relative, and far more than the rounding of a squared length
@@ -76,6 +77,7 @@ class DistanceBounds:
             )
         )
 
+    @quiet_product
     def expand(self, points: Array) -> Expansion:
         centred = points - self._origin
         return Expansion(self._factor @ centred.T, squared_norms(centred))
@@ -94,6 +96,7 @@ class DistanceBounds:
         lower += self._lower
         return lower <= ceilings - expansion.norms * (1 - self._error)
 
+    @quiet_product
     def may_be_under_by_shape(self, cluster: int, points: Array, ceilings: Array) -> Array:
         """(points,): a tighter test, which takes d times as long."""
         xp, variance, w = namespace(points), self.variances[cluster], self.centred(points, cluster)

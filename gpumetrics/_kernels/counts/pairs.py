@@ -181,7 +181,7 @@ def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -
 Counter = Callable[[Samples, Faults, Coding, Tables, bool], Step]
 
 
-@primitive(cpu="pairs_cpu", cuda="pairs_cuda", gain=Gain(nanoseconds=3, compile_seconds=3))
+@primitive(cpu="pairs_cpu", cuda="pairs_cuda", gain=Gain(nanoseconds=3, compile_seconds=1.5))
 def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
 ) -> Step:

@@ -9,6 +9,10 @@ from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices, run_codes
 
+# A float32 product with a short side may raise these flags though its operands and result are
+# finite. OpenBLAS does so now and then with AVX-512.
+quiet_product = np.errstate(invalid="ignore", over="ignore")
+
 _FEW_RUNS = 16
 # Equal terms all round the same way, so a longer chain of float32 additions would drift.
 CHAIN = 16
@@ -41,6 +45,7 @@ def host_run_sums(values: HostArray, starts: HostArray) -> HostArray:
     return np.add.reduceat(values, starts[:-1], axis=0)
 
 
+@quiet_product
 def finite_run_sums(values: HostArray, starts: HostArray) -> HostArray:
     """`host_run_sums` of finite floats, whose many short runs BLAS can sum with zeros between."""
     sizes = np.diff(starts)
@@ -63,6 +68,7 @@ def _bounds(starts: HostArray) -> "itertools.pairwise[tuple[int, int]]":
     return itertools.pairwise(starts.tolist())
 
 
+@quiet_product
 def _column_sums(run: HostArray) -> HostArray:
     length, width = run.shape
     if run.dtype == np.float64:

@@ -9,7 +9,7 @@ from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices
 from gpumetrics._kernels.distances.points import chunk_rows, squared_norms, take_rows
-from gpumetrics._kernels.distances.runs import CHAIN, LANES
+from gpumetrics._kernels.distances.runs import CHAIN, LANES, quiet_product
 
 # The relative error allowed in one squared distance, by the dtype of the points. It is set
 # against an estimate of the error that is about six standard deviations.
@@ -62,6 +62,7 @@ class CentredRows:
             self._made_factor = factor
         return self._made_factor
 
+    @quiet_product
     def expansion(self, columns: Array, offsets: Array = None) -> Array:
         """(rows, columns). An entry below its row's `limits` is not to be trusted."""
         return self._factor @ self._terms(columns, offsets).T
@@ -180,6 +181,7 @@ def _add_manhattan_diagonals(tile: HostArray, rows: HostArray) -> None:
             cells[shift : (n - shift) * n : n + 1] += np.vecdot(np.abs(gaps, out=gaps), ones)
 
 
+@quiet_product
 def _add_manhattan(tile: HostArray, rows: HostArray, features: HostArray) -> None:
     """A few rows and features at a time, so that their differences stay in the cache."""
     for chain in even_slices(len(features), 2 * CHAIN):

@@ -60,14 +60,19 @@ class Moments(NamedTuple):
     def is_well_centred(self) -> bool:
         """Whether `spread` loses at most two digits."""
         allowed = np.abs(self.second)
-        is_near = np.abs(self.first * (self.first / self.weight)) <= MOST_CANCELLED * allowed
+        allowed *= MOST_CANCELLED
+        cancelled = self.first / self.weight
+        cancelled *= self.first
+        is_near = np.abs(cancelled, out=cancelled) <= allowed
         is_near &= np.isfinite(allowed)
         return is_all_true(is_near) or is_all_true(is_near | (self.n_samples == 0))
 
     def spread(self, side: int | slice = slice(None)) -> HostArray:
         """The weighted sums of squares about the mean."""
         first = self.first[side]
-        return without(self.second[side], first * (first / self.weight[0]))
+        of_mean = first / self.weight[0]
+        of_mean *= first
+        return without(self.second[side], of_mean)
 
     def joint_spread(self) -> HostArray:
         """The weighted sum of the products of both deviations from the mean."""
@@ -81,7 +86,9 @@ def moment_fields(partner: Partner) -> int:
 def without(total: HostArray, part: HostArray) -> HostArray:
     """total - part, and exactly 0 if only rounding is left, as of a constant beyond float64."""
     rest = total - part
-    rest[np.abs(rest) < _ROUNDING * np.abs(total)] = 0
+    rounding = np.abs(total)
+    rounding *= _ROUNDING
+    rest[np.abs(rest) < rounding] = 0
     return rest
 
 

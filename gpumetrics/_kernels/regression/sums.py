@@ -35,7 +35,7 @@ from gpumetrics._kernels.regression.terms import (
 T = TypeVar("T")
 
 SQUARED = ErrorTerm("squared")
-_BAND_ELEMENTS = 1 << 16  # one chunk
+_BAND_ELEMENTS = 1 << 17  # two chunks
 _TEXTBOOK_FROM = 1 << 12  # elements; on fewer, a try that fails costs more than one saves
 _LEAST_LEFT = 1e-4  # of what cancels in a textbook sum, which so keeps 11 digits
 _BUFFER_ELEMENTS = 1 << 9  # NumPy copies rows that are shorter than its buffers
@@ -68,25 +68,29 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
 
 
 def _is_plain(samples: Samples, term: ErrorTerm) -> bool:
-    """Whether host data needs only one sum, over all its entries, of a term without bounds."""
+    """Whether host data needs one reduction, over all its entries, of a term without bounds."""
     return (
         samples.weights is samples.mask is samples.groups is samples.ignore_index is None
         and type(samples.true) is np.ndarray
         and len(samples.true) > 0
-        and not (term.is_bounded or term.sums_sizes or term.name == "largest")
+        and not (term.is_bounded or term.sums_sizes)
     )
 
 
 def _plain_totals(samples: Samples, term: ErrorTerm) -> HostArray:
     """On such short passes, the bookkeeping of `_reduce` would take a third of the time."""
     true, pred, cells = samples.true, samples.pred[:, 0], Cells(samples)
-    height = max(1, chunk_elements(true) // true.shape[1])
+    # With one temporary, a longer chunk fits in the cache, and threads meet less at the GIL.
+    height = max(1, 2 * chunk_elements(true) // true.shape[1])
 
     def total(start: int) -> HostArray:
         values = evaluate(term, true[start : start + height], pred[start : start + height])
+        if term.name == "largest":
+            return values.max(axis=0)
         return cells.sum(values, values if term.is_squared else None)
 
-    totals = _merge_each(total, range(0, len(true), height), operator.add, true.size)
+    merge = np.maximum if term.name == "largest" else np.add
+    totals = _merge_each(total, range(0, len(true), height), merge, true.size)
     return np.array([cells.count(None), totals])
 
 
@@ -173,18 +177,11 @@ def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Array
     The host makes one pass, about a guessed centre, and more only if the sums show that the guess
     was poor.
     """
-    return by_bands(
-        samples, moment_fields(partner), lambda band, _: _centred_moments(band, partner, faults)
-    )
-
-
-def _centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Array:
     if isinstance(samples.true, np.ndarray) and len(samples.true):
         table = moments_about(samples, guess_centres(samples, partner), partner, faults)
         if Moments.of(table).is_well_centred():
             return table
-    centres = _find_centres(samples, partner, faults)
-    return moments_about(samples, centres, partner, faults)
+    return moments_about(samples, _find_centres(samples, partner, faults), partner, faults)
 
 
 @primitive(cpu="sums_cpu", cuda="sums_cuda")
@@ -216,12 +213,12 @@ def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Arr
 
 def guess_centres(samples: Samples, partner: Partner) -> Array:
     """The median of the first rows: one outlier does not move it, and a constant is itself."""
-    true = samples.true[:3].astype(np.float64)
+    true = samples.true[:3]
     groups = () if samples.groups is None else (samples.n_groups,)
     centres = np.zeros((2, *groups, true.shape[1]))
     if partner != "error":
         pred = samples.pred[:3, 0]
-        centres[1] = _median_of_three(pred if partner == "prediction" else true - pred)
+        centres[1] = _median_of_three(pred if partner == "prediction" else subtract(true, pred))
     centres[0] = _median_of_three(true)
     if samples.mask is not None or samples.ignore_index is not None:
         centres[~np.isfinite(centres)] = 0

@@ -31,6 +31,8 @@ from gpumetrics._kernels.regression.terms_cpu import prefer_wide_vectors, sample
 # The sums. For moments, BIAS and TOTAL are the partner's. For a term, FIRST is that of the sizes.
 SUMS = 7
 COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL, CROSS = range(SUMS)
+_AS_IT_IS = -1  # a row of a table that holds no sum
+_TILE = 1 << 11  # outputs whose sums stay in the cache
 _PART_ELEMENTS = 1 << 17
 _IN_PLACE_ELEMENTS = 1 << 20  # bounds the rounding of a running sum
 
@@ -54,6 +56,9 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
     if (options := _options_of(term)) is None or _has_huge_integers(samples):
         return NotImplemented
     fields = [WEIGHT, TOTAL, FIRST][: term.fields]
+    if _is_wide_and_plain(samples):
+        table = np.empty((term.fields, samples.true.shape[1]))
+        return _filled_by_tiles(table, fields, samples, options)
     table = by_bands(samples, term.fields, lambda band, _: _sums(band, [options])[0, fields])
     return _if_finite(table)
 
@@ -61,6 +66,11 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
 def moments_about(samples: Samples, centres: HostArray, partner: Partner, faults: Faults) -> Any:
     if _has_huge_integers(samples):
         return NotImplemented
+    if _is_wide_and_plain(samples):
+        table = np.empty((moment_fields(partner), samples.true.shape[1]))
+        Moments.of(table).centre[...] = centres
+        fields = [COUNT, WEIGHT, _AS_IT_IS, _AS_IT_IS, *range(FIRST, len(table) - 2)]
+        return _filled_by_tiles(table, fields, samples, _options_about(centres, partner))
 
     def table_of(band: Samples, outputs: slice) -> HostArray:
         sums = _sums(band, [_options_about(own := centres[..., outputs], partner)])
@@ -217,10 +227,7 @@ def _sums_of_part(
     part: Samples, dtype: np.dtype[Any], options: Sequence[_Options], cells: int
 ) -> HostArray:
     true, pred, keep, dense = part.true, part.pred[:, 0], part.kept(), np.ascontiguousarray
-    weights = None
-    if part.weights is not None:
-        is_narrow = part.weights.dtype == dtype == np.float32
-        weights = dense(part.weights[:, 0], dtype if is_narrow else np.float64)
+    weights = _row_weights(part, dtype)
     if keep is not None or part.groups is not None:
         groups = None if part.groups is None else dense(part.groups[:, 0], np.int64)
         arrays = dense(true, dtype), dense(pred, dtype), weights, keep, groups
@@ -239,8 +246,40 @@ def _sums_of_part(
         return sums
     rows = *_as_vector(true, dtype), *_as_vector(pred, dtype), len(true)
     for index, each in enumerate(options):
-        _sum_rows(sums[index], *rows, weights, *each)
+        _sum_rows(sums[index], 0, cells, *rows, weights, *each)
     return sums
+
+
+def _is_wide_and_plain(samples: Samples) -> bool:
+    """Whether one call per worker can read it in place. More would wait on each other's GIL."""
+    extras, dtype = (samples.mask, samples.groups, samples.ignore_index), _dtype_of(samples)
+    return (
+        has_bands(samples)
+        and all(extra is None for extra in extras)
+        and all(a.dtype == dtype and _has_dense_rows(a) for a in (samples.true, samples.pred[:, 0]))
+    )
+
+
+def _filled_by_tiles(
+    table: HostArray, fields: Sequence[int], samples: Samples, options: _Options
+) -> Any:
+    """`fields` names the sum for each row of the table."""
+    (rows, outputs), dtype, wanted = samples.true.shape, _dtype_of(samples), np.array(fields)
+    data = *_as_vector(samples.true, dtype), *_as_vector(samples.pred[:, 0], dtype), rows
+    weights = _row_weights(samples, dtype)
+
+    def fill(run: slice) -> bool:
+        tile = np.empty((SUMS, _TILE))
+        return _sum_tiles(table, wanted, tile, run.start, run.stop, data, weights, tuple(options))
+
+    return table if all(parallel_map(fill, split(outputs, at_least=_TILE))) else NotImplemented
+
+
+def _row_weights(samples: Samples, dtype: np.dtype[Any]) -> HostArray | None:
+    if samples.weights is None:
+        return None
+    is_narrow = samples.weights.dtype == dtype == np.float32
+    return np.ascontiguousarray(samples.weights[:, 0], dtype if is_narrow else np.float64)
 
 
 def _has_dense_rows(matrix: HostArray) -> bool:
@@ -287,11 +326,35 @@ def _sum_column(
 
 
 @lean_kernel
+def _sum_tiles(
+    table: HostArray, fields: HostArray, tile: HostArray, begin: int, end: int, data: Any,
+    weights: Any, options: Any,
+) -> bool:  # fmt: skip
+    """Fills the outputs from `begin` to `end`, and says whether their sums are finite."""
+    is_finite = True
+    for start in range(begin, end, _TILE):
+        cells = min(_TILE, end - start)
+        for field in range(SUMS):
+            for cell in range(_TILE):
+                tile[field, cell] = 0
+        _sum_rows(*((tile, start, cells) + data + (weights,) + options))  # noqa: RUF005
+        for row in range(len(fields)):
+            if fields[row] != _AS_IT_IS:
+                sums, into = tile[fields[row]], table[row, start:]
+                for cell in range(cells):
+                    into[cell] = sums[cell]
+                    is_finite &= abs(sums[cell]) < math.inf
+    return is_finite
+
+
+@lean_kernel
 def _sum_rows(
-    sums: HostArray, true: HostArray, true_step: int, pred: HostArray, pred_step: int, rows: int,
+    sums: HostArray, start: int, cells: int,
+    true: HostArray, true_step: int, pred: HostArray, pred_step: int, rows: int,
     weights: Any, slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any,
     pred_centres: Any, symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
 ) -> None:  # fmt: skip
+    """Adds to the sums of so many `cells`, which are the outputs from `start` on."""
     prefer_wide_vectors()
     first, bias, second = sums[FIRST], sums[BIAS], sums[SECOND]
     total, cross = sums[TOTAL], sums[CROSS]
@@ -299,11 +362,13 @@ def _sum_rows(
     for row in range(rows):
         weight = 1.0 if weights is None else np.float64(weights[row])
         weight_sum += weight
-        for cell in range(len(total)):
+        for cell in range(cells):
             # Unsigned, since a check for negative indices would keep the loop from vectorising.
-            y, p = true[np.uintp(row * true_step + cell)], pred[np.uintp(row * pred_step + cell)]
+            output: Any = np.uintp(start + cell)
+            y = true[np.uintp(row * true_step) + output]
+            p = pred[np.uintp(row * pred_step) + output]
             terms = sample_terms(
-                y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
+                y, p, weight, output, slopes, floor, power, centres, error_centres, pred_centres,
                 symmetric, sums_sizes, any_power, of_logs,
             )  # fmt: skip
             total[cell] += terms[3]
@@ -315,7 +380,7 @@ def _sum_rows(
                 bias[cell] += terms[1]
             if pred_centres is not None:
                 cross[cell] += terms[4]
-    for cell in range(len(total)):
+    for cell in range(cells):
         sums[COUNT, cell], sums[WEIGHT, cell] = rows, weight_sum
 
 

@@ -36,7 +36,7 @@ class Primitive(Generic[P, R]):
     def __init__(self, portable: Callable[P, R], modules: dict[Backend, str], gain: Gain) -> None:
         self.portable, self.modules = portable, modules
         source = Path(sys.modules[portable.__module__].__file__ or "")
-        self.account = Account(gain, source.with_stem(modules.get("cpu", source.stem)))
+        self.account = Account(gain, source.parent)
         self._gives_step = portable.__annotations__.get("return") == Step
         self._loaded: dict[Backend, Callable[..., Any]] = {}
         functools.update_wrapper(self, portable)

@@ -44,19 +44,18 @@ class Gain(NamedTuple):
 class Account:
     """Of one primitive. Threads may lose each other's additions, which only delays a kernel."""
 
-    def __init__(self, gain: Gain, source: Path) -> None:
-        self.gain, self._source = gain, source
+    def __init__(self, gain: Gain, family: Path) -> None:
+        self.gain, self._family = gain, family
         self.forgone = 0.0  # seconds, since its last compile
         self.next_try = 0.0  # when `forgone` is this
 
     @functools.cached_property
     def may_be_cached(self) -> bool:
-        """As far as files tell without Numba, which alone knows for which types they are."""
-        family = self._source.parent
+        """Whether any kernel of its family is. Only Numba knows which, and for which types."""
         if root := os.environ.get("NUMBA_CACHE_DIR"):
-            return any(Path(root).glob(f"{family.name}_*/{self._source.stem}.*.nbi"))
-        if (own := family / "__pycache__").is_dir() and os.access(own, os.W_OK):
-            return any(own.glob(f"{self._source.stem}.*.nbi"))
+            return any(Path(root).glob(f"{self._family.name}_*/*.nbi"))
+        if (own := self._family / "__pycache__").is_dir() and os.access(own, os.W_OK):
+            return any(own.glob("*.nbi"))
         return True  # in the user's cache folder, if anywhere
 
 

@@ -203,7 +203,12 @@ class BatchForm:
         # Whether `plain_samples` serves.
         self.is_plain = (
             place.is_host
-            and all(array is None for array in arguments.arrays[2:])
+            and all(array is None for array in arguments.arrays[4:])
+            and all(
+                each is None or math.prod(each.shape[1:]) == self._entries
+                for each in (weights, mask)
+            )
+            and self._is_mask_boolean
             and not (self._splits_rows or self._moves_classes or self._has_distributions)
             and not (self._targets.are_converted or self.stays_sparse or options.any_shape)
         )
@@ -262,12 +267,16 @@ class BatchForm:
             takers[1] = lambda bits: place.take(to_numpy(bits))
         return takers
 
-    def plain_samples(
-        self, true: HostArray, pred: HostArray, given: tuple[Any, ...], work: int
-    ) -> Samples:
-        """`samples`, in a fraction of its time, of two arrays that only need a new shape."""
-        true, pred = true.reshape(-1, self._entries), pred.reshape(-1, self._classes, self._entries)
-        return Samples(true, pred, None, None, None, 0, self._ignored, work, given)
+    def plain_samples(self, arrays: Sequence[Array], given: tuple[Any, ...], work: int) -> Samples:
+        """`samples`, in a fraction of its time, of four arrays that only need a new shape."""
+        (true, pred, weights, mask), entries = arrays, self._entries
+        fields = (
+            true.reshape(-1, entries),
+            pred.reshape(-1, self._classes, entries),
+            None if weights is None else weights.reshape(-1, entries),
+            None if mask is None else mask.reshape(-1, entries),
+        )
+        return Samples._make((*fields, None, 0, self._ignored, work, given, None, 1, None))
 
     def samples(
         self,

@@ -174,7 +174,7 @@ class Binding:
         self.form, self._place, self._work = form, place, batch.samples.work
         self._commit = quiet_commit()
         self._takers: dict[Hashable, tuple[Place, Takers]] = {}
-        self._viewers: list[Taker] = []  # of the usual small batch: two arrays on the host
+        self._viewers: Takers = []  # of the usual batch on the host
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
         for faults in store.device_faults.values():
@@ -216,8 +216,7 @@ class Binding:
         vocabularies: Vocabularies = (None, None, None),
     ) -> int:
         if self._viewers and store.like is self._like:
-            view_true, view_pred = self._viewers
-            return self._add_plain(store, view_true(arrays[0]), view_pred(arrays[1]), given)
+            return self._add_plain(store, arrays, given)
         stream, form = self._place.current_stream_key(), self.form
         place, takers = self._takers.get(stream) or self.takers_at(self._place.now(), arrays)
         with place:
@@ -234,18 +233,20 @@ class Binding:
                 store.trail.settle()
         return samples.pred.size * len(parts) if place.is_host else 0
 
-    def _add_plain(
-        self, store: Store, true: HostArray, pred: HostArray, given: tuple[Any, ...]
-    ) -> int:
+    def _add_plain(self, store: Store, arrays: Sequence[Array], given: tuple[Any, ...]) -> int:
+        views: list[Array] = [None, None, None, None]
+        for source, _, view in self._viewers:
+            views[source] = view(arrays[source])
+        pred: HostArray = views[1]
         steps, counting = self._steps[None], (setattr, store, "batches", store.batches + 1)
-        at_once = len(steps) == 1 and getattr(steps[0], "at_once", None)
+        at_once = len(steps) == 1 and len(self._viewers) == 2 and getattr(steps[0], "at_once", None)
         if at_once and pred.size <= AT_ONCE_UP_TO:
             try:
-                commit([(*at_once, true.ravel(), pred.ravel()), counting])
+                commit([(*at_once, views[0].ravel(), pred.ravel()), counting])
                 return pred.size
             except FaultError:
                 pass  # the step names its cause
-        samples = self.form.plain_samples(true, pred, (given[0], given[1], self._place), self._work)
+        samples = self.form.plain_samples(views, (given[0], given[1], self._place), self._work)
         writes: list[Write] = [counting]
         for step in steps:
             writes += step(samples)
@@ -258,7 +259,7 @@ class Binding:
         takers = zip(itertools.count(), _PLACED_AT, each)
         needed = [(source, target, take) for source, target, take in takers if take]
         if self.form.is_plain and not self._unbound:
-            self._viewers = [take for _, _, take in needed]
+            self._viewers = needed
         return self._takers.setdefault(place.stream_key, (place, needed))
 
     def _writes(

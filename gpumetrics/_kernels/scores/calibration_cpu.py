@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.jit import flat, kernel
+from gpumetrics._kernels.core.jit import flat, kernel, read_only, readable
 from gpumetrics._kernels.core.labels import checked_codes
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Write
@@ -53,19 +53,20 @@ def _by_group(sums: HostArray) -> HostArray:
 def _add_single_scores(faults: Faults, logits: bool, part: Samples, sums: Sums) -> None:
     scores, table = part.pred[:, 0, :], _by_group(sums["sums"])
     codes, keep = checked_codes(part.true, 2, part.kept(), faults)
-    if logits or not (scores.min() >= 0 and scores.max() <= 1):
+    chance, doubt = read_only(readable(scores).ravel()), None
+    if logits:
+        chance, doubt = chance_and_doubt(chance.astype(np.float64), logits)
+    cells = np.empty(len(chance), np.uint32)
+    if not _fill_cells(cells, chance, flat(codes, np.int64), table.shape[1] // 4) or logits:
         faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
         faults.screen(Fault.PRED_NOT_ALLOWED, is_outside_unit(scores) & (not logits), keep)
     part.screen_weights(faults, keep)
-    chance, doubt = chance_and_doubt(scores.astype(np.float64, "C").ravel(), logits)
-    cells = np.empty(len(chance), np.uint32)
-    _fill_cells(cells, chance, flat(codes, np.int64), table.shape[1] // 4)
     extras = flat(keep, np.bool_), flat(part.weights, np.float64), flat(part.groups, np.int64)
     _add_to_cells(table, cells, chance, doubt, *extras)
 
 
 @kernel
-def _cell_of(chance: float, outcome: int, n_bins: int) -> Any:
+def _cell_of(chance: Any, outcome: int, n_bins: int) -> Any:
     """By `bin_of`. A dropped sample's NaN gets a cell too."""
     edge = np.floor(chance * n_bins + 0.5)
     index = edge - 1 if chance <= edge * (1 / n_bins) else edge
@@ -73,10 +74,13 @@ def _cell_of(chance: float, outcome: int, n_bins: int) -> Any:
 
 
 @kernel
-def _fill_cells(cells: HostArray, chance: HostArray, codes: HostArray, n_bins: int) -> None:
-    """A loop of its own, so that it is vectorised."""
+def _fill_cells(cells: HostArray, chance: HostArray, codes: HostArray, n_bins: int) -> bool:
+    """A loop of its own, so that it is vectorised. Says whether all chances are in [0, 1]."""
+    are_inside = True
     for row in range(len(cells)):
-        cells[row] = _cell_of(chance[row], codes[row], n_bins)
+        cells[row] = _cell_of(np.float64(chance[row]), codes[row], n_bins)
+        are_inside &= (chance[row] >= 0) & (chance[row] <= 1)
+    return are_inside
 
 
 @kernel
@@ -84,7 +88,7 @@ def _add_to_cells(
     table: HostArray,
     cells: HostArray,
     chance: HostArray,
-    doubt: HostArray,
+    doubt: HostArray | None,
     keep: HostArray,
     weights: HostArray,
     groups: HostArray,
@@ -93,8 +97,10 @@ def _add_to_cells(
         if len(keep) and not keep[row]:
             continue
         weight, group = weights[row] if len(weights) else 1.0, groups[row] if len(groups) else 0
-        table[group, cells[row]] += weight * chance[row]
-        table[group, cells[row] + np.uint32(1)] += weight * doubt[row]
+        own = np.float64(chance[row])
+        rest = 1 - own if doubt is None else doubt[row]
+        table[group, cells[row]] += weight * own
+        table[group, cells[row] + np.uint32(1)] += weight * rest
 
 
 @kernel

@@ -57,11 +57,11 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
 
     For "largest" the second is the maximum over the samples whose weight is not zero.
     """
-    fields, merge = functools.partial(_totals, term), functools.partial(merge_totals, term)
 
     def table_of(band: Samples, outputs: slice) -> Array:
         if _is_plain(band, term) and is_all_true(np.isfinite(table := _plain_totals(band, term))):
             return table
+        fields, merge = functools.partial(_totals, term), functools.partial(merge_totals, term)
         return _reduce(band, term, faults, fields, merge, drops_weightless=True)
 
     return by_bands(samples, term.fields, table_of, _BAND_ELEMENTS)
@@ -80,17 +80,20 @@ def _is_plain(samples: Samples, term: ErrorTerm) -> bool:
 def _plain_totals(samples: Samples, term: ErrorTerm) -> HostArray:
     """On such short passes, the bookkeeping of `_reduce` would take a third of the time."""
     true, pred, cells = samples.true, samples.pred[:, 0], Cells(samples)
-    # With one temporary, a longer chunk fits in the cache, and threads meet less at the GIL.
-    height = max(1, 2 * chunk_elements(true) // true.shape[1])
 
-    def total(start: int) -> HostArray:
-        values = evaluate(term, true[start : start + height], pred[start : start + height])
+    def total(true: HostArray, pred: HostArray) -> HostArray:
+        values = evaluate(term, true, pred)
         if term.name == "largest":
             return values.max(axis=0)
         return cells.sum(values, values if term.is_squared else None)
 
+    if true.size < _SMALL_BELOW:
+        return np.array([cells.count(None), total(true, pred)])
+    # With one temporary, a longer chunk fits in the cache, and threads meet less at the GIL.
+    height = max(1, 2 * chunk_elements(true) // true.shape[1])
+    runs = [slice(start, start + height) for start in range(0, len(true), height)]
     merge = np.maximum if term.name == "largest" else np.add
-    totals = _merge_each(total, range(0, len(true), height), merge, true.size)
+    totals = _merge_each(lambda rows: total(true[rows], pred[rows]), runs, merge, true.size)
     return np.array([cells.count(None), totals])
 
 

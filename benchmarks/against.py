@@ -54,7 +54,7 @@ def chosen_rows(options):
 
 def time_calls(checkout, calls):
     """The seconds and the values of each, in a process that imports the package from there."""
-    environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "GPUMETRICS_JIT": "always"}
     command = [sys.executable, "-c", _TIME_CALLS]
     return pickle.loads(
         subprocess.check_output(command, input=calls, cwd=checkout, env=environment)

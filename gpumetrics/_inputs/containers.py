@@ -5,6 +5,7 @@ import decimal
 import functools
 import operator
 import sys
+from collections import UserString
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,6 +31,7 @@ from gpumetrics._inputs.objects import (
 from gpumetrics._kernels.core.strings import string_examples
 
 _MANY_STRINGS = 1 << 11
+_MOST_AXES = 64  # NumPy's limit
 _READ_BY_NUMPY = str, bytes, bytearray, memoryview, range, array.array
 
 
@@ -60,6 +62,8 @@ def unpack(value: Any, name: str, *, as_keys: bool = False) -> Array | Coded:
         return _from_numpy(value.to_numpy(), name, as_keys)
     if columns := named_columns(value):
         return _side_by_side([unpack(column, name) for _, column in columns], name)
+    if isinstance(value, UserString):
+        raise _no_rows(value, name)
     is_listed = isinstance(value, Sequence) and not isinstance(value, _READ_BY_NUMPY)
     if is_listed and not hasattr(value, "__array__"):
         return _from_items(list(value), name, as_keys)
@@ -165,6 +169,7 @@ def _from_items(items: Sequence[Any], name: str, as_keys: bool) -> Array | Coded
     has_own_keys = as_keys and decimal.Decimal in types
     if not has_own_keys and (numbers := other_numbers(items, types)) is not None:
         return numbers
+    _refuse_endless(items, name)
     if types <= {list, tuple} and not (as_keys and tuple in types):
         return _from_rows(items, name, as_keys)
     if len(types) == 1 and hasattr(items[0], "as_py"):  # Arrow's scalars
@@ -180,6 +185,15 @@ def _from_items(items: Sequence[Any], name: str, as_keys: bool) -> Array | Coded
         return coded(items)
     except TypeError as error:
         raise ragged(name) from error
+
+
+def _refuse_endless(items: Any, name: str) -> None:
+    for _ in range(_MOST_AXES + 1):
+        is_flat = isinstance(items, (*_READ_BY_NUMPY, UserString))
+        if is_flat or not isinstance(items, Sequence) or not len(items):
+            return
+        items = items[0]
+    raise ValueError(f"{name} contains itself, or is nested more than {_MOST_AXES} deep.")
 
 
 def _from_python(items: list[Any], name: str, as_keys: bool) -> Array | Coded:
@@ -244,6 +258,8 @@ def _as_python(item: Any, name: str, as_keys: bool) -> Any:
         return list(item)
     if not _holds_values(item.__class__):
         return item
+    if isinstance(item, UserString):  # a sequence whose entries are sequences, without end
+        return item.data
     if hasattr(item, "as_py"):
         return item.as_py()
     if type(item) is np.ndarray and item.dtype.kind in "biufUS":

@@ -222,3 +222,22 @@ def test_the_last_object_counts_as_much_as_the_first(first, hold):
     assert gm.max_error(hold([*many, 1.5]), np.ones(5001)) == 0.5
     with pytest.raises(ValueError, match="y_true mixes numbers"):
         gm.accuracy_score(hold([*many, "1"]), np.ones(5001))
+
+
+@pytest.mark.parametrize("argument", EACH_ARGUMENT)
+@pytest.mark.parametrize("container", [list, collections.deque, collections.UserList])
+def test_a_list_that_contains_itself_is_refused(argument, container):
+    endless = container()
+    endless.extend([endless] * 3)
+    with pytest.raises(ValueError, match=f"{argument} contains itself"):
+        EACH_ARGUMENT[argument](endless)
+
+
+def test_user_strings_are_strings():
+    plain = ["cat", "dog", "cat"]
+    wrapped = list(map(collections.UserString, plain))
+    assert gm.accuracy_score(wrapped, ["cat", "dog", "dog"]) == 2 / 3
+    assert gm.accuracy_score(["cat", *wrapped[1:]], plain) == 1
+    assert gm.silhouette_score([[0], [1], [0]], wrapped) == pytest.approx(2 / 3)
+    with pytest.raises(ValueError, match=r"y_true must be an array.*not UserString"):
+        gm.accuracy_score(wrapped[0], plain)

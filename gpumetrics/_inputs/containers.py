@@ -64,8 +64,7 @@ def unpack(value: Any, name: str, *, as_keys: bool = False) -> Array | Coded:
         return _side_by_side([unpack(column, name) for _, column in columns], name)
     if isinstance(value, UserString):
         raise _no_rows(value, name)
-    is_listed = isinstance(value, Sequence) and not isinstance(value, _READ_BY_NUMPY)
-    if is_listed and not hasattr(value, "__array__"):
+    if _is_read_as_list(value):
         return _from_items(list(value), name, as_keys)
     return _from_numpy(_through_numpy(value, name), name, as_keys)
 
@@ -108,6 +107,11 @@ def _tensor_problem(tensor: Array) -> str | None:
     if hasattr(tensor, "full_tensor"):
         return "a distributed tensor. Pass its full_tensor(), or its to_local() on each rank"
     return None
+
+
+def _is_read_as_list(value: object) -> bool:
+    is_listed = isinstance(value, Sequence) and not isinstance(value, (*_READ_BY_NUMPY, UserString))
+    return is_listed and not hasattr(value, "__array__")
 
 
 def _no_rows(value: object, name: str) -> InvalidArgumentError:
@@ -189,8 +193,7 @@ def _from_items(items: Sequence[Any], name: str, as_keys: bool) -> Array | Coded
 
 def _refuse_endless(items: Any, name: str) -> None:
     for _ in range(_MOST_AXES + 1):
-        is_flat = isinstance(items, (*_READ_BY_NUMPY, UserString))
-        if is_flat or not isinstance(items, Sequence) or not len(items):
+        if not _is_read_as_list(items) or not len(items):
             return
         items = items[0]
     raise ValueError(f"{name} contains itself, or is nested more than {_MOST_AXES} deep.")

@@ -21,6 +21,7 @@ Similarity: TypeAlias = Callable[[Array, Array, Array, Array], float]
     "clustering",
     cannot_stream="it compares two whole sets of biclusters",
     on_host="the matching of the biclusters",
+    greater_is_better=True,
 )
 def consensus_score(
     a: tuple[ArrayLike, ArrayLike],

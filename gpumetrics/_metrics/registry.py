@@ -23,6 +23,7 @@ class Declaration:
     cannot_stream: str | None = None  # the reason, to follow "<name> cannot be accumulated: "
     on_host: str | None = None  # what runs on the host even for GPU input
     over_dask: str | None = None  # how one that cannot stream takes Dask collections, if it does
+    greater_is_better: bool | None = None  # None for a matrix, a curve, or values that differ in it
 
     @property
     def name(self) -> str:
@@ -66,6 +67,7 @@ def metric(
     family: Family,
     maker: Callable[..., Metric] | None = None,
     *,
+    greater_is_better: bool | None,
     cannot_stream: str | None = None,
     on_host: str | None = None,
     over_dask: str | None = None,
@@ -74,7 +76,9 @@ def metric(
     assert (maker is None) != (cannot_stream is None)
 
     def declare(function: F) -> F:
-        declaration = Declaration(function, family, maker, cannot_stream, on_host, over_dask)
+        declaration = Declaration(
+            function, family, maker, cannot_stream, on_host, over_dask, greater_is_better
+        )
         DECLARED_SO_FAR[declaration.name] = declaration
         if family != "retrieval":
             return public(function)

@@ -34,7 +34,7 @@ def _mean(term: QueryTerm, *, k: int | None, empty: Empty) -> Metric:
     return Metric(QueryTotals((cutoff,)), formula, ("y_true", "y_score"))
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.NDCG))
+@metric("retrieval", functools.partial(_mean, QueryTerm.NDCG), greater_is_better=True)
 def ndcg(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -86,7 +86,7 @@ def ndcg(
     return _mean(QueryTerm.NDCG, k=k, empty=empty).score(y_true, y_score, query=query)
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.PRECISION))
+@metric("retrieval", functools.partial(_mean, QueryTerm.PRECISION), greater_is_better=True)
 def precision(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -135,7 +135,7 @@ def precision(
     return _mean(QueryTerm.PRECISION, k=k, empty=empty).score(y_true, y_score, query=query)
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.RECALL))
+@metric("retrieval", functools.partial(_mean, QueryTerm.RECALL), greater_is_better=True)
 def recall(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -185,7 +185,7 @@ def recall(
     return _mean(QueryTerm.RECALL, k=k, empty=empty).score(y_true, y_score, query=query)
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.HIT_RATE))
+@metric("retrieval", functools.partial(_mean, QueryTerm.HIT_RATE), greater_is_better=True)
 def hit_rate(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -232,7 +232,7 @@ def hit_rate(
     return _mean(QueryTerm.HIT_RATE, k=k, empty=empty).score(y_true, y_score, query=query)
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.RECIPROCAL_RANK))
+@metric("retrieval", functools.partial(_mean, QueryTerm.RECIPROCAL_RANK), greater_is_better=True)
 def reciprocal_rank(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -281,7 +281,7 @@ def reciprocal_rank(
     return _mean(QueryTerm.RECIPROCAL_RANK, k=k, empty=empty).score(y_true, y_score, query=query)
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.AVERAGE_PRECISION))
+@metric("retrieval", functools.partial(_mean, QueryTerm.AVERAGE_PRECISION), greater_is_better=True)
 def average_precision(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -331,7 +331,7 @@ def average_precision(
     return _mean(QueryTerm.AVERAGE_PRECISION, k=k, empty=empty).score(y_true, y_score, query=query)
 
 
-@metric("retrieval", functools.partial(_mean, QueryTerm.AUC))
+@metric("retrieval", functools.partial(_mean, QueryTerm.AUC), greater_is_better=True)
 def auc(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -42,7 +42,7 @@ _accuracy = functools.partial(_share_of_samples, 0)
 _zero_one = functools.partial(_share_of_samples, 1)
 
 
-@metric("classification", _accuracy)
+@metric("classification", _accuracy, greater_is_better=True)
 def accuracy_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike = None
 ) -> float:
@@ -76,7 +76,7 @@ def accuracy_score(
     return _accuracy(normalize).score(y_true, y_pred, sample_weight)
 
 
-@metric("classification", _zero_one)
+@metric("classification", _zero_one, greater_is_better=False)
 def zero_one_loss(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = True, sample_weight: ArrayLike = None
 ) -> float:
@@ -125,7 +125,7 @@ def _hamming() -> Metric:
     return Metric(_COUNTS, formula, trials=trials)
 
 
-@metric("classification", _hamming)
+@metric("classification", _hamming, greater_is_better=False)
 def hamming_loss(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None) -> float:
     """The share of single labels that are wrong: `zero_one_loss`, unless the data is multilabel.
 
@@ -169,7 +169,7 @@ def _balanced_accuracy(adjusted: bool) -> Metric:
     return Metric(ClassCounts(multilabel=False), formula)
 
 
-@metric("classification", _balanced_accuracy)
+@metric("classification", _balanced_accuracy, greater_is_better=True)
 def balanced_accuracy_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, adjusted: bool = False
 ) -> float:

@@ -46,7 +46,7 @@ def _matthews() -> Metric:
     return Metric(_ONE_LABEL_EACH, formula)
 
 
-@metric("classification", _matthews)
+@metric("classification", _matthews, greater_is_better=True)
 def matthews_corrcoef(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -104,7 +104,7 @@ def _kappa(labels: ArrayLike, weights: str | None, replace_undefined_by: float) 
     return Metric(Contingency() if needs_table else _ONE_LABEL_EACH, formula, ("y1", "y2"))
 
 
-@metric("classification", _kappa)
+@metric("classification", _kappa, greater_is_better=True)
 def cohen_kappa_score(
     y1: ArrayLike,
     y2: ArrayLike,
@@ -226,7 +226,7 @@ def _negative_and_positive(counts: Counts, labels: HostArray | None) -> Counts:
     return select_classes(counts, labels)
 
 
-@metric("classification", _likelihood_ratios)
+@metric("classification", _likelihood_ratios, greater_is_better=None)
 def class_likelihood_ratios(
     y_true: ArrayLike,
     y_pred: ArrayLike,

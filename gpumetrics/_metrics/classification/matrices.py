@@ -54,7 +54,7 @@ def confusion(labels: ArrayLike, normalize: str | None) -> Metric:
     return Metric(Contingency(instead_of_matrix=_INSTEAD if labels is None else ""), formula)
 
 
-@metric("classification", confusion)
+@metric("classification", confusion, greater_is_better=None)
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -123,7 +123,7 @@ def _one_against_rest(labels: ArrayLike, samplewise: bool) -> Metric:
     return Metric(ClassCounts(), formula)
 
 
-@metric("classification", _one_against_rest)
+@metric("classification", _one_against_rest, greater_is_better=None)
 def multilabel_confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,

@@ -63,7 +63,7 @@ def precision_recall_fscore_support(
 def precision_recall_fscore_support(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average, **options: Unpack[_AllFourOptions]
 ) -> tuple[float, float, float, None]: ...
-@metric("classification", _all_four)
+@metric("classification", _all_four, greater_is_better=None)
 def precision_recall_fscore_support(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -127,7 +127,7 @@ def precision_score(
 def precision_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", PRECISION.metric)
+@metric("classification", PRECISION.metric, greater_is_better=True)
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -184,7 +184,7 @@ def recall_score(
 def recall_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", RECALL.metric)
+@metric("classification", RECALL.metric, greater_is_better=True)
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -241,7 +241,7 @@ def f1_score(
 def f1_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", _F1.metric)
+@metric("classification", _F1.metric, greater_is_better=True)
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -315,7 +315,7 @@ def fbeta_score(
     average: Average = ...,
     **options: Unpack[RatioOptions],
 ) -> float: ...
-@metric("classification", _fbeta)
+@metric("classification", _fbeta, greater_is_better=True)
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -374,7 +374,7 @@ def jaccard_score(
 def jaccard_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", JACCARD.metric)
+@metric("classification", JACCARD.metric, greater_is_better=True)
 def jaccard_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,

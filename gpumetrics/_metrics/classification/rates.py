@@ -38,7 +38,7 @@ def specificity_score(
 def specificity_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", _SPECIFICITY.metric)
+@metric("classification", _SPECIFICITY.metric, greater_is_better=True)
 def specificity_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -95,7 +95,7 @@ def negative_predictive_value(
 def negative_predictive_value(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", _NEGATIVE_PREDICTIVE_VALUE.metric)
+@metric("classification", _NEGATIVE_PREDICTIVE_VALUE.metric, greater_is_better=True)
 def negative_predictive_value(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -151,7 +151,7 @@ def false_positive_rate(
 def false_positive_rate(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", _FALSE_POSITIVE_RATE.metric)
+@metric("classification", _FALSE_POSITIVE_RATE.metric, greater_is_better=False)
 def false_positive_rate(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -208,7 +208,7 @@ def false_negative_rate(
 def false_negative_rate(
     y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
 ) -> float: ...
-@metric("classification", _FALSE_NEGATIVE_RATE.metric)
+@metric("classification", _FALSE_NEGATIVE_RATE.metric, greater_is_better=False)
 def false_negative_rate(
     y_true: ArrayLike,
     y_pred: ArrayLike,

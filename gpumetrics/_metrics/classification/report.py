@@ -86,7 +86,7 @@ def classification_report(
 def classification_report(
     y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_Options]
 ) -> str | dict[str, Any]: ...
-@metric("classification", _report)
+@metric("classification", _report, greater_is_better=None)
 def classification_report(
     y_true: ArrayLike,
     y_pred: ArrayLike,

@@ -36,7 +36,12 @@ _COINCIDENT = 1e13
 _STRIPS_AT_ONCE = 64  # each holds a number per cluster
 
 
-@metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
+@metric(
+    "clustering",
+    cannot_stream=_TAKES_POINTS,
+    over_dask="two passes over the chunks",
+    greater_is_better=False,
+)
 def within_cluster_sum_of_squares(
     X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None
 ) -> float:
@@ -71,7 +76,12 @@ def within_cluster_sum_of_squares(
         return clusters.unscaled(within_squares(clusters.moments))
 
 
-@metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
+@metric(
+    "clustering",
+    cannot_stream=_TAKES_POINTS,
+    over_dask="two passes over the chunks",
+    greater_is_better=True,
+)
 def between_cluster_sum_of_squares(
     X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None
 ) -> float:
@@ -106,7 +116,12 @@ def between_cluster_sum_of_squares(
         return clusters.unscaled(between_squares(clusters.moments))
 
 
-@metric("clustering", cannot_stream=_TAKES_POINTS, over_dask="two passes over the chunks")
+@metric(
+    "clustering",
+    cannot_stream=_TAKES_POINTS,
+    over_dask="two passes over the chunks",
+    greater_is_better=True,
+)
 def calinski_harabasz_score(
     X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None
 ) -> float:
@@ -150,6 +165,7 @@ def calinski_harabasz_score(
     "clustering",
     cannot_stream="it reads the data twice: for the centroids, then the radii",
     over_dask="three passes over the chunks",
+    greater_is_better=False,
 )
 def davies_bouldin_score(X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = None) -> float:
     """The mean, over the clusters, of the overlap with the most similar other. Lower is better.

@@ -35,7 +35,7 @@ _gap_metric = functools.partial(
 )
 
 
-@_gap_metric()
+@_gap_metric(greater_is_better=True)
 def dunn_index(
     X: ArrayLike,
     labels: ArrayLike,
@@ -82,7 +82,7 @@ def dunn_index(
     return _score(_dunn, X, labels, read_distance(metric, {}), noise_label, progress, "Dunn")
 
 
-@_gap_metric()
+@_gap_metric(greater_is_better=True)
 def dbcv_score(
     X: ArrayLike,
     labels: ArrayLike,

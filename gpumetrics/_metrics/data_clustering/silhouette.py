@@ -41,7 +41,7 @@ _silhouette_metric = functools.partial(
 )
 
 
-@_silhouette_metric(over_dask="tasks over pairs of tiles")
+@_silhouette_metric(over_dask="tasks over pairs of tiles", greater_is_better=True)
 def silhouette_score(
     X: ArrayLike,
     labels: ArrayLike,
@@ -110,7 +110,7 @@ def silhouette_score(
     return _score(mean, X, labels, metric, kwds, noise_label, progress, sample_size, generator)
 
 
-@_silhouette_metric()
+@_silhouette_metric(greater_is_better=True)
 def silhouette_samples(
     X: ArrayLike,
     labels: ArrayLike,

@@ -66,7 +66,7 @@ def _mutual_info(contingency: ArrayLike = None) -> Metric:
     return of_partitions(formula)
 
 
-@metric("clustering", _mutual_info)
+@metric("clustering", _mutual_info, greater_is_better=True)
 def mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, contingency: ArrayLike = None
 ) -> float:
@@ -111,7 +111,7 @@ def _normalized_mutual_info(average_method: str) -> Metric:
     return of_partitions(formula)
 
 
-@metric("clustering", _normalized_mutual_info)
+@metric("clustering", _normalized_mutual_info, greater_is_better=True)
 def normalized_mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: _Mean = "arithmetic"
 ) -> float:
@@ -168,7 +168,7 @@ def _adjusted_mutual_info(average_method: str) -> Metric:
     return of_partitions(formula)
 
 
-@metric("clustering", _adjusted_mutual_info)
+@metric("clustering", _adjusted_mutual_info, greater_is_better=True)
 def adjusted_mutual_info_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, average_method: _Mean = "arithmetic"
 ) -> float:
@@ -228,7 +228,7 @@ _completeness = functools.partial(_v_measures, item=1)
 _v_measure = functools.partial(_v_measures, item=2)
 
 
-@metric("clustering", _v_measures)
+@metric("clustering", _v_measures, greater_is_better=True)
 def homogeneity_completeness_v_measure(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0
 ) -> tuple[float, float, float]:
@@ -264,7 +264,7 @@ def homogeneity_completeness_v_measure(
     return _v_measures(beta).score(labels_true, labels_pred)
 
 
-@metric("clustering", _homogeneity)
+@metric("clustering", _homogeneity, greater_is_better=True)
 def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """1 if every cluster holds samples of a single class, down to 0.
 
@@ -292,7 +292,7 @@ def homogeneity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     return _homogeneity().score(labels_true, labels_pred)
 
 
-@metric("clustering", _completeness)
+@metric("clustering", _completeness, greater_is_better=True)
 def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """1 if all samples of each class are in a single cluster, down to 0.
 
@@ -320,7 +320,7 @@ def completeness_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     return _completeness().score(labels_true, labels_pred)
 
 
-@metric("clustering", _v_measure)
+@metric("clustering", _v_measure, greater_is_better=True)
 def v_measure_score(labels_true: ArrayLike, labels_pred: ArrayLike, *, beta: float = 1.0) -> float:
     """The harmonic mean of homogeneity and completeness, the second with weight `beta`.
 

@@ -30,7 +30,7 @@ def _in_majority(table: Table) -> Any:
     return largest.sum(0)
 
 
-@metric("clustering", lambda: _share(_in_majority))
+@metric("clustering", lambda: _share(_in_majority), greater_is_better=True)
 def purity_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of samples that are of their cluster's most common class.
 
@@ -69,7 +69,7 @@ def _matched(table: Table) -> Any:
     return np.bincount(groups, gains, n_groups).reshape(values.shape[:-1])
 
 
-@metric("clustering", lambda: _share(_matched))
+@metric("clustering", lambda: _share(_matched), greater_is_better=True)
 def cluster_accuracy(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """Accuracy under the best one-to-one matching of clusters to classes. Needs SciPy.
 

@@ -57,7 +57,7 @@ def _as_matrix(pairs: _Pairs) -> HostArray:
     return cells.reshape(*cells.shape[:-1], 2, 2)
 
 
-@metric("clustering", lambda: _of_pairs(_as_matrix))
+@metric("clustering", lambda: _of_pairs(_as_matrix), greater_is_better=None)
 def pair_confusion_matrix(labels_true: ArrayLike, labels_pred: ArrayLike) -> Array:
     """Ordered pairs of samples, by whether truth (rows) and prediction put them together.
 
@@ -91,7 +91,7 @@ def _rand(pairs: _Pairs) -> HostArray:
     return _quotient(pairs.neither + pairs.both, sum(pairs), if_none=1.0)
 
 
-@metric("clustering", lambda: _of_pairs(_rand))
+@metric("clustering", lambda: _of_pairs(_rand), greater_is_better=True)
 def rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The share of pairs that both partitions put together, or both apart.
 
@@ -129,7 +129,7 @@ def _adjusted_rand(pairs: _Pairs) -> HostArray:
     return _quotient(excess, most, if_none=1.0)
 
 
-@metric("clustering", lambda: _of_pairs(_adjusted_rand))
+@metric("clustering", lambda: _of_pairs(_adjusted_rand), greater_is_better=True)
 def adjusted_rand_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The Rand score rescaled so that chance gives 0 and equal partitions give 1.
 
@@ -166,7 +166,7 @@ def _fowlkes_mallows(pairs: _Pairs) -> HostArray:
     return np.sqrt(_quotient(both * both, (both + only_true) * (both + only_pred), if_none=0.0))
 
 
-@metric("clustering", lambda: _of_pairs(_fowlkes_mallows))
+@metric("clustering", lambda: _of_pairs(_fowlkes_mallows), greater_is_better=True)
 def fowlkes_mallows_score(labels_true: ArrayLike, labels_pred: ArrayLike) -> float:
     """The geometric mean of precision and recall over the pairs that are put together.
 

@@ -84,7 +84,7 @@ def _contingency(eps: float | None, sparse: bool, dtype: Any) -> Metric:
     return of_partitions(formula)._replace(statistic=statistic)
 
 
-@metric("clustering", _contingency, on_host="the result of `sparse=True`")
+@metric("clustering", _contingency, on_host="the result of `sparse=True`", greater_is_better=None)
 def contingency_matrix(
     labels_true: ArrayLike,
     labels_pred: ArrayLike,

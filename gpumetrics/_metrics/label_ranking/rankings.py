@@ -24,7 +24,7 @@ _PRECISION = _mean(RankingTotals("precision"))
 _LOSS = _mean(RankingTotals("loss"))
 
 
-@metric("ranking", lambda: _COVERAGE)
+@metric("ranking", lambda: _COVERAGE, greater_is_better=False)
 def coverage_error(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -58,7 +58,7 @@ def coverage_error(
     return _COVERAGE.score(y_true, y_score, sample_weight)
 
 
-@metric("ranking", lambda: _PRECISION)
+@metric("ranking", lambda: _PRECISION, greater_is_better=True)
 def label_ranking_average_precision_score(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -92,7 +92,7 @@ def label_ranking_average_precision_score(
     return _PRECISION.score(y_true, y_score, sample_weight)
 
 
-@metric("ranking", lambda: _LOSS)
+@metric("ranking", lambda: _LOSS, greater_is_better=False)
 def label_ranking_loss(
     y_true: ArrayLike, y_score: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -141,7 +141,7 @@ def _dcg(k: int | None, log_base: float, ignore_ties: bool) -> Metric:
 _ndcg = functools.partial(_mean_gain, "ndcg")
 
 
-@metric("ranking", _dcg)
+@metric("ranking", _dcg, greater_is_better=True)
 def dcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -190,7 +190,7 @@ def dcg_score(
     return _dcg(k, log_base, ignore_ties).score(y_true, y_score, sample_weight)
 
 
-@metric("ranking", _ndcg)
+@metric("ranking", _ndcg, greater_is_better=True)
 def ndcg_score(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -34,7 +34,7 @@ def _calibration_error(n_bins: int, norm: str) -> Metric:
     return Metric(EqualBins(_checked_bins(n_bins)), formula, ("y_true", "y_proba"))
 
 
-@metric("classification", _calibration_error)
+@metric("classification", _calibration_error, greater_is_better=False)
 def calibration_error(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -102,7 +102,7 @@ def reliability_curve(pos_label: Any, n_bins: int, strategy: str) -> Metric:
     return Metric(EqualBins(n_bins, pos_label, assumes_greater=False), _points, names)
 
 
-@metric("classification", reliability_curve)
+@metric("classification", reliability_curve, greater_is_better=None)
 def calibration_curve(
     y_true: ArrayLike,
     y_prob: ArrayLike,

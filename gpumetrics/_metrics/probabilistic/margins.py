@@ -21,7 +21,7 @@ def _hinge(labels: ArrayLike) -> Metric:
     )
 
 
-@metric("classification", _hinge)
+@metric("classification", _hinge, greater_is_better=False)
 def hinge_loss(
     y_true: ArrayLike,
     pred_decision: ArrayLike,
@@ -86,7 +86,7 @@ def _top_k(k: int, normalize: bool, labels: ArrayLike) -> Metric:
     return Metric(statistic, formula, ("y_true", "y_score"), trials)
 
 
-@metric("ranking", _top_k)
+@metric("ranking", _top_k, greater_is_better=True)
 def top_k_accuracy_score(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -29,7 +29,7 @@ def _log_loss(normalize: bool, labels: ArrayLike) -> Metric:
     return _of_probabilities(LogTotals, formula, labels)
 
 
-@metric("classification", _log_loss)
+@metric("classification", _log_loss, greater_is_better=False)
 def log_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -86,7 +86,7 @@ def _perplexity(normalize: bool, labels: ArrayLike) -> Metric:
     return _log_loss(normalize, labels).then(np.errstate(over="ignore")(lambda loss: np.exp(loss)))
 
 
-@metric("classification", _perplexity)
+@metric("classification", _perplexity, greater_is_better=False)
 def perplexity(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -150,7 +150,7 @@ def _d2_log_loss(labels: ArrayLike) -> Metric:
     return _of_probabilities(LogTotals, formula, labels, needs_two_samples=True)
 
 
-@metric("classification", _d2_log_loss)
+@metric("classification", _d2_log_loss, greater_is_better=True)
 def d2_log_loss_score(
     y_true: ArrayLike,
     y_proba: ArrayLike = None,
@@ -208,7 +208,7 @@ def _brier(pos_label: Any, labels: ArrayLike, scale_by_half: bool | str) -> Metr
     return _of_probabilities(BrierTotals, formula, labels, pos_label)
 
 
-@metric("classification", _brier)
+@metric("classification", _brier, greater_is_better=False)
 def brier_score_loss(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -269,7 +269,7 @@ def _d2_brier(pos_label: Any, labels: ArrayLike) -> Metric:
     return _of_probabilities(BrierTotals, formula, labels, pos_label, needs_two_samples=True)
 
 
-@metric("classification", _d2_brier)
+@metric("classification", _d2_brier, greater_is_better=True)
 def d2_brier_score(
     y_true: ArrayLike,
     y_proba: ArrayLike,

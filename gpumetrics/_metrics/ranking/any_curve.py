@@ -28,7 +28,9 @@ from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._metrics.value import Metric, deliver
 
 
-@metric("ranking", cannot_stream="it takes the points of a curve, not samples")
+@metric(
+    "ranking", cannot_stream="it takes the points of a curve, not samples", greater_is_better=None
+)
 def auc(x: ArrayLike, y: ArrayLike) -> float:
     """The area under a curve, by the trapezoidal rule.
 
@@ -78,7 +80,11 @@ def _trapezoids(x: Array, y: Array) -> tuple[float, bool, bool]:
     return float(xp.sum(areas)) / 2, falls, rises
 
 
-@metric("ranking", cannot_stream="it calls metric_func on the samples themselves")
+@metric(
+    "ranking",
+    cannot_stream="it calls metric_func on the samples themselves",
+    greater_is_better=None,
+)
 def metric_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -74,7 +74,7 @@ def roc_auc_score(
     average: _Average = ...,
     **options: Unpack[_RocOptions],
 ) -> float: ...
-@metric("ranking", _roc_auc)
+@metric("ranking", _roc_auc, greater_is_better=True)
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -158,7 +158,7 @@ def average_precision_score(
     average: _Average = ...,
     **options: Unpack[_PrecisionOptions],
 ) -> float: ...
-@metric("ranking", _average_precision)
+@metric("ranking", _average_precision, greater_is_better=True)
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -50,7 +50,7 @@ def _counts_at_thresholds(pos_label: Any) -> Metric:
     return _of_curve(formula, WantedCurve(pos_label))
 
 
-@metric("ranking", _counts_at_thresholds)
+@metric("ranking", _counts_at_thresholds, greater_is_better=None)
 @_once_positional
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
@@ -105,7 +105,7 @@ def _roc(pos_label: Any, drop_intermediate: bool) -> Metric:
     return _of_curve(formula, WantedCurve(pos_label))
 
 
-@metric("ranking", _roc)
+@metric("ranking", _roc, greater_is_better=None)
 def roc_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -170,7 +170,7 @@ def _precision_recall(pos_label: Any, drop_intermediate: bool) -> Metric:
     return _of_curve(formula, WantedCurve(pos_label))
 
 
-@metric("ranking", _precision_recall)
+@metric("ranking", _precision_recall, greater_is_better=None)
 def precision_recall_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -237,7 +237,7 @@ def _det(pos_label: Any, drop_intermediate: bool) -> Metric:
     return _of_curve(formula, WantedCurve(pos_label, True))
 
 
-@metric("ranking", _det)
+@metric("ranking", _det, greater_is_better=None)
 def det_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -62,7 +62,7 @@ def _recall_at_precision(precision: float, pos_label: Any) -> Metric:
     return _largest(value_at, "Recall", pos_label, needs=("positive",))
 
 
-@metric("ranking", _recall_at_precision)
+@metric("ranking", _recall_at_precision, greater_is_better=True)
 def recall_at_precision(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -114,7 +114,7 @@ def _precision_at_recall(recall: float, pos_label: Any) -> Metric:
     return _largest(value_at, "Precision", pos_label, needs=("positive",))
 
 
-@metric("ranking", _precision_at_recall)
+@metric("ranking", _precision_at_recall, greater_is_better=True)
 def precision_at_recall(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -167,7 +167,7 @@ def _tpr_at_fpr(fpr: float, pos_label: Any) -> Metric:
     return _largest(value_at, "The true positive rate at a false one", pos_label)
 
 
-@metric("ranking", _tpr_at_fpr)
+@metric("ranking", _tpr_at_fpr, greater_is_better=True)
 def tpr_at_fpr(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -222,7 +222,7 @@ def _equal_error_rate(pos_label: Any) -> Metric:
     return _largest(value_at, "The equal error rate", pos_label)
 
 
-@metric("ranking", _equal_error_rate)
+@metric("ranking", _equal_error_rate, greater_is_better=False)
 def equal_error_rate(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
 ) -> float:
@@ -266,7 +266,7 @@ def _ks_statistic(pos_label: Any) -> Metric:
     return _largest(value_at, "The KS statistic", pos_label)
 
 
-@metric("ranking", _ks_statistic)
+@metric("ranking", _ks_statistic, greater_is_better=True)
 def ks_statistic(
     y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
 ) -> float:

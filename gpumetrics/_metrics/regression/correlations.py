@@ -79,7 +79,7 @@ def pearson_corrcoef(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _pearson)
+@metric("regression", _pearson, greater_is_better=True)
 def pearson_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -126,7 +126,7 @@ def spearman_corrcoef(y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw)
 def spearman_corrcoef(
     y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Averaged = ...
 ) -> float: ...
-@metric("regression", _spearman)
+@metric("regression", _spearman, greater_is_better=True)
 def spearman_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -174,7 +174,7 @@ def concordance_corrcoef(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _concordance)
+@metric("regression", _concordance, greater_is_better=True)
 def concordance_corrcoef(
     y_true: ArrayLike,
     y_pred: ArrayLike,

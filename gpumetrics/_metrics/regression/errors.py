@@ -61,7 +61,7 @@ def mean_squared_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _squared)
+@metric("regression", _squared, greater_is_better=False)
 def mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -123,7 +123,7 @@ def root_mean_squared_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _root_squared)
+@metric("regression", _root_squared, greater_is_better=False)
 def root_mean_squared_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -175,7 +175,7 @@ def mean_absolute_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _absolute)
+@metric("regression", _absolute, greater_is_better=False)
 def mean_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -224,7 +224,7 @@ def mean_absolute_percentage_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _percentage)
+@metric("regression", _percentage, greater_is_better=False)
 def mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -274,7 +274,7 @@ def mean_squared_log_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _squared_log)
+@metric("regression", _squared_log, greater_is_better=False)
 def mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -322,7 +322,7 @@ def root_mean_squared_log_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _root_squared_log)
+@metric("regression", _root_squared_log, greater_is_better=False)
 def root_mean_squared_log_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -375,7 +375,7 @@ def mean_pinball_loss(
     multioutput: Averaged = ...,
     **options: Unpack[QuantileOptions],
 ) -> float: ...
-@metric("regression", _pinball)
+@metric("regression", _pinball, greater_is_better=False)
 def mean_pinball_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -439,7 +439,7 @@ def median_absolute_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _median)
+@metric("regression", _median, greater_is_better=False)
 def median_absolute_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -486,7 +486,7 @@ def _largest() -> Metric:
     return Metric(ErrorTotals("largest", one_output=True), formula)
 
 
-@metric("regression", _largest)
+@metric("regression", _largest, greater_is_better=False)
 def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
     """The largest absolute error.
 
@@ -518,7 +518,7 @@ def _deviance(power: float) -> Metric:
     return mean_error(statistic, "uniform_average")
 
 
-@metric("regression", _deviance)
+@metric("regression", _deviance, greater_is_better=False)
 def mean_tweedie_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
 ) -> float:
@@ -553,7 +553,7 @@ def mean_tweedie_deviance(
     return _deviance(power).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression", lambda: _deviance(power=1))
+@metric("regression", lambda: _deviance(power=1), greater_is_better=False)
 def mean_poisson_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
@@ -583,7 +583,7 @@ def mean_poisson_deviance(
     return _deviance(power=1).score(y_true, y_pred, sample_weight)
 
 
-@metric("regression", lambda: _deviance(power=2))
+@metric("regression", lambda: _deviance(power=2), greater_is_better=False)
 def mean_gamma_deviance(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:

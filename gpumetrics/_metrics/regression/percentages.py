@@ -39,7 +39,7 @@ def symmetric_mean_absolute_percentage_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _symmetric)
+@metric("regression", _symmetric, greater_is_better=False)
 def symmetric_mean_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -104,7 +104,7 @@ def weighted_absolute_percentage_error(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _weighted)
+@metric("regression", _weighted, greater_is_better=False)
 def weighted_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,

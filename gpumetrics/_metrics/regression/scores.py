@@ -86,7 +86,7 @@ def r2_score(
     multioutput: _Averaged | None = ...,
     **options: Unpack[_Options],
 ) -> float: ...
-@metric("regression", _r2)
+@metric("regression", _r2, greater_is_better=True)
 def r2_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -155,7 +155,7 @@ def explained_variance_score(
     multioutput: _Averaged = ...,
     **options: Unpack[_Options],
 ) -> float: ...
-@metric("regression", _explained_variance)
+@metric("regression", _explained_variance, greater_is_better=True)
 def explained_variance_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -209,7 +209,7 @@ def _d2_tweedie(power: float) -> Metric:
     return Metric(statistic, formula)
 
 
-@metric("regression", _d2_tweedie)
+@metric("regression", _d2_tweedie, greater_is_better=True)
 def d2_tweedie_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
 ) -> float:
@@ -263,7 +263,7 @@ def d2_pinball_score(
     multioutput: Averaged = ...,
     **options: Unpack[QuantileOptions],
 ) -> float: ...
-@metric("regression", _d2_pinball)
+@metric("regression", _d2_pinball, greater_is_better=True)
 def d2_pinball_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -321,7 +321,7 @@ def d2_absolute_error_score(
     multioutput: Averaged = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
-@metric("regression", _d2_pinball)
+@metric("regression", _d2_pinball, greater_is_better=True)
 def d2_absolute_error_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,

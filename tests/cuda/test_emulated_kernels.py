@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.dtypes import numpy_dtype
+from tests.emulation.compiler import host_has_fma
 
 pytestmark = pytest.mark.cuda
 
@@ -76,6 +77,11 @@ __global__ void functions(const float4* in, double* out) {
   out[5] = __clz(__float_as_int(v.x));
   out[6] = min(v.y, cuda::std::numeric_limits<float>::quiet_NaN());
 }
+
+__global__ void multiply_add(const double* in, double* out) {
+  out[0] = in[0] * in[1] + in[2];
+  out[1] = __dmul_rn(in[3], in[4]) + in[2];
+}
 """
 
 AFFINE = np.dtype([("values", np.uintp), ("scale", np.float64), ("shift", np.int32)], align=True)
@@ -85,7 +91,7 @@ ELEMENT_TYPES = {"float32": "float", "float16": "__half", "bfloat16": "__nv_bflo
 @pytest.fixture(scope="module")
 def kernel(cupy):
     reversals = [f"reverse<{name}>" for name in ELEMENT_TYPES.values()]
-    names = ["collectives", "atomics", "functions", *reversals]
+    names = ["collectives", "atomics", "functions", "multiply_add", *reversals]
     return cupy.RawModule(code=SOURCE, name_expressions=names).get_function
 
 
@@ -135,3 +141,12 @@ def test_math_functions(cupy, kernel):
     kernel("functions")((1,), (1,), (cupy.asarray([1, 2, 3, 4], np.float32), out))
 
     np.testing.assert_allclose(out.get(), [5, 0.5, math.log(6), 1, 0, 2, 2], rtol=1e-6)
+
+
+def test_a_multiply_add_is_rounded_once(cupy, kernel, pytestconfig):
+    if pytestconfig.emulated and not host_has_fma():
+        pytest.skip("this CPU has no fused multiply-add")
+    factors, out = [1 + 2**-30, 1 - 2**-30], cupy.empty(2)
+    kernel("multiply_add")((1,), (1,), (cupy.asarray([*factors, -1, *factors]), out))
+
+    assert out.tolist() == [-(2**-60), 0]

@@ -49,8 +49,16 @@ class Build:
     flags: tuple[str, ...]
 
 
+def host_has_fma():
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "fma" in cpu.read_text().split()
+
+
+# NVRTC rounds a * b + c once. These are the fewest optimisations with which g++ does too.
+FUSING = ("-O1", "-fexpensive-optimizations", "-mfma", "-ffp-contract=fast")
+
 CUPY = Build("emulator/cupy.h", ("-O0",))
-PLAIN = Build("emulator/cuda.h", ("-Og", "-fsanitize=alignment"))
+PLAIN = Build("emulator/cuda.h", (*(FUSING if host_has_fma() else ["-Og"]), "-fsanitize=alignment"))
 SANITIZED = {
     "address": Build(
         "emulator/cuda.h",

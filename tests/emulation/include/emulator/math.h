@@ -52,14 +52,20 @@ inline float lgamma_without_sign(float x) { return lgamma_without_sign(double(x)
 #define lgamma lgamma_without_sign
 #define lgammaf(x) lgamma_without_sign(float(x))
 
-inline float __fadd_rn(float x, float y) { return x + y; }
-inline float __fsub_rn(float x, float y) { return x - y; }
-inline float __fmul_rn(float x, float y) { return x * y; }
+// CUDA never makes these sums and products part of a fused multiply-add.
+template <class Real>
+inline Real unfused(Real x) {
+  asm("" : "+x"(x));
+  return x;
+}
+inline float __fadd_rn(float x, float y) { return unfused(x) + unfused(y); }
+inline float __fsub_rn(float x, float y) { return unfused(x) - unfused(y); }
+inline float __fmul_rn(float x, float y) { return unfused(x * y); }
 inline float __fdiv_rn(float x, float y) { return x / y; }
 inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
-inline double __dadd_rn(double x, double y) { return x + y; }
-inline double __dsub_rn(double x, double y) { return x - y; }
-inline double __dmul_rn(double x, double y) { return x * y; }
+inline double __dadd_rn(double x, double y) { return unfused(x) + unfused(y); }
+inline double __dsub_rn(double x, double y) { return unfused(x) - unfused(y); }
+inline double __dmul_rn(double x, double y) { return unfused(x * y); }
 inline double __ddiv_rn(double x, double y) { return x / y; }
 inline double __dsqrt_rn(double x) { return sqrt(x); }
 inline double __fma_rn(double x, double y, double z) { return fma(x, y, z); }

@@ -21,48 +21,43 @@ from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.counts.sparse import rows_alone, true_labels
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.base import OneLabelRows, State, Statistic
-from gpumetrics._streaming.plan import (
-    Plan,
-    check_option_names,
-    may_be_one_hot,
-    read_options,
-    warn_if_surprising,
-)
+from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._streaming.options import read_options
+from gpumetrics._streaming.plan import Plan, may_be_one_hot, refuse_one_hot_rows
 from gpumetrics._streaming.requests import MetricLike, Metrics, Request
 
 
 def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
     """With all the data at hand there is nothing to approximate, and no class is still to come."""
-    check_option_names(options)
     return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
 
 
 def checked_batch(plan: Plan, arguments: Arguments, place: Place) -> Batch:
-    batch = make_batch(arguments, place, plan.options, sparse=plan.takes_sparse)
+    batch = make_batch(arguments, place, plan.options_for(arguments), sparse=plan.takes_sparse)
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)
     reads_labels = not (plan.options.gains or plan.options.any_shape)
     if reads_labels and may_be_one_hot(batch.layout, plan.options):
-        warn_if_surprising(_one_label_rows(batch.samples))
+        refuse_one_hot_rows(_one_label_rows(batch.samples))
     return batch
 
 
-def _one_label_rows(samples: Samples) -> OneLabelRows:
+def _one_label_rows(samples: Samples) -> int:
+    """The number of rows, if each has exactly one true label; else 0."""
     if is_sparse(samples.true):
         keep, labels = rows_alone(samples).mask, np.diff(true_labels(samples).indptr)
         labels = labels if keep is None else labels[keep[:, 0]]
-        return OneLabelRows(len(labels) if (labels == 1).all() else 0)
+        return len(labels) if (labels == 1).all() else 0
     xp, rows = namespace(samples.true), 0
     for part in samples.chunks():
         keep = xp.ones_like(part.true, dtype=xp.bool) if (kept := part.kept()) is None else kept
         is_kept = xp.any(keep, axis=1)
         labels = xp.count_nonzero(keep & xp.astype(part.true, xp.bool), axis=1)
         if xp.any(is_kept & (labels != 1)):
-            return OneLabelRows(0)
+            return 0
         rows += int(xp.count_nonzero(is_kept))
-    return OneLabelRows(rows)
+    return rows
 
 
 def faults_of(batch: Batch) -> Faults:
@@ -177,7 +172,14 @@ def placed_models(
         batches = [checked_batch(plan, arguments, place) for arguments in everyone]
         numbered = _numbered(labels, batches[0], place) if labels else None
         yield [
-            Model(key, request, plan.metrics[key], plan.serving[key], batch, numbered)
+            Model(
+                key,
+                request.under(plan.options),
+                plan.metrics[key],
+                plan.serving[key],
+                batch,
+                numbered,
+            )
             for batch in batches
         ]
 

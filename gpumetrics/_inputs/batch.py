@@ -20,7 +20,6 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._arrays.placement import Place, Taker
-from gpumetrics._errors import warn
 from gpumetrics._inputs.operands import Operand, as_operand, as_scores
 from gpumetrics._inputs.shapes import Layout as Layout
 from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
@@ -52,6 +51,15 @@ class InputOptions(NamedTuple):
     regression: bool = False  # some metric reads the data as numbers, and not as labels
     whole_rows: bool = False  # some metric tells one image or sequence from the next
     gains: bool = False  # some metric reads y_true as degrees of relevance
+    pos_label: Any = None
+    empty: Literal["zero", "skip"] | None = None  # for the retrieval metrics
+
+    @property
+    def positive(self) -> Any:
+        """The positive label, if the options name or imply one."""
+        if self.pos_label is not None or not self.classes or self.task == "multilabel":
+            return self.pos_label
+        return self.classes[1] if len(self.classes) == 2 else None
 
 
 AS_FUNCTION = InputOptions()
@@ -170,8 +178,6 @@ class BatchForm:
         shape, shapes = tuple(true.values.shape), shapes_of(true, pred, options, settled_axis)
         self.layout, self.class_axis, self._options = shapes.layout, shapes.class_axis, options
         form, width = shapes.layout
-        if shapes.doubt:
-            warn(shapes.doubt)
         for values, name in ((weights, "sample_weight"), (mask, "mask"), (groups, "groups")):
             if values is not None:
                 per_entry = shape if name == "mask" and form == "matrix" else shapes.samples
@@ -188,10 +194,8 @@ class BatchForm:
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
         self._choose_rows(arguments, shapes, place)
-        # Otherwise it follows from more than the arrays' types, dtypes and shapes, or it warns.
-        self.is_reusable = math.prod(shapes.samples[1:]) == 1 and not (
-            options.classes or shapes.doubt
-        )
+        # Otherwise it follows from more than the arrays' types, dtypes and shapes.
+        self.is_reusable = math.prod(shapes.samples[1:]) == 1 and not options.classes
         self._keeps_bits = is_bits(pred.values) and place.is_host and form == "classes"
         self._widens_bits = is_bits(pred.values) and not self._keeps_bits
         self.stays_sparse = (
@@ -362,7 +366,7 @@ class BatchForm:
                 if not (width := math.prod(values.shape[1:]) // span):  # it is given per row
                     values, width = namespace(values).repeat(reshape(values, (n,)), span), 1
                 elif self.class_axis == 1 and width > 1:
-                    values = _swapped(reshape(values, (n, width, span)))
+                    values = reshape(values, (n, width, span)).mT
                 values = reshape(values, (n * span, width))
             split.append(values)
         return split
@@ -425,12 +429,7 @@ def make_batch(
 
 def _classes_last(values: Array, shape: tuple[int, int, int]) -> Array:
     n, classes, entries = shape
-    return _swapped(namespace(values).reshape(values, (n, entries, classes)))
-
-
-def _swapped(values: Array) -> Array:
-    """A view with the last two of three axes exchanged. CuPy 13 has no `mT`."""
-    return values.swapaxes(1, 2) if hasattr(values, "swapaxes") else values.mT
+    return namespace(values).reshape(values, (n, entries, classes)).mT
 
 
 def _check_query(arguments: Arguments, layout: Layout) -> None:

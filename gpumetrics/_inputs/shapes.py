@@ -34,7 +34,6 @@ class Shapes(NamedTuple):
     samples: Shape  # without the axis of the classes, labels or outputs
     class_axis: int | None = None  # None unless there is such an axis, and a choice of places
     has_distributions: bool = False  # y_true has the axis of the classes too
-    doubt: str = ""  # another way to read these shapes, and the option that chooses
 
 
 def without_ones(shape: Shape) -> Shape:
@@ -76,10 +75,8 @@ def _read_shapes(
         )
     axis = options.class_axis or settled_axis
     if without_ones(true_shape[1:]) == without_ones(pred_shape[1:]):
-        shapes = _of_equal(true_shape, pred_shape, options, axis, both)
-    else:
-        shapes = _of_class_scores(true_shape, pred_shape, options, axis, both)
-    return shapes._replace(doubt=f"{both}, so {shapes.doubt}") if shapes.doubt else shapes
+        return _of_equal(true_shape, pred_shape, options, axis, both)
+    return _of_class_scores(true_shape, pred_shape, options, axis, both)
 
 
 def _of_equal(
@@ -91,11 +88,11 @@ def _of_equal(
         return each_alone
     if task is None and options.predictions:
         if true == pred and len(shape) == 2:
-            return _along(shape, options, axis)
+            return _along(shape, options, axis, both)
         if true == pred and (options.class_axis or (len(shape) > 3 and shape[1] > 1)):
-            return each_alone._replace(
-                doubt="every element is a binary sample. Pass task='multiclass' for one-hot "
-                "targets, task='multilabel' for labels that may overlap, or else task='binary'."
+            raise ValueError(
+                f"{both}. Pass task='multiclass' for one-hot targets, task='multilabel' for labels "
+                "that may overlap, or task='binary' if every element is a sample."
             )
         return each_alone
     if task is None and len(shape) > 2 and not options.class_axis:
@@ -106,26 +103,28 @@ def _of_equal(
             "holds labels, or task='binary' if every element is a sample."
         )
     has_one_channel = len(pred) > len(true) > 2 and pred[axis or 1] == 1
-    return each_alone if has_one_channel else _along(shape, options, axis)
+    return each_alone if has_one_channel else _along(shape, options, axis, both)
 
 
-def _along(shape: Shape, options: "InputOptions", axis: int | None) -> Shapes:
+def _along(shape: Shape, options: "InputOptions", axis: int | None, both: str) -> Shapes:
     """Both arrays have the axis of the classes, labels or outputs."""
     # Images have fewer channels than columns, so only they leave no doubt.
-    is_plain = axis or len(shape) == 2 or (len(shape) > 3 and shape[1] < shape[-1])
-    doubt, axis = "" if is_plain else _EITHER_AXIS, axis or 1
+    if not (axis or len(shape) == 2 or (len(shape) > 3 and shape[1] < shape[-1])):
+        raise _either_axis(both)
+    axis = axis or 1
     if (width := shape[axis]) == 1:
-        return Shapes(VECTOR, shape, doubt=doubt)
+        return Shapes(VECTOR, shape)
     is_one_hot = options.task == "multiclass"
     layout = Layout("classes" if is_one_hot else "matrix", width)
     samples = shape[:-1] if axis == -1 else (shape[0], *shape[2:])
-    return Shapes(layout, samples, axis if len(shape) > 2 else None, is_one_hot, doubt)
+    return Shapes(layout, samples, axis if len(shape) > 2 else None, is_one_hot)
 
 
-_EITHER_AXIS = (
-    "the classes could lie along the second axis or the last. The second is taken: pass "
-    "class_axis=1 or class_axis=-1 to choose."
-)
+def _either_axis(both: str) -> ValueError:
+    return ValueError(
+        f"{both}, so the classes could lie along the second axis or the last. Pass class_axis=1 "
+        "or class_axis=-1."
+    )
 
 
 def _of_class_scores(
@@ -156,5 +155,6 @@ def _of_class_scores(
             f"{both}, but {source} the classes along the {AXIS_NAMES[axis]} axis. Pass "
             f"class_axis={fitting[0]} if they lie along the {AXIS_NAMES[fitting[0]]}."
         )
-    doubt = _EITHER_AXIS if len(fitting) > 1 and not axis else ""
-    return shapes._replace(class_axis=axis or fitting[0], doubt=doubt)
+    if len(fitting) > 1 and not axis:
+        raise _either_axis(both)
+    return shapes._replace(class_axis=axis or fitting[0])

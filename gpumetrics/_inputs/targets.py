@@ -15,6 +15,10 @@ from gpumetrics._kernels.scores.targets import labels_of_targets
 if TYPE_CHECKING:
     from gpumetrics._inputs.batch import InputOptions
 
+NAME_THE_CLASSES = (
+    "Pass classes=, the label of each column of scores, or for one score per sample pos_label=."
+)
+
 
 class Targets:
     """Turns y_true into the indices of the scores' columns, once for all statistics."""
@@ -73,6 +77,8 @@ def _advice(true: Operand, shapes: Shapes, options: "InputOptions") -> str:
             "A one-hot or soft row holds values from 0 to 1 that sum to 1. Mask rows that have no "
             "class, and for several labels per sample pass task='multilabel'."
         )
+    if true.vocabulary is not None and options.model_outputs and not options.classes:
+        return NAME_THE_CLASSES
     if options.task or options.regression or not options.model_outputs:
         return ""
     is_matrix = shapes.layout.form == "matrix"

@@ -15,7 +15,14 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, is_cupy, to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout, make_batch
-from gpumetrics._inputs.labels import find_classes, is_range, read_labels, with_codes
+from gpumetrics._inputs.labels import (
+    describe_classes,
+    find_classes,
+    is_numeric,
+    is_range,
+    read_labels,
+    with_codes,
+)
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
 from gpumetrics._kernels.core.guesses import encode_two_labels, glance_at
@@ -61,10 +68,47 @@ def with_all_labels(options: InputOptions, labels: HostArray, columns: int) -> I
     return options._replace(classes=tuple(labels)) if len(labels) == columns else options
 
 
+def negative_label(pos_label: Any, labels: HostArray) -> Any:
+    """The one of y_true's labels that is not `pos_label`; None if there is none yet."""
+    others = [label for label in labels.tolist() if label != pos_label]
+    if len(others) > 1 or (others and isinstance(others[0], str) != isinstance(pos_label, str)):
+        raise ValueError(
+            f"pos_label is {pos_label!r}, but y_true has the labels {describe_classes(labels)}. "
+            "One score per sample tells two labels apart: pass the one that it rises with."
+        )
+    return others[0] if others else None
+
+
+def two_classes(negative: Any, positive: Any) -> tuple[Any, Any]:
+    """Until a negative label has occurred, any other one will do."""
+    if negative is None:
+        negative = f"not {positive}" if isinstance(positive, str) else type(positive)(not positive)
+    return negative, positive
+
+
+def with_positive_class(options: InputOptions, labels: HostArray) -> InputOptions:
+    """The options for one score per sample, given every label of y_true."""
+    if options.pos_label is None or options.classes:
+        return options
+    negative = negative_label(options.pos_label, labels)
+    return options._replace(classes=two_classes(negative, options.pos_label))
+
+
+def require_positive_class(batch: Batch) -> None:
+    """A score rises with the greater of two numbers, but other labels have no such order."""
+    labels, options = batch.true.vocabulary, batch.options
+    if batch.layout.form != "vector" or labels is None or is_numeric(labels) or options.classes:
+        return
+    raise ValueError(
+        f"{batch.true.name} has the labels {describe_classes(labels)}, and nothing says which of "
+        "them the score rises with. Pass it as pos_label=, or pass classes=[negative, positive]."
+    )
+
+
 def check_scored_class(batch: Batch, pos_label: Any) -> None:
     """For a `pos_label` that says whose a single score is, as `classes` has done already."""
-    if batch.is_coded and batch.layout.form == "vector" and batch.options.classes:
-        first, second = batch.options.classes
+    if batch.layout.form == "vector" and len(batch.options.classes or ()) == 2:
+        first, second = batch.options.classes or ()
         if pos_label == first:
             raise ValueError(
                 f"the positive label is {first!r}, but by classes a single score is that of "

@@ -28,6 +28,7 @@ from gpumetrics._inputs.labels import (
     unite_classes,
     with_codes,
 )
+from gpumetrics._inputs.targets import NAME_THE_CLASSES
 from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
 from gpumetrics._kernels.core.guesses import guess_window
 from gpumetrics._kernels.core.samples import Samples
@@ -122,6 +123,11 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
     for operand in (batch.true, batch.pred):
         if operand.vocabulary is None:
             continue
+        if operand is batch.true and form != "matrix" and options.predictions:
+            raise ValueError(
+                f"{operand.name} has labels such as {operand.vocabulary[:1].tolist()[0]!r:.60}, "
+                f"and nothing says which score is whose. {NAME_THE_CLASSES}"
+            )
         if form == "matrix" or options.predictions or options.num_classes:
             operand.require_numbers()
         if kind_of_labels(operand.vocabulary) == "bytes" and not clusters:

@@ -7,9 +7,11 @@ from typing import Any, Literal, Self
 from gpumetrics._errors import warn
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.base import State
+from gpumetrics._statistics.classes import two_classes
 from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.binding import add_batch
-from gpumetrics._streaming.plan import Collected, Plan, describe_difference, read_options
+from gpumetrics._streaming.options import read_options
+from gpumetrics._streaming.plan import Collected, Plan, describe_difference, refuse_one_hot_rows
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
 
@@ -33,10 +35,14 @@ class Accumulator:
         One class per sample, with targets that may be one-hot or soft; a label at each position
         along the class axis; or a sample in every element. By default the shapes decide.
     class_axis : {1, -1}, optional
-        Where the classes, labels or regression outputs lie. By default the first batch settles it:
-        the second axis if the shapes allow that, else the last.
+        Where the classes, labels or regression outputs lie. Needed if the first batch's shapes
+        allow both.
     classes : array-like, optional
-        The labels of the scores' columns, in their order, such as `model.classes_`.
+        The labels of the scores' columns, in their order, such as `model.classes_`. For
+        one score per sample, `[negative, positive]`.
+    pos_label : label, optional
+        The positive class, for every metric that has none of its own. One score per sample rises
+        with it. Needed for such scores unless the labels are numbers or `classes` is given.
     num_classes : int, optional
         Labels are 0..num_classes-1; taken from the scores' shape where there is one. Otherwise
         labels are discovered, which on a GPU costs a sync per batch.
@@ -46,6 +52,9 @@ class Accumulator:
         Samples with this true label are dropped, and predicting it is a miss.
     exact : bool
         False gives AUC and average precision in fixed memory, within `error_bounds()`.
+    empty : {"zero", "skip"}, optional
+        For every retrieval metric but AUC: whether a query with nothing relevant counts as 0, the
+        default, or is left out.
 
     Examples
     --------
@@ -67,20 +76,24 @@ class Accumulator:
         task: Literal["multiclass", "multilabel", "binary"] | None = None,
         class_axis: Literal[1, -1] | None = None,
         classes: ArrayLike = None,
+        pos_label: Any = None,
         num_classes: int | None = None,
         threshold: float | ArrayLike = 0.5,
         ignore_index: int | None = None,
         exact: bool = True,
+        empty: Literal["zero", "skip"] | None = None,
     ) -> None:
         options = read_options(
             predictions=predictions,
             task=task,
             class_axis=class_axis,
             classes=classes,
+            pos_label=pos_label,
             num_classes=num_classes,
             threshold=threshold,
             ignore_index=ignore_index,
             exact=exact,
+            empty=empty,
         )
         self._plan = Plan(metrics, options)
         self._elements = 0  # over all epochs: small batches repay compiled kernels in the end
@@ -194,6 +207,8 @@ def per_result(
     if store.kind is None:
         raise ValueError("There are no samples to score: no batch was given, or all were empty.")
     with store.entered():
-        collected = Collected(states, store.kind.layout, store.like)
-        plan.warn_of_one_hot_rows(collected)
+        layout, pair = store.kind.layout, store.kind.pair
+        refuse_one_hot_rows(plan.one_hot_rows(states, layout))
+        options = plan.options._replace(classes=two_classes(*pair)) if pair else plan.options
+        collected = Collected(states, layout, options, store.like)
         return {key: find(key, collected) for key in plan.requests}

@@ -21,6 +21,7 @@ from gpumetrics._arrays.placement import Place, Taker, choose_place
 from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
 from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._kernels.core import dispatch
 from gpumetrics._kernels.core.faults import FaultError
 from gpumetrics._kernels.core.samples import Samples
@@ -32,6 +33,7 @@ from gpumetrics._kernels.core.steps import (
     quiet_commit,
     share_passes,
 )
+from gpumetrics._statistics.classes import labels_in, negative_label, two_classes
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
 
@@ -84,7 +86,8 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     place = choose_place(arguments.arrays, may_wait=False)
     # Earlier batches make these large enough for Numba, but are no work that lies ahead.
     binding = bind_and_add(plan, store, arguments, place, int(min(work, dispatch.COMPILED_FROM)))
-    if _signature(arrays):
+    awaits_negative = store.kind and store.kind.pair and store.kind.pair[0] is None
+    if _signature(arrays) and not awaits_negative:
         binding.takers_at(place, arrays)
         any_length = as_given and binding.form.takes_any_length and _sequence_signature(given)
         store.bindings[(context, any_length) if any_length else key] = binding
@@ -96,18 +99,31 @@ def bind_and_add(
 ) -> "Binding":
     with place:
         axis = store.kind.class_axis if store.kind else None
-        form = BatchForm(
-            arguments, place, plan.options, sparse=plan.takes_sparse, settled_axis=axis
-        )
+        pair = _pair_of_classes(plan, store, arguments, axis)
+        options = plan.options._replace(classes=two_classes(*pair)) if pair else plan.options
+        form = BatchForm(arguments, place, options, sparse=plan.takes_sparse, settled_axis=axis)
         parts = form.parts(form.placed(arguments, place))
         samples = form.samples(parts[0], (*arguments.given, place), work, arguments.true.vocabulary)
         batch = form.batch(samples, arguments.vocabularies)
         plan.check(batch)
-        kind = store.require_kind(DataKind.of(batch), "This batch")
+        kind = store.require_kind(DataKind.of(batch)._replace(pair=pair), "This batch")
         store.move_to(place)
         binding = Binding(store, form, batch, place)
         binding.add_first(store, batch, kind, arguments.vocabularies, parts)
     return binding
+
+
+def _pair_of_classes(
+    plan: Plan, store: Store, arguments: Arguments, axis: int | None
+) -> tuple[Any, Any] | None:
+    """As `DataKind.pair`. Looking for the negative label waits for a GPU, until it is found."""
+    true, options = arguments.true, plan.options
+    if not plan.needs_negative_class(shapes_of(true, arguments.pred, options, axis).layout):
+        return None
+    if store.kind and store.kind.pair and store.kind.pair[0] is not None:
+        return store.kind.pair
+    labels = labels_in(true, options.ignore_index, arguments.mask)
+    return negative_label(options.pos_label, labels), options.pos_label
 
 
 def _signature(arrays: Sequence[Any]) -> Hashable:

@@ -12,13 +12,14 @@ from gpumetrics._dask.summaries import Summaries, refuse_query, require_form, tr
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments
 from gpumetrics._inputs.loose_batches import read_batch
-from gpumetrics._inputs.shapes import shapes_of
+from gpumetrics._inputs.shapes import VECTOR, shapes_of
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._statistics.classes import labels_in, with_all_labels
+from gpumetrics._statistics.classes import labels_in, with_all_labels, with_positive_class
 from gpumetrics._streaming.accumulator import per_result
 from gpumetrics._streaming.binding import bind_and_add
-from gpumetrics._streaming.plan import Collected, Plan, check_option_names, read_options
+from gpumetrics._streaming.options import check_option_names, read_options
+from gpumetrics._streaming.plan import Plan, refuse_one_hot_rows
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
 
@@ -51,7 +52,8 @@ def evaluate(
     query : array-like, optional
         For retrieval metrics on flat rows: the id of each row's query.
     **options
-        Those of `Accumulator`, such as `predictions="logits"`.
+        Those of `Accumulator`: `predictions` ("logits" or "probabilities"), `task`, `class_axis`,
+        `classes`, `pos_label`, `num_classes`, `threshold`, `ignore_index`, `exact` and `empty`.
 
     Returns
     -------
@@ -69,7 +71,7 @@ def evaluate(
     >>> evaluate(["accuracy", "recall"], [0, 1, 1, 1], [0, 0, 1, 1])
     {'accuracy': 0.75, 'recall': 0.6666666666666666}
     """
-    check_option_names(options)
+    check_option_names(options, evaluate)
     plan = Plan(metrics, read_options(**options))
     if any_dask(y_true, y_pred, sample_weight, mask, query):
         refuse_query(query)
@@ -105,11 +107,15 @@ def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, A
         labels = true_labels(blocks, "y_true", plan.options)
         if labels is not None:
             plan.options = with_all_labels(plan.options, labels, columns)
+    if not blocks.scored_classes() and plan.needs_negative_class(VECTOR):
+        labels = true_labels(blocks, "y_true", plan.options)
+        if labels is not None:
+            plan.options = with_positive_class(plan.options, labels)
     summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.options), plan.check)
     if summaries.whole is None:
         raise ValueError("y_true and y_pred are empty. Pass at least one sample.")
     if summaries.whole.states.keys() == plan.statistics.keys():
-        plan.warn_of_one_hot_rows(Collected(summaries.whole.states, summaries.whole.layout))
+        refuse_one_hot_rows(plan.one_hot_rows(summaries.whole.states, summaries.whole.layout))
     return {
         key: metric.result(summaries.of(plan.serving[key]), like)
         for key, metric in plan.metrics.items()

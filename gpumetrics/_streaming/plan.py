@@ -1,93 +1,32 @@
 """Which statistics a set of metrics needs, and how their states become results."""
 
-import inspect
-import numbers
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import convert_like, to_numpy
-from gpumetrics._errors import warn
-from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import read_labels
-from gpumetrics._inputs.options import check_choice, check_flag, check_number, invalid_option
+from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
+from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
 from gpumetrics._statistics.base import OneLabelRows, State, Statistic
+from gpumetrics._statistics.classes import (
+    check_scored_class,
+    labels_in,
+    require_positive_class,
+    with_positive_class,
+)
+from gpumetrics._streaming import options as _options
+from gpumetrics._streaming.options import OPTION_NAMES
+from gpumetrics._streaming.options import read_options as read_options
 from gpumetrics._streaming.requests import Metrics, read_requests
 
-
-def read_options(
-    *,
-    predictions: Any = None,
-    task: Any = None,
-    class_axis: int | None = None,
-    classes: Any = None,
-    num_classes: int | None = None,
-    threshold: Any = 0.5,
-    ignore_index: int | None = None,
-    exact: bool = True,
-) -> InputOptions:
-    check_choice("predictions", predictions, ("logits", "probabilities", None))
-    check_choice("task", task, ("binary", "multiclass", "multilabel", None))
-    if class_axis is not None:
-        if not isinstance(class_axis, numbers.Integral) or int(class_axis) not in (1, -1):
-            raise invalid_option("class_axis", class_axis, "1, -1 or None")
-        class_axis = int(class_axis)
-    check_flag("exact", exact)
-    if num_classes is not None:
-        check_number("num_classes", num_classes, 1, 2**31, integer=True)
-        num_classes = int(num_classes)
-    if ignore_index is not None:
-        check_number("ignore_index", ignore_index, -(2**62), 2**62, integer=True)
-        ignore_index = int(ignore_index)
-    return InputOptions(
-        predictions,
-        num_classes,
-        _read_threshold(threshold, predictions),
-        ignore_index,
-        bool(exact),
-        streamed=True,
-        classes=None if classes is None else _read_classes(classes),
-        task=task,
-        class_axis=class_axis,
-        model_outputs=True,
-    )
+ONE_HOT_ROWS = 20  # fewer may have one label each by chance
+_STORED_IF_SET = ("task", "class_axis", "classes", "pos_label", "empty")
 
 
-def _read_threshold(threshold: Any, predictions: str | None) -> float | tuple[float, ...]:
-    if isinstance(threshold, str) or not hasattr(threshold, "__len__"):
-        check_number("threshold", threshold, 0, 1)
-        return float(threshold)
-    if not getattr(threshold, "ndim", 1):
-        return _read_threshold(threshold.item(), predictions)
-    each = read_labels(threshold, "threshold").tolist()
-    if not (each and predictions):
-        raise invalid_option("threshold", threshold, "a number, or with predictions one per label")
-    for value in each:
-        check_number("threshold", value, 0, 1)
-    return float(each[0]) if len(each) == 1 else tuple(map(float, each))
-
-
-def _read_classes(classes: Any) -> tuple[Any, ...]:
-    labels = read_labels(classes, "classes")
-    if len(labels) < 2 or len(np.unique(labels)) < len(labels):
-        raise invalid_option("classes", classes, "two or more labels, each listed once")
-    # As Python values, dates with a fine unit would turn into integers.
-    return tuple(labels if labels.dtype.kind in "mM" else labels.tolist())
-
-
-_OPTION_NAMES = tuple(inspect.signature(read_options).parameters)
-_SURPRISING_ROWS = 20  # fewer may have one label each by chance
-_STORED_IF_SET = ("task", "class_axis", "classes")  # the first checkpoints have none of these
-
-
-def check_option_names(options: Mapping[str, Any]) -> None:
-    if unknown := options.keys() - set(_OPTION_NAMES):
-        raise TypeError(
-            f"{min(unknown)} is not an option of Accumulator. To give a metric its own options, "
-            "pass it as a functools.partial."
-        )
+def check_option_names(options: Mapping[str, Any], call: Any = read_options) -> None:
+    _options.check_option_names(options, call)
 
 
 class Collected(NamedTuple):
@@ -95,6 +34,7 @@ class Collected(NamedTuple):
 
     states: Mapping[str, State]  # by the key of their statistic
     layout: Layout
+    options: InputOptions  # with the classes that the data has settled
     like: Any = None  # an array in the library, and on the device, of array results
 
 
@@ -103,7 +43,7 @@ class Plan:
 
     def __init__(self, metrics: Metrics, options: InputOptions) -> None:
         self.requests = read_requests(metrics)
-        self.metrics = {key: request.make(key) for key, request in self.requests.items()}
+        self.metrics = {key: each.under(options).make(key) for key, each in self.requests.items()}
         alone = {key: metric.statistic.for_options(options) for key, metric in self.metrics.items()}
         self._wanted = {key: statistic.among(alone.values()) for key, statistic in alone.items()}
         by_key = sorted(self._wanted.values(), key=lambda statistic: statistic.key)
@@ -129,7 +69,7 @@ class Plan:
 
     def given_options(self) -> dict[str, Any]:
         """In plain values."""
-        options = {name: getattr(self.options, name) for name in _OPTION_NAMES}
+        options = {name: getattr(self.options, name) for name in OPTION_NAMES}
         return {
             name: list(value) if isinstance(value, tuple) else value
             for name, value in options.items()
@@ -158,20 +98,38 @@ class Plan:
             try:
                 if self._wanted[key].needs_classes:
                     _refuse_maps_of_labels(batch)
+                    if not request.names_positive_class:
+                        require_positive_class(batch)
                 self._wanted[key].check(batch)
             except (ValueError, TypeError) as error:
                 raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
 
-    def warn_of_one_hot_rows(self, collected: Collected) -> None:
-        if not may_be_one_hot(collected.layout, self.options):
-            return
+    def needs_negative_class(self, layout: Layout) -> bool:
+        """Whether pos_label names the class of a single score, and only the data has the other."""
+        options = self.options
+        if options.pos_label is None or options.classes or options.any_shape:
+            return False
+        reads_scores = any(each.needs_classes for each in self.statistics.values())
+        return layout.form == "vector" and bool(reads_scores or options.predictions)
+
+    def options_for(self, arguments: Arguments) -> InputOptions:
+        """For data that is all at hand."""
+        true, options = arguments.true, self.options
+        if not self.needs_negative_class(shapes_of(true, arguments.pred, options).layout):
+            return options
+        return with_positive_class(options, labels_in(true, options.ignore_index, arguments.mask))
+
+    def one_hot_rows(self, states: Mapping[str, State], layout: Layout) -> int:
+        """The number of rows that were read as multilabel, if they all look one-hot; else 0."""
+        if not may_be_one_hot(layout, self.options):
+            return 0
         found = OneLabelRows(0)
         for key, statistic in self.statistics.items():
-            if answer := statistic.one_label_rows(collected.states[key]):
+            if answer := statistic.one_label_rows(states[key]):
                 found = answer
                 if answer.is_sure or not answer.rows:
                     break
-        warn_if_surprising(found)
+        return found.rows
 
     def result(
         self,
@@ -182,7 +140,8 @@ class Plan:
     ) -> Any:
         """Call inside the place that holds the states."""
         statistic = statistic or self.serving[key]
-        summary = statistic.finish(collected.states[statistic.key], collected.layout, self.options)
+        state = collected.states[statistic.key]
+        summary = statistic.finish(state, collected.layout, collected.options)
         return self.metrics[key].result(summary, collected.like, undefined)
 
     def error_bound(self, key: str, collected: Collected) -> Any:
@@ -199,12 +158,11 @@ def may_be_one_hot(layout: Layout, options: InputOptions) -> bool:
     return layout.form == "matrix" and bool(options.predictions) and not options.task
 
 
-def warn_if_surprising(found: OneLabelRows) -> None:
-    if found.rows >= _SURPRISING_ROWS:
-        warn(
-            f"y_true was read as multilabel, but has {found.rows} rows and as many positives, as "
-            "one-hot targets do. Pass task='multiclass' for one class per sample, or else "
-            "task='multilabel'."
+def refuse_one_hot_rows(rows: int) -> None:
+    if rows >= ONE_HOT_ROWS:
+        raise ValueError(
+            f"y_true has {rows} rows and as many positives, so it may be one-hot or multilabel. "
+            "Pass task='multiclass' for one class per sample, or else task='multilabel'."
         )
 
 
@@ -221,6 +179,13 @@ def _check_options(batch: Batch) -> None:
             raise ValueError(
                 f"classes lists {len(options.classes)} labels, but {batch.describe_shapes()}."
             )
+    if form == "vector" and options.pos_label is not None:
+        check_scored_class(batch, options.pos_label)
+    if form == "matrix" and options.positive not in (None, 1):
+        raise ValueError(
+            f"The positive label is {options.positive!r}, but {batch.describe_shapes()}. Pass "
+            "task='binary' if every element is a sample, or task='multilabel' and no pos_label."
+        )
     if isinstance(options.threshold, tuple):
         if batch.layout != ("matrix", len(options.threshold)):
             raise ValueError(
@@ -228,8 +193,8 @@ def _check_options(batch: Batch) -> None:
                 "Pass one number, or task='multilabel' and one for each label."
             )
     elif batch.layout == ("classes", 2) and options.predictions and options.threshold != 0.5:
-        warn(
-            "threshold is not used: with two columns of scores, the label is the larger one's. "
+        raise ValueError(
+            "threshold cuts one score per sample, and of two columns the larger one wins. "
             "Pass one column: the positive class's probability, or its logit minus the other's."
         )
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpumetrics._inputs.batch import InputOptions
 from gpumetrics._inputs.labels import read_labels
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.own import OwnMetric
@@ -90,6 +91,26 @@ class Request(NamedTuple):
     @property
     def name(self) -> str:
         return self.declaration.function.__name__
+
+    @property
+    def names_positive_class(self) -> bool:
+        return self.options.get("pos_label") is not None
+
+    def under(self, call: InputOptions) -> "Request":
+        """With the call's `pos_label` and `empty`, where this metric has none of its own."""
+        function, defaults = self.declaration.function, self.declaration.defaults
+        if hasattr(function, "under"):  # it wraps another metric
+            return self._replace(declaration=function.under(call).declaration)
+        has_one_class = "pos_label" in defaults and (
+            defaults.get("zero_division") is None
+            or {**defaults, **self.options}["average"] == "binary"
+        )
+        shared = {}
+        if has_one_class and call.positive is not None:
+            shared["pos_label"] = call.positive
+        if "empty" in defaults and call.empty and defaults["empty"] == "zero":
+            shared["empty"] = call.empty
+        return self._replace(options={**shared, **self.options})
 
     def make(self, key: str) -> Metric:
         """Checks the options."""

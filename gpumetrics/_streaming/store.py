@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.placement import HOST, Place, StreamTrail
 from gpumetrics._inputs.batch import Batch, Layout
-from gpumetrics._inputs.labels import is_numeric, kind_of_labels, unite_classes
+from gpumetrics._inputs.labels import is_numeric, kind_of_labels, read_labels, unite_classes
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import AXIS_NAMES
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.steps import Write
 from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.classes import two_classes
 
 # A statistic's data: one state, unless that has grown with the labels. Then later data waits behind
 # it, in states of falling size, so that no label is merged more than a logarithmic number of times.
@@ -31,6 +32,8 @@ class DataKind(NamedTuple):
     pred: str
     class_axis: int | None = None  # once a batch has settled it
     query: str | None = None  # like `true`, for flat rows with ids
+    # Under pos_label: the negative label, or None until one has occurred, and the positive one.
+    pair: tuple[Any, Any] | None = None
 
     @classmethod
     def of(cls, batch: Batch) -> "DataKind":
@@ -92,7 +95,13 @@ class Store:
             is_open = kind.layout.form == ours.layout.form == "matrix" and not ours.class_axis
             advice = " If those are tokens, pass task='multiclass' or 'binary'." * is_open
             raise ValueError(f"{whose} has {kind}, but the data so far had {ours}.{advice}")
-        return ours if ours.class_axis else kind
+        pairs = {each.pair for each in (ours, kind) if each.pair and each.pair[0] is not None}
+        if len(pairs) > 1 and ours.pair and kind.pair:
+            raise ValueError(
+                f"{whose} has the negative label {kind.pair[0]!r}, but the data so far had "
+                f"{ours.pair[0]!r}. One score per sample tells only two labels apart."
+            )
+        return (ours if ours.class_axis else kind)._replace(pair=next(iter(pairs), ours.pair))
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[Place]:
@@ -126,7 +135,13 @@ class Store:
             if len(stack) > 1:
                 self.stacks[key] = (functools.reduce(self.statistics[key].merge, stack),)
                 self.trail.settle()
-        return {key: stack[0] for key, stack in self.stacks.items()}
+        return {key: self._named(key, stack[0], self.kind) for key, stack in self.stacks.items()}
+
+    def _named(self, key: str, state: State, kind: DataKind | None) -> State:
+        """With the negative label, which may have first occurred after the state was made."""
+        if not (kind and kind.pair and self.statistics[key].needs_classes and state.labels()):
+            return state
+        return state.replace(classes=read_labels(two_classes(*kind.pair)))
 
     def adding(self, key: str, batch: Batch) -> list[Write]:
         """For a statistic that cannot be bound to batches like this one."""
@@ -157,8 +172,12 @@ class Store:
         with (other if self.kind is None else self).place.now() as place:
             self.move_to(place)
             other.trail.move_to(place)
-            stacks = dict(self.stacks)
+            stacks = {
+                key: tuple(self._named(key, state, kind) for state in stack)
+                for key, stack in self.stacks.items()
+            }
             for key, state in theirs.items():
+                state = self._named(key, state, kind)
                 state = state if place.name == other.place.name else state.map(place.take)
                 stacks[key] = _pushed(self.statistics[key], stacks.get(key, ()), state.copy())
             place.wait()  # the other may go on adding to its states, on any stream
@@ -210,6 +229,8 @@ class Store:
         )
         if kind and kind.query:
             settled["query"] = kind.query
+        if kind and kind.pair:
+            settled["pair"] = list(kind.pair)
         with self.entered():
             return settled | {
                 "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
@@ -227,7 +248,8 @@ class Store:
         store.move_to(place)
         if contents["kind"] is not None:
             form, width, true, pred = contents["kind"]
-            settled = contents.get("class_axis"), contents.get("query")
+            pair = tuple(contents.get("pair", ())) or None
+            settled = contents.get("class_axis"), contents.get("query"), pair
             store.kind = DataKind(Layout(form, width), true, pred, *settled)
         store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
         for key, arrays in contents["states"].items():

@@ -15,6 +15,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
 from gpumetrics._streaming import requests
 from gpumetrics._streaming.accumulator import Accumulator, per_result
+from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.plan import Collected
 from gpumetrics.distributed import all_reduce
 from gpumetrics.distributed._ranks import has_process_group
@@ -59,6 +60,7 @@ class Metrics(torch.nn.Module):
 
     def __init__(self, metrics: requests.Metrics, *, prefix: str = "", **options: Any) -> None:
         super().__init__()
+        check_option_names(options, Metrics)
         self.prefix = _checked_prefix(prefix)
         self._epoch = epoch = _Epoch(Accumulator(metrics, **options))
         # Lightning logs only the metrics that it finds among the model's submodules.

@@ -7,7 +7,7 @@ from typing import Any
 from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, namespace
 from gpumetrics._inputs.options import check_flag
 from gpumetrics._streaming.accumulator import Accumulator
-from gpumetrics._streaming.plan import check_option_names, read_options
+from gpumetrics._streaming.options import check_option_names, read_options
 from gpumetrics._streaming.requests import Metrics, read_requests
 
 __all__ = ["compute_metrics"]
@@ -49,7 +49,7 @@ def compute_metrics(metrics: Metrics, *, shift: bool = False, **options: Any) ->
     {'accuracy': 0.5}
     """
     check_flag("shift", shift)
-    check_option_names(options)
+    check_option_names(options, compute_metrics)
     read_options(**options)
     return _ComputeMetrics(metrics, shift, options)
 

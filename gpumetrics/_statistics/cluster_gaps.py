@@ -150,7 +150,8 @@ def _separation(space: Space, cores: HostArray, codes: HostArray, advance: Advan
     total = sum(pairs.size for pairs in sweeps)
     for pairs in sweeps:
         search = neighbours.lightest_edges, neighbours.merge_edges
-        reach, _, ends = space.sweep(*search, pairs, share_of(advance, pairs.size / total), *placed)
+        share = share_of(advance, pairs.size / total)
+        reach, *_, ends = space.sweep(*search, pairs, share, *placed)
         for rows in (pairs.rows, ends.astype(np.int64)):
             np.minimum.at(lightest, codes[rows], reach)
     return lightest

@@ -39,7 +39,7 @@ def spanning_trees(space: Space, clusters: Pairs, cores: HostArray, advance: Adv
         searches = grows & ~leads_out & (keys <= bounds[components])
         if searches.any():
             share /= 2  # the rounds are not known beforehand, but get ever shorter
-            reach[searches], distances[searches], ends[searches] = space.sweep(
+            reach[searches], _, distances[searches], ends[searches] = space.sweep(
                 lightest_edges,
                 merge_edges,
                 clusters.select(searches),
@@ -49,7 +49,9 @@ def spanning_trees(space: Space, clusters: Pairs, cores: HostArray, advance: Adv
             )
         (rows,) = np.nonzero(grows & (leads_out | searches))
         pairs = np.minimum(rows, ends[rows]) * n + np.maximum(rows, ends[rows])
-        rows = rows[np.lexsort((pairs, tie_keys(distances[rows]), tie_keys(reach[rows])))]
+        lower_cores = np.minimum(cores[rows], cores[ends[rows]])
+        tie_breakers = pairs, tie_keys(distances[rows]), tie_keys(lower_cores)
+        rows = rows[np.lexsort((*tie_breakers, tie_keys(reach[rows])))]
         grown, lightest = np.unique(components[rows], return_index=True)
         rows, parents = rows[lightest], np.arange(n)
         parents[grown] = components[ends[rows]]

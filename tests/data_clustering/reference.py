@@ -98,7 +98,8 @@ def dbcv_score(X, labels, metric="euclidean", noise_label=-1):
     reach = np.maximum(distances, np.maximum.outer(cores, cores))
     inner, sparseness = [], []
     for rows in clusters:
-        edges = rows[_spanning_tree(reach[np.ix_(rows, rows)], distances[np.ix_(rows, rows)])]
+        own, lower_cores = np.ix_(rows, rows), np.minimum.outer(cores[rows], cores[rows])
+        edges = rows[_spanning_tree(reach[own], lower_cores, distances[own])]
         is_inner = np.bincount(edges.ravel()) > 1
         inner.append(np.flatnonzero(is_inner) if is_inner.any() else rows)
         inner_edges = edges[is_inner[edges].all(axis=1)]
@@ -120,10 +121,10 @@ def _core_distance(to_cluster, features):
     return np.exp((np.log(len(to_cluster) - 1) - log_sum) / features)
 
 
-def _spanning_tree(reach, distances):
+def _spanning_tree(reach, lower_cores, distances):
     """Values that agree in 33 bits are tied."""
     pairs = np.triu_indices(len(reach), 1)
-    split = (np.frexp(table[pairs]) for table in (distances, reach))
+    split = (np.frexp(table[pairs]) for table in (distances, lower_cores, reach))
     keys = [np.ldexp(np.round(fraction * 2**33), exponent) for fraction, exponent in split]
     forest, edges = DisjointSet(range(len(reach))), []
     for pair in np.transpose(pairs)[np.lexsort(keys)]:

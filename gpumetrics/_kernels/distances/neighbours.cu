@@ -92,27 +92,30 @@ struct LightestEdge {
   const int64* groups;
 
   struct Finding {
-    double reach = FAR, distance = FAR;
+    double reach = FAR, lower_core = FAR, distance = FAR;
     int64 end = 0;
 
     __device__ Finding above(int offset) const {
-      return {from_lane_above(reach, offset), from_lane_above(distance, offset),
-              from_lane_above(end, offset)};
+      return {from_lane_above(reach, offset), from_lane_above(lower_core, offset),
+              from_lane_above(distance, offset), from_lane_above(end, offset)};
     }
     __device__ void store(double* fields, int64 stride) const {
       fields[0] = reach;
-      fields[stride] = distance;
-      fields[2 * stride] = (double)end;
+      fields[stride] = lower_core;
+      fields[2 * stride] = distance;
+      fields[3 * stride] = (double)end;
     }
   };
 
   __device__ Finding of_pair(int64 row, int64 column, double distance) const {
     if (groups[row] == groups[column]) return {};
-    return {fmax(distance, fmax(cores[row], cores[column])), distance, column};
+    const double mine = cores[row], theirs = cores[column];
+    return {fmax(distance, fmax(mine, theirs)), fmin(mine, theirs), distance, column};
   }
 
   __device__ void merge(Finding& found, const Finding& other) const {
     int64 excess = tie_key(other.reach) - tie_key(found.reach);
+    if (excess == 0) excess = tie_key(other.lower_core) - tie_key(found.lower_core);
     if (excess == 0) excess = tie_key(other.distance) - tie_key(found.distance);
     if (excess == 0) excess = other.end - found.end;
     if (excess < 0) found = other;

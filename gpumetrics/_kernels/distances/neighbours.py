@@ -91,24 +91,27 @@ def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
 def lightest_edges(
     points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
 ) -> Finding:
-    """The reach, distance and far end of the lightest edge to a point of another group.
+    """The reach, lower core, distance and far end of the lightest edge to another group.
 
-    An edge's reach is the largest of its distance and the `cores` of its ends. Ties go to the
-    shorter distance, and then to the earlier point.
+    An edge's reach is the largest of its distance and the `cores` of its ends, and its lower core
+    the lesser of those two. Edges are ordered by the four fields in turn.
     """
     tile = distance_tile(points, pairs, measure)
     xp, rows, columns = namespace(tile), copy_beside(pairs.rows, tile), pairs.columns
     leads_out = _paired_and(xp.take(groups, rows)[:, None] != groups[columns], pairs)
-    reach = xp.maximum(xp.maximum(tile, cores[columns]), xp.take(cores, rows)[:, None])
+    row_cores = xp.take(cores, rows)[:, None]
+    reach = xp.maximum(xp.maximum(tile, cores[columns]), row_cores)
+    lower_cores = xp.minimum(cores[columns], row_cores)
     ends = xp.astype(_column_indices(pairs, tile), xp.float64)
-    return merge_edges(_far_unless(leads_out, reach).T, tile.T, ends[:, None])
+    return merge_edges(_far_unless(leads_out, reach).T, lower_cores.T, tile.T, ends[:, None])
 
 
-def merge_edges(reach: Array, distances: Array, ends: Array) -> Finding:
-    lightest = _least(reach)
-    distances = _far_unless(reach <= _last_tied(lightest), distances)
-    shortest = _least(distances)
-    return lightest, shortest, _least(_far_unless(distances <= _last_tied(shortest), ends))
+def merge_edges(reach: Array, *tie_breakers: Array) -> Finding:
+    found, values = [_least(reach)], reach
+    for field in tie_breakers:
+        values = _far_unless(values <= _last_tied(found[-1]), field)
+        found.append(_least(values))
+    return tuple(found)
 
 
 def tie_keys(values: Array) -> Array:

@@ -46,7 +46,7 @@ def lightest_edges(
     points: HostArray, pairs: Pairs, measure: Measure, cores: HostArray, groups: HostArray
 ) -> Finding:
     tile, begins, ends = _tile(points, pairs, measure)
-    found = np.full((3, len(tile)), FAR)
+    found = np.full((4, len(tile)), FAR)
     _find_edges(tile, begins, ends, pairs.rows, pairs.columns.start, cores, groups, found)
     return tuple(found[:, None])
 
@@ -154,7 +154,7 @@ def _find_edges(
     groups: HostArray,
     found: HostArray,
 ) -> None:
-    """The least reach first, and then the shortest edge that has it."""
+    """A pass over each row for the least reach, then the least lower core, then the distance."""
     bits, core_bits = tile.view(np.int64), cores.view(np.int64)
     for i, point in enumerate(rows):
         row, first = bits[i, begins[i] : ends[i]], first_column + begins[i]
@@ -165,12 +165,20 @@ def _find_edges(
             least = min(least, reach if their_groups[j] != group else _FAR_BITS)
         if least == _FAR_BITS:
             continue
-        tied, best = _tie_key(max(least, core_bits[point])), _NO_EDGE
+        tied, lower = _tie_key(max(least, core_bits[point])), _FAR_BITS
         for j in range(len(row)):
             is_tied = (_tie_key(max(row[j], their_cores[j])) <= tied) & (their_groups[j] != group)
+            lower = min(lower, their_cores[j] if is_tied else _FAR_BITS)
+        # If the point's own core is the lower one, all of its edges are still tied.
+        tied_core = _tie_key(lower) if _tie_key(lower) < _tie_key(core_bits[point]) else _NO_EDGE
+        best = _NO_EDGE
+        for j in range(len(row)):
+            is_tied = (_tie_key(max(row[j], their_cores[j])) <= tied) & (their_groups[j] != group)
+            is_tied &= _tie_key(their_cores[j]) <= tied_core
             # The bits that a key ignores make room for the column.
             best = min(best, _tie_key(row[j]) << IGNORED_BITS | j if is_tied else _NO_EDGE)
         j = best & (1 << IGNORED_BITS) - 1
         distance = tile[i, begins[i] + j]
         found[0, i] = max(distance, cores[point], cores[first + j])
-        found[1, i], found[2, i] = distance, first + j
+        found[1, i] = min(cores[point], cores[first + j])
+        found[2, i], found[3, i] = distance, first + j

@@ -27,7 +27,7 @@ def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Fin
 def lightest_edges(
     points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
 ) -> Finding:
-    return _find(FIND_LIGHTEST_EDGES, 3, points, pairs, measure, cores, groups)
+    return _find(FIND_LIGHTEST_EDGES, 4, points, pairs, measure, cores, groups)
 
 
 def _find(

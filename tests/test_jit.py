@@ -104,7 +104,7 @@ print(loaded.count(False), bool(files), times[0].astype(int) @ np.arange(len(dat
 """
 
 
-def test_real_kernels_follow_the_rule_and_survive_a_damaged_cache(tmp_path):
+def test_real_kernels_follow_the_rule(tmp_path):
     def run(mode, compile_seconds=0.6):
         job = LONG_JOB.format(compile_seconds)
         return python(job, GPUMETRICS_JIT=mode, NUMBA_CACHE_DIR=str(tmp_path)).split()
@@ -113,11 +113,53 @@ def test_real_kernels_follow_the_rule_and_survive_a_damaged_cache(tmp_path):
     assert never == ["6", "False"]
     assert run("auto") == ["4", "True", value]
     assert run("auto", compile_seconds=100) == ["3", "True", value]
-    for pattern in ("*.nbc", "*.nbi"):
-        for file in tmp_path.rglob(pattern):
-            file.write_bytes(b"")
-        assert run("always") == ["0", "True", value]
-        assert any(file.stat().st_size for file in tmp_path.rglob(pattern))
+
+
+def emptied(files):
+    for file in files:
+        file.write_bytes(b"")
+
+
+def with_a_zeroed_sector(files):
+    for file in files:
+        content = file.read_bytes()
+        file.write_bytes(content[:512] + bytes(512) + content[1024:])
+
+
+def swapped(files):
+    """As when two processes cache a kernel for different types at the same moment."""
+    contents = [file.read_bytes() for file in files]
+    for file, content in zip(files, reversed(contents), strict=True):
+        file.write_bytes(content)
+
+
+def halved(value):
+    return value / 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("*.nbc", emptied),
+        ("*.nbc", with_a_zeroed_sector),
+        ("*.nbc", swapped),
+        ("*.nbi", emptied),
+        ("*.nbi", with_a_zeroed_sector),
+    ],
+)
+def test_a_damaged_cache_costs_one_compile(tmp_path, monkeypatch, pattern, damage):
+    from gpumetrics._kernels.core import jit
+
+    def compiles():
+        kernel = jit.kernel(halved)
+        assert (kernel(3), kernel(0.5)) == (1.5, 0.25)
+        return kernel.stats.cache_misses.total()
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    assert compiles() == 2
+    damage(sorted(tmp_path.rglob(pattern)))
+    assert compiles() > 0
+    assert compiles() == 0
 
 
 def test_a_kernel_that_is_not_cached_is_stopped_on_every_thread():

@@ -1,13 +1,15 @@
 """How the CPU kernels are compiled, and how their arguments are kept to a few types."""
 
 import contextlib
+import pickle
+import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from gpumetrics._arrays.libraries import HostArray
@@ -16,8 +18,35 @@ from gpumetrics._kernels.core.repayment import NotCachedError, may_compile
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """Numba runs whatever a data file holds, so each gets a checksum and says what it is for.
+
+    The index is written first: after a failed write or a race it names another kernel's file.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = self._dump((self._label(key), data))
+        super().save(key, (zlib.crc32(payload), payload))
+
+    def load(self, key: Any) -> Any:
+        match super().load(key):
+            case (checksum, bytes(payload)) if checksum == zlib.crc32(payload):
+                label, data = pickle.loads(payload)
+                if label == self._label(key):
+                    return data
+        return None
+
+    def _label(self, key: Any) -> tuple[Any, ...]:
+        return self._version, self._source_stamp, key
+
+
 class _MendingCache(FunctionCache):  # type: ignore[misc]
-    """A file that a crash cut short, or a full disk, costs a compile and not the result."""
+    """A damaged file, or a full disk, costs a compile and not the result."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

@@ -1,5 +1,6 @@
 """The names that come from scikit-learn, with it and without."""
 
+import inspect
 import pydoc
 import sys
 
@@ -30,25 +31,25 @@ def test_changing_the_import_is_enough():
 
 @pytest.mark.usefixtures("without_sklearn")
 @pytest.mark.parametrize(
-    ("code", "error"),
+    "code",
     [
-        ("from gpumetrics import f1_score, make_scorer", ImportError),
-        ("from gpumetrics import pairwise", ImportError),
-        ("from gpumetrics.pairwise import cosine_similarity", ImportError),
-        ("from gpumetrics.cluster import expected_mutual_information", ImportError),
-        ("gpumetrics.RocCurveDisplay", AttributeError),
-        ("gpumetrics.patch_sklearn()", ImportError),
+        "from gpumetrics import f1_score, make_scorer",
+        "from gpumetrics import pairwise",
+        "from gpumetrics.pairwise import cosine_similarity",
+        "from gpumetrics.cluster import expected_mutual_information",
+        "gpumetrics.RocCurveDisplay",
+        "gpumetrics.patch_sklearn()",
     ],
 )
-def test_without_scikit_learn_the_error_says_to_install_it(code, error):
-    with pytest.raises(error, match="Install scikit-learn"):
+def test_without_scikit_learn_the_error_says_to_install_it(code):
+    with pytest.raises(ImportError, match="Install scikit-learn"):
         exec(code, {"gpumetrics": gpumetrics})
 
 
 @pytest.mark.usefixtures("without_sklearn")
 @pytest.mark.parametrize("module", [gpumetrics, gpumetrics.cluster])
 def test_without_scikit_learn_the_package_can_be_inspected(module):
-    assert not hasattr(module, "make_scorer")
+    assert "rand_score" in dict(inspect.getmembers(module))
     assert "rand_score" in pydoc.render_doc(module)
     gpumetrics.unpatch_sklearn()
 

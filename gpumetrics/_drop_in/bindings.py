@@ -1,9 +1,9 @@
 """Putting the stand-ins where scikit-learn's functions are found, and taking them out again."""
 
-import contextlib
 import importlib
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
@@ -14,9 +14,8 @@ from gpumetrics._exports import homes
 _STAND_INS: dict[int, StandIn] = {}
 
 
-@contextlib.contextmanager
-def stand_ins_bound(is_on: Callable[[], bool]) -> Iterator[None]:
-    """In every loaded module and every scorer."""
+def bind_stand_ins(changes: ExitStack, is_on: Callable[[], bool]) -> None:
+    """In every loaded module and every scorer, until `changes` closes."""
     for home in map(importlib.import_module, ("sklearn.metrics", "sklearn.metrics.cluster")):
         for name in (homes().keys() - {"cluster"}) & {*home.__all__}:
             if not isinstance(original := getattr(home, name), StandIn):
@@ -26,12 +25,9 @@ def stand_ins_bound(is_on: Callable[[], bool]) -> Iterator[None]:
     definers = {each.__module__ for each in _STAND_INS.values()}
     scorer = importlib.import_module("sklearn.metrics._scorer")._BaseScorer
     scorer._score_func = property(_score_func, _set_score_func)
-    try:
-        _rebind(_STAND_INS, but=definers)
-        yield
-    finally:
-        del scorer._score_func
-        _rebind({id(each): each.original for each in _STAND_INS.values()})
+    changes.callback(delattr, scorer, "_score_func")
+    changes.callback(_rebind, {id(each): each.original for each in _STAND_INS.values()})
+    _rebind(_STAND_INS, but=definers)
 
 
 def _rebind(replacements: Mapping[int, object], but: Collection[str] = ()) -> None:

@@ -1,9 +1,13 @@
-"""Hooks into the import system and into what is sent to worker processes."""
+"""Hooks into the import system and into what is sent to worker processes.
 
-import contextlib
+Each is undone by a callback on an ExitStack. A generator's `finally` would also run when the
+interpreter collects it at exit, after the import system is gone.
+"""
+
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import ExitStack
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -19,29 +23,21 @@ class OnArrival:
         return self._call
 
 
-@contextlib.contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[Any]:
-    """Yields the attribute's own value."""
+def replace(changes: ExitStack, owner: object, name: str, value: object) -> Any:
+    """Returns the attribute's own value, which is back once `changes` closes."""
     original = getattr(owner, name)
     setattr(owner, name, value)
-    try:
-        yield original
-    finally:
-        setattr(owner, name, original)
+    changes.callback(setattr, owner, name, original)
+    return original
 
 
-@contextlib.contextmanager
-def once_imported(name: str, then: Callable[[ModuleType], object]) -> Iterator[None]:
+def once_imported(changes: ExitStack, name: str, then: Callable[[ModuleType], object]) -> None:
     """Call `then` with the module: now if it is loaded, else as soon as the program imports it."""
     if sys.modules.get(name):
         then(importlib.import_module(name))  # waits for a thread that is still loading it
-        yield
-        return
-    sys.meta_path.insert(0, watcher := _Watcher(name, then))
-    try:
-        yield
-    finally:
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not watcher]
+    else:
+        sys.meta_path.insert(0, watcher := _Watcher(name, then))
+        changes.callback(watcher.remove)
 
 
 class _Watcher:
@@ -51,11 +47,15 @@ class _Watcher:
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name != self._name or self._is_searching:
             return None
-        with replaced(self, "_is_searching", True):
+        with ExitStack() as search:
+            replace(search, self, "_is_searching", True)
             spec = importlib.util.find_spec(name)
         if spec:
             spec.loader = _Loader(spec.loader, self._then)  # type: ignore[assignment]
         return spec
+
+    def remove(self) -> None:
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
 
 class _Loader:

@@ -11,7 +11,7 @@ from multiprocessing import spawn
 from types import ModuleType
 from typing import Any
 
-from gpumetrics._drop_in.hooks import OnArrival, once_imported, replaced
+from gpumetrics._drop_in.hooks import OnArrival, once_imported, replace
 from gpumetrics._errors import import_optional
 from gpumetrics._exports import public
 
@@ -108,13 +108,13 @@ def _install() -> None:
             _changes = changes = contextlib.ExitStack()
             _reach_spawned_processes(changes)
             for name, change in (("joblib", _reach_joblib_workers), ("sklearn.metrics", _bind)):
-                changes.enter_context(once_imported(name, functools.partial(change, changes)))
+                once_imported(changes, name, functools.partial(change, changes))
 
 
 def _bind(changes: contextlib.ExitStack, metrics: ModuleType) -> None:
-    from gpumetrics._drop_in.bindings import stand_ins_bound
+    from gpumetrics._drop_in.bindings import bind_stand_ins
 
-    changes.enter_context(stand_ins_bound(_is_on))
+    bind_stand_ins(changes, _is_on)
 
 
 def _reach_spawned_processes(changes: contextlib.ExitStack) -> None:
@@ -124,7 +124,7 @@ def _reach_spawned_processes(changes: contextlib.ExitStack) -> None:
         # The child unpickles this before it imports the main script.
         return original(name) | {"gpumetrics": OnArrival(patch_on_import) if _holds else None}
 
-    original = changes.enter_context(replaced(spawn, "get_preparation_data", preparation))
+    original = replace(changes, spawn, "get_preparation_data", preparation)
 
 
 def _reach_joblib_workers(changes: contextlib.ExitStack, joblib: ModuleType) -> None:
@@ -135,7 +135,7 @@ def _reach_joblib_workers(changes: contextlib.ExitStack, joblib: ModuleType) -> 
             return original(batch)
         return _patched_batch, (OnArrival(_install), OnArrival(*original(batch)))
 
-    original = changes.enter_context(replaced(joblib.parallel.BatchedCalls, "__reduce__", reduce))
+    original = replace(changes, joblib.parallel.BatchedCalls, "__reduce__", reduce)
 
 
 def _patched_batch(installed: None, batch: Callable[[], Any]) -> Callable[[], Any]:

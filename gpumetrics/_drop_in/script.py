@@ -20,7 +20,9 @@ def run(script: str, arguments: list[str]) -> int:
     except OSError as error:
         print(f"python -m gpumetrics run: cannot open {path}: {error.strerror}", file=sys.stderr)
         return 2
-    vars(main).update(__builtins__=builtins, __annotations__={})
+    vars(main).update(__builtins__=builtins)
+    if sys.version_info < (3, 14):  # later ones evaluate annotations lazily, unless this is set
+        main.__annotations__ = {}
     sys.modules["__main__"] = sys.modules["__mp_main__"] = main  # multiprocessing's name for it
     sys.argv = [script, *arguments]
     # `python -m` has put the working directory first, unless told to add nothing.
@@ -43,7 +45,9 @@ def _load(path: str) -> tuple[ModuleType, bytes, str]:
     if spec := importer and importer.find_spec("__main__"):
         return importlib.util.module_from_spec(spec), spec.loader.get_data(spec.origin), path
     main, loader = ModuleType("__main__"), SourceFileLoader("__main__", path)
-    vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+    vars(main).update(__file__=path, __loader__=loader)
+    if sys.version_info < (3, 15):
+        vars(main).update(__cached__=None)
     return main, loader.get_data(path), os.path.dirname(os.path.realpath(path))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 import gpumetrics
 from gpumetrics._arrays.libraries import is_foreign, is_on_host, to_numpy
+from gpumetrics._drop_in.versions import is_defined_alike
 from gpumetrics._errors import InvalidArgumentError
 
 
@@ -35,7 +36,7 @@ class StandIn:
         return self._call(args, kwargs)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if not self._is_on():
+        if not (self._is_on() and self._is_defined_alike):
             return self.original(*args, **kwargs)
         # With this setting scikit-learn's own results follow their input, as ours do.
         follows_input = _sklearn().get_config()["array_api_dispatch"]
@@ -50,13 +51,12 @@ class StandIn:
     @property
     def __wrapped__(self) -> Callable[..., Any]:
         """Ours, loaded on first use."""
-        return getattr(gpumetrics, self.__name__) if self._takes_as_much else self.original
+        return getattr(gpumetrics, self.__name__) if self._is_defined_alike else self.original
 
     @functools.cached_property
-    def _takes_as_much(self) -> bool:
-        """Another release of scikit-learn may have parameters that ours lacks."""
-        ours = inspect.signature(getattr(gpumetrics, self.__name__))
-        return self.__signature__.parameters.keys() <= ours.parameters.keys()
+    def _is_defined_alike(self) -> bool:
+        ours = getattr(gpumetrics, self.__name__)
+        return is_defined_alike(ours, self.original, _sklearn().__version__)
 
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
@@ -77,6 +77,8 @@ class StandIn:
         return pkgutil.resolve_name, (self._address,)
 
     def __repr__(self) -> str:
+        if not self._is_defined_alike:
+            return repr(self.original)
         return f"{repr(self.original).removesuffix('>')}, patched by gpumetrics>"
 
 

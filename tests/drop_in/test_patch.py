@@ -17,6 +17,7 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
+from packaging.version import Version
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.exceptions import UndefinedMetricWarning
@@ -32,6 +33,9 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(60, 3))
 Y = (X[:, 0] + RANDOM.normal(size=60) > 0.5).astype(int)
 TREE = DecisionTreeClassifier(max_depth=2, random_state=0).fit(X, Y)
+# 1.10 warns that the default of `average` will change.
+IS_LATER = Version(sklearn.__version__).release >= (1, 10)
+REDEFINED = {"precision_recall_fscore_support"} if IS_LATER else set()
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +75,8 @@ def test_all_69_metrics_are_replaced_and_no_helper_is():
         assert len({name for _, name in replaced}) == 69
         for home, name in replaced:
             function = getattr(home, name)
-            assert function.__wrapped__ is getattr(gpumetrics, name)
+            called = before[home, name] if name in REDEFINED else getattr(gpumetrics, name)
+            assert function.__wrapped__ is called
             assert str(inspect.signature(function)) == str(inspect.signature(before[home, name]))
     assert all(getattr(*key) is value for key, value in before.items())
 
@@ -235,13 +240,47 @@ def test_a_table_keyed_by_functions_works_on_both_sides_of_the_patch():
     assert during == before
 
 
-def test_a_function_with_a_parameter_that_ours_lacks_stays_scikit_learns(monkeypatch):
-    def max_error(y_true, y_pred, *, squared=True):
-        return "theirs"
-
-    monkeypatch.setattr(metrics, "max_error", max_error)
+@pytest.mark.parametrize(
+    ("parameters", "is_replaced"),
+    [
+        ("y_true, y_pred, *, normalize=True, sample_weight=None", True),
+        ("y_true, y_pred, *, sample_weight=None", True),
+        ("y_true, y_pred, *, normalize=True, sample_weight=None, squared=True", False),
+        ("y_true, y_pred, *, normalize='warn', sample_weight=None", False),
+        ("y_true, y_pred, normalize=True, sample_weight=None", False),
+        ("y_pred, y_true, *, normalize=True, sample_weight=None", False),
+    ],
+)
+def test_a_function_with_other_parameters_stays_scikit_learns(monkeypatch, parameters, is_replaced):
+    release = {}
+    exec(f"def accuracy_score({parameters}): return 'theirs'", release)
+    monkeypatch.setattr(metrics, "accuracy_score", release["accuracy_score"])
     with patch_sklearn():
-        assert metrics.max_error([0], [1], squared=False) == "theirs"
+        assert metrics.accuracy_score([0], [0]) == (1 if is_replaced else "theirs")
+        assert ("patched by gpumetrics" in repr(metrics.accuracy_score)) == is_replaced
+
+
+@pytest.mark.parametrize(
+    ("version", "name", "is_replaced"),
+    [
+        ("1.5.2", "r2_score", False),
+        ("1.6.1", "r2_score", True),
+        ("1.6.1", "det_curve", False),
+        ("1.6.1", "adjusted_mutual_info_score", False),
+        ("1.7.2", "median_absolute_error", False),
+        ("1.8.0rc1", "median_absolute_error", True),
+        ("1.8.0", "d2_pinball_score", False),
+        ("1.8.0", "d2_absolute_error_score", False),
+        ("1.10.dev0", "d2_pinball_score", True),
+    ],
+)
+def test_a_function_with_other_values_stays_scikit_learns(monkeypatch, version, name, is_replaced):
+    older = mock.create_autospec(getattr(metrics, name))
+    monkeypatch.setattr(metrics, name, older)
+    monkeypatch.setattr(sklearn, "__version__", version)
+    with patch_sklearn():
+        getattr(metrics, name)([0, 1], [0, 1])
+    assert older.called != is_replaced
 
 
 def test_errors_and_warnings_have_scikit_learns_classes():

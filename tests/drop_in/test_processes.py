@@ -33,9 +33,11 @@ def launch(tmp_path):
 
 
 SURROUNDINGS = """
-import atexit, pickle, sys
+import atexit, inspect, pickle, sys
 class Own: pass
-print(sys.argv, sys.path, __name__, __file__, __package__, __cached__, __doc__)
+epochs: int = 3
+print(sys.argv, sys.path, __name__, __file__, __package__, globals().get("__cached__"), __doc__)
+print(inspect.get_annotations(sys.modules["__main__"]))
 print(sorted(globals()), type(__loader__), type(__builtins__), __spec__ and __spec__.name)
 print({"numpy", "sklearn", "joblib"} & set(sys.modules))  # it may yet set their variables
 atexit.register(lambda: print(pickle.loads(pickle.dumps(Own())).__class__ is Own))
@@ -103,18 +105,24 @@ def call():
 """
 
 
-def test_a_script_and_the_processes_that_it_spawns_are_patched(launch):
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_script_and_the_processes_that_it_starts_are_patched(launch, method):
     source = """
-import multiprocessing, sklearn.metrics
+import multiprocessing, sys, sklearn.metrics
 class Own:
     def __init__(self):
         self.whose = call()
 if __name__ == "__main__":
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
         print(call(), pool.apply(Own).whose, type(sklearn.metrics.__loader__).__name__)
 """
-    status, output, errors = launch(WHOSE + source, *RUN, "app/script.py")
-    assert (status, output) == (0, "ours ours SourceFileLoader\n"), errors
+    status, output, errors = launch(WHOSE + source, *RUN, "app/script.py", method)
+    assert (status, output, errors) == (0, "ours ours SourceFileLoader\n", "")
+
+
+def test_a_patch_that_is_never_taken_back_ends_quietly(launch):
+    source = "import gpumetrics; gpumetrics.patch_sklearn()"
+    assert launch(source, "app/script.py") == (0, "", "")
 
 
 def test_joblibs_workers_follow_the_patch_though_they_are_reused(launch):

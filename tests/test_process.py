@@ -62,6 +62,46 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert_agrees(child, parent)
 
 
+# A thread stops in the midst of a call, at `pause()`, with whatever locks it holds.
+FORK_BESIDE_A_THREAD = """
+import multiprocessing, sys, threading, numpy as np, gpumetrics as gm
+paused = threading.Event()
+def pause():
+    if not paused.is_set():
+        paused.set()
+        threading.Event().wait()
+def call():
+    y = np.arange(200_000.0)
+    return gm.mean_absolute_error(y, y + 1)
+{}
+threading.Thread(target=call, daemon=True).start()
+assert paused.wait(120)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(call).get(60), flush=True)
+"""
+IN_A_COMPILE = """
+from numba.core import event
+class Listener(event.Listener):
+    on_start = on_end = lambda *_: pause()
+event.register("numba:compile", Listener())
+"""
+IN_AN_IMPORT = """
+def on_import(event, arguments):
+    if event == "exec" and getattr(arguments[0], "co_filename", "").endswith({!r}):
+        pause()
+sys.addaudithook(on_import)
+"""
+
+
+@pytest.mark.parametrize(
+    "where",
+    [IN_A_COMPILE, IN_AN_IMPORT.format("numba/__init__.py"), IN_AN_IMPORT.format("_cpu.py")],
+    ids=["compiling", "importing Numba", "importing a kernel"],
+)
+def test_a_child_can_compute_though_another_thread_was_getting_a_kernel(tmp_path, where):
+    assert python(FORK_BESIDE_A_THREAD.format(where), NUMBA_CACHE_DIR=str(tmp_path)) == "1.0\n"
+
+
 def test_a_worker_s_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         threads.parallel_map(lambda divisor: 1 / divisor, [3, 2, 1, 0])

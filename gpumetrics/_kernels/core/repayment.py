@@ -9,10 +9,12 @@ one compile to not having known. Savings are estimated from sizes, so no choice 
 import functools
 import importlib
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
 
 from gpumetrics._errors import InvalidArgumentError
 
@@ -62,6 +64,8 @@ class Account:
 class _Loading:
     forgone = 0.0  # seconds, by all kernels that may be cached
     is_paid = False
+    importing: ClassVar[list[str]] = []  # the modules that some thread is in the midst of
+    was_cut_off = False  # by the fork that made this process
 
 
 def mode() -> str:
@@ -118,11 +122,43 @@ def _without_compiling(compiled: Callable[[], Any]) -> Any:
         may_compile.reset(token)
 
 
+def import_kernels(name: str) -> ModuleType:
+    """Numba or a module of kernels, on record in case another thread forks meanwhile."""
+    _Loading.importing.append(name)
+    try:
+        return importlib.import_module(name)
+    finally:
+        _Loading.importing.remove(name)
+
+
 @functools.cache
 def numba_problem() -> str | None:
     """Why the compiled CPU kernels cannot be used, if they cannot."""
+    if _Loading.was_cut_off:
+        return "this process was forked while another thread was loading or compiling a kernel"
     try:
-        numba = importlib.import_module("numba")
+        numba = import_kernels("numba")
     except ImportError as error:  # also when Numba refuses this version of NumPy
         return str(error)
     return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None
+
+
+def _is_compiling() -> bool:
+    """Whether another thread holds Numba's lock, for our kernels or for the program's own."""
+    if (module := sys.modules.get("numba.core.compiler_lock")) is None:
+        return False
+    lock = module.global_compiler_lock._lock
+    if is_free := lock.acquire(blocking=False):
+        lock.release()
+    return not is_free
+
+
+def _after_fork() -> None:
+    """The child has no thread to finish an import or a compile, so NumPy must serve it."""
+    if _Loading.importing or _is_compiling():
+        _Loading.was_cut_off = True
+        numba_problem.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -53,6 +53,11 @@ class InputOptions(NamedTuple):
     gains: bool = False  # some metric reads y_true as degrees of relevance
     pos_label: Any = None
     empty: Literal["zero", "skip"] | None = None  # for the retrieval metrics
+    by_name: bool = False  # `classes` are the names of a frame's columns
+
+    def naming(self, columns: tuple[str, ...] | None) -> "InputOptions":
+        """With the classes that a frame of scores named, if it did."""
+        return self._replace(classes=columns, by_name=True) if columns else self
 
     @property
     def positive(self) -> Any:
@@ -175,6 +180,7 @@ class BatchForm:
         settled_axis: int | None = None,
     ) -> None:
         true, pred, weights, mask, groups, self._n_groups = arguments[:6]
+        options = options.naming(pred.columns)
         shape, shapes = tuple(true.values.shape), shapes_of(true, pred, options, settled_axis)
         self.layout, self.class_axis, self._options = shapes.layout, shapes.class_axis, options
         form, width = shapes.layout
@@ -405,7 +411,7 @@ _MOST_FORMS = 128
 def _signature(arguments: Arguments) -> Hashable:
     true, pred = arguments.true, arguments.pred
     signature: list[Any] = [true.name, true.stored_as, pred.name, pred.stored_as]
-    signature += arguments.n_groups, true.vocabulary is None
+    signature += arguments.n_groups, true.vocabulary is None, pred.columns
     for values in arguments.arrays:
         signature.append(None if values is None else (type(values), values.dtype, values.shape))
     return tuple(signature)

@@ -8,6 +8,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray, is_foreign, is_sparse, to_numpy
 from gpumetrics._inputs.batch import Arguments, InputOptions, Names, read_arguments, read_mask
 from gpumetrics._inputs.containers import as_objects, refuse_unreadable
+from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.shapes import without_ones
 
@@ -29,11 +30,12 @@ def read_batch(
             refuse_unreadable(value, name)
     data = _with_rows(given, options, one_of_many) if options.model_outputs else given
     try:
-        return _read(names, bits, *data)
+        arguments = _read(names, bits, *data)
     except ValueError:
         if data[3] is None and options.ignore_index is None:
             raise
-        return _read(names, bits, *_tidied(data, names, options.ignore_index))
+        arguments = _read(names, bits, *_tidied(data, names, options.ignore_index))
+    return read_by_name(arguments, given[0], given[1], options)
 
 
 def _read(

@@ -77,7 +77,12 @@ def _advice(true: Operand, shapes: Shapes, options: "InputOptions") -> str:
             "A one-hot or soft row holds values from 0 to 1 that sum to 1. Mask rows that have no "
             "class, and for several labels per sample pass task='multilabel'."
         )
-    if true.vocabulary is not None and options.model_outputs and not options.classes:
+    has_columns = shapes.layout.form == "classes" and not options.num_classes
+    if (
+        (has_columns or true.vocabulary is not None)
+        and options.model_outputs
+        and not options.classes
+    ):
         return NAME_THE_CLASSES
     if options.task or options.regression or not options.model_outputs:
         return ""

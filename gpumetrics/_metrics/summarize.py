@@ -7,6 +7,7 @@ from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
+from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._statistics.base import NO_WEIGHT, State, Statistic, Summary
@@ -37,13 +38,17 @@ def summarize(
     if query is not None:
         arguments = arguments.with_query(query)
     options = _ANY_SHAPE if statistic.takes_any_shape else AS_FUNCTION
+    if not statistic.reads_numbers:
+        arguments = read_by_name(arguments, y_true, y_pred, options)
     with choose_place(arguments.arrays, cost=statistic.cost) as place:
         batch = make_batch(arguments, place, options, sparse=statistic.takes_sparse)
         _require_samples(batch, statistic)
         statistic.check(batch)
         faults = Faults(names, download=None if place.is_host else Download())
         state = _collect(statistic, batch, faults)
-        return then(statistic.finish(state, batch.layout, AS_FUNCTION))
+        return then(
+            statistic.finish(state, batch.layout, AS_FUNCTION.naming(arguments.pred.columns))
+        )
 
 
 def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:

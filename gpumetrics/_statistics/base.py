@@ -166,8 +166,8 @@ class Statistic(abc.ABC, Generic[Summary]):
         """In elements, for a state that grows with the labels: small ones are merged first."""
         return 0
 
-    def one_label_rows(self, state: State) -> OneLabelRows | None:
-        """Of a multilabel state without groups; None unless it tells, and that would be odd."""
+    def one_label_rows(self, state: State, width: int) -> OneLabelRows | None:
+        """Of a multilabel state without groups; None if the state cannot show it."""
         return None
 
     def restore(self, arrays: Mapping[str, Any]) -> State:

@@ -172,7 +172,7 @@ class ClassCounts(Statistic[Counts]):
     def merge_cost(self, state: State) -> int:
         return size_of(state.counts) if state.labels() else 0
 
-    def one_label_rows(self, state: LabelTables) -> OneLabelRows | None:
+    def one_label_rows(self, state: LabelTables, width: int) -> OneLabelRows | None:
         if self.columns is not None:
             return None
         counts, totals = to_numpy(state.counts), to_numpy(state.rows)

@@ -26,7 +26,6 @@ from gpumetrics._inputs.labels import (
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
 from gpumetrics._kernels.core.guesses import encode_two_labels, glance_at
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary
 
 ENCODED_UNSEEN = 1 << 22  # rows
@@ -204,13 +203,15 @@ class ClassStatistic(Statistic[Summary]):
     def _collect_two_on_cuda(self, batch: Batch, faults: Faults) -> State | None:
         """Few labels are encoded unseen. For many, a wait costs less than a needless pass."""
         samples, zero_and_one = batch.samples, np.arange(2)
-        if samples.true.shape[0] > ENCODED_UNSEEN:
-            _, pair = _encoded_on_cuda(glance_at(samples))
+        are_many = samples.true.shape[0] > ENCODED_UNSEEN
+        if not (encoded := encode_two_labels(glance_at(samples) if are_many else samples)):
+            return None
+        codes, pair = encoded
+        if are_many:
             classes = _as_classes(to_numpy(pair), batch)
-            if not is_range(classes):  # the same glance, so the same labels
-                batch = batch._replace(samples=_encoded_on_cuda(samples)[0])
+            if not is_range(classes) and (encoded := encode_two_labels(samples)):
+                batch = batch._replace(samples=encoded[0])  # the same glance, so the same labels
             return self._try_classes(batch, classes, faults)
-        codes, pair = _encoded_on_cuda(samples)
         batch, likely = batch._replace(samples=codes), self.for_two_codes(None)
         work = functools.partial(likely.collect_codes, batch, zero_and_one)
         state, pair = speculate_on(pair, work, faults)
@@ -230,12 +231,6 @@ class ClassStatistic(Statistic[Summary]):
             raise ValueError("labels and classes name the columns differently. Drop labels.")
         self.explain(faults, known, batch.layout)
         return known
-
-
-def _encoded_on_cuda(samples: Samples) -> tuple[Samples, Array]:
-    encoded = encode_two_labels(samples)
-    assert encoded, "a kernel cannot decline unseen labels"
-    return encoded
 
 
 def _as_classes(pair: HostArray, batch: Batch) -> HostArray:

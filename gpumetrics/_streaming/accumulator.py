@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 from gpumetrics._errors import warn
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.base import State
-from gpumetrics._statistics.classes import two_classes
 from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.binding import add_batch
 from gpumetrics._streaming.options import read_options
@@ -194,7 +193,8 @@ class Accumulator:
         }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        Accumulator.__init__(self, pickled["metrics"], **pickled["options"])
+        metrics, options = checkpoint.pickled_arguments(pickled)
+        Accumulator.__init__(self, metrics, **options)
         self.load_state_dict(pickled["state"])
 
     def __repr__(self) -> str:
@@ -207,8 +207,7 @@ def per_result(
     if store.kind is None:
         raise ValueError("There are no samples to score: no batch was given, or all were empty.")
     with store.entered():
-        layout, pair = store.kind.layout, store.kind.pair
+        layout = store.kind.layout
         refuse_one_hot_rows(plan.one_hot_rows(states, layout))
-        options = plan.options._replace(classes=two_classes(*pair)) if pair else plan.options
-        collected = Collected(states, layout, options, store.like)
+        collected = Collected(states, layout, store.kind.settling(plan.options), store.like)
         return {key: find(key, collected) for key in plan.requests}

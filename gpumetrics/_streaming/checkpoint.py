@@ -8,11 +8,12 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._arrays.placement import HOST
+from gpumetrics._streaming.migration import arguments_from_format_1, from_format_1
 from gpumetrics._streaming.plan import Plan, describe_difference
 from gpumetrics._streaming.store import Store
 
 FORMAT = "gpumetrics.Accumulator"
-VERSION = 1
+VERSION = 2
 
 
 def save(store: Store, plan: Plan) -> dict[str, Any]:
@@ -26,6 +27,23 @@ def save(store: Store, plan: Plan) -> dict[str, Any]:
 
 
 def load(checkpoint: Mapping[str, Any], plan: Plan) -> Store:
+    contents = _decoded(checkpoint)
+    if contents["version"] == 1:
+        contents = from_format_1(contents, plan)
+    if difference := describe_difference(plan.configuration(), contents["configuration"]):
+        raise ValueError(f"The state was saved with another configuration: {difference}.")
+    return Store.holding(plan.statistics, contents, HOST)
+
+
+def pickled_arguments(pickled: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The metrics and options under which a pickled Accumulator's state opens."""
+    metrics, options, state = pickled["metrics"], pickled["options"], pickled["state"]
+    if state["version"] == 1:
+        return arguments_from_format_1(_decoded(state), metrics, options)
+    return metrics, options
+
+
+def _decoded(checkpoint: Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(checkpoint, Mapping) or checkpoint.get("format") != FORMAT:
         raise ValueError("This is not the state_dict of an Accumulator, or only a part of one.")
     version = checkpoint.get("version")
@@ -36,10 +54,8 @@ def load(checkpoint: Mapping[str, Any], plan: Plan) -> Store:
     content = {name: value for name, value in checkpoint.items() if name != "checksum"}
     if checkpoint.get("checksum") != _checksum(content):
         raise ValueError("The state is truncated or altered: its checksum does not match.")
-    if difference := describe_difference(plan.configuration(), checkpoint["configuration"]):
-        raise ValueError(f"The state was saved with another configuration: {difference}.")
     states = {key: each_array(_decode, arrays) for key, arrays in checkpoint["states"].items()}
-    return Store.holding(plan.statistics, {**checkpoint, "states": states}, HOST)
+    return {**checkpoint, "states": states}
 
 
 def each_array(convert: Callable[[Any], Any], arrays: Mapping[str, Any]) -> dict[str, Any]:

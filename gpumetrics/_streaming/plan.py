@@ -125,7 +125,7 @@ class Plan:
             return 0
         found = OneLabelRows(0)
         for key, statistic in self.statistics.items():
-            if answer := statistic.one_label_rows(states[key]):
+            if answer := statistic.one_label_rows(states[key], layout.width):
                 found = answer
                 if answer.is_sure or not answer.rows:
                     break

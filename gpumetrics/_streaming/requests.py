@@ -18,7 +18,6 @@ from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.own_totals import OwnTotals
 from gpumetrics._statistics.sample_count import SampleCount
 
 MetricLike: TypeAlias = str | Callable[..., Any]
@@ -29,6 +28,7 @@ class _Scorer(NamedTuple):
     function: str
     options: Mapping[str, Any] = {}
     item: int | None = None  # of a function that returns a tuple
+    greater_is_better: bool | None = None  # of that item
 
 
 _SHORT_NAMES = {
@@ -67,7 +67,7 @@ def _scorers() -> dict[str, _Scorer]:
         scorers[f"roc_auc_{scheme}_weighted"] = _Scorer("roc_auc_score", options)
     for item, sign in enumerate(("positive", "negative")):
         scorers[f"{sign}_likelihood_ratio"] = _Scorer(
-            "class_likelihood_ratios", {"replace_undefined_by": 1.0}, item
+            "class_likelihood_ratios", {"replace_undefined_by": 1.0}, item, sign == "positive"
         )
     return scorers
 
@@ -115,8 +115,8 @@ class Request(NamedTuple):
     def make(self, key: str) -> Metric:
         """Checks the options."""
         metric = self.declaration.make(self.options)
-        if isinstance(metric.statistic, OwnTotals):  # two terms can have one name, but not one key
-            metric = metric._replace(statistic=dataclasses.replace(metric.statistic, of=str(key)))
+        if isinstance(function := self.declaration.function, OwnMetric):
+            metric = metric._replace(statistic=function.statistic_for(str(key), metric.statistic))
         return metric if self.item is None else metric.then(operator.itemgetter(self.item))
 
     def describe(self) -> str:
@@ -150,6 +150,8 @@ def read_requests(metrics: Metrics) -> dict[str, Request]:
         metrics = [metrics]
     if isinstance(metrics, Mapping):
         requests = {key: read_request(metric) for key, metric in metrics.items()}
+        if len(set(map(str, requests))) < len(requests):  # states go by the text of the key
+            raise ValueError(f"Two of the keys {list(requests)} print alike. Rename one.")
     else:
         requests = {}
         for metric in metrics:
@@ -188,8 +190,11 @@ def _named(name: str) -> Request:
         scorer = _Scorer(_RETRIEVAL[cut[1]], {"k": int(cut[2])})
     if (meant := DECLARATIONS.get(f"{name}_score")) and meant.cannot_stream:
         return Request(name, meant, {})  # its reason helps more than its spelling
-    if scorer.function in DECLARATIONS:
-        return Request(name, DECLARATIONS[scorer.function], scorer.options, scorer.item)
+    if declaration := DECLARATIONS.get(scorer.function):
+        if scorer.item is not None:
+            direction = scorer.greater_is_better
+            declaration = dataclasses.replace(declaration, greater_is_better=direction)
+        return Request(name, declaration, scorer.options, scorer.item)
     stem, at, k = name.lower().removeprefix("neg_").partition("@")
     nearest = _nearest(stem)
     if at:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.placement import HOST, Place, StreamTrail
-from gpumetrics._inputs.batch import Batch, Layout
+from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import is_numeric, kind_of_labels, read_labels, unite_classes
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import AXIS_NAMES
@@ -34,13 +34,20 @@ class DataKind(NamedTuple):
     query: str | None = None  # like `true`, for flat rows with ids
     # Under pos_label: the negative label, or None until one has occurred, and the positive one.
     pair: tuple[Any, Any] | None = None
+    columns: tuple[str, ...] | None = None  # the classes, if frames of scores named them
 
     @classmethod
     def of(cls, batch: Batch) -> "DataKind":
         kinds = kind_of_values(batch.true), kind_of_values(batch.pred)
-        return cls(
-            batch.layout, *kinds, batch.class_axis, batch.query and _kind_of_ids(batch.query)
-        )
+        query = batch.query and _kind_of_ids(batch.query)
+        columns = batch.options.classes if batch.options.by_name else None
+        return cls(batch.layout, *kinds, batch.class_axis, query, columns=columns)
+
+    def settling(self, options: InputOptions) -> InputOptions:
+        """The options, with the classes that the data has named."""
+        if self.pair:
+            return options._replace(classes=two_classes(*self.pair))
+        return options.naming(self.columns)
 
     def __str__(self) -> str:
         form, width = self.layout
@@ -91,6 +98,12 @@ class Store:
         any_width = all(each.ranks_queries for each in self.statistics.values())
         if any_width and kind.layout.form == ours.layout.form:
             kind = kind._replace(layout=ours.layout)
+        if kind.columns != ours.columns:
+            named = [list(each.columns) if each.columns else "unnamed" for each in (kind, ours)]
+            raise ValueError(
+                f"The columns of scores are {named[0]} in {whose.lower()}, but {named[1]} in the "
+                "data so far. Give all the same names, or pass classes=."
+            )
         if kind[:3] != ours[:3] or kind.query != ours.query:
             is_open = kind.layout.form == ours.layout.form == "matrix" and not ours.class_axis
             advice = " If those are tokens, pass task='multiclass' or 'binary'." * is_open
@@ -224,13 +237,12 @@ class Store:
     def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
         """All that is to be stored or sent, in plain values but for the converted states."""
         kind = self.kind
-        settled: dict[str, Any] = (
-            {"class_axis": kind.class_axis} if kind and kind.class_axis else {}
-        )
-        if kind and kind.query:
-            settled["query"] = kind.query
-        if kind and kind.pair:
-            settled["pair"] = list(kind.pair)
+        settled = {name: getattr(kind, name, None) for name in DataKind._fields[3:]}
+        settled = {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in settled.items()
+            if value
+        }
         with self.entered():
             return settled | {
                 "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
@@ -248,8 +260,8 @@ class Store:
         store.move_to(place)
         if contents["kind"] is not None:
             form, width, true, pred = contents["kind"]
-            pair = tuple(contents.get("pair", ())) or None
-            settled = contents.get("class_axis"), contents.get("query"), pair
+            settled = (contents.get(name) for name in DataKind._fields[3:])
+            settled = (tuple(each) if isinstance(each, list) else each for each in settled)
             store.kind = DataKind(Layout(form, width), true, pred, *settled)
         store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
         for key, arrays in contents["states"].items():

@@ -20,7 +20,8 @@ def compute_metrics(metrics: Metrics, *, shift: bool = False, **options: Any) ->
 
     Float predictions are logits with the classes last, and integers are labels or token ids.
     Either way a label of -100 is ignored. With a regression metric they are the predicted values,
-    unless they are integers that a metric of labels reads too.
+    unless they are integers that a metric of labels reads too, and -100 is padding in labels of
+    two or more axes.
 
     Parameters
     ----------
@@ -57,45 +58,68 @@ def compute_metrics(metrics: Metrics, *, shift: bool = False, **options: Any) ->
 class _ComputeMetrics:
     """Trainer gathers every rank's outputs before it calls this, so there is nothing to sync."""
 
+    _evaluation: "_Evaluation | None" = None  # the one that is under way
+
     def __init__(self, metrics: Metrics, shift: bool, options: Mapping[str, Any]) -> None:
         requests = read_requests(metrics)
         self._metrics = {key: request.given for key, request in requests.items()}
         self._families = {request.declaration.family for request in requests.values()} - {None}
-        self._shift, self._options = shift, options
-        self._accumulator: Accumulator | None = None  # of the evaluation that is under way
+        self._shift, self._options = shift, dict(options)
         self._loader: object = None
 
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, Any]:
         """With `batch_eval_metrics`, Trainer sets `compute_result` only for the last batch."""
         # Taken out, so that an evaluation that fails leaves nothing to the next.
-        accumulator, self._accumulator = self._accumulator, None
+        evaluation, self._evaluation = self._evaluation, None
         loader, earlier_loader, self._loader = _active_loader(), self._loader, None
         if loader is not earlier_loader:  # that evaluation was interrupted outside this call
-            accumulator = None
+            evaluation = None
         for outputs, labels in _batches(prediction):
-            accumulator = self._add(accumulator, _main_output(outputs, labels), labels)
-        assert accumulator is not None
+            output = _main_output(outputs, labels)
+            evaluation = evaluation or self._start(output, labels)
+            if self._shift:
+                output, labels = _shifted(output, labels, evaluation.ignore_index)
+            evaluation.update(labels, output)
+        assert evaluation is not None
         if compute_result:
-            return _as_json(accumulator.compute())
-        self._accumulator, self._loader = accumulator, loader
+            return _as_json(evaluation.accumulators[0].compute())
+        self._evaluation, self._loader = evaluation, loader
         return {}
 
-    def _add(self, accumulator: Accumulator | None, output: Array, labels: Array) -> Accumulator:
+    def _start(self, output: Array, labels: Array) -> "_Evaluation":
         # A user's own metrics have no family, so with only those the labels decide.
         is_regression = "regression" in self._families if self._families else is_floating(labels)
         if "classification" in self._families and not is_floating(output):  # as of ordinal labels
             is_regression = False
-        if accumulator is None:
-            defaults = {} if is_regression else _classification_options(output, labels)
-            accumulator = Accumulator(self._metrics, **{**defaults, **self._options})
-        if self._shift:
-            output, labels = _shifted(output, labels, accumulator._plan.options.ignore_index)
+        readings = [{} if is_regression else _classification_options(output, labels)]
+        is_open = not self._options.keys() & {"task", "class_axis"}
+        if is_regression and self._families and labels.ndim == output.ndim == 2 and is_open:
+            readings.append({"task": "binary"})
+        accumulators = [Accumulator(self._metrics, **each | self._options) for each in readings]
+        return _Evaluation(accumulators, is_regression)
+
+
+class _Evaluation:
+    """Regression labels (B, T) are T outputs, unless padding or a new length shows them to be
+    tokens. Until then, an accumulator for each reading takes the data.
+    """
+
+    def __init__(self, accumulators: list[Accumulator], is_regression: bool) -> None:
+        self.accumulators, self._is_regression = accumulators, is_regression
+        self.ignore_index = accumulators[0]._plan.options.ignore_index
+        self._row_shape: tuple[int, ...] | None = None
+
+    def update(self, labels: Array, output: Array) -> None:
         mask = None
-        if is_regression and output.ndim == 3:  # values per token, which come padded
-            labels = labels[..., None] if labels.ndim == 2 else labels
-            mask = labels != _PADDING
-        accumulator.update(labels, output, mask=mask)
-        return accumulator
+        if self._is_regression and labels.ndim > 1:
+            labels = labels[..., None] if labels.ndim < output.ndim else labels
+            self._row_shape = self._row_shape or tuple(labels.shape[1:])
+            is_label = labels != _PADDING
+            mask = None if is_label.all() else is_label
+            if mask is not None or tuple(labels.shape[1:]) != self._row_shape:
+                del self.accumulators[:-1]
+        for accumulator in self.accumulators:
+            accumulator.update(labels, output, mask=mask)
 
 
 def _active_loader() -> object:

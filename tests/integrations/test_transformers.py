@@ -214,9 +214,18 @@ def test_an_auxiliary_loss_before_the_logits_is_passed_over():
     assert compute_metrics("accuracy")((outputs, np.array([[1, 1]]))) == {"accuracy": 0.5}
 
 
-def test_regression_per_token_leaves_out_the_padding():
+@pytest.mark.parametrize("shape", [(2, 2), (2, 2, 1)])
+def test_regression_per_token_leaves_out_the_padding(shape):
     labels = np.array([[1.0, 2.0], [3.0, -100]])
-    assert compute_metrics("mae")((np.ones((2, 2, 1)), labels)) == {"mae": 1}
+    assert compute_metrics("mae")((np.ones(shape), labels)) == {"mae": 1}
+
+
+@pytest.mark.parametrize("later", [[[5.0, -100]], [[5.0]]], ids=["padded", "shorter"])
+def test_a_later_batch_may_show_that_the_columns_are_tokens(later):
+    scorer, first = compute_metrics(["mae", "r2"]), np.array([[1.0, 2.0], [3.0, 9.0]])
+    scorer((np.ones((2, 2)), first), compute_result=False)
+    scores = scorer((np.ones_like(later), np.array(later)))
+    assert_agrees(scores, {"mae": 3, "r2": sk.r2_score([1, 2, 3, 9, 5], np.ones(5))})
 
 
 @pytest.mark.parametrize("shape", [(4,), (2, 2)])

@@ -25,6 +25,7 @@ WEIGHTS = 1 + np.arange(40) % 4 / 4
 STORED_ROWS, LATER_ROWS = slice(25), slice(25, None)
 RETRIEVAL = ["ndcg@2", "precision@2", "recall@1", "hit_rate@1", "mrr", "map", "query_auc"]
 AS_LOGITS = {"predictions": "logits"}
+AS_BEE = {"pos_label": "bee"}
 AS_ELEMENTS = {"predictions": "logits", "task": "binary"}
 
 
@@ -74,9 +75,9 @@ SCENARIOS = {
         LOGITS,
         AS_LOGITS,
     ),
-    "score_totals_binary": Scenario(["log_loss"], WORDS[LABELS % 2], SCORES),
+    "score_totals_binary": Scenario(["log_loss"], WORDS[LABELS % 2], SCORES, AS_BEE),
     "calibration_bins": Scenario(["ece"], LABELS, LOGITS, AS_LOGITS),
-    "calibration_bins_binary": Scenario(["ece"], WORDS[LABELS % 2], SCORES),
+    "calibration_bins_binary": Scenario(["ece"], WORDS[LABELS % 2], SCORES, AS_BEE),
     "ranking_totals": Scenario(
         [
             "coverage_error",

@@ -1,4 +1,5 @@
 import functools
+import inspect
 import pickle
 
 import numpy as np
@@ -119,7 +120,7 @@ MIXED = ["accuracy", "log_loss", "roc_auc_ovr", "confusion_matrix"]
     [
         ([0, 1], SCORES, {}, "y_true has 2 samples but y_pred has 3"),
         ([0, 1, 1], SCORES[:, :2], {}, "scores for 2 classes.*so far had scores for 3"),
-        (["a", "b", "c"], SCORES, {}, "y_true must hold numbers"),
+        (["a", "b", "c"], SCORES, {}, "y_true has labels such as"),
         ([0, 1, 2], SCORES, {"sample_weight": [1, 2]}, "sample_weight has shape"),
         ([0, 1, 2], SCORES, {"mask": [0.5, 1, 1]}, "mask has dtype float64"),
     ],
@@ -307,5 +308,36 @@ def test_options_are_compared_by_value_and_copied():
 
 
 def test_evaluate_names_an_unknown_option():
-    with pytest.raises(TypeError, match="average is not an option of Accumulator"):
+    with pytest.raises(TypeError, match="evaluate has no option 'average'"):
         gm.evaluate("f1", [0, 1], [0, 1], average="macro")
+
+
+@pytest.mark.parametrize(
+    ("call", "data"),
+    [
+        (gm.evaluate, 2),
+        (gm.evaluate_groups, 3),
+        (gm.confidence_interval, 2),
+        (gm.compare, 3),
+        (gm.best_threshold, 2),
+    ],
+)
+def test_an_unknown_keyword_gets_the_calls_name_and_the_nearest_option(call, data):
+    arguments = "accuracy", *[[0, 1]] * data
+    with pytest.raises(TypeError, match=f"^{call.__name__} has no option 'verbose'") as raised:
+        call(*arguments, verbose=True)
+    assert "partial" not in str(raised.value)
+    with pytest.raises(TypeError, match="Did you mean 'sample_weight'"):
+        call(*arguments, sample_weights=[1, 1])
+    with pytest.raises(TypeError, match="To give average= to a metric"):
+        call(*arguments, average="macro")
+
+
+def test_help_lists_every_option():
+    for name in list(inspect.signature(gm.Accumulator).parameters)[1:]:
+        assert f"`{name}`" in gm.evaluate.__doc__
+
+
+def test_too_many_declared_classes_are_refused_at_once():
+    with pytest.raises(ValueError, match="over the limit of 16,777,216"):
+        gm.Accumulator("f1_macro", num_classes=2 * 10**9)

@@ -43,5 +43,5 @@ def test_with_a_class_absent_the_columns_are_numbered_from_0():
 
 
 def test_a_stream_cannot_know_the_labels_and_says_how_to_name_them():
-    with pytest.raises(ValueError, match=r"not one of the classes 0\.\.2\. List the classes in"):
+    with pytest.raises(ValueError, match=r"not one of the classes 0\.\.2\. Pass classes="):
         gm.Accumulator(["log_loss"]).update(CODES + 1, PROBABILITIES)

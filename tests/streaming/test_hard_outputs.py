@@ -40,7 +40,7 @@ def tokens(length, rows=2, vocabulary=3):
 def test_classes_last(backend):
     options = {"ignore_index": -100, **LOGITS}
     assert scored(backend, ["accuracy", "n_samples"], *tokens(5), **options) == (1, 9)
-    with pytest.warns(UserWarning, match="class_axis=-1"):
+    with pytest.raises(ValueError, match="class_axis=-1"):
         scored(backend, "accuracy", *tokens(3), **options)
     assert scored(backend, "accuracy", *tokens(3), class_axis=-1, **options) == (1,)
 
@@ -112,10 +112,10 @@ def test_scores_are_no_map_of_labels(metric):
     assert_agrees(one_hot(**options), gm.evaluate(metric, y, p, **options))
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "log_loss", "roc_auc"])
-def test_multilabel_rows_that_look_one_hot_warn(backend, metric):
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss", "roc_auc", "ece"])
+def test_multilabel_rows_that_look_one_hot_are_refused(backend, metric):
     y, logits = np.eye(3)[np.arange(20) % 3], np.random.default_rng(0).normal(size=(20, 3))
-    with pytest.warns(UserWarning, match="task='multiclass'"):
+    with pytest.raises(ValueError, match="task='multiclass'"):
         scored(backend, metric, y, logits, **LOGITS)
     scored(backend, metric, y, logits, task="multilabel", **LOGITS)
     scored(backend, metric, y[:19], logits[:19], **LOGITS)
@@ -130,11 +130,11 @@ def test_multilabel_rows_that_look_one_hot_warn(backend, metric):
         functools.partial(gm.confidence_interval, n_resamples=20, random_state=0),
     ],
 )
-def test_groups_and_intervals_warn_of_one_hot_rows(backend, call):
+def test_groups_and_intervals_refuse_one_hot_rows(backend, call):
     y, mask = np.eye(3)[np.arange(21) % 3], np.arange(21) > 0
     y[0, 1] = 1
     arrays = backend.array(y), backend.array(np.random.default_rng(0).normal(size=y.shape))
-    with pytest.warns(UserWarning, match="20 rows.*task='multiclass'"):
+    with pytest.raises(ValueError, match="20 rows.*task='multiclass'"):
         call("accuracy", *arrays, mask=backend.array(mask), **LOGITS)
     call("accuracy", *arrays, **LOGITS)
 
@@ -144,7 +144,7 @@ def test_one_hot_and_overlapping_masks(backend):
     labels = rng.integers(3, size=(2, 4, 5))
     y = np.moveaxis(np.eye(3)[labels], -1, 1)
     z = y + rng.normal(size=y.shape)
-    with pytest.warns(UserWarning, match="task='multiclass'.*task='multilabel'"):
+    with pytest.raises(ValueError, match="task='multiclass'.*task='multilabel'"):
         scored(backend, "miou", y, z, **LOGITS)
     by_pixel = [np.moveaxis(each, 1, -1).reshape(-1, 3) for each in (y, z > 0)]
     expected = {
@@ -382,7 +382,8 @@ def test_a_single_score_is_that_of_the_last_class(metric, classes):
         return gm.evaluate(metrics, y, p, classes=classes, predictions="probabilities")["it"]
 
     with pytest.raises(ValueError, match=f"Pass pos_label={classes[1]}"):
-        score(pos_label=1) if metric is gm.brier_score_loss else score()
+        score(pos_label=classes[0])
+    assert_agrees(score(), metric(codes, p))
     assert_agrees(score(pos_label=classes[1]), metric(codes, p))
 
 

@@ -16,7 +16,8 @@ def _row(name, declaration):
     streams = f"No: {declaration.cannot_stream}" if declaration.cannot_stream else "Yes"
     weights = "Yes" if declaration.takes_weights else "No"
     dask = "Yes" if dask_form(declaration) else "No"
-    return f"| `{name}` | {gpu} | {streams} | {weights} | {dask} |"
+    better = {True: "Higher", False: "Lower", None: ""}[declaration.greater_is_better]
+    return f"| `{name}` | {better} | {gpu} | {streams} | {weights} | {dask} |"
 
 
 def current_page():
@@ -24,8 +25,8 @@ def current_page():
     for family in get_args(Family):
         lines += [
             f"\n## {family.capitalize()}\n",
-            "| Function | GPU | Streams | Weights | Dask |",
-            "|---" * 5 + "|",
+            "| Function | Better | GPU | Streams | Weights | Dask |",
+            "|---" * 6 + "|",
         ]
         lines += [_row(*item) for item in sorted(DECLARATIONS.items()) if item[1].family == family]
     table = "\n".join(["<!-- support -->", *lines, "\n<!-- /support -->"])

@@ -333,3 +333,49 @@ def test_a_term_gets_true_values_in_any_container_after_a_tensor():
     for true in (torch.ones(2, dtype=torch.float64), [3.0, 3.0], np.full(2, 5.0)):
         accumulator.update(true, [0.0, 0.0])
     assert accumulator.compute() == {"true": 3}
+
+
+def tversky(a):
+    return gm.from_counts(lambda tp, fp, fn, tn: tp / (tp + a * fp + (1 - a) * fn))
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (tversky, (1 / 2.4, 0.625)),
+        (lambda a: gm.per_image(tversky(a)), (1 / 2.4, 0.625)),
+        (
+            lambda a: partial(gm.per_image(partial(tversky(a), pos_label=1), name="m")),
+            (1 / 2.4, 0.625),
+        ),
+        (lambda a: gm.mean_of(lambda y, p: a * abs(y - p), name="m"), (0.15, 0.35)),
+        (lambda a: gm.from_samples(lambda y, p: a * abs(y - p).mean()), (0.15, 0.35)),
+    ],
+)
+def test_two_metrics_of_one_name_keep_their_own_values(backend, make, expected):
+    y, p = backend.array(np.array([[1, 1, 1, 0]])), backend.array(np.array([[1, 0, 0, 0]]))
+    metrics, expected = {"a": make(0.3), "b": make(0.7)}, dict(zip("ab", expected, strict=True))
+    assert_agrees(gm.evaluate(metrics, y, p, task="binary"), expected)
+    assert_agrees(gm.evaluate_groups(metrics, y, p, [0], task="binary")[0], expected)
+    saved = gm.Accumulator(metrics, task="binary")
+    saved.update(y, p)
+    reordered = gm.Accumulator(dict(reversed(metrics.items())), task="binary")
+    reordered.load_state_dict(saved.state_dict())
+    assert_agrees(tuple(map(reordered.compute().get, "ab")), tuple(expected.values()))
+    with pytest.raises(ValueError, match="print alike"):
+        gm.Accumulator({1: make(0.3), "1": make(0.7)})
+
+
+def test_an_undefined_loss_is_not_a_perfect_one():
+    false_discoveries = gm.from_counts(lambda tp, fp, fn, tn: fp / (tp + fp))
+    assert false_discoveries([0, 1], [0, 0]) == 1
+    for loss, label in (
+        (false_discoveries, 0),
+        (gm.false_negative_rate, 0),
+        (gm.false_positive_rate, 1),
+    ):
+        with pytest.warns(gm.UndefinedMetricWarning, match="left out, or NaN"):
+            assert math.isnan(loss([label], [label]))
+        assert loss([label], [label], zero_division=0) == 0
+    # Class 2 is only predicted, and a rate of 0 for it would lower the mean.
+    assert gm.false_negative_rate([0, 0, 1, 1], [0, 2, 1, 0], average="macro") == 0.5

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, to_numpy
 from gpumetrics._exports import public
-from gpumetrics._inputs.options import invalid_option
+from gpumetrics._inputs.options import check_flag, invalid_option
 from gpumetrics._metrics.classification.averaging import (
     Average,
     ClassScore,
@@ -23,6 +23,7 @@ from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import Counts
 from gpumetrics._statistics.kept_samples import KeptSamples, SampleRows
 from gpumetrics._statistics.own_totals import OwnTotals
@@ -33,18 +34,33 @@ class OwnMetric(abc.ABC):
     """Stands where a public function does, and carries its own declaration."""
 
     def __init__(
-        self, made_by: Callable[..., Any], function: Any, name: str | None, **settings: Any
+        self,
+        made_by: Callable[..., Any],
+        function: Any,
+        name: str | None,
+        greater_is_better: bool | None,
+        **settings: Any,
     ) -> None:
         if not callable(function):
             raise invalid_option(f"The argument of {made_by.__name__}", function, "a function")
         if not isinstance(name, str | None) or name == "":
             raise invalid_option("name", name, "a string that is not empty, or None")
+        if greater_is_better is not None:
+            check_flag("greater_is_better", greater_is_better)
+            greater_is_better = settings["greater_is_better"] = bool(greater_is_better)
         self.made_by, self.function, self.settings = made_by, function, settings
         self.__name__ = name or _name_of(function)
-        self.declaration = Declaration(self, None, self.make)
+        self.declaration = Declaration(self, None, self.make, greater_is_better=greater_is_better)
 
     @abc.abstractmethod
     def make(self, **options: Any) -> Metric: ...
+
+    def statistic_for(self, key: str, statistic: Statistic[Any]) -> Statistic[Any]:
+        """For the result with this key, which tells two functions of one name apart.
+
+        A statistic whose state depends on the user's function must take the key into its own.
+        """
+        return statistic
 
     def __call__(
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike = None
@@ -92,7 +108,9 @@ class _CountFormula(ClassScore):
 
 class CountMetric(OwnMetric):
     def make(self, **options: Any) -> Metric:
-        return _CountFormula(self.__name__, self.function).metric(**options)
+        return _CountFormula(
+            self.__name__, self.function, greater_is_better=self.declaration.greater_is_better
+        ).metric(**options)
 
     @overload  # type: ignore[override]
     def __call__(
@@ -134,6 +152,7 @@ def from_counts(
     formula: Callable[[HostArray, HostArray, HostArray, HostArray], ArrayLike],
     *,
     name: str | None = None,
+    greater_is_better: bool | None = None,
 ) -> CountMetric:
     """Make a metric of a formula over a class's true and false positives and negatives.
 
@@ -144,6 +163,8 @@ def from_counts(
         element by element. Where it gives NaN, as for 0/0, `zero_division` applies.
     name : str, optional
         The key of its result, also in checkpoints. By default the formula's name.
+    greater_is_better : bool, optional
+        True for a score and False for a loss, for the calls that choose a best value.
 
     Returns
     -------
@@ -162,12 +183,15 @@ def from_counts(
     >>> specificity([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
     0.75
     """
-    return CountMetric(from_counts, formula, name)
+    return CountMetric(from_counts, formula, name, greater_is_better)
 
 
 class _MeanMetric(OwnMetric):
     def make(self, **options: Any) -> Metric:
         return Metric(OwnTotals(self.__name__, self.function), self._mean)
+
+    def statistic_for(self, key: str, statistic: Statistic[Any]) -> Statistic[Any]:
+        return OwnTotals(key, self.function)
 
     def _mean(self, totals: WeightedTotal, undefined: Undefined) -> Any:
         means, finish = undefined.mean(totals.total, totals.weight), self.settings["finish"]
@@ -186,6 +210,7 @@ def mean_of(
     *,
     finish: Callable[[float], float] | None = None,
     name: str | None = None,
+    greater_is_better: bool | None = None,
 ) -> OwnMetric:
     """Make a metric of the weighted mean of a value per sample, such as a loss.
 
@@ -201,6 +226,8 @@ def mean_of(
         Turns the mean, a float, into the result.
     name : str, optional
         The key of its result, also in checkpoints. By default the term's name.
+    greater_is_better : bool, optional
+        True for a score and False for a loss, for the calls that choose a best value.
 
     Returns
     -------
@@ -221,7 +248,7 @@ def mean_of(
     """
     if not (finish is None or callable(finish)):
         raise invalid_option("finish", finish, "a function or None")
-    return _MeanMetric(mean_of, term, name, finish=finish)
+    return _MeanMetric(mean_of, term, name, greater_is_better, finish=finish)
 
 
 class _SamplesMetric(OwnMetric):
@@ -257,7 +284,9 @@ class _SamplesMetric(OwnMetric):
 
 
 @public
-def from_samples(function: Callable[..., Any], *, name: str | None = None) -> OwnMetric:
+def from_samples(
+    function: Callable[..., Any], *, name: str | None = None, greater_is_better: bool | None = None
+) -> OwnMetric:
     """Make a metric of any function of all the samples, such as another library's metric.
 
     An Accumulator keeps every sample for it, and Dask collections are not taken.
@@ -270,6 +299,8 @@ def from_samples(function: Callable[..., Any], *, name: str | None = None) -> Ow
         ValueError is undefined.
     name : str, optional
         The key of its result, also in checkpoints. By default the function's name.
+    greater_is_better : bool, optional
+        True for a score and False for a loss, for the calls that choose a best value.
 
     Returns
     -------
@@ -289,4 +320,4 @@ def from_samples(function: Callable[..., Any], *, name: str | None = None) -> Ow
     >>> third_quartile([0, 0, 0, 0, 0], [1, 2, 3, 4, 50])
     4.0
     """
-    return _SamplesMetric(from_samples, function, name)
+    return _SamplesMetric(from_samples, function, name, greater_is_better)

@@ -23,7 +23,8 @@ class Declaration:
     cannot_stream: str | None = None  # the reason, to follow "<name> cannot be accumulated: "
     on_host: str | None = None  # what runs on the host even for GPU input
     over_dask: str | None = None  # how one that cannot stream takes Dask collections, if it does
-    greater_is_better: bool | None = None  # None for a matrix, a curve, or values that differ in it
+    # None for a matrix, a curve, values that point both ways, or a user's that does not say.
+    greater_is_better: bool | None = None
 
     @property
     def name(self) -> str:
@@ -39,6 +40,12 @@ class Declaration:
         """Of the function's options; `inspect.Parameter.empty` for one that has none."""
         _, _, *rest = inspect.signature(self.function).parameters.values()
         return {each.name: each.default for each in rest if each.name not in _DATA}
+
+    def with_positive(self, label: Any) -> "Declaration":
+        """For a function with a positive class and no `pos_label`, whose maker takes `positive`."""
+        if not (self.maker and "positive" in inspect.signature(self.maker).parameters):
+            return self
+        return dataclasses.replace(self, maker=functools.partial(self.maker, positive=label))
 
     def make(self, options: Mapping[str, Any]) -> Metric:
         """The metric that the function would score if it were called with these options."""

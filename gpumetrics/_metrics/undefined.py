@@ -14,6 +14,7 @@ class Undefined(NamedTuple):
     """The treatment of undefined values: every formula's second argument."""
 
     is_nan: bool
+    keeps_failures: bool = False  # but a value that the errors leave undefined is a bad score
 
     def fill(
         self,
@@ -51,6 +52,8 @@ class Undefined(NamedTuple):
 BY_CONVENTION = Undefined(is_nan=False)
 # For groups and resamples, where one undefined value must not warn, raise or pass as 0.
 AS_NAN = Undefined(is_nan=True)
+# The mean over images leaves out NaN, so that must never stand for a miss or a false alarm.
+PER_IMAGE = Undefined(is_nan=True, keeps_failures=True)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -20,7 +20,7 @@ from gpumetrics._kernels.core.records import Record, stored
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.label_coding import declared_labels
-from gpumetrics._statistics.many_groups import read_groups
+from gpumetrics._statistics.many_groups import Formula, read_groups
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 
@@ -43,8 +43,10 @@ class ImageMeans(Statistic[WeightedTotal]):
 
     of: str  # describes the metric
     counts: Statistic[Any] = dataclasses.field(compare=False)
-    formula: Callable[[Any], Any] = dataclasses.field(compare=False)  # NaN where undefined
-    options: Mapping[str, Any] = dataclasses.field(compare=False)  # the metric's
+    # For a batch: the formula, which gives NaN for an image to leave out, and the metric's options.
+    formula_for: Callable[[Batch], tuple[Formula, Mapping[str, Any]]] = dataclasses.field(
+        compare=False
+    )
 
     def for_options(self, options: InputOptions) -> Self:
         return dataclasses.replace(self, counts=self.counts.for_options(options))
@@ -72,7 +74,7 @@ class ImageMeans(Statistic[WeightedTotal]):
             samples=samples._replace(groups=groups, n_groups=rows // samples.span)
         )
         values, *rest = read_groups(self.counts, alone, faults)(
-            self.counts, self.formula, self.options
+            self.counts, *self.formula_for(batch)
         )
         is_declared = declared_labels(batch.layout, batch.options) is not None
         if not isinstance(values, np.ndarray) or (values.ndim > 1 and not is_declared):

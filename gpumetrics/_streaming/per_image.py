@@ -1,17 +1,26 @@
 """A count metric as a mean over images."""
 
+import dataclasses
 import functools
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
 
 from gpumetrics._exports import public
+from gpumetrics._inputs.batch import Batch, InputOptions
+from gpumetrics._metrics.classification.sweep import Sweep
 from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._metrics.undefined import AS_NAN, Undefined, divide
+from gpumetrics._metrics.undefined import AS_NAN, PER_IMAGE, Undefined, divide
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.image_means import ImageMeans
+from gpumetrics._statistics.label_coding import declared_labels, unless_ignored
+from gpumetrics._statistics.many_groups import Formula
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 from gpumetrics._streaming.evaluate import evaluate
-from gpumetrics._streaming.requests import MetricLike, read_request
+from gpumetrics._streaming.requests import MetricLike, Request, read_request
 
 
 class _PerImage(OwnMetric):
@@ -19,23 +28,35 @@ class _PerImage(OwnMetric):
         self.request = read_request(metric)
         own_name = metric if isinstance(metric, str) else self.request.name
         default = f"{own_name}_per_image"
-        super().__init__(per_image, self.request.make, default if name is None else name)
+        direction = self.request.declaration.greater_is_better
+        super().__init__(per_image, self.request.make, default if name is None else name, direction)
+        self.description = self.request.describe()
         self.make()
 
+    def under(self, options: InputOptions) -> Self:
+        """With a call's options, such as pos_label, handed to the metric inside."""
+        settled = object.__new__(type(self))
+        vars(settled).update(vars(self), request=self.request.under(options))
+        settled.declaration = dataclasses.replace(
+            self.declaration, function=settled, maker=settled.make
+        )
+        return settled
+
     def make(self, **options: Any) -> Metric:
-        statistic, formula = self.request.make(self.__name__)[:2]
+        statistic = self.request.make(self.__name__).statistic
         if not statistic.reads_label_pairs:
             raise ValueError(
                 "per_image takes a metric of counts, such as 'dice', 'miou' or 'accuracy', and "
                 f"{self.request.name} is none. evaluate_groups scores any metric per image."
             )
-        means = ImageMeans(
-            self.request.describe(),
-            statistic,
-            lambda each: formula(each, AS_NAN),
-            self.request.options,
-        )
-        return Metric(means, self._mean)
+        formula_for = functools.partial(_formula_for, self.request)
+        return Metric(ImageMeans(self.description, statistic, formula_for), self._mean)
+
+    def statistic_for(self, key: str, statistic: Statistic[Any]) -> Statistic[Any]:
+        assert isinstance(statistic, ImageMeans)
+        if not isinstance(self.request.declaration.function, OwnMetric):
+            return statistic
+        return dataclasses.replace(statistic, of=f"{key}: {statistic.of}")
 
     def _mean(self, sums: WeightedTotal, undefined: Undefined) -> Any:
         means = divide(sums.total, sums.weight)
@@ -52,14 +73,49 @@ class _PerImage(OwnMetric):
         return functools.partial(per_image, name=self.__name__), (self.request.given,)
 
     def __repr__(self) -> str:
-        return f"per_image({self.request.describe()})"
+        return f"per_image({self.description})"
+
+
+def _formula_for(request: Request, batch: Batch) -> tuple[Formula, Mapping[str, Any]]:
+    if batch.layout.form != "matrix" and _averages_absent_classes(request):
+        declared = declared_labels(batch.layout, batch.options)
+        if declared is None:
+            raise ValueError(
+                f"{request.name} has a value for a class that an image lacks, so its average per "
+                "image needs the list of classes. Give the metric labels=, or pass num_classes."
+            )
+        is_listed = np.ones(len(declared.classes), bool)
+        labels = declared.classes[unless_ignored(is_listed, declared.classes, batch.options)]
+        request = request._replace(options={**request.options, "labels": labels})
+    formula = request.make(request.name).formula
+    return lambda counts: formula(counts, PER_IMAGE), request.options
+
+
+def _averages_absent_classes(request: Request) -> bool:
+    """As specificity does. Over only the classes that occur, inventing one could raise it."""
+    options = request.options
+    is_average = options.get("average") in ("micro", "macro", "weighted")
+    if (
+        not is_average
+        or options.get("labels") is not None
+        or "zero_division" not in request.declaration.defaults
+    ):
+        return False
+    one_class = {**options, "average": "binary", "pos_label": 1, "zero_division": np.nan}
+    metric = request._replace(options=one_class).make(request.name)
+    only_negatives = Sweep(np.arange(2), np.array([[1.0], [0], [0], [0]]))
+    return not np.isnan(only_negatives.values(metric, AS_NAN)).any()
 
 
 @public
 def per_image(metric: MetricLike, *, name: str | None = None) -> OwnMetric:
     """Make the mean, over the first axis, of a count metric on each image or sequence alone.
 
-    Images on which the metric is undefined are left out, unless it was given a `zero_division`.
+    An average over classes covers those that are defined in the image, and an image is left out
+    only if none is. A class that is missed or invented scores 0 where it would be 0/0, unless the
+    metric ignores that kind of error, as recall does false positives. A `zero_division` of the
+    metric replaces these rules.
+
     Weights per row weigh the images, and weights per pixel count within each. It streams in fixed
     memory, and on a GPU waits for each batch's counts.
 

@@ -164,7 +164,11 @@ def _balanced_accuracy(adjusted: bool) -> Metric:
         recalls = np.where(has_support, divide(counts.hits, counts.support), 0).sum(-1)
         k = has_support.sum(-1)
         score = undefined.mean(recalls, k)
-        return divide(recalls - 1, k - 1) if adjusted else score
+        if not adjusted:
+            return score
+        score = divide(recalls - 1, k - 1)
+        # With one true class any error gives minus infinity. It counts as chance, as for MCC.
+        return np.where((k == 1) & (recalls < 1), 0.0, score) if undefined.keeps_failures else score
 
     return Metric(ClassCounts(multilabel=False), formula)
 

@@ -41,7 +41,11 @@ def _matthews() -> Metric:
         variances = (true * sum_of_others(true)).sum(-1) * (pred * sum_of_others(pred)).sum(-1)
         with np.errstate(invalid="ignore"):  # negative weights can make a variance negative
             correlation = divide(covariance, np.sqrt(variances))
-        return undefined.fill(correlation, variances == 0, 0.0, None)
+        is_constant = variances == 0
+        if undefined.keeps_failures:
+            failed = is_constant & misses.any(-1)
+            correlation, is_constant = np.where(failed, 0.0, correlation), is_constant & ~failed
+        return undefined.fill(correlation, is_constant, 0.0, None)
 
     return Metric(_ONE_LABEL_EACH, formula)
 
@@ -89,6 +93,8 @@ def _kappa(labels: ArrayLike, weights: str | None, replace_undefined_by: float) 
     needs_table = labels is not None or weights is not None
 
     def formula(summary: Any, undefined: Undefined) -> Any:
+        if undefined.keeps_failures and labels is not None:
+            _require_all_errors(summary, labels)
         if needs_table:
             first, observed, by_chance = _disagreement(summary, labels, weights)
         else:
@@ -151,6 +157,16 @@ def cohen_kappa_score(
     return _kappa(labels, weights, replace_undefined_by).score(y1, y2, sample_weight)
 
 
+def _require_all_errors(table: Table, labels: HostArray) -> None:
+    is_chosen = positions(labels, table.true_classes) >= 0
+    if table.values[..., is_chosen[table.rows] != is_chosen[table.columns]].any():
+        raise ValueError(
+            "Cohen's kappa leaves out the samples with a class that is not in labels, so it would "
+            "not see a structure that an image misses or invents. List every class in labels, or "
+            "leave out a true class with ignore_index."
+        )
+
+
 def _disagreement(
     table: Table, labels: HostArray | None, weights: str | None
 ) -> tuple[HostArray, Any, Any]:
@@ -189,11 +205,18 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, numbers.Real) and math.isnan(value)
 
 
-def _likelihood_ratios(labels: ArrayLike, replace_undefined_by: Any) -> Metric:
+def _likelihood_ratios(
+    labels: ArrayLike, replace_undefined_by: Any, positive: Any = None
+) -> Metric:
     replacements, labels = _replacements(replace_undefined_by), optional_labels(labels)
 
     def formula(counts: Counts, undefined: Undefined) -> tuple[Any, Any]:
-        counts = _negative_and_positive(counts, labels)
+        if undefined.keeps_failures:
+            raise ValueError(
+                "Likelihood ratios have no mean over images, since one kind of error alone can "
+                "make them infinite. Use them without per_image, or take recall and specificity."
+            )
+        counts = _negative_and_positive(counts, labels, positive)
         right, wrong = divide(counts.hits, counts.support), divide(counts.misses, counts.support)
         message = "y_true has no positives, so both ratios are undefined."
         undefined.fill(0.0, counts.support[..., 1] == 0, 0.0, message)
@@ -214,10 +237,14 @@ def _likelihood_ratios(labels: ArrayLike, replace_undefined_by: Any) -> Metric:
     return Metric(_ONE_LABEL_EACH, formula)
 
 
-def _negative_and_positive(counts: Counts, labels: HostArray | None) -> Counts:
+def _negative_and_positive(counts: Counts, labels: HostArray | None, positive: Any) -> Counts:
     present = occurring_classes(counts)
     if labels is None:
         labels = present if len(present) > 1 else counts.classes[counts.listed]
+        if positive is not None and len(labels) == 2:
+            if positive not in labels.tolist():
+                raise invalid_option("pos_label", positive, f"one of {describe_classes(labels)}")
+            labels = labels[::-1] if labels.tolist()[0] == positive else labels
     if len(labels) != 2 or (positions(labels, present) < 0).any():
         raise ValueError(
             f"Likelihood ratios need two classes, but the data has {describe_classes(present)}. "

@@ -50,6 +50,7 @@ class ClassScore(abc.ABC):
 
     name: str
     _: dataclasses.KW_ONLY
+    greater_is_better: bool | None = True
     lacking: str | None = None  # the kind of samples without which it is undefined
     # If ClassCounts has it: the score's total over multilabel rows, and the rows that have none.
     row_total: RowTerm | None = None
@@ -58,6 +59,44 @@ class ClassScore(abc.ABC):
     @abc.abstractmethod
     def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
         """The values per class, or of the classes together, and where they are undefined."""
+
+    def at(self, tp: int, fp: int, fn: int, tn: int) -> float:
+        """The value on one table; NaN where it is undefined."""
+        return float(self.of(_counts_of(np.array([[tn, fp, fn, tp]], float)), pooled=False)[0][0])
+
+    @functools.cached_property
+    def costs(self) -> tuple[float, float]:
+        """How one more false positive, and one more false negative, change a fair model's value."""
+        fair = self.at(tp=7, fp=2, fn=3, tn=11)
+        return self.at(tp=7, fp=3, fn=3, tn=10) - fair, self.at(tp=6, fp=2, fn=4, tn=11) - fair
+
+    @functools.cached_property
+    def is_zero_bad(self) -> bool:
+        """Whether 0, the conventional value of 0/0, is worse than a fair model's."""
+        fair, rises = self.at(tp=7, fp=2, fn=3, tn=11), self.greater_is_better
+        if rises is None:
+            rises = not any(cost > 0 for cost in self.costs)
+        return fair >= 0 if rises else fair <= 0
+
+    @functools.cached_property
+    def failure(self) -> float:
+        """0 if that is bad, else the value of a model that is always wrong; NaN if that varies."""
+        if self.is_zero_bad:
+            return 0.0
+        few, many = (self.at(tp=0, fp=n, fn=n, tn=0) for n in (1, 2**40))
+        return few if few == many else math.nan
+
+    def with_failures(
+        self, values: HostArray, lacking: HostArray, fp: HostArray, fn: HostArray
+    ) -> tuple[HostArray, HostArray]:
+        """As `of`, with a bad value where there is none despite errors that this score counts.
+
+        So precision is 0 for a class that was missed, and recall has no value for one that was
+        only predicted: no prediction could give it one.
+        """
+        fp_cost, fn_cost = self.costs
+        failed = lacking & (((fp != 0) & (fp_cost != 0)) | ((fn != 0) & (fn_cost != 0)))
+        return np.where(failed, self.failure, values), lacking & ~failed
 
     def metric(
         self,
@@ -216,22 +255,27 @@ def averaged(
         assert counts.rows is not None
         assert score.row_total is not None
         total = counts.rows[..., score.row_total]
-        if _skips_undefined(zero_division):
+        by_failures = undefined.keeps_failures and isinstance(zero_division, str)
+        if by_failures or _skips_undefined(zero_division):
             defined = [kind for kind in _KINDS_OF_ROW if kind not in score.undefined_rows]
+            if by_failures:
+                errors = zip((RowTerm.ONLY_PREDICTED, RowTerm.ONLY_TRUE), score.costs, strict=True)
+                defined += [kind for kind, cost in errors if cost and kind not in defined]
             return divide(total, counts.rows[..., defined].sum(-1))
         lacking = counts.rows[..., score.undefined_rows].sum(-1)
         value = fill(0.0, lacking != 0, "samples", "labels")
         return undefined.mean(total + value * lacking, counts.rows[..., _KINDS_OF_ROW].sum(-1))
 
-    if average in ("micro", "binary"):
+    pooled = average in ("micro", "binary")
+    values, lacking, skips = _scored(score, counts, pooled, zero_division, undefined)
+    if pooled:
         items = "samples" if "negative" in (score.lacking or "") else "positives"
-        return fill(*score.of(counts, pooled=True), "data", items)
-    (values, lacking), used = score.of(counts, pooled=False), counts.occurs
+        return fill(values, lacking, "data", items)
+    used = counts.occurs
     lacking = lacking if average is None else lacking & used
     values = fill(values, lacking, "classes", "samples")
     if average is None:
         return values
-    skips = _skips_undefined(zero_division)
     weights = used = used & ~lacking if skips else used | np.zeros_like(values, bool)
     if average == "weighted":
         support = counts.support * used
@@ -240,22 +284,45 @@ def averaged(
     return divide((np.where(weights != 0, values, 0) * weights).sum(-1), weights.sum(-1))
 
 
+def _scored(
+    score: ClassScore, counts: Counts, pooled: bool, zero_division: Any, undefined: Undefined
+) -> tuple[HostArray, HostArray, bool]:
+    """The values, where they are undefined, and whether an average leaves those out."""
+    values, lacking = score.of(counts, pooled=pooled)
+    if not isinstance(zero_division, str):
+        return values, lacking, _skips_undefined(zero_division)
+    if not lacking.any() or (not undefined.keeps_failures and score.is_zero_bad):
+        return values, lacking, False
+    errors = counts.false_alarms, counts.misses
+    fp, fn = map(counts.pooled, errors) if pooled else errors
+    values, lacking = score.with_failures(values, lacking, fp, fn)
+    if undefined.keeps_failures and (np.isnan(values) & ~lacking).any():
+        raise ValueError(
+            f"{score.name} is undefined on an image with errors, and has no worst value to count "
+            "there. Give the formula a value for that case, or pass zero_division."
+        )
+    return values, lacking, True
+
+
+def _counts_of(cells: HostArray) -> Counts:
+    """Each row of tn, fp, fn and tp stands where a class would."""
+    tn, fp, fn, tp = cells.T
+    every = np.ones(len(tp), bool)
+    return Counts(np.arange(len(tp)), tp, fn, fp, every, every, every, False, tn)
+
+
 def _mean_over_rows(
     score: ClassScore, zero_division: Any, rows: SampleRows, undefined: Undefined
 ) -> Any:
-    """average="samples" from each row's own counts, which stand where a class's would."""
-    tn, fp, fn, tp = rows.true.T
-    every = np.ones(len(tp), bool)
-    counts = Counts(np.arange(len(tp)), tp, fn, fp, every, every, every, False, tn)
-    values, lacking = score.of(counts, pooled=False)
-    weights = every if rows.weights is None else rows.weights
-    skips = _skips_undefined(zero_division)
+    """average="samples" from each row's own counts."""
+    counts = _counts_of(rows.true)
+    values, lacking, skips = _scored(score, counts, False, zero_division, undefined)
+    weights = counts.occurs if rows.weights is None else rows.weights
+    lacking = lacking & (weights != 0)
+    values = _fill(score, zero_division, undefined, True, values, lacking, "samples", "labels")
     counted = (weights != 0) & ~(lacking & skips)
-    values = _fill(
-        score, zero_division, undefined, True, values, lacking & counted, "samples", "labels"
-    )
     total, weight = rows.sum(np.where(counted, values, 0) * weights), rows.sum(counted * weights)
-    return divide(total, weight) if skips and len(tp) else undefined.mean(total, weight)
+    return divide(total, weight) if skips and len(values) else undefined.mean(total, weight)
 
 
 def _skips_undefined(zero_division: Any) -> bool:
@@ -274,9 +341,12 @@ def _fill(
 ) -> Any:
     if not isinstance(zero_division, str):
         return np.where(where, zero_division, values)
+    if not np.count_nonzero(where):
+        return values
+    value, outcome = (0.0, "counts as 0") if score.is_zero_bad else (np.nan, "is left out, or NaN")
     cause = f"with no {score.lacking} {items}" if score.lacking else "where it is 0/0"
     message = (
-        f"The {score.name} is undefined for {things} {cause}, and counts as 0. "
+        f"The {score.name} is undefined for {things} {cause}, and {outcome}. "
         "Pass zero_division to choose the value and silence this."
     )
-    return undefined.fill(values, where, 0.0, message if warns else None)
+    return undefined.fill(values, where, value, message if warns else None)

@@ -20,12 +20,17 @@ _NEGATIVE_PREDICTIVE_VALUE = Ratio(
     lacking="predicted negative",
 )
 _FALSE_POSITIVE_RATE = Ratio(
-    "false positive rate", lambda counts: counts.false_alarms, _SPECIFICITY.base, lacking="negative"
+    "false positive rate",
+    lambda counts: counts.false_alarms,
+    _SPECIFICITY.base,
+    greater_is_better=False,
+    lacking="negative",
 )
 _FALSE_NEGATIVE_RATE = Ratio(
     "false negative rate",
     lambda counts: counts.misses,
     lambda counts: counts.support,
+    greater_is_better=False,
     lacking="true",
 )
 
@@ -178,7 +183,7 @@ def false_positive_rate(
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     zero_division : {"warn", 0, 1, NaN}, default="warn"
-        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+        The score for 0/0. NaN leaves the class out of an average; "warn" is NaN with a warning.
 
     Returns
     -------
@@ -235,7 +240,7 @@ def false_negative_rate(
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     zero_division : {"warn", 0, 1, NaN}, default="warn"
-        The score for 0/0. "warn" is 0 with a warning; NaN leaves the class out of an average.
+        The score for 0/0. NaN leaves the class out of an average; "warn" is NaN with a warning.
 
     Returns
     -------

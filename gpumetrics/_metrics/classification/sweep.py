@@ -1,5 +1,6 @@
 """A count metric at many thresholds at once. They stand where groups would, on a leading axis."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,14 @@ class Sweep(NamedTuple):
             np.cumsum(side, out=passed[1:])
             np.cumsum(side[::-1], out=left[-2::-1])
         return cls(classes, cells)
+
+    def corrected(self, weight: float) -> Iterator["Sweep"]:
+        """With up to this weight of false positives put right, and then of false negatives."""
+        for wrong, right in ((1, 0), (2, 3)):
+            cells, moved = self.cells.copy(), np.minimum(self.cells[wrong], weight)
+            cells[wrong] -= moved
+            cells[right] += moved
+            yield self._replace(cells=cells)
 
     def values(self, metric: Metric, undefined: Undefined) -> HostArray:
         """(thresholds, ...), for a metric that `can_sweep`."""

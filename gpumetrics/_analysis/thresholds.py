@@ -1,29 +1,35 @@
 """Choosing the threshold that turns scores into decisions."""
 
-import functools
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._analysis.cuts import Cutter
 from gpumetrics._analysis.scoring import checked_state
-from gpumetrics._arrays.libraries import HostArray, to_numpy
+from gpumetrics._arrays.libraries import (
+    HostArray,
+    is_cupy,
+    is_floating,
+    is_foreign,
+    is_immutable,
+    to_numpy,
+)
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._errors import warn
 from gpumetrics._exports import public
-from gpumetrics._inputs.batch import Batch, InputOptions, make_batch
-from gpumetrics._inputs.labels import describe_classes, is_range
+from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, make_batch
+from gpumetrics._inputs.labels import describe_classes, is_numeric, is_range
 from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.options import check_flag
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._metrics.classification.sweep import Sweep, can_sweep
 from gpumetrics._metrics.ranking.curves import NAMES
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.classes import labels_in, require_positive_class, with_positive_class
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas
-from gpumetrics._statistics.score_totals import EPSILONS
-from gpumetrics._streaming.plan import check_option_names, read_options
+from gpumetrics._streaming.options import OPTION_NAMES, check_option_names, read_options
 from gpumetrics._streaming.requests import MetricLike, Request, read_request
 
 _SCORES = KeptScores(WantedAreas(None))  # which makes the greater label positive
@@ -43,6 +49,7 @@ def best_threshold(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
+    greater_is_better: bool | None = None,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
     **options: Any,
@@ -55,18 +62,21 @@ def best_threshold(
     ----------
     metric : str or callable
         A metric of predicted labels that gives one number: a name, a function, a partial of one,
-        or one made by `from_counts`. It is a loss, whose lowest value is best, if it is lower for
-        mostly right predictions than for mostly wrong ones, or else lowest for perfect ones.
+        or one made by `from_counts`.
     y_true : array-like of shape (n_samples,)
         Two labels, both of which occur.
     y_score : array-like of shape (n_samples,)
-        Scores that rise with the greater label, or with the second of `classes`.
+        Scores that rise with `pos_label`, with the second of `classes`, or else with the greater
+        of two numbers. Labels that are not numbers need one of those options.
+    greater_is_better : bool, optional
+        By default as the metric declares. For a formula that declares nothing, the way that
+        correcting an error moves it; the call is refused if that is both ways.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     mask : array-like of bool, optional
         True for the samples that count. The others may hold anything.
     **options
-        Those of `Accumulator`, such as `predictions="logits"`, or the metric's own.
+        Those of `Accumulator`, such as `pos_label` or `predictions`, or the metric's own.
 
     Returns
     -------
@@ -75,7 +85,7 @@ def best_threshold(
         on as `threshold=`, give the same `predictions=` here: with "logits" it is a probability.
         Of equally good ones it is the highest, and those where the metric is undefined are left
         out. It lies beyond all the scores only if one answer for every sample is better than any
-        split. A warning says if there is a better cut that no such threshold can make.
+        split. If no threshold can make the best cut, the call is refused.
 
     See Also
     --------
@@ -95,114 +105,120 @@ def best_threshold(
         raise TypeError(f"metric must be one name or function, not {type(metric).__name__}.")
     if "threshold" in options:
         raise TypeError("best_threshold finds the threshold, and so takes none.")
+    if greater_is_better is not None:
+        check_flag("greater_is_better", greater_is_better)
     request = read_request(metric)
-    own = {name: options.pop(name) for name in request.declaration.defaults.keys() & options.keys()}
-    request = request._replace(options={**request.options, **own})
+    own = (request.declaration.defaults.keys() - set(OPTION_NAMES)) & options.keys()
+    request = request._replace(
+        options={**request.options, **{key: options.pop(key) for key in own}}
+    )
+    check_option_names(options, best_threshold)
+    reading = read_options(**options)._replace(streamed=False)
+    request = request.under(reading)
     counted = request.make(request.name)
     if not can_sweep(counted):
         raise ValueError(
             f"{request.name} is no metric of the counts of two classes, so a threshold has no "
             "say in it. Use one such as 'f1', or make one with from_counts."
         )
-    check_option_names(options)
-    reading = read_options(**options)._replace(streamed=False)
     arguments = read_batch((y_true, y_score, sample_weight, mask), reading, NAMES)
+    reading = _with_classes(reading, request, arguments)
     with choose_place(arguments.arrays, cost=_SCORES.cost) as place:
         batch = make_batch(arguments, place, reading)
-        sweep, scores = _sweep(batch, _positive_label(request))
+        sweep, scores = _sweep(batch, _scored_label(request))
     if (
         request.name == "classification_report"
         or (values := sweep.values(counted, AS_NAN)).ndim > 1
     ):
         raise ValueError(f"{request.name} gives several numbers. Choose an average, or one class.")
-    losses = values.astype(np.float64) * (1 if _is_loss(counted, sweep, values) else -1)
-    between = functools.partial(_between, batch.options, batch.pred.stored_as)
-    edges = _with_ends(scores, batch.options)
-    best = _lowest(losses)
-    if np.isnan(between(edges[best + 1], edges[best])):
-        losses[np.isnan(between(edges[1:], edges[:-1]))] = np.nan
-        ideal, best = best, _lowest(losses)
-        if values[best] != values[ideal]:
-            warn(
-                f"{request.name} would be {values[ideal]:.6g}, not {values[best]:.6g}, if scores "
-                f"from {edges[ideal]:.6g} up were positive, but no threshold cuts there: a "
-                "probability of 0 never passes, and very large logits or integers round alike."
-            )
-    return Threshold(float(between(edges[best + 1], edges[best])), float(values[best]))
+    values = values.astype(np.float64, copy=False)
+    if np.isnan(values).all():
+        raise ValueError(f"{request.name} is undefined at every threshold.")
+    if greater_is_better is None:
+        greater_is_better = request.declaration.greater_is_better
+    if greater_is_better is None:
+        greater_is_better = _shown_direction(counted, sweep, values, sample_weight is not None)
+    best = float(np.nanmax(values) if greater_is_better else np.nanmin(values))
+    # The first and the last decide every sample alike, and lose a tie.
+    found = np.flatnonzero(values == best)
+    found = found[np.argsort((found == 0) | (found == len(scores)), kind="stable")]
+    cutter = Cutter(scores, reading, batch.pred.stored_as, _flushes_subnormals(y_score))
+    for passed in found:
+        if (threshold := cutter.threshold(passed)) is not None:
+            return Threshold(threshold, best)
+    raise ValueError(f"{request.name} is best, at {best:.6g}, {cutter.obstacle(found[0])}")
 
 
-def _positive_label(request: Request) -> Any:
+def _scored_label(request: Request) -> Any:
     """The class that the metric scores, if it is about one."""
     options = {**request.declaration.defaults, **request.options}
     return options["pos_label"] if options.get("average") == "binary" else None
 
 
-def _sweep(batch: Batch, pos_label: Any) -> tuple[Sweep, HostArray]:
+def _with_classes(options: InputOptions, request: Request, arguments: Arguments) -> InputOptions:
+    """Labels that are not numbers have no order, so a partial's own pos_label settles them too."""
+    labels = arguments.true.vocabulary
+    if options.positive is None and labels is not None and not is_numeric(labels):
+        options = options._replace(pos_label=request.options.get("pos_label"))
+    if options.pos_label is None or options.classes:
+        return options
+    labels = labels_in(arguments.true, options.ignore_index, arguments.mask)
+    return with_positive_class(options, labels)
+
+
+def _sweep(batch: Batch, scored_label: Any) -> tuple[Sweep, HostArray]:
     """Also the distinct scores, falling."""
     if batch.layout.form != "vector":
         raise ValueError(
             f"{batch.describe_shapes()}, but a threshold cuts one score per sample. Pass the "
             "column of one class or label."
         )
+    require_positive_class(batch)
     _SCORES.check(batch)
     state = checked_state(_SCORES, batch)
     curve, classes = _SCORES.table(state, batch.layout, batch.options).curve(), state.classes
     sweep = Sweep.along(curve.steps, classes)
     if len(classes) != 2 or not sweep.cells[::2, 0].all():
         raise ValueError("A threshold parts two classes, and y_true must have samples of both.")
-    if pos_label == classes.tolist()[0] and not (batch.options.classes or is_range(classes)):
+    if scored_label == classes.tolist()[0] and not (batch.options.classes or is_range(classes)):
         raise ValueError(
-            f"pos_label is the lesser of {describe_classes(classes)}, so it is not evident which "
-            "one y_score rises with. Pass classes=[the other, that one]."
+            f"The metric scores the lesser of {describe_classes(classes)}, so it is not evident "
+            "which one y_score rises with. Pass that one to best_threshold as pos_label=."
         )
-    return sweep, to_numpy(as_float64(curve.thresholds))
+    scores = curve.thresholds
+    return sweep, to_numpy(as_float64(scores) if is_floating(scores) else scores)
 
 
-@np.errstate(invalid="ignore")
-def _is_loss(metric: Metric, sweep: Sweep, values: HostArray) -> bool:
-    """Perfect predictions are asked second, since a ratio to the errors has no value for them."""
-    negatives, _, positives, _ = sweep.cells[:, 0]
-    right, wrong = np.array([0.9, 0.1, 1]), np.array([0.1, 0.9, 0])
-    cells = np.stack([negatives * right, negatives * wrong, positives * wrong, positives * right])
-    good, bad, perfect = sweep._replace(cells=cells).values(metric, AS_NAN)
-    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-    rounding = 1e-12 * np.nan_to_num(highest - lowest, posinf=0)
-    if abs(good - bad) > rounding or not lowest < highest:
-        return bool(good < bad)
-    if perfect <= lowest or perfect >= highest:
-        return bool(perfect <= lowest)
+def _shown_direction(metric: Metric, sweep: Sweep, values: HostArray, weighted: bool) -> bool:
+    """Whether greater is better, if correcting an error only ever moves the metric one way."""
+    more_fp, more_tp = steps = np.abs(np.diff(sweep.cells[1::2]))
+    one_sample = np.median(steps[steps != 0]) if weighted else 1
+    changes = [
+        (values, corrected.values(metric, AS_NAN)) for corrected in sweep.corrected(one_sample)
+    ]
+    # Neighbouring tables that differ in one class differ by errors of just their own weight.
+    for same, before, after in (
+        (more_fp, values[:-1], values[1:]),
+        (more_tp, values[1:], values[:-1]),
+    ):
+        changes.append((before[same == 0], after[same == 0]))
+    rises = any(_rises(before, after) for before, after in changes)
+    falls = any(_rises(after, before) for before, after in changes)
+    if rises != falls or np.nanmin(values) == np.nanmax(values):
+        return rises
+    moves = "both raises and lowers" if rises else "never moves"
     raise ValueError(
-        "The metric favours neither right nor wrong predictions, so it is not evident whether its "
-        "lowest or its highest value is best. Choose among those of metric_at_thresholds."
+        f"Correcting an error {moves} the metric, so it is not evident whether its lowest or its "
+        "highest value is best. Pass greater_is_better=True or False."
     )
 
 
-def _lowest(losses: HostArray) -> int:
-    """The first and the last decide every sample alike, and lose a tie."""
-    lowest = np.fmin.reduce(losses)
-    if np.isnan(lowest):
-        raise ValueError("The metric is undefined at every threshold.")
-    found = np.flatnonzero(losses == lowest)
-    return int(found[1] if found[0] == 0 and len(found) > 1 else found[0])
+def _rises(before: HostArray, after: HostArray) -> bool:
+    """Anywhere, by more than rounding."""
+    up = after > before
+    return not np.allclose(before[up], after[up], rtol=1e-12, atol=0)
 
 
-def _with_ends(scores: HostArray, options: InputOptions) -> HostArray:
-    """Between the highest and the lowest threshold that there is."""
-    is_unit = options.predictions != "logits" and scores[-1] >= 0 and scores[0] <= 1
-    # Only scores above a threshold pass, so 1 itself is one for a score of 1.
-    high, low = (math.nextafter(1, 2), 0) if is_unit else (math.inf, -math.inf)
-    return np.concatenate([[high], scores, [low]])
-
-
-@np.errstate(all="ignore")
-def _between(options: InputOptions, dtype: str, low: Any, high: Any) -> HostArray:
-    """Thresholds that pass `high` and not `low`; NaN where there is none."""
-    if options.predictions == "logits":
-        threshold = (1 / (1 + np.exp(-low)) + 1 / (1 + np.exp(-high))) / 2
-        cut = np.log(threshold / (1 - threshold))  # as score_cut
-    else:
-        # A comparison in the scores' own dtype could round the middle of two neighbours up.
-        share = np.where(high - low <= EPSILONS.get(dtype, 0) * (abs(low) + abs(high)), 0.25, 0.5)
-        middle = (1 - share) * low + share * high
-        threshold = cut = np.where(middle < high, middle, low)
-    return np.where((low <= cut) & (cut < high), threshold, np.nan)
+def _flushes_subnormals(y_score: ArrayLike) -> bool:
+    """CuPy and JAX compare them as 0."""
+    return is_cupy(y_score) or (is_foreign(y_score) and is_immutable(y_score))

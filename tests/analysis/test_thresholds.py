@@ -108,13 +108,12 @@ def test_the_best_is_found_and_can_be_passed_on(metric, best_of, predictions, sc
 @pytest.mark.parametrize(
     ("formula", "best_of"),
     [
-        (lambda tp, fp, fn, tn: abs(fp / (fp + tn) - fn / (fn + tp)), np.min),
         (lambda tp, fp, fn, tn: np.where(fp / (fp + tn) < 0.06, fn, np.inf), np.min),
         (lambda tp, fp, fn, tn: np.where(fp / (fp + tn) < 0.06, fn, np.nan), np.nanmin),
         (lambda tp, fp, fn, tn: np.where(fp / (fp + tn) < 0.06, tp, 0), np.max),
     ],
 )
-def test_formulas_that_are_alike_for_mostly_right_and_mostly_wrong(formula, best_of):
+def test_a_formula_that_corrections_move_one_way_has_that_direction(formula, best_of):
     metric = partial(gm.from_counts(formula), zero_division=np.nan)
     assert_agrees(gm.best_threshold(metric, Y, RISKS).value, best_of(one_by_one(metric)[0]))
 
@@ -131,9 +130,8 @@ def test_neighbouring_floats_are_parted_in_their_own_dtype(dtype, start):
     [
         ([0, 0, 1], [0.4, 0.4, 0.4], "probabilities", 2 / 3),  # no split
         ([0, 0, 1], [1, 1, 1], "probabilities", 2 / 3),
-        ([0, 1, 1], [0, 0, 0], "probabilities", 1 / 3),  # no threshold passes 0
         ([1, 1, 0], [1, 2, 3], "logits", 2 / 3),
-        ([0, 0, 1], [0, 50, 60], "logits", 2 / 3),  # no probability parts 50 from 60
+        ([0, 1, 0, 1], [0, 1, 50, 60], "logits", 3 / 4),  # as good as parting 50 from 60
         ([0, 1], [20, 900], "logits", 1),
     ],
 )
@@ -144,16 +142,130 @@ def test_only_thresholds_that_can_be_passed_on(y_true, scores, predictions, valu
 
 
 @pytest.mark.parametrize(
-    ("scores", "options", "message"),
+    ("scores", "predictions", "message", "value"),
     [
-        ([40, 50, 60], {"predictions": "logits"}, "be 1, not 0.666667, if scores from 50 up"),
-        (2**60 + np.arange(3), {}, "be 1, not 0.666667"),
-        ([0.5, 0, 0.5], {}, "be 0.666667, not 0.333333, if scores from 0 up"),
+        ([40, 50, 60], "logits", "at 1, if the scores from 50 up", 1),
+        ([0.5, 0, 0.5], "probabilities", "at 0.666667, if the scores from 0 up", 2 / 3),
     ],
 )
-def test_a_better_cut_that_no_threshold_makes_is_told(scores, options, message):
-    with pytest.warns(UserWarning, match=message):
-        gm.best_threshold("accuracy", [0, 1, 1], scores, **options)
+def test_a_best_cut_that_no_probability_makes_is_refused(scores, predictions, message, value):
+    with pytest.raises(ValueError, match=f"{message}.*leave out predictions="):
+        gm.best_threshold("accuracy", [0, 1, 1], scores, predictions=predictions)
+    best = gm.best_threshold("accuracy", [0, 1, 1], scores)
+    assert best.value == gm.accuracy_score([0, 1, 1], np.array(scores) > best.threshold) == value
+
+
+def held_in(library, values):
+    if library == "torch":
+        torch = pytest.importorskip("torch")
+        if values.dtype.name == "bfloat16":
+            return torch.tensor(values.astype(np.float32)).bfloat16()
+        return torch.tensor(values)
+    return pytest.importorskip("jax.numpy").asarray(values) if library == "jax" else values
+
+
+def assert_every_cut_reproduces(scores, n, to_numpy=np.asarray, may_refuse=False, **options):
+    """For n rising scores."""
+    for first in range(1, n):
+        y_true = np.arange(n) >= first
+        try:
+            best = gm.best_threshold("accuracy", y_true, scores, **options)
+        except ValueError as error:
+            if may_refuse and "wider dtype" in str(error):
+                continue
+            raise
+        assert best.value == 1
+        if options.get("predictions") != "logits":
+            assert to_numpy(scores > best.threshold).tolist() == y_true.tolist()
+        if options:
+            again = gm.evaluate("accuracy", y_true, scores, threshold=best.threshold, **options)
+            assert again == {"accuracy": 1}
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_neighbours_from_subnormals_to_one_are_parted(library, dtype):
+    dtype = np.dtype(pytest.importorskip("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype)
+    bits = np.dtype(f"u{dtype.itemsize}")
+    half, one = np.array([0.5, 1], dtype).view(bits).tolist()
+    codes = [0, 1, 2, 3, 5, half - 1, half, half + 1, half + 2, one - 1, one]
+    scores = held_in(library, np.array(codes, bits).view(dtype))
+    options = {"predictions": "probabilities", "may_refuse": library == "jax"}
+    assert_every_cut_reproduces(scores, len(codes), **options)
+    assert_every_cut_reproduces(scores[4:], len(codes) - 4, predictions="logits")
+
+
+@pytest.mark.parametrize(
+    ("library", "start"),
+    [("numpy", 2**60), ("torch", 2**24), ("torch", -(2**60)), ("jax", 2**24), ("torch", 2**22 - 2)],
+)
+def test_large_integers_are_parted(library, start):
+    assert_every_cut_reproduces(held_in(library, start + np.arange(5)), 5)
+
+
+def test_a_dtype_without_infinity_passes_all_or_is_refused():
+    scores = np.array([1, 2, 3], pytest.importorskip("ml_dtypes").float8_e4m3fn)
+    assert (scores > gm.best_threshold("recall", [1, 0, 1], scores).threshold).all()
+    with pytest.raises(ValueError, match="wider dtype"):
+        gm.best_threshold("recall", [1, 0, 1], -scores)
+
+
+def test_thresholds_reproduce_on_every_back_end(backend):
+    for scores in (np.array([0, 6e-8, 1.2e-7, 1.8e-7], np.float16), 2**60 + np.arange(4)):
+        y_true, scores = backend.array(np.arange(4) > 1), backend.array(scores)
+        best = gm.best_threshold("accuracy", y_true, scores)
+        assert best.value == gm.accuracy_score(y_true, scores > best.threshold) == 1
+
+
+def within_budget(tp, fp, fn, tn):
+    return np.where(tp + fp <= 4, tp / (tp + fn), 0)
+
+
+@pytest.mark.parametrize("weight", [None, 1.0])
+def test_a_formula_that_corrections_move_both_ways_needs_a_direction(backend, weight):
+    data = [1, 1, 0, 1, 0, 1, 0, 0, 1, 0], np.arange(0.95, 0, -0.1)
+    data = [backend.array(np.array(each)) for each in data]
+    best = partial(gm.best_threshold, sample_weight=weight and backend.array(np.full(10, weight)))
+    with pytest.raises(ValueError, match="greater_is_better"):
+        best(gm.from_counts(within_budget), *data)
+    assert best(gm.from_counts(within_budget), *data, greater_is_better=True).value == 0.6
+    assert best(gm.from_counts(within_budget, greater_is_better=True), *data).value == 0.6
+    loss = gm.from_counts(lambda *counts: -within_budget(*counts), greater_is_better=False)
+    assert best(partial(loss, zero_division=0), *data).value == -0.6
+
+
+def test_the_gap_between_the_error_rates_needs_a_direction():
+    gap = gm.from_counts(lambda tp, fp, fn, tn: abs(fp / (fp + tn) - fn / (fn + tp)))
+    with pytest.raises(ValueError, match="both raises and lowers"):
+        gm.best_threshold(gap, Y, RISKS)
+    best = gm.best_threshold(gap, Y, RISKS, greater_is_better=False)
+    assert_agrees(best.value, one_by_one(gap)[0].min())
+
+
+@pytest.mark.parametrize(("name", "item"), [("positive", 0), ("negative", 1)])
+def test_each_likelihood_ratio_has_its_own_direction(name, item):
+    values = one_by_one(gm.class_likelihood_ratios)[0][:, item]
+    best = gm.best_threshold(f"{name}_likelihood_ratio", Y, RISKS)
+    assert_agrees(best.value, (np.nanmax, np.nanmin)[item](values))
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        *("mcc", "accuracy", "balanced_accuracy", "f1", "f1_macro", "specificity", COST),
+        *("positive_likelihood_ratio", partial(gm.cohen_kappa_score, weights="linear")),
+    ],
+)
+@pytest.mark.parametrize("labels", [("legit", "fraud"), ("ham", "spam"), (2, 1), (1, 0)], ids=str)
+def test_the_positive_class_is_named_and_not_guessed(metric, labels):
+    y_true, expected = np.array(labels)[Y], gm.best_threshold(metric, Y, RISKS)
+    for options in ({"pos_label": labels[1]}, {"classes": labels}):
+        assert_agrees(tuple(gm.best_threshold(metric, y_true, RISKS, **options)), tuple(expected))
+        options |= {"predictions": "probabilities", "threshold": expected.threshold}
+        assert_agrees(gm.evaluate({"m": metric}, y_true, RISKS, **options), {"m": expected.value})
+    if isinstance(labels[0], str):
+        with pytest.raises(ValueError, match=r"pos_label=.*classes="):
+            gm.best_threshold(metric, y_true, RISKS)
 
 
 def test_labels_masks_and_the_metrics_own_options():
@@ -161,6 +273,9 @@ def test_labels_masks_and_the_metrics_own_options():
     assert gm.f1_score(Y, expected.threshold < LOGITS) == expected.value
     assert gm.best_threshold("f1", 2 * Y - 1, LOGITS) == expected
     assert gm.best_threshold("f1", words[Y], LOGITS, pos_label="spam") == expected
+    assert (
+        gm.best_threshold(partial(gm.f1_score, pos_label="ham"), words[1 - Y], LOGITS) == expected
+    )
     reverse = {"pos_label": "ham", "classes": ["spam", "ham"]}
     assert gm.best_threshold("f1", words[1 - Y], LOGITS, **reverse) == expected
     padded, scores = np.append(Y, -100), np.append(LOGITS, np.nan)
@@ -178,10 +293,10 @@ def test_labels_masks_and_the_metrics_own_options():
         ("f1", 0 * Y, RISKS, {}, "samples of both"),
         ("f1", np.arange(60) % 3, RISKS, {}, "3 labels"),
         ("f1", Y, np.c_[RISKS, RISKS], {}, "one score per sample"),
-        ("f1", Y + 1, RISKS, {"pos_label": 1}, "Pass classes="),
-        ("f1", Y + 1, RISKS, {}, "Pass classes="),
+        ("f1", Y + 1, RISKS, {"pos_label": 3}, "y_true has the labels"),
+        ("f1", Y + 1, RISKS, {}, "as pos_label="),
         ("f1", Y, LOGITS, {"predictions": "probabilities"}, "not a probability"),
-        (gm.from_counts(lambda tp, fp, fn, tn: tp + fp), np.arange(60) % 2, RISKS, {}, "neither"),
+        (gm.from_counts(lambda tp, fp, fn, tn: tp + fp), np.arange(60) % 2, RISKS, {}, "both"),
         ("f1", [], [], {}, "No sample counts"),
     ],
 )

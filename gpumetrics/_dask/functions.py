@@ -28,7 +28,9 @@ def summarize_collections(
 def _summarize_blocks(
     statistic: Statistic[Summary], names: tuple[str, str], blocks: Blocks
 ) -> Summary | None:
-    options = AS_FUNCTION._replace(streamed=True, any_shape=statistic.takes_any_shape)
+    options = AS_FUNCTION._replace(
+        streamed=True, any_shape=statistic.takes_any_shape, regression=statistic.reads_numbers
+    )
     reader = Reader(options, names)
     if statistic.needs_classes and blocks.scored_classes():
         labels = true_labels(blocks, names[0])

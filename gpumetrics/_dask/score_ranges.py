@@ -30,12 +30,13 @@ from gpumetrics._dask.score_survey import (
     SurveyedRanking,
     rankings_in,
 )
+from gpumetrics._inputs.batch import InputOptions
 from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices
 from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
 from gpumetrics._kernels.ranking.steps import Areas, Weights, sort_into_steps, step_areas
-from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, ranked_areas
+from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, one_against_one, ranked_areas
 
 SCORES_PER_TASK = 1 << 22
 _SORTED_AT_ONCE = 1 << 20  # which bounds a task's scratch memory, for chunks of any size
@@ -83,16 +84,22 @@ class RangeSweeps:
         self._blocks, self._reader = blocks, reader
         self._swept: dict[object, Areas] = {}
 
-    def areas(self, survey: Survey) -> RankedAreas:
+    def areas(self, survey: Survey, options: InputOptions) -> RankedAreas:
         if survey.by_rows is not None:
             return survey.by_rows
         wanted = _wanted(survey)
-        arrangement = wanted.arrangement(survey.layout)
-        key = survey.statistic.key, arrangement, wanted.max_fpr, repr(survey.positive)
-        if key not in self._swept:
-            self._swept[key] = self._sweep(survey)
-        areas, options = self._swept[key], self._reader.options
+        if wanted.arrangement(survey.layout) == "pairs":
+            return one_against_one(wanted, survey.sizes, functools.partial(self._areas, survey))
+        areas = self._areas(survey, balanced=False)
         return ranked_areas(areas, wanted, survey.counted, survey.layout, options)
+
+    def _areas(self, survey: Survey, balanced: bool) -> Areas:
+        wanted = _wanted(survey)
+        is_pooled = wanted.arrangement(survey.layout) == "pooled"
+        key = survey.statistic.key, is_pooled, balanced, wanted.max_fpr, repr(survey.positive)
+        if key not in self._swept:
+            self._swept[key] = self._sweep(survey if balanced else survey._replace(sizes=None))
+        return self._swept[key]
 
     def _sweep(self, survey: Survey) -> Areas:
         ranges, graph = choose_ranges(survey.sketches, len(self._blocks)), self._blocks.graph()
@@ -125,6 +132,8 @@ def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reade
         if survey.positive is not None:  # which this block alone may not show
             codes = [code for code in positions(classes, survey.positive).tolist() if code >= 0]
             table.positive = codes[0] if codes else len(classes)
+        if survey.sizes is not None:
+            table = table.balanced(survey.sizes)
         rankings = rankings_in(table, _wanted(survey).arrangement(batch.layout))
         return [run for pair in zip(rankings, cuts, strict=True) for run in _cut_ranking(*pair)]
 

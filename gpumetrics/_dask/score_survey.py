@@ -46,26 +46,11 @@ class SurveyedRanking(NamedTuple):
 
 def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[SurveyedRanking]:
     blocks = table.map_rankings(lambda block: block, arrangement)
-    columns = (
+    return (
         SurveyedRanking.of_column(block, index)
         for block in blocks
         for index in range(block.true.shape[1])
     )
-    return _pairs(columns, table) if arrangement == "pairs" else columns
-
-
-def _pairs(columns: Iterator[SurveyedRanking], table: ScoreTable) -> Iterator[SurveyedRanking]:
-    """In the order of `itertools.permutations`, each ranked by the column of its first class."""
-    xp, labels = namespace(table.labels), table.labels[:, 0]
-    labels = labels[labels >= 0]
-    members = [xp.nonzero(labels == label)[0] for label in range(table.scores.shape[1])]
-    for column, own in zip(columns, members, strict=True):
-        for rivals in members:
-            if rivals is not own:
-                rows = xp.concat([own, rivals])
-                yield SurveyedRanking(
-                    xp.take(column.scores, rows), xp.take(column.sides, rows), None
-                )
 
 
 class Sketch(NamedTuple):
@@ -100,6 +85,7 @@ class Survey(NamedTuple):
     positive: HostArray | None  # its label, or empty if absent; None if each column has its own
     counted: HostArray  # the columns that an average covers
     by_rows: RankedAreas | None  # complete already, since no row needs another
+    sizes: Any = None  # of the classes, for pairs of them
 
 
 @dataclasses.dataclass(eq=False)
@@ -110,6 +96,7 @@ class SurveyState(Record):
     present_classes: HostArray
     sketches: list[Sketch]
     rows: Any = None  # in place of sketches: per kind of row, its share and then its total Areas
+    sizes: Any = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +126,8 @@ class ScoreSurvey(Statistic[Survey]):
             assert ranked.shares is not None
             return state.replace(rows=np.stack([np.ones(3), *ranked.areas]) * ranked.shares)
         sketches = [Sketch.of(ranking.scores) for ranking in rankings_in(table, arrangement)]
-        return state.replace(sketches=sketches)
+        sizes = table.class_sizes() if arrangement == "pairs" else None
+        return state.replace(sketches=sketches, sizes=sizes)
 
     def merge(self, state: SurveyState, other: SurveyState) -> SurveyState:
         return SurveyState(
@@ -147,6 +135,7 @@ class ScoreSurvey(Statistic[Survey]):
             unite_classes(state.present_classes, other.present_classes),
             list(map(Sketch.merge, state.sketches, other.sketches)),
             None if state.rows is None else state.rows + other.rows,
+            None if state.sizes is None else state.sizes + other.sizes,
         )
 
     def finish(self, state: SurveyState, layout: Layout, options: InputOptions) -> Survey:
@@ -157,7 +146,7 @@ class ScoreSurvey(Statistic[Survey]):
             positive = classes[code : code + 1]
         counted = counted_columns(classes, layout, options)
         if state.rows is None:
-            return Survey(self.kept, layout, state.sketches, positive, counted, None)
+            return Survey(self.kept, layout, state.sketches, positive, counted, None, state.sizes)
         shares, *totals = state.rows
         means = Areas(*(ratio(total, shares) for total in totals))
         return Survey(self.kept, layout, [], positive, counted, with_shares(means, shares))

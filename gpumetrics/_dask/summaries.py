@@ -23,6 +23,7 @@ class Part(NamedTuple):
     layout: Layout
     has_weight: bool  # False if every weight is zero
     states: dict[str, State]
+    columns: tuple[str, ...] | None  # the classes, if a frame of scores named them
 
 
 class Summaries:
@@ -45,8 +46,9 @@ class Summaries:
         assert self.whole is not None
         collected = _collected_as(statistic)
         state, layout = self.whole.states[collected.key], self.whole.layout
-        summary = collected.finish(state, layout, self._options)
-        return summary if collected is statistic else self._sweeps.areas(summary)
+        options = self._options.naming(self.whole.columns)
+        summary = collected.finish(state, layout, options)
+        return summary if collected is statistic else self._sweeps.areas(summary, options)
 
 
 def require_form(statistic: Statistic[Any], whose: str) -> None:
@@ -88,17 +90,20 @@ def _collect(
         }
         weights = batch.samples.weights
         has_weight = weights is None or bool(namespace(weights).any(weights[:, 0] != 0))
-        return Part(batch.layout, has_weight, states)
+        columns = batch.options.classes if batch.options.by_name else None
+        return Part(batch.layout, has_weight, states, columns)
 
 
 def _merge(statistics: Mapping[str, Statistic[Any]], first: Part, second: Part) -> Part:
     if first.layout != second.layout:
         raise ValueError("The chunks differ in their number of columns. Give all the same shape.")
+    if first.columns != second.columns:
+        raise ValueError("The scores' columns are named after the labels of only some chunks.")
     states = {
         key: statistic.merge(first.states[key], second.states[key])
         for key, statistic in statistics.items()
     }
-    return Part(first.layout, first.has_weight or second.has_weight, states)
+    return Part(first.layout, first.has_weight or second.has_weight, states, first.columns)
 
 
 def true_labels(blocks: Blocks, name: str, options: InputOptions = AS_FUNCTION) -> HostArray | None:

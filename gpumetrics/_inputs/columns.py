@@ -30,6 +30,18 @@ def named_columns(value: Any) -> list[tuple[Any, Any]]:
     return list(value.items()) if hasattr(value, "columns") and hasattr(value, "items") else []
 
 
+def column_names(value: Any) -> list[Any]:
+    """As `named_columns`, without making the columns."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "columns"):
+        return []
+    is_arrow = _is_from("pyarrow", value, "Table", "RecordBatch")
+    return list(value.column_names if is_arrow else value.columns)
+
+
+def is_lazy_frame(value: Any) -> bool:
+    return _is_from("polars", value, "LazyFrame")
+
+
 def is_plain_frame(value: Any) -> bool:
     """Whether its library turns it into a matrix with no loss, and quicker than we would."""
     if _is_from("polars", value, "DataFrame"):

@@ -16,7 +16,13 @@ from gpumetrics._arrays.download import to_numpy_together
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.columns import Rows, is_plain_frame, named_columns, read_column
+from gpumetrics._inputs.columns import (
+    Rows,
+    is_lazy_frame,
+    is_plain_frame,
+    named_columns,
+    read_column,
+)
 from gpumetrics._inputs.objects import (
     Coded,
     boxed,
@@ -81,6 +87,11 @@ def refuse_unreadable(value: Any, name: str) -> None:
             raise TypeError(f"{name} is {problem}.")
         return
     refuse_dask(value, name)
+    if is_lazy_frame(value):
+        raise TypeError(
+            f"{name} is a Polars LazyFrame, which has no values yet. Pass its collect(), or stream "
+            "its collect_batches() into an Accumulator."
+        )
     if isinstance(value, getattr(sys.modules.get("jax.core"), "Tracer", ())):
         raise TypeError(
             f"{name} is being traced by JAX, as inside jax.jit, and has no values yet. Return it "

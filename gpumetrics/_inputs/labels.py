@@ -23,6 +23,8 @@ from gpumetrics._kernels.core.samples import Samples
 if TYPE_CHECKING:
     from gpumetrics._inputs.batch import Batch
 
+SOFT_TARGETS = "For soft targets, use gpumetrics.evaluate with predictions= and task=."
+
 
 def read_labels(labels: Any, name: str = "labels") -> HostArray:
     """An option that lists labels, in the caller's order."""
@@ -58,10 +60,7 @@ def find_classes(
 def _report_non_labels(
     values: Array, keep: Array, faults: Faults, predicted: bool, has_fractions: bool
 ) -> None:
-    allowed = (
-        "a class label: it has fractions, as scores and regression targets do. "
-        "Threshold the scores, or take their argmax, first"
-    )
+    allowed = "a class label: it has fractions, as scores and regression targets do"
     xp = namespace(values)
     flat, keep = (None if each is None else xp.reshape(each, (-1,)) for each in (values, keep))
     not_finite = Fault.PRED_NOT_FINITE if predicted else Fault.TRUE_NOT_FINITE
@@ -69,9 +68,9 @@ def _report_non_labels(
     if not has_fractions:
         return
     if predicted:
-        faults.pred_allowed = allowed
+        faults.pred_allowed = f"{allowed}. Threshold the scores, or take their argmax, first"
     else:
-        faults.true_allowed = allowed
+        faults.true_allowed, faults.advice = allowed, faults.advice or SOFT_TARGETS
     fault = Fault.PRED_NOT_ALLOWED if predicted else Fault.TRUE_NOT_ALLOWED
     faults.screen(fault, flat != xp.floor(flat), keep)
 

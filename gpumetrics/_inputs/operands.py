@@ -20,9 +20,12 @@ class Operand(NamedTuple):
     stored_as: str  # the caller's dtype; on the host, bfloat16 values are held as float32
     # For labels that no numeric dtype holds, such as strings: `values` index this sorted array.
     vocabulary: HostArray | None = None
+    columns: tuple[str, ...] | None = (
+        None  # of a frame of scores: the classes that it names, sorted
+    )
 
     def holding(self, values: Array) -> "Operand":
-        return Operand(values, self.name, self.stored_as, self.vocabulary)
+        return Operand(values, self.name, self.stored_as, self.vocabulary, self.columns)
 
     def require_numbers(self) -> None:
         if self.vocabulary is not None:

@@ -12,17 +12,26 @@ from gpumetrics._arrays.libraries import (
     copy_beside,
     device_of,
     namespace,
+    size_of,
     to_numpy,
 )
+from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import describe_classes, positions, read_labels, unite_classes
+from gpumetrics._inputs.labels import (
+    describe_classes,
+    is_numeric,
+    positions,
+    read_labels,
+    unite_classes,
+)
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import stored
+from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range, running_sums
-from gpumetrics._kernels.scores.calibration import BinSums, bin_adder, chance_and_doubt
-from gpumetrics._statistics.base import Bound
+from gpumetrics._kernels.scores.calibration import TOP, BinSums, bin_adder, chance_and_doubt
+from gpumetrics._statistics.base import Bound, OneLabelRows
 from gpumetrics._statistics.classes import (
     ClassStatistic,
     check_scored_class,
@@ -30,9 +39,11 @@ from gpumetrics._statistics.classes import (
     scored_classes,
 )
 from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
-from gpumetrics._statistics.ranking import implied_pos_label
+from gpumetrics._statistics.ranking import implied_pos_label, rows_by_weight
 
-_MAX_BINS_OF_GROUPS = 1 << 30  # their sums alone take 32 GiB
+_MAX_BINS_OF_GROUPS = 1 << 22  # 128 MB of sums
+_BINS_PER_SAMPLE = 32  # more data may have more, so that the default bins fit any groups
+_TWO_COLUMNS = Layout("classes", 2)
 _PROBABILITY = "a probability. For logits, use gpumetrics.evaluate with predictions='logits'"
 
 
@@ -72,27 +83,47 @@ class EqualBins(ClassStatistic[Bins]):
     takes_bits = True
 
     n_bins: int
-    # Which label a single probability is of: this one, or else the greater, if that may be assumed.
+    # The positive one of two labels: this one, or else the greater, if that may be assumed.
     pos_label: Any = dataclasses.field(default=None, compare=False)
     assumes_greater: bool = dataclasses.field(default=True, compare=False)
+    top: bool = dataclasses.field(default=False, compare=False)  # of two classes too
+
+    @property
+    def key(self) -> str:
+        """With the class that is judged, which settles the sums of two columns."""
+        if self.top:
+            return f"{super().key} of top classes"
+        return super().key + f" of {self.pos_label!r}" * (self.pos_label is not None)
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
         check_scored_class(batch, self.pos_label)
-        if self.n_bins * batch.samples.n_groups > _MAX_BINS_OF_GROUPS:
-            raise ValueError(
-                f"{self.n_bins:,} bins for each of {batch.samples.n_groups:,} groups are over the "
-                f"limit of {_MAX_BINS_OF_GROUPS:,} in all. Pass fewer bins or groups."
-            )
         if batch.layout.form == "matrix" and not batch.options.predictions:
             raise ValueError(
                 f"{batch.describe_shapes()}. Pass one true label per sample, or for multilabel "
                 "data use gpumetrics.evaluate with predictions='probabilities'."
             )
-        if batch.layout.form != "vector" and self.pos_label is not None:
+        layout = batch.layout
+        if self.pos_label is None:
+            self._require_evident_positive(batch)
+        elif not (self.top or layout.form == "vector" or layout == _TWO_COLUMNS):
             raise ValueError(
-                f"pos_label is for one probability per sample, but {batch.describe_shapes()}. "
+                f"pos_label is for two classes, but {batch.describe_shapes()}. "
                 "Pass that class's column alone."
+            )
+
+    def _require_evident_positive(self, batch: Batch) -> None:
+        """The error of two columns is that of either, but their curves are mirror images."""
+        labels, options = batch.true.vocabulary, batch.options
+        if batch.layout.form == "vector":
+            matters = not options.model_outputs  # a Plan has its own check
+        else:
+            matters = batch.layout == _TWO_COLUMNS and not (self.top or self.assumes_greater)
+        labels = read_labels(options.classes) if options.by_name else labels
+        if matters and labels is not None and not is_numeric(labels):
+            raise InvalidArgumentError(
+                f"y_true has the labels {describe_classes(labels)}, so the positive one is not "
+                "evident. Pass pos_label=."
             )
 
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
@@ -104,7 +135,10 @@ class EqualBins(ClassStatistic[Bins]):
             faults.true_allowed = f"one of the classes {describe_classes(known)}"
 
     def may_guess_classes(self, batch: Batch) -> bool:
-        return not batch.options.streamed
+        """Not where the sums would hide which classes occur, or a column is chosen by them."""
+        if batch.layout.form == "vector":
+            return not (batch.options.streamed or self.top)
+        return not batch.options.streamed and (self.top or self.pos_label is None)
 
     def bind_codes(
         self, batch: Batch, classes: HostArray, faults: Faults, state: ClassBinSums | None
@@ -112,14 +146,30 @@ class EqualBins(ClassStatistic[Bins]):
         samples, layout = batch.samples, batch.layout
         _require_fit(classes, scored_classes(layout), exactly=layout.form == "classes")
         if state is None:
+            _require_room(self.n_bins, samples)
             xp, groups = (
                 namespace(samples.pred),
                 () if samples.groups is None else (samples.n_groups,),
             )
             shape, device = (*groups, self.n_bins, 2, 2), device_of(samples.pred)
             state = ClassBinSums(xp.zeros(shape, dtype=xp.float64, device=device), classes)
-        return Bound(
-            state, bin_adder(samples, faults, state, batch.options.predictions == "logits")
+        logits, judged = batch.options.predictions == "logits", self._judged(classes, layout)
+        return Bound(state, bin_adder(samples, faults, state, logits, judged))
+
+    def _judged(self, classes: HostArray, layout: Layout) -> int:
+        """The sums of a single score are turned to the positive class in `finish`."""
+        if self.top or scored_classes(layout) > 2:
+            return TOP
+        if layout != _TWO_COLUMNS or self.pos_label is None:
+            return 1
+        if (code := int(positions(classes, read_labels([self.pos_label], "pos_label"))[0])) < 0:
+            raise self._no_such_label(classes)
+        return code
+
+    def _no_such_label(self, classes: HostArray) -> ValueError:
+        return ValueError(
+            f"pos_label is {self.pos_label!r}, but the labels of y_true are "
+            f"{describe_classes(classes)}. Pass one of them."
         )
 
     def merge(self, state: ClassBinSums, other: ClassBinSums) -> ClassBinSums:
@@ -128,22 +178,24 @@ class EqualBins(ClassStatistic[Bins]):
             state, other = state.under(classes), other.under(classes)
         return super().merge(state, other)
 
+    def one_label_rows(self, state: ClassBinSums, width: int) -> OneLabelRows | None:
+        return None if self.top else rows_by_weight(to_numpy(state.sums).sum(axis=(0, 2)), width)
+
     def finish(self, state: ClassBinSums, layout: Layout, options: InputOptions) -> Bins:
         sums = to_numpy(state.sums)
         if layout.form != "vector":
             return Bins.of(sums)
         classes = present = state.classes
-        if self.known_classes(layout, options) is None:  # they may have been guessed
+        if self.known_classes(layout, options) is None and not self.top:  # perhaps guessed
             present = classes[np.unique(np.nonzero(sums)[-2])]
         positive = read_labels([self._positive(present, options)], "pos_label")
         code = positions(classes, positive)[0]
         if code >= 0:
             return Bins.of(sums if code else sums[..., ::-1, :])
         if len(present) == 2:
-            raise ValueError(
-                f"pos_label is {self.pos_label!r}, but the labels of y_true are "
-                f"{describe_classes(present)}. Pass one of them."
-            )
+            raise self._no_such_label(present)
+        if self.top:  # the only class has code 0, and is negative
+            return Bins.of(sums)
         return Bins.of(np.stack([sums.sum(-2), np.zeros_like(sums[..., 0, :])], axis=-2))
 
     def _positive(self, present: HostArray, options: InputOptions) -> Any:
@@ -154,9 +206,20 @@ class EqualBins(ClassStatistic[Bins]):
         if self.assumes_greater and not set(present.tolist()) <= {-1, 0, 1}:
             raise ValueError(
                 f"y_true has only the label {describe_classes(present)}, which may be the positive "
-                "one or not. Pass booleans, or use gpumetrics.evaluate with classes=."
+                "one or not. Pass pos_label=."
             )
         return implied_pos_label(present)
+
+
+def _require_room(n_bins: int, samples: Samples) -> None:
+    if n_bins * samples.n_groups > max(
+        _MAX_BINS_OF_GROUPS, _BINS_PER_SAMPLE * size_of(samples.true)
+    ):
+        raise ValueError(
+            f"{n_bins:,} bins for each of {samples.n_groups:,} groups are over the limit of "
+            f"{_MAX_BINS_OF_GROUPS:,} in all, or {_BINS_PER_SAMPLE} per sample. Pass fewer bins or "
+            "groups."
+        )
 
 
 def _require_fit(classes: HostArray, count: int, *, exactly: bool = False) -> None:
@@ -174,11 +237,14 @@ class QuantileBins(KeptScores):
     n_bins: int = dataclasses.field(default=5, compare=False)
 
     def check(self, batch: Batch) -> None:
-        if batch.layout.form != "vector":
+        if batch.layout.form != "vector" and batch.layout != _TWO_COLUMNS:
             raise ValueError(
                 f"strategy='quantile' takes one probability per sample: {batch.describe_shapes()}."
             )
         super().check(batch)
+
+    def check_layout(self, layout: Layout, options: InputOptions, *, weighted: bool) -> None:
+        """Two columns are probabilities here, with or without `predictions`."""
 
     def finish(self, state: RankedRows, layout: Layout, options: InputOptions) -> Any:
         curve = self.table(state, layout, options).curve()

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.core.faults import Faults
@@ -21,8 +21,8 @@ from gpumetrics._kernels.ranking.kept_scores import (
     ones_per_row,
     score_keeper,
 )
-from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._statistics.base import Bound, DaskForm, OneLabelRows
+from gpumetrics._statistics.mixed_dtypes import joined_exactly, joined_in_order
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
@@ -97,7 +97,7 @@ class KeptScores(RankingStatistic):
             **{field: rows.extended(theirs[field]) for field, rows in state.arrays().items()}
         )
 
-    def one_label_rows(self, state: RankedRows) -> OneLabelRows:
+    def one_label_rows(self, state: RankedRows, width: int) -> OneLabelRows:
         xp, rows = namespace(state.codes.block), 0
         for codes in state.codes.chunks():
             is_kept, labels = xp.any(codes >= 0, axis=1), xp.count_nonzero(codes == 1, axis=1)
@@ -121,7 +121,7 @@ class KeptScores(RankingStatistic):
         """The state in one piece, and what is positive in it."""
         classes = state.classes
         table = ScoreTable(
-            _joined_scores(state.scores),
+            self._joined(state.scores),
             labels=state.codes.joined(),
             weights=None if state.weights is None else state.weights.joined(),
             groups=state.groups,
@@ -141,6 +141,17 @@ class KeptScores(RankingStatistic):
             code = self.positive_code(classes, lambda: np.ones(len(classes), bool))
             return table.one_class(code)
         return table
+
+    def _joined(self, scores: Rows) -> Array:
+        """An area needs only their order, but a curve's thresholds are the scores themselves."""
+        if not isinstance(self.wanted, WantedCurve):
+            return joined_in_order(scores)
+        if (exact := joined_exactly(scores)) is None:
+            raise ValueError(
+                "The batches' scores differ in dtype, and none holds them all exactly, as a "
+                "curve's thresholds need. Give every batch's scores one dtype."
+            )
+        return exact
 
 
 def _keep(batch: Batch, classes: HostArray, faults: Faults) -> RankedRows:
@@ -171,12 +182,3 @@ def _recoded(state: RankedRows, classes: HostArray) -> RankedRows:
         return xp.astype(look_up(xp.astype(labels, xp.int64), old, codes), getattr(xp, dtype))
 
     return state.replace(codes=state.codes.map(recode), classes=classes)
-
-
-def _joined_scores(scores: Rows) -> Array:
-    xp, names = namespace(scores.block), set(map(dtype_name, scores.chunks()))
-    if len(names) == 1:
-        return scores.joined()
-    if any("float" in name or name == "uint64" for name in names):
-        return scores.map(as_float64).joined()
-    return scores.map(lambda chunk: xp.astype(chunk, xp.int64)).joined()

@@ -1,6 +1,7 @@
 """What the ranking metrics ask of a statistic, what they get, and which data can answer."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -14,12 +15,14 @@ from gpumetrics._inputs.labels import (
     positions,
     read_labels,
 )
+from gpumetrics._inputs.targets import NAME_THE_CLASSES
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules
-from gpumetrics._kernels.ranking.steps import Areas
+from gpumetrics._kernels.ranking.steps import Areas, ratio
+from gpumetrics._statistics.base import OneLabelRows
 from gpumetrics._statistics.classes import ClassStatistic, check_scored_class, declared_classes
 
-# What a ranking is: all scores, each column, each row, or each ordered pair of classes.
+# What a ranking is: all scores, each column, each row, or each class against each other one.
 Arrangement = Literal["pooled", "columns", "rows", "pairs"]
 
 
@@ -38,6 +41,10 @@ class WantedAreas(NamedTuple):
         if self.average == "samples":
             return "rows"
         return "pairs" if self.multi_class == "ovo" and layout.form == "classes" else "columns"
+
+    def positive(self, options: InputOptions) -> Any:
+        """The metric's own pos_label, or else the call's."""
+        return options.pos_label if self.pos_label is None else self.pos_label
 
     def is_of_one_class(self, layout: Layout) -> bool:
         """By default two columns are scored on the positive class, as one column is."""
@@ -85,10 +92,16 @@ class RankingStatistic(ClassStatistic[Any]):
             return
         if wanted.is_of_one_class(layout) and options.predictions:
             first, second = options.classes or (0, 1)
-            if wanted.pos_label not in (None, 1, first, second):
+            positive = wanted.positive(options)
+            is_symmetric = wanted.multi_class and wanted.max_fpr is None
+            if options.by_name and not is_symmetric and positive in (None, 1):
                 raise ValueError(
-                    f"pos_label is {wanted.pos_label!r}, but the classes are {first!r} and "
-                    f"{second!r}."
+                    f"Either of the columns {first!r} and {second!r} may be the positive one. "
+                    "Pass pos_label=."
+                )
+            if positive not in (None, 1, first, second):
+                raise ValueError(
+                    f"pos_label is {positive!r}, but the classes are {first!r} and {second!r}."
                 )
         elif layout.form != "vector" and wanted.pos_label not in (None, 1):
             raise ValueError(
@@ -97,12 +110,13 @@ class RankingStatistic(ClassStatistic[Any]):
             )
         if layout.form == "classes":
             _check_class_scores(wanted, layout, options, weighted=weighted)
-            self._check_labels(layout.width)
+            self._check_labels(layout.width, options)
 
-    def _check_labels(self, width: int) -> None:
+    def _check_labels(self, width: int, options: InputOptions) -> None:
         if self.labels is None:
             return
-        if list(self.labels) != sorted(set(self.labels)):
+        check_named_labels(self.labels, options)
+        if list(self.labels) != sorted(set(self.labels)) and not options.by_name:
             raise ValueError("labels must be sorted and distinct, as the columns of y_score are.")
         if len(self.labels) != width:
             raise ValueError(
@@ -111,15 +125,15 @@ class RankingStatistic(ClassStatistic[Any]):
             )
 
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
-        if layout.form == "classes" and self.labels is not None:
+        if layout.form == "classes" and self.labels is not None and not options.by_name:
             return read_labels(self.labels)
         return declared_classes(layout, options)
 
     def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
         if known is not None:
             faults.true_allowed = f"one of the classes {describe_classes(known)}"
-            if np.array_equal(known, np.arange(len(known))):
-                faults.true_allowed += ". Number the classes from 0, in the order of their scores"
+            if layout.form != "matrix" and self.labels is None:
+                faults.advice = faults.advice or NAME_THE_CLASSES
         faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
 
     def positive_code(self, classes: HostArray, occurring: Callable[[], HostArray]) -> int:
@@ -198,7 +212,7 @@ def implied_pos_label(present: HostArray) -> int:
     if not (found <= {0, 1} or found <= {-1, 1}):
         raise InvalidArgumentError(
             f"y_true has the labels {describe_classes(present)}, so the positive one is not "
-            "evident. Pass pos_label, or use the labels 0 and 1, or -1 and 1."
+            "evident. Pass pos_label=, or use the labels 0 and 1, or -1 and 1."
         )
     return 1
 
@@ -209,6 +223,22 @@ def require_class_per_column(n_classes: int, width: int) -> None:
             f"y_true has {n_classes} classes but y_score has {width} columns. Pass one column "
             "per class; roc_auc_score takes labels= if a class does not occur."
         )
+
+
+def check_named_labels(labels: tuple[Any, ...], options: InputOptions) -> None:
+    """A metric's `labels` may list the names of a frame's columns in any order, but no others."""
+    if options.by_name and options.classes and set(labels) != set(options.classes):
+        raise ValueError(
+            f"labels is {describe_classes(read_labels(labels))}, but the columns of the scores "
+            f"are named {describe_classes(read_labels(options.classes))}. Leave labels out."
+        )
+
+
+def rows_by_weight(sides: HostArray, width: int) -> OneLabelRows:
+    """From the weight of all the negatives and all the positives of `width` labels."""
+    negatives, positives = sides.tolist()
+    has_one_each = math.isclose(positives * width, negatives + positives)
+    return OneLabelRows(round(positives) if has_one_each else 0, is_sure=False)
 
 
 def counted_columns(classes: HostArray, layout: Layout, options: InputOptions) -> HostArray:
@@ -231,12 +261,29 @@ def ranked_areas(
     if wanted.average is None:
         return RankedAreas(areas, None)
     if wanted.is_of_one_class(layout):
-        column = 0 if wanted.pos_label == (options.classes or (0, 1))[0] else 1
+        column = 0 if wanted.positive(options) == (options.classes or (0, 1))[0] else 1
         return RankedAreas(Areas(*(field[..., [column]] for field in areas)), None, is_single=True)
     areas = Areas(*(field[..., counted] for field in areas))
     if wanted.average == "weighted":
         return RankedAreas(areas, areas.positives)
     return RankedAreas(areas, np.ones_like(areas.roc), skips_absent=bool(options.predictions))
+
+
+def one_against_one(
+    wanted: WantedAreas, sizes: HostArray, areas_of: Callable[[bool], Areas]
+) -> RankedAreas:
+    """The average over pairs of classes, from each class against the rest: no table of pairs.
+
+    `areas_of(True)` gives every class the same weight, and so a column's area is its mean against
+    each other class. `areas_of(False)` is unweighted, and so their mean by the others' `sizes`.
+    """
+    areas, occurs = areas_of(True), sizes > 0
+    roc, shares = areas.roc, occurs * (occurs.sum(-1, keepdims=True) - 1.0)
+    if wanted.average == "weighted":  # a pair counts by its own class's size plus the other's
+        own, others = shares * sizes, occurs * (sizes.sum(-1, keepdims=True) - sizes)
+        roc, shares = ratio(own * roc + others * areas_of(False).roc, own + others), own + others
+    # The weights are rounded, but a perfect ranking must give 1.
+    return with_shares(areas._replace(roc=np.where(roc > 1 - 1e-12, 1.0, roc)), shares)
 
 
 def with_shares(areas: Areas, shares: HostArray) -> RankedAreas:

@@ -18,7 +18,7 @@ from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram, histogram_adder
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
-from gpumetrics._statistics.base import Added, Bound
+from gpumetrics._statistics.base import Added, Bound, OneLabelRows
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
@@ -27,6 +27,7 @@ from gpumetrics._statistics.ranking import (
     ranked_areas,
     require_binary,
     require_class_per_column,
+    rows_by_weight,
     score_rules,
 )
 
@@ -117,6 +118,11 @@ class ScoreHistogram(RankingStatistic):
         if len(classes) > max(len(state.classes), len(other.classes)):
             require_binary(classes)
         return super().merge(state.under(classes), other.under(classes))
+
+    def one_label_rows(self, state: ClassHistogram, width: int) -> OneLabelRows:
+        return rows_by_weight(
+            to_numpy(namespace(state.weights).sum(state.weights, axis=(0, 2))), width
+        )
 
     def finish(self, state: ClassHistogram, layout: Layout, options: InputOptions) -> RankedAreas:
         self.check_layout(layout, options, weighted=False)

@@ -10,13 +10,14 @@ from gpumetrics._arrays.libraries import (
     HostArray,
     copy_beside,
     dtype_name,
+    is_floating,
     namespace,
     to_numpy,
 )
 from gpumetrics._inputs.batch import InputOptions, Layout
-from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.ranking.areas import pair_wins, rank_areas, side_by_side
+from gpumetrics._kernels.ranking.areas import rank_areas, side_by_side
 from gpumetrics._kernels.ranking.columns import (
     Columns,
     R,
@@ -31,11 +32,13 @@ from gpumetrics._statistics.ranking import (
     Arrangement,
     RankedAreas,
     WantedAreas,
+    one_against_one,
     ranked_areas,
     with_shares,
 )
 
 _ALL = slice(None)
+_NARROW_MANTISSAS = 3, 7, 10  # the bits of float8, bfloat16 and float16
 
 
 @dataclasses.dataclass(eq=False)
@@ -74,9 +77,11 @@ class ScoreTable(Columns):
             case "pooled":
                 areas = self._on_host(rank_areas(self.pooled(), wanted.max_fpr))
             case "columns":
-                areas = self._on_host(column_areas(self.scores, self, wanted.max_fpr))
+                areas = self._column_areas(wanted.max_fpr)
             case "pairs":
-                areas = self._pair_areas()
+                sizes = self.class_sizes()
+                tables = {False: self, True: self.balanced(sizes)}
+                return one_against_one(wanted, sizes, lambda key: tables[key]._column_areas(None))
         return ranked_areas(areas, wanted, self.counted, layout, options)
 
     def map_rankings(self, function: Callable[[Samples], R], arrangement: Arrangement) -> list[R]:
@@ -138,28 +143,35 @@ class ScoreTable(Columns):
         nothing = np.zeros(1 if self.groups is None else (self.n_groups, 1))
         return RankedAreas(Areas(nothing, nothing, nothing, nothing), None, is_single=True)
 
-    def _pair_areas(self) -> Areas:
-        """Each ordered pair of classes is a ranking, by the first one's column."""
-        xp, width = namespace(self.scores), self.scores.shape[1]
-        blocks = self.map_columns(lambda rankings: pair_wins(rankings, self.labels, width))
-        wins = to_numpy(xp.concat(blocks, axis=1))
-        # Against its own class, n samples win n²/2 times.
-        counts = np.sqrt(2 * np.diagonal(wins, axis1=1, axis2=2))
-        negatives = counts[:, None, :] * (1 - np.eye(width))
-        positives = np.broadcast_to(counts[:, :, None], negatives.shape)
-        fields = (
-            positives,
-            negatives,
-            ratio(wins, positives * negatives),
-            np.full_like(wins, np.nan),
+    def class_sizes(self) -> HostArray:
+        """The number of samples in each column's class, after an axis for any groups."""
+        xp, width, is_kept = namespace(self.labels), self.scores.shape[1], self.labels[:, 0] >= 0
+        ones = xp.astype(is_kept, xp.float64)
+        sizes = to_numpy(scatter_add(self._class_of_rows(), ones, self.n_segments))
+        return sizes if self.groups is None else sizes.reshape(-1, width)
+
+    def balanced(self, sizes: HostArray) -> "ScoreTable":
+        """With weights that give each class, of these sizes, a total of 1."""
+        weights = copy_beside(1 / np.maximum(sizes.ravel(), 1), self.labels)
+        return dataclasses.replace(
+            self, weights=namespace(weights).take(weights, self._class_of_rows())
         )
-        shape = (-1,) if self.groups is None else (self.n_groups, -1)
-        return Areas(*(field.reshape(shape) for field in fields))
+
+    def _class_of_rows(self) -> Array:
+        """As a segment. A dropped row gets its group's first."""
+        xp = namespace(self.labels)
+        labels = xp.astype(self.labels[:, 0], xp.int64)
+        return self._group_of_rows() * self.scores.shape[1] + zero_unless(labels >= 0, labels)
+
+    def _column_areas(self, max_fpr: float | None) -> Areas:
+        return self._on_host(column_areas(self.scores, self, max_fpr))
 
 
 def _rounding_of(probabilities: Array) -> float:
-    """How far from 1 rounding to 16 bits can take their sum."""
-    name = dtype_name(probabilities)
-    if name == "float32" and isinstance(probabilities, np.ndarray):  # may stand for bfloat16
-        name = name if (bits_of(probabilities) & 0xFFFF).any() else "bfloat16"
-    return {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(name, 0.0)
+    """How far from 1 a narrow dtype can take their sum. It shows in a float32 copy's bits too."""
+    xp = namespace(probabilities)
+    if not is_floating(probabilities) or dtype_name(probabilities) == "float64":
+        return 0.0
+    bits = bits_of(xp.astype(probabilities, xp.float32, copy=False))
+    fitting = (kept for kept in _NARROW_MANTISSAS if not xp.any(bits & (2 ** (23 - kept) - 1) != 0))
+    return 2.0 ** -next(fitting, 23)

@@ -38,7 +38,7 @@ class BrierTotals(ScoreTotals):
         if self.pos_label is None and len(classes) and not is_numeric(classes):
             raise ValueError(
                 f"y_true has the labels {describe_classes(classes)}. "
-                "Pass the one that y_proba is the probability of as pos_label."
+                "Pass the one that y_proba is the probability of as pos_label=."
             )
         return super().positive(classes)
 
@@ -82,6 +82,8 @@ class TopKTotals(ScoreTotals):
 
     def check(self, batch: Batch) -> None:
         _check_decision_values(batch, multilabel=False)
+        if self.misorder and not batch.options.by_name:
+            raise ValueError(self.misorder)
 
     def variants(self, term: ScoreTerm, batch: Batch) -> list[ScoreTerm]:
         if batch.options.predictions:

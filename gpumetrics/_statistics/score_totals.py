@@ -1,13 +1,22 @@
 """The total of a term that compares each sample's class scores with its true class."""
 
 import dataclasses
+import re
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, is_floating, namespace, to_numpy
+from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import describe_classes, positions, read_labels, unite_classes
+from gpumetrics._inputs.labels import (
+    SOFT_TARGETS,
+    describe_classes,
+    positions,
+    read_labels,
+    unite_classes,
+)
+from gpumetrics._inputs.targets import NAME_THE_CLASSES
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.core.samples import Samples
@@ -27,6 +36,7 @@ from gpumetrics._statistics.classes import (
     declared_classes,
     scored_classes,
 )
+from gpumetrics._statistics.ranking import check_named_labels
 
 EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 _FLOAT64_EPSILON = 2.0**-52
@@ -90,6 +100,8 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     needs_two_samples: bool = dataclasses.field(default=False, compare=False)
     # Soft targets count as their labels, as a baseline made of the labels' frequencies needs.
     rounds_targets: bool = dataclasses.field(default=False, compare=False)
+    # What to say of labels that were given unsorted, unless the columns go by name.
+    misorder: str | None = dataclasses.field(default=None, compare=False)
 
     @property
     def key(self) -> str:
@@ -106,6 +118,8 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
         if layout.form == "matrix":
             return np.arange(2)
+        if self.labels is not None:
+            check_named_labels(self.labels, options)
         return (
             declared_classes(layout, options) if self.labels is None else read_labels(self.labels)
         )
@@ -114,9 +128,14 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         faults.pred_allowed = "a probability between 0 and 1"
         if layout.form == "matrix":
             faults.true_allowed = "0 or 1, as a matrix with one column per label needs"
+            faults.advice = faults.advice or SOFT_TARGETS
         elif known is not None:
             classes = describe_classes(known)
-            faults.true_allowed = f"one of the classes {classes}. List the classes in labels"
+            faults.true_allowed = f"one of the classes {classes}"
+            if self.labels is not None:
+                faults.true_allowed += ". List every class in labels"
+            else:
+                faults.advice = faults.advice or NAME_THE_CLASSES
 
     def may_guess_classes(self, batch: Batch) -> bool:
         return not batch.options.streamed
@@ -166,6 +185,8 @@ class ScoreTotals(ClassStatistic[TermTotals]):
 
     def finish(self, state: ClassTermSums, layout: Layout, options: InputOptions) -> TermTotals:
         totals, irregular, counts, weights = map(to_numpy, state.arrays().values())
+        if self.misorder and not options.by_name:
+            warn(self.misorder)
         role = 0
         if layout.form != "matrix":
             known = self.known_classes(layout, options)
@@ -183,7 +204,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         unnormalized = 0 if self.kind == TermKind.TOP_K else int(irregular.sum())
         return TermTotals(total, weight, rows, weights, unnormalized, zeros)
 
-    def one_label_rows(self, state: ClassTermSums) -> OneLabelRows:
+    def one_label_rows(self, state: ClassTermSums, width: int) -> OneLabelRows:
         counts = to_numpy(state.counts)
         rows = int(counts.sum(axis=-1).max())
         return OneLabelRows(rows if counts[..., 1].sum() == rows else 0, is_sure=False)
@@ -214,9 +235,10 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         """The term behind each of the state's totals."""
         layout, options = batch.layout, batch.options
         kind = self.kind_of_logits if options.predictions == "logits" else self.kind
-        epsilon = EPSILONS.get(batch.pred.stored_as, _FLOAT64_EPSILON)
+        rounding = _epsilon_of(batch.pred.stored_as)
+        epsilon = min(rounding, EPSILONS["float32"])  # a narrow dtype's own would flatter
         k = min(self.k, layout.width + 1)
-        term = ScoreTerm(kind, epsilon, k, per_label=layout.form == "matrix")
+        term = ScoreTerm(kind, epsilon, k, per_label=layout.form == "matrix", rounding=rounding)
         if layout.form == "classes":
             return [[term._replace(rules_out=options.predictions == "logits")]]
         if is_one_hot(layout, options):
@@ -238,6 +260,13 @@ class ScoreTotals(ClassStatistic[TermTotals]):
                 f"The predictions are for {len(seen)} classes, but the only labels are "
                 f"{describe_classes(classes)}. List every class in labels, in column order."
             )
+
+
+def _epsilon_of(dtype: str) -> float:
+    """The narrowest floats are named after their bits, as in float8_e4m3fn."""
+    if mantissa := re.search(r"_e\dm(\d)", dtype):
+        return 2.0 ** -int(mantissa[1])
+    return EPSILONS.get(dtype, _FLOAT64_EPSILON)
 
 
 def is_one_hot(layout: Layout, options: InputOptions) -> bool:

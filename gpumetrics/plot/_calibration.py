@@ -22,6 +22,7 @@ def calibration(
     pos_label: Any = None,
     n_bins: int = 10,
     strategy: Literal["uniform", "quantile"] = "uniform",
+    kind: Literal["top"] | None = None,
     sample_weight: ArrayLike = None,
     name: str | None = None,
     ax: "Axes | None" = None,
@@ -32,7 +33,7 @@ def calibration(
 
     Parameters
     ----------
-    y_true, y_prob, pos_label, n_bins, strategy, sample_weight
+    y_true, y_prob, pos_label, n_bins, strategy, kind, sample_weight
         As for `calibration_curve`.
     name : str, optional
         The model's name in the legend, for when several share the axes.
@@ -56,7 +57,7 @@ def calibration(
     >>> ax.lines[0].get_label()
     'ECE 0.125'
     """
-    curve = reliability_curve(pos_label, n_bins, strategy)
+    curve = reliability_curve(pos_label, n_bins, strategy, kind)
     bins = summarize(curve.statistic, y_true, y_prob, sample_weight, curve.names)
     came_true, forecast = curve.formula(bins, BY_CONVENTION)
     error, weights = float(error_of_bins(bins, BY_CONVENTION)), bins.weight[bins.weight != 0]

@@ -7,8 +7,9 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._arrays.placement import choose_place
-from gpumetrics._inputs.batch import Batch, make_batch, read_arguments
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
+from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
 from gpumetrics._metrics.ranking.curves import NAMES, precision_recall_curve, roc_curve
@@ -49,8 +50,8 @@ def roc(
     Parameters
     ----------
     y_true, y_score, pos_label, sample_weight, drop_intermediate
-        As for `roc_curve`. `y_score` may also have a column per class, in sorted order, or per
-        label of multilabel data: each is drawn against the rest.
+        As for `roc_curve`. `y_score` may also have a column per class, in sorted order or named
+        after it, or per label of multilabel data: each is drawn against the rest.
     name : str, optional
         The model's name in the legend, for when several share the axes.
     ax : matplotlib Axes, optional
@@ -138,6 +139,7 @@ def _traces(
     drop_intermediate: bool,
 ) -> list[_Trace]:
     arguments = read_arguments(y_true, y_score, sample_weight, names=NAMES)
+    arguments = read_by_name(arguments, y_true, y_score, AS_FUNCTION)
     arguments.pred.require_numbers()
     with choose_place(arguments.arrays, cost=KeptScores.cost) as place:
         batch, traces = make_batch(arguments, place), []
@@ -178,6 +180,8 @@ def _columns(
 
 
 def _class_per_column(batch: Batch) -> HostArray:
+    if batch.options.classes:
+        return read_labels(batch.options.classes)
     faults = Faults(NAMES)
     classes = find_classes(batch.true, None, faults)
     faults.check()

@@ -26,11 +26,16 @@ def hard_labels(rng, n):
     return rng.permutation(n) % 2, rng.integers(2, size=n)
 
 
-def _bins(y_true, y_proba, n_bins, sample_weight):
+def _bins(y_true, y_proba, n_bins, sample_weight, pos_label=None, kind=None):
     """Each one's weight, share that came true, and mean forecast."""
-    forecasts, codes = widened(y_proba), np.unique(y_true, return_inverse=True)[1]
-    if forecasts.ndim == 2:
+    forecasts, (classes, codes) = widened(y_proba), np.unique(y_true, return_inverse=True)
+    positive = 1 if pos_label is None else classes.tolist().index(pos_label)
+    if forecasts.ndim == 1:
+        forecasts, codes, positive = np.c_[1 - forecasts, forecasts], codes == positive, 1
+    if kind == "top" or forecasts.shape[1] > 2:
         forecasts, codes = forecasts.max(1), forecasts.argmax(1) == codes
+    else:
+        forecasts, codes = forecasts[:, positive], codes == positive
     weights = np.ones(len(codes)) if sample_weight is None else sample_weight
     bins = np.searchsorted(np.linspace(0, 1, n_bins + 1)[1:-1], forecasts)
     total, true, forecast = (
@@ -40,8 +45,8 @@ def _bins(y_true, y_proba, n_bins, sample_weight):
     return total, true / total, forecast / total
 
 
-def binned_error(y_true, y_proba, n_bins=15, norm="l1", sample_weight=None):
-    weights, true, forecast = _bins(y_true, y_proba, n_bins, sample_weight)
+def binned_error(y_true, y_proba, n_bins=15, norm="l1", sample_weight=None, **judged):
+    weights, true, forecast = _bins(y_true, y_proba, n_bins, sample_weight, **judged)
     gaps = abs(true - forecast)
     l1, squared = np.average([gaps, gaps**2], axis=1, weights=weights)
     return {"l1": l1, "l2": math.sqrt(squared), "max": gaps.max()}[norm]
@@ -66,9 +71,12 @@ def _curve(data, options, reference=sklearns_curve, **fields):
 CASES = [
     _error(two_classes, {}, dtypes=FLOATS, sizes=(2, *EDGES), sanitize=True),
     _error(on_edges, {"n_bins": 10, "norm": "max"}, dtypes=FLOATS[:2]),
-    _error(words, {"n_bins": 600, "norm": "l2"}, weighted=True, sanitize=True),
+    _error(words, {"n_bins": 600, "norm": "l2", "pos_label": "ham"}, weighted=True, sanitize=True),
     _error(hard_labels, {}, dtypes=("int64", "bool")),
-    _error(columns(2), {"n_bins": 1}),
+    _error(columns(2), {}, dtypes=FLOATS[:2], sanitize=True),
+    _error(columns(2), {"pos_label": 0}, weighted=True),
+    _error(columns(2), {"n_bins": 1, "kind": "top"}),
+    _error(on_edges, {"n_bins": 10, "kind": "top"}),
     _error(tied_tops, {"n_bins": 8}, dtypes=FLOATS),
     _error(columns(70), {"n_bins": 40}, weighted=True, dtypes=FLOATS[1:3], sanitize=True),
     _curve(on_edges, {"n_bins": 20}),

@@ -39,3 +39,15 @@ HALVES = [0.5] * 3
 def test_the_error_names_the_cause(backend, name, y_true, y_pred, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(gm, name)(backend.array(y_true), backend.array(y_pred), **options)
+
+
+@pytest.mark.parametrize("targets", [[0.9, 0.1], [[0.9, 0.1], [0.2, 0.8]]])
+def test_soft_targets_are_sent_to_evaluate(backend, targets):
+    with pytest.raises(ValueError, match=r"evaluate with predictions= and task=") as raised:
+        gm.log_loss(backend.array(targets), backend.array(targets))
+    assert "Threshold" not in str(raised.value)
+
+
+def test_a_string_is_not_parsed_after_a_numpy_scalar():
+    with pytest.raises(ValueError, match="mixes numbers"):
+        gm.roc_auc_score([0, 1], [np.float64(0.5), "1.5"])

@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from torchmetrics.functional import classification as peer
 
 import gpumetrics as gm
+from gpumetrics import plot
 from gpumetrics._arrays.libraries import to_numpy
 from tests.agreement import assert_agrees
 from tests.cases import widened
@@ -21,10 +22,10 @@ BINARY, RISKS = LABELS % 2, expit(LOGITS[:, 0])
 QUANTILES = partial(gm.calibration_curve, strategy="quantile")
 
 
-def ece(backend, y_true, y_pred, predictions="logits", n_bins=15, **options):
+def ece(backend, y_true, y_pred, predictions="logits", n_bins=15, kind=None, **options):
     data = backend.array(y_true), backend.array(y_pred)
     return gm.evaluate(
-        {"ece": partial(gm.calibration_error, n_bins=n_bins)},
+        {"ece": partial(gm.calibration_error, n_bins=n_bins, kind=kind)},
         *data,
         predictions=predictions,
         **options,
@@ -60,9 +61,8 @@ def test_tied_logits_fall_below_their_edge(backend):
     logits = np.arange(-20, 20).repeat(2).reshape(40, 2) / 3
     logits[::2, 0] += 0.01
     y_true = np.arange(40) % 2
-    assert_agrees(
-        ece(backend, y_true, logits, n_bins=2), binned_error(y_true, softmax(logits, 1), 2)
-    )
+    expected = binned_error(y_true, softmax(logits, 1), 2, kind="top")
+    assert_agrees(ece(backend, y_true, logits, n_bins=2, kind="top"), expected)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
@@ -106,10 +106,78 @@ def test_a_single_label(backend, label, expected):
 
 
 def test_a_stream_whose_lesser_label_comes_late():
-    accumulator = gm.Accumulator(["ece"])
-    accumulator.update(["spam"], [0.75])
-    accumulator.update(["ham"], [0.125])
-    assert accumulator.compute() == {"ece": 0.1875}
+    accumulator = gm.Accumulator({"ece": "ece", "top": partial(gm.calibration_error, kind="top")})
+    accumulator.update([7], [0.75])
+    accumulator.update([3], [0.125])
+    assert accumulator.compute() == {"ece": 0.1875, "top": 0.1875}
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(None, 0.2), ("top", 0.0)])
+def test_two_columns_are_one_binary_score(backend, kind, expected):
+    y_true, risks = np.repeat([1, 0, 1, 0], [10, 90, 50, 50]), np.repeat([0.3, 0.7], 100)
+    margins = np.log(risks / (1 - risks))
+    for y_pred, predictions in [
+        (risks, None),
+        (np.c_[1 - risks, risks], None),
+        (np.c_[1 - risks, risks], "probabilities"),
+        (margins, "logits"),
+        (np.c_[np.full(200, 5), margins + 5], "logits"),
+    ]:
+        assert_agrees(ece(backend, y_true, y_pred, predictions, kind=kind), expected)
+
+
+def test_of_two_logits_one_may_be_ruled_out(backend):
+    logits = [[0.0, -np.inf], [-np.inf, 3.0], [-np.inf, 1.0], [2.0, 2.0]]
+    assert_agrees(ece(backend, [0, 1, 0, 1], logits), 1.5 / 4)
+
+
+@pytest.mark.parametrize("strategy", ["uniform", "quantile"])
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_the_curve_of_two_columns_is_that_of_the_positive_one(backend, strategy, pos_label):
+    curve = partial(gm.calibration_curve, pos_label=pos_label, strategy=strategy)
+    both = np.c_[1 - RISKS, RISKS]
+    assert_agrees(curve(BINARY, backend.array(both)), curve(BINARY, both[:, pos_label]))
+
+
+@pytest.mark.parametrize("kind", [None, "top"])
+def test_the_positive_label_may_be_the_lesser(backend, kind):
+    words, expected = np.array(["legit", "fraud"])[BINARY], binned_error(BINARY, RISKS, kind=kind)
+    error = partial(gm.calibration_error, kind=kind)
+    for scores in map(backend.array, (RISKS, np.c_[RISKS, 1 - RISKS])):
+        assert_agrees(error(words, scores, pos_label="fraud"), expected)
+        assert_agrees(error(backend.array(5 - BINARY), scores, pos_label=4), expected)
+        assert_agrees(gm.evaluate({"e": error}, words, scores, pos_label="fraud")["e"], expected)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        gm.calibration_error,
+        partial(gm.calibration_error, kind="top"),
+        gm.calibration_curve,
+        QUANTILES,
+        gm.equal_error_rate,
+        gm.ks_statistic,
+        partial(gm.recall_at_precision, precision=0.5),
+        partial(gm.precision_at_recall, recall=0.5),
+        partial(gm.tpr_at_fpr, fpr=0.5),
+        plot.calibration,
+        plot.roc,
+        plot.precision_recall,
+    ],
+)
+def test_one_score_and_named_labels_need_a_positive_one(function):
+    with pytest.raises(ValueError, match="pos_label="):
+        function(["fraud", "legit"], [0.9, 0.1])
+
+
+@pytest.mark.parametrize(("metric", "exact"), [("ece", True), ("roc_auc", False)])
+def test_bins_show_one_hot_rows_that_were_read_as_multilabel(backend, metric, exact):
+    one_hot, logits = np.eye(3, dtype=int)[LABELS % 3], backend.array(LOGITS[:, :3])
+    score = partial(gm.evaluate, metric, predictions="logits", exact=exact)
+    with pytest.raises(ValueError, match="one-hot"):
+        score(one_hot, logits)
+    assert_agrees(score(1 - one_hot, logits), score(1 - one_hot, logits, task="multilabel"))
 
 
 def test_classes_name_the_columns():
@@ -128,16 +196,19 @@ def test_weighted_quantiles(backend):
 @pytest.mark.parametrize(
     ("function", "y_true", "y_proba", "message"),
     [
-        (gm.calibration_error, ["a", "a"], [0.1, 0.2], "only the label"),
+        (gm.calibration_error, [5, 5], [0.1, 0.2], "only the label"),
         (gm.calibration_error, [0, 1, 2], [0.1, 0.2, 0.3], "3 classes"),
         (gm.calibration_error, ["a", "b"], np.eye(3)[:2], "2 classes"),
         (gm.calibration_error, np.eye(2), np.eye(2), "one true label per sample"),
         (partial(gm.calibration_error, n_bins=0), [0], [0], "n_bins"),
         (gm.calibration_curve, ["a", "b"], [0.1, 0.2], "Pass pos_label"),
+        (gm.calibration_curve, ["a", "b"], np.eye(2), "Pass pos_label"),
         (partial(gm.calibration_curve, pos_label=2), [0, 1], [0.1, 0.2], "Pass one of them"),
-        (partial(gm.calibration_curve, pos_label=1), [0, 1], np.eye(2), "column alone"),
+        (partial(gm.calibration_curve, pos_label=1), [0, 1, 2], np.eye(3), "column alone"),
+        (partial(gm.calibration_error, pos_label=2), [0, 1], np.eye(2), "Pass one of them"),
+        (partial(gm.calibration_error, kind="all"), [0], [0], "kind"),
         (QUANTILES, [0, 1], [0.1, 1.2], "not a probability"),
-        (QUANTILES, [0, 1], np.eye(2), "one probability per sample"),
+        (QUANTILES, [0, 1, 2], np.eye(3), "one probability per sample"),
     ],
 )
 def test_refusals(function, y_true, y_proba, message):

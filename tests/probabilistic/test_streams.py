@@ -49,7 +49,7 @@ def test_a_stream_with_a_single_label(backend, label, expected):
 def test_a_function_finds_the_columns_labels_but_a_stream_must_be_told(backend, labels):
     y_true, y_proba = backend.array(labels[::-1]), backend.array([[0.5, 0.25, 0.25]] * 3)
     assert_agrees(gm.log_loss(y_true, y_proba), np.log(32) / 3)
-    with pytest.raises(ValueError, match="List the classes in labels"):
+    with pytest.raises(ValueError, match="Pass classes="):
         stream(y_true, y_proba)
 
 

@@ -16,9 +16,9 @@ from tests.regression.feeding import Batches
 
 @pytest.mark.parametrize(
     ("dtype", "expected"),
-    [("float64", 18.02183), ("float32", 7.97119), ("float16", 3.46622), ("bfloat16", 2.42994)],
+    [("float64", 18.02183), ("float32", 7.97119), ("float16", 7.97119), ("bfloat16", 7.97119)],
 )
-def test_log_loss_clips_at_the_stored_dtype(backend, dtype, expected):
+def test_log_loss_clips_no_more_than_float32_does(backend, dtype, expected):
     loss = gm.log_loss(backend.array([0, 1]), backend.array([1, 1], dtype))
     assert loss == pytest.approx(expected, abs=1e-5)
 

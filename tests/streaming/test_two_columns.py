@@ -60,7 +60,6 @@ def test_a_pos_label_that_is_no_class_is_refused():
         gm.evaluate(metric, TRUE, LOGITS, predictions="logits")
 
 
-def test_a_threshold_warns_that_it_is_not_used():
-    with pytest.warns(UserWarning, match="threshold is not used"):
-        found = gm.evaluate("recall", [1], [[0.7, 0.3]], predictions="probabilities", threshold=0.1)
-    assert found == {"recall": 0}
+def test_a_threshold_is_refused():
+    with pytest.raises(ValueError, match="threshold cuts one score per sample"):
+        gm.evaluate("recall", [1], [[0.7, 0.3]], predictions="probabilities", threshold=0.1)

@@ -12,7 +12,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, plain_booleans
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.host_steps import counted_steps
 from gpumetrics._kernels.ranking.keys import bit_width, descending_keys
@@ -20,7 +20,6 @@ from gpumetrics._kernels.ranking.steps import (
     Areas,
     Weights,
     ratio,
-    running_counts,
     segment_areas,
     sort_into_steps,
     step_areas,
@@ -135,21 +134,3 @@ def count_narrow_scores(ranking: Samples) -> Weights:
     cells = side_starts + xp.astype(descending_keys(scores), xp.int32)
     table = xp.astype(scatter_add(cells, weights, 3 * NARROW_KEYS), xp.float64)
     return Weights(table[2 * NARROW_KEYS :], table[NARROW_KEYS : 2 * NARROW_KEYS])
-
-
-def pair_wins(rankings: Samples, labels: Array, n_classes: int) -> Array:
-    """(G, S, n_classes): the pairs of a positive and a sample of a class that the positive wins.
-
-    A tie is half a win. `labels` is (N, 1), and there are no weights.
-    """
-    xp, part = namespace(labels), as_segments(rankings)
-    segments = xp.zeros_like(part.sides, dtype=xp.int64) if part.segments is None else part.segments
-    steps = sort_into_steps(part.scores, part.segments)
-    tied = steps.weigh(part.sides).positive
-    reached = running_counts(tied, xp.take(segments, steps.leaders), part.n_segments)
-    labels = xp.reshape(xp.broadcast_to(xp.astype(labels, xp.int64), rankings.true.shape), (-1,))
-    kept = part.sides >= 0
-    cells = xp.take(segments * n_classes + zero_unless(kept, labels), steps.order)
-    losses = zero_unless(xp.take(kept, steps.order), xp.take(reached - tied / 2, steps.index))
-    wins = scatter_add(cells, losses, part.n_segments * n_classes)
-    return xp.reshape(wins, (-1, rankings.true.shape[1], n_classes))

@@ -4,6 +4,7 @@
 
 constexpr int SHARED_SUMS = 2048;
 constexpr double BELOW_TIES = 1 - 1e-12;
+constexpr int TOP = -1;
 
 // A table that fits is gathered in shared memory, in up to one copy per lane, so that the samples
 // of a crowded bin do not queue up. Every thread of the block must construct it and call `flush`.
@@ -72,30 +73,39 @@ __device__ inline double odds_against(const T* scores, int64 stride, int classes
 }
 
 template <typename T>
-__global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool logits, int n_bins,
-                            double* sums, int64 size) {
+__global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool logits, int judged,
+                            int n_bins, double* sums, int64 size) {
   __shared__ double block_sums[SHARED_SUMS];
   const BinSums table(sums, size, block_sums);
   const Team team{team_size};
   const View& pred = samples.pred;
   const int classes = samples.classes;
-  const double width = 1.0 / n_bins, nudge = logits && classes > 1 ? BELOW_TIES : 1;
+  const double width = 1.0 / n_bins, nudge = logits && judged == TOP ? BELOW_TIES : 1;
 
   team.for_each(samples.size(), [&](int64 index, bool is_real) {
     const Entry e = samples.entry(index);
     const T* scores = (const T*)pred.data + e.n * pred.stride[0] + e.s * pred.stride[2];
     Extremes<T> extremes;
     const int best = find_top(scores, pred.stride[1], classes, team, extremes);
-    const double top = widen(scores[best * pred.stride[1]]);
-    double chance = top, doubt = 1 - top;
-    if (logits && classes == 1) {
-      const double odds = exp(-fabs(top)), likelier = 1 / (1 + odds);
-      chance = top < 0 ? odds * likelier : likelier;
-      doubt = top < 0 ? likelier : odds * likelier;
-    } else if (logits) {
-      const double odds = odds_against(scores, pred.stride[1], classes, team, best, top);
+    const int column = classes == 1 || judged == TOP ? best : judged;
+    const double own = widen(scores[column * pred.stride[1]]);
+    double chance = own, doubt = 1 - own;
+    if (logits && classes > 1 && judged == TOP) {
+      const double odds = odds_against(scores, pred.stride[1], classes, team, best, own);
       chance = 1 / (1 + odds);
       doubt = odds * chance;
+    } else if (logits) {
+      const double margin = classes == 1 ? own : own - widen(scores[(1 - column) * pred.stride[1]]);
+      const double odds = exp(-fabs(margin)), likelier = 1 / (1 + odds);
+      chance = margin < 0 ? odds * likelier : likelier;
+      doubt = margin < 0 ? likelier : odds * likelier;
+    }
+    int forecast_class = classes == 1 ? 1 : column;
+    if (classes == 1 && judged == TOP && own <= (logits ? 0 : 0.5)) {
+      const double of_first = doubt;
+      doubt = chance, chance = of_first, forecast_class = 0;
+    }
+    if (logits && classes > 1) {
       // Minus infinity rules a class out, so only the top one must be finite.
       const auto ruled_out = order_key(-Limits<typename Extremes<T>::Float>::infinity());
       if (extremes.low == ruled_out) extremes.low = extremes.high;
@@ -107,7 +117,7 @@ __global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool 
     if (!samples.read_true_label(e, max(classes, 2), faults, code)) return;
     if (const int bits = extremes.fault(!logits)) return flag_each(faults, bits);
     if (!samples.read_weight(e, faults, weight)) return;
-    const int outcome = classes == 1 ? code : code == best;
+    const int outcome = code == forecast_class;
     const int bin = bin_of(chance * nudge, n_bins, width);
     const int64 cell = 4 * (samples.group(e) * n_bins + bin) + 2 * outcome;
     table.add(cell, weight * chance);

@@ -1,7 +1,7 @@
 """Forecasts and their outcomes, summed in equal bins of the forecast.
 
-A sample's forecast is its one probability, and its outcome is its label's code. With class scores
-they are the top class's probability, and 1 if that class is the true one.
+A sample's forecast is the probability of one class, and its outcome is 1 if that is the true one.
+The class is the one `judged`: a code, or TOP. A single score is that of code 1.
 """
 
 import dataclasses
@@ -26,6 +26,7 @@ from gpumetrics._kernels.scores.terms import is_outside_unit
 
 # Tied logits give 1/2, 1/3 and so on, which are edges. However those round, they go below.
 BELOW_TIES = 1 - 1e-12
+TOP = -1  # each sample's likeliest class, and the first of equals
 
 
 @dataclasses.dataclass(eq=False)
@@ -47,11 +48,10 @@ class Forecasts(NamedTuple):
 @primitive(
     cpu="calibration_cpu", cuda="calibration_cuda", gain=Gain(nanoseconds=10, compile_seconds=2)
 )
-def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool) -> Step:
-    """Adds the kept samples, whose true values are class codes."""
-    return adding_step(
-        bins, functools.partial(reduce_chunks, functools.partial(_add, faults, logits))
-    )
+def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool, judged: int) -> Step:
+    """Adds the kept samples, whose true values are class codes. Over two classes need TOP."""
+    add = functools.partial(_add, faults, logits, judged)
+    return adding_step(bins, functools.partial(reduce_chunks, add))
 
 
 def reduce_chunks(add: Callable[[Samples, Sums], None], samples: Samples, sums: Sums) -> None:
@@ -67,7 +67,7 @@ def reduce_chunks(add: Callable[[Samples, Sums], None], samples: Samples, sums: 
         add_in_runs(list(samples.chunks(split_rows=True, elements=elements)), sums, add_each)
 
 
-def _add(faults: Faults, logits: bool, part: Samples, sums: Sums) -> None:
+def _add(faults: Faults, logits: bool, judged: int, part: Samples, sums: Sums) -> None:
     xp, table, scores = namespace(part.pred), sums["sums"], as_float64(part.pred)
     codes, keep = checked_codes(part.true, max(scores.shape[1], 2), part.kept(), faults)
     if logits:
@@ -76,8 +76,8 @@ def _add(faults: Faults, logits: bool, part: Samples, sums: Sums) -> None:
         keep = faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
         keep = faults.screen(Fault.PRED_NOT_ALLOWED, xp.any(is_outside_unit(scores), axis=1), keep)
     keep = part.screen_weights(faults, keep)
-    chance, doubt, outcome = forecasts(scores, codes, logits)
-    n_bins, nudge = table.shape[-3], BELOW_TIES if logits and scores.shape[1] > 1 else 1
+    chance, doubt, outcome = forecasts(scores, codes, logits, judged)
+    n_bins, nudge = table.shape[-3], BELOW_TIES if logits and judged == TOP else 1
     cells = bin_of(zero_unless(keep, chance * nudge), n_bins)
     if part.groups is not None:
         cells = cells + n_bins * xp.astype(part.groups, xp.int64, copy=False)
@@ -89,11 +89,19 @@ def _add(faults: Faults, logits: bool, part: Samples, sums: Sums) -> None:
     add_table(sums, "sums", xp.stack(totals, axis=1))
 
 
-def forecasts(scores: Array, codes: Array, logits: bool) -> Forecasts:
-    """Of float64 (N, C, S) scores. The first of equal scores is the top class."""
+def forecasts(scores: Array, codes: Array, logits: bool, judged: int) -> Forecasts:
+    """Of float64 (N, C, S) scores."""
     xp = namespace(scores)
     if scores.shape[1] == 1:
-        return Forecasts(*chance_and_doubt(scores[:, 0, :], logits), codes)
+        chance, doubt = chance_and_doubt(scores[:, 0, :], logits)
+        if judged != TOP:
+            return Forecasts(chance, doubt, codes)
+        best = xp.astype(scores[:, 0, :] > (0 if logits else 0.5), codes.dtype)
+        outcome = xp.astype(best == codes, xp.int64)
+        return Forecasts(xp.maximum(chance, doubt), xp.minimum(chance, doubt), outcome)
+    if judged != TOP:
+        own = scores[:, judged, :] - scores[:, 1 - judged, :] if logits else scores[:, judged, :]
+        return Forecasts(*chance_and_doubt(own, logits), xp.astype(codes == judged, xp.int64))
     best, top = xp.argmax(scores, axis=1), xp.max(scores, axis=1)
     outcome = xp.astype(best == codes, xp.int64)
     if not logits:

@@ -15,6 +15,7 @@ from gpumetrics._kernels.core.steps import Write
 from gpumetrics._kernels.core.tables import Sums, adding_step
 from gpumetrics._kernels.scores.calibration import (
     BELOW_TIES,
+    TOP,
     BinSums,
     chance_and_doubt,
     reduce_chunks,
@@ -26,24 +27,26 @@ from gpumetrics._kernels.scores.survey_cpu import OWN, RIVAL, SUM, shift_for
 from gpumetrics._kernels.scores.terms import is_outside_unit
 
 
-def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool) -> Any:
-    if samples.pred.dtype not in FORMATS:
+def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool, judged: int) -> Any:
+    is_single = samples.pred.shape[1] == 1
+    if samples.pred.dtype not in FORMATS or (is_single and judged == TOP):
         return NotImplemented
-    if samples.pred.shape[1] > 1:
-        return OnePass(samples, _TopClasses(bins, faults, logits))
+    if not is_single:
+        return OnePass(samples, _ClassScores(bins, faults, logits, judged))
     add = functools.partial(_add_single_scores, faults, logits)
     return adding_step(bins, functools.partial(reduce_chunks, add))
 
 
-class _TopClasses(Reader):
-    def __init__(self, bins: BinSums, faults: Faults, logits: bool) -> None:
-        needs = Need.LABEL | Need.OWN | (Need.SUM | Need.EXPONENTIALS if logits else 0)
+class _ClassScores(Reader):
+    def __init__(self, bins: BinSums, faults: Faults, logits: bool, judged: int) -> None:
+        needs_sum = logits and judged == TOP
+        needs = Need.LABEL | Need.OWN | (Need.SUM | Need.EXPONENTIALS if needs_sum else 0)
         super().__init__(bins, faults, needs, probabilities=not logits, rules_out=logits)
         # A rounded forecast can change bins, which moves the error by far more than the rounding.
-        self._logits, self.allows_float32 = logits, not logits
+        self._options, self.allows_float32 = (logits, judged), not needs_sum
 
     def adding(self, found: Findings, record: BinSums) -> Write:
-        return _add_top_classes, _by_group(record.sums), *found, self._logits
+        return _add_class_scores, _by_group(record.sums), *found, *self._options
 
 
 def _by_group(sums: HostArray) -> HostArray:
@@ -104,7 +107,7 @@ def _add_to_cells(
 
 
 @kernel
-def _add_top_classes(
+def _add_class_scores(
     table: HostArray,
     codes: HostArray,
     labels: HostArray,
@@ -112,19 +115,24 @@ def _add_top_classes(
     weights: HostArray | None,
     groups: HostArray | None,
     logits: bool,
+    judged: int,
 ) -> None:
     for row in range(len(codes)):
         if codes[row] < 0:
             continue
-        own, rival, is_right = facts[OWN, row], facts[RIVAL, row], labels[row] == codes[row]
-        chance = top = max(own, rival)
-        doubt = 1 - top
-        if logits:
-            against = facts[SUM, row] * math.exp(shift_for(rival) - top)
-            against = against if is_right else max(against + math.exp(own - top) - 1, 0.0)
-            chance = 1 / (1 + against)
+        own, rival = facts[OWN, row], facts[RIVAL, row]
+        is_right = codes[row] == (labels[row] if judged == TOP else judged)
+        chance = score = own if is_right else rival
+        doubt, nudge = 1 - score, 1.0
+        if logits and judged == TOP:
+            against = facts[SUM, row] * math.exp(shift_for(rival) - score)
+            against = against if is_right else max(against + math.exp(own - score) - 1, 0.0)
+            chance, nudge = 1 / (1 + against), BELOW_TIES
             doubt = against * chance
-        cell = _cell_of(chance * BELOW_TIES if logits else chance, is_right, table.shape[1] // 4)
+        elif logits:
+            margin = own - rival if is_right else rival - own
+            chance, doubt = 1 / (1 + math.exp(-margin)), 1 / (1 + math.exp(margin))
+        cell = _cell_of(chance * nudge, is_right, table.shape[1] // 4)
         weight = 1.0 if weights is None else weights[row]
         group = 0 if groups is None else groups[row]
         table[group, cell] += weight * chance

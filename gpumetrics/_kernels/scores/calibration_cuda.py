@@ -12,13 +12,13 @@ from gpumetrics._kernels.scores.calibration import BinSums
 _ADD_TO_BINS = Kernel("scores/calibration.cu", "add_to_bins", combinations(FLOATS))
 
 
-def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool) -> Any:
+def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool, judged: int) -> Any:
     if samples.pred.dtype.name not in FLOATS:
         return NotImplemented
     team = team_size(samples)
     return bind_launch(
         _ADD_TO_BINS,
         Grid(samples.true.shape[1] * team),
-        *(samples, faults, team, logits, bins.sums.shape[-3], bins.sums, bins.sums.size),
+        *(samples, faults, team, logits, judged, bins.sums.shape[-3], bins.sums, bins.sums.size),
         variant=(samples.pred.dtype.name,),
     )

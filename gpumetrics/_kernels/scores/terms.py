@@ -34,6 +34,7 @@ class ScoreTerm(NamedTuple):
     per_label: bool = False  # each of a row's S entries has its own two classes
     only_positives: bool = False  # other samples have the term 0
     rules_out: bool = False  # of several logits, minus infinity is a class that cannot be
+    rounding: float = 0.0  # how far a narrow dtype can take a row's sum from 1
 
     @property
     def takes_probabilities(self) -> bool:
@@ -41,8 +42,8 @@ class ScoreTerm(NamedTuple):
 
     @property
     def sum_tolerance(self) -> float:
-        """How far from 1 a row of probabilities may sum, by scikit-learn's rule."""
-        return math.sqrt(self.epsilon) + 1e-8
+        """How far from 1 a row of probabilities may sum: by scikit-learn's rule, or by rounding."""
+        return max(math.sqrt(self.epsilon) + 1e-8, self.rounding)
 
 
 def working_scores(pred: Array, term: ScoreTerm) -> Array:

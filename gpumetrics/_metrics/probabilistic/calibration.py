@@ -3,6 +3,8 @@
 import functools
 from typing import Any, Literal
 
+import numpy as np
+
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._inputs.options import check_choice, check_number
 from gpumetrics._kernels.ranking.steps import ratio
@@ -15,11 +17,6 @@ from gpumetrics._statistics.calibration import Bins, EqualBins, QuantileBins
 from gpumetrics._statistics.ranking import WantedCurve
 
 
-def _checked_bins(n_bins: int) -> int:
-    check_number("n_bins", n_bins, 1, 10**6, integer=True)
-    return int(n_bins)
-
-
 def error_of_bins(bins: Bins, undefined: Undefined, norm: str = "l1") -> Any:
     gaps, total = abs(ratio(bins.excess, bins.weight)), bins.weight.sum(-1)
     if norm == "max":
@@ -28,10 +25,22 @@ def error_of_bins(bins: Bins, undefined: Undefined, norm: str = "l1") -> Any:
     return undefined.mean((bins.weight * gaps**power).sum(-1), total) ** (1 / power)
 
 
-def _calibration_error(n_bins: int, norm: str) -> Metric:
+def _equal_bins(
+    n_bins: int, pos_label: Any, kind: str | None, *, assumes_greater: bool
+) -> EqualBins:
+    check_number("n_bins", n_bins, 1, 10**6, integer=True)
+    check_pos_label(pos_label)
+    check_choice("kind", kind, ("top", None))
+    pos_label = pos_label.item() if isinstance(pos_label, np.generic) else pos_label
+    return EqualBins(int(n_bins), pos_label, assumes_greater, top=kind == "top")
+
+
+def _calibration_error(n_bins: int, norm: str, pos_label: Any, kind: str | None) -> Metric:
     check_choice("norm", norm, ("l1", "l2", "max"))
     formula = functools.partial(error_of_bins, norm=norm)
-    return Metric(EqualBins(_checked_bins(n_bins)), formula, ("y_true", "y_proba"))
+    return Metric(
+        _equal_bins(n_bins, pos_label, kind, assumes_greater=True), formula, ("y_true", "y_proba")
+    )
 
 
 @metric("classification", _calibration_error, greater_is_better=False)
@@ -41,6 +50,8 @@ def calibration_error(
     *,
     n_bins: int = 15,
     norm: Literal["l1", "l2", "max"] = "l1",
+    pos_label: Any = None,
+    kind: Literal["top"] | None = None,
     sample_weight: ArrayLike = None,
 ) -> float:
     """How far the mean probability is from the share that came true, over equal bins of it.
@@ -50,13 +61,18 @@ def calibration_error(
     y_true : array-like of shape (n_samples,)
         The true labels.
     y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
-        One column is the probability of the greater label. Of several, in the classes' sorted
-        order, each sample's top class is judged, and the first of equals. For logits, use
-        `evaluate` or an `Accumulator` with `predictions="logits"`.
+        The probability of the positive label, or a column per class, in sorted order or named
+        after it. For logits, use `evaluate` or an `Accumulator` with `predictions="logits"`.
     n_bins : int, default=15
         From 0 to 1. An edge belongs to the bin below it, as in `calibration_curve`.
     norm : {"l1", "l2", "max"}, default="l1"
         The mean of the bins' gaps by their weight (ECE), their root mean square, or the largest.
+    pos_label : label, optional
+        The positive one of two labels, by default the greater. Needed for one column, unless the
+        labels are numbers.
+    kind : "top", optional
+        Judge each sample's top class, and the first of equals. By default that is done for more
+        than two classes; of two, in one column or in two, the positive class is judged.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
 
@@ -82,7 +98,7 @@ def calibration_error(
     >>> calibration_error([0, 0, 0, 1, 0, 0, 1, 1], [0.25] * 4 + [0.75] * 4)
     0.125
     """
-    return _calibration_error(n_bins, norm).score(y_true, y_proba, sample_weight)
+    return _calibration_error(n_bins, norm, pos_label, kind).score(y_true, y_proba, sample_weight)
 
 
 def _points(bins: Bins, undefined: Undefined) -> tuple[HostArray, HostArray]:
@@ -93,13 +109,14 @@ def _points(bins: Bins, undefined: Undefined) -> tuple[HostArray, HostArray]:
     return bins.came_true[used] / bins.weight[used], bins.forecast[used] / bins.weight[used]
 
 
-def reliability_curve(pos_label: Any, n_bins: int, strategy: str) -> Metric:
-    check_pos_label(pos_label)
+def reliability_curve(pos_label: Any, n_bins: int, strategy: str, kind: str | None) -> Metric:
     check_choice("strategy", strategy, ("uniform", "quantile"))
-    n_bins, names = _checked_bins(n_bins), ("y_true", "y_prob")
-    if strategy == "quantile":
-        return Metric(QuantileBins(WantedCurve(pos_label, True), n_bins=n_bins), _points, names)
-    return Metric(EqualBins(n_bins, pos_label, assumes_greater=False), _points, names)
+    bins, names = _equal_bins(n_bins, pos_label, kind, assumes_greater=False), ("y_true", "y_prob")
+    if strategy == "uniform":
+        return Metric(bins, _points, names)
+    if bins.top:
+        raise ValueError("kind='top' takes strategy='uniform'.")
+    return Metric(QuantileBins(WantedCurve(pos_label, True), n_bins=bins.n_bins), _points, names)
 
 
 @metric("classification", reliability_curve, greater_is_better=None)
@@ -110,6 +127,7 @@ def calibration_curve(
     pos_label: Any = None,
     n_bins: int = 5,
     strategy: Literal["uniform", "quantile"] = "uniform",
+    kind: Literal["top"] | None = None,
     sample_weight: ArrayLike = None,
 ) -> tuple[Array, Array]:
     """The share of positives and the mean probability, in each bin of the probability.
@@ -119,15 +137,16 @@ def calibration_curve(
     y_true : array-like of shape (n_samples,)
         The true labels.
     y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
-        The probability of the positive label. Several columns give the curve of each sample's top
-        class, as for `calibration_error`.
+        The probability of the positive label, or a column per class, as for `calibration_error`.
     pos_label : label, optional
-        For one column. Needed unless the labels are 0 and 1, or -1 and 1.
+        The positive one of two labels. Needed unless they are 0 and 1, or -1 and 1.
     n_bins : int, default=5
         More show more detail, and more noise.
     strategy : {"uniform", "quantile"}, default="uniform"
-        Bins of equal width, or of equal weight. The latter is for one column, and keeps every
+        Bins of equal width, or of equal weight. The latter is for two classes, and keeps every
         sample, so it takes no Dask collections.
+    kind : "top", optional
+        The curve of each sample's top class, which is the default for more than two classes.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts. Whole numbers count as repeats.
 
@@ -147,4 +166,4 @@ def calibration_curve(
     >>> calibration_curve([0, 0, 0, 1, 0, 0, 1, 1], [0.25] * 4 + [0.75] * 4)
     (array([0.25, 0.5 ]), array([0.25, 0.75]))
     """
-    return reliability_curve(pos_label, n_bins, strategy).score(y_true, y_prob, sample_weight)
+    return reliability_curve(pos_label, n_bins, strategy, kind).score(y_true, y_prob, sample_weight)

@@ -4,7 +4,7 @@ from typing import Any
 
 from gpumetrics._errors import warn_undefined
 from gpumetrics._inputs.options import check_flag, check_number
-from gpumetrics._metrics.probabilistic.columns import column_labels
+from gpumetrics._metrics.probabilistic.columns import column_labels, misorder
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined
@@ -15,7 +15,7 @@ from gpumetrics._statistics.score_totals import TermTotals
 
 def _hinge(labels: ArrayLike) -> Metric:
     return Metric(
-        HingeTotals(column_labels(labels, if_unsorted="pass")),
+        HingeTotals(column_labels(labels)),
         lambda totals, undefined: undefined.mean(totals.total, totals.weight),
         ("y_true", "pred_decision"),
     )
@@ -41,7 +41,7 @@ def hinge_loss(
         The true labels.
     pred_decision : array-like of shape (n_samples,) or (n_samples, n_classes)
         For two classes one value, positive for the greater label; for more, one column per class
-        in sorted order.
+        in sorted order or named after it.
     labels : array, optional
         Every class; needed if `y_true` lacks some. Without it, a lone label is the positive class
         if it is 1. (scikit-learn takes a lone label as negative, whatever `labels` says.)
@@ -82,7 +82,7 @@ def _top_k(k: int, normalize: bool, labels: ArrayLike) -> Metric:
     def trials(totals: TermTotals) -> tuple[Any, Any] | None:
         return (totals.total, totals.weight - totals.total) if normalize else None
 
-    statistic = TopKTotals(column_labels(labels, if_unsorted="raise"), k=int(k))
+    statistic = TopKTotals(column_labels(labels), k=int(k), misorder=misorder(labels))
     return Metric(statistic, formula, ("y_true", "y_score"), trials)
 
 
@@ -106,7 +106,7 @@ def top_k_accuracy_score(
     y_true : array-like of shape (n_samples,)
         The true labels.
     y_score : array-like of shape (n_samples, n_classes) or (n_samples,)
-        One column per class in sorted order, or for two classes the greater label's score. That
+        A column per class, sorted or named, or for two classes the greater label's score. That
         label is predicted above 0.5 if all scores are in [0, 1], and otherwise above 0; an
         Accumulator with `predictions` set uses its threshold instead.
     k : int, default=2

@@ -9,7 +9,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._errors import warn
 from gpumetrics._inputs.options import check_flag, invalid_option
-from gpumetrics._metrics.probabilistic.columns import column_labels
+from gpumetrics._metrics.probabilistic.columns import column_labels, misorder
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined, divide
@@ -41,8 +41,8 @@ def log_loss(
 ) -> float:
     """Cross-entropy: minus the natural logarithm of the probability given to the true class.
 
-    Probabilities are clipped to [eps, 1 - eps], with the epsilon of their own dtype, which caps
-    one sample's loss at 36.0 in float64, 15.9 in float32 and 4.85 in bfloat16. An Accumulator
+    Probabilities are clipped to [eps, 1 - eps], which caps one sample's loss at 36.0 in float64,
+    and at 15.9 in float32 and the narrower dtypes, which take float32's epsilon. An Accumulator
     with ``predictions="logits"`` never clips. With `predictions` set, each entry of a multilabel
     matrix is a binary sample, which gives the binary cross-entropy.
 
@@ -51,7 +51,7 @@ def log_loss(
     y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
     y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
-        One column per class in sorted order, or the probability of the greater of two labels.
+        A column per class, sorted or named, or the probability of the greater of two labels.
         Rows that do not sum to 1 give a warning, and are not rescaled.
     normalize : bool, default=True
         Return the mean over the samples, and otherwise the sum.
@@ -106,7 +106,7 @@ def perplexity(
     y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
     y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
-        One column per class in sorted order, or the probability of the greater of two labels.
+        A column per class, sorted or named, or the probability of the greater of two labels.
         They are clipped as in `log_loss`.
     normalize : bool, default=True
         Per sample; and otherwise of all the samples together, one over their joint probability.
@@ -169,7 +169,7 @@ def d2_log_loss_score(
     y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
     y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
-        One column per class in sorted order, or the probability of the positive class.
+        A column per class, sorted or named, or the probability of the positive class.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     labels : array-like, optional
@@ -227,7 +227,7 @@ def brier_score_loss(
     y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
     y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
-        The probability of `pos_label`, or one column per class in sorted order.
+        The probability of `pos_label`, or a column per class, sorted or named.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     pos_label : label, optional
@@ -288,7 +288,7 @@ def d2_brier_score(
     y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
         Labels, or one-hot rows.
     y_proba : array-like of shape (n_samples, n_classes) or (n_samples,)
-        One column per class in sorted order, or the probability of the positive class.
+        A column per class, sorted or named, or the probability of the positive class.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
     pos_label : label, optional
@@ -334,7 +334,7 @@ def _of_probabilities(
     pos_label = pos_label.item() if isinstance(pos_label, np.generic) else pos_label
     if not isinstance(pos_label, numbers.Real | str | None):
         raise invalid_option("pos_label", pos_label, "a number, a string or None")
-    classes = column_labels(labels, if_unsorted="warn")
+    classes = column_labels(labels)
 
     def checked(totals: TermTotals, undefined: Undefined) -> Any:
         if totals.unnormalized:
@@ -344,7 +344,9 @@ def _of_probabilities(
             )
         return formula(totals, undefined)
 
-    statistic = totals(classes, pos_label, needs_two_samples=needs_two_samples)
+    statistic = totals(
+        classes, pos_label, needs_two_samples=needs_two_samples, misorder=misorder(labels)
+    )
     return Metric(statistic, checked, ("y_true", "y_proba"))
 
 

@@ -93,7 +93,7 @@ def roc_auc_score(
         Labels, of which the greater is positive if there are two, or a multilabel indicator.
     y_score : array-like of shape (n_samples,) or (n_samples, n_columns)
         Scores that rise with the positive class. With more than two classes, probabilities
-        that sum to 1, one column per class in sorted order.
+        that sum to 1, one column per class, in sorted order or named after it.
     average : {"macro", "weighted", "micro", "samples"} or None, default="macro"
         Over the columns equally, or by their positives; all columns as one ranking; or each
         row of multilabel data as a ranking. None gives one value per column.
@@ -175,7 +175,7 @@ def average_precision_score(
         Labels, or a multilabel indicator.
     y_score : array-like of shape (n_samples,) or (n_samples, n_columns)
         Scores that rise with the positive class; with more than two classes, one column per
-        class in sorted order.
+        class, in sorted order or named after it.
     average : {"macro", "weighted", "micro", "samples"} or None, default="macro"
         Over the columns equally, or by their positives; all columns as one ranking; or each row of
         multilabel data as a ranking. None gives one value per column.

@@ -110,7 +110,10 @@ class Request(NamedTuple):
             shared["pos_label"] = call.positive
         if "empty" in defaults and call.empty and defaults["empty"] == "zero":
             shared["empty"] = call.empty
-        return self._replace(options={**shared, **self.options})
+        declaration = self.declaration
+        if call.positive is not None:
+            declaration = declaration.with_positive(call.positive)
+        return self._replace(declaration=declaration, options={**shared, **self.options})
 
     def make(self, key: str) -> Metric:
         """Checks the options."""

@@ -134,7 +134,7 @@ def test_groups_and_intervals_refuse_one_hot_rows(backend, call):
     y, mask = np.eye(3)[np.arange(21) % 3], np.arange(21) > 0
     y[0, 1] = 1
     arrays = backend.array(y), backend.array(np.random.default_rng(0).normal(size=y.shape))
-    with pytest.raises(ValueError, match="20 rows.*task='multiclass'"):
+    with pytest.raises(ValueError, match=r"20 rows.*task='multiclass'"):
         call("accuracy", *arrays, mask=backend.array(mask), **LOGITS)
     call("accuracy", *arrays, **LOGITS)
 
@@ -144,7 +144,7 @@ def test_one_hot_and_overlapping_masks(backend):
     labels = rng.integers(3, size=(2, 4, 5))
     y = np.moveaxis(np.eye(3)[labels], -1, 1)
     z = y + rng.normal(size=y.shape)
-    with pytest.raises(ValueError, match="task='multiclass'.*task='multilabel'"):
+    with pytest.raises(ValueError, match=r"task='multiclass'.*task='multilabel'"):
         scored(backend, "miou", y, z, **LOGITS)
     by_pixel = [np.moveaxis(each, 1, -1).reshape(-1, 3) for each in (y, z > 0)]
     expected = {

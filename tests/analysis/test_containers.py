@@ -10,6 +10,7 @@ import pytest
 import scipy.sparse
 
 from gpumetrics import cluster_stability, evaluate_groups
+from tests.analysis.test_group_columns import BY_BOTH, COLUMNS, P, Y
 from tests.analysis.test_stability import X, split_at_mean
 
 
@@ -70,11 +71,6 @@ def test_groups_are_sorted(groups, keys):
     assert keys[0] in scores
 
 
-COLUMNS = {"country": ["fr", "de", "fr", "de", "fr"], "tier": [2, 7, 1, 7, 2]}
-Y, P = [1, 1, 1, 1, 1], [1, 0, 1, 0, 0]
-BY_BOTH = {("de", 7): 0.0, ("fr", 1): 1.0, ("fr", 2): 0.5}
-
-
 @pytest.mark.parametrize(
     ("hold", "is_named"),
     [
@@ -96,24 +92,9 @@ def test_several_columns(hold, is_named):
     assert table.index.names == (list(COLUMNS) if is_named else [None, None])
 
 
-def test_several_columns_beside_the_data(backend):
-    columns = backend.array(np.array([[1, 0, 1, 0, 1], COLUMNS["tier"], [5] * 5]).T)
-    scores = evaluate_groups("accuracy", backend.array(Y), backend.array(P), columns)
-    assert list(scores) == [(0, 7, 5), (1, 1, 5), (1, 2, 5)]
-    assert scores.to_pandas()["accuracy"].tolist() == list(BY_BOTH.values())
-
-
 def test_each_column_keeps_its_order():
     frame = pd.DataFrame(COLUMNS).astype({"country": pd.CategoricalDtype(["fr", "de"], True)})
     assert list(evaluate_groups("accuracy", Y, P, frame)) == [("fr", 1), ("fr", 2), ("de", 7)]
-
-
-def test_a_frame_holds_results_per_class_on_the_host(backend):
-    metrics = ["accuracy", "confusion_matrix"]
-    table = evaluate_groups(metrics, *map(backend.array, (Y, P)), COLUMNS["country"]).to_pandas()
-    assert (table.index.name, list(table.index), list(table)) == ("group", ["de", "fr"], metrics)
-    assert type(matrix := table.loc["fr", "confusion_matrix"]) is np.ndarray
-    assert matrix.tolist() == [[0, 0], [1, 2]]
 
 
 @pytest.mark.parametrize(

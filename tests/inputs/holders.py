@@ -15,6 +15,8 @@ import pyarrow as pa
 import scipy.sparse
 import torch
 
+from tests.inputs.booleans import any_bytes
+
 NUMBERS, ANY = "bif", "bifU"
 
 
@@ -40,11 +42,6 @@ def unaligned(values):
     shifted = np.empty(values.nbytes + 1, np.uint8)[1:].view(values.dtype).reshape(values.shape)
     shifted[...] = values
     return shifted
-
-
-def any_bytes(flags):
-    """The same booleans, with every byte that means True."""
-    return (flags * np.resize(np.arange(255, 0, -1, np.uint8), flags.shape)).view(bool)
 
 
 def listed(convert):

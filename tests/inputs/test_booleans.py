@@ -3,14 +3,13 @@
 import functools
 
 import numpy as np
-import PIL.Image
 import pytest
 
 import gpumetrics as gm
 from gpumetrics import retrieval
 from tests.agreement import assert_agrees
 from tests.cases import all_cases
-from tests.inputs.holders import any_bytes
+from tests.inputs.booleans import any_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -64,8 +63,9 @@ def test_any_byte_is_true(backend, name):
 
 
 def test_an_image_equals_its_mask(backend):
+    pillow = pytest.importorskip("PIL.Image")
     mask = np.eye(16, dtype=bool)
-    image = PIL.Image.fromarray(mask)
+    image = pillow.fromarray(mask)
     assert np.asarray(image).view(np.uint8).max() == 255
     assert gm.jaccard_score(backend.array(mask), image, average="micro") == 1
 

@@ -3,12 +3,12 @@
 import functools
 import pickle
 
-import dask.array as da
 import numpy as np
 import pytest
 
 import gpumetrics as gm
 from tests.agreement import assert_agrees
+from tests.distributed.chunking import chunked
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -72,7 +72,7 @@ def test_results_per_class_name_the_negative_label():
 CALLS = {
     "evaluate": lambda metric, y, **options: gm.evaluate(metric, y, RISK, **options)[metric],
     "dask": lambda metric, y, **options: gm.evaluate(
-        metric, da.from_array(y, 4), da.from_array(RISK, 4), **options
+        metric, chunked(y, sizes=[4] * 30), chunked(RISK, sizes=[4] * 30), **options
     )[metric],
     "groups": lambda metric, y, **options: gm.evaluate_groups(
         metric, y, RISK, np.arange(120) % 2, **options

@@ -18,6 +18,14 @@ class InvalidArgumentError(ValueError, TypeError):
     """Both classes at once, because code written for scikit-learn may catch either."""
 
 
+class KernelBuildError(RuntimeError):
+    """A CUDA kernel cannot be built for a GPU."""
+
+    def __init__(self, message: str, gpu: int = 0) -> None:
+        super().__init__(message)
+        self.gpu = gpu
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into the package."""
     level = 1

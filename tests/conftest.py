@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from gpumetrics._kernels.core import dispatch
 from tests import emulation
 from tests.backends import BACKENDS, column
 
@@ -33,10 +34,8 @@ def pytest_configure(config):
 
 def _spare_the_cpu(config):
     gc.set_threshold(50_000)  # imports and compilers make millions of objects that stay
-    # JAX compiles each operation for each shape. Other versions, as on a GPU, die of unknown flags.
-    if not config.getoption("--cuda"):
+    if not config.getoption("--cuda"):  # JAX compiles each operation for each shape
         os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
-        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 
 def pytest_report_header(config):
@@ -70,7 +69,8 @@ def _cuda_device(request):
     config = request.config
     if config.getoption("--cuda") and not config.on_real_gpu:
         emulation.require()
-    yield
+    with dispatch.cuda_kernels_required():  # or the portable code would pass for a broken kernel
+        yield
     if config.emulated:
         from tests.emulation import device
 

@@ -25,7 +25,7 @@ def check(capsys, monkeypatch, pytestconfig):
     """Runs a tiny check, and returns its exit status and its output."""
     if not pytestconfig.emulated:  # CuPy must stay out of the host tests' process
         for module in ("backends", "status"):
-            monkeypatch.setattr(f"gpumetrics._check.{module}.cuda_problem", lambda: "No GPU")
+            monkeypatch.setattr(f"gpumetrics._check.{module}.install_problem", lambda: "No GPU")
     return lambda only: (_main(["check", "--tiny", "--only", only]), capsys.readouterr().out)
 
 

@@ -186,10 +186,13 @@ cupy.__version__ = "14.2.0"
             "No NVIDIA driver or GPU.*install a driver",
         ),
         (
-            FAKE_CUPY + "cupy.RawKernel().compile.side_effect = RuntimeError('no libnvrtc.so')",
-            r"NVRTC or the CUDA headers are missing \(no libnvrtc.so\).*extra cuda13",
+            FAKE_CUPY + "cupy.cuda.nvrtc.getVersion.side_effect = RuntimeError('no libnvrtc.so')",
+            r"NVRTC is missing \(no libnvrtc.so\).*extra cuda13",
         ),
-        (FAKE_CUPY + "cupy.__version__ = '13.3.0'", "CuPy 13.3.0 is older than 13.6.0.*extra"),
+        (
+            FAKE_CUPY + "cupy.__version__ = '14.1.1'",
+            "CuPy 14.1.1 is older than 14.2.0.*upgrade CuPy.*extra",
+        ),
     ],
     ids=["no CuPy", "no driver", "no NVRTC", "old CuPy"],
 )

@@ -4,13 +4,13 @@ import collections
 import sys
 import threading
 from collections.abc import Generator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cupy
 import numpy as np
 
 from gpumetrics._arrays import libraries
-from gpumetrics._arrays.cuda_status import cupy_has_float, external_stream
+from gpumetrics._arrays.cuda_status import cupy_has_float, device_switch
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._arrays.placement import Place, Taker
 
@@ -25,6 +25,15 @@ _in_flight_lock = threading.Lock()
 _Visit = tuple[Generator[None, None, None], list[Array]]
 
 
+class _StreamHandle(NamedTuple):
+    """Another library's stream, in the protocol that CuPy takes."""
+
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
 class CupyPlace(Place):
     """On torch's current stream if a tensor is among the data, else on CuPy's."""
 
@@ -34,12 +43,11 @@ class CupyPlace(Place):
         self.name = f"cuda:{index}"
         self._index, self._has_cupy, self._may_wait = index, has_cupy, may_wait
         self._torch: Any = sys.modules["torch"] if has_torch else None
-        # torch keeps its own note of the device, and makes no context on the GPU it goes back to.
-        self._on_device = self._torch.cuda.device if self._torch else cupy.cuda.Device
+        self._on_device = device_switch(has_torch)
         self._stream = cupy.cuda.get_current_stream(index)
         self.stream_key = self.current_stream_key()
         if has_torch and self.stream_key != (self._stream.ptr or _LEGACY):
-            self._stream = external_stream(self.stream_key)
+            self._stream = cupy.cuda.Stream.from_external(_StreamHandle(self.stream_key))
         self._visits: list[_Visit] = []
 
     def current_stream_key(self) -> Any:
@@ -109,8 +117,11 @@ class CupyPlace(Place):
         return take
 
     def _view_tensor(self, tensor: Array) -> Array:
-        """A bare capsule orders no streams, and on torch's own none need be."""
-        return cupy.from_dlpack(self._torch.utils.dlpack.to_dlpack(tensor.detach()))
+        """A bare capsule orders no streams, and on torch's own none need be.
+
+        DLPack has no place for the bit by which torch negates a view, such as `z.conj().imag`.
+        """
+        return cupy.from_dlpack(self._torch.utils.dlpack.to_dlpack(tensor.detach().resolve_neg()))
 
     def _borrow(self, array: Array) -> Array:
         """JAX hides its stream, so what we read stays held until then, and cannot be donated.

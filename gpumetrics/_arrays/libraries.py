@@ -23,6 +23,8 @@ _NUMPY_TYPES = np.ndarray, np.generic
 _ADDED_DTYPE = 2  # the `isbuiltin` of those that another package defines
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 _DLPACK_HOST = (1, 3)  # pageable, pinned
+_NO_DLPACK = 0  # no device type of DLPack's
+_XLA_ALIGNMENT = 16  # bytes; on a GPU it runs no computation on an argument that lacks it
 
 
 def namespace(array: Array) -> Namespace:
@@ -111,15 +113,23 @@ def is_on_host(array: Array) -> bool:
         return True
     if is_torch(array):
         return bool(array.device.type == "cpu")
-    return _first_shard(array).__dlpack_device__()[0] in _DLPACK_HOST
+    return _dlpack_device(array)[0] in _DLPACK_HOST
 
 
 def gpu_index(array: Array) -> int | None:
     """The CUDA device that holds the array, if one does."""
     if is_torch(array):
         return int(array.device.index) if array.device.type == "cuda" else None
-    kind, index = _first_shard(array).__dlpack_device__()
+    kind, index = _dlpack_device(array)
     return int(index) if kind in _DLPACK_CUDA else None
+
+
+def _dlpack_device(array: Array) -> tuple[int, int]:
+    try:
+        kind, index = _first_shard(array).__dlpack_device__()
+    except BufferError:  # the standard's answer for a device that DLPack lacks, such as a TPU
+        return _NO_DLPACK, 0
+    return kind, index
 
 
 def dtype_name(array: Array) -> str:
@@ -170,9 +180,11 @@ def is_immutable(array: Array) -> bool:
 
 
 def has_64_bit_types(array: Array) -> bool:
-    """False for JAX by default and for Apple's MPS."""
+    """False for JAX by default, for Apple's MPS, and for a TPU, whose float64 is not IEEE's."""
     if is_torch(array):
         return bool(array.device.type != "mps")
+    if _dlpack_device(array)[0] == _NO_DLPACK:
+        return False
     return "float64" in namespace(array).__array_namespace_info__().dtypes(device=device_of(array))
 
 
@@ -246,7 +258,8 @@ def convert_like(array: Array, like: object) -> Array:
         if is_cupy(like):
             return array
         if has_64_bit_types(like):
-            return namespace(like).from_dlpack(namespace(array).ascontiguousarray(array))
+            is_exportable = is_contiguous(array) and array.data.ptr % _XLA_ALIGNMENT == 0
+            return namespace(like).from_dlpack(array if is_exportable else array.copy())
     elif type(array) is type(like) and device_of(array) == device_of(like):
         return array
     host = to_numpy(array)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpumetrics._arrays import libraries
-from gpumetrics._arrays.cuda_status import cuda_problem
+from gpumetrics._arrays.cuda_status import cuda_problem, install_problem
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._arrays.setting import requested_device
 from gpumetrics._errors import warn
@@ -19,6 +19,8 @@ _COPY_COST = 16
 _GPU_OVERHEAD = 2e7
 
 Taker = Callable[[Array], Array]
+
+_warned_of_slow_path: set[int] = set()  # GPUs
 
 
 class Place:
@@ -112,7 +114,9 @@ class NativePlace(Place):
             self._stream.synchronize()
 
     def take(self, array: Array) -> Array:
-        array = array.detach() if libraries.is_torch(array) else libraries.on_one_device(array)
+        if libraries.is_torch(array):
+            array = array.detach().resolve_neg()  # torch shows no bits of a negated view
+        array = libraries.on_one_device(array)
         return libraries.plain_booleans(libraries.convert_like(array, self._anchor))
 
 
@@ -181,8 +185,9 @@ def _repays_copy(arrays: Sequence[Array], cost: float) -> bool:
 
 
 def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> Place:
-    if problem := cuda_problem():
-        raise RuntimeError(f"The device {request!r} was asked for but cannot be used: {problem}")
+    unusable = f"The device {request!r} was asked for but cannot be used"
+    if problem := install_problem():
+        raise RuntimeError(f"{unusable}: {problem}")
     runtime = sys.modules["cupy"].cuda.runtime
     holders = [index for index in map(libraries.gpu_index, remote) if index is not None]
     index = int(request.partition(":")[2] or (holders[0] if holders else runtime.getDevice()))
@@ -190,7 +195,13 @@ def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> Place:
         raise RuntimeError(
             f"The device {request!r} was asked for, but the GPUs here are 0 to {count - 1}."
         )
+    if problem := cuda_problem(index, has_torch=_has_tensor_on(index, remote)):
+        raise RuntimeError(f"{unusable}: {problem}")
     return _cupy_place(index, remote, may_wait)
+
+
+def _has_tensor_on(index: int, remote: list[Array]) -> bool:
+    return any(libraries.gpu_index(each) == index for each in filter(libraries.is_torch, remote))
 
 
 def _cupy_place(index: int, remote: list[Array], may_wait: bool) -> Place:
@@ -210,13 +221,22 @@ def _place_of(remote: list[Array], may_wait: bool) -> Place:
             "with gpumetrics.use_device."
         )
     index, example = indices.pop(), remote[0]
-    if index is not None and cuda_problem() is None:
-        return _cupy_place(index, remote, may_wait)
-    if not libraries.is_cupy(example) and libraries.has_64_bit_types(example):
-        return NativePlace(example)
-    reason = "Its library has no 64-bit types there." if index is None else cuda_problem()
-    warn(f"Data on {_device_name(example)} is copied to the host to be scored. {reason}")
-    return HOST
+    problem = None
+    if index is not None:
+        problem = cuda_problem(index, has_torch=any(map(libraries.is_torch, remote)))
+        if not problem:
+            return _cupy_place(index, remote, may_wait)
+    if libraries.is_cupy(example) or not libraries.has_64_bit_types(example):
+        reason = problem or "Its library has no 64-bit types there."
+        warn(f"Data on {_device_name(example)} is copied to the host to be scored. {reason}")
+        return HOST
+    if index is not None and index not in _warned_of_slow_path:
+        warn(
+            f"Data on cuda:{index} is scored by its own library's operations, which are slower "
+            f"than the kernels of gpumetrics. Those need CuPy. {problem}"
+        )
+        _warned_of_slow_path.add(index)
+    return NativePlace(example)
 
 
 def _device_name(array: Array) -> str:

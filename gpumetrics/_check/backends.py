@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gpumetrics
-from gpumetrics._arrays.cuda_status import bfloat16_problem, cuda_problem
+from gpumetrics._arrays.cuda_status import bfloat16_problem, cuda_problem, install_problem
 from gpumetrics._arrays.libraries import Array, Namespace
 from gpumetrics._kernels.core import dispatch
 from gpumetrics._kernels.core.repayment import numba_problem
@@ -67,7 +67,10 @@ class Gpu(NamedTuple):
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        with self._device(), gpumetrics.use_device(self.name):
+        """A kernel that cannot be built raises, where a user would get the portable code."""
+        if problem := cuda_problem(self.ordinal):
+            raise RuntimeError(problem)
+        with self._device(), gpumetrics.use_device(self.name), dispatch.cuda_kernels_required():
             try:
                 yield
             finally:
@@ -95,7 +98,8 @@ PORTABLE, NUMBA = Host("numpy", compiled=False), Host("numba", compiled=True)
 
 
 def gpus() -> list[Gpu]:
-    count = 0 if cuda_problem() else sys.modules["cupy"].cuda.runtime.getDeviceCount()
+    """All that CuPy sees, whether or not they can be used."""
+    count = 0 if install_problem() else sys.modules["cupy"].cuda.runtime.getDeviceCount()
     return [Gpu(ordinal) for ordinal in range(count)]
 
 

@@ -9,7 +9,12 @@ from typing import Any
 import numpy as np
 
 import gpumetrics
-from gpumetrics._arrays.cuda_status import cuda_problem, cuda_shortcomings
+from gpumetrics._arrays.cuda_status import (
+    age_problem,
+    cuda_problem,
+    cuda_shortcomings,
+    install_problem,
+)
 from gpumetrics._check.backends import PORTABLE, gpus
 from gpumetrics._kernels.core.repayment import VARIABLE, mode, numba_problem
 
@@ -48,7 +53,7 @@ def set_up_lines() -> list[str]:
         lines += [f"Numba: not used ({reason}). The faster CPU path needs it: the extra 'fast'."]
     else:
         lines += [f"Numba: {metadata.version('numba')}, for large inputs, with {VARIABLE}={mode()}"]
-    if problem := cuda_problem():
+    if problem := install_problem():
         return [*lines, f"CUDA: not used. {problem}"]
     cupy = sys.modules["cupy"]
     nvrtc, driver = cupy.cuda.nvrtc.getVersion(), cupy.cuda.runtime.driverGetVersion()
@@ -56,12 +61,19 @@ def set_up_lines() -> list[str]:
         f"CUDA: CuPy {cupy.__version__}, NVRTC {nvrtc[0]}.{nvrtc[1]}, "
         f"a driver for CUDA {driver // 1000}.{driver % 1000 // 10}"
     ]
-    return lines + [f"  {shortcoming}" for shortcoming in cuda_shortcomings()]
+    lines += [f"  {shortcoming}" for shortcoming in cuda_shortcomings()]
+    for gpu in gpus():
+        if problem := cuda_problem(gpu.ordinal):
+            lines += [f"  {gpu.name} is not used. {problem}"]
+        elif age := age_problem(gpu.ordinal):
+            lines += [f"  {age} CuPy's slower operations replace those that do not build."]
+    return lines
 
 
 def self_check() -> int:
     """Print how each device fares, and return the exit status."""
-    devices = {"cpu": PORTABLE.describe()} | {gpu.name: gpu.describe() for gpu in gpus()}
+    usable = [gpu for gpu in gpus() if not cuda_problem(gpu.ordinal)]
+    devices = {"cpu": PORTABLE.describe()} | {gpu.name: gpu.describe() for gpu in usable}
     failed = False
     for device, description in devices.items():
         failures = _failures_on(device)

@@ -16,6 +16,7 @@ from gpumetrics._arrays.libraries import (
     is_cupy,
     is_foreign,
     is_torch,
+    plain_booleans,
 )
 from gpumetrics._arrays.placement import Place, Taker, choose_place
 from gpumetrics._arrays.setting import device_override
@@ -180,7 +181,7 @@ def _conversions(arguments: Arguments) -> tuple[Any, ...]:
     kinds = kind_of_values(arguments.true), kind_of_values(arguments.pred)
     dtypes = arguments.true.stored_as, arguments.pred.stored_as
     y_true, y_pred = arguments.given
-    return *labels, *kinds, *dtypes, type(y_true), _signature([y_pred])
+    return *labels, *kinds, *dtypes, arguments.pred.columns, type(y_true), _signature([y_pred])
 
 
 class Binding:
@@ -196,11 +197,13 @@ class Binding:
         for faults in store.device_faults.values():
             faults.advice = batch.advice
         self._states: dict[str, Stack] = {}
-        self._only_launches = self._is_cupy = is_cupy(batch.samples.true)
+        self._is_cupy = is_cupy(batch.samples.true)
         layout = _memory_layout(batch.samples) if self._is_cupy else None
         keys = () if form.rows_per_part else store.statistics
         self._steps = {layout: self._bind(store, batch, keys)}
         self._unbound = [key for key in store.statistics if key not in self._states]
+        only_launches = all(map(_only_launches, self._steps[layout]))
+        self._only_launches = self._is_cupy and only_launches and not self._unbound
 
     def _bind(self, store: Store, batch: Batch, keys: Iterable[str]) -> list[Step]:
         steps = []
@@ -210,7 +213,6 @@ class Binding:
             if len(stack) == 1 and (bound := statistic.bind(batch, faults, stack[0])):
                 self._states[key] = (bound.state,)
                 steps.append(bound.step)
-                self._only_launches &= getattr(bound.step, "only_launches", False)
         return share_passes(steps)
 
     def add_first(
@@ -270,8 +272,7 @@ class Binding:
         return pred.size
 
     def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, Takers]:
-        only_launches = self._only_launches and not self._unbound
-        each = self.form.takers(arrays, place, only_launches=only_launches)
+        each = self.form.takers(arrays, place, only_launches=self._only_launches)
         takers = zip(itertools.count(), _PLACED_AT, each)
         needed = [(source, target, take) for source, target, take in takers if take]
         if self.form.is_plain and not self._unbound:
@@ -314,7 +315,12 @@ class Binding:
                 self._steps.clear()
             # Only those bound before: any other is added to by `store.adding`.
             batch, keys = self.form.batch(samples, vocabularies), list(self._states)
-            steps = self._steps[layout] = self._bind(store, batch, keys)
+            steps = self._bind(store, batch, keys)
+            if self._only_launches:  # but this layout's kernel may be one that cannot be built
+                steps = [
+                    step if _only_launches(step) else _on_plain_booleans(step) for step in steps
+                ]
+            self._steps[layout] = steps
         if store.place.is_capturing() and not self._can_be_captured(steps, samples, placed):
             raise RuntimeError(_CANNOT_CAPTURE)
         return steps
@@ -329,6 +335,20 @@ class Binding:
             read is None or read.data.ptr == given.data.ptr
             for read, given in zip(samples[:4], placed[:4], strict=True)
         )
+
+
+def _only_launches(step: Step) -> bool:
+    return getattr(step, "only_launches", False)
+
+
+def _on_plain_booleans(step: Step) -> Step:
+    """For portable code among launches, which take any byte but 0 for True."""
+
+    def plain_step(samples: Samples) -> list[Write]:
+        arrays = [None if each is None else plain_booleans(each) for each in samples[:4]]
+        return step(Samples._make((*arrays, *samples[4:])))
+
+    return plain_step
 
 
 def _memory_layout(samples: Samples) -> Hashable:

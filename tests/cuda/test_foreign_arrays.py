@@ -1,5 +1,6 @@
 """torch and JAX arrays on a GPU reach CuPy with no copy, and results go back to their library."""
 
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -8,7 +9,7 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics._arrays import placement
-from gpumetrics._arrays.cuda_status import CudaProblem, cuda_problem
+from gpumetrics._arrays.cuda_status import CudaProblem
 from gpumetrics._arrays.placement import choose_place
 from tests.agreement import assert_agrees
 from tests.dtypes import numpy_dtype
@@ -20,12 +21,6 @@ RNG = np.random.default_rng(0)
 LABELS = RNG.integers(2, size=2000)
 SCORES = RNG.integers(128, size=2000).astype(np.float32) / 128  # exact in bfloat16
 SUMMARY_BYTES = 1000  # less than any copy of the data
-
-
-@pytest.fixture(autouse=True)
-def _probed():
-    """The package launches one kernel to see that CUDA works; keep that out of the logs."""
-    assert cuda_problem() is None
 
 
 @pytest.fixture(params=[0, 1])
@@ -79,6 +74,34 @@ def test_a_jax_array_is_read_in_place(jax_cuda, dtype):
     assert_mean_squared_error_is_right(LABELS, scores)
 
 
+def negated_view(torch_cuda, values):
+    """As `z.conj().imag`: the memory holds the opposite values, and a bit of the tensor says so."""
+    opposite = torch_cuda.asarray(values * -1j, device="cuda:0")
+    view = opposite.conj().imag
+    assert view.is_neg()
+    return view
+
+
+def test_a_negated_view_keeps_its_sign(torch_cuda):
+    scores = negated_view(torch_cuda, SCORES)
+    assert_mean_squared_error_is_right(LABELS, scores)
+
+    accumulator = gpumetrics.Accumulator(["mse"])
+    accumulator.update(LABELS, torch_cuda.asarray(SCORES, device="cuda:0"))
+    accumulator.update(LABELS, scores)
+    assert_agrees(accumulator.compute(), {"mse": np.mean((LABELS - SCORES) ** 2)})
+
+
+@pytest.mark.parametrize("metric", ["confusion_matrix_at_thresholds", "det_curve", "roc_curve"])
+def test_results_that_are_parts_of_an_array_can_be_computed_with(to_gpu, metric):
+    """XLA refuses an address that is no multiple of 16, and so does its stand-in."""
+    for rows in (5, 6):  # either leaves an odd number of values before some part
+        results = getattr(gpumetrics, metric)(LABELS[:rows], to_gpu(SCORES[:rows]))
+        for result in results:
+            assert getattr(result, "unsafe_buffer_pointer", int)() % 16 == 0
+        assert_agrees(results, getattr(gpumetrics, metric)(LABELS[:rows], SCORES[:rows]), rtol=1e-6)
+
+
 class TestTorchWithoutCupy:
     """The portable code then runs in torch, on its current stream."""
 
@@ -89,6 +112,7 @@ class TestTorchWithoutCupy:
         problem = CudaProblem("CuPy is not installed", "install it")
         with (
             mock.patch.object(placement, "cuda_problem", return_value=problem),
+            mock.patch.object(placement, "_warned_of_slow_path", {0}),
             torch.cuda.stream(torch.cuda.Stream()),
         ):
             yield
@@ -102,6 +126,20 @@ class TestTorchWithoutCupy:
         assert choose_place([scores]).name == "torch:cuda:0"
         result = getattr(gpumetrics, metric)(LABELS, scores.requires_grad_())
         assert_agrees(result, getattr(sklearn.metrics, metric)(LABELS, SCORES.astype(float)))
+
+    def test_a_negated_view_keeps_its_sign(self, torch_cuda):
+        result = gpumetrics.roc_auc_score(LABELS, negated_view(torch_cuda, SCORES))
+        assert_agrees(result, sklearn.metrics.roc_auc_score(LABELS, SCORES))
+
+    def test_it_is_said_once(self, torch_cuda, monkeypatch):
+        monkeypatch.setattr(placement, "_warned_of_slow_path", set())
+        scores = torch_cuda.asarray(SCORES, device="cuda:0")
+        with pytest.warns(UserWarning, match="cuda:0 .* slower.*CuPy is not installed") as caught:
+            assert_mean_squared_error_is_right(LABELS, scores)
+        assert [each.filename for each in caught] == [__file__]
+        with warnings.catch_warnings(action="error"):
+            assert_mean_squared_error_is_right(LABELS, scores)
+            gpumetrics.Accumulator(["mse"]).update(LABELS, scores)
 
     def test_updates_on_two_streams(self, torch_cuda, keep_busy):
         import torch

@@ -2,6 +2,7 @@
 
 import importlib.machinery
 import importlib.util
+import tomllib
 
 import numpy as np
 import pytest
@@ -11,16 +12,22 @@ from gpumetrics.__main__ import _main
 from gpumetrics._arrays import cuda_status
 from tests.agreement import assert_agrees
 from tests.emulation import device, inventory
+from tests.subprocesses import REPOSITORY
 
 
 @pytest.fixture
 def pretend(cupy, monkeypatch):
+    def forget():
+        cuda_status.bfloat16_problem.cache_clear()
+        cuda_status._cupy_problem.cache_clear()
+
     def to_have(library, version):
         monkeypatch.setattr(f"{library}.__version__", version)
-        cuda_status.bfloat16_problem.cache_clear()
+        monkeypatch.setattr(cuda_status, "_verdicts", {})
+        forget()
 
     yield to_have
-    cuda_status.bfloat16_problem.cache_clear()
+    forget()
 
 
 @pytest.mark.emulated
@@ -29,8 +36,8 @@ def pretend(cupy, monkeypatch):
     [
         ("cupy", "14.2.0", []),
         ("cupy", "15.0.0a1", []),
-        ("cupy", "14.0.1", ["compile the kernels again"]),
-        ("cupy", "13.6.0", ["bfloat16", "compile the kernels again"]),
+        ("cupy", "14.1.1", ["upgrade CuPy"]),
+        ("cupy", "13.6.0", ["upgrade CuPy"]),
         ("numpy", "2.1.1", ["bfloat16"]),
         ("numpy", "2.1.2", []),
     ],
@@ -41,20 +48,28 @@ def test_the_command_says_what_is_too_old(pretend, capsys, library, version, cos
     printed = capsys.readouterr().out
     complaints = [line for line in printed.splitlines() if f"{version} is older" in line]
     assert all(cost in line for cost, line in zip(costs, complaints, strict=True))
-    assert ("To mend that" in printed) == bool(costs)
+    assert ("install gpumetrics with the extra" in printed) == bool(costs)
+
+
+def test_the_oldest_cupy_is_the_one_that_the_extras_ask_for():
+    extras = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))["project"]
+    oldest = cuda_status._OLDEST_CUPY.removesuffix(".0")
+    for cuda in (12, 13):
+        assert f"cupy-cuda{cuda}x>={oldest}" in extras["optional-dependencies"][f"cuda{cuda}"]
+
+
+@pytest.mark.cuda
+def test_arrays_of_an_older_cupy_are_scored_on_the_host(pretend, cupy):
+    pretend("cupy", "13.6.0")
+    with pytest.warns(UserWarning, match="copied to the host.*13.6.0 is older.*upgrade CuPy"):
+        assert gpumetrics.mean_squared_error(cupy.asarray([0.0, 1]), cupy.asarray([2.0, 1])) == 2
 
 
 @pytest.mark.emulated
-@pytest.mark.filterwarnings("ignore:.*ExternalStream:DeprecationWarning")
-@pytest.mark.parametrize(("library", "version"), [("cupy", "13.6.0"), ("numpy", "2.1.1")])
-def test_bfloat16_on_a_side_stream_still_runs_our_kernels(
-    pretend, monkeypatch, cupy, torch_cuda, library, version
-):
+def test_bfloat16_on_a_side_stream_still_runs_our_kernels(pretend, torch_cuda):
     import torch
 
-    pretend(library, version)
-    if library == "cupy":
-        monkeypatch.delattr(cupy.cuda.Stream, "from_external")
+    pretend("numpy", "2.1.1")
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         values = torch_cuda.asarray(np.arange(4, dtype=np.float32), device="cuda:0")
         true, pred = (torch_cuda.astype(part, torch.bfloat16) for part in (values, values * 2))

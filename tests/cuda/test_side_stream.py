@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._arrays.cuda_status import cuda_problem
 from tests.agreement import assert_agrees
 from tests.cases import all_cases
 from tests.emulation import device
@@ -25,7 +24,6 @@ def on_side_stream(torch_cuda):
     """Yields the way to put a host array there, and then checks where the work ran."""
     import torch
 
-    assert cuda_problem() is None  # it launches a kernel, once
     side = torch.cuda.Stream(1)
     with torch.cuda.stream(side), device.recording() as log:
         yield (

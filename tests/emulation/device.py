@@ -6,7 +6,9 @@ undone, so it needs a process of its own.
 
 import contextlib
 import os
+import re
 import sys
+from unittest import mock
 
 from tests.emulation import cub, cython_hooks
 from tests.emulation.arguments import check_arguments
@@ -122,9 +124,38 @@ def schedule(seed):
         _runtime.schedule_seed = previous
 
 
-def _compile(source, options, arch, extra_source, backend, cooperative, name_expressions, *rest):
+@contextlib.contextmanager
+def full(index):
+    """Another program holds all of this GPU's memory."""
     import cupy
 
+    others = cupy.cuda.get_allocator()
+
+    def allocate(size):
+        if _runtime.getDevice() == index:
+            raise cupy.cuda.memory.OutOfMemoryError(size, 0)
+        return others(size)
+
+    cupy.cuda.set_allocator(allocate)
+    try:
+        yield
+    finally:
+        cupy.cuda.set_allocator(others)
+
+
+def of_capability(index, major, minor):
+    """A context in which this GPU reports that compute capability."""
+    return mock.patch.dict(_runtime.capabilities, {index: (major, minor)})
+
+
+def _compile(source, options, arch, extra_source, backend, cooperative, name_expressions, *rest):
+    """g++'s own errors are not NVRTC's, so that nothing falls back on portable code after one."""
+    import cupy
+
+    source.encode("ascii")  # CuPy writes it to a file in the locale's encoding, which may be this
+    if refusal := re.match("#error .*", source):
+        log = f"kernel.cu(1): catastrophic error: {refusal[0]}\n\nCompilation terminated."
+        raise cupy.cuda.compiler.CompileException(log, source, "kernel.cu", options)
     compiled = cupy.cuda.function.Module()
     compiled.load(_runtime.compile(cub.with_stand_ins(source), name_expressions, options))
     compiled._set_mapping({name: name for name in name_expressions or ()})

@@ -10,6 +10,7 @@ import numpy as np
 from tests.emulation.runtime import DEVICE_COUNT
 
 DLPACK_CUDA = 2
+XLA_ALIGNMENT = 16
 
 
 class JaxArray:
@@ -77,6 +78,9 @@ class Jax:
             return JaxArray(cupy.asarray(values), self)
 
     def from_dlpack(self, array):
+        """XLA takes such an address, and refuses it only in the first computation on the array."""
+        if array.data.ptr % XLA_ALIGNMENT:
+            raise RuntimeError(f"XLA needs an address that is a multiple of {XLA_ALIGNMENT}")
         capsule = array.__dlpack__(stream=self.streams[array.device.id].ptr)
         return JaxArray(cupy.from_dlpack(capsule), self)
 

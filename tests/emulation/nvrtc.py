@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+from gpumetrics._arrays.cuda_status import OLDEST_GPU
 from tests.emulation.cache import cached_file, digest
 
-ARCHITECTURES = (75, 80, 90, 100, 120)
+ARCHITECTURES = (OLDEST_GPU, 80, 90, 100, 120)
 TUNED_FOR = (89, 90)  # the others are compiled without optimisation, which is faster
 UNOPTIMISED = "--Ofast-compile=max"
 

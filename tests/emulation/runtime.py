@@ -27,7 +27,8 @@ DEVICE_ATTRIBUTES = {
     "MultiProcessorCount": MULTIPROCESSORS,
     "WarpSize": 32,
 }
-COMPUTE_CAPABILITY = {75: 9, 76: 0}  # major and minor, by attribute
+COMPUTE_CAPABILITY = 9, 0
+CAPABILITY_ATTRIBUTES = 75, 76  # major and minor
 
 # Values of CUDA's enumerations.
 HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, INFERRED_DIRECTION = 1, 2, 3, 4
@@ -60,7 +61,8 @@ class Runtime:
         self.streams = streams.Streams(DEVICE_COUNT)
         self.hazards = None  # while streams are checked
         self._cupy_runtime = cupy_runtime
-        self._attributes = COMPUTE_CAPABILITY | {
+        self.capabilities = dict.fromkeys(range(DEVICE_COUNT), COMPUTE_CAPABILITY)
+        self._attributes = {
             getattr(cupy_runtime, f"cudaDevAttr{name}"): value
             for name, value in DEVICE_ATTRIBUTES.items()
         }
@@ -118,12 +120,13 @@ class Runtime:
         self._thread.device = device
 
     def deviceGetAttribute(self, attribute, device):
-        return self._attributes.get(attribute, 0)
+        capability = dict(zip(CAPABILITY_ATTRIBUTES, self.capabilities[device], strict=True))
+        return (self._attributes | capability).get(attribute, 0)
 
     def getDeviceProperties(self, device):
         properties = {name[0].lower() + name[1:]: n for name, n in DEVICE_ATTRIBUTES.items()}
-        identity = {"name": b"Emulated GPU", "major": 9, "minor": 0, "totalGlobalMem": TOTAL_BYTES}
-        return properties | identity
+        properties["major"], properties["minor"] = self.capabilities[device]
+        return properties | {"name": b"Emulated GPU", "totalGlobalMem": TOTAL_BYTES}
 
     def deviceCanAccessPeer(self, device, peer):
         return False

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,9 @@ from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast
 
 import numpy as np
 
+from gpumetrics._arrays.cuda_status import age_problem
 from gpumetrics._arrays.libraries import is_cupy
+from gpumetrics._errors import KernelBuildError, warn
 from gpumetrics._kernels.core import repayment
 from gpumetrics._kernels.core.repayment import Account, Gain, if_repaid, numba_problem
 from gpumetrics._kernels.core.samples import Samples
@@ -26,11 +27,15 @@ COMPILED_FROM = 1 << 17
 _MOST_UNASKED = 64  # small batches in a row; asking would take a good part of each one's time
 _ONE_PASS = Gain(nanoseconds=3, compile_seconds=1)
 
+_kernels_required = False
+_warned_of_fallback: set[int] = set()  # GPUs
+
 
 class Primitive(Generic[P, R]):
     """A portable function whose first argument is its data, and its declared overrides.
 
-    An override declines an input by returning NotImplemented.
+    An override declines an input by returning NotImplemented. So does one whose CUDA kernel cannot
+    be built, and it must therefore change no state before its last launch.
     """
 
     def __init__(self, portable: Callable[P, R], modules: dict[Backend, str], gain: Gain) -> None:
@@ -55,7 +60,7 @@ class Primitive(Generic[P, R]):
         result = NotImplemented
         if not isinstance(data, np.ndarray):
             if "cuda" in self.modules and is_cupy(data):
-                result = self.override("cuda")(*args, **kwargs)
+                result = if_built(self.override("cuda"), *args, **kwargs)
         elif "cpu" in self.modules and data.size + work >= COMPILED_FROM:
             result = self._on_cpu(data.size, work, args, kwargs)
         return self.portable(*args, **kwargs) if result is NotImplemented else result
@@ -75,7 +80,7 @@ class Primitive(Generic[P, R]):
         """Imported on first use, since that loads Numba or CuPy."""
         if backend not in self._loaded:
             family = self.portable.__module__.rpartition(".")[0]
-            module = importlib.import_module(f"{family}.{self.modules[backend]}")
+            module = repayment.import_kernels(f"{family}.{self.modules[backend]}")
             self._loaded[backend] = getattr(module, self.portable.__name__)
         return self._loaded[backend]
 
@@ -91,6 +96,33 @@ def primitive(
     return lambda portable: Primitive(
         portable, {key: name for key, name in modules.items() if name}, gain
     )
+
+
+def if_built(launch: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """The result of a call that needs CUDA kernels, or NotImplemented if one cannot be built."""
+    try:
+        return launch(*args, **kwargs)
+    except KernelBuildError as error:
+        if _kernels_required:
+            raise
+        if error.gpu not in _warned_of_fallback:
+            advice = age_problem(error.gpu) or (
+                "Please report this with the output of `python -m gpumetrics check`."
+            )
+            warn(f"{error}. Such work runs in CuPy's own operations, which are slower. {advice}")
+            _warned_of_fallback.add(error.gpu)
+        return NotImplemented
+
+
+@contextlib.contextmanager
+def cuda_kernels_required(required: bool = True) -> Iterator[None]:
+    """For checks and benchmarks: a kernel that cannot be built raises, in all threads."""
+    global _kernels_required
+    before, _kernels_required = _kernels_required, required
+    try:
+        yield
+    finally:
+        _kernels_required = before
 
 
 # A primitive that gives a step, and its arguments but the samples, which must not be kept.

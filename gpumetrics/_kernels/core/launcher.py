@@ -9,6 +9,8 @@ from typing import Any
 
 import cupy
 
+from gpumetrics._arrays.cuda_status import gist
+from gpumetrics._errors import KernelBuildError
 from gpumetrics._kernels.core.arguments import CPP_TYPES, Converter, converter_for
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -26,7 +28,8 @@ class Kernel:
     """A `__global__` function, with every instantiation that the package may launch.
 
     Parameters may be scalars, pointers (None is null), `Packet<T>*`, `View`, `Samples` and
-    `Faults`. Each instantiation is compiled on its first launch.
+    `Faults`. Each instantiation is compiled on its first launch on each GPU. If NVRTC refuses it,
+    that launch and every later one raise KernelBuildError, before anything is queued.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class Kernel:
         self.file, self.name = file, name
         self._expressions = {variant: self._expression(variant) for variant in variants}
         self._loaded: dict[tuple[object, int], tuple[Any, list[tuple[str, Converter]]]] = {}
+        self._refused: dict[tuple[object, int], str] = {}  # with the cause
 
     @property
     def source(self) -> str:
@@ -83,11 +87,17 @@ class Kernel:
     def _load(
         self, variant: tuple[TemplateArgument, ...]
     ) -> tuple[Any, list[tuple[str, Converter]]]:
-        expression = self._expressions[variant]
-        module = cupy.RawModule(
-            code=self.source, options=("-std=c++17",), name_expressions=[expression]
-        )
-        return module.get_function(expression), self._parameters(variant)
+        expression, device = self._expressions[variant], cupy.cuda.runtime.getDevice()
+        if (variant, device) not in self._refused:
+            try:
+                module = cupy.RawModule(
+                    code=self.source, options=("-std=c++17",), name_expressions=[expression]
+                )
+                return module.get_function(expression), self._parameters(variant)
+            except cupy.cuda.compiler.CompileException as error:
+                self._refused[variant, device] = gist(error)
+        cause = self._refused[variant, device]
+        raise KernelBuildError(f"NVRTC cannot build {expression} for GPU {device}: {cause}", device)
 
     def _parameters(self, variant: tuple[TemplateArgument, ...]) -> list[tuple[str, Converter]]:
         declaration = re.search(
@@ -142,7 +152,10 @@ def _cpp(argument: TemplateArgument) -> str:
 
 @functools.cache
 def _with_local_headers(file: str) -> str:
-    """Headers are inlined, because CuPy's disk cache would not see a change to an included one."""
+    """Headers are inlined, because CuPy's disk cache would not see a change to an included one.
+
+    The text is ASCII, whatever the comments hold, because CuPy writes it in the locale's encoding.
+    """
     seen = set()
 
     def read(name: str) -> str:
@@ -152,4 +165,4 @@ def _with_local_headers(file: str) -> str:
         text = (_KERNELS / name).read_text("utf-8").replace("#pragma once\n", "")
         return re.sub(r'^#include "(.+)"$', lambda line: read(line[1]), text, flags=re.MULTILINE)
 
-    return read(file)
+    return read(file).encode("ascii", "replace").decode()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import cupy
 
 from gpumetrics._kernels.core.arguments import packed_samples
+from gpumetrics._kernels.core.dispatch import if_built
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.launcher import BLOCK, Kernel, TemplateArgument, largest_grid
 from gpumetrics._kernels.core.records import Record
@@ -95,7 +96,9 @@ class Launches(SharedStep):
         launches = list(self.launches)
         for launch in other.launches:
             for index, earlier in enumerate(launches):
-                if earlier.fusable and (both := earlier.fusable.fused(launch.fusable)):
+                # One launch for both may need another kernel than either does.
+                both = earlier.fusable and if_built(earlier.fusable.fused, launch.fusable)
+                if isinstance(both, Launch):
                     launches[index] = both
                     break
             else:

@@ -5,6 +5,7 @@ import functools
 import cupy
 import numpy as np
 
+from gpumetrics._arrays.cuda_status import compute_capability
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import warn
 from gpumetrics._kernels.core.launcher import Kernel
@@ -78,7 +79,7 @@ def _split(block: Block, centroids: Array, opposite: Array) -> tuple[object, ...
 
 @functools.cache
 def _is_trusted(device: int) -> bool:
-    if int(cupy.cuda.Device(device).compute_capability) < _OLDEST_ARCHITECTURE:
+    if compute_capability(device) < _OLDEST_ARCHITECTURE:
         return False
     if not (passed := _passes_exact_test()):
         warn(

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_immutable, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.distances.partition import cut, one_run
@@ -17,6 +17,7 @@ from gpumetrics._kernels.distances.runs import finite_run_sums, host_run_sums, r
 from gpumetrics._kernels.distances.tiles import CentredRows, manhattan_tile
 
 TILE = 512
+DEVICE_TILE = 2048  # of the portable code: 32 MiB of distances
 
 Norm: TypeAlias = Literal["euclidean", "manhattan"]
 BlockSums: TypeAlias = tuple[Array, Array]
@@ -57,8 +58,8 @@ def distance_sums(
     """Each row's float64 sum of distances to each cluster of the columns, and the reverse.
 
     The shapes are (column clusters, rows) and (row clusters, columns). Both blocks come from
-    `scaled_rows` with one scale and dtype. Each pair is computed once, also if `rows is columns`.
-    NumPy and CuPy blocks may be of any size; those of other libraries are one tile.
+    `scaled_rows` with one scale and dtype. Each pair counts once, also if `rows is columns`.
+    Blocks may be of any size, but those of JAX are one tile.
     """
     xp, is_euclidean = namespace(rows), norm == "euclidean"
     if xp is np and is_euclidean and rows is columns and _fit_one_tile_each(row_starts):
@@ -66,7 +67,24 @@ def distance_sums(
     if xp is np:
         summer = _euclidean_summer if is_euclidean else summing(manhattan_tile)
         return sum_tiles(rows, row_starts, columns, column_starts, summer)
+    if is_immutable(rows) or rows.shape[0] * columns.shape[0] <= DEVICE_TILE**2:
+        return _sum_device_tile(rows, row_starts, columns, column_starts, norm)
+    zeros = functools.partial(xp.zeros, dtype=xp.float64, device=device_of(rows))
+    of_rows = zeros((len(column_starts) - 1, rows.shape[0]))
+    of_columns = zeros((len(row_starts) - 1, columns.shape[0]))
+    for a, b in itertools.product(cut(row_starts, DEVICE_TILE), cut(column_starts, DEVICE_TILE)):
+        tile = rows[a.rows, :], a.starts, columns[b.rows, :], b.starts
+        across, down = _sum_device_tile(*tile, norm)
+        of_rows[b.clusters, a.rows] += across
+        of_columns[a.clusters, b.rows] += down
+    return of_rows, of_columns
+
+
+def _sum_device_tile(
+    rows: Array, row_starts: HostArray, columns: Array, column_starts: HostArray, norm: Norm
+) -> BlockSums:
     # Never float32, whose products a library may be set to round to fewer digits.
+    xp, is_euclidean = namespace(rows), norm == "euclidean"
     a, b = xp.astype(rows, xp.float64), xp.astype(columns, xp.float64)
     tile = xp.sqrt(CentredRows(a).squared_distances(b)) if is_euclidean else manhattan_tile(a, b)
     return run_sums(tile.T, column_starts), run_sums(tile, row_starts)

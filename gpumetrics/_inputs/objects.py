@@ -71,9 +71,7 @@ def plain_numbers(items: Items) -> HostArray | None:
     """
     first, is_array = items[0], isinstance(items, np.ndarray)
     if isinstance(first, np.floating if is_array else np.float64) and not first.is_integer():
-        # NumPy casts its own scalars three times as fast. It also parses strings, which would
-        # merge the classes 1 and "1", but a fraction is no class.
-        return _packed(items, _cast_to_floats)
+        return _packed(items, _pack_floats)
     if not is_array:
         with np.errstate(all="ignore"):
             return _packed(items, _pack_as_their_sum) if type(first) in (int, float) else None
@@ -91,12 +89,6 @@ def other_numbers(items: Sequence[Any], types: set[type]) -> HostArray | None:
         return np.fromiter(items, type(items[0]), len(items))
     values = np.array(items)
     return None if values.dtype.hasobject or len(may_be_rounded(values)) else values
-
-
-def _cast_to_floats(chunk: Items) -> HostArray:
-    if isinstance(chunk, np.ndarray):
-        return chunk.astype(np.float64)
-    return np.fromiter(chunk, np.float64, len(chunk))
 
 
 def _pack(chunk: Items, dtype: type) -> HostArray:
@@ -232,6 +224,8 @@ def _typed_numbers(distinct: list[Any]) -> HostArray:
     table = np.array([item if isinstance(item, int) else float(item) for item in exact])
     if table.dtype.kind not in "fO":
         return table
+    if all(isinstance(item, int) and 0 <= item < 2**64 for item in exact) and exact:
+        return np.array(exact, np.uint64)  # NumPy makes floats of those on both sides of 2**63
     table = table.astype(np.float64)
     rounded = [exact[i] for i in may_be_rounded(table).tolist() if table.item(i) != exact[i]]
     if any(isinstance(item, int) for item in rounded):

@@ -41,7 +41,7 @@ def ndcg(
     *,
     query: ArrayLike = None,
     k: int | None = None,
-    empty: Empty = "skip",
+    empty: Empty = "zero",
 ) -> float:
     """Normalised discounted cumulative gain, averaged over the queries.
 
@@ -53,13 +53,14 @@ def ndcg(
     y_true : array-like of shape (queries, items), or (rows,) with `query`
         The gains. Above 0 is relevant, and anything else counts as 0.
     y_score : array-like of the same shape
-        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+        Higher ranks first, and ties give the mean over all their orders. Minus infinity means
+        not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
     k : int, optional
         How many places count. By default all do.
-    empty : {"skip", "zero"}, default="skip"
-        Whether a query with nothing relevant is left out, or counts as 0.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant counts as 0, or is left out.
 
     Returns
     -------
@@ -68,7 +69,7 @@ def ndcg(
 
     See Also
     --------
-    gpumetrics.ndcg_score : scikit-learn's, which counts a query with nothing relevant as 0.
+    gpumetrics.ndcg_score : scikit-learn's, for a matrix of finite scores.
     gpumetrics.retrieval.average_precision : For relevance without grades.
 
     References
@@ -93,24 +94,25 @@ def precision(
     *,
     query: ArrayLike = None,
     k: int | None = None,
-    empty: Empty = "skip",
+    empty: Empty = "zero",
 ) -> float:
     """The share of the first k places that hold a relevant row, averaged over the queries.
 
-    It divides by k even if a query has fewer rows, and without k by the query's rows.
+    It divides by k even if a query has fewer rows, and without k by the rows retrieved.
 
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
         The gains. Above 0 is relevant, and anything else counts as 0.
     y_score : array-like of the same shape
-        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+        Higher ranks first, and ties give the mean over all their orders. Minus infinity means
+        not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
     k : int, optional
         How many places count. By default all do.
-    empty : {"skip", "zero"}, default="skip"
-        Whether a query with nothing relevant is left out, or counts as 0.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant counts as 0, or is left out.
 
     Returns
     -------
@@ -142,7 +144,7 @@ def recall(
     *,
     query: ArrayLike = None,
     k: int | None = None,
-    empty: Empty = "skip",
+    empty: Empty = "zero",
 ) -> float:
     """The share of a query's relevant rows in its first k places, averaged over the queries.
 
@@ -153,13 +155,14 @@ def recall(
     y_true : array-like of shape (queries, items), or (rows,) with `query`
         The gains. Above 0 is relevant, and anything else counts as 0.
     y_score : array-like of the same shape
-        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+        Higher ranks first, and ties give the mean over all their orders. Minus infinity means
+        not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
     k : int, optional
         How many places count. By default all do.
-    empty : {"skip", "zero"}, default="skip"
-        Whether a query with nothing relevant is left out, or counts as 0.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant counts as 0, or is left out.
 
     Returns
     -------
@@ -192,7 +195,7 @@ def hit_rate(
     *,
     query: ArrayLike = None,
     k: int | None = None,
-    empty: Empty = "skip",
+    empty: Empty = "zero",
 ) -> float:
     """The share of queries with a relevant row in their first k places.
 
@@ -201,13 +204,14 @@ def hit_rate(
     y_true : array-like of shape (queries, items), or (rows,) with `query`
         The gains. Above 0 is relevant, and anything else counts as 0.
     y_score : array-like of the same shape
-        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+        Higher ranks first, and ties give the mean over all their orders. Minus infinity means
+        not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
     k : int, optional
         How many places count. By default all do.
-    empty : {"skip", "zero"}, default="skip"
-        Whether a query with nothing relevant is left out, or counts as 0.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant counts as 0, or is left out.
 
     Returns
     -------
@@ -239,7 +243,7 @@ def reciprocal_rank(
     *,
     query: ArrayLike = None,
     k: int | None = None,
-    empty: Empty = "skip",
+    empty: Empty = "zero",
 ) -> float:
     """MRR: one over the rank of the first relevant row, averaged over the queries.
 
@@ -250,13 +254,14 @@ def reciprocal_rank(
     y_true : array-like of shape (queries, items), or (rows,) with `query`
         The gains. Above 0 is relevant, and anything else counts as 0.
     y_score : array-like of the same shape
-        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+        Higher ranks first, and ties give the mean over all their orders. Minus infinity means
+        not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
     k : int, optional
         How many places count. By default all do.
-    empty : {"skip", "zero"}, default="skip"
-        Whether a query with nothing relevant is left out, or counts as 0.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant counts as 0, or is left out.
 
     Returns
     -------
@@ -288,7 +293,7 @@ def average_precision(
     *,
     query: ArrayLike = None,
     k: int | None = None,
-    empty: Empty = "skip",
+    empty: Empty = "zero",
 ) -> float:
     """MAP: the mean precision at the relevant rows' ranks, averaged over the queries.
 
@@ -299,13 +304,14 @@ def average_precision(
     y_true : array-like of shape (queries, items), or (rows,) with `query`
         The gains. Above 0 is relevant, and anything else counts as 0.
     y_score : array-like of the same shape
-        Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
+        Higher ranks first, and ties give the mean over all their orders. Minus infinity means
+        not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
     k : int, optional
         How many places count. By default all do.
-    empty : {"skip", "zero"}, default="skip"
-        Whether a query with nothing relevant is left out, or counts as 0.
+    empty : {"zero", "skip"}, default="zero"
+        Whether a query with nothing relevant counts as 0, or is left out.
 
     Returns
     -------
@@ -342,8 +348,8 @@ def auc(
 ) -> float:
     """The chance that a relevant row outranks another of its query, averaged over the queries.
 
-    The rows below the first k places tie with each other. A query whose rows are all relevant has
-    no such pair, and is always left out.
+    The rows below the first k places, and those not retrieved, tie with each other. A query whose
+    rows are all relevant has no such pair, and is always left out.
 
     Parameters
     ----------

@@ -23,6 +23,7 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
+from gpumetrics._statistics.mixed_dtypes import joined_exactly
 from gpumetrics._statistics.row_tables import row_cells
 
 _COUNTS, _TORN = 1, 2
@@ -95,6 +96,12 @@ def recoded(codes: Rows, own: HostArray, classes: HostArray) -> Rows:
     return codes.map(lambda old: xp.reshape(xp.take(table, xp.reshape(old, (-1,))), old.shape))
 
 
+def _joined(rows: Rows) -> HostArray:
+    """As Python's numbers if no dtype holds them all."""
+    values = joined_exactly(rows)
+    return np.concatenate(rows.chunks(), dtype=object) if values is None else values
+
+
 @dataclasses.dataclass(frozen=True)
 class KeptSamples(Statistic[SampleRows]):
     name = "kept_samples"
@@ -139,7 +146,7 @@ class KeptSamples(Statistic[SampleRows]):
         counted = marks == _COUNTS
 
         def of_counted(rows: Rows, classes: HostArray | None = None) -> HostArray:
-            values = np.concatenate(rows.map(to_numpy).chunks())[counted]
+            values = _joined(rows.map(to_numpy))[counted]
             return values if classes is None else classes[values]
 
         return SampleRows(

@@ -14,6 +14,7 @@ from gpumetrics._kernels.retrieval.terms import Cutoffs
 from gpumetrics._kernels.retrieval.totals import query_adder, run_totals, zero_totals
 from gpumetrics._statistics.base import Bound, Statistic
 from gpumetrics._statistics.kept_samples import recoded
+from gpumetrics._statistics.mixed_dtypes import joined_in_order
 
 
 class TermTotals(NamedTuple):
@@ -98,7 +99,8 @@ class QueryTotals(Statistic[TermTotals]):
         groups = grouping.groups
         if groups is not None:
             groups = namespace(groups).astype(groups[:, 0], namespace(groups).int64)
-        queries = whole_queries(state, groups, grouping.n_groups)
+        ids, scores = joined_in_order(state.ids), joined_in_order(state.scores)
+        queries = whole_queries(ids, state.gains.joined(), scores, groups, grouping.n_groups)
         return (
             run_totals(*queries, self.cutoffs) if queries else zero_totals(grouping, self.cutoffs)
         )

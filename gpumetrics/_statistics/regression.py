@@ -31,6 +31,11 @@ from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
 from gpumetrics._statistics.base import Bound, Statistic, Summary
 
 
+def infinite_if_overflowed(spread: HostArray, weight: HostArray) -> HostArray:
+    """A difference of sums that overflowed is NaN, which would pass for undefined."""
+    return np.where(np.isfinite(spread) | (weight == 0), spread, np.inf)
+
+
 class ErrorSums(NamedTuple):
     """Per output."""
 
@@ -46,7 +51,7 @@ class Losses(NamedTuple):
     weight: HostArray
     model: HostArray
     constant: HostArray
-    centre: HostArray | None = None  # for squared errors, a value near the mean of y_true
+    centre: HostArray | None = None  # the mean of y_true, to the power whose square is a loss
     exponent: HostArray | None = None  # the data was divided by 2 to this power
 
     def variances(self) -> HostArray:
@@ -72,7 +77,8 @@ class Spreads(NamedTuple):
     def of(cls, table: Array) -> "Spreads":
         moments = Moments.of(to_numpy(table))
         weight, offsets = moments.weight[0], moments.first / moments.weight
-        return cls(weight, moments.centre, offsets, moments.spread(), moments.joint_spread())
+        squares = infinite_if_overflowed(moments.spread(), weight)
+        return cls(weight, moments.centre, offsets, squares, moments.joint_spread())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -230,8 +236,8 @@ class SquaredDeviations(_MomentsStatistic[Losses]):
     def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Losses:
         moments = Moments.of(to_numpy(state.table))
         model = moments.spread(1) if self.centre_errors else moments.second[1]
-        constant, centre = moments.spread(0), moments.centre[0]
-        return Losses(moments.n_samples[0], moments.weight[0], model, constant, centre)
+        constant = infinite_if_overflowed(moments.spread(0), moments.weight[0])
+        return Losses(moments.n_samples[0], moments.weight[0], model, constant, moments.mean()[0])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,23 +5,20 @@ import math
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
+from gpumetrics._arrays.libraries import device_of, namespace, size_of
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.ranking.keys import as_float64
 from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.kept_pairs import KeptPairs, pair_keeper
 from gpumetrics._kernels.regression.moments import moment_fields
 from gpumetrics._kernels.regression.ranks import doubled_ranks
 from gpumetrics._kernels.regression.sums import centred_moments
-from gpumetrics._kernels.regression.terms import may_round, widen
 from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.mixed_dtypes import joined_in_order
 from gpumetrics._statistics.regression import RegressionStatistic, Spreads
-
-_REMAINDERS = 4096  # more than rounding a 64-bit integer to float64 can leave
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,27 +60,7 @@ class RankCovariances(RegressionStatistic[Spreads]):
                 xp.reshape(xp.arange(count, device=device_of(dropped)), cells.shape)
             )
             segments = xp.reshape(xp.where(dropped, xp.full_like(own, count), own), (-1,))
-        true, pred = (
-            xp.reshape(doubled_ranks(_in_one_order(side), segments, count + 1), shape)
-            for side in (state.true, state.pred)
-        )
+        sides = (xp.reshape(joined_in_order(side), (-1,)) for side in (state.true, state.pred))
+        true, pred = (xp.reshape(doubled_ranks(side, segments, count + 1), shape) for side in sides)
         ranks = samples._replace(true=true, pred=pred[:, None, :], mask=mask)
         return Spreads.of(centred_moments(ranks, "prediction", Faults()))
-
-
-@np.errstate(invalid="ignore")
-def _in_one_order(rows: Rows) -> Array:
-    """A flat array that is ordered as the values are, though no one dtype may hold them all."""
-    xp = namespace(rows.block)
-    flat = rows.map(lambda chunk: xp.reshape(chunk, (-1,)))
-    if len({str(chunk.dtype) for chunk in flat.chunks()}) == 1:
-        return flat.joined()
-    nearest = flat.map(as_float64).joined()
-    if not any(map(may_round, flat.chunks())):
-        return nearest
-
-    def remainders(chunk: Array) -> Array:
-        rest = widen(chunk).remainder
-        return xp.zeros_like(chunk, dtype=xp.float64) if rest is None else rest
-
-    return flat.map(remainders).joined() - _REMAINDERS * doubled_ranks(nearest, None, 1)

@@ -32,7 +32,12 @@ from gpumetrics._kernels.regression.terms import (
     screen,
 )
 from gpumetrics._statistics.base import Added
-from gpumetrics._statistics.regression import Losses, RegressionStatistic, describe_bounds
+from gpumetrics._statistics.regression import (
+    Losses,
+    RegressionStatistic,
+    describe_bounds,
+    infinite_if_overflowed,
+)
 
 _SMALLEST_CENTRE = 2.0**-500  # stands in for a mean of 0, about which no deviance is defined
 
@@ -131,7 +136,12 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         mean = exact_difference(sums.centre, -sums.first / sums.weight)
         excess = sums.weight * deviance(mean, Exact(sums.centre), self.power)
         constant = without(sums.about_centre, excess)
+        constant = np.where(
+            mean.value <= 0, constant, infinite_if_overflowed(constant, sums.weight)
+        )
         # A mean of 0 without a loss is that of a constant target.
         is_negative = without(sums.centre, -sums.first / sums.weight) < 0
         constant[is_negative | ((mean.value <= 0) & (constant != 0))] = np.nan
-        return Losses(sums.n_samples, sums.weight, sums.model, constant)
+        root = np.maximum(mean.value ** (1 - self.power / 2), _SMALLEST_CENTRE)
+        centre = np.where(mean.value > 0, root, 0)
+        return Losses(sums.n_samples, sums.weight, sums.model, constant, centre)

@@ -33,7 +33,8 @@ CASES = [
     *(_case(name, brute_force, short_tied_lists, {"k": 3}) for name in NAMES),
     *(_case(name, trec_eval, lists(33, 4), {"k": 5}) for name in NAMES if name != "auc"),
     _case("auc", brute_force, short_tied_lists, {"empty": "zero"}, dtypes=(*FLOATS, "int8")),
-    _case("precision", trec_eval, lists(7, 2), {"k": 10, "empty": "zero"}, dtypes=("bool",)),
+    _case("recall", brute_force, short_tied_lists, {"k": 2, "empty": "skip"}),
+    _case("precision", trec_eval, lists(7, 2), {"k": 10}, dtypes=("bool",)),
     _case("reciprocal_rank", trec_eval, lists(257, 3), dtypes=("float32",)),
     # More relevant rows than a warp, and then a block, has room for.
     _case("average_precision", trec_eval, lists(400, 170), sizes=(9,)),

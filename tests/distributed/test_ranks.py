@@ -70,6 +70,19 @@ for backend, (a, b) in {"numpy": "ab", "torch-native": (7, -1)}.items():
     shards = [[([0, 1], [3, 5], [a, b])], [], [([1], [2], [a])]]
     job = Reduce(["mrr"], shards, backend=backend, third="query")
     VALUES[f"a query spans ranks, {backend}"] = job, {"mrr": 0.75}
+LOW, HIGH = np.int64([-2, -1]), np.uint64([2**64 - 2, 2**64 - 1])
+VALUES["query ids differ in dtype"] = (
+    Reduce(["mrr"], [[([0, 0], [1, 2], LOW)], [], [([1, 0], [1, 2], HIGH)]], third="query"),
+    {"mrr": 0.25},
+)
+VALUES["scores differ in dtype"] = (
+    Reduce(["roc_auc"], [[([1, 0], LOW)], [([1, 0], HIGH)], []]),
+    {"roc_auc": 0.25},
+)
+VALUES["labels and kept values differ in dtype"] = (
+    Reduce(["f1_macro", "spearman"], [[(LOW, LOW[::-1])], [], [(HIGH, HIGH)]]),
+    {"f1_macro": 0.5, "spearman": 0.8},
+)
 
 USUAL = Reduce(BOTH, [[FIRST]] * 3, LOGITS)
 DATE = datetime.date(2020, 1, 1)

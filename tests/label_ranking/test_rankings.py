@@ -1,3 +1,4 @@
+import functools
 import math
 
 import numpy as np
@@ -141,3 +142,35 @@ def test_a_device_leaves_a_bad_row_out(backend, width):
 def test_a_vector_is_not_a_ranking(name):
     with pytest.raises(ValueError, match="pass a single row"):
         getattr(gm, name)([0, 1, 1], [0.1, 0.2, 0.3])
+
+
+@both_widths
+@pytest.mark.parametrize(
+    ("dtype", "start"), [("int64", 2**62), ("uint64", 2**64 - 5), ("uint64", 0)]
+)
+def test_integer_scores_of_any_size_do_not_tie(backend, width, dtype, start):
+    if dtype in backend.lacks:
+        pytest.skip(f"{backend.name} computes nothing in {dtype}")
+    y_true, y_score = rankings(5, width)
+    mask, integers = np.indices(y_true.shape).sum(axis=0) % 3 > 0, (4 * y_score).astype(dtype)
+    metrics = {name: name for name in METRICS}
+    metrics["in order"] = functools.partial(gm.ndcg_score, ignore_ties=True)
+    true, scores, kept = map(backend.array, (y_true, integers + start, mask))
+    expected = gm.evaluate(metrics, y_true, y_score, mask=mask)
+    assert_agrees(gm.evaluate(metrics, true, scores, mask=kept), expected)
+
+
+@both_widths
+def test_ndcg_does_not_depend_on_the_unit_of_the_gains(backend, width):
+    y_true, y_score = rankings(3, width)
+    y_true[:, :4] = 1
+    gains, scores = map(backend.array, (y_true * [[1e308], [1], [1e-300]], y_score))
+    assert_agrees(gm.ndcg_score(gains, scores), sklearn.metrics.ndcg_score(y_true, y_score))
+
+
+def test_a_huge_dcg_is_right_or_refused(backend):
+    gains, scores = backend.array([[1e308, 1e308, 0, 0]]), backend.array([[1.0, 1, 1, 1]])
+    expected = 1e308 * sklearn.metrics.dcg_score([[1, 1, 0, 0]], [[1, 1, 1, 1]])
+    assert_agrees(gm.dcg_score(gains, scores), expected)
+    with pytest.raises(ValueError, match="Rescale the gains"):
+        gm.dcg_score(backend.array([[1e308] * 4]), scores)

@@ -1,5 +1,7 @@
 """Streams and Dask collections, which are not read again to rescale their squares."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ import gpumetrics as gm
 TRUE, PRED = np.array([1.0, 2, 4]), np.array([1.0, 2, 3])
 OUT_OF_RANGE = [("r2_score", 1e-170), ("r2_score", 1e170), ("root_mean_squared_error", 1e170)]
 OUT_OF_RANGE += [("pearson_corrcoef", 1e-170), ("concordance_corrcoef", 1e170)]
+OUT_OF_RANGE += [("root_mean_squared_error", 1e-160)]
 
 
 def over_dask(name, *arrays):
@@ -21,6 +24,22 @@ def over_dask(name, *arrays):
 def test_squares_out_of_range_are_refused(score, name, scale):
     with pytest.raises(ValueError, match="too large or too small for float64"):
         score(name, scale * TRUE, scale * PRED)
+
+
+@pytest.mark.parametrize("name", ["r2_score", "explained_variance_score", "pearson_corrcoef"])
+@pytest.mark.parametrize("true", [[0, 0, 1e-170], [-1e-160, 0, 1e-160]])
+def test_tiny_values_around_zero_do_not_pass_for_a_constant(backend, name, true):
+    with pytest.raises(ValueError, match="too large or too small for float64"):
+        gm.evaluate(name, backend.array(true), backend.array(true[::-1]))
+
+
+@pytest.mark.parametrize(("power", "scale"), [(-2, 1e-90), (-2, 1e90), (6, 1e-90), (6, 1e90)])
+def test_deviances_out_of_range_are_refused(backend, power, scale):
+    d2 = functools.partial(gm.d2_tweedie_score, power=power)
+    true, pred = backend.array(scale * TRUE), backend.array(scale * PRED)
+    assert d2(true, pred) == pytest.approx(d2(TRUE, PRED), rel=1e-9)
+    with pytest.raises(ValueError, match="too large or too small for float64"):
+        gm.evaluate({"d2": d2}, true, pred)
 
 
 def test_a_group_out_of_range_is_nan_and_spares_the_others():

@@ -8,19 +8,19 @@ import pytest
 NAMES = ("ndcg", "precision", "recall", "hit_rate", "reciprocal_rank", "average_precision", "auc")
 
 
-def of_one_order(name, gains, k):
+def of_one_order(name, gains, k, retrieved):
     """Of gains from the first place to the last, with some relevant. NaN if it has no value."""
-    k, relevant = k or len(gains), gains > 0
-    ranks = np.flatnonzero(relevant[:k]) + 1
+    relevant, reach = gains > 0, min(k or retrieved, retrieved)
+    ranks = np.flatnonzero(relevant[:reach]) + 1
     if name == "ndcg":
-        discounts = 1 / np.log2(np.arange(len(gains))[:k] + 2)
-        return gains[:k] @ discounts / (np.sort(gains)[::-1][:k] @ discounts)
+        discounts = 1 / np.log2(np.arange(len(gains)) + 2)
+        return gains[:reach] @ discounts[:reach] / (np.sort(gains)[::-1][:k] @ discounts[:k])
     if name == "auc":
-        places = np.minimum(np.arange(len(gains)), k)
+        places = np.minimum(np.arange(len(gains)), reach)
         wins = np.sign(places[~relevant] - places[relevant, None])
         return (1 + wins.mean()) / 2 if wins.size else np.nan
     return {
-        "precision": len(ranks) / k,
+        "precision": len(ranks) / (k or retrieved or 1),
         "recall": len(ranks) / relevant.sum(),
         "hit_rate": float(len(ranks) > 0),
         "reciprocal_rank": 1 / ranks[0] if len(ranks) else 0.0,
@@ -40,32 +40,35 @@ def mean_of(values, queries, empty):
     return float(np.nanmean(values))
 
 
-def brute_force(name, y_true, y_score, *, query=None, k=None, empty="skip"):
+def brute_force(name, y_true, y_score, *, query=None, k=None, empty=None):
     def over_all_orders(gains, scores):
         ties = (gains[scores == score] for score in np.unique(scores)[::-1])
         orders = itertools.product(*(set(itertools.permutations(tie)) for tie in ties))
-        return np.mean([of_one_order(name, np.concatenate(order), k) for order in orders])
+        retrieved = np.count_nonzero(scores > -np.inf)
+        return np.mean([of_one_order(name, np.concatenate(each), k, retrieved) for each in orders])
 
     queries = queries_of(y_true, y_score, query)
+    empty = empty or ("skip" if name == "auc" else "zero")
     return mean_of([over_all_orders(*each) for each in queries if each[0].any()], queries, empty)
 
 
-def trec_eval(name, y_true, y_score, *, query=None, k=None, empty="skip"):
-    """For whole gains and no ties, which it would break by the documents' names."""
+def trec_eval(name, y_true, y_score, *, query=None, k=None):
+    """With its defaults. For whole gains and no ties, which it breaks by the documents' names."""
     pytrec_eval, queries = pytest.importorskip("pytrec_eval"), queries_of(y_true, y_score, query)
     measure = {
         "ndcg": f"ndcg_cut_{k}" if k else "ndcg",
         "precision": f"P_{k}" if k else "set_P",
         "recall": f"recall_{k}" if k else "set_recall",
-        "hit_rate": f"success_{k}",
+        "hit_rate": f"success_{k or 10**6}",
         "reciprocal_rank": "recip_rank",
         "average_precision": f"map_cut_{k}" if k else "map",
     }[name]
     judgements, run = {}, {}
     for index, (gains, scores) in enumerate(queries):
-        if gains.any():
-            judgements[str(index)] = {str(row): int(gain) for row, gain in enumerate(gains)}
-            ranked = np.argsort(-scores)[: k if name == "reciprocal_rank" else None]
-            run[str(index)] = {str(row): -float(place) for place, row in enumerate(ranked)}
+        judgements[str(index)] = {str(row): int(gain) for row, gain in enumerate(gains)}
+        ranked = np.argsort(-scores)[: np.count_nonzero(scores > -np.inf)]
+        ranked = ranked[: k if name == "reciprocal_rank" else None]
+        run[str(index)] = {str(row): -float(place) for place, row in enumerate(ranked)}
     results = pytrec_eval.RelevanceEvaluator(judgements, {measure}).evaluate(run)
-    return mean_of([each[measure] for each in results.values()], queries, empty)
+    assert len(results) == len(queries)
+    return float(np.mean([each[measure] for each in results.values()]))

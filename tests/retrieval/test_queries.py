@@ -10,6 +10,7 @@ import pytest
 import gpumetrics as gm
 from tests.agreement import assert_agrees
 from tests.distributed.chunking import chunked
+from tests.retrieval.reference import NAMES, brute_force
 from tests.retrieval.test_values import KERNELS
 
 METRICS = ["ndcg@3", "recall@5", "mrr", "map", "query_auc"]
@@ -43,11 +44,14 @@ def test_queries_span_batches_merges_and_checkpoints(backend, ids):
     assert_agrees(first.compute(), at_once())
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of so few queries
 @pytest.mark.parametrize(
     "ids",
     [
         IDS.astype(np.uint64) + 2**63,
         IDS.astype(np.float32),
+        [2**63 * int(each % 2) + 2048 * int(each) for each in IDS],
+        [2**64 * int(each) for each in IDS],
         IDS[:, None],
         [2**70 + int(each) for each in IDS],
         [datetime.date(2020, 1, 1 + each) for each in IDS],
@@ -63,6 +67,8 @@ def test_ids_of_any_type(ids):
     for rows in (slice(7), slice(7, 60), slice(60, None)):
         accumulator.update(GAINS[rows], SCORES[rows], query=ids[rows])
     assert_agrees(accumulator.compute(), at_once())
+    interval = gm.confidence_interval("mrr", GAINS, SCORES, query=ids, n_resamples=200)
+    assert interval.low < interval.estimate == pytest.approx(at_once()["mrr"], rel=1e-9)
 
 
 @pytest.mark.parametrize("backend", ["numba"], indirect=True)
@@ -112,6 +118,13 @@ def test_other_metrics_go_beside_retrieval_but_not_alone():
     assert_agrees(both, {"mrr": at_once()["mrr"], "roc_auc": gm.roc_auc_score(GAINS > 0, SCORES)})
     with pytest.raises(ValueError, match="only for retrieval metrics"):
         gm.evaluate(["average_precision"], GAINS > 0, SCORES, query=IDS)
+
+
+def test_dask_lists_count_empty_queries_and_no_unretrieved_hit():
+    gains, scores = GAINS.reshape(30, 4), np.where(SCORES < 0, -np.inf, SCORES).reshape(30, 4)
+    for name in NAMES:
+        result = getattr(gm.retrieval, name)(chunked(gains * 4e307, RNG), chunked(scores, RNG))
+        assert_agrees(result, brute_force(name, gains, scores))
 
 
 def test_dask_columns_are_refused():

@@ -15,6 +15,7 @@ from tests.retrieval.reference import NAMES, brute_force, trec_eval
 KERNELS = pytest.mark.parametrize(
     "backend", [*map(column, ("numpy", "numba", "torch-native", "strict", "cupy"))], indirect=True
 )
+BOTH_FORMS = pytest.mark.parametrize("flat", [False, True], ids=["matrix", "flat"])
 COMPILED = pytest.mark.parametrize("backend", [column("numba"), column("cupy")], indirect=True)
 
 
@@ -59,6 +60,7 @@ def test_long_lists_with_ties_agree_with_the_portable_code(backend, items, share
     rng = np.random.default_rng(items)
     gains = rng.integers(1, 4, (2, items)) * (rng.random((2, items)) < share)
     scores = np.float32(rng.integers(levels, size=(2, items)) - levels // 2)
+    scores[1, rng.random(items) < 0.5] = -np.inf
     scores[0].sort()  # the worst order for a running selection
     gains[1, ::7] = -100
     score = partial(gm.evaluate, every_measure(*cutoffs), ignore_index=-100)
@@ -68,7 +70,7 @@ def test_long_lists_with_ties_agree_with_the_portable_code(backend, items, share
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("flat", [False, True])
+@BOTH_FORMS
 def test_a_query_too_long_for_the_kernel_is_sorted(cupy, monkeypatch, flat):
     monkeypatch.setattr("gpumetrics._kernels.retrieval.totals_cuda._LONGEST", 5)
     gains, scores = np.random.default_rng(0).integers(3, size=(2, 24) if flat else (2, 4, 6))
@@ -82,12 +84,22 @@ def test_shuffled_rows_agree_with_trec_eval(backend):
     rng = np.random.default_rng(0)
     gains, scores, ids = rng.poisson(0.3, 600), rng.normal(size=600), rng.geometric(0.1, 600)
     for name, k in [("ndcg", 10), ("reciprocal_rank", None), ("average_precision", None)]:
-        function = partial(getattr(retrieval, name), k=k, empty="zero")
+        function = partial(getattr(retrieval, name), k=k)
         result = function(backend.array(gains), backend.array(scores), query=backend.array(ids))
-        assert_agrees(result, trec_eval(name, gains, scores, query=ids, k=k, empty="zero"))
+        assert_agrees(result, trec_eval(name, gains, scores, query=ids, k=k))
+
+
+def evaluated(backend, metrics, flat, **matrices):
+    """Of a row per query, or of the same as flat rows with ids."""
+    arrays = {name: np.asarray(each) for name, each in matrices.items()}
+    if flat:
+        arrays["query"] = np.indices(arrays["y_true"].shape)[0]
+        arrays = {name: each.ravel() for name, each in arrays.items()}
+    return gm.evaluate(metrics, **{name: backend.array(each) for name, each in arrays.items()})
 
 
 @KERNELS
+@BOTH_FORMS
 @pytest.mark.parametrize(
     "scores",
     [
@@ -97,14 +109,57 @@ def test_shuffled_rows_agree_with_trec_eval(backend):
     ],
     ids=["subnormal", "int64", "uint8"],
 )
-def test_close_scores_do_not_tie(backend, scores):
-    data = [backend.array(each[None]) for each in (np.int64([0, 1, 1, 1]), scores)]
-    mask = backend.array([[True, True, True, False]])
-    assert_agrees(gm.evaluate(["map"], *data, mask=mask), {"map": (1 / 2 + 2 / 3) / 2})
+def test_close_scores_do_not_tie(backend, flat, scores):
+    data = {"y_true": [[0, 1, 1, 1]], "y_pred": [scores], "mask": [[True, True, True, False]]}
+    assert_agrees(evaluated(backend, ["map"], flat, **data), {"map": (1 / 2 + 2 / 3) / 2})
 
 
 @KERNELS
-@pytest.mark.parametrize("flat", [False, True])
+@BOTH_FORMS
+def test_a_top_k_list_with_nothing_relevant_is_a_miss(backend, flat):
+    data = {"y_true": [[1, 0], [0, 0], [0, 0], [0, 0]], "y_pred": [[0.9, 0.8]] * 4}
+    names = ["hit_rate@2", "recall@2", "ndcg@2", "precision@1", "mrr", "map"]
+    expected = dict.fromkeys(names, 0.25) | {"query_auc": 1.0}
+    assert evaluated(backend, list(expected), flat, **data) == expected
+
+
+@KERNELS
+@BOTH_FORMS
+@pytest.mark.parametrize("items", [4, 1500])
+def test_what_was_not_retrieved_is_relevant_and_never_a_hit(backend, flat, items):
+    gains, scores = np.zeros((2, items)), np.full((2, items), -np.inf, np.float32)
+    gains[:, 1:3], scores[0, :2] = 1, (2, 1)  # the second query retrieves nothing
+    second, others = 1 / np.log2(3), items - 2
+    first_query = {
+        "ndcg": second / (1 + second),
+        "recall": 1 / 2,
+        "hit_rate": 1,
+        "reciprocal_rank": 1 / 2,
+        "average_precision": 1 / 4,
+    }
+    for k in (3, None):
+        expected = {(name, k): value / 2 for name, value in first_query.items()}
+        expected["precision", k] = 1 / (k or 2) / 2
+        expected["auc", k] = (0.75 * (others - 1) / others + 0.5) / 2
+        result = evaluated(backend, every_measure(k), flat, y_true=gains, y_pred=scores)
+        assert_agrees(result, {key: expected[key] for key in result})
+
+
+@KERNELS
+@BOTH_FORMS
+def test_ndcg_does_not_depend_on_the_unit_of_the_gains(backend, flat):
+    gains, scores = np.float64([[0, 1, 1, 1, 1]] * 3), [[5, 4, 4, 2, 1]] * 3
+    expected = {"ndcg": brute_force("ndcg", gains, scores), "recall@3": 0.5}
+    least = 2.0**-1022 if backend.library == "cupy" else 5e-324  # the emulator flushes subnormals
+    gains *= np.array([[1e308], [1], [least]])
+    gains[0, 0] = -1e308
+    assert_agrees(evaluated(backend, list(expected), flat, y_true=gains, y_pred=scores), expected)
+    uneven = {"y_true": [[1e308, 1e-300]], "y_pred": [[1, 2]]}
+    assert evaluated(backend, ["recall@1"], flat, **uneven) == {"recall@1": 0.5}
+
+
+@KERNELS
+@BOTH_FORMS
 @pytest.mark.parametrize(
     ("side", "bad"), [(0, np.nan), (0, -np.inf), (1, np.nan), (1, -np.nan), (1, np.inf)]
 )
@@ -117,7 +172,7 @@ def test_a_bad_value_raises_and_loses_nothing(backend, flat, side, bad):
     good = np.array([[[0.0, 1], [0, 0]], [[2, 1], [1, 2]]])
     spoilt = good.copy()
     spoilt[side, 1, 0] = bad
-    accumulator = gm.Accumulator(["mrr"])
+    accumulator = gm.Accumulator({"mrr": partial(retrieval.reciprocal_rank, empty="skip")})
     accumulator.update(**given(good))
     refusal = pytest.raises(ValueError, match=f"{('y_true', 'y_pred')[side]} contains NaN")
     if not backend.defers_faults:
@@ -146,12 +201,12 @@ def test_every_score_of_a_long_list_is_checked_unless_masked(backend, dtype):
 
 def test_no_query_that_counts_is_undefined():
     with pytest.warns(UserWarning, match="none has a relevant row"):
-        assert math.isnan(retrieval.ndcg([[0, 0]], [[1, 2]]))
+        assert math.isnan(retrieval.ndcg([[0, 0]], [[1, 2]], empty="skip"))
     with pytest.warns(UserWarning, match="both relevant and other"):
         assert math.isnan(retrieval.auc([[1, 1]], [[1, 2]], empty="zero"))
     with pytest.warns(UserWarning, match="none has a relevant row"):
         assert math.isnan(gm.evaluate("map", [1], [1], query=[1], mask=[False])["map"])
-    assert retrieval.ndcg([[0, 0]], [[1, 2]], empty="zero") == 0
+    assert retrieval.ndcg([[0, 0]], [[1, 2]]) == 0
 
 
 @pytest.mark.parametrize(

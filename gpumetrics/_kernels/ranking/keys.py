@@ -24,6 +24,14 @@ def bit_width(values: Array) -> int:
     return 8 if name == "bool" else int(name.rpartition("t")[2])
 
 
+def may_round(array: Array) -> bool:
+    """Whether float64 may not hold these values. Does not wait for an accelerator."""
+    if isinstance(array, np.ndarray):
+        is_wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0
+        return is_wide and max(int(array.max()), -int(array.min())) > 2**53
+    return dtype_name(array) in ("int64", "uint64")
+
+
 def bits_of(values: Array) -> Array:
     """The values' memory, seen as signed integers of the same width."""
     name = f"int{bit_width(values)}"

@@ -2,21 +2,21 @@
 // labels that have a gain by comparing them with all others, which for short rows beats a sort.
 #include "core/common.cuh"
 #include "core/grid_sum.cuh"
+#include "ranking/gains.cuh"
 #include "ranking/keys.cuh"
 
 enum Measure { COVERAGE, PRECISION, LOSS, DCG, NDCG };
 
-// Compared as integers, since float64 is slow on most GPUs. A label that is not kept has no gain
-// and the last key.
+// Compared as integers, since float64 is slow on most GPUs.
 struct Label {
   int64 gain;  // its bits, which are in order where the order matters: for gains from 0 up
   int64 key;   // rises as the score falls
 };
 
 struct Row {
-  Label* labels;
-  int width;
+  Label* labels;       // the kept ones, in their order
   int kept, relevant;  // how many labels are kept, and how many have a gain
+  bool any_above_one;  // of the gains
 };
 
 // Where one label stands in its row. The counts of those at least as high include itself.
@@ -26,7 +26,7 @@ struct Standing {
 
   __device__ Standing(const Row& row, int column) {
     const Label own = row.labels[column];
-    for (int other = 0; other < row.width; ++other) {
+    for (int other = 0; other < row.kept; ++other) {
       const Label label = row.labels[other];
       above += label.key < own.key;
       at_least += label.key <= own.key;
@@ -57,20 +57,22 @@ __device__ inline bool load_row(const Samples& samples, int64 n, int measure, co
                                 Row& row) {
   bool is_valid = true;
   __syncwarp();  // other lanes may still be reading the previous row
-  for (int first = 0; first < row.width; first += WARP) {
-    const Entry e{n, first + (int)threadIdx.x % WARP};
-    const bool is_kept = e.s < row.width && samples.kept(e);
-    Label label{0, ALL_BUT_SIGN<int64>};
+  const int lane = threadIdx.x % WARP;
+  for (int first = 0; first < samples.entries; first += WARP) {
+    const Entry e{n, first + lane};
+    const bool is_kept = e.s < samples.entries && samples.kept(e);
+    const unsigned kept_lanes = __ballot_sync(ALL_LANES, is_kept);
+    double gain = 0;
     if (is_kept) {
-      const double score = samples.pred.number(n, 0, e.s);
-      double gain;
       is_valid &= read_gain(samples, e, measure, faults, gain) &&
-                  faults.require(isfinite(score), PRED_NOT_FINITE);
-      label = {gain == 0 ? 0 : __double_as_longlong(gain), key_of_double(score)};
+                  faults.require(isfinite(samples.pred.number(n, 0, e.s)), PRED_NOT_FINITE);
+      const int slot = row.kept + __popc(kept_lanes & ((1u << lane) - 1));
+      row.labels[slot] = {gain == 0 ? 0 : __double_as_longlong(gain),
+                          score_key(samples.pred, n, 0, e.s)};
     }
-    if (e.s < row.width) row.labels[e.s] = label;
-    row.kept += __popc(__ballot_sync(ALL_LANES, is_kept));
-    row.relevant += __popc(__ballot_sync(ALL_LANES, label.gain != 0));
+    row.kept += __popc(kept_lanes);
+    row.relevant += __popc(__ballot_sync(ALL_LANES, gain != 0));
+    row.any_above_one |= __any_sync(ALL_LANES, gain > 1);
   }
   __syncwarp();
   return __all_sync(ALL_LANES, is_valid) && row.kept > 0;
@@ -79,9 +81,10 @@ __device__ inline bool load_row(const Samples& samples, int64 n, int measure, co
 // Lane 0 gets the term. Every lane must call.
 __device__ inline double row_term(const Row& row, int measure, const double* discounts, int k,
                                   bool average_ties) {
+  const double scale = measure == NDCG ? gain_scale(row.any_above_one) : 1;
   double sum = 0, ideal = 0;
-  for (int column = threadIdx.x % WARP; column < row.width; column += WARP) {
-    const double gain = __longlong_as_double(row.labels[column].gain);
+  for (int column = threadIdx.x % WARP; column < row.kept; column += WARP) {
+    const double gain = scale * __longlong_as_double(row.labels[column].gain);
     if (gain == 0) continue;
     const Standing own(row, column);
     if (measure == COVERAGE) {
@@ -124,7 +127,7 @@ __global__ void reduce_ranked_rows(Samples samples, Faults faults, int measure, 
   Label* labels = reinterpret_cast<Label*>(shared + k) + threadIdx.x / WARP * width;
   double own_total = 0, own_weight = 0;
   for (int64 n = first_index() / WARP; n < samples.rows; n += grid_stride() / WARP) {
-    Row row{labels, width, 0, 0};
+    Row row{labels, 0, 0, false};
     double row_weight;
     if (!load_row(samples, n, measure, faults, row)) continue;
     if (!samples.read_weight({n, 0}, faults, row_weight)) continue;

@@ -17,7 +17,9 @@ from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, adding_step
+from gpumetrics._kernels.ranking.keys import descending_keys, may_round
 
+GAIN_SCALE = 2.0**128  # as in gains.cuh; a power of two rounds nothing
 _SEARCHED_FROM = 64  # labels, which repay a call for each row
 _CUT_FROM = 4  # times k: with so many labels, selecting the first k is quicker than sorting all
 
@@ -76,17 +78,28 @@ def add_ranked_rows(
         add_in_runs(list(samples.chunks()), sums, add)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a total that overflows is refused
 def _add_part(
     part: Samples, term: RankTerm, faults: Faults, sums: Sums, row_terms: RowTerms
 ) -> None:
     xp = namespace(part.pred)
     gains, scores, keep, counted = _screened(part, term, faults)
+    if term.measure == Measure.NDCG and dtype_name(part.true) == "float64":
+        gains = rescaled(gains)  # narrower gains are in range as they are
     terms = row_terms(gains, scores, keep, term)
     weights = xp.ones_like(terms) if part.weights is None else part.weights[:, 0]
     weights = zero_unless(counted, xp.astype(weights, xp.float64, copy=False))
     groups = None if part.groups is None else part.groups[:, 0]
     add_by_group(sums, "total", terms * weights, groups)
     add_by_group(sums, "weight", weights, groups)
+
+
+def rescaled(gains: Array) -> Array:
+    """Each row in a unit in which its DCG neither overflows nor underflows. NDCG has no unit."""
+    xp = namespace(gains)
+    largest = xp.max(gains, axis=1, keepdims=True)
+    scale = xp.full_like(largest, GAIN_SCALE)
+    return gains * xp.where(largest > 1, 1 / scale, scale)
 
 
 def cumulative_discounts(like: Array, labels: int, k: int) -> Array:
@@ -126,10 +139,20 @@ def _screened(part: Samples, term: RankTerm, faults: Faults) -> tuple[Array, Arr
 def _sortable(scores: Array) -> Array:
     """Floats in the same order."""
     xp, scores = namespace(scores), comparable(scores)
+    if may_round(scores):
+        scores = _ranks(scores)
     if is_cupy(scores) and dtype_name(scores) == "float32":
         # CuPy's float32 arithmetic takes subnormal numbers for zero, but their bits are in order.
         scores = _ordered_bits(scores)
     return scores if "float" in dtype_name(scores) else xp.astype(scores, xp.float64)
+
+
+def _ranks(scores: Array) -> Array:
+    """For each entry, minus the number in its row that score higher."""
+    xp, keys = namespace(scores), descending_keys(scores)
+    order = xp.argsort(keys, axis=1, stable=False)
+    above = run_starts(_along_rows(keys, order))
+    return -_along_rows(above, xp.argsort(order, axis=1, stable=False))
 
 
 def _ordered_bits(scores: Array) -> Array:

@@ -100,4 +100,4 @@ def _add_discounted_gains(
                 tied += scores[row, other] == own
                 tied_later += (scores[row, other] == own) & (other > column)
             first, places = (above, tied) if average_ties else (above + tied_later, 1)
-            terms[row] += gains[row, column] * (table[first + places] - table[first]) / places
+            terms[row] += gains[row, column] * ((table[first + places] - table[first]) / places)

@@ -20,12 +20,13 @@ from gpumetrics._kernels.core.jit import lean_kernel, read_only, summing_kernel
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
 from gpumetrics._kernels.core.threads import parallel_map, split
+from gpumetrics._kernels.ranking.keys import may_round
 from gpumetrics._kernels.regression import sums as portable
 from gpumetrics._kernels.regression.bands import by_bands, has_bands
 from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments, Partner, moment_fields
 from gpumetrics._kernels.regression.sums import with_centres
-from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, ErrorTerm, may_round
+from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, ErrorTerm
 from gpumetrics._kernels.regression.terms_cpu import prefer_wide_vectors, sample_terms
 
 # The sums. For moments, BIAS and TOTAL are the partner's. For a term, FIRST is that of the sizes.

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.ranking.keys import may_round
 
 TermName = Literal[
     "squared", "absolute", "pinball", "percentage", "squared_log", "deviance", "largest",
@@ -94,14 +95,6 @@ def exact_difference(left: Array, right: Array) -> Exact:
     difference = left - right
     moved = difference - left
     return Exact(difference, (left - (difference - moved)) - (right + moved))
-
-
-def may_round(array: Array) -> bool:
-    """Whether float64 may not hold these values. Does not wait for an accelerator."""
-    if isinstance(array, np.ndarray):
-        is_wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0
-        return is_wide and max(int(array.max()), -int(array.min())) > 2**53
-    return dtype_name(array) in ("int64", "uint64")
 
 
 def widen(array: Array) -> Exact:

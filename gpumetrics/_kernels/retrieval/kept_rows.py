@@ -2,10 +2,18 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floating, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    device_of,
+    dtype_name,
+    is_floating,
+    namespace,
+)
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.faults import Fault, Faults
 from gpumetrics._kernels.core.records import stored
@@ -13,7 +21,7 @@ from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.core.steps import Step, Write
-from gpumetrics._kernels.ranking.keys import as_float64, sorting_order
+from gpumetrics._kernels.ranking.keys import as_float64, descending_keys, sorting_order
 from gpumetrics._kernels.ranking.scans import nonzero_indices
 from gpumetrics._kernels.retrieval.terms import screened
 from gpumetrics._kernels.retrieval.totals import QuerySums
@@ -23,8 +31,8 @@ from gpumetrics._kernels.retrieval.totals import QuerySums
 class QueryRows(QuerySums):
     """Either the totals of whole queries, or flat rows, whose queries may still grow."""
 
-    ids: Rows = stored("ids")  # int64
-    gains: Rows = stored("gains")  # float64, like the scores; NaN for the rows left out
+    ids: Rows = stored("ids")  # each batch in its `exact_dtype`, like the scores
+    gains: Rows = stored("gains")  # float64; NaN for the rows left out
     scores: Rows = stored("scores")
     names: HostArray = stored("names", labels=True)  # what `ids` index, if those are no numbers
     # A number of rows, and their totals, so that several metrics rank them once.
@@ -40,32 +48,46 @@ class QueryRows(QuerySums):
         return cls(None, ids, gains, scores)
 
 
+def exact_dtype(values: Array) -> Any:
+    """The 64-bit dtype that holds every value of theirs."""
+    xp = namespace(values)
+    if is_floating(values):
+        return xp.float64
+    return xp.uint64 if dtype_name(values) == "uint64" else xp.int64
+
+
+def _widened(values: Array) -> Array:
+    if is_floating(values):
+        return as_float64(values)
+    return namespace(values).astype(values, exact_dtype(values), copy=False)
+
+
 @primitive(cuda="kept_rows_cuda")
 def row_keeper(samples: Samples, faults: Faults, kept: QueryRows) -> Step:
     def append(samples: Samples) -> list[Write]:
-        xp, ids = namespace(samples.true), samples.query
+        xp, ids = namespace(samples.true), _widened(samples.query)
         keep, gains = screened(samples, faults, samples.kept()), as_float64(samples.true)
         if is_floating(ids):
-            ids = xp.astype(ids, xp.float64)
-            is_whole = (xp.abs(ids) < 2.0**63) & (ids == xp.floor(ids))
+            is_whole = xp.isfinite(ids) & (ids == xp.floor(ids))
             keep = faults.screen(Fault.QUERY_NOT_ALLOWED, ~is_whole, keep)
             ids = zero_unless(is_whole, ids)
         if keep is not None:
             gains = xp.where(keep, gains, xp.full_like(gains, math.nan))
         return [
-            kept.appending("ids", xp.astype(ids, xp.int64, copy=False)[:, 0]),
+            kept.appending("ids", ids[:, 0]),
             kept.appending("gains", gains[:, 0]),
-            kept.appending("scores", as_float64(samples.pred)[:, 0, 0]),
+            kept.appending("scores", _widened(samples.pred)[:, 0, 0]),
         ]
 
     return append
 
 
-def whole_queries(kept: QueryRows, groups: Array, n_groups: int) -> tuple[Samples, Array] | None:
+def whole_queries(
+    ids: Array, gains: Array, scores: Array, groups: Array, n_groups: int
+) -> tuple[Samples, Array] | None:
     """The arguments of `run_totals`, unless no row counts. Waits for the device."""
-    columns = [kept.ids.joined(), kept.gains.joined(), kept.scores.joined(), groups]
-    xp = namespace(columns[0])
-    counts = ~xp.isnan(columns[1])
+    xp, columns = namespace(ids), [descending_keys(ids), gains, scores, groups]
+    counts = ~xp.isnan(gains)
     if not (xp is np and counts.all()):
         rows = nonzero_indices(counts)
         columns = [None if each is None else xp.take(each, rows) for each in columns]

@@ -2,16 +2,19 @@
 
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
+from gpumetrics._kernels.core.launches import Appended, Grid, bind_launch
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.steps import Step
-from gpumetrics._kernels.retrieval.kept_rows import QueryRows
+from gpumetrics._kernels.retrieval.kept_rows import QueryRows, exact_dtype
 
 KEEP_QUERY_ROWS = Kernel("retrieval/kept_rows.cu", "keep_query_rows")
 
 
 def row_keeper(samples: Samples, faults: Faults, kept: QueryRows) -> Step:
-    ends = ends_of(kept, 1)
-    outputs = ends["ids"], ends["gains"], ends["scores"]
+    outputs = (
+        Appended(kept, "ids", exact_dtype(samples.query), 1, "int64"),
+        Appended(kept, "gains", kept.gains.block.dtype, 1),
+        Appended(kept, "scores", exact_dtype(samples.pred), 1, "int64"),
+    )
     launch = bind_launch(KEEP_QUERY_ROWS, Grid(1), samples, faults, *outputs)
     return lambda samples: launch(samples._replace(groups=samples.query))

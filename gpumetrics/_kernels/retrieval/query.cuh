@@ -66,6 +66,9 @@ struct FloatBits {
   __device__ bool is_bad(int64 key) const {
     return infinity && (key <= -infinity || key > infinity);
   }
+
+  // Any score but minus infinity.
+  __device__ bool is_retrieved(int64 key) const { return !infinity || key != infinity; }
 };
 
 constexpr int AHEAD = 8;  // loads that a thread keeps in flight

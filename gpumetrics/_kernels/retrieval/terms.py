@@ -2,6 +2,8 @@
 
 Tied rows take their places in any order with equal chance. So a place holds the mean gain of its
 tie, and each measure has a closed form (McSherry and Najork, 2008).
+
+A row that scores minus infinity was not retrieved. It takes no place, and for AUC it ranks last.
 """
 
 import enum
@@ -17,7 +19,7 @@ from gpumetrics._kernels.core.labels import comparable
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import Samples, zero_unless
 from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
-from gpumetrics._kernels.ranking.label_rankings import run_starts
+from gpumetrics._kernels.ranking.label_rankings import rescaled, run_starts
 
 Cutoffs: TypeAlias = tuple[int, ...]  # ascending: how many places count
 WHOLE_LIST = 2**62  # the cutoff of k=None
@@ -40,7 +42,7 @@ class QueryTerm(enum.IntEnum):
 
 
 def screened(samples: Samples, faults: Faults, keep: Array) -> Array:
-    """Those of the kept entries that are good. A score of minus infinity just ranks last."""
+    """Those of the kept entries that are good. A score of minus infinity is."""
     keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, keep)
     if not is_floating(samples.pred):
         return keep
@@ -57,12 +59,14 @@ def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Array:
         keep = keep & xp.all(is_good, axis=1, keepdims=True)
     gains = as_float64(samples.true)
     gains = zero_unless(gains > 0 if keep is None else keep & (gains > 0), gains)
-    keys = descending_keys(comparable(samples.pred[:, 0, :]))
+    scores = comparable(samples.pred[:, 0, :])
+    keys = descending_keys(scores)
     if keep is None:
         keep = xp.ones_like(keys, dtype=xp.bool)
     else:
         keys = xp.where(keep, keys, xp.full_like(keys, xp.iinfo(keys.dtype).max))
-    return _terms(gains, keys, keep, cutoffs)
+    retrieved = _count(keep & (scores > -math.inf) if is_floating(scores) else keep)
+    return _terms(gains, keys, keep, retrieved, cutoffs)
 
 
 class _Ties(NamedTuple):
@@ -75,11 +79,12 @@ class _Ties(NamedTuple):
     gain: Array
 
 
-def _terms(gains: Array, keys: Array, keep: Array, cutoffs: Cutoffs) -> Array:
+def _terms(gains: Array, keys: Array, keep: Array, retrieved: Array, cutoffs: Cutoffs) -> Array:
     xp, depth = namespace(keys), min(cutoffs[-1], keys.shape[1])
-    rows, relevant = _count(keep), _count(gains > 0)
+    is_relevant, gains = gains > 0, rescaled(gains)
+    rows, relevant = _count(keep), _count(is_relevant)
     place = xp.arange(depth, dtype=xp.float64, device=device_of(keys))
-    ties = _ties(gains, keys, keep, depth)
+    ties = _ties(gains, is_relevant, keys, keep, depth)
     share, earlier = _ratio(ties.relevant, ties.size), place - ties.above
     fellow = _ratio(ties.relevant - 1, ties.size - 1)  # the chance for another place of the tie
     # The chance of a relevant row in this place, if there was none before it.
@@ -88,7 +93,6 @@ def _terms(gains: Array, keys: Array, keep: Array, cutoffs: Cutoffs) -> Array:
     discount = 1 / xp.log2(place + 2)
     by_place = [
         _ratio(ties.gain, ties.size) * discount,
-        xp.take_along_axis(gains, _least(-gains, depth), axis=1) * discount,
         share,
         first_hit,
         first_hit / (place + 1),
@@ -96,17 +100,18 @@ def _terms(gains: Array, keys: Array, keep: Array, cutoffs: Cutoffs) -> Array:
         # Of the pairs that this place is the higher one of: those in order less those out of it.
         share * (rows - ties.above - ties.size) - (relevant - ties.relevant_above - ties.relevant),
     ]
-    by_place = [zero_unless(place < rows, values) for values in by_place]
+    by_place = [zero_unless(place < retrieved, values) for values in by_place]
+    by_place.append(xp.take_along_axis(gains, _least(-gains, depth), axis=1) * discount)
     pairs = relevant * (rows - relevant)
     flags = relevant > 0, pairs > 0, (relevant == 0) & (rows > 0)
 
     def at(k: int) -> Array:
-        dcg, ideal, hits, hit, reciprocal_rank, precisions, lead = (
+        dcg, hits, hit, reciprocal_rank, precisions, lead, ideal = (
             xp.sum(values[:, : min(k, depth)], axis=1, keepdims=True) for values in by_place
         )
         terms = [
             _ratio(dcg, ideal),
-            _ratio(hits, rows) if k == WHOLE_LIST else hits / float(k),
+            _ratio(hits, retrieved) if k == WHOLE_LIST else hits / float(k),
             _ratio(hits, relevant),
             hit,
             reciprocal_rank,
@@ -119,9 +124,11 @@ def _terms(gains: Array, keys: Array, keep: Array, cutoffs: Cutoffs) -> Array:
     return xp.stack([at(k) for k in cutoffs], axis=1)
 
 
-def _ties(gains: Array, keys: Array, keep: Array, depth: int) -> _Ties:
+def _ties(gains: Array, is_relevant: Array, keys: Array, keep: Array, depth: int) -> _Ties:
     xp, order = namespace(keys), _least(keys, depth)
-    top_keys, top_gains = (xp.take_along_axis(each, order, axis=1) for each in (keys, gains))
+    top_keys, top_gains, top_relevant = (
+        xp.take_along_axis(each, order, axis=1) for each in (keys, gains, is_relevant)
+    )
     begin = run_starts(top_keys)
     end = depth - xp.flip(run_starts(xp.flip(top_keys, axis=1)), axis=1)
     # The last tie may go on below the places that count.
@@ -134,7 +141,7 @@ def _ties(gains: Array, keys: Array, keep: Array, depth: int) -> _Ties:
         return before, xp.where(is_last, of_last, through - before)
 
     above, size = before_and_within(xp.ones_like(top_gains), _count(in_last))
-    relevant_above, relevant = before_and_within(top_gains > 0, _count(last_gains > 0))
+    relevant_above, relevant = before_and_within(top_relevant, _count(in_last & is_relevant))
     _, gain = before_and_within(top_gains, xp.sum(last_gains, axis=1, keepdims=True))
     return _Ties(above, relevant_above, size, relevant, gain)
 

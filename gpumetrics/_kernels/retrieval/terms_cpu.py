@@ -13,6 +13,7 @@ from gpumetrics._kernels.core.jit import kernel, read_only, readable, subroutine
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.threads import parallel_map
 from gpumetrics._kernels.ranking.keys import bits_of, key_source
+from gpumetrics._kernels.ranking.label_rankings import GAIN_SCALE
 from gpumetrics._kernels.retrieval.terms import WHOLE_LIST, Cutoffs, QueryTerm
 from gpumetrics._kernels.retrieval.totals import add_terms, zero_totals
 
@@ -29,7 +30,7 @@ class _KeyForm(NamedTuple):
 
     magnitude: Any  # as `key_source` gives it
     first_good: Any
-    last_good: Any
+    last_good: Any  # for floats, that of minus infinity
 
 
 def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArray:
@@ -101,14 +102,20 @@ def _fill_terms(
                 terms[query, index, QueryTerm.HAS_NO_RELEVANT.value] = rows > 0
             continue
         depth = min(deepest, relevant)
+        _least(best_gains[:depth], relevant_gains[:relevant])
+        scale = 1 / GAIN_SCALE if best_gains[0] < -1 else GAIN_SCALE  # as `rescaled` has it
+        for row in range(relevant):
+            relevant_gains[row] *= scale
+        for place in range(depth):
+            best_gains[place] *= scale
         _least(pivots[:depth], relevant_keys[:relevant])
         own_pivots = pivots[: _distinct(pivots[:depth])]
         _tally_relevant(ties, tie_gains, own_pivots, relevant_keys[:relevant], relevant_gains)
-        reached = _count_rows(ties, own_pivots, keys[:listed], rows, deepest)
-        _least(best_gains[:depth], relevant_gains[:relevant])
+        own_ties = ties[: _count_rows(ties, own_pivots, keys[:listed], rows, deepest)]
+        retrieved = _count_retrieved(keys[:listed], form) if form.magnitude else rows
         for index in range(len(cutoffs)):
-            k = cutoffs[index]
-            _measure(terms[query, index], k, ties[:reached], tie_gains, best_gains, rows, relevant)
+            own, k = terms[query, index], cutoffs[index]
+            _measure(own, k, own_ties, tie_gains, best_gains, rows, retrieved, relevant)
     return 0
 
 
@@ -299,6 +306,15 @@ def _count_before_and_through(keys: HostArray, pivot: int) -> tuple[Any, Any]:
 
 
 @subroutine
+def _count_retrieved(keys: HostArray, form: _KeyForm) -> int:
+    """Of contenders this may be too few, but only if they fill every place that counts."""
+    count = 0
+    for row in range(len(keys)):
+        count += keys[row] < form.last_good
+    return count
+
+
+@subroutine
 def _discount(place: int) -> float:
     return _DISCOUNTS[place] if place < len(_DISCOUNTS) else 1 / math.log2(place + 2)
 
@@ -311,12 +327,13 @@ def _measure(
     tie_gains: HostArray,
     negated_best: HostArray,
     rows: int,
+    retrieved: int,
     relevant: int,
 ) -> None:
-    k, relevant_above = min(cutoff, rows), 0
+    k, relevant_above = min(cutoff, retrieved), 0
     dcg = ideal = hits = hit = reciprocal_rank = precisions = 0.0
     lead, none_yet = -float(relevant * k), 1.0
-    for place in range(min(k, relevant)):
+    for place in range(min(cutoff, relevant)):
         ideal -= negated_best[place] * _discount(place)
     for tie in range(len(ties)):
         above, size, own = ties[tie, _ABOVE], ties[tie, _SIZE], ties[tie, _RELEVANT]
@@ -337,8 +354,9 @@ def _measure(
         lead += share * places * (rows - above - size) + own * (k - above)
         relevant_above += own
     pairs = relevant * (rows - relevant)
+    divisor = max(retrieved, 1) if cutoff == WHOLE_LIST else cutoff
     terms[QueryTerm.NDCG.value] = dcg / ideal
-    terms[QueryTerm.PRECISION.value] = hits / (rows if cutoff == WHOLE_LIST else cutoff)
+    terms[QueryTerm.PRECISION.value] = hits / divisor
     terms[QueryTerm.RECALL.value] = hits / relevant
     terms[QueryTerm.HIT_RATE.value] = hit
     terms[QueryTerm.RECIPROCAL_RANK.value] = reciprocal_rank

@@ -2,6 +2,7 @@
 // relevant rows in order, and only counts the others above and beside them. Those that can no
 // longer reach the deepest cutoff are dropped on the way, so most scores cost one comparison.
 #include "core/grid_sum.cuh"
+#include "ranking/gains.cuh"
 #include "retrieval/shortlist.cuh"
 
 enum QueryTerm {
@@ -34,6 +35,7 @@ struct Tie {
   int above, relevant_above, size, relevant;
   int listed;   // of the relevant ones, those in this round
   double gain;  // theirs
+  bool is_retrieved;
 };
 
 __device__ inline double discount(int place) { return 1 / log2(place + 2.0); }
@@ -43,6 +45,9 @@ __device__ inline void add_tie(Sums& sums, const Tie& tie, bool is_first, int k,
   const int places = min(tie.size, k - tie.above);
   const double share = (double)tie.listed / tie.size, mean_gain = tie.gain / tie.size;
   const double fellow = tie.relevant > 1 ? (tie.relevant - 1.0) / (tie.size - 1) : 0;
+  sums.lead += share * places * (rows - tie.above - tie.size);
+  sums.lead += (double)tie.listed * (k - tie.above);
+  if (!tie.is_retrieved) return;
   double none_yet = is_first;
   for (int earlier = 0; earlier < places; ++earlier) {
     const int place = tie.above + earlier;
@@ -57,8 +62,6 @@ __device__ inline void add_tie(Sums& sums, const Tie& tie, bool is_first, int k,
     }
   }
   sums.hits += share * places;
-  sums.lead += share * places * (rows - tie.above - tie.size);
-  sums.lead += (double)tie.listed * (k - tie.above);
 }
 
 __device__ inline void add_over_warp(double& total, double value) {
@@ -77,6 +80,7 @@ struct Ranking {
   int between[ROOM], tied[ROOM], tied_relevant[ROOM];
   int listed_before;  // of the first tie, in earlier rounds
   int kept;
+  int unretrieved;  // of those; only right if a cutoff is the whole list
   Sums sums[MOST_CUTOFFS];  // only the first warp touches these
   double totals[MOST_CUTOFFS * TERMS];
 
@@ -108,10 +112,12 @@ struct Ranking {
   }
 
   // Returns how many slots have fewer than `depth` rows above them. Only their counts are whole.
-  __device__ int count_rows(const Query& query, int slots, int depth, int& fault_bits) {
+  __device__ int count_rows(const Query& query, int slots, int depth, bool is_whole_list,
+                            int& fault_bits) {
     for (int i = Threads::rank(); i < slots; i += TEAM) between[i] = tied[i] = tied_relevant[i] = 0;
-    if (Threads::rank() == 0) listed_before = 0;
+    if (Threads::rank() == 0) listed_before = unretrieved = 0;
     const FloatBits format = FloatBits::of(query.samples.pred);
+    const int64 last_skipped = format.infinity - is_whole_list;  // with or without minus infinity
     for (int begin = 0, end; begin < query.size; begin = end) {
       end = begin + min(max(AHEAD * TEAM, 2 * begin), query.size - begin);
       const int64 limit = slots ? list.keys[slots - 1] : Limits<int64>::min();
@@ -119,13 +125,14 @@ struct Ranking {
       const auto may_matter = [&](auto bits) {
         using Key = decltype(+bits);
         const Key key = bits < 0 ? bits & (Key)format.magnitude : -bits;
-        return !format.infinity || key <= (Key)reach || key > (Key)format.infinity;
+        return !format.infinity || key <= (Key)reach || key > (Key)last_skipped;
       };
       Threads::sync();
       scan<TEAM>(query, query.samples.pred, 2, begin, end, may_matter, [&](int i) {
         if (!query.kept(i)) return;
         const int64 key = query.key(i);
         if (format.is_bad(key)) fault_bits |= 1 << PRED_NOT_FINITE;
+        if (!format.is_retrieved(key)) atomicAdd(&unretrieved, 1);
         if (!slots || key > limit) return;
         const int slot = search<false>(list.keys, {0, slots}, key);
         const bool is_tied = list.keys[slot] == key;
@@ -143,23 +150,26 @@ struct Ranking {
   }
 
   // For the first warp. `done` rows were listed in earlier rounds.
-  __device__ void add_ideal(const Query& query, int done, int size, int k, Sums& total) const {
+  __device__ void add_ideal(const Query& query, int done, int size, int k, double scale,
+                            Sums& total) const {
     double ideal = 0;
     for (int slot = lane(); slot < min(size, k - done); slot += WARP) {
-      ideal += query.gain(list.columns[slot]) * discount(done + slot);
+      ideal += scale * query.gain(list.columns[slot]) * discount(done + slot);
     }
     add_over_warp(total.ideal, ideal);
   }
 
   // For the first warp.
   __device__ void add_ties(const Query& query, int done, int size, int slots, int k, int rows,
-                           Sums& total) const {
+                           double scale, Sums& total) const {
+    const FloatBits format = FloatBits::of(query.samples.pred);
     Sums own{};
     for_each_slot(slots, [&](int slot, int above) {
       if (!tied[slot] || above >= k) return;
-      Tie tie{above, done + (slot ? slot : -listed_before), tied[slot], tied_relevant[slot], 0, 0};
+      Tie tie{above, done + (slot ? slot : -listed_before), tied[slot], tied_relevant[slot]};
+      tie.is_retrieved = format.is_retrieved(list.keys[slot]);
       for (int i = slot; i < size && list.keys[i] == list.keys[slot]; ++i, ++tie.listed) {
-        tie.gain += query.gain(list.columns[i]);
+        tie.gain += scale * query.gain(list.columns[i]);
       }
       add_tie(own, tie, done + slot == 0, k, rows);
     });
@@ -174,19 +184,24 @@ struct Ranking {
   // Fills in the sums: first from the rows in their ideal order, then in that of the scores.
   __device__ void sum(const Query& query, const Cutoffs& cutoffs, int rows, int relevant,
                       int& fault_bits) {
-    const int depth = min(cutoffs.k[cutoffs.count - 1], (int64)rows);
+    const int64 deepest = cutoffs.k[cutoffs.count - 1];
+    const int depth = min(deepest, (int64)rows);
+    bool any_above_one = false;
     if (Threads::rank() < cutoffs.count) sums[Threads::rank()] = {};
 #pragma unroll 1
     for (int by_gain = relevant > 0; by_gain >= 0; --by_gain) {
       Listed last{Limits<int64>::min(), -1};
       for (int done = 0;;) {
         const int size = list.next_round(query, relevant, by_gain, last);
-        const int slots = by_gain ? size : count_rows(query, size, depth, fault_bits);
+        const int slots =
+            by_gain ? size : count_rows(query, size, depth, deepest == WHOLE_LIST, fault_bits);
         if (!slots) break;
+        if (by_gain && !done) any_above_one = list.keys[0] < key_of_double(1);
+        const double scale = gain_scale(any_above_one);
         for (int c = 0; c < cutoffs.count && Threads::rank() < WARP; ++c) {
           const int k = min(cutoffs.k[c], (int64)rows);
-          if (by_gain) add_ideal(query, done, size, k, sums[c]);
-          if (!by_gain) add_ties(query, done, size, slots, k, rows, sums[c]);
+          if (by_gain) add_ideal(query, done, size, k, scale, sums[c]);
+          if (!by_gain) add_ties(query, done, size, slots, k, rows, scale, sums[c]);
         }
         last = list[size - 1];
         done += size;
@@ -198,10 +213,11 @@ struct Ranking {
 };
 
 template <typename Add>
-__device__ inline void add_terms(const Sums& sums, int64 cutoff, int rows, int relevant, Add add) {
+__device__ inline void add_terms(const Sums& sums, int64 cutoff, int rows, int retrieved,
+                                 int relevant, Add add) {
   if (!relevant) return add(HAS_NO_RELEVANT, 1);
   add(NDCG, sums.dcg / sums.ideal);
-  add(PRECISION, sums.hits / (cutoff == WHOLE_LIST ? rows : cutoff));
+  add(PRECISION, sums.hits / (cutoff == WHOLE_LIST ? max(retrieved, 1) : cutoff));
   add(RECALL, sums.hits / relevant);
   add(HIT_RATE, sums.hit);
   add(RECIPROCAL_RANK, sums.reciprocal_rank);
@@ -234,10 +250,11 @@ __global__ void __launch_bounds__(BLOCK, 2)
     flag_each(faults, fault_bits);
     if (Team<TEAM>::any(fault_bits) || !rows || rank >= cutoffs.count) continue;
     double* of_group = totals + samples.group({query.n, query.first}) * group_stride;
-    add_terms(ranking.sums[rank], cutoffs.k[rank], rows, relevant, [&](int term, double value) {
+    const auto add = [&](int term, double value) {
       if (samples.groups.given()) return atomic_add(of_group + rank * TERMS + term, value);
       ranking.totals[rank * TERMS + term] += value;
-    });
+    };
+    add_terms(ranking.sums[rank], cutoffs.k[rank], rows, rows - ranking.unretrieved, relevant, add);
   }
   if (samples.groups.given()) return;
 

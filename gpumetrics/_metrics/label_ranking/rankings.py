@@ -2,21 +2,26 @@
 
 import functools
 import math
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.ranking_totals import RankingTotals
+from gpumetrics._statistics.ranking_totals import RankingTotals, WeightedTotal
+
+_TOO_LARGE = "The sum over the rows is too large for float64. Rescale the gains or the weights."
 
 
 def _mean(statistic: RankingTotals) -> Metric:
-    return Metric(
-        statistic,
-        lambda totals, undefined: undefined.mean(totals.total, totals.weight),
-        ("y_true", "y_score"),
-    )
+    def formula(totals: WeightedTotal, undefined: Undefined) -> Any:
+        overflowed = ~(np.isfinite(totals.total) & np.isfinite(totals.weight))
+        return undefined.mean(undefined.refuse(totals.total, overflowed, _TOO_LARGE), totals.weight)
+
+    return Metric(statistic, formula, ("y_true", "y_score"))
 
 
 _COVERAGE = _mean(RankingTotals("coverage"))

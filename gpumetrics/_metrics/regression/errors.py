@@ -17,7 +17,7 @@ from gpumetrics._metrics.regression.outputs import (
     average_outputs,
     read_multioutput,
 )
-from gpumetrics._metrics.regression.scaling import OUT_OF_RANGE, scaled_totals
+from gpumetrics._metrics.regression.scaling import scaled_totals, sum_within_range
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
 from gpumetrics._metrics.value import Metric
@@ -103,7 +103,7 @@ def _root_squared(multioutput: ArrayLike, exponent: Any = 0) -> Metric:
     averaging = read_multioutput(multioutput)
 
     def formula(totals: ErrorSums, undefined: Undefined) -> Any:
-        total = undefined.refuse(totals.total, np.isinf(totals.total), OUT_OF_RANGE)
+        total = sum_within_range(totals.total, undefined)
         roots = np.sqrt(undefined.mean(total, totals.weight))
         is_scaled = np.count_nonzero(exponent)  # ldexp is slow on many outputs
         return average_outputs(np.ldexp(roots, exponent) if is_scaled else roots, averaging)

@@ -20,7 +20,7 @@ from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.regression import ErrorSums, ErrorTotals
 
 _ALL_ZERO = "y_true is all zeros, so the weighted absolute percentage error is NaN."
-_TOO_LARGE = "The sum of y_true is too large for float64. Rescale the data."
+_TOO_LARGE = "The sum of y_true or of the errors is too large for float64. Rescale the data."
 
 
 def _symmetric(multioutput: ArrayLike) -> Metric:
@@ -80,14 +80,18 @@ def symmetric_mean_absolute_percentage_error(
 
 
 def _weighted(multioutput: ArrayLike) -> Metric:
-    averaging = read_multioutput(multioutput)
+    averaging = None if multioutput is None else read_multioutput(multioutput)
 
+    @np.errstate(over="ignore")
     def formula(totals: ErrorSums, undefined: Undefined) -> Any:
-        assert totals.size is not None
-        shares = undefined.refuse(divide(totals.total, totals.size), totals.weight == 0, NO_SAMPLES)
-        shares = undefined.refuse(shares, np.isinf(totals.size), _TOO_LARGE)
-        shares = undefined.fill(shares, totals.size == 0, np.nan, _ALL_ZERO)
-        return average_outputs(shares, averaging)
+        weight, errors, size = totals
+        assert size is not None
+        if averaging is None:
+            weight, errors, size = (each.sum(axis=-1) for each in (weight, errors, size))
+        shares = undefined.refuse(divide(errors, size), weight == 0, NO_SAMPLES)
+        shares = undefined.refuse(shares, np.isinf(errors) | np.isinf(size), _TOO_LARGE)
+        shares = undefined.fill(shares, size == 0, np.nan, _ALL_ZERO)
+        return shares if averaging is None else average_outputs(shares, averaging)
 
     return Metric(ErrorTotals("absolute_and_size"), formula)
 
@@ -101,7 +105,7 @@ def weighted_absolute_percentage_error(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
-    multioutput: Averaged = ...,
+    multioutput: Averaged | None = ...,
     **options: Unpack[Weighted],
 ) -> float: ...
 @metric("regression", _weighted, greater_is_better=False)
@@ -110,11 +114,12 @@ def weighted_absolute_percentage_error(
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    multioutput: Raw | Averaged = "uniform_average",
+    multioutput: Raw | Averaged | None = None,
 ) -> float | Array:
     """WAPE: the sum of |y_true - y_pred| over that of |y_true|, as a fraction: 0.25 means 25%.
 
-    It is NaN, with a warning, if `y_true` is all zeros.
+    Both sums run over all elements, whatever the shape. It is NaN, with a warning, if `y_true` is
+    all zeros.
 
     Parameters
     ----------
@@ -122,8 +127,9 @@ def weighted_absolute_percentage_error(
         The true and the predicted values.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
-    multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,)
-        Average the outputs' results, return them all, or average them with these weights.
+    multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,), optional
+        Score each output on its own, and then average the results, return them all, or average
+        them with these weights.
 
     Returns
     -------

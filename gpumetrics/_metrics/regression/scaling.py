@@ -37,7 +37,8 @@ Sums = TypeVar("Sums", ErrorSums, Losses, Spreads)
 _SAFE_SUM = 2.0**450  # products and quotients of two sums up to this are normal numbers
 _ORDINARY_EXPONENT = 70  # data this near to 1, such as any integer, stays as it is
 _LARGEST_EXPONENT = 1000
-_SMALLEST_SQUARED = 2.0**-500  # the squares of smaller values begin to vanish
+_SMALLEST_SUM = 2.0**-1000  # of squares; a smaller one may have lost digits
+_SMALLEST_MEAN = 2.0**-480  # around a smaller one, the squares of the least differences vanish
 _FEW_SUMS = 32  # so many are quicker to look at in Python
 OUT_OF_RANGE = (
     "The squares of this data are too large or too small for float64. Rescale it, or call the "
@@ -84,23 +85,26 @@ def correlate_at_any_scale(
 def squares_within_range(spreads: Spreads, undefined: Undefined) -> HostArray:
     if spreads.exponents is not None:
         return spreads.squares
-    return _in_range(spreads.squares, spreads.centres, spreads.weight, undefined)
+    return _in_range(spreads.squares, spreads.centres + spreads.offsets, undefined)
 
 
 def within_range(losses: Losses, undefined: Undefined) -> Losses:
     if losses.centre is None or losses.exponent is not None or _are_safe(losses.constant.ravel()):
         return losses
-    constant = _in_range(losses.constant, losses.centre, losses.weight, undefined)
+    constant = _in_range(losses.constant, losses.centre, undefined)
     return losses._replace(constant=constant)
 
 
-def _in_range(spread: HostArray, centre: HostArray, weight: HostArray, undefined: Undefined) -> Any:
-    """Refuse a spread that overflowed, or that would pass for a constant's because it vanished."""
-    size = np.abs(centre)
-    is_tiny = (size > 0) & (size < _SMALLEST_SQUARED)
-    vanished = is_tiny & (np.abs(spread) < _SMALLEST_SQUARED**2)
-    overflowed = ~np.isfinite(spread) & (weight != 0)
-    return undefined.refuse(spread, vanished | overflowed, OUT_OF_RANGE)
+def sum_within_range(squares: HostArray, undefined: Undefined) -> Any:
+    """Refuse a sum of squares that overflowed, or lost digits to underflow."""
+    is_faint = (squares != 0) & (np.abs(squares) < _SMALLEST_SUM)
+    return undefined.refuse(squares, is_faint | np.isinf(squares), OUT_OF_RANGE)
+
+
+def _in_range(spread: HostArray, mean: HostArray, undefined: Undefined) -> Any:
+    """Also refuse a spread that would pass for a constant's because it vanished."""
+    vanished = (spread == 0) & (mean != 0) & (np.abs(mean) < _SMALLEST_MEAN)
+    return undefined.refuse(sum_within_range(spread, undefined), vanished, OUT_OF_RANGE)
 
 
 def _are_safe(*sums: HostArray) -> bool:

@@ -1,6 +1,5 @@
 """With all the data at hand, every call reads the columns of scores as the function does."""
 
-import dask.array as da
 import numpy as np
 import pytest
 

@@ -5,7 +5,6 @@ import math
 import pickle
 import tracemalloc
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest

@@ -27,6 +27,8 @@ def test_evaluate_agrees_with_the_functions(backend, labels):
 
 
 def test_so_do_dask_groups_and_intervals():
+    import dask.array as da
+
     y_true, expected = CODES + 1, gm.log_loss(CODES, PROBABILITIES)
     chunked = da.from_array(y_true, 4), da.from_array(PROBABILITIES, (4, 3))
     assert_agrees(gm.evaluate(["log_loss"], *chunked), {"log_loss": expected})

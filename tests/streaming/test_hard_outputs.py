@@ -6,7 +6,6 @@ import pickle
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.special
 import sklearn.metrics as sk
@@ -279,8 +278,6 @@ def test_missing_targets(backend):
     [
         ([0, None, 1], [0, None, 0]),
         (["a", None, "b"], ["a", "a", "a"]),
-        (pd.Series(["a", None, "b"]), pd.Series(["a", np.nan, "a"], dtype="category")),
-        (pd.array([0, None, 1], dtype="Int64"), [0, "pad", 0]),
         (np.ma.masked_equal([0, 9, 1], 9), [0, np.nan, 0]),
     ],
 )
@@ -295,6 +292,14 @@ def test_what_is_masked_may_be_missing(y, p):
     assert accumulator.compute() == {"accuracy": 0.5}
 
 
+def test_masked_pandas_values_may_be_missing():
+    import pandas as pd
+
+    words = pd.Series(["a", None, "b"]), pd.Series(["a", np.nan, "a"], dtype="category")
+    test_what_is_masked_may_be_missing(*words)
+    test_what_is_masked_may_be_missing(pd.array([0, None, 1], dtype="Int64"), [0, "pad", 0])
+
+
 def test_what_is_ignored_may_be_missing():
     scores = [[1, 0], [None, None], [1, 0]]
     assert gm.evaluate("accuracy", [0, -1, 1], scores, ignore_index=-1, **LOGITS)["accuracy"] == 0.5
@@ -303,6 +308,8 @@ def test_what_is_ignored_may_be_missing():
 
 @pytest.mark.parametrize("metric", ["f1_macro", "log_loss", "roc_auc_ovr", "mae"])
 def test_groups_intervals_and_dask_take_a_mask(metric):
+    import dask.array as da
+
     rng = np.random.default_rng(0)
     y, p = rng.integers(3, size=90) + 1.0, rng.dirichlet(np.ones(3), 90)
     p = p.argmax(1) + 1.0 if metric in ("f1_macro", "mae") else p

@@ -143,7 +143,7 @@ def best_threshold(
     found = np.flatnonzero(values == best)
     found = found[np.argsort((found == 0) | (found == len(scores)), kind="stable")]
     cutter = Cutter(scores, reading, batch.pred.stored_as, _flushes_subnormals(y_score))
-    for passed in found:
+    for passed in map(int, found):
         if (threshold := cutter.threshold(passed)) is not None:
             return Threshold(threshold, best)
     raise ValueError(f"{request.name} is best, at {best:.6g}, {cutter.obstacle(found[0])}")

@@ -21,10 +21,12 @@ def test_no_predicted_negative_is_undefined_whatever_the_weights_round_to(backen
         assert gm.negative_predictive_value(*data, **options) == 0
 
 
-@pytest.mark.parametrize("function", [gm.specificity_score, gm.false_positive_rate])
-def test_the_warning_names_what_is_lacking(function):
+@pytest.mark.parametrize(
+    ("function", "value"), [(gm.specificity_score, 0), (gm.false_positive_rate, np.nan)]
+)
+def test_the_warning_names_what_is_lacking(function, value):
     with pytest.warns(gm.UndefinedMetricWarning, match="data with no negative samples"):
-        assert function([1, 1], [1, 0]) == 0
+        assert function([1, 1], [1, 0]) == pytest.approx(value, nan_ok=True)
 
 
 def test_names():

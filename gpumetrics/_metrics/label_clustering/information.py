@@ -44,8 +44,9 @@ class _Information:
 
     def conditional(self) -> tuple[Any, Any]:
         """What is left of the truth given the prediction, and the other way round."""
-        return tuple(
-            surprise(self.cells, sums).sum(-1) for sums in (self.column_sums, self.row_sums)
+        return (
+            surprise(self.cells, self.column_sums).sum(-1),
+            surprise(self.cells, self.row_sums).sum(-1),
         )
 
     def mutual(self) -> Any:

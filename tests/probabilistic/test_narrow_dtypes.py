@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import ml_dtypes
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -22,6 +21,7 @@ def narrowed(backend, values, dtype):
     """In this dtype, and as a float32 copy."""
     if dtype in backend.lacks or ("8" in dtype and backend.library != "numpy"):
         pytest.skip(f"{backend.name} has no {dtype}")
+    ml_dtypes = pytest.importorskip("ml_dtypes")
     narrow = np.asarray(values).astype(getattr(ml_dtypes, dtype, dtype))
     copy = backend.array(narrow.astype(np.float32))
     return narrow if "8" in dtype else backend.array(narrow, dtype), copy

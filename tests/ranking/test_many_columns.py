@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import dask.array as da
 import numpy as np
 import pytest
 import sklearn.metrics as sk
@@ -58,6 +57,8 @@ def test_one_against_one_by_group_and_by_chunk(backend, average):
         rows = kept & (groups == group)
         assert_agrees(found["auc"], pairwise_auc(labels[rows], scores[rows], average))
     if backend.name == "numpy":
+        import dask.array as da
+
         found = gm.evaluate(auc, labels, da.from_array(scores, (25, 5)), **options)
         assert_agrees(found["auc"], pairwise_auc(labels[kept], scores[kept], average))
 

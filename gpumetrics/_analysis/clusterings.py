@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,21 +10,18 @@ import numpy as np
 from gpumetrics._analysis.shared_silhouettes import silhouette_scores
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, is_sparse
-from gpumetrics._errors import InvalidArgumentError, import_optional, warn
+from gpumetrics._errors import InvalidArgumentError, import_optional
 from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
     Distance,
     Labeling,
     check_noise_label,
     find_labeling,
-    find_partition,
     is_scorable,
-    noise_position,
     read_cluster_labels,
     read_distance,
     read_points,
 )
-from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_flag
 from gpumetrics._kernels.core.progress import Advance, progress_bar, share_of
 from gpumetrics._metrics.data_clustering import dispersion, gaps
@@ -91,7 +88,7 @@ def compare_clusterings(
     labelings: Mapping[Any, ArrayLike],
     *,
     metric: str | Callable[..., float] = "euclidean",
-    noise_label: Hashable = None,
+    noise_label: Hashable = -1,
     dbcv: bool = False,
     progress: bool = False,
 ) -> ClusteringComparison:
@@ -109,13 +106,12 @@ def compare_clusterings(
     metric : str or callable, default="euclidean"
         The distance of the silhouette and DBCV; the other scores are Euclidean. They need dense
         coordinates, and so are NaN for sparse X and with metric="precomputed".
-    noise_label : optional
-        Samples with this label, such as DBSCAN's -1, are left out of that labeling's scores.
-        Leaving more out flatters them, so read them beside `noise_share`.
+    noise_label : label or None, default=-1
+        Samples with this label, as DBSCAN and HDBSCAN give it, are left out of that labeling's
+        scores and counted in its `noise_share`. None if no label is noise.
     dbcv : bool, default=False
         Also report `dbcv_score` as `dbcv`, and choose by it. It is the one index here for
-        clusters of any shape, and noise lowers it; for DBSCAN and HDBSCAN, pass noise_label=-1.
-        It takes its own passes over the distances, for each labeling.
+        clusters of any shape. It takes its own passes over the distances, for each labeling.
     progress : bool, default=False
         Draw a progress bar on stderr.
 
@@ -127,6 +123,13 @@ def compare_clusterings(
         samples. `best` maps their names and "elbow" to a key (the first, in a tie), or to None
         if there is none. The elbow lies farthest below the straight line between the ends of
         `wss` against `n_clusters`.
+
+        `best` does not reward calling points noise. The silhouette chooses with noise counted
+        as 0. The other indices and the elbow choose among the labelings that tie for the least
+        noise, and give None if no two do.
+
+        Calinski-Harabasz is infinite if every sample lies on its centroid, and Davies-Bouldin
+        if two centroids coincide, where the functions give scikit-learn's 1 and 0.
 
     See Also
     --------
@@ -159,8 +162,6 @@ def compare_clusterings(
         placed(points, operands, distance, all_pairs=dbcv) as (points, operands),
         progress_bar("clusterings", shown=progress) as advance,
     ):
-        if dbcv and noise_label is None:
-            _warn_of_clustered_noise(operands)
         cleaned = [find_labeling(operand, noise_label) for operand in operands]
         scorable = [labeling for labeling in cleaned if is_scorable(labeling.partition)]
         # In the time of one DBCV, the silhouettes of several labelings share their pass.
@@ -182,14 +183,6 @@ def compare_clusterings(
     return ClusteringComparison(scores, _best(scores, picks))
 
 
-def _warn_of_clustered_noise(labelings: Iterable[Operand]) -> None:
-    if any(noise_position(find_partition(labels)[1], -1) >= 0 for labels in labelings):
-        warn(
-            "The label -1 is scored as a cluster here, though dbcv_score takes it as noise. Pass "
-            "noise_label=-1 for DBSCAN and HDBSCAN, or else number the clusters from 0."
-        )
-
-
 def _with_dbcv(
     scores: ClusteringScores,
     points: Array,
@@ -208,27 +201,45 @@ def _dispersion_scores(points: Array, labeling: Labeling) -> tuple[float, float,
         return math.nan, math.nan, math.nan, math.nan
     clusters = dispersion.measure(without_noise(points, labeling), partition)
     moments = clusters.moments
-    within = clusters.unscaled(dispersion.within_squares(moments))
-    between = clusters.unscaled(dispersion.between_squares(moments))
+    within = dispersion.unscaled(clusters, dispersion.within_squares(moments))
+    between = dispersion.unscaled(clusters, dispersion.between_squares(moments))
     if not is_scorable(partition):
         return math.nan, math.nan, within, between
-    overlap = dispersion.davies_bouldin(moments, clusters.radii())
-    return dispersion.calinski_harabasz(moments), overlap, within, between
+    # scikit-learn's values for these two cases would rank the best last and the worst first.
+    overlap = dispersion.davies_bouldin(clusters, coincident=math.inf)
+    is_one_point = not dispersion.between_squares(moments)
+    ratio = dispersion.calinski_harabasz(
+        clusters, without_spread=math.nan if is_one_point else math.inf
+    )
+    return ratio, overlap, within, between
+
+
+def candidates(scores: dict[Any, ClusteringScores], name: str) -> dict[Any, float]:
+    """The labelings that the score `name` chooses among, and the values that it compares."""
+    values = {key: getattr(row, name) for key, row in scores.items()}
+    values = {key: value for key, value in values.items() if not math.isnan(value)}
+    noise = {key: scores[key].noise_share for key in values}
+    if name == "dbcv":  # which counts noise as 0 already
+        return values
+    if name == "silhouette":  # noise must not lift a negative mean either
+        return {key: min(value, value * (1 - noise[key])) for key, value in values.items()}
+    least = min(noise.values(), default=0)
+    tied = {key: value for key, value in values.items() if noise[key] == least}
+    return {} if len(tied) == 1 < len(values) else tied
 
 
 def _best(scores: dict[Any, ClusteringScores], picks: Mapping[str, Any]) -> dict[str, Any]:
     best = {}
     for name, pick in picks.items():
-        values = {key: getattr(row, name) for key, row in scores.items()}
-        defined = [key for key, value in values.items() if not math.isnan(value)]
-        best[name] = pick(defined, key=values.__getitem__, default=None)
+        values = candidates(scores, name)
+        best[name] = pick(values, key=values.__getitem__, default=None)
     return best | {"elbow": _elbow(scores)}
 
 
 def _elbow(scores: dict[Any, ClusteringScores]) -> Any:
     """Of labelings with equally many clusters, the tightest stands for them all."""
     tightest: dict[int, Any] = {}
-    defined = (key for key, row in scores.items() if math.isfinite(row.wss))
+    defined = (key for key, wss in candidates(scores, "wss").items() if math.isfinite(wss))
     for key in sorted(defined, key=lambda key: (scores[key].n_clusters, scores[key].wss)):
         tightest.setdefault(scores[key].n_clusters, key)
     if len(tightest) < 3:

@@ -4,6 +4,7 @@ Points that every labeling of a group puts together form a cell. Each cluster is
 so the distance sums to the cells add up to those of every cluster.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from gpumetrics._inputs.clusterings import Distance, Labeling, partition_of
 from gpumetrics._kernels.core.progress import Advance, share_of
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.partition import Partition
+from gpumetrics._metrics.data_clustering.placing import scored_rows
 from gpumetrics._metrics.data_clustering.silhouette import (
     silhouettes,
     sorted_silhouettes,
@@ -21,7 +23,9 @@ from gpumetrics._metrics.data_clustering.silhouette import (
 from gpumetrics._statistics.cluster_distances import (
     cluster_distance_sums,
     cluster_reach,
+    extent_of,
     needs_all_pairs,
+    require_resolved,
     share_of_pairs,
 )
 from gpumetrics._statistics.distance_sweeps import limits_for
@@ -51,8 +55,10 @@ def silhouette_scores(
     for members, cells in groups:
         advance_group = share_of(advance, 1 / len(groups))
         if len(members) == 1:
-            _, kept, partition = labelings[members[0]]
-            reach = cluster_reach(points, kept, partition, distance, advance_group)
+            labeling = labelings[members[0]]
+            partition = labeling.partition
+            scored = scored_rows(points, labeling, distance)
+            reach = cluster_reach(*scored, partition, distance, advance_group)
             values = sorted_silhouettes(reach, partition)
             scores[members[0]] = float(namespace(values).mean(values))
         else:
@@ -66,10 +72,11 @@ def _groups(points: Array, labelings: list[Labeling], distance: Distance) -> Ite
     """Greedily, from few clusters to many, while one sweep is cheaper than one each."""
     n = points.shape[0]
     max_clusters = min(_MAX_CLUSTERS, _MAX_BLOCKS * limits_for(points).sums // n)
-    group = None
+    group, may_share = None, len(labelings) > 1 and _may_share(points, labelings, distance)
     for index in sorted(range(len(labelings)), key=lambda i: labelings[i].partition.n_clusters):
         codes, kept, partition = labelings[index]
-        if partition.n_rows**2 < 0.7 * n**2:  # without its noise it has far fewer pairs
+        has_few_pairs = partition.n_rows**2 < 0.7 * n**2  # without its noise
+        if has_few_pairs or not may_share:
             yield _Group([index], partition)
             continue
         members = [*group.members, index] if group else [index]
@@ -85,6 +92,15 @@ def _groups(points: Array, labelings: list[Labeling], distance: Distance) -> Ite
         group = _Group([index], partition if kept is None else partition_of(codes))
     if group:
         yield group
+
+
+def _may_share(points: Array, labelings: list[Labeling], distance: Distance) -> bool:
+    """A shared sweep reads the noise too, which must neither spoil it nor enter an estimate."""
+    has_noise = any(labeling.kept is not None for labeling in labelings)
+    if not distance.has_kernels:
+        return not has_noise
+    magnitudes = extent_of(points)
+    return math.isfinite(magnitudes.largest) and not magnitudes.may_underflow()
 
 
 def _apart_if_faster(
@@ -116,7 +132,8 @@ def _score_together(
     for labeling in group:
         clusters = slice(first, first := first + labeling.partition.n_clusters)
         parts = {row: table[clusters, :] for row, table in tables.items()}
-        yield _mean_silhouette(parts, xp.take(labeling.codes, cells.order), labeling.partition)
+        sorted_codes = xp.take(labeling.codes, cells.order)
+        yield _mean_silhouette(points, parts, sorted_codes, labeling.partition, distance)
 
 
 def _membership(labeling: Labeling, examples: Array) -> Array:
@@ -126,11 +143,19 @@ def _membership(labeling: Labeling, examples: Array) -> Array:
     return xp.astype(clusters[:, None] == xp.take(labeling.codes, examples), xp.float64)
 
 
-def _mean_silhouette(parts: dict[int, Array], sorted_codes: Array, partition: Partition) -> float:
+def _mean_silhouette(
+    points: Array,
+    parts: dict[int, Array],
+    sorted_codes: Array,
+    partition: Partition,
+    distance: Distance,
+) -> float:
     xp = namespace(sorted_codes)
     sizes, total = copy_beside(partition.sizes.astype(np.float64), sorted_codes), 0.0
     for row, sums in parts.items():
         codes = sorted_codes[row : row + sums.shape[1]]
         own_sizes = zero_unless(codes >= 0, xp.take(sizes, zero_unless(codes >= 0, codes)))
-        total += xp.sum(silhouettes(*own_and_nearest(sums, codes, sizes), own_sizes))
+        reach = own_and_nearest(sums, codes, sizes)
+        require_resolved(reach, distance, lambda: extent_of(points))
+        total += xp.sum(silhouettes(*reach, own_sizes))
     return float(total) / partition.n_rows

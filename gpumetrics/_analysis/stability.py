@@ -15,9 +15,9 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._exports import public
 from gpumetrics._inputs.clusterings import (
     check_noise_label,
+    find_noise,
     is_clustered,
     legacy_generator,
-    noise_position,
     read_cluster_labels,
     rows_of,
 )
@@ -50,7 +50,7 @@ def cluster_stability(
     n_resamples: int = 20,
     fraction: float = 0.8,
     random_state: Any = None,
-    noise_label: Hashable = None,
+    noise_label: Hashable = -1,
     progress: bool = False,
 ) -> ClusterStability:
     """Cluster all of X, then random parts of it, and measure how well they agree.
@@ -70,10 +70,10 @@ def cluster_stability(
         The share of the samples in each part, drawn without replacement.
     random_state : int, RandomState or Generator, optional
         For drawing the parts.
-    noise_label : optional
-        The label, such as DBSCAN's -1, that is no cluster. `score` is then of the samples that
-        are noise in neither clustering. A cluster that loses samples to noise, or gains them,
-        shows in `per_cluster`.
+    noise_label : label or None, default=-1
+        The label that is no cluster, as DBSCAN and HDBSCAN give it; None if no label is. In
+        `score`, a sample that is noise in both clusterings is left out, and one that is noise
+        in only one counts as 0.
     progress : bool, default=False
         Draw a progress bar on stderr.
 
@@ -82,7 +82,8 @@ def cluster_stability(
     ClusterStability
         `score` is the mean adjusted Rand score. `per_cluster` maps each cluster of the full
         clustering to its Jaccard index with the most similar cluster of a part. Both are
-        averaged over the parts that have any of their samples; NaN if none has.
+        averaged over the parts that have any of their samples; NaN if none has, as when all is
+        noise.
 
     See Also
     --------
@@ -129,11 +130,17 @@ def cluster_stability(
         for _ in range(n_resamples):
             drawn = np.sort(generator.permutation(n)[:size])
             before, (after, in_part) = rows_of(full, drawn), cluster(rows_of(X, drawn), size)
-            if len(both := np.flatnonzero(in_full[drawn] & in_part)):
-                agreements.append(adjusted_rand_score(rows_of(before, both), rows_of(after, both)))
+            if in_either := np.count_nonzero(in_full[drawn] | in_part):
+                in_both = np.flatnonzero(in_full[drawn] & in_part)
+                agreements.append(_adjusted_rand(before, after, in_both) * len(in_both) / in_either)
             for label, jaccard in _best_jaccards(cross_tabulate(before, after), noise_label):
                 jaccards[label].append(jaccard)
-    return ClusterStability(_mean(agreements), {key: _mean(each) for key, each in jaccards.items()})
+    score = _mean(agreements) if clusters else math.nan
+    return ClusterStability(score, {key: _mean(each) for key, each in jaccards.items()})
+
+
+def _adjusted_rand(before: ArrayLike, after: ArrayLike, rows: HostArray) -> float:
+    return adjusted_rand_score(rows_of(before, rows), rows_of(after, rows)) if len(rows) else 0.0
 
 
 def _mean(values: list[float]) -> float:
@@ -154,9 +161,11 @@ def _best_jaccards(table: Table, noise_label: Hashable) -> Iterator[tuple[Any, f
     sizes = table.by_row(shared)
     either = sizes[table.rows] + table.by_column(shared)[table.columns] - shared
     best = np.zeros(len(sizes))
-    is_match = table.columns != noise_position(table.pred_classes, noise_label)
-    np.maximum.at(best, table.rows, is_match * shared / either)
-    listed = (sizes > 0) & (
-        np.arange(len(sizes)) != noise_position(table.true_classes, noise_label)
+    noise_row, noise_column = (
+        find_noise(classes, noise_label, "fit_predict(X)")
+        for classes in (table.true_classes, table.pred_classes)
     )
+    is_match = table.columns != noise_column
+    np.maximum.at(best, table.rows, is_match * shared / either)
+    listed = (sizes > 0) & (np.arange(len(sizes)) != noise_row)
     return zip(table.true_classes[listed].tolist(), best[listed].tolist(), strict=True)

@@ -138,8 +138,8 @@ class MeasuredBlocks(NamedTuple):
         )
         return self.blocks.reduce("radii", of_block, operator.add) / self.moments.sizes
 
-    def unscaled(self, squares: float) -> float:
-        return squares / self.scale / self.scale
+    def extent(self) -> Extent:
+        return self.partition.extent
 
 
 def measure_blocks(X: Any, labels: Any, noise_label: Hashable) -> MeasuredBlocks:

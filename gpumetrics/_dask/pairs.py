@@ -25,6 +25,8 @@ from gpumetrics._dask.tiles import (
     sums_between,
 )
 from gpumetrics._inputs.clusterings import Distance, require_scorable
+from gpumetrics._kernels.distances.points import Extent
+from gpumetrics._statistics.cluster_distances import require_resolved
 from gpumetrics._statistics.reach import Reach, own_and_nearest
 
 
@@ -54,7 +56,7 @@ def mean_score(
         tiles = _gather_tiles(graph, blocks.map(graph, "cut", cut, drawn or ()), bands, census)
         if may_skip(census, score.distance):
             tiles = with_bounds(graph, tiles, bands, census)
-        totals = _total_per_tile(graph, tiles, score)
+        totals = _total_per_tile(graph, tiles, score, census.extent)
         return graph.compute(graph.tree("add", operator.add, totals)) / census.n_rows
 
     return over_blocks(mean, {"X": X, "labels": labels}, measured=sample_size is not None)
@@ -82,7 +84,9 @@ def _gather_tiles(
     ]
 
 
-def _total_per_tile(graph: Graph, by_band: list[list[Key]], score: PointScore) -> list[Key]:
+def _total_per_tile(
+    graph: Graph, by_band: list[list[Key]], score: PointScore, extent: Extent
+) -> list[Key]:
     tiles = list(itertools.chain(*by_band))
     reaches = {}  # of one tile's points into another tile
     for a, b in itertools.combinations_with_replacement(tiles, 2):
@@ -96,7 +100,7 @@ def _total_per_tile(graph: Graph, by_band: list[list[Key]], score: PointScore) -
             for others in by_band
         ]
         reach = graph.tree("nearest", _nearer, into_bands)
-        totals.append(graph.add("score", _total, tile, reach, score=score))
+        totals.append(graph.add("score", _total, tile, reach, score=score, extent=extent))
     return totals
 
 
@@ -123,7 +127,8 @@ def _nearer(first: Reach, second: Reach) -> Reach:
         return Reach(first.own + second.own, nearest)
 
 
-def _total(tile: Tile, reach: Reach, score: PointScore) -> float:
+def _total(tile: Tile, reach: Reach, score: PointScore, extent: Extent) -> float:
     xp = namespace(tile.points)
     with choose_place([tile.points]):
+        require_resolved(reach, score.distance, lambda: extent)
         return float(xp.sum(score.value(*reach, xp.take(tile.sizes, tile.partition.codes))))

@@ -116,7 +116,7 @@ def _prepared(points: Array, order: Array, census: Census, distance: Distance) -
     if not distance.has_kernels:
         return points[order]
     if distance.metric == "correlation":
-        points = centred_rows(points, order, census.extent)
+        points = centred_rows(points, order)
         order = namespace(order).arange(order.shape[0], device=device_of(order))
     if distance.metric in _BETWEEN_DIRECTIONS:
         return unit_rows(points, order)

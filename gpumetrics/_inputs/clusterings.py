@@ -27,7 +27,7 @@ from gpumetrics._inputs.options import check_choice, check_number, invalid_optio
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.distances import host_distances
 from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._kernels.distances.points import take_rows
+from gpumetrics._kernels.distances.points import Extent, take_rows
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "correlation", "manhattan", "precomputed")
@@ -83,6 +83,21 @@ def not_finite_points() -> ValueError:
     return ValueError("X contains NaN, infinity or a missing value. Drop or fill those samples.")
 
 
+def too_wide_a_range(magnitudes: Extent) -> ValueError:
+    return ValueError(
+        f"X has magnitudes from {magnitudes.smallest:.3g} to {magnitudes.largest:.3g}, too wide a "
+        "range for float64 to hold the distances that decide this score. Drop the samples with "
+        "huge values, such as numpy.nan_to_num writes for infinity, or round tiny values to 0."
+    )
+
+
+def nearly_parallel(angle: float) -> ValueError:
+    return ValueError(
+        f"The rows of X are parallel to within {angle:g}, so rounding would decide their cosine "
+        "or correlation distances. Subtract the offset that they share, or use another metric."
+    )
+
+
 def read_cluster_labels(labels: Any, n_rows: int, name: str = "labels") -> Operand:
     operand = as_operand(labels, name)
     shape = tuple(operand.values.shape)
@@ -116,24 +131,24 @@ def check_noise_label(noise_label: Any) -> None:
         raise invalid_option("noise_label", noise_label, "one label")
 
 
-def find_labeling(labels: Operand, noise_label: Hashable, *, is_default: bool = False) -> Labeling:
-    """Of placed labels. A default `noise_label` need not suit their type, unless one spells it."""
-    partition, classes = find_partition(labels)
+def find_noise(classes: HostArray, noise_label: Hashable, name: str) -> int:
+    """Its position, or -1. The usual `noise_label`, -1, suits any type unless a label spells it."""
     is_other_type = noise_label is not None and not are_comparable(classes, _as_labels(noise_label))
-    if is_other_type and (not is_default or str(noise_label) in map(str, classes)):
-        raise invalid_option("noise_label", noise_label, f"of the same type as {labels.name}")
-    codes, noise = partition.codes, noise_position(classes, noise_label)
+    if is_other_type and (noise_label != -1 or "-1" in map(str, classes)):
+        raise invalid_option("noise_label", noise_label, f"of the same type as {name}")
+    return -1 if noise_label is None else int(positions(classes, _as_labels(noise_label))[0])
+
+
+def find_labeling(labels: Operand, noise_label: Hashable) -> Labeling:
+    """Of placed labels."""
+    partition, classes = find_partition(labels)
+    codes, noise = partition.codes, find_noise(classes, noise_label, labels.name)
     if noise < 0:
         return Labeling(codes, None, partition)
     xp = namespace(codes)
     (kept,) = xp.nonzero(codes != noise)
     codes = xp.where(codes == noise, -1, codes - xp.astype(codes > noise, xp.int64))
     return Labeling(codes, kept, Partition(xp.take(codes, kept), len(classes) - 1))
-
-
-def noise_position(classes: HostArray, noise_label: Hashable) -> int:
-    """-1 if none of the classes is noise."""
-    return -1 if noise_label is None else int(positions(classes, _as_labels(noise_label))[0])
 
 
 def _as_labels(noise_label: Hashable) -> HostArray:
@@ -187,7 +202,8 @@ def require_scorable(partition: Counted) -> None:
     if not is_scorable(partition):
         raise ValueError(
             f"labels has {partition.n_clusters} distinct values in {partition.n_rows} samples. "
-            "The score needs at least 2 clusters, and fewer clusters than samples, noise aside."
+            "The score needs at least 2 clusters, and fewer clusters than samples, noise aside. "
+            "noise_label says which label is noise."
         )
 
 

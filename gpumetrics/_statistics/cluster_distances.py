@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,18 +14,25 @@ from gpumetrics._arrays.libraries import (
     is_sparse,
     namespace,
 )
-from gpumetrics._inputs.clusterings import Distance, not_finite_points
+from gpumetrics._inputs.clusterings import (
+    Distance,
+    nearly_parallel,
+    not_finite_points,
+    too_wide_a_range,
+)
 from gpumetrics._kernels.core.progress import Advance
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances import gram, host_distances
 from gpumetrics._kernels.distances.directions import (
     centred_rows,
+    moderate_rows,
     to_unit_length,
     unit_residuals,
     unit_rows,
 )
 from gpumetrics._kernels.distances.partition import Partition
 from gpumetrics._kernels.distances.points import (
+    UNDERFLOW,
     Extent,
     extent,
     map_rows,
@@ -45,8 +52,15 @@ from gpumetrics._statistics.reach import Reach, own_and_nearest, reach_of_sweep
 _DENSE_ELEMENTS = 1 << 22
 # In a cluster narrower than this, the rounding of float64 unit vectors would show.
 _NARROW_ANGLE = 1e-3
+_LEAST_ANGLE = 1e-12  # below it, the rounding of their lengths shows too
 _SPARSE_PRODUCT_ROWS = 1024  # fewer would share too few features to repay looking them up
 _FROM_SUMS = ("sqeuclidean", "cosine", "correlation")
+# Of the distances between scaled points: the power of the differences, and the root of their sum.
+_POWER_AND_ROOT: dict[object, tuple[int, int]] = {
+    "euclidean": (2, 2),
+    "sqeuclidean": (2, 1),
+    "manhattan": (1, 1),
+}
 
 
 def needs_all_pairs(X: Array, distance: Distance) -> bool:
@@ -73,12 +87,32 @@ def cluster_reach(
         advance(1)
         sums = run_sums(distances, partition.starts)
         return own_and_nearest(sums, partition.sorted_codes, partition.sizes.astype(np.float64))
+    reach = _reach(X, order, partition, distance, advance)
+    require_resolved(reach, distance, lambda: extent_of(X))
+    return reach
+
+
+def _reach(
+    X: Array, order: Array, partition: Partition, distance: Distance, advance: Advance
+) -> Reach:
     if not _has_bounds(X, distance):
         return reach_of_sweep(_sweep(X, order, partition, distance, advance), partition)
     points = _working_copy(X, order, finite_extent(X))
     if search := plan_search(points, partition):
         return pruned_reach(search, advance)
     return reach_of_sweep(sweeps.from_tiles(points, partition, "euclidean", advance), partition)
+
+
+def require_resolved(reach: Reach, distance: Distance, magnitudes: Callable[[], Extent]) -> None:
+    """Refuses distances to the nearest cluster that are lost to rounding or to underflow."""
+    xp, metric = namespace(reach.nearest), distance.metric if distance.has_kernels else None
+    if metric in ("cosine", "correlation") and 0 < float(xp.max(reach.nearest)) < _LEAST_ANGLE**2:
+        raise nearly_parallel(_LEAST_ANGLE)
+    if metric in _POWER_AND_ROOT:
+        power, root = _POWER_AND_ROOT[metric]
+        is_tiny = float(xp.min(reach.nearest)) < UNDERFLOW ** (1 / root)
+        if is_tiny and (found := magnitudes()).may_underflow(power):
+            raise too_wide_a_range(found)
 
 
 def share_of_pairs(X: Array, subset: Array, partition: Partition, distance: Distance) -> float:
@@ -120,7 +154,7 @@ def _sweep(
     if is_sparse(X):
         return _sparse(X[order], magnitudes, partition, str(distance.metric), advance)
     if distance.metric == "correlation":
-        centred = centred_rows(X, order, magnitudes)
+        centred = centred_rows(X, order)
         return _cosine(centred, partition.sorted().order, extent(centred), partition, advance)
     if distance.metric == "cosine":
         return _cosine(X, order, magnitudes, partition, advance)
@@ -135,8 +169,12 @@ def _sweep(
     return sweeps.from_tiles(points, partition, "manhattan", advance)
 
 
+def extent_of(X: Array) -> Extent:
+    return extent(np.append(X.data, 0)[:, None] if is_sparse(X) else X)
+
+
 def finite_extent(X: Array) -> Extent:
-    magnitudes = extent(np.append(X.data, 0)[:, None] if is_sparse(X) else X)
+    magnitudes = extent_of(X)
     if not math.isfinite(magnitudes.largest):
         raise not_finite_points()
     return magnitudes
@@ -149,7 +187,7 @@ def _cosine(
     moments = cluster_moments(unit, in_order := partition.sorted())
     is_wide = magnitudes.working_dtype(dtype_name(X)) == "float64"
     if is_wide and float(xp.min(moments.squares - _NARROW_ANGLE**2 * (moments.sizes - 1))) < 0:
-        points = scaled_rows(X, order, magnitudes.scale("float64"), "float64")
+        points = moderate_rows(X, order)
         # Both from one array, since the rounding of a length depends on the memory layout.
         unit = map_rows(to_unit_length, points, in_order.order, "float64")
         residuals = map_rows(unit_residuals, points, in_order.order, "float64")

@@ -16,7 +16,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.clusterings import Distance
+from gpumetrics._inputs.clusterings import Distance, nearly_parallel
 from gpumetrics._kernels.core.progress import Advance, share_of
 from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances import neighbours
@@ -31,6 +31,7 @@ _SORTED_AT_ONCE = 1 << 21  # coordinates
 # A sweep of its own pays for a cluster of this many points, and each sweep waits for the device.
 _LARGE_CLUSTER = 256
 _MOST_LARGE_CLUSTERS = 32
+_LEAST_ANGLE = 1e-9  # the rounding of float64 unit vectors is 1e-7 of it
 
 
 class Gaps(NamedTuple):
@@ -52,6 +53,8 @@ def plain_gaps(X: Array, partition: Partition, distance: Distance, advance: Adva
 
     least = extremes(Pairs(rows, ends, np.full(n, n)))[0].min()
     greatest = extremes(Pairs(rows, rows + 1, ends))[1].max()
+    space.require_resolved(greatest)
+    _require_angles(max(least, greatest), distance)
     return Gaps(least ** (1 / space.degree), greatest ** (1 / space.degree))
 
 
@@ -75,6 +78,8 @@ def density_gaps(X: Array, partition: Partition, distance: Distance, advance: Ad
     members = to_numpy(partition.order)[np.repeat(partition.sizes > 1, partition.sizes)]
     codes, clusters = np.repeat(np.arange(len(sizes)), sizes), _own_clusters(sizes)
     space = space_of(X, distance, lambda X: _by_coordinates(X, members, codes))
+    if space.wide_range:  # a core distance depends on the least distance, however small
+        space.require_resolved(_least_within(space, clusters))
     # The trees take about two passes over each cluster, and about half of the points are inner.
     within = float(sizes @ sizes)
     work = np.array([within, 2 * within, (len(codes) ** 2 - within) / 8])
@@ -86,7 +91,13 @@ def density_gaps(X: Array, partition: Partition, distance: Distance, advance: Ad
     (inner,) = np.nonzero(_or_all(is_inner, codes))
     separation = _separation(space.select(inner), cores[inner], codes[inner], of_separation)
     sparseness = _sparseness(edges, is_inner, codes)
+    _require_angles(max(separation.max(), sparseness.max()), distance)
     return Gaps(separation ** (1 / space.degree), sparseness ** (1 / space.degree))
+
+
+def _require_angles(widest_gap: float, distance: Distance) -> None:
+    if distance.metric in ("cosine", "correlation") and 0 < widest_gap < _LEAST_ANGLE**2:
+        raise nearly_parallel(_LEAST_ANGLE)
 
 
 def _own_clusters(sizes: HostArray) -> Pairs:
@@ -117,6 +128,12 @@ def _on_host(X: Array, rows: HostArray, features: slice) -> HostArray:
     if is_sparse(X):
         return X[rows, features].toarray()
     return to_numpy(scaled_rows(X[:, features], copy_beside(rows, X), 1.0, "float64"))
+
+
+def _least_within(space: Space, clusters: Pairs) -> float:
+    later = clusters._replace(begins=clusters.rows + 1).nonempty()
+    least, _ = space.sweep(neighbours.extremes, neighbours.merge_extremes, later, lambda _: None)
+    return float(least.min())
 
 
 def _core_distances(space: Space, clusters: Pairs, power: float, advance: Advance) -> HostArray:

@@ -17,7 +17,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.clusterings import Distance
+from gpumetrics._inputs.clusterings import Distance, too_wide_a_range
 from gpumetrics._kernels.core.dispatch import Primitive
 from gpumetrics._kernels.core.progress import Advance
 from gpumetrics._kernels.core.threads import worker_count
@@ -25,7 +25,14 @@ from gpumetrics._kernels.distances import host_distances
 from gpumetrics._kernels.distances.directions import centred_rows, unit_rows
 from gpumetrics._kernels.distances.neighbours import Finding, Measure, Pairs
 from gpumetrics._kernels.distances.partition import cut, even_slices
-from gpumetrics._kernels.distances.points import map_beside, scaled_rows, squared_norms, take_rows
+from gpumetrics._kernels.distances.points import (
+    UNDERFLOW,
+    Extent,
+    map_beside,
+    scaled_rows,
+    squared_norms,
+    take_rows,
+)
 from gpumetrics._kernels.distances.sparse import sparse_tile, sparse_unit_rows
 from gpumetrics._kernels.distances.tiles import CentredRows
 from gpumetrics._statistics.cluster_distances import compacted, finite_extent
@@ -52,6 +59,11 @@ class Space(NamedTuple):
     measure: Measure
     degree: int = 1
     threaded: bool = True
+    wide_range: Extent | None = None  # of X, if distances between its samples may underflow
+
+    def require_resolved(self, measured: float) -> None:
+        if self.wide_range and measured < UNDERFLOW:
+            raise too_wide_a_range(self.wide_range)
 
     def place(self, values: HostArray) -> Array:
         return values if is_sparse(self.points) else copy_beside(values, self.points)
@@ -118,14 +130,16 @@ def space_of(X: Array, distance: Distance, arrange: Callable[[Array], HostArray]
     if metric == "cosine":
         return _directions(X, order)
     if metric == "correlation":
-        centred = centred_rows(X, copy_beside(order, X), magnitudes)
+        centred = centred_rows(X, copy_beside(order, X))
         return _directions(centred, np.arange(len(order)))
     scale, degree = magnitudes.scale("float64"), 2 if metric == "euclidean" else 1
+    wide_range = magnitudes if magnitudes.may_underflow(1 if metric == "manhattan" else 2) else None
     if is_sparse(X):
         name = "manhattan" if metric == "manhattan" else "sqeuclidean"
-        return Space(X[order] * scale, sparse_tile(name), degree)
+        return Space(X[order] * scale, sparse_tile(name), degree, wide_range=wide_range)
     points = scaled_rows(X, copy_beside(order, X), scale, "float64")
-    return Space(points, "manhattan" if metric == "manhattan" else "squares", degree)
+    measure: Measure = "manhattan" if metric == "manhattan" else "squares"
+    return Space(points, measure, degree, wide_range=wide_range)
 
 
 def _directions(X: Array, order: HostArray) -> Space:

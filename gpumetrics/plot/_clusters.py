@@ -1,6 +1,6 @@
 """One clustering: its points on two principal components, and its silhouettes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,9 +14,12 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.clusterings import (
+    check_noise_label,
+    find_labeling,
+    find_noise,
     find_partition,
     legacy_generator,
-    not_finite_points,
+    no_samples,
     read_cluster_labels,
     read_distance,
     read_points,
@@ -24,10 +27,11 @@ from gpumetrics._inputs.clusterings import (
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_number
 from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._kernels.distances.points import extent, scaled_rows, take_rows
+from gpumetrics._kernels.distances.points import scaled_rows, take_rows
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.data_clustering.silhouette import silhouette_samples
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._statistics.cluster_distances import finite_extent
 from gpumetrics.plot._style import (
     COLOURS,
     REFERENCE,
@@ -44,10 +48,20 @@ if TYPE_CHECKING:
 
 _GAP = 0.15  # between silhouettes, as a share of their mean height
 _BANDS = (COLOURS[5], COLOURS[1])  # the two lightest, under the mean's line
+_NOISE: dict[str, Any] = {
+    "marker": "x",
+    "s": 10,
+    "color": "#999999",
+    "linewidths": 0.6,
+    "zorder": 0.9,
+}
+_LARGEST_COORDINATE = 1e290  # matplotlib's transforms overflow beyond it
 _KEY_STEP = 4  # more than a silhouette's range
 
 
-def clusters(X: ArrayLike, labels: ArrayLike, *, ax: "Axes | None" = None) -> "Axes":
+def clusters(
+    X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = -1, ax: "Axes | None" = None
+) -> "Axes":
     """The points on their first two principal components, marked by cluster.
 
     Of more than 5,000 points, a fixed random sample of each cluster is drawn, and the components
@@ -59,6 +73,8 @@ def clusters(X: ArrayLike, labels: ArrayLike, *, ax: "Axes | None" = None) -> "A
         The points.
     labels : array-like of shape (n_samples,)
         Each point's cluster.
+    noise_label : label or None, default=-1
+        Points with this label, as DBSCAN and HDBSCAN give it, are grey crosses behind the others.
     ax : matplotlib Axes, optional
         Where to draw; by default in a new figure.
 
@@ -77,24 +93,33 @@ def clusters(X: ArrayLike, labels: ArrayLike, *, ax: "Axes | None" = None) -> "A
     >>> plot.clusters([[0, 0], [1, 1], [8, 8], [9, 9]], [0, 0, 1, 1]).get_xlabel()
     'Principal component 1 (100% of the variance)'
     """
+    check_noise_label(noise_label)
     points = read_points(X)
     with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (labeling,)):
-        if not np.isfinite(extent(points).largest):
-            raise not_finite_points()
+        if (largest := finite_extent(points).largest) > _LARGEST_COORDINATE:
+            raise ValueError(f"X reaches {largest:.3g}, which is too large to draw. Rescale X.")
         partition, classes = find_partition(labeling)
+        noise = find_noise(classes, noise_label, labeling.name)
         sample, codes = _sample(points, partition)
     sizes = partition.sizes
     (x, y), shares = _principal_components(sample, (sizes / np.bincount(codes))[codes])
 
     ax = axes_or_new(ax)
-    styles = next_styles(ax, list(map(plain, classes)), list(-sizes), "no larger (dots)")
-    is_named = np.array([style.is_named for style in styles])
-    for code in np.flatnonzero(is_named):
-        ax.scatter(x[codes == code], y[codes == code], **styles[code].dots)
+    drawn = np.flatnonzero(np.arange(len(classes)) != noise)
+    styles = next_styles(
+        ax, list(map(plain, classes[drawn])), list(-sizes[drawn]), "no larger (dots)"
+    )
+    others = codes != noise
+    for code, style in zip(drawn, styles, strict=True):
+        if style.is_named:
+            ax.scatter(x[codes == code], y[codes == code], **style.dots)
+            others &= codes != code
     for label in [style.label for style in styles if style.label and not style.is_named]:
-        others = ~is_named[codes]
         colours = np.take(COLOURS, codes[others], mode="wrap")
         ax.scatter(x[others], y[others], s=3, c=colours, alpha=0.4, linewidths=0, label=label)
+    if noise >= 0:
+        label = f"Noise ({sizes[noise] / sizes.sum():.0%})"
+        ax.scatter(x[codes == noise], y[codes == noise], label=label, **_NOISE)
     for axis, number in ((ax.xaxis, 1), (ax.yaxis, 2)):
         share = shares[number - 1]
         axis.set_label_text(f"Principal component {number} ({share:.0%} of the variance)")
@@ -130,6 +155,7 @@ def silhouette(
     metric: str | Callable[..., float] = "euclidean",
     sample_size: int | None = None,
     random_state: Any = None,
+    noise_label: Hashable = -1,
     progress: bool = False,
     ax: "Axes | None" = None,
     **kwds: Any,
@@ -141,6 +167,9 @@ def silhouette(
     X, labels, metric, sample_size, random_state, progress, **kwds
         As for `silhouette_score`. The Euclidean silhouette takes quadratic time, so for millions
         of points pass `sample_size`.
+    noise_label : label or None, default=-1
+        Points with this label, as DBSCAN and HDBSCAN give it, are left out. The legend gives
+        their share.
     ax : matplotlib Axes, optional
         Where to draw; by default in a new figure.
 
@@ -162,14 +191,21 @@ def silhouette(
     matplotlib()  # before the long part
     if sample_size is not None:
         check_number("sample_size", sample_size, 1, integer=True)
+    check_noise_label(noise_label)
     generator, distance = legacy_generator(random_state), read_distance(metric, kwds)
     is_square = distance.metric == "precomputed"
     points = read_points(X, sparse=True, square=is_square)
     n = points.shape[0]
     labelings, n_scored = [read_cluster_labels(labels, n)], min(n, sample_size or n)
     with placed(points, labelings, distance, n_scored) as (points, (labeling,)):
+        kept = find_labeling(labeling, noise_label).kept
+        rows = np.arange(n) if kept is None else to_numpy(kept)
+        noise_share = 1 - len(rows) / n
+        if not len(rows):
+            raise no_samples()
         if sample_size is not None:
-            rows = generator.permutation(n)[:sample_size]
+            rows = rows[generator.permutation(len(rows))[:sample_size]]
+        if len(rows) < n:
             points, labeling = _subset(points, labeling, rows, is_square=is_square)
         partition, classes = find_partition(labeling)
         values = silhouette_samples(
@@ -178,7 +214,8 @@ def silhouette(
         mean, profiles = float(namespace(values).mean(values)), _profiles(values, partition)
     ax = axes_or_new(ax, (8, np.clip(0.2 * len(classes), 4.8, 17)))
     _draw_bands(ax, profiles, partition.sizes, classes)
-    ax.axvline(mean, label=f"Mean {mean:.3f}", **REFERENCE)
+    left_out = f",\nwithout {noise_share:.0%} noise" if noise_share else ""
+    ax.axvline(mean, label=f"Mean {mean:.3f}{left_out}", **REFERENCE)
     lowest = min(0, *(profile[0] for profile in profiles))
     ax.set(xlabel="Silhouette", ylabel="Cluster", xlim=(lowest - 0.05, 1))
     add_legend(ax)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpumetrics._analysis.clusterings import compare_clusterings
+from gpumetrics._analysis.clusterings import candidates, compare_clusterings
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics.plot._style import add_legend, axes_or_new, matplotlib, next_styles, plain
@@ -27,11 +27,14 @@ def cluster_selection(
     labelings: Mapping[Any, ArrayLike],
     *,
     metric: str | Callable[..., float] = "euclidean",
-    noise_label: Hashable = None,
+    noise_label: Hashable = -1,
     progress: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Each index of each labeling, rescaled to run from 0 to 1, with its choice ringed.
+
+    An index is drawn as it chooses: the silhouette with noise counted as 0, and the others only
+    for the labelings that tie for the least noise.
 
     Parameters
     ----------
@@ -70,9 +73,12 @@ def cluster_selection(
 
     ax = axes_or_new(ax, (9, 5.4))
     for number, (criterion, (field, title, choice)) in enumerate(_CRITERIA.items()):
-        values = np.array([getattr(scores[key], field) for key in keys])
+        compared = candidates(scores, field)
+        values = np.array([compared.get(key, np.nan) for key in keys])
         if not np.isfinite(values).any():
             continue
+        if field == "silhouette" and any(scores[key].noise_share for key in compared):
+            title += ", with noise as 0"
         heights, best = _rescaled(values), comparison.best[criterion]
         if best is not None:
             index = keys.index(best)

@@ -147,10 +147,78 @@ def test_dbcv_on_request_prefers_the_moons_to_a_straight_cut(backend):
     assert pickle.loads(pickle.dumps(result)).scores["cut"] == result.scores["cut"]
 
 
-def test_dbcv_warns_of_noise_that_is_scored_as_a_cluster():
-    X, labels = [[0], [1], [11], [12], [50]], [0, 0, 1, 1, -1]
-    with pytest.warns(UserWarning, match="noise_label=-1"):
-        compare_clusterings(X, {"words": list("aabbc"), "numbers": labels}, dbcv=True)
+def test_minus_one_is_noise_by_default(backend):
+    X, labels = backend.array(np.arange(50.0)[:, None]), np.repeat([0, -1, 1], [4, 41, 5])
+    result = compare_clusterings(X, {"numbers": labels, "words": np.array(list("abc"))[labels]})
+    numbers, words = result.scores.values()
+    assert_agrees((numbers.n_clusters, numbers.noise_share), (2, 0.82))
+    assert (words.n_clusters, words.noise_share) == (3, 0)
+    assert compare_clusterings(X, {0: labels}, noise_label=None).scores[0].n_clusters == 3
+    with pytest.raises(ValueError, match="noise_label must be of the same type"):
+        compare_clusterings(X, {0: labels.astype(str)})
+
+
+def cores_only(X, labels, share):
+    """All but the points nearest to their centroids become noise."""
+    centroids = np.array([X[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+    radii = np.linalg.norm(X - centroids[labels], axis=1)
+    return np.where(radii <= np.quantile(radii, share), labels, -1)
+
+
+def test_calling_more_points_noise_wins_nothing(blobs):
+    X, labelings = blobs
+    trimmed = {share: cores_only(X, labelings[4], share) for share in (0.1, 0.5)}
+    result = compare_clusterings(X, trimmed | labelings, dbcv=True)
+    assert result.scores[0.1].silhouette > result.scores[4].silhouette
+    assert result.scores[0.1].davies_bouldin < result.scores[4].davies_bouldin
+    assert set(result.best.values()) == {4}
+
+
+def test_only_the_silhouette_chooses_among_labelings_of_unequal_noise(blobs):
+    X, labelings = blobs
+    trimmed = {share: cores_only(X, labelings[4], share) for share in (0.1, 0.9, 0.5)}
+    assert list(compare_clusterings(X, trimmed).best.values()) == [0.9, None, None, None]
+
+
+def test_every_index_chooses_among_labelings_of_equal_noise(blobs):
+    X, labelings = blobs
+    noisy = {k: np.where(np.arange(len(X)) % 10, labels, -1) for k, labels in labelings.items()}
+    assert set(compare_clusterings(X, noisy).best.values()) == {4}
+
+
+def test_noise_does_not_lift_a_negative_silhouette():
+    X, mixed = np.arange(40.0)[:, None], np.arange(40) % 2
+    result = compare_clusterings(
+        X, {"few": np.where(X[:, 0] < 36, -1, mixed), "all": np.arange(40) % 3}
+    )
+    few, everything = (row.silhouette for row in result.scores.values())
+    assert few < everything < 0.1 * few < 0
+    assert result.best["silhouette"] == "all"
+
+
+def test_degenerate_labelings_are_ranked_by_their_limits(backend):
+    X = backend.array([[-9.0], [-9], [-1], [-1], [1], [1], [9], [9]])
+    labelings = {"rings": [0, 0, 1, 1, 1, 1, 0, 0], "halves": [0] * 4 + [1] * 4}
+    result = compare_clusterings(X, labelings)
+    assert result.scores["rings"].davies_bouldin == math.inf
+    assert result.best["davies_bouldin"] == "halves"
+    result = compare_clusterings(X, labelings | {"exact": np.arange(8) // 2})
+    assert result.scores["exact"].calinski_harabasz == math.inf
+    assert result.best["calinski_harabasz"] == "exact"
+
+
+@pytest.mark.parametrize(
+    ("metric", "value"), [("euclidean", np.nan), ("euclidean", 1e308), ("seuclidean", 1e3)]
+)
+def test_noise_is_read_neither_alone_nor_beside_other_labelings(blobs, metric, value):
+    X, labelings = blobs
+    spoilt = np.vstack([X, [value, 0, 0, 0]])
+    for keys in ([4], [3, 4]):
+        result = compare_clusterings(
+            spoilt, {k: np.r_[labelings[k], -1] for k in keys}, metric=metric
+        )
+        expected = reference.silhouette_samples(X, labelings[4], metric).mean()
+        assert_agrees(result.scores[4].silhouette, expected)
 
 
 def test_dbcv_needs_coordinates():
@@ -169,8 +237,9 @@ def test_to_pandas_has_a_row_per_labeling(dbcv):
     assert ("dbcv" in frame) == ("dbcv" in result.best) == dbcv
 
 
-def test_the_example_picks_a_better_min_cluster_size_by_dbcv_than_by_the_silhouette():
+def test_the_example_picks_a_min_cluster_size_that_finds_the_digits():
     example = runpy.run_path(str(EXAMPLE.with_name("choose_min_cluster_size.py")))
     comparison, agreement = example["comparison"], example["agreement"]
     assert 10 <= comparison.scores[comparison.best["dbcv"]].n_clusters <= 25
-    assert agreement["dbcv"] > agreement["silhouette"] + 0.1
+    by_dbcv, by_silhouette, with_noise_left_out = agreement.values()
+    assert min(by_dbcv, by_silhouette) > with_noise_left_out + 0.1

@@ -82,13 +82,18 @@ def test_noise_is_no_cluster_and_losses_to_it_show(backend):
     full = [0] * 4 + [1] * 4 + [2] * 2 + [-1] * 2
     part = [7] * 4 + [8] * 3 + [-1] * 5
     fits = iter(map(backend.array, [full, part]))
-    result = cluster_stability(
-        X, lambda rows: next(fits), n_resamples=1, fraction=1, noise_label=-1
-    )
-    assert (result.score, result.per_cluster) == (1, {0: 1, 1: 0.75, 2: 0})
+    result = cluster_stability(X, lambda rows: next(fits), n_resamples=1, fraction=1)
+    assert (result.score, result.per_cluster) == (7 / 10, {0: 1, 1: 0.75, 2: 0})
 
 
-def test_nothing_but_noise_has_no_stability():
-    result = cluster_stability(np.eye(5), lambda rows: ["?"] * len(rows), noise_label="?")
+def test_a_part_in_which_nothing_is_clustered_counts_as_zero():
+    fits = iter([[0, 0, 1, 1], [1, 1, 0, 0], [-1] * 4])
+    result = cluster_stability(np.eye(4), lambda rows: next(fits), n_resamples=2, fraction=1)
+    assert (result.score, result.per_cluster) == (0.5, {0: 0.5, 1: 0.5})
+
+
+@pytest.mark.parametrize(("noise", "options"), [(-1, {}), ("?", {"noise_label": "?"})])
+def test_nothing_but_noise_has_no_stability(noise, options):
+    result = cluster_stability(np.eye(5), lambda rows: [noise] * len(rows), **options)
     assert np.isnan(result.score)
     assert result.per_cluster == {}

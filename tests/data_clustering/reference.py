@@ -79,7 +79,7 @@ def davies_bouldin_score(X, labels):
     return float(overlaps.max(axis=1).mean())
 
 
-def dunn_index(X, labels, metric="euclidean", noise_label=None):
+def dunn_index(X, labels, metric="euclidean", noise_label=-1):
     kept = np.flatnonzero(labels != noise_label)
     distances = distance_matrix(X, metric)[np.ix_(kept, kept)]
     together = labels[kept, None] == labels[kept]

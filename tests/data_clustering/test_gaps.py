@@ -5,13 +5,13 @@ import tracemalloc
 from unittest import mock
 
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.sparse
 from scipy.spatial.distance import chebyshev
 from sklearn.datasets import load_iris, make_moons
 
 from gpumetrics import dbcv_score, dunn_index
+from gpumetrics._kernels.distances import neighbours
 from gpumetrics._statistics import cluster_distances, cluster_gaps, neighbour_sweeps, spanning_trees
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
@@ -38,7 +38,8 @@ def assert_right(backend, X, labels, **options):
 def test_values_worked_out_by_hand():
     X = np.array([[0], [1], [3], [7], [20], [22], [100]])
     labels = [0, 0, 0, 0, 1, 1, -1]
-    assert dunn_index(X, labels, noise_label=-1) == pytest.approx(13 / 7)
+    assert dunn_index(X, labels) == pytest.approx(13 / 7)
+    assert dunn_index(X[:-1], [-1] * 4 + [1] * 2, noise_label=None) == pytest.approx(13 / 7)
     # The first tree is the path 0-1-3-7. Its one inner edge has the reach of the core of 3, which
     # is the harmonic mean of 3, 2 and 4. The nearest inner points are 3 and 20.
     core = 3 / (1 / 3 + 1 / 2 + 1 / 4)
@@ -76,6 +77,15 @@ def test_neither_the_order_of_the_rows_nor_the_back_end_matters(backend, make):
     (value,) = {dbcv_score(backend.array(X[order]), labels[order]) for order in orders}
     assert_agrees(value, reference.dbcv_score(X, labels))
     assert_right(backend, X[orders[0]], 5 - labels[orders[0]])
+
+
+@KERNELS
+@pytest.mark.parametrize("features", [2, 30])
+def test_the_names_of_the_labels_do_not_matter(backend, features):
+    X, labels = clusters([40, 25, 25, 3, 2], features)
+    X = backend.array(X.round(1))
+    for names in ([4, 3, 2, 1, 0], [7, -5, 90, 0, 8], list("cadeb")):
+        assert_agrees(dbcv_score(X, np.array(names)[labels]), dbcv_score(X, labels))
 
 
 @KERNELS
@@ -160,6 +170,13 @@ def test_clusters_that_span_tiles(backend, monkeypatch):
 
 
 @pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("backend", ["numpy"], indirect=True)
+def test_tiles_that_the_portable_code_cuts_into_strips(backend, monkeypatch):
+    monkeypatch.setattr(neighbours, "_MOST_PAIRS", 40)
+    assert_right(backend, *clusters([1, 50, 2, 2, 1, 3, 23, 5], 9))
+
+
+@pytest.mark.usefixtures("small_tiles")
 @pytest.mark.parametrize("score", SCORES)
 def test_the_bar_fills_in_steps_that_add_up(score, capsys):
     X, labels = clusters([60, 40, 30], 2)
@@ -212,6 +229,7 @@ def test_noise_counts_in_n_and_is_never_read(backend):
 
 
 def test_the_default_noise_label_beside_labels_of_other_types():
+    pd = pytest.importorskip("pandas")
     X, labels = clusters([10, 10, 10], 2)
     names, expected = np.array(["a", "b", "-1"])[labels], dbcv_score(X, labels, noise_label=2)
     assert dbcv_score(X, pd.Categorical(names), noise_label="-1") == expected

@@ -4,7 +4,6 @@ from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.distances.points import (
-    Extent,
     map_rows,
     nonzero_or_one,
     scaled_rows,
@@ -12,6 +11,7 @@ from gpumetrics._kernels.distances.points import (
 )
 
 _SPLITTER = 2.0**27 + 1
+_MODERATE = 2.0**300
 
 
 @primitive(
@@ -22,9 +22,19 @@ def unit_rows(points: Array, order: Array) -> Array:
     return map_rows(to_unit_length, points, order, "float64")
 
 
-def centred_rows(points: Array, order: Array, magnitudes: Extent) -> Array:
-    """`points[order]`, scaled, each less its mean. Their cosines are the rows' correlations."""
-    rows = scaled_rows(points, order, magnitudes.scale("float64"), "float64")
+def moderate_rows(points: Array, order: Array) -> Array:
+    """`points[order]` in float64, with each huge or tiny row scaled by a power of two."""
+    rows = scaled_rows(points, order, 1.0, "float64")
+    xp = namespace(rows)
+    largest = xp.maximum(xp.max(rows, axis=1), -xp.min(rows, axis=1))[:, None]
+    factors = xp.where(largest > _MODERATE, 1 / _MODERATE**2, xp.ones_like(largest))
+    rows *= xp.where(largest < 1 / _MODERATE, _MODERATE**2, factors)
+    return rows
+
+
+def centred_rows(points: Array, order: Array) -> Array:
+    """`moderate_rows`, each less its mean. Their cosines are the rows' correlations."""
+    rows = moderate_rows(points, order)
     rows -= namespace(rows).asarray(rows[:, :1], copy=True)  # so that a constant row gives zeros
     rows -= namespace(rows).mean(rows, axis=1, keepdims=True)
     return rows
@@ -38,7 +48,7 @@ def to_unit_length(rows: Array) -> Array:
 
 
 def unit_residuals(rows: Array) -> Array:
-    """What `to_unit_length` rounds away, of float64 rows from `scaled_rows`.
+    """What `to_unit_length` rounds away, of `moderate_rows`.
 
     Nearly parallel rows differ in little else.
     """

@@ -1,6 +1,7 @@
 """Tiles of the distances that only the host has: SciPy's, and callables."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,12 @@ OTHERS = (
     *("braycurtis", "canberra", "chebyshev", "hamming", "haversine"),
     *("mahalanobis", "matching", "minkowski", "nan_euclidean", "seuclidean"),
 )
+_OF_ANY_VALUES = (*BOOLEAN, "hamming", "matching")
+_OF_POWERS = (
+    *("correlation", "cosine", "euclidean", "haversine", "mahalanobis"),
+    *("minkowski", "nan_euclidean", "seuclidean", "sqeuclidean"),
+)
+_LARGEST_EXPONENT = 960  # of two, which leaves room for sums
 _SCIPY_NAMES = {"manhattan": "cityblock", "matching": "hamming"}
 _KEYWORDS = {
     "correlation": ("w", "centered"),
@@ -40,6 +47,7 @@ def check_keywords(name: str, options: dict[str, Any]) -> None:
 
 def named_tile(name: str, options: dict[str, Any], points: HostArray) -> Tile:
     """What a distance estimates from the data, it estimates here from all of `points`."""
+    _require_moderate(name, options, points)
     if name in _NOT_IN_SCIPY:
         return functools.partial(_NOT_IN_SCIPY[name], **options)
     scipy = import_optional(
@@ -54,6 +62,20 @@ def named_tile(name: str, options: dict[str, Any], points: HostArray) -> Tile:
         warn(f"metric={name!r} compares booleans, so every value of X but 0 counts as true.")
     scipy_name = _SCIPY_NAMES.get(name, name)
     return lambda a, b: scipy.cdist(a.astype(dtype), b.astype(dtype), scipy_name, **options)
+
+
+def _require_moderate(name: str, options: dict[str, Any], points: HostArray) -> None:
+    """These distances work on the values as they are, so their powers must fit in float64."""
+    largest = max(float(points.max()), -float(points.min()))
+    if name in _OF_ANY_VALUES or not largest:
+        return
+    power = options.get("p", 2) if name in _OF_POWERS else 1
+    power = power if 1 < power < math.inf else 1
+    if abs(math.log2(largest)) * power > _LARGEST_EXPONENT:
+        raise ValueError(
+            f"The largest magnitude in X is {largest:.3g}, at which metric={name!r} overflows or "
+            "underflows in float64. Rescale X, or drop the samples with extreme values."
+        )
 
 
 def callable_tile(function: Callable[..., float], options: dict[str, Any]) -> Tile:

@@ -5,8 +5,9 @@ Each `merge_` function reduces the parts to one. Single pairs are parts too, whi
 portable code as well. All distances are float64, since a rounding can change a spanning tree.
 """
 
+import functools
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_o
 from gpumetrics._kernels.core.dispatch import primitive
 from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.distances.partition import even_slices
 from gpumetrics._kernels.distances.points import take_rows
 from gpumetrics._kernels.distances.tiles import CentredRows, manhattan_tile
 
@@ -23,6 +25,7 @@ FAR = 2.0**1000
 IGNORED_BITS = 20
 # A function such as 1 − cos, in float32, can fall this far below 0.
 _ROUNDING = 1e-6
+_MOST_PAIRS = 1 << 22  # in one tile of the portable code
 
 # Sums of squared or of absolute differences; or, on the host, any tile of two sets of rows.
 Measure: TypeAlias = Literal["squares", "manhattan"] | Callable[[Array, Array], HostArray]
@@ -54,11 +57,31 @@ class Pairs(NamedTuple):
         return Pairs(self.rows, self.begins.clip(first, last), self.ends.clip(first, last))
 
 
+def _in_strips(find: Callable[..., Finding]) -> Callable[..., Finding]:
+    """Bounds a portable body's tile, since CuPy's pairs come in amounts that suit a kernel."""
+
+    @functools.wraps(find)
+    def in_strips(points: Array, pairs: Pairs, *rest: Any, **options: Any) -> Finding:
+        height = max(1, _MOST_PAIRS // (pairs.columns.stop - pairs.columns.start))
+        if height >= len(pairs.rows):
+            return find(points, pairs, *rest, **options)
+        # The first and the last row join every strip, whose own ranges may all be empty.
+        strips = [
+            find(points, pairs.select(np.r_[0, rows, -1]), *rest, **options)
+            for rows in even_slices(len(pairs.rows), height)
+        ]
+        xp, fields = namespace(strips[0][0]), zip(*strips, strict=True)
+        return tuple(xp.concat([part[:, 1:-1] for part in field], axis=1) for field in fields)
+
+    return in_strips
+
+
 # An element is 64 pairs.
 _SEARCH = Gain(nanoseconds=400, compile_seconds=1.5, elements=lambda _, pairs, *__: pairs.size >> 6)
 
 
 @primitive(cpu="neighbours_cpu", cuda="neighbours_cuda", gain=_SEARCH)
+@_in_strips
 def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
     """The least and the greatest distance."""
     tile = distance_tile(points, pairs, measure)
@@ -71,6 +94,7 @@ def merge_extremes(least: Array, greatest: Array) -> Finding:
 
 
 @primitive(cpu="neighbours_cpu", cuda="neighbours_cuda", gain=_SEARCH)
+@_in_strips
 def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
     """The least distance, and the sum of (that / distance) ** power, of the distances above 0.
 
@@ -88,6 +112,7 @@ def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
 
 
 @primitive(cpu="neighbours_cpu", cuda="neighbours_cuda", gain=_SEARCH)
+@_in_strips
 def lightest_edges(
     points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
 ) -> Finding:

@@ -19,6 +19,8 @@ R = TypeVar("R")
 _TOP_EXPONENT = {"float32": 48, "float64": 300}
 # Up to this ratio of values, the square of the least difference is then a normal float32.
 _FLOAT32_RANGE = 2.0**84
+# A float64 sum below this may have lost digits to terms that underflowed.
+UNDERFLOW = 2.0**-980
 
 
 class Extent(NamedTuple):
@@ -35,6 +37,11 @@ class Extent(NamedTuple):
     def scale(self, dtype: str) -> float:
         """A power of two, so that scaling rounds nothing."""
         return 2.0 ** min(_TOP_EXPONENT[dtype] - math.frexp(self.largest)[1], 1023)
+
+    def may_underflow(self, power: int = 2, scale: float | None = None) -> bool:
+        """Whether a difference of two scaled float64 values, to this power, can be too small."""
+        least_difference = self.smallest * (scale or self.scale("float64")) * 2.0**-53
+        return bool(least_difference < UNDERFLOW ** (1 / power))
 
 
 @primitive(cuda="points_cuda")

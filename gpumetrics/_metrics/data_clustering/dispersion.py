@@ -17,11 +17,18 @@ from gpumetrics._inputs.clusterings import (
     read_cluster_labels,
     read_points,
     require_scorable,
+    too_wide_a_range,
 )
-from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.distances.centroids import centroid_distances, radius_sums
 from gpumetrics._kernels.distances.partition import Partition, even_slices
-from gpumetrics._kernels.distances.points import map_beside, scaled_rows, squared_norms
+from gpumetrics._kernels.distances.points import (
+    UNDERFLOW,
+    Extent,
+    extent,
+    map_beside,
+    scaled_rows,
+    squared_norms,
+)
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
@@ -72,8 +79,8 @@ def within_cluster_sum_of_squares(
     >>> within_cluster_sum_of_squares([[0], [2], [10], [12]], [0, 0, 1, 1])
     4.0
     """
-    with _measured(X, labels, noise_label) as clusters:
-        return clusters.unscaled(within_squares(clusters.moments))
+    with _measured(X, labels, noise_label, between=False) as clusters:
+        return unscaled(clusters, within_squares(clusters.moments))
 
 
 @metric(
@@ -113,7 +120,7 @@ def between_cluster_sum_of_squares(
     100.0
     """
     with _measured(X, labels, noise_label) as clusters:
-        return clusters.unscaled(between_squares(clusters.moments))
+        return unscaled(clusters, between_squares(clusters.moments))
 
 
 @metric(
@@ -139,7 +146,7 @@ def calinski_harabasz_score(
     Returns
     -------
     float
-        1.0 if every sample lies on its centroid.
+        1.0 if every sample lies on its centroid, as in scikit-learn.
 
     See Also
     --------
@@ -158,7 +165,7 @@ def calinski_harabasz_score(
     """
     with _measured(X, labels, noise_label) as clusters:
         require_scorable(clusters.partition)
-        return calinski_harabasz(clusters.moments)
+        return calinski_harabasz(clusters, without_spread=1.0)
 
 
 @metric(
@@ -171,9 +178,8 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike, *, noise_label: Hashab
     """The mean, over the clusters, of the overlap with the most similar other. Lower is better.
 
     Two clusters overlap by the sum of their radii (mean distances to the centroid) over the
-    distance between their centroids. Centroids are known to about 1e-16 of those radii, so
-    overlaps above 1e6 lose digits, and pairs above 1e13 count as coincident and are left out.
-    Unlike scikit-learn's, the score does not depend on the unit of X.
+    distance between their centroids. As in scikit-learn, a pair whose centroids coincide is left
+    out; here that means to 1e-13 of their radii, so the score does not depend on the unit of X.
 
     Parameters
     ----------
@@ -204,12 +210,13 @@ def davies_bouldin_score(X: ArrayLike, labels: ArrayLike, *, noise_label: Hashab
     """
     with _measured(X, labels, noise_label) as clusters:
         require_scorable(clusters.partition)
-        return davies_bouldin(clusters.moments, clusters.radii())
+        return davies_bouldin(clusters, coincident=0.0)
 
 
 class Measured(NamedTuple):
-    """Clusters whose points were multiplied by `scale`, and their moments."""
+    """Clusters whose `points` are those of X times `scale`, and their moments."""
 
+    X: Array
     points: Array
     partition: Partition
     moments: ClusterMoments
@@ -219,25 +226,35 @@ class Measured(NamedTuple):
         sizes, anchors, offsets, _ = self.moments
         return radius_sums(self.points, self.partition, anchors, offsets) / sizes
 
-    def unscaled(self, squares: float) -> float:
-        return squares / self.scale / self.scale
+    def extent(self) -> Extent:
+        return extent(self.X)
 
 
-def measure(points: Array, partition: Partition) -> Measured:
-    """Only data whose sum of squares looks wrong is read again, to be refused or scaled."""
-    moments = cluster_moments(points, partition)
-    low, high = _SAFE_SQUARES if dtype_name(points) == "float64" else (-math.inf, math.inf)
-    if low < within_squares(moments) < high:
-        return Measured(points, partition, moments, 1.0)
-    scale = finite_extent(points).scale("float64")
-    every_row = namespace(points).arange(partition.n_rows, device=device_of(points))
-    points = scaled_rows(points, every_row, scale, "float64")
-    return Measured(points, partition, cluster_moments(points, partition), scale)
+def measure(X: Array, partition: Partition, *, between: bool = True) -> Measured:
+    """Only data whose squares look wrong is read again, to be refused or scaled.
+
+    The distances `between` centroids count among those squares, if they will be needed.
+    """
+    moments, is_wide = cluster_moments(X, partition), dtype_name(X) == "float64"
+    low, high = _SAFE_SQUARES if is_wide else (-math.inf, math.inf)
+    is_safe = low < within_squares(moments) < high
+    if is_safe and not (between and is_wide and _span(moments.anchors) > math.sqrt(high)):
+        return Measured(X, X, partition, moments, 1.0)
+    scale = finite_extent(X).scale("float64")
+    every_row = namespace(X).arange(partition.n_rows, device=device_of(X))
+    points = scaled_rows(X, every_row, scale, "float64")
+    return Measured(X, points, partition, cluster_moments(points, partition), scale)
+
+
+def _span(points: Array) -> float:
+    xp = namespace(points)
+    with np.errstate(over="ignore"):
+        return float(xp.max(xp.abs(points - points[0, :])))
 
 
 @contextlib.contextmanager
 def _measured(
-    X: ArrayLike, labels: ArrayLike, noise_label: Hashable
+    X: ArrayLike, labels: ArrayLike, noise_label: Hashable, *, between: bool = True
 ) -> Iterator[Measured | MeasuredBlocks]:
     check_noise_label(noise_label)
     if any_dask(X, labels):
@@ -246,7 +263,20 @@ def _measured(
     points = read_points(X)
     with placed(points, [read_cluster_labels(labels, points.shape[0])]) as (points, (operand,)):
         labeling = find_labeling(operand, noise_label)
-        yield measure(without_noise(points, labeling), labeling.partition)
+        yield measure(without_noise(points, labeling), labeling.partition, between=between)
+
+
+def unscaled(clusters: Measured | MeasuredBlocks, squares: float) -> float:
+    """A sum of squares in the unit of X."""
+    if squares < UNDERFLOW and clusters.scale < 1:
+        _refuse_underflow(clusters)
+    return squares / clusters.scale / clusters.scale
+
+
+def _refuse_underflow(clusters: Measured | MeasuredBlocks) -> None:
+    """For a sum of squares that came out as 0, or nearly."""
+    if (magnitudes := clusters.extent()).may_underflow(scale=clusters.scale):
+        raise too_wide_a_range(magnitudes)
 
 
 def within_squares(moments: ClusterMoments) -> float:
@@ -262,13 +292,27 @@ def between_squares(moments: ClusterMoments) -> float:
     return float(xp.sum(sizes * squared_norms(centroids - mean)))
 
 
-def calinski_harabasz(moments: ClusterMoments) -> float:
-    n, k = float(namespace(moments.sizes).sum(moments.sizes)), int(moments.sizes.shape[0])
-    within = within_squares(moments)
-    return between_squares(moments) / within * (n - k) / (k - 1) if within else 1.0
+def calinski_harabasz(clusters: Measured | MeasuredBlocks, *, without_spread: float) -> float:
+    """`without_spread` is the score if every sample lies on its centroid."""
+    n, k = clusters.partition.n_rows, clusters.partition.n_clusters
+    if (within := within_squares(clusters.moments)) < UNDERFLOW:
+        _refuse_underflow(clusters)
+    if not within:
+        return without_spread
+    return between_squares(clusters.moments) / within * (n - k) / (k - 1)
 
 
-def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
+def davies_bouldin(clusters: Measured | MeasuredBlocks, *, coincident: float) -> float:
+    """`coincident` is the overlap of two clusters that have the same centroid."""
+    radii = clusters.radii()
+    score = _mean_worst_overlap(clusters.moments, radii, math.inf)
+    if math.isfinite(score):
+        return score
+    _refuse_underflow(clusters)
+    return _mean_worst_overlap(clusters.moments, radii, coincident)
+
+
+def _mean_worst_overlap(moments: ClusterMoments, radii: Array, coincident: float) -> float:
     """Tile by tile over one triangle of the pairs of centroids."""
     xp = namespace(radii)
     parts = even_slices(radii.shape[0], 256 if xp is np else 2048)
@@ -276,9 +320,9 @@ def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
     def worst_in_strip(index: int) -> Array:
         """Per cluster, its largest overlap among the pairs of this part with the later ones."""
         rows = parts[index]
-        own, others = xp.max(_overlaps(moments, radii, rows, rows), axis=1), []
+        own, others = xp.max(_overlaps(moments, radii, rows, rows, coincident), axis=1), []
         for columns in parts[index + 1 :]:
-            overlaps = _overlaps(moments, radii, rows, columns)
+            overlaps = _overlaps(moments, radii, rows, columns, coincident)
             own = xp.maximum(own, xp.max(overlaps, axis=1))
             others.append(xp.max(overlaps, axis=0))
         return xp.concat([xp.zeros_like(radii[: rows.start]), own, *others])
@@ -290,13 +334,18 @@ def davies_bouldin(moments: ClusterMoments, radii: Array) -> float:
     return float(xp.mean(worst))
 
 
-def _overlaps(moments: ClusterMoments, radii: Array, rows: slice, columns: slice) -> Array:
-    """0 for coincident centroids, such as a cluster's and its own."""
+def _overlaps(
+    moments: ClusterMoments, radii: Array, rows: slice, columns: slice, coincident: float
+) -> Array:
+    """0 for a cluster with itself."""
     xp, these, those = namespace(radii), moments.part(rows), moments.part(columns)
     squares = centroid_distances(those.anchors, those.offsets, these.anchors, these.offsets)
-    overlaps = radii[rows][:, None] + radii[columns]
-    with np.errstate(divide="ignore", invalid="ignore"):
+    if rows == columns:
+        is_itself = xp.eye(squares.shape[0], dtype=xp.bool, device=device_of(squares))
+        squares = xp.where(is_itself, math.inf, squares)
+    are_apart, overlaps = squares >= UNDERFLOW, radii[rows][:, None] + radii[columns]
+    with np.errstate(all="ignore"):
         overlaps /= np.sqrt(squares, out=squares) if xp is np else xp.sqrt(squares)
-    if xp is np and overlaps.max() < _COINCIDENT:  # a device would wait to look
+    if xp is np and overlaps.max() < _COINCIDENT and are_apart.all():  # a device would wait to look
         return overlaps
-    return zero_unless(overlaps < _COINCIDENT, overlaps)
+    return xp.where(are_apart & (overlaps < _COINCIDENT), overlaps, coincident)

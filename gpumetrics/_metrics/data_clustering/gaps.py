@@ -41,7 +41,7 @@ def dunn_index(
     labels: ArrayLike,
     *,
     metric: str | Callable[..., float] = "euclidean",
-    noise_label: Hashable = None,
+    noise_label: Hashable = -1,
     progress: bool = False,
 ) -> float:
     """The least distance between two clusters over the greatest within one. Higher is better.
@@ -57,8 +57,9 @@ def dunn_index(
         At least 2 clusters, and fewer clusters than samples.
     metric : str or callable, default="euclidean"
         As for `silhouette_samples`.
-    noise_label : optional
-        Samples with this label, such as DBSCAN's -1, are left out.
+    noise_label : label or None, default=-1
+        Samples with this label, as DBSCAN and HDBSCAN give it, are left out; None if no label
+        is noise.
     progress : bool, default=False
         Draw a progress bar on stderr.
 
@@ -66,7 +67,7 @@ def dunn_index(
     -------
     float
         0 if two clusters have a point in common; else infinity if every cluster is one point,
-        repeated. Cosine distances keep nine digits down to angles of about 1e-6.
+        repeated.
 
     See Also
     --------
@@ -122,8 +123,9 @@ def dbcv_score(
     Notes
     -----
     Each cluster has a minimum spanning tree under mutual reachability, which has many ties.
-    They are broken by the plain distance and then by the coordinates, so the order of the rows
-    does not matter. hdbscan's `validity_index` breaks them by that order, and so differs.
+    They go to the edge whose denser end is densest, then to the shorter one, and then by the
+    coordinates, so neither the order of the rows nor the names of the labels matter. hdbscan's
+    `validity_index` breaks them by the order of the rows, and so differs.
     A duplicate of a sample adds nothing to its density.
 
     References
@@ -154,9 +156,8 @@ def _score(
     check_flag("progress", progress)
     points = read_points(X, sparse=True, square=distance.metric == "precomputed")
     operands = [read_cluster_labels(labels, points.shape[0])]
-    is_default = score is dbcv and noise_label == -1
     with placed(points, operands, distance, all_pairs=True) as (points, (operand,)):
-        labeling = find_labeling(operand, noise_label, is_default=is_default)
+        labeling = find_labeling(operand, noise_label)
         with progress_bar(title, shown=progress) as advance:
             return score(points, labeling, distance, advance)
 
@@ -191,7 +192,7 @@ def dbcv(points: Array, labeling: Labeling, distance: Distance, advance: Advance
     if not has_dbcv(partition):
         raise ValueError(
             f"DBCV needs at least 2 clusters of two or more samples, but labels has {len(sizes)}, "
-            "noise aside."
+            "noise aside. noise_label says which label is noise."
         )
     kept = without_noise(points, labeling)
     separation, sparseness = density_gaps(kept, partition, distance, advance)

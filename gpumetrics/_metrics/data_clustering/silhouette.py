@@ -151,7 +151,6 @@ def silhouette_samples(
     float64 array of shape (n_samples,)
         In the library and on the device of X. Distances between float32 or narrower points may
         use float32 arithmetic, which keeps each value within 1e-5 and their mean within 1e-6.
-        Cosine distances keep nine digits down to angles of about 1e-11.
 
     See Also
     --------

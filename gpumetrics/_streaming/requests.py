@@ -110,9 +110,7 @@ class Request(NamedTuple):
             shared["pos_label"] = call.positive
         if "empty" in defaults and call.empty and defaults["empty"] == "zero":
             shared["empty"] = call.empty
-        declaration = self.declaration
-        if call.positive is not None:
-            declaration = declaration.with_positive(call.positive)
+        declaration = self.declaration.for_call(positive=call.positive, classes=call.classes)
         return self._replace(declaration=declaration, options={**shared, **self.options})
 
     def make(self, key: str) -> Metric:

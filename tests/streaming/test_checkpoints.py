@@ -2,7 +2,6 @@ import copy
 import io
 
 import pytest
-import torch
 
 import gpumetrics as gm
 from gpumetrics._statistics.base import Statistic
@@ -39,6 +38,7 @@ def test_every_statistic_has_a_stored_checkpoint():
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "score_histogram_classes"])
 @pytest.mark.parametrize("parts", [(), (STORED_ROWS,)], ids=["empty", "fed"])
 def test_a_state_survives_torchs_safe_loader(name, parts):
+    torch = pytest.importorskip("torch")
     state = SCENARIOS[name].accumulator(*parts).state_dict()
     torch.save(state, buffer := io.BytesIO())
     buffer.seek(0)

@@ -4,6 +4,7 @@ Each trial draws a new test set from a known population. The seeds are fixed, an
 """
 
 import argparse
+import collections
 import functools
 import warnings
 from collections.abc import Callable
@@ -30,6 +31,16 @@ def rare_logits(rng, n):
 def two_models(rng, n):
     y, a = logits(rng, n)
     return y, a, a + 0.7 * rng.normal(size=n)
+
+
+def two_rare_models(rng, n):
+    y, a = rare_logits(rng, n)
+    return y, a, a + rng.normal(size=n)
+
+
+def overconfident_logits(rng, n):
+    y, scores = logits(rng, n)
+    return y, 1.5 * scores
 
 
 def repeated_logits(rng, n):
@@ -69,14 +80,23 @@ def errors_of_subjects(rng, n):
     return y, y + 0.35 * (offsets[subjects] + rng.normal(size=len(y))), subjects
 
 
+def one_rare_class(rng, n):
+    y, guesses = rng.choice(5, (2, n), p=[0.4, 0.3, 0.2, 0.09, 0.01])
+    return y, np.where(rng.random(n) < 0.75, y, guesses)
+
+
 def five_classes(rng, n):
     y = rng.choice(5, n, p=[0.4, 0.25, 0.15, 0.1, 0.1])
     return y, np.where(rng.random(n) < 0.75, y, rng.integers(5, size=n))
 
 
-def many_classes(rng, n):
-    y = rng.integers(100, size=n)
-    return y, np.where(rng.random(n) < 0.75, y, rng.integers(100, size=n))
+def many_classes(rng, n, k=100):
+    y = rng.integers(k, size=n)
+    return y, np.where(rng.random(n) < 0.75, y, rng.integers(k, size=n))
+
+
+def tiny_classes(rng, n):
+    return many_classes(rng, n, k=250)
 
 
 def normal_errors(rng, n):
@@ -94,6 +114,7 @@ class Scenario(NamedTuple):
     metric: str
     data: Callable  # (rng, n) -> y_true, and the predictions of one model or of two
     has_subjects: bool = False  # the data then ends with them
+    has_weights: bool = False  # log-normal, and unrelated to the data
 
 
 SOUND = [
@@ -105,10 +126,22 @@ SOUND = [
     Scenario("two models", "average_precision", two_models),
     *(Scenario("2% positives", name, rare_logits) for name in ("recall", "specificity")),
 ]
+_RARE = functools.partial(Scenario, "2% positives", data=rare_logits)
+_WEIGHTED = functools.partial(Scenario, "the same, weighted", data=rare_logits, has_weights=True)
+_BINARY = "roc_auc", "f1", "average_precision"
+# Plain percentiles of resamples, and DeLong's interval, cover these too seldom.
+HARD = [
+    *map(_RARE, (*_BINARY, "mcc", "balanced_accuracy")),
+    *map(_WEIGHTED, _BINARY),
+    *(Scenario("2% positives, two models", name, two_rare_models) for name in _BINARY),
+    Scenario("five classes, one of 1%", "f1_macro", one_rare_class),
+    *(Scenario("100 classes", name, many_classes) for name in ("f1_macro", "recall_macro")),
+    Scenario("100 classes", "balanced_accuracy", many_classes),
+    Scenario("a calibrated model", "ece", logits),
+    Scenario("an overconfident model", "ece", overconfident_logits),
+]
 UNSOUND = [
-    *(Scenario("2% positives", name, rare_logits) for name in ("roc_auc", "f1")),
-    Scenario("2% positives", "average_precision", rare_logits),
-    Scenario("100 classes", "f1_macro", many_classes),
+    Scenario("250 classes", "f1_macro", tiny_classes),
     Scenario("errors from Student's t, 3 degrees of freedom", "mean_squared_error", heavy_tails),
     Scenario("20 subjects of unequal size", "roc_auc", few_subjects, True),
 ]
@@ -121,13 +154,14 @@ SUBJECTS = [
     Scenario("the same, two models", "roc_auc", two_models_of_subjects, True),
     Scenario("50 subjects of unequal size", "roc_auc", fewer_subjects, True),
 ]
-_UNSCORED = five_classes, many_classes, normal_errors, heavy_tails, errors_of_subjects
+_LABELS = five_classes, one_rare_class, many_classes, tiny_classes
+_UNSCORED = *_LABELS, normal_errors, heavy_tails, errors_of_subjects
 
 
 class Outcome(NamedTuple):
     """Shares of the trials."""
 
-    method: str
+    method: str  # the most frequent
     covered: float
     warned: float
     silently_missed: float
@@ -143,18 +177,23 @@ def coverage(scenario, trials, *, rows=500, n_resamples=N_RESAMPLES, population=
 
     (y, *models), _ = draw(population)
     first, *second = (gpumetrics.evaluate([metric], y, p, **options)[metric] for p in models)
-    truth = first - sum(second)
+    is_calibrated = (metric, scenario.data) == ("ece", logits)  # any sample's ECE is above its 0
+    truth = 0.0 if is_calibrated else first - sum(second)
     find = gpumetrics.compare if second else gpumetrics.confidence_interval
     find = functools.partial(find, metric, n_resamples=n_resamples, random_state=rng, **options)
     covered, warned = np.zeros((2, trials), bool)
+    methods = collections.Counter()
     for trial in range(trials):
         data, subjects = draw(rows)
+        weights = rng.lognormal(0, 0.5, len(data[0])) if scenario.has_weights else None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            found = find(*data, subjects=subjects)
+            found = find(*data, subjects=subjects, sample_weight=weights)
+        methods[found.method] += 1
         covered[trial] = found.low <= truth <= found.high
         warned[trial] = any("interval" in str(each.message) for each in caught)
-    return Outcome(found.method, covered.mean(), warned.mean(), (~covered & ~warned).mean())
+    method = max(methods, key=methods.get)
+    return Outcome(method, covered.mean(), warned.mean(), (~covered & ~warned).mean())
 
 
 def main():
@@ -163,7 +202,7 @@ def main():
     trials = parser.parse_args().trials
     print("| Data | Metric | Method | Coverage | Warns | Misses silently |")
     print("|---|---|---|--:|--:|--:|")
-    for scenario in [*SOUND, *SUBJECTS, *UNSOUND, UNDECLARED]:
+    for scenario in [*SOUND, *SUBJECTS, *HARD, *UNSOUND, UNDECLARED]:
         method, *shares = coverage(scenario, trials)
         cells = [scenario.description, f"`{scenario.metric}`", method]
         print("|", " | ".join([*cells, *(f"{share:.1%}" for share in shares)]), "|", flush=True)

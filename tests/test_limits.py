@@ -21,11 +21,17 @@ REFUSED = {
     "each class of each group": lambda: gm.evaluate_groups(
         partial(gm.recall_score, average=None), MANY, MANY, MANY
     ),
-    "interval": lambda: gm.confidence_interval("f1", Y, P, n_resamples=10**9),
+    "interval": lambda: gm.confidence_interval("mcc", Y, P, n_resamples=10**9),
     "compare": lambda: gm.compare("mse", Y, P, Y, n_resamples=10**9),
     "stability": lambda: gm.cluster_stability(Y[:, None], np.ravel, n_resamples=10**9),
     "bins of groups": lambda: gm.evaluate_groups(
-        partial(gm.calibration_error, n_bins=10**6), MANY % 2, MANY % 2, MANY // 50
+        partial(gm.calibration_error, n_bins=10**6), MANY % 2, MANY % 2, MANY % 600
+    ),
+    "bins of resamples": lambda: gm.confidence_interval(
+        partial(gm.calibration_error, n_bins=10**5), Y, P / 2
+    ),
+    "a scale of resamples": lambda: gm.confidence_interval(
+        partial(gm.cohen_kappa_score, weights="linear"), Y, P, num_classes=10**5
     ),
 }
 

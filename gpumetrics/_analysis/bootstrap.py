@@ -1,5 +1,6 @@
 """The bootstrap: a metric's values on resamples of the rows, and what follows from them."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumetrics._analysis.scoring import Model
-from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._arrays.libraries import Array, HostArray, size_of
 from gpumetrics._errors import InvalidArgumentError
+from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
-from gpumetrics._metrics.undefined import AS_NAN
+from gpumetrics._metrics.undefined import AS_NAN, Undefined
 
 FAR = 8.0  # standard deviations; no resample lies further out
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
 _MAX_RESAMPLES = 5 * 10**8  # an interval of so many takes about 20 GB
+_MAX_EMPTY_SUMS = 1 << 26  # of all the resamples
 
 
 def check_resamples(count: int) -> None:
@@ -22,6 +25,53 @@ def check_resamples(count: int) -> None:
         raise InvalidArgumentError(
             f"n_resamples={count:,} is over the limit of {_MAX_RESAMPLES:,}. Pass fewer."
         )
+
+
+def check_empty_sums(count: int, model: Model) -> None:
+    """Each resample has room for every bin or class, even for those that no row fills."""
+    is_binned = not model.statistic.reads_label_pairs and model.statistic.row_sum_axis is not None
+    size = state_size(model) if is_binned else model.batch.options.num_classes or 0
+    if size > 32 * size_of(model.batch.samples.pred) and size * count > _MAX_EMPTY_SUMS:
+        raise InvalidArgumentError(
+            f"{count:,} resamples of {size:,} sums, nearly all empty, are over the limit of "
+            f"{_MAX_EMPTY_SUMS:,} in all. Pass fewer bins, classes or resamples."
+        )
+
+
+def state_size(model: Model) -> int:
+    """In numbers, unless it grows with the rows."""
+    sizes = (size_of(each) for each in model.state.arrays().values() if not isinstance(each, Rows))
+    return sum(sizes)
+
+
+def without_spare_classes(model: Model) -> Model:
+    """Declared classes that no row has would cost each resample time, and change no value."""
+    options = model.batch.options
+    are_many = (options.num_classes or 0) > size_of(model.batch.samples.pred)
+    is_on_scale = model.request.options.get("weights") is not None  # kappa's, of all the classes
+    if not (model.statistic.reads_label_pairs and are_many) or options.predictions or is_on_scale:
+        return model
+    model.metric.result(model.summary, undefined=AS_NAN)  # raises for a label out of range
+    batch = model.batch._replace(options=options._replace(num_classes=None))
+    return dataclasses.replace(model, batch=batch)
+
+
+class _AsInTheEstimate(Undefined):
+    """In an average, a class or row with 0/0 has its conventional value, without a warning.
+
+    With many small classes, nearly every resample has one.
+    """
+
+    def fill(self, values: Any, where: Any, fill: Any, *warning: Any, **how: Any) -> Any:
+        return np.where(where, fill, values)
+
+
+def _undefined_in_resamples(model: Model) -> Undefined:
+    options = {**model.request.declaration.defaults, **model.request.options}
+    is_average = options.get("average") in ("macro", "weighted", "samples")
+    if is_average and "zero_division" in options and not model.metric.trials:
+        return _AsInTheEstimate(is_nan=True)
+    return AS_NAN
 
 
 class Resampler(NamedTuple):
@@ -39,7 +89,6 @@ class Bootstrap(NamedTuple):
     draw: Callable[[int, range], Array]  # from a seed, for these replicates
     resamplers: Sequence[Resampler]
     on_host: bool
-    class_sizes: HostArray | None = None  # the rows of each true class, if they were counted
 
     def replicates(self, count: int, seed: int) -> HostArray:
         """(models, count) values, NaN where undefined."""
@@ -62,7 +111,7 @@ class Bootstrap(NamedTuple):
 
 def _values(model: Model, summary: Any) -> Any:
     try:
-        return model.metric.result(summary, undefined=AS_NAN)
+        return model.metric.result(summary, undefined=_undefined_in_resamples(model))
     except ValueError:  # the data as a whole was accepted, so these resamples all lack a class
         return math.nan
 

@@ -1,13 +1,14 @@
 """Resampling a table of counts: rows with the same labels are alike, so it is multinomial."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.scoring import Model, checked_state, faults_of
-from gpumetrics._arrays.libraries import Array, namespace, to_numpy
+from gpumetrics._analysis.subjects import has_independent_rows
+from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.core.labels import look_up
@@ -15,8 +16,10 @@ from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
 from gpumetrics._kernels.resampling.cells import cell_drawer
+from gpumetrics._metrics.undefined import divide
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
+from gpumetrics._statistics.many_groups import distinct_keys
 
 _CELLS_PER_BLOCK = 1 << 16
 
@@ -43,25 +46,72 @@ def label_codes(batch: Batch) -> Codes:
     return count_found_labels(batch, faults_of(batch), read)[0]
 
 
-def is_count_table(model: Model) -> bool:
-    counts_labels = model.statistic.reads_label_pairs
-    return counts_labels and model.is_plain and model.batch.layout.form != "matrix"
+def counts_pairs(model: Model) -> bool:
+    return model.statistic.reads_label_pairs and has_independent_rows(model)
 
 
-def table_bootstrap(models: Sequence[Model]) -> Bootstrap:
-    """Two models are resampled by the cells of their joint table."""
-    pairs = Contingency()
+class JointTable(NamedTuple):
+    """Each model's table with its cells divided by the other's, so that they share their counts."""
+
+    models: Sequence[Model]
+    estimates: Sequence[float]
+    tables: Sequence[Table]
+    # Per cell, the sums of the weights and of their squares, in units of the largest weight.
+    sums: HostArray
+    squares: HostArray
+    unit: float = 1.0
+
+    def sizes(self, group_of_cells: HostArray, n_groups: int) -> HostArray:
+        """Kish's effective number of rows in each group of cells."""
+        sums, squares = (np.bincount(group_of_cells, each, n_groups) for each in self[3:5])
+        return np.where(squares > 0, sums * divide(sums, squares), 0)
+
+    def row_weights(self, group_of_cells: HostArray, n_groups: int) -> HostArray:
+        """What each of so many rows weighs."""
+        sums, squares = (np.bincount(group_of_cells, each, n_groups) for each in self[3:5])
+        return np.where(sums > 0, divide(squares, sums), 0) * self.unit
+
+    def class_sizes(self) -> HostArray:
+        return self.sizes(self.tables[0].rows, len(self.tables[0].true_classes))
+
+
+def joint_table(models: Sequence[Model]) -> JointTable:
+    pairs, samples = Contingency(), models[0].batch.samples
     tables = [
         pairs.finish(checked_state(pairs, batch), batch.layout, batch.options)
         for batch in (model.batch for model in models)
     ]
     estimates = list(map(Model.estimate, models, map(_summary, models, tables)))
-    class_sizes = tables[0].by_row(tables[0].values)
-    if len(models) == 2:
-        tables = _over_joint_cells(models, tables)
-    draw = cell_drawer(tables[0].values)
-    resamplers = list(map(_resampler, models, tables))
-    return Bootstrap(models, estimates, draw, resamplers, on_host=True, class_sizes=class_sizes)
+    if not len(tables[0].rows) or (len(models) == 1 and samples.weights is None):
+        return JointTable(models, estimates, tables, tables[0].values, tables[0].values)
+    shape = [len(table.rows) for table in tables]
+    first, *second = map(_cell_of_rows, models, tables)
+    cells, index = distinct_keys(
+        first * shape[1] + second[0] if second else first, int(np.prod(shape))
+    )
+
+    def per_cell(amounts: Array) -> HostArray:
+        return to_numpy(scatter_add(index, amounts, cells.shape[0]))
+
+    counts = per_cell(None)
+    tables = [
+        table.with_cells(Tables(counts), own)
+        for table, own in zip(tables, np.unravel_index(to_numpy(cells), shape), strict=True)
+    ]
+    if samples.weights is None:
+        return JointTable(models, estimates, tables, counts, counts)
+    weights, keep = samples.kept_weights(None)[:, 0], samples.kept()
+    weights = weights if keep is None else weights[keep[:, 0]]
+    unit = float(namespace(weights).max(weights)) or 1.0
+    weights = weights / unit
+    return JointTable(models, estimates, tables, per_cell(weights), per_cell(weights**2), unit)
+
+
+def table_bootstrap(joint: JointTable) -> Bootstrap:
+    """For rows without weights."""
+    resamplers = list(map(resampler_of_cells, joint.models, joint.tables))
+    draw = cell_drawer(joint.tables[0].values)
+    return Bootstrap(joint.models, joint.estimates, draw, resamplers, on_host=True)
 
 
 def _summary(model: Model, table: Table) -> object:
@@ -70,28 +120,13 @@ def _summary(model: Model, table: Table) -> object:
     return reader.read(table, model.batch.layout, model.batch.options)
 
 
-def _resampler(model: Model, table: Table) -> Resampler:
+def resampler_of_cells(
+    model: Model, table: Table, as_tables: Callable[[HostArray], Tables] = Tables
+) -> Resampler:
     return Resampler(
-        lambda drawn: _summary(model, table.with_cells(Tables(drawn))),
+        lambda drawn: _summary(model, table.with_cells(as_tables(drawn))),
         _CELLS_PER_BLOCK // max(len(table.rows), len(table.true_classes), 1),
     )
-
-
-def _over_joint_cells(models: Sequence[Model], tables: Sequence[Table]) -> list[Table]:
-    """Each model's table with its cells divided by the other's, so that they share their counts."""
-    first, second = map(_cell_of_rows, models, tables)
-    xp, width = namespace(first), max(len(tables[1].rows), 1)
-    joint, size = first * width + second, len(tables[0].rows) * width
-    if size <= joint.shape[0]:
-        counts = to_numpy(scatter_add(joint, None, size))
-        cells, counts = np.flatnonzero(counts), counts[counts > 0]
-    else:
-        cells, counts = map(to_numpy, xp.unique_counts(joint))
-        cells, counts = np.sort(cells), counts[np.argsort(cells)].astype(np.int64)
-    return [
-        table.with_cells(Tables(counts), own)
-        for table, own in zip(tables, np.divmod(cells, width), strict=True)
-    ]
 
 
 def _cell_of_rows(model: Model, table: Table) -> Array:

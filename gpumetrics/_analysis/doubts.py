@@ -5,6 +5,7 @@ benchmarks/coverage.py counts how often each scenario shows one, which is how th
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,34 +26,49 @@ from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.sparse import membership, true_labels
 
-# In all, or of one class. Subjects may be fewer, since their intervals are corrected for that.
-_FEW = {"rows": 20, "subjects": 10}
-_MAX_BIAS = 0.5  # in standard deviations of the resamples
+_FEW = 10  # rows or subjects, in all or of one class
+_FEW_EACH = 4  # of many small classes; with fewer, resamples show too little of the bias
+_FEW_FOR_TAILS = 20  # rows
 _MAX_UNDEFINED = 0.01  # as a share of the resamples
 _MIN_PILE = 10  # resamples; fewer are no sign of anything
 _HEAVY_KURTOSIS = 4.2  # normal errors have 3
-# Sizes of gaps, which noise of either sign widens: in the estimate, and again in each resample.
-_GAPS = ("calibration_error", "ks_statistic")
-_MAX_GAP_BIAS, _MIN_GAP = 0.25, 4  # in standard deviations of the resamples
 
 
-def of_data(models: Sequence[Model], class_sizes: HostArray | None = None) -> Iterator[str]:
+class Units(NamedTuple):
+    """How many rows or subjects the value rests on. Unequal ones count as fewer."""
+
+    name: str
+    number: float
+    of_classes: HostArray  # of those that occur, if a rare one has as much say as a common one
+
+    @property
+    def of_rarest_class(self) -> float:
+        return float(self.of_classes.min(initial=self.number))
+
+
+def count_units(model: Model, class_sizes: HostArray | None = None) -> Units:
     """`class_sizes` are the rows of each true class, if they have been counted already."""
-    model, samples = models[0], models[0].rows
-    if model.subjects:
-        unit, number = "subjects", model.subjects.effective_number(samples)
+    samples, sizes = model.rows, np.empty(0)
+    if model.subjects or samples.weights is not None or samples.kept() is not None:
+        number = (model.subjects or callers_rows(samples)).effective_number(samples)
     else:
-        unit, number = "rows", model.n_rows // samples.span
-    if round(number) < _FEW[unit]:
-        weighed = " once their sizes are allowed for" if model.subjects else ""
-        yield f"there are too few {unit}, only {number:.0f}{weighed}"
-    elif model.metric.trials:
-        if (trials := model.trials) and samples.weights is None and sum(trials) < _FEW["rows"]:
-            yield f"it is a share of too few samples, only {sum(trials):.0f}"
-    elif _rests_on_each_class(model):
-        sizes = _class_sizes(model) if class_sizes is None else class_sizes
-        if np.count_nonzero(sizes) <= 2 or _averages_classes(model):
-            yield from _rare_classes(sizes[sizes > 0], unit)
+        number = model.n_rows // samples.span
+    if model.metric.trials and samples.weights is None and (trials := model.trials):
+        sizes = np.array([sum(trials)])
+    if _rests_on_each_class(model):
+        of_classes = _class_sizes(model) if class_sizes is None else class_sizes
+        if np.count_nonzero(of_classes) <= 2 or _averages_classes(model):
+            sizes = np.append(sizes, of_classes)
+    return Units("subjects" if model.subjects else "rows", number, sizes[sizes > 0])
+
+
+def of_data(models: Sequence[Model], units: Units) -> Iterator[str]:
+    if round(units.number) < _FEW:
+        weighed = " once their sizes are allowed for" if models[0].subjects else ""
+        yield f"there are too few {units.name}, only {units.number:.0f}{weighed}"
+    elif _rests_on_a_few(units.of_classes):
+        subject = "it is a share of" if models[0].metric.trials else "the rarest class has"
+        yield f"{subject} too few {units.name}, only {units.of_rarest_class:.0f}"
     elif _has_heavy_tails(models):
         yield (
             "the errors have heavy tails, and no resample holds larger ones than those seen "
@@ -60,34 +76,20 @@ def of_data(models: Sequence[Model], class_sizes: HostArray | None = None) -> It
         )
 
 
-def of_resamples(
-    models: Sequence[Model], values: HostArray, estimate: float, tail: float
-) -> Iterator[str]:
+def of_undefined(values: HostArray) -> Iterator[str]:
+    if (undefined := np.count_nonzero(np.isnan(values))) > _MAX_UNDEFINED * len(values):
+        yield f"it is undefined on {undefined} of {len(values)} resamples"
+
+
+def of_resamples(values: HostArray, tail: float) -> Iterator[str]:
     """`tail` is the share of the resamples that lies beyond each end of the interval."""
+    yield from of_undefined(values)
     defined = values[~np.isnan(values)]
-    if len(defined) < (1 - _MAX_UNDEFINED) * len(values):
-        yield f"it is undefined on {len(values) - len(defined)} of {len(values)} resamples"
     if not np.isfinite(defined).all() or (lowest := defined.min()) == (highest := defined.max()):
         return
     pile = max(np.count_nonzero(defined == lowest), np.count_nonzero(defined == highest))
-    scaled = (defined - estimate) / (highest - lowest)
-    if len(models) == 1 and models[0].request.name in _GAPS and _is_inflated(defined, estimate):
-        yield (
-            "noise alone raises this metric, and its resamples still more, so the true value may "
-            "lie below the interval, or be 0"
-        )
-    elif pile >= max(tail * len(defined), _MIN_PILE):
+    if pile >= max(tail * len(defined), _MIN_PILE):
         yield "a few rows decide the value, so that the resamples pile up at one end"
-    # The second term is three standard errors of the mean of the resamples.
-    elif abs(scaled.mean()) > scaled.std() * (_MAX_BIAS + 3 / math.sqrt(len(defined))):
-        side = "below" if scaled.mean() < 0 else "above"
-        yield f"the metric is biased on so few rows: most resamples lie {side} the estimate"
-
-
-def _is_inflated(gaps: HostArray, estimate: float) -> bool:
-    """Near 0 the resamples can show little bias, and yet none of them reaches 0."""
-    spread = gaps.std()
-    return bool(estimate < _MIN_GAP * spread or gaps.mean() - estimate > _MAX_GAP_BIAS * spread)
 
 
 def _rests_on_each_class(model: Model) -> bool:
@@ -95,6 +97,8 @@ def _rests_on_each_class(model: Model) -> bool:
     options, statistic = model.request.options, model.statistic
     if options.get("average") in ("micro", "weighted", "samples"):
         return False
+    if model.metric.trials and "average" not in model.request.declaration.defaults:
+        return False  # accuracy and its kin
     return statistic.keeps_ranking or (
         statistic.reads_label_pairs and options.get("labels") is None
     )
@@ -106,15 +110,14 @@ def _averages_classes(model: Model) -> bool:
     return "average" in request.declaration.defaults or request.name == "balanced_accuracy_score"
 
 
-def _rare_classes(sizes: HostArray, unit: str) -> Iterator[str]:
-    """A class adds to the variance in inverse proportion to its size."""
-    rare = sizes[sizes < _FEW[unit]]
-    if 2 * np.sum(1 / rare) <= np.sum(1 / sizes):
-        return
-    if len(rare) == 1:
-        yield f"the rarest class has too few {unit}, only {rare[0]:.0f}"
-    else:
-        yield f"{len(rare)} small classes have too few {unit}, under {_FEW[unit]} each"
+def _rests_on_a_few(sizes: HostArray) -> bool:
+    """Whether small classes carry most of the variance, and are too few to average out.
+
+    A class adds to the variance in inverse proportion to its size.
+    """
+    rare = sizes[sizes < _FEW]
+    are_many = len(rare) > _FEW and np.median(rare) >= _FEW_EACH
+    return bool(2 * np.sum(1 / rare) > np.sum(1 / sizes) and not are_many)
 
 
 def _class_sizes(model: Model) -> HostArray:
@@ -150,7 +153,7 @@ def _has_heavy_tails(models: Sequence[Model]) -> bool:
     xp = namespace(first)
     losses = xp.abs(first - second[0] if second else first)
     losses = xp.sort(losses[losses > 0])
-    if (n := losses.shape[0]) < _FEW["rows"] or not math.isfinite(largest := float(losses[-1])):
+    if (n := losses.shape[0]) < _FEW_FOR_TAILS or not math.isfinite(largest := float(losses[-1])):
         return False
     losses, top = losses / largest, math.ceil(1.5 * math.sqrt(n))
     kurtosis = n * float(xp.sum(losses**2)) / float(xp.sum(losses)) ** 2

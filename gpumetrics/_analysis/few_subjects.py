@@ -1,4 +1,4 @@
-"""Where to read the resamples when a few subjects carry most of the variance.
+"""Where to read the resamples when a few rows or subjects carry most of the variance.
 
 Plain percentiles are then too near each other, and lopsided. So they are corrected for bias and
 skew (Efron's BCa, 1987) and moved outward as in a t-test (Hesterberg, 2015). The skew and the

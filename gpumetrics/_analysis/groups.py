@@ -21,6 +21,7 @@ from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.contingency import Table
 from gpumetrics._statistics.many_groups import Scorer, read_groups
+from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.requests import Metrics
 
@@ -123,6 +124,7 @@ def evaluate_groups(
     a           0.5     0.5
     b             1     nan
     """
+    check_option_names(options, evaluate_groups)
     plan = plan_for(metrics, options)
     arguments = read_batch((y_true, y_pred, sample_weight, mask, query), plan.options)
     labels = read_segments(groups, "groups", arguments, plan.options)

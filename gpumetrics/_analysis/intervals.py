@@ -2,31 +2,29 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from gpumetrics._analysis import delong, doubts, proportions
-from gpumetrics._analysis.bootstrap import (
-    check_resamples,
-    normal_below,
-    normal_quantile,
-    percentile_interval,
-    tails_at_zero,
+from gpumetrics._analysis.bootstrap import without_spare_classes
+from gpumetrics._analysis.interval_methods import (
+    OF_ONE_MODEL,
+    OF_TWO_MODELS,
+    Found,
+    Method,
+    Question,
 )
-from gpumetrics._analysis.count_tables import is_count_table, table_bootstrap
-from gpumetrics._analysis.few_subjects import Correction, jackknife
-from gpumetrics._analysis.resampled_rows import row_bootstrap
 from gpumetrics._analysis.scoring import Model, faults_of, placed_models
 from gpumetrics._analysis.tables import format_table
-from gpumetrics._arrays.libraries import HostArray, namespace
-from gpumetrics._errors import warn, warn_undefined
+from gpumetrics._arrays.libraries import namespace
+from gpumetrics._errors import warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_choice, check_number
 from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._kernels.core.labels import comparable
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.requests import MetricLike
 
 
@@ -77,7 +75,9 @@ def confidence_interval(
     y_pred: ArrayLike,
     *,
     level: float = 0.95,
-    method: Literal["auto", "wilson", "delong", "bootstrap"] = "auto",
+    method: Literal[
+        "auto", "wilson", "jeffreys", "newcombe", "logit", "delong", "bootstrap"
+    ] = "auto",
     n_resamples: int = 2000,
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
@@ -90,7 +90,7 @@ def confidence_interval(
 
     Without `subjects`, rows are taken as independent. For `(N, H, W)` input a row is a whole image.
     A warning names the cause where the interval is likely to hold the value less often than `level`
-    says, such as a class with few rows.
+    says, such as errors with heavy tails.
 
     Parameters
     ----------
@@ -100,10 +100,11 @@ def confidence_interval(
         The truth and the predictions, which are model outputs if `predictions=` says so.
     level : float in (0, 1), default=0.95
         The confidence level of the interval.
-    method : {"auto", "wilson", "delong", "bootstrap"}, default="auto"
-        "auto" is Wilson's interval for a share of samples, such as accuracy, precision or recall,
-        and DeLong's for binary ROC AUC, unless weights, images, subjects or the metric's options
-        rule them out; otherwise the percentile bootstrap.
+    method : {"auto", "wilson", "jeffreys", "newcombe", "logit", "delong", "bootstrap"}
+        "auto", the default, is Wilson's interval for a share of samples, such as accuracy or
+        recall, and for binary F1; DeLong's for binary ROC AUC; and otherwise the bootstrap, less
+        its bias. Where a few rows decide the value, it is Newcombe's interval for ROC AUC, the
+        logit interval for average precision, and Jeffreys' for other metrics of counts.
     n_resamples : int, default=2000
         How many the bootstrap draws.
     random_state : int or numpy.random.Generator, optional
@@ -135,6 +136,10 @@ def confidence_interval(
     * Wilson (1927). Probable inference, the law of succession, and statistical inference.
     * DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
       receiver operating characteristic curves: a nonparametric approach.
+    * Newcombe (2006). Confidence intervals for an effect size measure based on the Mann-Whitney
+      statistic. Part 2: asymptotic methods and evaluation.
+    * Boyd, Eng and Page (2013). Area under the precision-recall curve: point estimates and
+      confidence intervals.
 
     Examples
     --------
@@ -143,12 +148,13 @@ def confidence_interval(
     metric    estimate     low    high  level  method  n_undefined
     accuracy       0.9  0.8256  0.9448   0.95  wilson            0
     """
+    check_option_names(options, confidence_interval)
     settings = _settings(level, n_resamples, random_state)
     predictions = {"y_pred": y_pred}
     with placed_models(
         metric, y_true, predictions, sample_weight, mask, options, subjects, query
     ) as models:
-        name, found = _answer(models, method, {"wilson": _WILSON, "delong": _DELONG}, settings)
+        name, found = _answer(models, method, OF_ONE_MODEL, settings)
     return Interval(models[0].key, *found[:3], settings.level, name, found.n_undefined)
 
 
@@ -160,7 +166,7 @@ def compare(
     y_pred_b: ArrayLike,
     *,
     level: float = 0.95,
-    method: Literal["auto", "mcnemar", "delong", "bootstrap"] = "auto",
+    method: Literal["auto", "mcnemar", "jeffreys", "mover", "delong", "bootstrap"] = "auto",
     n_resamples: int = 2000,
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
@@ -181,10 +187,11 @@ def compare(
         The two models' predictions for those rows.
     level : float in (0, 1), default=0.95
         The confidence level of the interval.
-    method : {"auto", "mcnemar", "delong", "bootstrap"}, default="auto"
+    method : {"auto", "mcnemar", "jeffreys", "mover", "delong", "bootstrap"}, default="auto"
         "auto" is McNemar's exact test with Tango's interval for accuracy, and DeLong's test for
         binary ROC AUC, where they apply. Otherwise both models are scored on the same resamples,
-        and the p-value is at least 2 / (n_resamples + 1).
+        and the p-value is at least 2 / (n_resamples + 1). Where a few rows decide the value, it is
+        "jeffreys" for a metric of counts, and "mover" for ROC AUC and average precision.
     n_resamples : int, default=2000
         How many the bootstrap draws.
     random_state : int or numpy.random.Generator, optional
@@ -217,6 +224,8 @@ def compare(
       percentages.
     * Tango (1998). Equivalence test and confidence interval for the difference in proportions for
       the paired-sample design.
+    * Zou and Donner (2008). Construction of confidence limits about effect measures: a general
+      approach.
 
     Examples
     --------
@@ -225,72 +234,47 @@ def compare(
     metric    difference      low    high  level   p_value   method  n_undefined
     accuracy         0.1  0.05523  0.1744   0.95  0.001953  mcnemar            0
     """
+    check_option_names(options, compare)
     settings = _settings(level, n_resamples, random_state)
     predictions = {"y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
     with placed_models(
         metric, y_true, predictions, sample_weight, mask, options, subjects, query
     ) as models:
-        name, found = _answer(models, method, {"mcnemar": _MCNEMAR, "delong": _DELONG}, settings)
+        name, found = _answer(models, method, OF_TWO_MODELS, settings)
     return Comparison(
         models[0].key, *found[:3], settings.level, found.p_value, name, found.n_undefined
     )
 
 
-class _Settings(NamedTuple):
-    level: float
-    n_resamples: int
-    random_state: Any
-
-    @property
-    def z(self) -> float:
-        return -normal_quantile((1 - self.level) / 2)
-
-
-def _settings(level: float, n_resamples: int, random_state: Any) -> _Settings:
+def _settings(level: float, n_resamples: int, random_state: Any) -> Question:
+    """The question, but for its models."""
     check_number("level", level, 0, 1, ends="()")
     check_number("n_resamples", n_resamples, 2, integer=True)
     if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
         check_number("random_state", random_state, 0, integer=True)
-    return _Settings(float(level), int(n_resamples), random_state)
-
-
-class _Found(NamedTuple):
-    """About one model's value, or the difference between two."""
-
-    value: float
-    low: float
-    high: float
-    p_value: float = math.nan
-    n_undefined: int = 0
-    doubts: Sequence[str] = ()  # why the interval may cover less than its level
-
-
-class _ClosedForm(NamedTuple):
-    applies: Callable[[Model], bool]
-    find: Callable[[Sequence[Model], _Settings], _Found]
-    scope: str
+    return Question((), float(level), int(n_resamples), random_state)
 
 
 def _answer(
-    models: Sequence[Model], method: str, forms: dict[str, _ClosedForm], settings: _Settings
-) -> tuple[str, _Found]:
-    check_choice("method", method, ("auto", *forms, "bootstrap"))
+    models: Sequence[Model], name: str, methods: Mapping[str, Method], settings: Question
+) -> tuple[str, Found]:
+    check_choice("method", name, ("auto", *methods))
     _check_weights(models[0])
-    possible = [name for name, form in forms.items() if all(map(form.applies, models))]
-    if method in forms and method not in possible:
-        raise ValueError(
-            f"method={method!r} is only for {forms[method].scope}, with one sample per row and "
-            "no sample_weight or subjects. Use method='bootstrap'."
+    question = dataclasses.replace(settings, models=list(map(without_spare_classes, models)))
+    if name == "auto":
+        name = next(
+            key for key, each in methods.items() if each.applies(question) and each.suits(question)
         )
-    name = "bootstrap" if method == "bootstrap" or not possible else possible[0]
-    found = (forms[name].find if name in forms else _bootstrap)(models, settings)
+    elif not methods[name].applies(question):
+        raise ValueError(f"method={name!r} is only for {methods[name].scope}. Use method='auto'.")
+    found = methods[name].find(question)
     _warn_of_doubts(models[0].key, found)
     return name, found
 
 
-def _warn_of_doubts(key: str, found: _Found) -> None:
+def _warn_of_doubts(key: str, found: Found) -> None:
     causes = "; ".join(found.doubts)
-    if found.low == found.high:
+    if math.isclose(found.low, found.high, rel_tol=1e-14):
         causes = causes or "the value does not vary with the rows that are drawn"
         warn(f"The interval for {key} has no width, which is no certainty: {causes}.")
     elif causes:
@@ -305,71 +289,3 @@ def _check_weights(model: Model) -> None:
     faults.check()
     if not namespace(weights).any(weights != 0):
         raise ValueError("sample_weight is all zeros, so no sample counts.")
-
-
-def _contrast(values: Sequence[Any] | HostArray) -> Any:
-    """One model's value, or the first one's minus the second one's."""
-    with np.errstate(invalid="ignore"):  # two infinite values have no difference
-        return values[0] if len(values) == 1 else values[0] - values[1]
-
-
-def _wilson(models: Sequence[Model], settings: _Settings) -> _Found:
-    (model,) = models
-    estimate, (hits, misses) = model.estimate(), model.trials or (0, 0)
-    if not hits + misses:
-        warn_undefined(f"The interval is NaN: {model.key} is a share of no samples.")
-        return _Found(estimate, math.nan, math.nan)
-    return _Found(estimate, *proportions.wilson_interval(hits, misses, settings.z))
-
-
-def _mcnemar(models: Sequence[Model], settings: _Settings) -> _Found:
-    for model in models:  # raises for bad data
-        model.estimate()
-    n = sum(models[0].trials or ())
-    only_a, only_b = proportions.disagreements(*models)
-    low, high = proportions.tango_interval(only_a, only_b, n, settings.z)
-    return _Found((only_a - only_b) / n, low, high, proportions.mcnemar_p_value(only_a, only_b))
-
-
-def _delong(models: Sequence[Model], settings: _Settings) -> _Found:
-    value = _contrast([model.estimate() for model in models])
-    if math.isnan(error := delong.standard_error(models)):
-        warn_undefined("DeLong's interval is NaN: it needs two positives and two negatives.")
-        return _Found(value, math.nan, math.nan)
-    lowest, margin = 0.0 if len(models) == 1 else -1.0, settings.z * error
-    p_value = 2 * normal_below(-abs(value) / error) if error else float(abs(value) < 1e-12)
-    causes = list(doubts.of_data(models))
-    if not lowest < value - margin <= value + margin < 1:
-        causes.append("the area is so near its limit that a few pairs of rows decide it")
-    low, high = max(value - margin, lowest), min(value + margin, 1.0)
-    return _Found(value, low, high, p_value, doubts=causes)
-
-
-def _bootstrap(models: Sequence[Model], settings: _Settings) -> _Found:
-    check_resamples(settings.n_resamples)
-    bootstrap = (table_bootstrap if all(map(is_count_table, models)) else row_bootstrap)(models)
-    seed = int(np.random.default_rng(settings.random_state).integers(2**63))
-    values = _contrast(bootstrap.replicates(settings.n_resamples, seed))
-    estimate, defined = _contrast(bootstrap.estimates), values[~np.isnan(values)]
-    if not len(defined):
-        warn_undefined(f"The interval is NaN: {models[0].key} is undefined on every resample.")
-        return _Found(estimate, math.nan, math.nan, n_undefined=len(values))
-    tail = (1 - settings.level) / 2
-    tails, at_zero = (tail, tail), tails_at_zero(defined)
-    if subjects := models[0].subjects:
-        number = subjects.effective_number(models[0].rows)
-        jackknifed = _contrast(jackknife(bootstrap, subjects))
-        correction = Correction.of(estimate, defined, jackknifed, number)
-        tails, at_zero = correction.tails(settings.z), correction.nominal(at_zero)
-    causes = [
-        *doubts.of_data(models, bootstrap.class_sizes),
-        *doubts.of_resamples(models, values, estimate, tail),
-    ]
-    low, high = percentile_interval(defined, tails)
-    p_value = min(max(2 * min(at_zero), 2 / (len(defined) + 1)), 1.0)
-    return _Found(estimate, low, high, p_value, len(values) - len(defined), causes)
-
-
-_WILSON = _ClosedForm(proportions.is_share, _wilson, "one share of samples, such as a recall")
-_MCNEMAR = _ClosedForm(proportions.is_accuracy, _mcnemar, "accuracy as a share")
-_DELONG = _ClosedForm(delong.is_binary_auc, _delong, "the whole ROC AUC of two classes")

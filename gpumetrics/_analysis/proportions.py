@@ -1,23 +1,73 @@
 """Closed forms for shares: Wilson's interval, McNemar's test and Tango's interval."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from gpumetrics._analysis.count_tables import label_codes
 from gpumetrics._analysis.scoring import Model
-from gpumetrics._arrays.libraries import Array, is_sparse, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace
 from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.classification.accuracy import accuracy_score
+from gpumetrics._metrics.classification.precision_recall import (
+    f1_score,
+    fbeta_score,
+    jaccard_score,
+)
+from gpumetrics._metrics.registry import DECLARED_SO_FAR
+from gpumetrics._statistics.image_means import ImageMeans
 from gpumetrics._statistics.row_tables import row_cells
+
+_BOUNDED_MEANS = ("label_ranking_average_precision_score", "label_ranking_loss", "ndcg_score")
+
+
+class Share(NamedTuple):
+    """Numbers of samples, and the metric as a rising function of the part's share."""
+
+    part: float
+    rest: float
+    to_metric: Callable[[float], float] = float
+
+
+def share_of(model: Model) -> Share | None:
+    """F1 is no share, but it is 2J / (1 + J), and the Jaccard index J is one."""
+    if trials := model.trials:
+        return Share(*trials)
+    function, options = model.request.declaration.function, dict(model.request.options)
+    if function not in (f1_score, fbeta_score) or options.pop("beta", 1) != 1:
+        return None
+    jaccard = DECLARED_SO_FAR[jaccard_score.__name__].make(options)
+    if not (jaccard.trials and (trials := jaccard.trials(model.summary))):
+        return None
+    return Share(float(trials[0]), float(trials[1]), lambda index: 2 * index / (1 + index))
 
 
 def is_share(model: Model) -> bool:
-    return model.is_plain and model.trials is not None
+    return model.is_plain and share_of(model) is not None
 
 
 def is_accuracy(model: Model) -> bool:
     return model.request.declaration.function is accuracy_score and is_share(model)
+
+
+def is_unanimous(model: Model, estimate: float, resampled: HostArray) -> bool:
+    """Whether a score from 0 to 1 is at its end in each row or subject, and so in each resample.
+
+    What remains unknown is the share of those on which it would not be.
+    """
+    statistic, declaration = model.statistic, model.request.declaration
+    if estimate not in (0, 1) or not np.allclose(resampled, estimate, rtol=0, atol=1e-12):
+        return False
+    if model.metric.trials or statistic.ranks_queries:
+        return bool(model.request.options.get("normalize", True))
+    if estimate != declaration.greater_is_better or model.request.item is not None:
+        return False  # not its best value, or a likelihood ratio
+    if declaration.family is None:  # the range of a user's own formula is unknown
+        return isinstance(statistic, ImageMeans)
+    is_bounded = statistic.reads_label_pairs or statistic.keeps_ranking
+    return is_bounded or model.request.name in _BOUNDED_MEANS
 
 
 def wilson_interval(right: float, wrong: float, z: float) -> tuple[float, float]:
@@ -68,7 +118,12 @@ def _tango_upper(only_a: int, only_b: int, n: float, z: float) -> float:
         share = (math.sqrt(max(linear**2 + 8 * n * only_b * spread, 0)) - linear) / (4 * n)
         return (only_a - only_b - n * difference) ** 2 > z**2 * n * (2 * share + spread)
 
-    low, high = (only_a - only_b) / n, 1.0
+    return last_accepted(is_rejected, (only_a - only_b) / n)
+
+
+def last_accepted(is_rejected: Callable[[float], bool], estimate: float) -> float:
+    """The upper end of a score interval, by bisection between the estimate and 1."""
+    low, high = estimate, 1.0
     while low < (middle := (low + high) / 2) < high:
         low, high = (low, middle) if is_rejected(middle) else (middle, high)
     return high

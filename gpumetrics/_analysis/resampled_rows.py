@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
+from gpumetrics._analysis.bootstrap import Bootstrap, Resampler, state_size
 from gpumetrics._analysis.resampled_rankings import sorted_once
 from gpumetrics._analysis.scoring import Model, grouped, holding
 from gpumetrics._analysis.subjects import Subjects, callers_rows
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.resampling.draws import draw_rows
@@ -54,7 +53,7 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
     axis, samples, n = model.statistic.row_sum_axis, model.batch.samples, subjects.number
     if axis is None:
         return None
-    size = _state_size(model)
+    size = state_size(model)
     is_large = size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred))
     if is_large and not model.batch.query:  # copies of a query's rows would merge into one query
         return None
@@ -71,12 +70,6 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
     return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
-
-
-def _state_size(model: Model) -> int:
-    """In numbers, unless it grows with the rows."""
-    sizes = (size_of(each) for each in model.state.arrays().values() if not isinstance(each, Rows))
-    return sum(sizes)
 
 
 def _sparse_counts(model: Model) -> Resampler | None:
@@ -129,7 +122,7 @@ def _gathered(model: Model, work: int) -> Resampler:
 
     true, pred = batch.samples[:2]
     copied = n + true.nnz + pred.nnz if is_sparse(true) else size_of(pred)
-    return Resampler(summarize, model.block(max(4 * copied, _state_size(model))))
+    return Resampler(summarize, model.block(max(4 * copied, state_size(model))))
 
 
 def _knowing_classes(model: Model) -> Batch:

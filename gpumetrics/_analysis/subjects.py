@@ -1,10 +1,13 @@
 """Rows that belong together, and that a resample takes or leaves as one."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.core.scatter import scatter_add
+
+if TYPE_CHECKING:
+    from gpumetrics._analysis.scoring import Model
 
 
 class Subjects(NamedTuple):
@@ -33,3 +36,10 @@ def callers_rows(samples: Samples) -> Subjects:
     """Each row as it was passed, such as an image, as a subject."""
     n, xp = samples.true.shape[0], namespace(samples.true)
     return Subjects(xp.arange(n, device=device_of(samples.true)) // samples.span, n // samples.span)
+
+
+def has_independent_rows(model: "Model") -> bool:
+    """Whether each row is one label or score of its own subject; it may have a weight."""
+    samples = model.batch.samples
+    is_one_sample = model.batch.layout.form != "matrix" and samples.true.shape[1] == 1
+    return is_one_sample and samples.span == 1 and not model.subjects

@@ -167,14 +167,14 @@ def _summed_cells(samples: Samples, faults: Faults, coding: Coding) -> list[Arra
     """The cells that occur, the pairs of a group and such a cell that do, and the sums of those."""
     cells, tables = list_pairs(samples, faults, coding)
     xp, kept = namespace(cells), tables.counts != 0
-    cells, index = _distinct(cells[kept], coding.n_true * coding.n_pred)
+    cells, index = distinct_keys(cells[kept], coding.n_true * coding.n_pred)
     groups = xp.astype(xp.reshape(samples.groups, (-1,))[kept], xp.int64)
-    keys, index = _distinct(groups * cells.shape[0] + index, samples.n_groups * cells.shape[0])
+    keys, index = distinct_keys(groups * cells.shape[0] + index, samples.n_groups * cells.shape[0])
     weights = [] if tables.weights is None else [tables.weights[kept]]
     return [cells, keys, *(scatter_add(index, each, keys.shape[0]) for each in (None, *weights))]
 
 
-def _distinct(keys: Array, size: int) -> tuple[Array, Array]:
+def distinct_keys(keys: Array, size: int) -> tuple[Array, Array]:
     """Of integers below `size`: those that occur, sorted, and each one's index among them."""
     xp = namespace(keys)
     if size > keys.shape[0]:

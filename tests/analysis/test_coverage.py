@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.coverage import SOUND, SUBJECTS, UNDECLARED, UNSOUND, coverage, rare_logits
+from benchmarks.coverage import HARD, SOUND, SUBJECTS, UNDECLARED, UNSOUND, coverage, rare_logits
 
 TRIALS = 200  # so the share has a standard error of 1.5%
 QUICK = {"rows": 200, "n_resamples": 199, "population": 100_000}
@@ -25,6 +25,13 @@ def test_coverage_is_near_the_level(scenario):
 @each_of(SOUND)
 def test_sound_intervals_are_silent(scenario):
     assert not coverage(scenario, 10, **QUICK | {"rows": 500}).warned
+
+
+@each_of(HARD)
+def test_few_rows_of_a_class_are_covered_without_a_warning(scenario):
+    outcome = coverage(scenario, 60, **QUICK | {"rows": 500, "population": 300_000})
+    assert outcome.covered >= 0.88  # two standard errors under 94%
+    assert outcome.warned <= 0.05
 
 
 @each_of(UNSOUND)

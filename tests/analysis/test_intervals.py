@@ -197,17 +197,21 @@ PARTIAL_AUC = functools.partial(gpumetrics.roc_auc_score, max_fpr=0.5)
         ("roc_auc", "delong", Y, A, {"sample_weight": np.abs(B)}),
         ("roc_auc", "delong", Y.reshape(-1, 2), A.reshape(-1, 2), {}),
         (PARTIAL_AUC, "delong", Y, A, {}),
-        ("f1", "wilson", Y, A > 0, {}),
+        ("f1_macro", "wilson", Y, A > 0, {}),
+        ("roc_auc", "newcombe", Y, A, {"subjects": np.arange(60) // 2}),
+        ("roc_auc", "logit", Y, A, {}),
+        ("log_loss", "jeffreys", Y, A, {"predictions": "logits"}),
         ("recall_macro", "wilson", *THREE, {}),
         ("jaccard_micro", "wilson", *THREE, {}),
         ("recall_micro", "wilson", Y.reshape(-1, 2), A.reshape(-1, 2) > 0, {}),
         ("hamming_loss", "wilson", Y.reshape(-1, 2), A.reshape(-1, 2) > 0, {}),
     ],
 )
-def test_where_no_closed_form_applies(metric, method, y, p, options):
+def test_where_a_method_does_not_apply(metric, method, y, p, options):
     result = confidence_interval(metric, y, p, n_resamples=50, random_state=0, **options)
-    assert result.method == "bootstrap"
-    assert result.estimate == gpumetrics.evaluate({"value": metric}, y, p, **options)["value"]
+    assert result.method != method
+    of_rows = {name: value for name, value in options.items() if name != "subjects"}
+    assert_agrees(result.estimate, gpumetrics.evaluate({"value": metric}, y, p, **of_rows)["value"])
     assert result.low < result.estimate < result.high
     with pytest.raises(ValueError, match=f"method='{method}' is only for"):
         confidence_interval(metric, y, p, method=method, **options)
@@ -215,13 +219,13 @@ def test_where_no_closed_form_applies(metric, method, y, p, options):
 
 @pytest.mark.parametrize("metric", ["recall", "average_precision", "roc_auc"])
 def test_undefined_resamples_are_counted(metric):
-    y, scores = np.arange(50) == 0, np.linspace(1, 0, 50)
+    y, scores = np.isin(np.arange(50), [0, 40]), np.linspace(1, 0, 50)
     options = {"method": "bootstrap", "predictions": "probabilities", "random_state": 0}
-    with pytest.warns(UserWarning, match=r"no width.* undefined on \d+ of 2000") as caught:
+    with pytest.warns(UserWarning, match=r"undefined on \d+ of 2000") as caught:
         result = confidence_interval(metric, y, scores, **options)
     assert len(caught) == 1
-    assert stats.binomtest(result.n_undefined, 2000, (49 / 50) ** 50).pvalue > 1e-3
-    assert (result.low, result.high) == (1, 1)
+    assert stats.binomtest(result.n_undefined, 2000, (48 / 50) ** 50).pvalue > 1e-3
+    assert result.low < result.estimate < result.high <= 1
 
 
 @pytest.mark.filterwarnings("ignore:.*(is undefined for|one class)")
@@ -289,7 +293,7 @@ def test_bad_data_names_its_argument(backend, metric):
         ("accuracy", {"n_resamples": 0}, "n_resamples must be"),
         ("accuracy", {"random_state": "seed"}, "random_state must be"),
         ("accuracy", {"method": "mcnemar"}, "method must be one of"),
-        ("f1", {"average": "macro"}, "average is not an option .* functools.partial"),
+        ("f1", {"average": "macro"}, "confidence_interval has no option .* functools.partial"),
         (["accuracy", "f1"], {}, "one name or function"),
         ("confusion_matrix", {}, "gives several"),
         ("roc_curve", {}, "gives several"),

@@ -129,3 +129,21 @@ def test_sequences_and_resamples_times_classes():
     expected = call()
     with at_most(megabytes=100):  # each worker thread has a table
         assert call(**options) == expected
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "bootstrap"}, {"sample_weight": [1, 2] * 3}, {"subjects": [0, 0, 1, 2, 3, 4]}],
+    ids=str,
+)
+def test_declared_classes_cost_a_resample_nothing(backend, options):
+    y, p, cells = backend.array([0, 1, 2, 2, 1, 0]), backend.array([0, 1, 2, 1, 1, 2]), []
+    spy = gm.from_counts(lambda tp, fp, fn, tn: cells.append(tp.size) or tp, name="spy")
+    options = {"random_state": 0, "n_resamples": 200, **options}
+    gm.confidence_interval(partial(spy, average="macro"), y, p, num_classes=10**5, **options)
+    assert sum(cells) < 3 * 10**5
+    for call, data in ((gm.confidence_interval, (y, p)), (gm.compare, (y, p, y))):
+        expected = call("f1_macro", *data, **options)
+        assert call("f1_macro", *data, num_classes=10**5, **options) == expected
+    with pytest.raises(ValueError, match="one of the labels"):
+        gm.confidence_interval("f1_macro", y + 99, p, num_classes=100, **options)

@@ -9,7 +9,7 @@ from scipy import stats
 import gpumetrics
 from gpumetrics import evaluate
 from gpumetrics._analysis import resampled_rows
-from gpumetrics._analysis.count_tables import table_bootstrap
+from gpumetrics._analysis.count_tables import joint_table, table_bootstrap
 from gpumetrics._analysis.resampled_rows import row_bootstrap
 from gpumetrics._analysis.scoring import placed_models
 from gpumetrics._arrays.libraries import to_numpy
@@ -152,7 +152,7 @@ def test_a_joint_table_resamples_pairs_of_predictions(backend, metric, k):
     triples, counts = np.unique(labels, axis=0, return_counts=True)
     y, a, b = map(backend.array, labels.T)
     with placed_models(metric, y, {"a": a, "b": b}, None, None, {}) as models:
-        values = table_bootstrap(models).replicates(COUNT, SEED)
+        values = table_bootstrap(joint_table(models)).replicates(COUNT, SEED)
     request = models[0].request
     for replicate, times in enumerate(cell_drawer(counts)(SEED, range(COUNT))):
         y, *predictions = np.repeat(triples, times, axis=0).T

@@ -3,8 +3,6 @@
 import dataclasses
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import torch
 from scipy import stats
@@ -29,14 +27,11 @@ LOGITS = {"predictions": "logits", **SEEDED}
     [
         NAMES,
         np.array(NAMES),
-        pd.Series(NAMES, index=IDS, dtype="category"),
-        pl.Series(NAMES),
         -IDS * 10**15,
         IDS[:, None] / 4,
         IDS.astype("datetime64[D]"),
         list(torch.from_numpy(IDS)),
         list(zip(IDS // 7, IDS % 7, strict=True)),
-        pd.DataFrame({"site": IDS % 7, "patient": IDS // 7}),
     ],
     ids=lambda subjects: type(subjects).__name__,
 )
@@ -44,6 +39,19 @@ def test_the_names_of_subjects_do_not_matter(subjects):
     expected = confidence_interval("recall", Y, A, subjects=IDS, **LOGITS)
     assert expected.method == "bootstrap"
     assert confidence_interval("recall", Y, A, subjects=subjects, **LOGITS) == expected
+
+
+def test_subjects_may_be_columns_of_a_frame():
+    import pandas as pd
+    import polars as pl
+
+    expected = confidence_interval("recall", Y, A, subjects=IDS, **LOGITS)
+    for subjects in (
+        pd.Series(NAMES, index=IDS, dtype="category"),
+        pl.Series(NAMES),
+        pd.DataFrame({"site": IDS % 7, "patient": IDS // 7}),
+    ):
+        assert confidence_interval("recall", Y, A, subjects=subjects, **LOGITS) == expected
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "mcc", "cohen_kappa_score", "log_loss"])

@@ -1,0 +1,337 @@
+"""The ways to an interval, and which one suits a metric and its data."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumetrics._analysis import area_intervals, bias, delong, doubts, jeffreys, proportions
+from gpumetrics._analysis.area_intervals import Sides
+from gpumetrics._analysis.bootstrap import (
+    FAR,
+    Bootstrap,
+    check_empty_sums,
+    check_resamples,
+    normal_below,
+    normal_quantile,
+    percentile_interval,
+    tails_at_zero,
+)
+from gpumetrics._analysis.count_tables import JointTable, counts_pairs, joint_table, table_bootstrap
+from gpumetrics._analysis.few_subjects import Correction, jackknife
+from gpumetrics._analysis.resampled_rows import row_bootstrap
+from gpumetrics._analysis.scoring import Model
+from gpumetrics._analysis.subjects import callers_rows
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._errors import warn_undefined
+from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
+
+_FEW_ROWS = 100
+_FEW_OF_A_CLASS = 50
+_TOO_FEW_TO_RESAMPLE = 15  # of a class
+_FEW_MISRANKED = 4  # rows' worth of area between the value and its limit
+
+
+@dataclasses.dataclass(frozen=True)
+class Question:
+    """One model or two, and what several methods need to know of them."""
+
+    models: Sequence[Model]
+    level: float
+    n_resamples: int
+    random_state: Any
+
+    @property
+    def tails(self) -> tuple[float, float]:
+        return (1 - self.level) / 2, (1 - self.level) / 2
+
+    @property
+    def z(self) -> float:
+        return -normal_quantile(self.tails[0])
+
+    @functools.cached_property
+    def seed(self) -> int:
+        return int(np.random.default_rng(self.random_state).integers(2**63))
+
+    @functools.cached_property
+    def joint(self) -> JointTable:
+        return joint_table(self.models)
+
+    @functools.cached_property
+    def sides(self) -> Sides:
+        return area_intervals.effective_sides(self.models[0])
+
+    @functools.cached_property
+    def units(self) -> doubts.Units:
+        is_counted = self.holds(counts_pairs)
+        return doubts.count_units(self.models[0], self.joint.class_sizes() if is_counted else None)
+
+    def replicates(self, bootstrap: Bootstrap) -> HostArray:
+        check_resamples(self.n_resamples)
+        check_empty_sums(self.n_resamples, self.models[0])
+        return bootstrap.replicates(self.n_resamples, self.seed)
+
+    def holds(self, test: Callable[[Model], bool]) -> bool:
+        return all(map(test, self.models))
+
+
+class Found(NamedTuple):
+    """About one model's value, or the difference between two."""
+
+    value: float
+    low: float
+    high: float
+    p_value: float = math.nan
+    n_undefined: int = 0
+    doubts: Sequence[str] = ()  # why the interval may cover less than its level
+
+
+class Method(NamedTuple):
+    find: Callable[[Question], Found]
+    applies: Callable[[Question], bool] = lambda question: True
+    scope: str = ""  # to follow "is only for"
+    suits: Callable[[Question], bool] = lambda question: True  # "auto" takes the first that does
+
+
+def _contrast(values: Sequence[Any] | HostArray) -> Any:
+    """One model's value, or the first one's minus the second one's."""
+    with np.errstate(invalid="ignore"):  # two infinite values have no difference
+        return values[0] if len(values) == 1 else values[0] - values[1]
+
+
+def _wilson(question: Question) -> Found:
+    (model,) = question.models
+    estimate, share = model.estimate(), proportions.share_of(model)
+    assert share
+    if not share.part + share.rest:
+        warn_undefined(f"The interval is NaN: {model.key} is a share of no samples.")
+        return Found(estimate, math.nan, math.nan)
+    ends = proportions.wilson_interval(share.part, share.rest, question.z)
+    return Found(estimate, *map(share.to_metric, ends))
+
+
+def _mcnemar(question: Question) -> Found:
+    for model in question.models:  # raises for bad data
+        model.estimate()
+    n = sum(question.models[0].trials or ())
+    only_a, only_b = proportions.disagreements(*question.models)
+    low, high = proportions.tango_interval(only_a, only_b, n, question.z)
+    return Found((only_a - only_b) / n, low, high, proportions.mcnemar_p_value(only_a, only_b))
+
+
+def _delong(question: Question) -> Found:
+    models = question.models
+    value = _contrast([model.estimate() for model in models])
+    if math.isnan(error := delong.standard_error(models)):
+        warn_undefined("DeLong's interval is NaN: it needs two positives and two negatives.")
+        return Found(value, math.nan, math.nan)
+    lowest, margin = 0.0 if len(models) == 1 else -1.0, question.z * error
+    p_value = 2 * normal_below(-abs(value) / error) if error else float(abs(value) < 1e-12)
+    causes = list(doubts.of_data(models, question.units))
+    if not lowest < value - margin <= value + margin < 1:
+        causes.append("the area is so near its limit that a few pairs of rows decide it")
+    low, high = max(value - margin, lowest), min(value + margin, 1.0)
+    return Found(value, low, high, p_value, doubts=causes)
+
+
+def _of_area(question: Question) -> Found:
+    (model,) = question.models
+    area = model.estimate()
+    if math.isnan(area) or not question.sides.positives:
+        return _lacks_a_class(model, area)
+    return Found(area, *area_intervals.interval_of(model, area, question.sides, question.z))
+
+
+def _mover(question: Question) -> Found:
+    models, sides, bootstrap = question.models, question.sides, row_bootstrap(question.models)
+    a, b = bootstrap.estimates
+    if math.isnan(a - b) or not sides.positives:
+        return _lacks_a_class(models[0], a - b)
+    correlation = area_intervals.correlation(question.replicates(bootstrap))
+
+    def ends(z: float) -> tuple[float, float]:
+        each = (area_intervals.interval_of(models[0], area, sides, z) for area in (a, b))
+        return area_intervals.mover_interval(a, b, *each, correlation)
+
+    def excludes_zero(p_value: float) -> bool:
+        low, high = ends(-normal_quantile(p_value / 2))
+        return low > 0 or high < 0
+
+    p_value = proportions.last_accepted(excludes_zero, 2 * normal_below(-FAR))
+    return Found(a - b, *ends(question.z), p_value)
+
+
+def _lacks_a_class(model: Model, value: float) -> Found:
+    warn_undefined(f"The interval is NaN: y_true lacks a class that {model.key} needs.")
+    return Found(value, math.nan, math.nan)
+
+
+def _is_area(function: Callable[..., Any], question: Question) -> bool:
+    (model,) = question.models
+    return model.request.declaration.function is function and area_intervals.is_one_area(model)
+
+
+def _few_decide_auc(question: Question) -> bool:
+    if (rarer := min(question.sides)) < _FEW_OF_A_CLASS:
+        return True
+    auc = question.models[0].estimate()
+    return rarer * min(auc, 1 - auc) < _FEW_MISRANKED
+
+
+def _few_decide_precision(question: Question) -> bool:
+    if (positives := question.sides.positives) < _FEW_OF_A_CLASS:
+        return True
+    return positives * (1 - question.models[0].estimate()) < _FEW_MISRANKED
+
+
+def _few_decide_difference(question: Question) -> bool:
+    """Two perfect rankings are so on every resample."""
+    return min(question.sides) < _TOO_FEW_TO_RESAMPLE or question.holds(
+        lambda model: model.estimate() > 1 - 1e-12
+    )
+
+
+def _jeffreys(question: Question) -> Found:
+    estimate, values = _draw(question, jeffreys.posterior(question.joint))
+    if not len(defined := values[~np.isnan(values)]):
+        return _undefined(question, estimate)
+    ends = percentile_interval(defined, question.tails)
+    found = _around(estimate, ends, tails_at_zero(defined), len(defined))
+    causes = list(doubts.of_undefined(values))
+    return found._replace(n_undefined=len(values) - len(defined), doubts=causes)
+
+
+def _bootstrap(question: Question) -> Found:
+    models = question.models
+    is_table = question.holds(counts_pairs) and models[0].is_plain
+    bootstrap = table_bootstrap(question.joint) if is_table else row_bootstrap(models)
+    estimate, values = _draw(question, bootstrap)
+    if not len(defined := values[~np.isnan(values)]):
+        return _undefined(question, estimate)
+    units, n_undefined = question.units, len(values) - len(defined)
+    if units.number == 1:
+        warn_undefined(f"The interval is NaN: it needs two {units.name}, but the data is one.")
+        return Found(estimate, math.nan, math.nan, n_undefined=n_undefined)
+    if len(models) == 1 and proportions.is_unanimous(models[0], estimate, defined):
+        right = units.of_rarest_class * estimate
+        ends = proportions.wilson_interval(right, units.of_rarest_class - right, question.z)
+        return Found(estimate, *ends, n_undefined=n_undefined)
+
+    if len(models) == 1 and bias.is_gap(models[0]):
+        found = _of_gap(question, bootstrap, defined)
+    else:
+        found = _of_resamples(question, bootstrap, defined, has_jackknife=not is_table)
+    causes = [*doubts.of_data(models, units), *doubts.of_resamples(values, question.tails[0])]
+    return found._replace(n_undefined=n_undefined, doubts=causes)
+
+
+def _of_resamples(
+    question: Question, bootstrap: Bootstrap, values: HostArray, *, has_jackknife: bool
+) -> Found:
+    models, units, estimate = question.models, question.units, _contrast(bootstrap.estimates)
+    shift = bias.shown_bias(values, estimate)
+    for_low, for_high = bias.without_bias(models[0], values, shift)
+    tails, at_zero = question.tails, (tails_at_zero(for_low)[0], tails_at_zero(for_high)[1])
+    are_few = units.number < _FEW_ROWS or units.of_rarest_class < _FEW_OF_A_CLASS
+    if has_jackknife and (are_few or models[0].subjects):
+        correction = _correction(question, bootstrap, values, estimate + shift)
+        tails, at_zero = correction.tails(question.z), correction.nominal(at_zero)
+    ends = percentile_interval(for_low, tails)[0], percentile_interval(for_high, tails)[1]
+    if len(models) == 1:
+        ends = bias.within_range(ends, values)
+    return _around(estimate, ends, at_zero, len(values))
+
+
+def _of_gap(question: Question, bootstrap: Bootstrap, values: HostArray) -> Found:
+    """Noise raises the resamples, which leaves their upper end safe."""
+    (estimate,), tails = bootstrap.estimates, question.tails
+    if question.models[0].subjects:
+        tails = _correction(question, bootstrap, values, np.median(values)).tails(question.z)
+    low, high = percentile_interval(values, tails)
+    is_noise = estimate <= bias.gap_of_noise(bootstrap, values, question.z, question.seed)
+    low = 0.0 if is_noise else bias.lowest_gap(low, values, estimate)
+    return Found(estimate, min(low, estimate), max(high, estimate))
+
+
+def _correction(
+    question: Question, bootstrap: Bootstrap, values: HostArray, centre: Any
+) -> Correction:
+    model = question.models[0]
+    jackknifed = _contrast(jackknife(bootstrap, model.subjects or callers_rows(model.rows)))
+    return Correction.of(centre, values, jackknifed, question.units.number)
+
+
+def _draw(question: Question, bootstrap: Bootstrap) -> tuple[float, HostArray]:
+    """The estimate, and its replicates."""
+    return _contrast(bootstrap.estimates), _contrast(question.replicates(bootstrap))
+
+
+def _undefined(question: Question, estimate: float) -> Found:
+    warn_undefined(f"The interval is NaN: {question.models[0].key} is undefined on every resample.")
+    return Found(estimate, math.nan, math.nan, n_undefined=question.n_resamples)
+
+
+def _around(
+    estimate: float, ends: tuple[float, float], at_zero: tuple[float, float], count: int
+) -> Found:
+    """An interval reaches its estimate, so only the estimate's own sign can be significant."""
+    tail = at_zero[0] if estimate > 0 else at_zero[1] if estimate < 0 else 1.0
+    p_value = min(max(2 * tail, 2 / (count + 1)), 1.0)
+    return Found(estimate, min(ends[0], estimate), max(ends[1], estimate), p_value)
+
+
+_PLAIN = "with one sample per row and no sample_weight or subjects"
+_INDEPENDENT = "with one sample per row and no subjects"
+_JEFFREYS = Method(
+    _jeffreys,
+    lambda question: question.holds(counts_pairs) and jeffreys.has_two_classes(question.joint),
+    f"a metric of the counts of two or more classes, {_INDEPENDENT}",
+    lambda question: jeffreys.has_small_counts(question.joint),
+)
+_DELONG = Method(
+    _delong,
+    lambda question: question.holds(delong.is_binary_auc),
+    f"the whole ROC AUC of two classes, {_PLAIN}",
+    lambda question: question.units.of_rarest_class >= _FEW_OF_A_CLASS,
+)
+OF_ONE_MODEL = {
+    "wilson": Method(
+        _wilson,
+        lambda question: question.holds(proportions.is_share),
+        f"one share of samples, such as a recall, or one class's F1, {_PLAIN}",
+    ),
+    "jeffreys": _JEFFREYS,
+    "newcombe": Method(
+        _of_area,
+        functools.partial(_is_area, roc_auc_score),
+        f"the whole ROC AUC of two classes, {_INDEPENDENT}",
+        _few_decide_auc,
+    ),
+    "logit": Method(
+        _of_area,
+        functools.partial(_is_area, average_precision_score),
+        f"the average precision of one class, {_INDEPENDENT}",
+        _few_decide_precision,
+    ),
+    "delong": _DELONG,
+    "bootstrap": Method(_bootstrap),
+}
+OF_TWO_MODELS = {
+    "mcnemar": Method(
+        _mcnemar,
+        lambda question: question.holds(proportions.is_accuracy),
+        f"accuracy as a share, {_PLAIN}",
+    ),
+    "jeffreys": _JEFFREYS,
+    "mover": Method(
+        _mover,
+        lambda question: question.holds(area_intervals.is_one_area),
+        f"the whole ROC AUC or average precision of two classes, {_INDEPENDENT}",
+        _few_decide_difference,
+    ),
+    "delong": _DELONG,
+    "bootstrap": Method(_bootstrap),
+}

@@ -34,7 +34,7 @@ from gpumetrics._inputs.batch import InputOptions
 from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.distances.partition import even_slices
-from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
+from gpumetrics._kernels.ranking.keys import as_float64, descending_keys, may_round
 from gpumetrics._kernels.ranking.steps import Areas, Weights, sort_into_steps, step_areas
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, one_against_one, ranked_areas
 
@@ -151,6 +151,11 @@ def _steps_of(ranking: SurveyedRanking, rows: slice, dtype: str) -> Run:
     weights = None if ranking.weights is None else ranking.weights[rows]
     xp = namespace(scores)
     if dtype_name(scores) != dtype:
+        if dtype == "float64" and may_round(scores):
+            raise ValueError(
+                "The chunks' scores differ in dtype, and float64 would round their integers. "
+                "Give every chunk one dtype."
+            )
         scores = as_float64(scores) if dtype == "float64" else xp.astype(scores, getattr(xp, dtype))
     steps = sort_into_steps(scores)
     totals = steps.weigh(sides, weights)

@@ -115,3 +115,9 @@ def test_chunks_of_different_dtypes_rank_by_value():
 def test_what_no_block_shows_alone_is_refused(score, scores, message):
     with pytest.raises(ValueError, match=message):
         score(chunked(np.arange(3), sizes=[1, 1, 1]), scores)
+
+
+def test_chunks_whose_integers_would_be_rounded_are_refused():
+    scores = of_unknown_sizes(np.int64([0, 1]) + 2**60, np.uint64([2, 3]) + 2**60)
+    with pytest.raises(ValueError, match="one dtype"):
+        gpumetrics.roc_auc_score([1, 0, 1, 0], scores)

@@ -1,17 +1,15 @@
 """Time gpumetrics beside its peers, check that the values agree, and write the docs' tables."""
 
 import argparse
+import math
 import sys
-import traceback
-import warnings
-from dataclasses import replace
+import time
 from functools import partial
 from pathlib import Path
 
-import gpumetrics
-from benchmarks import devices, peers, report, results, sweep, tables, workloads
-from benchmarks.floors import measure_rates
-from benchmarks.runner import IMPORT_NAME, Runner
+from benchmarks import paths, report, results, sweep, tables, training, workloads
+from benchmarks.runner import IMPORT_NAME, Runner, make_runner
+from benchmarks.worker import Worker
 
 _SECTIONS = {
     "cpu": workloads.CPU,
@@ -19,6 +17,7 @@ _SECTIONS = {
     "gpu": workloads.GPU,
     "sweep": sweep.FAMILIES,
 }
+_ALWAYS_STARTED = ("paths", "training")  # what a run on a GPU is for
 
 
 def parse_options():
@@ -36,6 +35,12 @@ def parse_options():
         help="run the rows whose 'section: name' holds this text, in any case; may be repeated",
     )
     parser.add_argument("--no-peers", action="store_true", help="time gpumetrics alone")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=math.inf,
+        help="after this long start no row, but for a GPU's paths and training steps",
+    )
     parser.add_argument("--tiny", action="store_true", help="rehearse on a few rows")
     parser.add_argument(
         "--out",
@@ -49,6 +54,14 @@ def parse_options():
 def plan(options):
     """Every row of the mode, by (section, name): a function that takes the Runner."""
     method, rows = Runner.scale if options.mode == "scale" else Runner.compare, {}
+    if options.mode == "gpu":  # the most informative first
+        for pair in paths.PAIRS:
+            sized = pair.tiny() if options.tiny else pair
+            rows["paths", sized.name] = partial(paths.compare, section="paths", pair=sized)
+        for model in training.MODELS:
+            rows["training", model.name] = partial(
+                training.compare, section="training", model=model
+            )
     for section, listed in _SECTIONS[options.mode].items():
         for workload in listed:
             sized = workload.tiny() if options.tiny else workload
@@ -62,46 +75,38 @@ def is_chosen(key, texts):
     return not texts or any(text.lower() in ": ".join(key).lower() for text in texts)
 
 
-def make_runner(options):
-    device = devices.find_gpu(may_emulate=options.tiny) if options.mode == "gpu" else devices.Cpu()
-    others = {} if options.no_peers or options.mode == "scale" else peers.installed(device)
-    machine = device.describe() + (" (a rehearsal at tiny sizes)" if options.tiny else "")
-    print(machine, flush=True)
-    rates = measure_rates(device, tiny=options.tiny)
-    rounds = 1 if options.mode == "gpu" else 3  # ci/gpu has no time for more
-    runner = Runner(device, machine, rates, others, options.tiny, rounds)
-    if options.mode == "sweep":
-        return replace(runner, turn=sweep.SECONDS_PER_TURN, slow_peer=sweep.SLOW_PEER_SECONDS)
-    return runner
-
-
 def main():
     options = parse_options()
-    rows = plan(options)
+    last_start, rows = time.monotonic() + options.seconds, plan(options)
     chosen = [key for key in rows if is_chosen(key, options.only)]
     if not chosen:
         return "--only matches none of:\n" + "\n".join(map(": ".join, rows))
     is_saved = options.out or not (options.tiny or options.no_peers)
-    destination, runner, failed = report.Destination.under(options.out), make_runner(options), []
+    destination = report.Destination.under(options.out)
+    worker = Worker(partial(make_runner, options))
+    missing, failed = dict.fromkeys(chosen, "not reached"), []
 
     for key in chosen:
-        try:
-            result = rows[key](runner)
-        except Exception:  # one row's fault should not cost the rest of a long run
-            traceback.print_exc()
-            failed.append(f"{key[1]}: raised")
-            continue
-        print(tables.summary(result), flush=True)
-        if not result.is_confirmed:
-            failed.append(f"{result.name}: the values disagree")
-        if is_saved:  # at once, in case the run is cut off
+        if time.monotonic() > last_start and key[0] not in _ALWAYS_STARTED:
+            print(f"Out of time before {key[1]}")
+            break
+        result, problem = worker.run(rows[key])
+        if result:
+            del missing[key]
+            print(tables.summary(result), flush=True)
+        else:
+            missing[key] = problem
+        if not (result and result.is_confirmed):
+            failed.append(f"{key[1]}: {problem or 'the values disagree'}")
+        if result and is_saved:  # at once, in case the run is cut off
             results.save(result, destination.file(options.mode), rows)
-    if is_saved and len(failed) < len(chosen):
+        if options.out and options.mode == "gpu":
+            report.write_gpu_summary(destination, missing)
+    worker.close()
+    if is_saved and len(missing) < len(chosen):
         report.write(destination)
     return "\n".join(["Failed:", *failed]) if failed else 0
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", gpumetrics.UndefinedMetricWarning)  # a group may lack a class
-    with gpumetrics.use_device("input"):  # whatever GPUMETRICS_DEVICE says
-        sys.exit(main())
+    sys.exit(main())

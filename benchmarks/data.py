@@ -1,10 +1,9 @@
 """Seeded inputs. Each function takes the number of rows, and returns a call's arguments."""
 
-import importlib
-
 import numpy as np
 
 _TINY = 1000  # rows
+BFLOAT16_BITS = np.dtype(np.int16)  # NumPy has no bfloat16; a device's `tensor` reads these as it
 
 
 def _generator():
@@ -37,6 +36,11 @@ def signed_labels(rows):
     return tuple(2 * codes - 1 for codes in labels(rows, 2))
 
 
+def id_labels(rows):
+    """Too far apart for a table, so they must be found and encoded."""
+    return tuple(codes * 10**9 for codes in labels(rows))
+
+
 def string_labels(rows):
     names = np.array([f"class {index}" for index in range(10)])
     return tuple(names[codes] for codes in labels(rows))
@@ -64,26 +68,32 @@ def many_logits(rows):
     return logits(rows, min(1000, rows // 4))
 
 
-def token_logits(rows, classes, dtype="float32"):
-    """Tiny runs get few classes, too."""
+def token_logits(rows, classes, dtype="float32", confident=False):
+    """Tiny runs get few classes, too.
+
+    A `confident` model is sure of every other token. Else so few are in the top five that
+    bfloat16's ties, which each library breaks in its own way, would decide that share.
+    """
     true, values = logits(rows, classes if rows > _TINY else 40)
+    if confident:
+        values[np.arange(0, rows, 2), true[::2]] += 8
     return true, _stored_as(values, dtype)
 
 
-def pixel_logits(rows, dtype="float32", channels_last=False):
-    """Eight images of 19 classes, 512 pixels wide unless the run is tiny; `rows` counts pixels."""
+def pixel_logits(rows, dtype="float32", channels_last=False, width=512):
+    """Eight images of 19 classes, of this width unless the run is tiny; `rows` counts pixels."""
     true, values = logits(rows, 19)
-    shape = (8, -1, 512 if rows > _TINY else 4)
+    shape = (8, -1, width if rows > _TINY else 4)
     images = _stored_as(values, dtype).reshape(*shape, 19).transpose(0, 3, 1, 2)
     return true.reshape(shape), images if channels_last else np.ascontiguousarray(images)
 
 
 def _stored_as(values, dtype):
-    return (
-        values.astype(importlib.import_module("ml_dtypes").bfloat16)
-        if dtype == "bfloat16"
-        else values
-    )
+    if dtype != "bfloat16":
+        return values
+    import torch
+
+    return torch.from_numpy(values).bfloat16().view(torch.int16).numpy()
 
 
 def rare_labels(rows, columns=527):

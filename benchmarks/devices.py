@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.data import BFLOAT16_BITS
 from gpumetrics._kernels.core.threads import worker_count
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "torch", "torchmetrics")
@@ -19,7 +20,8 @@ _CPU_PEERS = ("torcheval", "rapidstats", "scors", "hdbscan")
 
 def _versions(names):
     found = {
-        package.name.lower(): package.version for package in importlib.metadata.distributions()
+        package.name.lower().replace("_", "-"): package.version
+        for package in importlib.metadata.distributions()
     }
     listed = [f"{name} {found[name]}" for name in names if name in found]
     return ", ".join([f"Python {platform.python_version()}", *listed])
@@ -33,8 +35,15 @@ def _resident_bytes(name):
     return int(_proc_field("self/status", name)[1].split()[0]) * 1024
 
 
+def _with_its_dtype(tensor):
+    import torch
+
+    return tensor.view(torch.bfloat16) if tensor.dtype == torch.int16 else tensor
+
+
 class Cpu:
     is_gpu = False
+    setting = "input"  # for `use_device`, whatever GPUMETRICS_DEVICE says
     xp = np
 
     def describe(self):
@@ -48,9 +57,7 @@ class Cpu:
     def tensor(self, array):
         import torch
 
-        if array.dtype.name == "bfloat16":
-            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-        return torch.from_numpy(array)
+        return _with_its_dtype(torch.from_numpy(array))
 
     def model_output(self, array):
         """As a training loop would hold it."""
@@ -75,6 +82,8 @@ class Cpu:
 
 class Gpu:
     is_gpu = True
+    setting = "input"
+    torch_device = "cuda"
 
     def __init__(self):
         import cupy
@@ -84,13 +93,17 @@ class Gpu:
 
     def describe(self):
         name = self.xp.cuda.runtime.getDeviceProperties(0)["name"].decode()
-        return f"{name}; {_versions(_PACKAGES)}, CuPy {self.xp.__version__}"
+        return f"{name}; {_versions((*_PACKAGES, 'ml-dtypes'))}, CuPy {self.xp.__version__}"
 
     def place(self, value):
-        return self.xp.asarray(value) if isinstance(value, np.ndarray) else value
+        """With its axes in the same order in memory, which `asarray` alone would not keep."""
+        if not isinstance(value, np.ndarray):
+            return value
+        axes = np.argsort(np.negative(value.strides), kind="stable")
+        return self.xp.asarray(value.transpose(axes)).transpose(np.argsort(axes).tolist())
 
     def tensor(self, array):
-        return self._torch.from_dlpack(array)
+        return _with_its_dtype(self._torch.from_dlpack(array))
 
     def model_output(self, array):
         return self.tensor(array)
@@ -110,6 +123,9 @@ class Gpu:
 class EmulatedGpu(Gpu):
     """For a rehearsal. torch cannot see this device, so its peers run on the host."""
 
+    setting = "cuda"  # so that gpumetrics uploads torch's tensors
+    torch_device = "cpu"
+
     def __init__(self):
         from tests.emulation import device
 
@@ -123,7 +139,7 @@ class EmulatedGpu(Gpu):
         return Cpu().tensor(array.get())
 
     def model_output(self, array):
-        return array
+        return self.tensor(array) if array.dtype == BFLOAT16_BITS else array
 
 
 def find_gpu(*, may_emulate):

@@ -13,6 +13,9 @@ class Rates(NamedTuple):
     bytes: float  # per second: read by all cores, or on a GPU read plus written by a copy
     float32: float  # operations per second in a matrix product
     float64: float
+    # On a GPU only.
+    float16: float | None = None
+    launches: float | None = None  # per second
 
 
 def measure_rates(device, *, tiny):
@@ -20,7 +23,25 @@ def measure_rates(device, *, tiny):
         (1 << 12, 32) if tiny else (1 << 28, 8192) if device.is_gpu else (1 << 27, 2048)
     )
     matrix_rates = (_matrix_rate(device, side, dtype, tiny) for dtype in ("float32", "float64"))
-    return Rates(_bandwidth(device, elements, tiny), *matrix_rates)
+    of_gpu = _gpu_rates(device, side, tiny) if device.is_gpu else ()
+    return Rates(_bandwidth(device, elements, tiny), *matrix_rates, *of_gpu)
+
+
+def _gpu_rates(device, side, tiny):
+    halves = device.tensor(device.xp.ones((side, side), dtype=np.float16))
+    one, count = device.tensor(device.xp.ones(1, dtype=np.float32)), 1000
+
+    def multiply():
+        halves @ halves
+
+    def launch():
+        for _ in range(count):
+            one.neg_()
+
+    product, launches = (
+        measure(call, device, warm_up=True, once=tiny) for call in (multiply, launch)
+    )
+    return 2 * side**3 / product.seconds, count / launches.seconds
 
 
 def _bandwidth(device, elements, tiny):
@@ -45,15 +66,24 @@ def _matrix_rate(device, side, dtype, tiny):
     return 2 * side**3 / measure(multiply, device, warm_up=True, once=tiny).seconds
 
 
-def floor_seconds(task, arrays, options, rates):
-    """The time to read the input once or, if longer, for a dot product per pair that must count."""
+def floor_seconds(workload, arrays, options, rates):
+    """The longest of: reading the input once, a launch, and a dot product per pair that counts."""
     reading = _bytes((*arrays, *options.values())) / rates.bytes
+    least = max(reading, 1 / rates.launches) if rates.launches else reading
     if options.get("metric") != "euclidean" or is_sparse(arrays[0]):
-        return reading
+        return least
     points, labels = arrays
     sizes = np.unique(to_numpy(labels), return_counts=True)[1]
-    pairs = _silhouette_pairs(sizes) if task.startswith("silhouette") else len(points) ** 2 / 2
-    return max(reading, 2 * pairs * points.shape[1] / getattr(rates, points.dtype.name))
+    may_skip = workload.task.startswith("silhouette") and not workload.all_pairs
+    pairs = _silhouette_pairs(sizes) if may_skip else len(points) ** 2 / 2
+    return max(least, 2 * pairs * points.shape[1] / _product_rate(points.dtype.name, rates))
+
+
+def _product_rate(dtype, rates):
+    """Three products of float16 halves are as exact as one in float32."""
+    if dtype == "float32" and rates.float16:
+        return max(rates.float32, rates.float16 / 3)
+    return getattr(rates, dtype)
 
 
 def _bytes(value):

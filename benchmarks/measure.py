@@ -35,14 +35,14 @@ def measure(call, device, *, warm_up=False, once=False, turn=SECONDS_PER_TURN):
     if warm_up:
         call()
     peak = device.watch_memory()
-    seconds, result = _timed(call, device)
+    seconds, result = timed(call, device)
     scratch, values, times = peak(), flat_values(result), [seconds]
     while not once and sum(times) < turn and len(times) < _MAX_REPEATS:
-        times.append(_timed(call, device)[0])
+        times.append(timed(call, device)[0])
     return Measurement(min(times), scratch, values)
 
 
-def _timed(call, device):
+def timed(call, device):
     device.synchronize()
     start = time.perf_counter()
     result = call()

@@ -50,9 +50,13 @@ _STREAMS = {
 }
 
 
-def _updates(device, true, pred, updates, kind="counts", extra=None):
+def accumulator_for(kind):
     metrics, predictions = _STREAMS[kind]
-    accumulator = gpumetrics.Accumulator(metrics, predictions=predictions)
+    return gpumetrics.Accumulator(metrics, predictions=predictions)
+
+
+def _updates(device, true, pred, updates, kind="counts", extra=None):
+    accumulator = accumulator_for(kind)
     extras = {extra: device.place(data.update_extra(extra, len(true)))} if extra else {}
     true, pred = device.model_output(true), device.model_output(pred)
     extras = {name: device.model_output(values) for name, values in extras.items()}

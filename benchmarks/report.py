@@ -16,6 +16,12 @@ _HEADLINE = (
     *(workloads.ARI, workloads.EUCLIDEAN, workloads.MIXED_UPDATE),
 )
 _COLOURS = {NUMPY: "#E69F00", FAST: "#0072B2", GPU: "#009E73"}
+_GPU_TITLES = {
+    "paths": "Which paths earn their lines",
+    "training": "An update in a training step",
+    "floors": "Against the floors",
+    "gpu": "Other work",
+}
 _NOT_MEASURED = "Not measured."
 
 
@@ -33,29 +39,31 @@ class Destination(NamedTuple):
             return cls(REPOSITORY / "benchmarks" / "results", _PAGE, chart, _README)
         return cls(folder, folder / _PAGE.name, folder / "images" / "speed.png", None)
 
+    @property
+    def gpu_summary(self):
+        return self.results / "gpu.md"
+
     def file(self, mode):
         return self.results / f"{mode}.json"
 
 
 def write(destination):
     cpu, scale, gpu = (results.load(destination.file(mode)) for mode in ("cpu", "scale", "gpu"))
-    sections = {name: [] for name in (*workloads.CPU, "import", "scale", "gpu")}
-    for result in cpu + scale + gpu:
+    sections = {name: [] for name in (*workloads.CPU, "import", "scale")}
+    for result in cpu + scale:
         sections[result.section].append(result)
-    main = sections["main"] or gpu
+    main = sections["main"] or [each for each in gpu if each.section in workloads.GPU]
     sections["peers"] = sections["main"] + sections["variations"]
 
     blocks = {name: tables.table(name, rows) for name, rows in sections.items() if rows}
     blocks["hardware"] = tables.hardware(cpu + scale)
-    if gpu:
-        parts = tables.hardware(gpu), blocks["gpu"], tables.table("peers", gpu)
-        blocks["gpu"] = "\n\n".join(parts)
+    blocks["gpu"] = _gpu_tables(gpu)
     compared = [result for result in main if result.peers]
     if compared and importlib.util.find_spec("matplotlib"):  # a GPU machine may lack it
         _draw(compared, destination.chart)
         blocks["chart"] = "![Speed against the fastest peer](images/speed.png)"
     blocks["sweep"] = tables.worst_of_sweep(results.load(destination.file("sweep")))
-    names = (*sections, "hardware", "chart", "sweep")
+    names = (*sections, "gpu", "hardware", "chart", "sweep")
     _fill(_PAGE, destination.page, {name: blocks.get(name) or _NOT_MEASURED for name in names})
 
     wanted = [workload.name for workload in _HEADLINE]
@@ -64,6 +72,28 @@ def write(destination):
         _fill(
             destination.readme, destination.readme, {"headline": tables.table("headline", headline)}
         )
+
+
+def write_gpu_summary(destination, missing):
+    """For ci/gpu's report. `missing` says why each row that has no result has none, by its key."""
+    parts = [_gpu_tables(results.load(destination.file("gpu")))]
+    if missing:
+        listed = (f"- {section}: {name} ({why})" for (section, name), why in missing.items())
+        parts += "### Rows without a result", "\n".join(listed)
+    results.write_whole(destination.gpu_summary, "\n\n".join(filter(None, parts)) + "\n")
+
+
+def _gpu_tables(rows):
+    if not rows:
+        return None
+    parts = [tables.hardware(rows)]
+    for section, title in _GPU_TITLES.items():
+        if own := [row for row in rows if row.section == section]:
+            table = tables.verdicts(own) if section == "paths" else tables.table(section, own)
+            parts += f"### {title}", table
+    if compared := [row for row in rows if row.section in workloads.GPU]:
+        parts += "### Every peer on the GPU", tables.table("peers", compared)
+    return "\n\n".join(parts)
 
 
 def write_first_calls(measured, target):

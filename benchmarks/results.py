@@ -22,7 +22,7 @@ class Result:
     ours: dict[str, Timing] = field(default_factory=dict)  # by column, the fastest last
     peers: dict[str, Timing] = field(default_factory=dict)
     failed_peers: dict[str, str] = field(default_factory=dict)
-    unit: str | None = None  # what `baseline` is
+    unit: str | None = None  # what `baseline` is, or the path that it lacks
     baseline: dict[str, Timing] = field(default_factory=dict)  # a call of our own, by column
 
     @property
@@ -67,5 +67,12 @@ def save(result, path, keys):
     """Replace one row. The file keeps the rows that `keys` lists, in that order."""
     found = {row.key: row for row in [*load(path), result]}
     rows = [asdict(found[key]) for key in keys if key in found]
+    write_whole(path, json.dumps(rows, indent=1, ensure_ascii=False) + "\n")
+
+
+def write_whole(path, text):
+    """A run that is killed meanwhile leaves the earlier file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(rows, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    draft = path.with_name(f"{path.name}.part")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from benchmarks import ours, peers
-from benchmarks.floors import Rates, floor_seconds
+from benchmarks import devices, ours, peers, sweep
+from benchmarks.floors import Rates, floor_seconds, measure_rates
 from benchmarks.measure import SECONDS_PER_TURN, agree, import_seconds, measure
 from benchmarks.results import Result, Timing
 
@@ -27,10 +27,10 @@ class Runner:
     slow_peer: float = math.inf  # seconds: a peer that takes longer gets no further turn
 
     def compare(self, section, workload):
-        arguments = self._arguments(workload)
-        result = self._blank(section, workload.name, unit=workload.unit)
+        arguments = self.arguments(workload)
+        result = self.blank(section, workload.name, unit=workload.unit)
         result.targets = {name: value for name in _TARGETS if (value := getattr(workload, name))}
-        result.floor = floor_seconds(workload.task, *arguments, self.rates)
+        result.floor = floor_seconds(workload, *arguments, self.rates)
 
         columns = ours.columns(self.device)
         found = {
@@ -72,22 +72,22 @@ class Runner:
         """Our fastest column, at the row's size and at a multiple of it."""
         column = ours.columns(self.device)[-1]
         larger = replace(workload, rows=workload.rows * SCALE_FACTOR)
-        small = self._ours(workload.task, column, self._arguments(workload))
-        large = self._ours(workload.task, column, self._arguments(larger), warm_up=False)
-        result = self._blank(section, workload.name, unit=larger.name)
+        small = self._ours(workload.task, column, self.arguments(workload))
+        large = self._ours(workload.task, column, self.arguments(larger), warm_up=False)
+        result = self.blank(section, workload.name, unit=larger.name)
         result.baseline[column] = Timing(small.seconds, small.scratch)
         result.ours[column] = Timing(large.seconds, large.scratch)
         return result
 
     def time_import(self, section):
-        result = self._blank(section, IMPORT_NAME, targets={"seconds_target": _IMPORT_TARGET})
+        result = self.blank(section, IMPORT_NAME, targets={"seconds_target": _IMPORT_TARGET})
         result.ours[ours.NUMPY] = Timing(import_seconds(1 if self.tiny else 7))
         return result
 
-    def _blank(self, section, name, **fields):
+    def blank(self, section, name, **fields):
         return Result(section, name, self.machine, self.rates._asdict(), **fields)
 
-    def _arguments(self, workload):
+    def arguments(self, workload):
         arrays, options = workload.arguments()
         place = self.device.place
         return tuple(map(place, arrays)), {name: place(value) for name, value in options.items()}
@@ -105,11 +105,24 @@ class Runner:
         calls = peers.prepare(adapter, workload.task, self.device, *arguments)
         if calls and not self.tiny:
             # A slow call is timed once, so it loads and compiles what it needs on a few rows.
-            few = self._arguments(workload.tiny())
+            few = self.arguments(workload.tiny())
             for call in peers.prepare(adapter, workload.task, self.device, *few):
                 call()
         found = map(self._measure, calls)
         return min(found, key=lambda measured: measured.seconds, default=None)
+
+
+def make_runner(options):
+    device = devices.find_gpu(may_emulate=options.tiny) if options.mode == "gpu" else devices.Cpu()
+    others = {} if options.no_peers or options.mode == "scale" else peers.installed(device)
+    machine = device.describe() + (" (a rehearsal at tiny sizes)" if options.tiny else "")
+    print(machine, flush=True)
+    rates = measure_rates(device, tiny=options.tiny)
+    rounds = 1 if options.mode == "gpu" else 3  # ci/gpu has no time for more
+    runner = Runner(device, machine, rates, others, options.tiny, rounds)
+    if options.mode == "sweep":
+        return replace(runner, turn=sweep.SECONDS_PER_TURN, slow_peer=sweep.SLOW_PEER_SECONDS)
+    return runner
 
 
 def _keep_best(timing, measured, steps=1):

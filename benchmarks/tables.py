@@ -1,6 +1,8 @@
 """Results as Markdown."""
 
-from benchmarks import sweep
+import collections
+
+from benchmarks import paths, sweep
 from benchmarks.ours import NUMPY
 from benchmarks.runner import SCALE_FACTOR
 
@@ -93,6 +95,37 @@ def _against_peers(result):
     }
 
 
+def _against_floor(result):
+    cells = _against_peers(result)
+    return {"Work": result.name, "Floor": duration(result.floor)} | cells
+
+
+def _difference(seconds):
+    return ("−" if seconds < 0 else "") + duration(abs(seconds))
+
+
+def _path(result):
+    ratio, saving = paths.gain(result)
+    return {
+        "Work": result.name,
+        "With": _time(result.best),
+        "Without": duration(result.baseline[result.column].seconds),
+        "Ratio": f"{ratio:,.2f}×",  # two digits would show 1.46 as 1.5
+        "Saves": _difference(saving),
+    }
+
+
+def _training(result):
+    bare = result.baseline[result.column].seconds
+    loops = {"gpumetrics": result.best, **result.peers}
+    cells = {"Work": result.name, "Bare step": duration(bare)}
+    for name, timing in loops.items():
+        added = timing.seconds - bare
+        cells[f"With {name}"] = _time(timing)
+        cells[f"{name} adds"] = f"{_difference(added)} ({added / bare:.1%})".replace("-", "−")
+    return cells
+
+
 def _small_call(result):
     shown = ("Work", *result.ours, "Fastest peer", "Ratio", "Target")
     return {name: cell for name, cell in _against_peers(result).items() if name in shown}
@@ -155,7 +188,10 @@ _LAYOUTS = {
     "main": _against_peers,
     "variations": _against_peers,
     "silhouettes": _against_peers,
-    "gpu": _against_peers,
+    "paths": _path,
+    "training": _training,
+    "floors": _against_floor,
+    "gpu": _against_floor,
     "small": _small_call,
     "sweep": _swept,
     "costs": _costs,
@@ -168,6 +204,23 @@ _LAYOUTS = {
 def table(layout, results):
     """A column in which no row has anything is left out."""
     return _markdown([_LAYOUTS[layout](result) for result in results])
+
+
+def verdicts(results):
+    """Every path, measured or not, with its verdict on its first row."""
+    planned, rows = collections.Counter(pair.path.name for pair in paths.PAIRS), []
+    for name, count in planned.items():
+        own = [result for result in results if result.unit == name]
+        work = [_path(each) | {"Work": each.name.removeprefix(f"{name}: ")} for each in own]
+        first, *others = work or [{}]
+        rows.append({"Path": name, "Earns its lines": f"**{paths.verdict(own, count)}**"} | first)
+        rows += [{"Path": "", "Earns its lines": ""} | other for other in others]
+    rule = (
+        f"A path earns its lines if, on any of its rows, it is at least {paths.LEAST_RATIO}× as "
+        f"fast and saves {duration(paths.LEAST_SAVING)}. Without a special path the general "
+        "kernels run; without a family's kernels, the portable bodies run on plain CuPy."
+    )
+    return f"{rule}\n\n{_markdown(rows)}"
 
 
 def first_calls(measured, target, *, brief=False):

@@ -29,6 +29,7 @@ class Workload:
     only_peer: str | None = None
     most_rounds: int = 3
     warm_up: bool = True
+    all_pairs: bool = False  # no cluster can be skipped, so the floor counts every pair
     tolerance: float = 1e-4  # most peers sum in float32
     own_tolerance: float = 2e-6  # each of our columns keeps a float32 silhouette within half of it
 
@@ -85,6 +86,7 @@ def _all_pairs(features, seconds):
         target=None,
         seconds_target=seconds,
         only_peer="none",
+        all_pairs=True,
     )
 
 
@@ -188,11 +190,11 @@ MULTILABEL_AP = Workload(
 )
 
 
-def _tokens(classes, dtype, rows=2048, **fields):
+def _tokens(classes, dtype, **fields):
     title = f"log loss and accuracy, {{n}}×{classes:,} {dtype} logits"
     make = partial(data.token_logits, classes=classes, dtype=dtype)
     tolerance = 1e-2 if dtype == "bfloat16" else 1e-4  # torch rounds the loss to the logits' dtype
-    return Workload(title, "loss_and_accuracy", make, rows, tolerance=tolerance, **fields)
+    return Workload(title, "loss_and_accuracy", make, 2048, tolerance=tolerance, **fields)
 
 
 def _segmentation(dtype, order):
@@ -201,15 +203,16 @@ def _segmentation(dtype, order):
     return Workload(title, "mean_iou", make, 8 * 256 * 512, target=15)
 
 
+TOP_FIVE = Workload(
+    "log loss, top-1 and top-5, {n}×1,000 logits",
+    "loss_and_top_five",
+    data.many_logits,
+    20_000,
+    target=4,
+)
 CLASS_SCORES = [
     *(_tokens(32_000, dtype, target=4) for dtype in ("float32", "bfloat16")),
-    Workload(
-        "log loss, top-1 and top-5, {n}×1,000 logits",
-        "loss_and_top_five",
-        data.many_logits,
-        20_000,
-        target=4,
-    ),
+    TOP_FIVE,
     *(
         _segmentation(dtype, order)
         for dtype in ("float32", "bfloat16")
@@ -217,14 +220,15 @@ CLASS_SCORES = [
     ),
 ]
 
+QUERY_ROWS = Workload(
+    "NDCG@10, MRR and MAP, {n} shuffled rows in queries of 100",
+    "query_rows",
+    data.query_rows,
+    10**6,
+    target=10,
+)
 RETRIEVAL = [
-    Workload(
-        "NDCG@10, MRR and MAP, {n} shuffled rows in queries of 100",
-        "query_rows",
-        data.query_rows,
-        10**6,
-        target=10,
-    ),
+    QUERY_ROWS,
     Workload("NDCG@10 and recall@10, {n}×100,000", "top_ten", data.catalogue, 1024, target=1),
 ]
 
@@ -374,15 +378,38 @@ CPU = {
 
 SCALE = {"scale": ONE_SHOT}
 
+# The goals in seconds are an H100's. The quickest rows come first.
+GPU_FLOORS = [
+    replace(UPDATE, numpy_target=None, seconds_target=25e-6),
+    *(replace(base, rows=10**8, target=None, floor_target=0.85) for base in (F1, MSE)),
+    replace(AUC, rows=10**8, target=4, seconds_target=3e-3),
+    replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=3e-3),
+    Workload(
+        "mIoU, 8×19×512×1,024 float32 logits",
+        "mean_iou",
+        partial(data.pixel_logits, width=1024),
+        8 * 512 * 1024,
+        seconds_target=0.2e-3,
+    ),
+    Workload(
+        "log loss, top-1 and top-5, {n}×128,256 bfloat16 logits",
+        "loss_and_top_five",
+        partial(data.token_logits, classes=128_256, dtype="bfloat16", confident=True),
+        8192,
+        seconds_target=1e-3,
+        tolerance=1e-2,  # torch rounds the loss to bfloat16
+    ),
+    _all_pairs(64, seconds=0.5),
+    _all_pairs(768, seconds=5),
+]
+
 GPU = {
+    "floors": GPU_FLOORS,
     "gpu": [
-        *(
-            replace(base, rows=10**8, target=None, floor_target=0.7)
-            for base in (CONFUSION, F1, MSE, R2)
-        ),
+        replace(MIXED_UPDATE, numpy_target=None),
+        *(replace(base, rows=10**8, target=None, floor_target=0.7) for base in (CONFUSION, R2)),
         replace(PEARSON, rows=10**8, target=None, floor_target=0.7, only_peer=None),
         replace(SPEARMAN, target=None, only_peer=None),
-        replace(AUC, rows=10**8, target=4),
         _varied(AUC, "ROC AUC, {n} rows, labels ±1", rows=10**8, negative=-1),
         _varied(AUC, "ROC AUC, {n} rows, weights", rows=10**8, weighted=True),
         Workload(
@@ -395,18 +422,13 @@ GPU = {
             10**8,
             only_peer="scikit-learn",
         ),
-        *(replace(each, numpy_target=None) for each in (MIXED_UPDATE, UPDATE)),
         replace(AP, rows=10**8, target=None),
         replace(ECE, target=None),
         *(replace(each, target=None) for each in CLASS_SCORES),
-        _tokens(128_256, "bfloat16", rows=8192, floor_target=0.7),
         *(replace(each, target=None) for each in (ONE_VS_REST, MULTILABEL_AP)),
-        replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=0.003),
         *(replace(each, target=None) for each in RETRIEVAL),
         replace(CALINSKI, target=None),
         replace(DAVIES, target=None),
-        _all_pairs(64, seconds=1),
-        _all_pairs(768, seconds=6),
         replace(EUCLIDEAN, rows=10**6, target=3, seconds_target=3),  # last: its peers are slow
-    ]
+    ],
 }

@@ -5,21 +5,31 @@ import shlex
 import tarfile
 
 REPORT, ARCHIVE = "report.md", "logs.tar.gz"
+BENCHMARK_TABLES = "benchmarks/gpu.md"  # among the logs
 
 
-def save(heading, outcomes, stages_left, logs, out):
-    (out / REPORT).write_text(_report(heading, outcomes, stages_left), "utf-8")
-    with tarfile.open(out / ARCHIVE, "w:gz") as archive:
-        archive.add(logs, "logs")
+def write(heading, outcomes, stages_left, logs, out, *, running=None):
+    stages = {running: "had not ended"} if running else {}
+    stages |= dict.fromkeys(stages_left, "not reached")
+    draft = out / f"{REPORT}.part"  # a kill meanwhile leaves the earlier report
+    draft.write_text(_report(heading, outcomes, stages, logs / BENCHMARK_TABLES), "utf-8")
+    draft.replace(out / REPORT)
 
 
-def _report(heading, outcomes, stages_left):
+def archive(logs, out):
+    with tarfile.open(out / ARCHIVE, "w:gz") as file:
+        file.add(logs, "logs")
+
+
+def _report(heading, outcomes, unfinished_stages, tables):
     lines = [heading, "", "| Step | Result | Seconds | Tests |", "|---|---|---|---|"]
     lines += [
         f"| {each.step.name} | {each.status} | {each.seconds:.0f} | {_tally(each.journal)} |"
         for each in outcomes
     ]
-    lines += [f"| the stage {name} | not reached | | |" for name in stages_left]
+    lines += [f"| the stage {name} | {state} | | |" for name, state in unfinished_stages.items()]
+    if tables.exists():
+        lines += ["", "## Benchmark", "", tables.read_text("utf-8").rstrip()]
     for outcome in sorted(outcomes, key=lambda each: each.status == "passed"):
         if outcome.status != "passed" or not outcome.step.is_pytest:
             lines += _section(outcome)

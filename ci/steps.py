@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ci.journal import Journal
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SECONDS_TO_DUMP_STACKS = 3
+SECONDS_BETWEEN_REPORTS = 5
 _POLL_SECONDS = 0.05
 
 interrupted = threading.Event()  # ends the running steps, as their deadline would
@@ -49,9 +50,12 @@ def pytest_steps(name, *arguments, shards=1):
     ]
 
 
-def run_steps(steps, deadline, folder):
+def run_steps(steps, deadline, folder, *, meanwhile):
     with ThreadPoolExecutor(len(steps)) as pool:
-        return list(pool.map(lambda step: _run(step, deadline, folder), steps))
+        running = [pool.submit(_run, step, deadline, folder) for step in steps]
+        while wait(running, SECONDS_BETWEEN_REPORTS).not_done:
+            meanwhile()
+        return [each.result() for each in running]
 
 
 def _run(step, deadline, folder):

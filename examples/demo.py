@@ -1,5 +1,6 @@
 """Score real data on the best device here, beside scikit-learn. Run it with `make demo`."""
 
+import argparse
 import sys
 import time
 import tracemalloc
@@ -123,13 +124,13 @@ SECTIONS = {
 
 
 def timed(function, data, options, repeats):
-    """The result and the best time."""
+    """The result's numbers, and the best time to have them on the host."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
-        result = function(*data, **options)
+        numbers = numbers_in(function(*data, **options))
         seconds.append(time.perf_counter() - start)
-    return result, min(seconds)
+    return numbers, min(seconds)
 
 
 def numbers_in(result):
@@ -139,8 +140,8 @@ def numbers_in(result):
     ]
 
 
-def brief(result):
-    first, *rest = numbers_in(result)
+def brief(numbers):
+    first, *rest = numbers
     if np.ndim(first) == 1:
         return f"{len(first)} values" + f" × {len(rest) + 1}" * bool(rest)
     return str(first) if np.ndim(first) else " ".join(f"{value:.4f}" for value in (first, *rest))
@@ -153,7 +154,7 @@ def compare(name, data, options, to_device, *, their_repeats=3, tolerance=1e-9):
     )
     reference = SUMS_OF_SQUARES.get(name) or getattr(sklearn.metrics, name)
     theirs, their_time = timed(reference, data, options, their_repeats)
-    for our_part, their_part in zip(numbers_in(ours), numbers_in(theirs), strict=True):
+    for our_part, their_part in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(our_part, their_part, rtol=tolerance, atol=tolerance)
     label = " ".join([name, *(f"{key}={value}" for key, value in options.items())])
     print(
@@ -181,19 +182,22 @@ def score_real_data(to_device):
             compare(*row, to_device)
 
 
-def score_on_best_device(points=20_000):
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--points", type=int, default=20_000, help="of the large silhouette")
+    parser.add_argument("--no-plots", action="store_true", help="then matplotlib is not needed")
+    options = parser.parse_args(arguments)
+
     device, to_device = best_device()
     print(f"gpumetrics {gpumetrics.__version__} on {device}\n")
     score_real_data(to_device)
-    large_silhouette(to_device, points)
+    large_silhouette(to_device, options.points)
+    print(f"\nEvery value agrees with scikit-learn {sklearn.__version__}.")
+    if not options.no_plots:
+        from examples.gallery import save_plots
 
-
-def main():
-    from examples.gallery import save_plots
-
-    score_on_best_device()
-    save_plots(PLOTS)
-    print(f"\nEvery value agrees with scikit-learn {sklearn.__version__}. Plots are in {PLOTS}/.")
+        save_plots(PLOTS)
+        print(f"Plots are in {PLOTS}/.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 import importlib
 import re
 
+import numpy as np
 import pytest
 import sklearn.metrics as sk
 import torch
 
+import gpumetrics
 from examples import choose_threshold, demo, grid_search, segmentation
 from tests.agreement import assert_agrees
 from tests.emulation import device, inventory
@@ -72,24 +74,47 @@ def test_demo_prints_the_known_values(backend, capsys):
     assert_has_the_known_values(capsys.readouterr().out)
 
 
+def test_demo_runs_whole_without_a_gpu(capsys, monkeypatch, tmp_path):
+    def refuse(device):
+        raise RuntimeError("no GPU")
+
+    monkeypatch.setattr(gpumetrics, "use_device", refuse)
+    monkeypatch.delenv("GPUMETRICS_JIT")  # as `make demo` runs
+    monkeypatch.chdir(tmp_path)
+    demo.main(["--points=300"])
+
+    printed = capsys.readouterr().out
+    assert "on the CPU" in printed
+    assert_has_the_known_values(printed)
+    assert (demo.PLOTS / "overview.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_demo_stops_at_a_value_that_is_not_scikit_learns(monkeypatch):
+    monkeypatch.setattr(gpumetrics, "accuracy_score", lambda *data: sk.accuracy_score(*data) + 1e-7)
+    with pytest.raises(AssertionError, match="Not equal to tolerance"):
+        demo.score_real_data(np.asarray)
+
+
 @pytest.mark.cuda
 def test_demo_finds_the_gpu_and_runs_our_kernels_there(capsys, monkeypatch, pytestconfig):
-    compare, our_kernels = demo.compare, inventory.global_functions()
+    compare, our_kernels, used = demo.compare, inventory.global_functions(), []
 
     def compare_and_watch(name, *arguments, **options):
         with device.recording() as log:
             compare(name, *arguments, **options)
-        launched = {launch.partition("<")[0] for launch in log.launches}
-        assert launched & our_kernels or name == "auc", name  # that is a trapezoid over a curve
+        used.append((name, our_kernels & {launch.partition("<")[0] for launch in log.launches}))
 
     if pytestconfig.emulated:
         monkeypatch.setattr(demo, "compare", compare_and_watch)
-    demo.score_on_best_device(points=300)  # it stops at a value that is not scikit-learn's
+    demo.main(["--points=300", "--no-plots"])  # it stops at a value that is not scikit-learn's
 
     printed = capsys.readouterr().out
     assert "through CuPy" in printed
     assert "300 × 64 float32 points" in printed
     assert_has_the_known_values(printed)
+    if pytestconfig.emulated:
+        assert len(used) == printed.count("×\n"), "every line"
+        assert [name for name, kernels in used if not kernels] == ["auc"]  # a trapezoid
 
 
 def assert_has_the_known_values(printed):

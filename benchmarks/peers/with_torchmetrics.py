@@ -57,20 +57,26 @@ def _predictions_first(function, device, true, pred):
     return on_tensors(function, device, pred, true)
 
 
-def _update(device, true, logits, updates):
-    true, logits = device.tensor(true), device.tensor(logits)
-    options = {"num_classes": logits.shape[1], "validate_args": False}
+def counting_metrics(classes, torch_device):
+    """Accuracy, macro F1 and the confusion matrix: their collection, and what gives the values."""
+    options = {"num_classes": classes, "validate_args": False}
     metrics = [
         classification.MulticlassAccuracy(average="micro", **options),
         classification.MulticlassF1Score(average="macro", **options),
         classification.MulticlassConfusionMatrix(**options),
     ]
-    collection = MetricCollection(metrics).to(logits.device)
+    collection = MetricCollection(metrics).to(torch_device)
 
     def compute():
         found = collection.compute()
         return [found[type(metric).__name__] for metric in metrics]
 
+    return collection, compute
+
+
+def _update(device, true, logits, updates):
+    true, logits = device.tensor(true), device.tensor(logits)
+    collection, compute = counting_metrics(logits.shape[1], logits.device)
     return [epoch([collection], logits, true, updates, compute)]
 
 

@@ -1,6 +1,7 @@
 """ci/gpu, which runs rarely and so must not fail for a reason of its own."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -14,12 +15,36 @@ from pathlib import Path
 import array_api_compat
 import pytest
 
+from benchmarks import paths, workloads
 from ci import steps
+from ci.report import BENCHMARK_TABLES
 from ci.steps import REPOSITORY, Step, pytest_steps, python
 from tests.cuda.gpu_run import OPTIONAL
 
 COMMAND = REPOSITORY / "ci" / "gpu"
 HANG = "import time; print('so far'); time.sleep(600)"
+TRUE = Step("quick", ["true"])
+BARE_MACHINE = """
+import sys
+from importlib.machinery import PathFinder
+
+class Finder(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in {absent} else super().find_spec(name, path, target)
+
+    @staticmethod
+    def find_distributions(*context):
+        found = PathFinder.find_distributions(*context)
+        return (each for each in found if each.name not in {absent})
+
+def refuse_network(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        raise OSError("there is no network")
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
+sys.addaudithook(refuse_network)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +104,48 @@ def test_it_goes_on_past_failures_and_leaves_two_files(run_stages, tmp_path):
         assert archive.extractfile("logs/fails.log").read() == b"the cause\n"
 
 
+def test_a_stage_alone_gets_all_the_time_and_the_benchmark_stops_before_it_ends(script, tmp_path):
+    given = []
+    stages = {"only": script["Stage"](1, lambda *arguments: given.append(arguments[2]) or [TRUE])}
+    script["run_stages"](stages, Namespace(out=tmp_path, seconds=500), "# Title")
+    assert 490 < given[0] <= 500
+    (step,) = script["benchmark_steps"](Namespace(rehearse=False), tmp_path, 500)
+    assert "--seconds=455" in step.command
+
+
+def test_the_report_has_the_benchmarks_tables_before_the_stage_ends(script, tmp_path, monkeypatch):
+    source = """
+import pathlib, sys, time
+tables, report = map(pathlib.Path, sys.argv[1:])
+tables.parent.mkdir()
+tables.write_text("a first row")
+while not (report.exists() and "a first row" in report.read_text()): time.sleep(0.01)
+assert "the stage only | had not ended" in report.read_text()
+"""
+
+    def writing(options, logs, seconds):
+        files = logs / BENCHMARK_TABLES, tmp_path / "report.md"
+        return [Step("writes", python("-c", source, *map(str, files)))]
+
+    monkeypatch.setattr(steps, "SECONDS_BETWEEN_REPORTS", 0.01)
+    stages = {"only": script["Stage"](1, writing)}
+    assert script["run_stages"](stages, Namespace(out=tmp_path, seconds=60), "# Title")
+    assert "\n| the stage only |" not in (tmp_path / "report.md").read_text()
+
+
+def test_the_sanitizer_fails_on_faults_but_not_on_api_errors(script, tmp_path):
+    listed = script["hardware_steps"](Namespace(rehearse=False), tmp_path, 1)
+    commands = [" ".join(step.command) for step in listed if "sanitizer" in step.command[0]]
+    assert len(commands) == 2
+    for command in commands:
+        flags, _, _ = command.partition(sys.executable)  # what follows is the program's
+        assert "--report-api-errors no " in flags
+        assert "--error-exitcode 1 " in flags
+
+
 def test_a_stage_gets_the_time_that_earlier_ones_left(run_stages):
     slow = Step("slow", ["sleep", "0.3"])
-    passed, report = run_stages(first=(60, [Step("quick", ["true"])]), second=(0.01, [slow]))
+    passed, report = run_stages(first=(60, [TRUE]), second=(0.01, [slow]))
     assert passed, report
 
 
@@ -192,10 +256,38 @@ def test_one_stage_alone_with_a_dependency_as_a_wheel(tmp_path):
 
 @pytest.mark.emulated
 def test_rehearsal(tmp_path):
-    process = run("--rehearse", "--seconds=3000", "--out", tmp_path)
+    stages = "--stage=check", "--stage=hardware", "--stage=matrix"
+    process = run("--rehearse", *stages, "--seconds=3000", "--out", tmp_path)
 
-    report = (tmp_path / "report.md").read_text()
+    report = (tmp_path / "report.md").read_text("utf-8")
     assert process.returncode == 0, report
     assert "nothing ran on a GPU" in report
-    for step in ("compile", "check", "real-gpu-0", "memcheck", "matrix-0", "benchmarks"):
+    for step in ("compile", "check", "demo", "real-gpu-0", "memcheck", "matrix-0"):
         assert f"| {step} | passed" in report
+    assert "through CuPy" in report
+
+
+@pytest.mark.emulated
+def test_the_benchmark_stage_needs_no_optional_package_and_no_network(tmp_path):
+    absent = (*OPTIONAL, "PIL", "hdbscan", "lightning", "pytrec_eval", "torcheval", "transformers")
+    (tmp_path / "sitecustomize.py").write_text(BARE_MACHINE.format(absent=absent))
+    bare = {"PYTHONPATH": str(tmp_path)}
+    assert subprocess.run(python("-c", "import numba"), env=os.environ | bare).returncode
+    process = run("--rehearse", "--stage=benchmarks", "--seconds=3000", "--out", tmp_path, **bare)
+
+    report = (tmp_path / "report.md").read_text("utf-8")
+    assert process.returncode == 0, report
+    assert "failed" not in report, "nor any peer"
+    titles = re.findall(r"^### (.*)", report, re.MULTILINE)
+    assert titles == [
+        "Which paths earn their lines",
+        "An update in a training step",
+        "Against the floors",
+        "Other work",
+        "Every peer on the GPU",
+    ]
+    verdicts = re.findall(r"^\| (.*) \| \*\*(?:yes|no)\*\* \|", report, re.MULTILINE)
+    assert verdicts == list(dict.fromkeys(pair.path.name for pair in paths.PAIRS))
+    assert "| Bare step | With gpumetrics | gpumetrics adds | With torchmetrics |" in report
+    for workload in workloads.GPU_FLOORS:
+        assert re.search(rf"\| {re.escape(workload.tiny().name)} \| [\d.,e-]+ [mµ]?s \|", report)

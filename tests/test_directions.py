@@ -3,6 +3,7 @@
 import pickle
 from functools import partial
 
+import numpy as np
 import pytest
 
 import gpumetrics as gm
@@ -55,3 +56,15 @@ def test_likelihood_ratios_take_the_positive_class_of_the_call(labels):
     metrics = {"both": gm.class_likelihood_ratios, "plus": "positive_likelihood_ratio"}
     for options in ({"pos_label": labels[1]}, {"classes": labels}):
         assert gm.evaluate(metrics, y, p, **options) == {"both": (2, 2 / 3), "plus": 2}
+
+
+@pytest.mark.parametrize("predictions", [None, "probabilities"])
+def test_weighted_kappa_takes_the_order_of_the_classes(predictions):
+    classes = np.array(["low", "medium", "unseen", "high"])
+    y, p = np.random.default_rng(0).choice([0, 1, 3], size=(2, 30))
+    kappa = partial(gm.cohen_kappa_score, weights="quadratic")
+    y_pred = np.eye(4)[p] if predictions else classes[p]
+    results = gm.evaluate(
+        {"k": kappa}, classes[y], y_pred, classes=classes, predictions=predictions
+    )
+    assert results == {"k": pytest.approx(kappa(y, p, labels=range(4)), rel=1e-12)}

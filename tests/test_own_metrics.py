@@ -348,7 +348,7 @@ def tversky(a):
             lambda a: partial(gm.per_image(partial(tversky(a), pos_label=1), name="m")),
             (1 / 2.4, 0.625),
         ),
-        (lambda a: gm.mean_of(lambda y, p: a * abs(y - p), name="m"), (0.15, 0.35)),
+        (lambda a: gm.mean_of(lambda y, p: round(10 * a) * abs(y - p), name="m"), (1.5, 3.5)),
         (lambda a: gm.from_samples(lambda y, p: a * abs(y - p).mean()), (0.15, 0.35)),
     ],
 )

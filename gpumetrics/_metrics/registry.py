@@ -41,11 +41,14 @@ class Declaration:
         _, _, *rest = inspect.signature(self.function).parameters.values()
         return {each.name: each.default for each in rest if each.name not in _DATA}
 
-    def with_positive(self, label: Any) -> "Declaration":
-        """For a function with a positive class and no `pos_label`, whose maker takes `positive`."""
-        if not (self.maker and "positive" in inspect.signature(self.maker).parameters):
+    def for_call(self, **settings: Any) -> "Declaration":
+        """With a call's settings that the maker takes, though the function has no such option."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        if not (given and self.maker):
             return self
-        return dataclasses.replace(self, maker=functools.partial(self.maker, positive=label))
+        taken = given.keys() & inspect.signature(self.maker).parameters.keys()
+        maker = functools.partial(self.maker, **{name: given[name] for name in taken})
+        return dataclasses.replace(self, maker=maker) if taken else self
 
     def make(self, options: Mapping[str, Any]) -> Metric:
         """The metric that the function would score if it were called with these options."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._inputs.labels import describe_classes, positions
+from gpumetrics._inputs.labels import describe_classes, is_numeric, positions, read_labels
 from gpumetrics._inputs.options import check_choice, check_number, invalid_option
 from gpumetrics._metrics.classification.selection import (
     occurring_classes,
@@ -85,18 +85,23 @@ def matthews_corrcoef(
     return _matthews().score(y_true, y_pred, sample_weight)
 
 
-def _kappa(labels: ArrayLike, weights: str | None, replace_undefined_by: float) -> Metric:
+def _kappa(
+    labels: ArrayLike, weights: str | None, replace_undefined_by: float, classes: Any = None
+) -> Metric:
     check_choice("weights", weights, ("linear", "quadratic", None))
     if not _is_nan(replace_undefined_by):
         check_number("replace_undefined_by", replace_undefined_by, -1, 1)
     labels = optional_labels(labels)
+    # Numbers have their own order, and other labels take that of a call's `classes`.
+    scale = read_labels(classes) if classes else None
+    scale = None if scale is None or is_numeric(scale) else scale
     needs_table = labels is not None or weights is not None
 
     def formula(summary: Any, undefined: Undefined) -> Any:
         if undefined.keeps_failures and labels is not None:
             _require_all_errors(summary, labels)
         if needs_table:
-            first, observed, by_chance = _disagreement(summary, labels, weights)
+            first, observed, by_chance = _disagreement(summary, labels, scale, weights)
         else:
             first, second, misses = _shares(summary.support, summary.predicted, summary.misses)
             observed, by_chance = misses.sum(-1), (first * sum_of_others(second)).sum(-1)
@@ -168,10 +173,13 @@ def _require_all_errors(table: Table, labels: HostArray) -> None:
 
 
 def _disagreement(
-    table: Table, labels: HostArray | None, weights: str | None
+    table: Table, labels: HostArray | None, scale: HostArray | None, weights: str | None
 ) -> tuple[HostArray, Any, Any]:
     """The first rater's shares, and the observed and the chance disagreement, all in O(cells)."""
-    order = np.argsort(table.true_classes) if labels is None else table_classes(table, labels, "y1")
+    if labels is not None:
+        order = table_classes(table, labels, "y1")
+    else:
+        order = np.argsort(table.true_classes) if scale is None else _places(table, scale)
     row, column = positions(order, table.rows), positions(order, table.columns)
     (cells,) = _shares(table.values * ((row >= 0) & (column >= 0)))
 
@@ -184,7 +192,9 @@ def _disagreement(
     # A class takes up a place on the scale if it was asked for, was declared, or occurs.
     counts = table.tables.counts
     on_scale = in_order(table.by_row(counts) + table.by_column(counts)) > 0
-    on_scale |= labels is not None or (table.declared & table.true_listed[order])
+    on_scale |= (
+        labels is not None or scale is not None or (table.declared & table.true_listed[order])
+    )
     place = on_scale.cumsum(-1)
     apart = np.abs(place[..., row] - place[..., column])
     if weights == "linear":
@@ -195,6 +205,17 @@ def _disagreement(
     total, means = first.sum(-1), [(shares * place).sum(-1) for shares in (first, second)]
     by_chance = total * ((first + second) * place**2).sum(-1) - 2 * means[0] * means[1]
     return first, (cells * apart**2).sum(-1), by_chance
+
+
+def _places(table: Table, scale: HostArray) -> HostArray:
+    """The index of each class on the scale; -1 for one that has no samples."""
+    present = table.true_classes[np.union1d(table.rows, table.columns)]
+    if (positions(scale, present) < 0).any():
+        raise ValueError(
+            f"classes is {describe_classes(scale)}, but the data has {describe_classes(present)}. "
+            "Weighted kappa needs the place of each."
+        )
+    return positions(table.true_classes, scale)
 
 
 def _across_gaps(below: HostArray, above: HostArray) -> HostArray:

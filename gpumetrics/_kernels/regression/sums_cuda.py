@@ -70,7 +70,9 @@ def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Any:
     return table
 
 
-def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Array:
+def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Any:
+    if samples.groups is None:
+        return NotImplemented
     dense, variant = cupy.ascontiguousarray(centres), (_PARTNERS.index(partner),)
     table = _scatter(GROUPED_MOMENTS, variant, moment_fields(partner), samples, faults, dense)
     return Moments.of(table.sum(axis=0))._replace(centre=centres).table()

@@ -1,10 +1,11 @@
 """Putting the stand-ins where scikit-learn's functions are found, and taking them out again."""
 
+import gc
 import importlib
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from gpumetrics._drop_in.stand_ins import StandIn
@@ -31,13 +32,21 @@ def bind_stand_ins(changes: ExitStack, is_on: Callable[[], bool]) -> None:
 
 
 def _rebind(replacements: Mapping[int, object], but: Collection[str] = ()) -> None:
-    for module_name, module in sys.modules.copy().items():
-        if module_name in but or not issubclass(type(module), ModuleType):
-            continue
-        names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
+    for names in _namespaces(but):
         for name, value in names.copy().items():
             if id(value) in replacements:
                 names[name] = replacements[id(value)]
+
+
+def _namespaces(but: Collection[str]) -> Iterator[dict[str, Any]]:
+    for module_name, module in sys.modules.copy().items():
+        if module_name not in but and issubclass(type(module), ModuleType):
+            yield object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
+    # In multiprocessing's workers `__main__` is a copy of the globals that its functions read.
+    if sys.modules["__main__"].__name__ == "__mp_main__":
+        functions = (each for each in gc.get_objects() if type(each) is FunctionType)
+        scopes = {id(each.__globals__): each.__globals__ for each in functions}
+        yield from (each for each in scopes.values() if each.get("__name__") == "__mp_main__")
 
 
 def _score_func(scorer: object) -> Any:

@@ -12,7 +12,6 @@ import types
 import warnings
 from unittest import mock
 
-import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -217,6 +216,8 @@ for name in ("during", "after"):
 
 
 def test_a_stand_in_answers_as_the_function_does():
+    import cloudpickle
+
     original = metrics.f1_score
     with patch_sklearn():
         function = metrics.f1_score

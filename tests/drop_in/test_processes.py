@@ -120,6 +120,21 @@ if __name__ == "__main__":
     assert (status, output, errors) == (0, "ours ours SourceFileLoader\n", "")
 
 
+def test_a_worker_can_patch_the_script_that_it_has_loaded(launch):
+    source = """
+import gpumetrics, multiprocessing
+def patched():
+    with gpumetrics.patch_sklearn():
+        during = call()
+    return during, call()
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(*pool.apply(patched))
+"""
+    status, output, errors = launch(WHOSE + source, "app/script.py")
+    assert (status, output) == (0, "ours theirs\n"), errors
+
+
 def test_a_patch_that_is_never_taken_back_ends_quietly(launch):
     source = "import gpumetrics; gpumetrics.patch_sklearn()"
     assert launch(source, "app/script.py") == (0, "", "")

@@ -1,13 +1,15 @@
-# Each of `demo`, `test` and `benchmark` makes its own virtual environment.
+# Each of `demo`, `test`, `test-newest` and `benchmark` makes its own virtual environment.
 PYTHON ?= python3
 WORKERS ?= 2
+# The newest that CuPy and the pinned torch have wheels for.
+NEWEST_PYTHON ?= 3.14
 
 # Packages are installed uncompiled, so the few modules that are used must be cached.
 unexport PYTHONDONTWRITEBYTECODE
 
 TEST := .venv-test/bin/python
 # Idle threads of OpenMP and OpenBLAS would spin on the cores that other tests need.
-PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(TEST) -m pytest -q
+PYTEST = OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(TEST) -m pytest -q
 # Under scikit-learn's settings, not ours.
 PATCHED := $(PYTEST) -c /dev/null -p no:cacheprovider -p tests.sklearn_suite.plugin --disable-warnings
 SKLEARN_SUITE := $(PATCHED) --min-passed 2575 --pyargs sklearn.metrics.cluster.tests \
@@ -22,7 +24,7 @@ CUDA = $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/de
 	| awk -F. 'NR == 1 && $$1 + 0 >= 525 { print ($$1 >= 580 ? 13 : 12) }')
 CUDA_EXTRA = $(CUDA:%=,cuda%)
 
-.PHONY: demo check test lint test-host test-cuda test-sklearn test-sklearn-array-api benchmark
+.PHONY: demo check test lint test-host test-cuda test-sklearn test-sklearn-array-api test-newest benchmark
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python -m examples.demo
@@ -52,12 +54,21 @@ test-sklearn: .venv-test/installed
 test-sklearn-array-api: .venv-test/installed
 	SCIPY_ARRAY_API=1 $(SKLEARN_SUITE)
 
+# For CI. It needs micromamba, and takes the newest NumPy and scikit-learn.
+test-newest: TEST := .venv-newest/bin/python
+test-newest: .venv-newest/installed
+	$(PYTEST) -p tests.without_torch -n $(WORKERS) --dist worksteal --quick
+	$(PYTEST) -p tests.without_torch -n $(WORKERS) --dist worksteal tests/drop_in
+
 benchmark: .venv-benchmark/installed
 	.venv-benchmark/bin/python -m benchmarks
 
 .venv-demo/installed: PACKAGES = -e '.[fast,plot$(CUDA_EXTRA)]' scikit-learn==1.9.1
 .venv-test/installed: PACKAGES = -e '.[fast,plot,dask]' -r tests/requirements.txt
-.venv-test/installed: tests/requirements.txt
+.venv-test/installed: tests/requirements.txt tests/requirements-no-torch.txt
+.venv-newest/installed: PACKAGES = -e '.[fast,plot,dask]' -r tests/requirements-no-torch.txt
+.venv-newest/installed: override PYTHON = .venv-python$(NEWEST_PYTHON)/bin/python
+.venv-newest/installed: tests/requirements-no-torch.txt | .venv-python$(NEWEST_PYTHON)
 .venv-benchmark/installed: PACKAGES = -e '.[fast,plot,dask]' -r benchmarks/requirements.txt
 .venv-benchmark/installed: benchmarks/requirements.txt
 
@@ -65,3 +76,6 @@ benchmark: .venv-benchmark/installed
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile $(PACKAGES)
 	touch $@
+
+.venv-python$(NEWEST_PYTHON):
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python=$(NEWEST_PYTHON)

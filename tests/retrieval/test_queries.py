@@ -4,7 +4,6 @@ import datetime
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import gpumetrics as gm
@@ -57,8 +56,6 @@ def test_queries_span_batches_merges_and_checkpoints(backend, ids):
         [datetime.date(2020, 1, 1 + each) for each in IDS],
         IDS.astype("datetime64[D]"),
         WORDS.astype(bytes),
-        pd.Series(WORDS),
-        pd.Series(WORDS, dtype="category"),
     ],
     ids=lambda ids: type(ids).__name__,
 )
@@ -69,6 +66,15 @@ def test_ids_of_any_type(ids):
     assert_agrees(accumulator.compute(), at_once())
     interval = gm.confidence_interval("mrr", GAINS, SCORES, query=ids, n_resamples=200)
     assert interval.low < interval.estimate == pytest.approx(at_once()["mrr"], rel=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [None, "category"])
+def test_ids_in_a_column(dtype):
+    ids = pytest.importorskip("pandas").Series(WORDS, dtype=dtype)
+    accumulator = gm.Accumulator(METRICS)
+    for rows in (slice(7), slice(7, 60), slice(60, None)):
+        accumulator.update(GAINS[rows], SCORES[rows], query=ids[rows])
+    assert_agrees(accumulator.compute(), at_once())
 
 
 @pytest.mark.parametrize("backend", ["numba"], indirect=True)

@@ -80,7 +80,8 @@ struct Ranking {
   int between[ROOM], tied[ROOM], tied_relevant[ROOM];
   int listed_before;  // of the first tie, in earlier rounds
   int kept;
-  int unretrieved;  // of those; only right if a cutoff is the whole list
+  int unretrieved;  // of those; may be too few if the deepest cutoff ends above them
+  double scale;     // of the gains
   Sums sums[MOST_CUTOFFS];  // only the first warp touches these
   double totals[MOST_CUTOFFS * TERMS];
 
@@ -117,7 +118,6 @@ struct Ranking {
     for (int i = Threads::rank(); i < slots; i += TEAM) between[i] = tied[i] = tied_relevant[i] = 0;
     if (Threads::rank() == 0) listed_before = unretrieved = 0;
     const FloatBits format = FloatBits::of(query.samples.pred);
-    const int64 last_skipped = format.infinity - is_whole_list;  // with or without minus infinity
     for (int begin = 0, end; begin < query.size; begin = end) {
       end = begin + min(max(AHEAD * TEAM, 2 * begin), query.size - begin);
       const int64 limit = slots ? list.keys[slots - 1] : Limits<int64>::min();
@@ -125,7 +125,8 @@ struct Ranking {
       const auto may_matter = [&](auto bits) {
         using Key = decltype(+bits);
         const Key key = bits < 0 ? bits & (Key)format.magnitude : -bits;
-        return !format.infinity || key <= (Key)reach || key > (Key)last_skipped;
+        const Key last_skipped = (Key)format.infinity - is_whole_list;  // so -inf is counted
+        return !format.infinity || key <= (Key)reach || key > last_skipped;
       };
       Threads::sync();
       scan<TEAM>(query, query.samples.pred, 2, begin, end, may_matter, [&](int i) {
@@ -150,8 +151,7 @@ struct Ranking {
   }
 
   // For the first warp. `done` rows were listed in earlier rounds.
-  __device__ void add_ideal(const Query& query, int done, int size, int k, double scale,
-                            Sums& total) const {
+  __device__ void add_ideal(const Query& query, int done, int size, int k, Sums& total) const {
     double ideal = 0;
     for (int slot = lane(); slot < min(size, k - done); slot += WARP) {
       ideal += scale * query.gain(list.columns[slot]) * discount(done + slot);
@@ -161,13 +161,12 @@ struct Ranking {
 
   // For the first warp.
   __device__ void add_ties(const Query& query, int done, int size, int slots, int k, int rows,
-                           double scale, Sums& total) const {
-    const FloatBits format = FloatBits::of(query.samples.pred);
+                           Sums& total) const {
     Sums own{};
     for_each_slot(slots, [&](int slot, int above) {
       if (!tied[slot] || above >= k) return;
       Tie tie{above, done + (slot ? slot : -listed_before), tied[slot], tied_relevant[slot]};
-      tie.is_retrieved = format.is_retrieved(list.keys[slot]);
+      tie.is_retrieved = above < rows - unretrieved;
       for (int i = slot; i < size && list.keys[i] == list.keys[slot]; ++i, ++tie.listed) {
         tie.gain += scale * query.gain(list.columns[i]);
       }
@@ -184,9 +183,7 @@ struct Ranking {
   // Fills in the sums: first from the rows in their ideal order, then in that of the scores.
   __device__ void sum(const Query& query, const Cutoffs& cutoffs, int rows, int relevant,
                       int& fault_bits) {
-    const int64 deepest = cutoffs.k[cutoffs.count - 1];
-    const int depth = min(deepest, (int64)rows);
-    bool any_above_one = false;
+    const int depth = min(cutoffs.k[cutoffs.count - 1], (int64)rows);
     if (Threads::rank() < cutoffs.count) sums[Threads::rank()] = {};
 #pragma unroll 1
     for (int by_gain = relevant > 0; by_gain >= 0; --by_gain) {
@@ -194,14 +191,16 @@ struct Ranking {
       for (int done = 0;;) {
         const int size = list.next_round(query, relevant, by_gain, last);
         const int slots =
-            by_gain ? size : count_rows(query, size, depth, deepest == WHOLE_LIST, fault_bits);
+            by_gain ? size : count_rows(query, size, depth, depth == rows, fault_bits);
         if (!slots) break;
-        if (by_gain && !done) any_above_one = list.keys[0] < key_of_double(1);
-        const double scale = gain_scale(any_above_one);
+        if (by_gain && !done && Threads::rank() == 0) {
+          scale = gain_scale(list.keys[0] < key_of_double(1));
+        }
+        __syncwarp();
         for (int c = 0; c < cutoffs.count && Threads::rank() < WARP; ++c) {
           const int k = min(cutoffs.k[c], (int64)rows);
-          if (by_gain) add_ideal(query, done, size, k, scale, sums[c]);
-          if (!by_gain) add_ties(query, done, size, slots, k, rows, scale, sums[c]);
+          if (by_gain) add_ideal(query, done, size, k, sums[c]);
+          if (!by_gain) add_ties(query, done, size, slots, k, rows, sums[c]);
         }
         last = list[size - 1];
         done += size;

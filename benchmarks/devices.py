@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import BFLOAT16_BITS
-from gpumetrics._kernels.core.threads import worker_count
+from gpumetrics._runtime.threads import worker_count
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "torch", "torchmetrics")
 _CPU_PEERS = ("torcheval", "rapidstats", "scors", "hdbscan")

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.measure import measure
 from gpumetrics._arrays.libraries import is_sparse, to_numpy
-from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas, worker_count
+from gpumetrics._runtime.threads import parallel_map, single_threaded_blas, worker_count
 
 
 class Rates(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 import gpumetrics
 from benchmarks import data
-from gpumetrics._kernels.core import dispatch, repayment
+from gpumetrics._runtime import dispatch, jit_threshold
 
 NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
 
@@ -17,7 +17,7 @@ def columns(device):
     """The ways in which gpumetrics runs on this device, the fastest last."""
     if device.is_gpu:
         return [GPU]
-    return [NUMPY] if repayment.numba_problem() else [NUMPY, FAST]
+    return [NUMPY] if jit_threshold.numba_problem() else [NUMPY, FAST]
 
 
 def as_column(column):

@@ -7,8 +7,8 @@ from functools import partial
 from typing import NamedTuple
 from unittest import mock
 
-from gpumetrics._kernels.core.dispatch import Primitive
-from gpumetrics._kernels.distances import sums
+from gpumetrics._geometry.distances import sums
+from gpumetrics._runtime.dispatch import Primitive
 
 
 class Path(NamedTuple):
@@ -69,7 +69,7 @@ def family(folder):
 @contextlib.contextmanager
 def launched_sources():
     """Yields the set of the files whose kernels are launched, or bound to be, in the block."""
-    from gpumetrics._kernels.core.launcher import Kernel  # imports CuPy
+    from gpumetrics._runtime.launcher import Kernel  # imports CuPy
 
     sources, prepare = set(), Kernel.prepare
 

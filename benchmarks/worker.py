@@ -6,7 +6,7 @@ import warnings
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import gpumetrics
-from gpumetrics._kernels.core.dispatch import cuda_kernels_required
+from gpumetrics._runtime.dispatch import cuda_kernels_required
 
 _runner = None  # of this process
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gpumetrics._arrays import libraries
-from gpumetrics._kernels.core import dispatch
+from gpumetrics._runtime import dispatch
 from tests.dtypes import numpy_dtype
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from gpumetrics._kernels.core import dispatch
+from gpumetrics._runtime import dispatch
 from tests import emulation
 from tests.backends import BACKENDS, column
 

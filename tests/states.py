@@ -1,4 +1,4 @@
-from gpumetrics._kernels.core.steps import commit
+from gpumetrics._state.steps import commit
 
 
 def added(statistic, batch, faults, state=None):

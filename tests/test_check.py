@@ -12,7 +12,7 @@ from gpumetrics.__main__ import _main
 from gpumetrics._check import backends, command
 from gpumetrics._check.trials import Trial
 from gpumetrics._check.workloads import FAMILIES
-from gpumetrics._kernels.core.dispatch import Primitive
+from gpumetrics._runtime.dispatch import Primitive
 from tests.emulation import device, inventory
 from tests.subprocesses import REPOSITORY, python
 from tests.test_overrides import declared

@@ -11,8 +11,8 @@ import pytest
 from sklearn import metrics
 
 import gpumetrics
-from gpumetrics._kernels.core import repayment
-from gpumetrics._kernels.core.repayment import Account, Gain, NotCachedError, if_repaid, may_compile
+from gpumetrics._runtime import jit_threshold
+from gpumetrics._runtime.jit_threshold import Account, Gain, NotCachedError, if_repaid, may_compile
 from tests.subprocesses import python
 
 SECOND = 10**9  # elements, where a kernel saves a nanosecond on each
@@ -39,9 +39,9 @@ class Kernel:
 
 @pytest.fixture
 def new_process(monkeypatch):
-    monkeypatch.setenv(repayment.VARIABLE, "auto")
-    monkeypatch.setattr(repayment._Loading, "forgone", 0.0)
-    monkeypatch.setattr(repayment._Loading, "is_paid", False)
+    monkeypatch.setenv(jit_threshold.VARIABLE, "auto")
+    monkeypatch.setattr(jit_threshold._Loading, "forgone", 0.0)
+    monkeypatch.setattr(jit_threshold._Loading, "is_paid", False)
 
 
 def test_a_long_job_loses_one_compile_and_then_stays_compiled(new_process):
@@ -74,7 +74,7 @@ def test_the_cache_is_seldom_asked_for_a_kernel_that_it_lacks(new_process):
 
 
 def test_a_bad_value_is_named(monkeypatch):
-    monkeypatch.setenv(repayment.VARIABLE, "yes")
+    monkeypatch.setenv(jit_threshold.VARIABLE, "yes")
     with pytest.raises(ValueError, match=r"GPUMETRICS_JIT is 'yes'.*'auto'"):
         gpumetrics.mean_squared_error(np.zeros(1 << 17), np.zeros(1 << 17))
 
@@ -148,7 +148,7 @@ def halved(value):
     ],
 )
 def test_a_damaged_cache_costs_one_compile(tmp_path, monkeypatch, pattern, damage):
-    from gpumetrics._kernels.core import jit
+    from gpumetrics._runtime import jit
 
     def compiles():
         kernel = jit.kernel(halved)
@@ -165,7 +165,8 @@ def test_a_damaged_cache_costs_one_compile(tmp_path, monkeypatch, pattern, damag
 def test_a_kernel_that_is_not_cached_is_stopped_on_every_thread():
     import numba
 
-    from gpumetrics._kernels.core import jit, threads  # noqa: F401  (jit installs the guard)
+    from gpumetrics._runtime import jit
+    from gpumetrics._runtime import threads# noqa: F401  (jit installs the guard)
 
     doubled = numba.njit(lambda value: 2 * value)
 
@@ -174,14 +175,16 @@ def test_a_kernel_that_is_not_cached_is_stopped_on_every_thread():
             doubled(value)
         return True
 
-    assert all(repayment._without_compiling(lambda: threads.parallel_map(is_stopped, range(50))))
+    assert all(
+        jit_threshold._without_compiling(lambda: threads.parallel_map(is_stopped, range(50)))
+    )
     assert doubled(2) == 4
 
 
 def test_a_stream_switches_to_its_kernels_without_losing_or_keeping_a_batch(
     new_process, monkeypatch
 ):
-    from gpumetrics._kernels.core import dispatch
+    from gpumetrics._runtime import dispatch
 
     used = []
 
@@ -208,8 +211,8 @@ def test_a_stream_switches_to_its_kernels_without_losing_or_keeping_a_batch(
 
 def test_a_stopped_sort_leaves_its_keys_to_numpy(monkeypatch):
     """Another process may fill the cache between one worker's look at it and the next's."""
-    from gpumetrics._kernels.core import threads
-    from gpumetrics._kernels.ranking import radix_sort_cpu
+    from gpumetrics._kernels.ranking import radix_sort_numba
+    from gpumetrics._runtime import threads
 
     looks = itertools.count()
 
@@ -225,9 +228,9 @@ def test_a_stopped_sort_leaves_its_keys_to_numpy(monkeypatch):
     keys = np.arange(1 << 18)
     dealt = keys.copy(), np.array([0, len(keys) // 2, len(keys)])
     monkeypatch.setattr(threads, "worker_count", lambda: 2)
-    monkeypatch.setattr(radix_sort_cpu, "parallel_map", all_begun)
-    monkeypatch.setattr(radix_sort_cpu, "_dealt_into_buckets", lambda _: dealt)
-    monkeypatch.setattr(radix_sort_cpu, "_sort_runs", missing_at_first)
+    monkeypatch.setattr(radix_sort_numba, "parallel_map", all_begun)
+    monkeypatch.setattr(radix_sort_numba, "_dealt_into_buckets", lambda _: dealt)
+    monkeypatch.setattr(radix_sort_numba, "_sort_runs", missing_at_first)
     with pytest.raises(NotCachedError):
-        radix_sort_cpu.sorted_keys(keys)
+        radix_sort_numba.sorted_keys(keys)
     np.testing.assert_array_equal(keys, np.arange(len(keys)))

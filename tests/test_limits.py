@@ -38,7 +38,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_is_refused_at_once(name, monkeypatch):
-    monkeypatch.setattr("gpumetrics._kernels.core.dispatch.COMPILED_FROM", float("inf"))
+    monkeypatch.setattr("gpumetrics._runtime.dispatch.COMPILED_FROM", float("inf"))
     with at_most(megabytes=40), pytest.raises(ValueError, match="over the limit"):
         REFUSED[name]()
 

@@ -5,7 +5,7 @@ import inspect
 
 import pytest
 
-from gpumetrics._kernels.core.dispatch import Primitive, primitive
+from gpumetrics._runtime.dispatch import Primitive, primitive
 from tests.emulation import inventory
 
 BACKENDS = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -70,4 +70,4 @@ def test_a_misspelt_override_raises():
 
     count_pears.__module__ = "gpumetrics._kernels.counts.pairs"
     with pytest.raises(AttributeError, match="count_pears"):
-        primitive(cpu="pairs_cpu")(count_pears).override("cpu")
+        primitive(numba="pairs_numba")(count_pears).override("numba")

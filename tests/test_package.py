@@ -14,10 +14,10 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._kernels.counts.multilabel import RowTerm
 from gpumetrics._kernels.counts.pairs import Rule
 from gpumetrics._kernels.retrieval.terms import QueryTerm
+from gpumetrics._state.faults import Fault
 from tests.subprocesses import python
 
 PACKAGE = Path(gpumetrics.__file__).parent
@@ -28,8 +28,11 @@ LAYERS = [
         "_joint_warning",
         "_left_to_sklearn",
         "_arrays",
+        "_state",
+        "_runtime",
         "_kernels",
         "_inputs",
+        "_geometry",
         "_statistics",
         "_dask",
     ),
@@ -146,14 +149,14 @@ def test_only_the_listed_names_are_public(module):
 @pytest.mark.parametrize(
     ("file", "python_enum"),
     [
-        ("core/common.cuh", Fault),
-        ("counts/pairs.cuh", Rule),
-        ("counts/multilabel.cu", RowTerm),
-        ("retrieval/totals.cu", QueryTerm),
+        ("_kernels/shared/common.cuh", Fault),
+        ("_kernels/counts/pairs.cuh", Rule),
+        ("_kernels/counts/multilabel.cu", RowTerm),
+        ("_kernels/retrieval/totals.cu", QueryTerm),
     ],
 )
 def test_cuda_enums_match_pythons(file, python_enum):
-    source = (PACKAGE / "_kernels" / file).read_text("utf-8")
+    source = (PACKAGE / file).read_text("utf-8")
     names = re.findall(
         r"\w+", re.search(rf"enum {python_enum.__name__} {{(.*?)}}", source, re.S)[1]
     )

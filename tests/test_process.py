@@ -12,7 +12,7 @@ import threadpoolctl
 
 import gpumetrics as gm
 from gpumetrics._arrays.setting import requested_device
-from gpumetrics._kernels.core import threads
+from gpumetrics._runtime import threads
 from tests.agreement import assert_agrees
 from tests.subprocesses import python
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 
-from gpumetrics._kernels.core.threads import worker_count
+from gpumetrics._runtime.threads import worker_count
 
 torch.set_num_threads(worker_count())  # by default it counts only physical cores
 

@@ -10,9 +10,9 @@ import numpy as np
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray, size_of
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._metrics.undefined import AS_NAN, Undefined
+from gpumetrics._runtime.threads import parallel_map, single_threaded_blas
+from gpumetrics._state.rows import Rows
 
 FAR = 8.0  # standard deviations; no resample lies further out
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid

@@ -12,7 +12,7 @@ from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, is_sparse
 from gpumetrics._errors import InvalidArgumentError, import_optional
 from gpumetrics._exports import public
-from gpumetrics._inputs.clusterings import (
+from gpumetrics._geometry.inputs import (
     Distance,
     Labeling,
     check_noise_label,
@@ -23,10 +23,10 @@ from gpumetrics._inputs.clusterings import (
     read_points,
 )
 from gpumetrics._inputs.options import check_flag
-from gpumetrics._kernels.core.progress import Advance, progress_bar, share_of
 from gpumetrics._metrics.data_clustering import dispersion, gaps
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._runtime.progress import Advance, progress_bar, share_of
 
 if TYPE_CHECKING:
     import pandas

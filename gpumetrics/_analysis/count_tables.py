@@ -10,13 +10,13 @@ from gpumetrics._analysis.scoring import Model, checked_state, faults_of
 from gpumetrics._analysis.subjects import has_independent_rows
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.labels import look_up
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
+from gpumetrics._kernels.labels.encoding import look_up
 from gpumetrics._kernels.resampling.cells import cell_drawer
+from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._metrics.undefined import divide
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
 from gpumetrics._statistics.many_groups import distinct_keys

@@ -21,10 +21,10 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.labels import encode_labels, find_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.sparse import membership, true_labels
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import zero_unless
 
 _FEW = 10  # rows or subjects, in all or of one class
 _FEW_EACH = 4  # of many small classes; with fewer, resamples show too little of the bias

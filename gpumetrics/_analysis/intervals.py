@@ -21,9 +21,9 @@ from gpumetrics._arrays.libraries import namespace
 from gpumetrics._errors import warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_choice, check_number
-from gpumetrics._kernels.core.faults import Fault
-from gpumetrics._kernels.core.labels import comparable
+from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._state.faults import Fault
 from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.requests import MetricLike
 

@@ -9,7 +9,6 @@ import numpy as np
 from gpumetrics._analysis.count_tables import label_codes
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.classification.accuracy import accuracy_score
 from gpumetrics._metrics.classification.precision_recall import (
     f1_score,

@@ -6,10 +6,10 @@ from typing import Any
 from gpumetrics._analysis.bootstrap import Resampler
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace, size_of, to_numpy
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.areas import Segments, as_segments
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, sort_into_steps
 from gpumetrics._kernels.resampling.areas import Ranking, resampled_areas, split_by_side
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, ranked_areas
 from gpumetrics._statistics.score_table import ScoreTable
 

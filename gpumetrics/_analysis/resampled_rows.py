@@ -12,10 +12,10 @@ from gpumetrics._analysis.scoring import Model, grouped, holding
 from gpumetrics._analysis.subjects import Subjects, callers_rows
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace, size_of, to_numpy
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples, chunk_elements
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.resampling.draws import draw_rows
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples, chunk_elements
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.class_counts import ClassCounts
 

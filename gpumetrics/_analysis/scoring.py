@@ -16,11 +16,11 @@ from gpumetrics._inputs.batch import Arguments, Batch, make_batch
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import without_ones
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples, chunk_elements
 from gpumetrics._kernels.counts.sparse import rows_alone, true_labels
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples, chunk_elements
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._streaming.options import read_options
 from gpumetrics._streaming.plan import Plan, may_be_one_hot, refuse_one_hot_rows

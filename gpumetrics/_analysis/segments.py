@@ -17,8 +17,8 @@ from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._inputs.objects import Coded, boxed
 from gpumetrics._inputs.operands import Operand, as_operand
 from gpumetrics._inputs.shapes import shapes_of, without_ones
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._state.faults import Faults
 
 
 class Segments(NamedTuple):

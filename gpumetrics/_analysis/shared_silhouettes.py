@@ -11,16 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
-from gpumetrics._inputs.clusterings import Distance, Labeling, partition_of
-from gpumetrics._kernels.core.progress import Advance, share_of
-from gpumetrics._kernels.core.samples import zero_unless
-from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._metrics.data_clustering.placing import scored_rows
-from gpumetrics._metrics.data_clustering.silhouette import (
-    silhouettes,
-    sorted_silhouettes,
-)
-from gpumetrics._statistics.cluster_distances import (
+from gpumetrics._geometry.cluster_distances import (
     cluster_distance_sums,
     cluster_reach,
     extent_of,
@@ -28,8 +19,17 @@ from gpumetrics._statistics.cluster_distances import (
     require_resolved,
     share_of_pairs,
 )
-from gpumetrics._statistics.distance_sweeps import limits_for
-from gpumetrics._statistics.reach import own_and_nearest
+from gpumetrics._geometry.distance_sweeps import limits_for
+from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.inputs import Distance, Labeling, partition_of
+from gpumetrics._geometry.reach import own_and_nearest
+from gpumetrics._metrics.data_clustering.placing import scored_rows
+from gpumetrics._metrics.data_clustering.silhouette import (
+    silhouettes,
+    sorted_silhouettes,
+)
+from gpumetrics._runtime.progress import Advance, share_of
+from gpumetrics._state.samples import zero_unless
 
 # A group keeps a sum per point and cluster, so its clusters are limited, and its sums in all.
 _MAX_CLUSTERS = 128

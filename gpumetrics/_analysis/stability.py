@@ -13,7 +13,7 @@ from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._exports import public
-from gpumetrics._inputs.clusterings import (
+from gpumetrics._geometry.inputs import (
     check_noise_label,
     find_noise,
     is_clustered,
@@ -22,10 +22,10 @@ from gpumetrics._inputs.clusterings import (
     rows_of,
 )
 from gpumetrics._inputs.options import check_flag, check_number, invalid_option
-from gpumetrics._kernels.core.progress import progress_bar
 from gpumetrics._metrics.label_clustering.pairs import adjusted_rand_score
 from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._runtime.progress import progress_bar
 from gpumetrics._statistics.contingency import Table
 
 

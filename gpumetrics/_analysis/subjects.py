@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.samples import Samples
 
 if TYPE_CHECKING:
     from gpumetrics._analysis.scoring import Model

@@ -20,7 +20,7 @@ from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, make_batch
 from gpumetrics._inputs.labels import describe_classes, is_numeric, is_range
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._inputs.options import check_flag
-from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._metrics.classification.sweep import Sweep, can_sweep
 from gpumetrics._metrics.ranking.curves import NAMES
 from gpumetrics._metrics.summarize import ArrayLike

@@ -12,9 +12,9 @@ import numpy as np
 import gpumetrics
 from gpumetrics._arrays.cuda_status import bfloat16_problem, cuda_problem, install_problem
 from gpumetrics._arrays.libraries import Array, Namespace
-from gpumetrics._kernels.core import dispatch
-from gpumetrics._kernels.core.repayment import numba_problem
-from gpumetrics._kernels.core.threads import parallel_map, split, worker_count
+from gpumetrics._runtime import dispatch
+from gpumetrics._runtime.jit_threshold import numba_problem
+from gpumetrics._runtime.threads import parallel_map, split, worker_count
 
 
 class Host(NamedTuple):

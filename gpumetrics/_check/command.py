@@ -10,7 +10,7 @@ from gpumetrics._check import backends, status
 from gpumetrics._check.backends import Backend
 from gpumetrics._check.trials import Failure, Speed, Trial, copy_bandwidth, failure_from
 from gpumetrics._check.workloads import FAMILIES
-from gpumetrics._kernels.core.threads import worker_count
+from gpumetrics._runtime.threads import worker_count
 
 _MOST_PROCESSES = 12  # each holds a CUDA context or LLVM
 _FAILURES_SUMMED_UP = 5

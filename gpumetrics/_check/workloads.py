@@ -11,7 +11,7 @@ import numpy as np
 
 import gpumetrics as gm
 from gpumetrics._check import data
-from gpumetrics._kernels.distances.sums import tensor_cores_at_any_size
+from gpumetrics._geometry.distances.sums import tensor_cores_at_any_size
 
 # Odd, so that every loop has a remainder, and more than the largest GPU has threads.
 _LONG = 1_000_003

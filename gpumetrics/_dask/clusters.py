@@ -19,7 +19,13 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._arrays.placement import HOST, choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._inputs.clusterings import (
+from gpumetrics._geometry.cluster_distances import finite_extent
+from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
+from gpumetrics._geometry.distance_sweeps import Limits, limits_for
+from gpumetrics._geometry.distances.centroids import radius_sums
+from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.distances.points import Extent, scaled_rows, take_rows
+from gpumetrics._geometry.inputs import (
     find_partition,
     is_clustered,
     no_samples,
@@ -28,12 +34,6 @@ from gpumetrics._inputs.clusterings import (
     rows_of,
 )
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.distances.centroids import radius_sums
-from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._kernels.distances.points import Extent, scaled_rows, take_rows
-from gpumetrics._statistics.cluster_distances import finite_extent
-from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
-from gpumetrics._statistics.distance_sweeps import Limits, limits_for
 
 
 class PointBlock(NamedTuple):

@@ -24,10 +24,10 @@ from gpumetrics._dask.tiles import (
     require_tiles,
     sums_between,
 )
-from gpumetrics._inputs.clusterings import Distance, require_scorable
-from gpumetrics._kernels.distances.points import Extent
-from gpumetrics._statistics.cluster_distances import require_resolved
-from gpumetrics._statistics.reach import Reach, own_and_nearest
+from gpumetrics._geometry.cluster_distances import require_resolved
+from gpumetrics._geometry.distances.points import Extent
+from gpumetrics._geometry.inputs import Distance, require_scorable
+from gpumetrics._geometry.reach import Reach, own_and_nearest
 
 
 class PointScore(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.steps import Areas, ratio
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import (

@@ -14,12 +14,12 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.clusters import Census
 from gpumetrics._dask.graph import Graph, Key
 from gpumetrics._dask.tiles import Band, Tile
-from gpumetrics._inputs.clusterings import Distance
-from gpumetrics._kernels.distances.partition import one_run
-from gpumetrics._kernels.distances.sums import BlockSums, distance_sums
-from gpumetrics._statistics import candidate_clusters as costs
-from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
-from gpumetrics._statistics.distance_bounds import DistanceBounds, measure_shapes, shape_cost
+from gpumetrics._geometry import candidate_clusters as costs
+from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
+from gpumetrics._geometry.distance_bounds import DistanceBounds, measure_shapes, shape_cost
+from gpumetrics._geometry.distances.partition import one_run
+from gpumetrics._geometry.distances.sums import BlockSums, distance_sums
+from gpumetrics._geometry.inputs import Distance
 
 _FEWEST_CLUSTERS = 4  # with fewer, the own cluster and one other are all pairs already
 

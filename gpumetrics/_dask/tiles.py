@@ -10,16 +10,16 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.clusters import Census, point_block, spread
-from gpumetrics._inputs.clusterings import Distance
+from gpumetrics._geometry.cluster_moments import cluster_moments
+from gpumetrics._geometry.distance_bounds import DistanceBounds
+from gpumetrics._geometry.distances import host_distances
+from gpumetrics._geometry.distances.directions import centred_rows, unit_rows
+from gpumetrics._geometry.distances.partition import Partition, whole_runs
+from gpumetrics._geometry.distances.points import scaled_rows, squared_norms, take_rows
+from gpumetrics._geometry.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
+from gpumetrics._geometry.inputs import Distance
 from gpumetrics._inputs.labels import positions
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.distances import host_distances
-from gpumetrics._kernels.distances.directions import centred_rows, unit_rows
-from gpumetrics._kernels.distances.partition import Partition, whole_runs
-from gpumetrics._kernels.distances.points import scaled_rows, squared_norms, take_rows
-from gpumetrics._kernels.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
-from gpumetrics._statistics.cluster_moments import cluster_moments
-from gpumetrics._statistics.distance_bounds import DistanceBounds
+from gpumetrics._kernels.shared.scatter import scatter_add
 
 _FEWEST_TILES = 4  # unless there are fewer blocks
 _BETWEEN_DIRECTIONS = ("cosine", "correlation")

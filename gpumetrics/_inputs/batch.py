@@ -24,8 +24,8 @@ from gpumetrics._inputs.operands import Operand, as_operand, as_scores
 from gpumetrics._inputs.shapes import Layout as Layout
 from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
 from gpumetrics._inputs.targets import Targets
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples, chunk_elements
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples, chunk_elements
 
 Names: TypeAlias = tuple[str, str]  # of the truth and the predictions
 Reshape: TypeAlias = Callable[[Array, tuple[int, ...]], Array]

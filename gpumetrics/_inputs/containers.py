@@ -34,7 +34,7 @@ from gpumetrics._inputs.objects import (
     plain_numbers,
     ragged,
 )
-from gpumetrics._kernels.core.strings import string_examples
+from gpumetrics._kernels.labels.strings import string_examples
 
 _MANY_STRINGS = 1 << 11
 _MOST_AXES = 64  # NumPy's limit

@@ -16,9 +16,9 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.operands import Operand, as_array
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import comparable, distinct_values, look_up
-from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.labels.encoding import comparable, distinct_values, look_up
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.samples import Samples
 
 if TYPE_CHECKING:
     from gpumetrics._inputs.batch import Batch

@@ -8,9 +8,9 @@ from gpumetrics._arrays.libraries import HostArray, is_floating, is_sparse, name
 from gpumetrics._inputs.labels import encode_labels, is_range, positions, read_labels
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import Shapes
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.sparse import canonical
 from gpumetrics._kernels.scores.targets import labels_of_targets
+from gpumetrics._state.samples import Samples
 
 if TYPE_CHECKING:
     from gpumetrics._inputs.batch import InputOptions

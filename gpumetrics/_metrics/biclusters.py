@@ -10,9 +10,9 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import import_optional
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import invalid_option
-from gpumetrics._kernels.core.samples import chunk_elements
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._state.samples import chunk_elements
 
 Similarity: TypeAlias = Callable[[Array, Array, Array, Array], float]
 

@@ -8,8 +8,8 @@ from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._inputs.named_columns import read_by_name
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.ranking.scans import nonzero_range
+from gpumetrics._kernels.shared.scans import nonzero_range
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import NO_WEIGHT, State, Statistic, Summary
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column

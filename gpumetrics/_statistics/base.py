@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record
-from gpumetrics._kernels.core.steps import Step, Write, commit
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record
+from gpumetrics._state.steps import Step, Write, commit
 
 Summary = TypeVar("Summary")
 NO_WEIGHT = "sample_weight is all zeros, so no sample counts."

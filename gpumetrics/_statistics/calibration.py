@@ -24,13 +24,13 @@ from gpumetrics._inputs.labels import (
     read_labels,
     unite_classes,
 )
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import stored
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.ranking.keys import as_float64
-from gpumetrics._kernels.ranking.scans import nonzero_range, running_sums
 from gpumetrics._kernels.scores.calibration import TOP, BinSums, bin_adder, chance_and_doubt
+from gpumetrics._kernels.shared.keys import as_float64
+from gpumetrics._kernels.shared.scans import nonzero_range, running_sums
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import stored
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Bound, OneLabelRows
 from gpumetrics._statistics.classes import (
     ClassStatistic,

@@ -18,10 +18,6 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import stored
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import commit
 from gpumetrics._kernels.counts.multilabel import (
     LabelTables,
     RowTerm,
@@ -30,6 +26,10 @@ from gpumetrics._kernels.counts.multilabel import (
 )
 from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
 from gpumetrics._kernels.counts.sparse import SparseRows, membership, read_sparse
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import stored
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 from gpumetrics._statistics.base import Bound, OneLabelRows, State, Statistic
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (

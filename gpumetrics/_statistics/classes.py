@@ -24,8 +24,8 @@ from gpumetrics._inputs.labels import (
     with_codes,
 )
 from gpumetrics._inputs.operands import Operand
-from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
-from gpumetrics._kernels.core.guesses import encode_two_labels, glance_at
+from gpumetrics._kernels.labels.guesses import encode_two_labels, glance_at
+from gpumetrics._state.faults import Faults, speculate, speculate_on
 from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary
 
 ENCODED_UNSEEN = 1 << 22  # rows

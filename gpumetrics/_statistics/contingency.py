@@ -18,12 +18,6 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.steps import commit
 from gpumetrics._kernels.counts.pairs import (
     Coding,
     ListedCells,
@@ -33,6 +27,12 @@ from gpumetrics._kernels.counts.pairs import (
     pair_lister,
     zero_counts,
 )
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 from gpumetrics._statistics.base import Bound, State, Statistic
 from gpumetrics._statistics.classes import declared_count
 from gpumetrics._statistics.label_coding import (

@@ -15,9 +15,9 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.label_coding import declared_labels
 from gpumetrics._statistics.many_groups import Formula, read_groups

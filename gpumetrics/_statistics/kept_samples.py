@@ -16,11 +16,11 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.sparse import rows_alone
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.mixed_dtypes import joined_exactly

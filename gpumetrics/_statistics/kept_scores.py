@@ -8,10 +8,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.labels import look_up
-from gpumetrics._kernels.core.records import stored
-from gpumetrics._kernels.core.rows import Rows
+from gpumetrics._kernels.labels.encoding import look_up
 from gpumetrics._kernels.ranking.curves import Curve
 from gpumetrics._kernels.ranking.kept_scores import (
     KeptRows,
@@ -21,6 +18,9 @@ from gpumetrics._kernels.ranking.kept_scores import (
     ones_per_row,
     score_keeper,
 )
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import stored
+from gpumetrics._state.rows import Rows
 from gpumetrics._statistics.base import Bound, DaskForm, OneLabelRows
 from gpumetrics._statistics.mixed_dtypes import joined_exactly, joined_in_order
 from gpumetrics._statistics.ranking import (

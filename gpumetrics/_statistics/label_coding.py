@@ -29,12 +29,12 @@ from gpumetrics._inputs.labels import (
     with_codes,
 )
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
-from gpumetrics._kernels.core.faults import Faults, speculate, speculate_on
-from gpumetrics._kernels.core.guesses import guess_window
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
 from gpumetrics._kernels.counts.sparse import canonical
-from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.labels.guesses import guess_window
+from gpumetrics._kernels.shared.keys import as_float64
+from gpumetrics._state.faults import Faults, speculate, speculate_on
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.classes import declared_count, score_cut
 

@@ -23,12 +23,12 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.labels import positions, read_labels
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.labels import comparable
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.counts.pairs import Coding, Tables, list_pairs
 from gpumetrics._kernels.counts.sparse import SparseRows, membership, rows_alone
+from gpumetrics._kernels.labels.encoding import comparable
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.contingency import MAX_LABELS_IN_MATRIX, Contingency, Table

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, namespace
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.ranking.keys import as_float64, bits_of, may_round
 from gpumetrics._kernels.regression.ranks import doubled_ranks
 from gpumetrics._kernels.regression.terms import widen
+from gpumetrics._kernels.shared.keys import as_float64, bits_of, may_round
+from gpumetrics._state.rows import Rows
 
 _REMAINDERS = 4096  # more than rounding a 64-bit integer to float64 can leave
 _EXACT_IN_FLOAT = 2.0**53

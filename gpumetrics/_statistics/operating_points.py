@@ -7,14 +7,14 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import InputOptions, Layout
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.ranking.scans import running_sums
 from gpumetrics._kernels.ranking.steps import (
     Weights,
     running_counts,
     running_weights,
     sort_into_steps,
 )
+from gpumetrics._kernels.shared.scans import running_sums
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
 
 

@@ -22,10 +22,10 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.containers import as_objects
 from gpumetrics._inputs.operands import as_array, as_operand
 from gpumetrics._inputs.shapes import without_ones
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.regression.value_sums import ValueSums, value_adder
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step, Write
 from gpumetrics._statistics.base import Bound, Statistic
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 

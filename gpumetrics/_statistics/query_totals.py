@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.retrieval.kept_rows import QueryRows, row_keeper, whole_queries
 from gpumetrics._kernels.retrieval.terms import Cutoffs
 from gpumetrics._kernels.retrieval.totals import query_adder, run_totals, zero_totals
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Bound, Statistic
 from gpumetrics._statistics.kept_samples import recoded
 from gpumetrics._statistics.mixed_dtypes import joined_in_order

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.ranking.label_rankings import Measure, RankSums, RankTerm, ranked_row_adder
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Bound, Statistic
 
 

@@ -15,9 +15,6 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments, moment_fields
 from gpumetrics._kernels.regression.sums import (
     centred_moments,
@@ -28,6 +25,9 @@ from gpumetrics._kernels.regression.sums import (
     totals_adder,
 )
 from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Bound, Statistic, Summary
 
 

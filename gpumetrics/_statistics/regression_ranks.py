@@ -7,15 +7,15 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import device_of, namespace, size_of
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.kept_pairs import KeptPairs, pair_keeper
 from gpumetrics._kernels.regression.moments import moment_fields
 from gpumetrics._kernels.regression.ranks import doubled_ranks
 from gpumetrics._kernels.regression.sums import centred_moments
+from gpumetrics._kernels.shared.scans import nonzero_range
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Bound
 from gpumetrics._statistics.mixed_dtypes import joined_in_order
 from gpumetrics._statistics.regression import RegressionStatistic, Spreads

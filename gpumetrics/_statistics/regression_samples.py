@@ -14,16 +14,16 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.steps import commit, together
-from gpumetrics._kernels.ranking.keys import may_round
 from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.kept_values import KeptValues, value_keeper
 from gpumetrics._kernels.regression.quantiles import quantiles
 from gpumetrics._kernels.regression.sums import term_totals, totals_adder
 from gpumetrics._kernels.regression.terms import ErrorTerm, Exact
+from gpumetrics._kernels.shared.keys import may_round
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import commit, together
 from gpumetrics._statistics.base import Bound
 from gpumetrics._statistics.regression import Losses, RegressionStatistic, empty_table
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from gpumetrics._arrays.libraries import Array, is_sparse, namespace
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.rows import Rows
 from gpumetrics._kernels.counts.multilabel import overlaps
 from gpumetrics._kernels.counts.pairs import read_pairs
 from gpumetrics._kernels.counts.sparse import rows_alone
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.rows import Rows
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.label_coding import declared_labels

@@ -4,10 +4,10 @@ import dataclasses
 
 from gpumetrics._arrays.libraries import HostArray, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._kernels.counts.kept import KeptCount, kept_counter
 from gpumetrics._kernels.counts.pairs import zero_counts
 from gpumetrics._kernels.counts.sparse import rows_alone
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Bound, Statistic
 
 

@@ -14,10 +14,10 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import stored
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram, histogram_adder
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import stored
 from gpumetrics._statistics.base import Added, Bound, OneLabelRows
 from gpumetrics._statistics.ranking import (
     RankedAreas,

@@ -15,8 +15,6 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import InputOptions, Layout
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.areas import rank_areas, side_by_side
 from gpumetrics._kernels.ranking.columns import (
     Columns,
@@ -26,8 +24,10 @@ from gpumetrics._kernels.ranking.columns import (
     occurring_labels,
 )
 from gpumetrics._kernels.ranking.curves import Curve, trace_curve
-from gpumetrics._kernels.ranking.keys import bits_of
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, ratio
+from gpumetrics._kernels.shared.keys import bits_of
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.samples import Samples, zero_unless
 from gpumetrics._statistics.ranking import (
     Arrangement,
     RankedAreas,

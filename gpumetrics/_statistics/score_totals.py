@@ -17,10 +17,6 @@ from gpumetrics._inputs.labels import (
     unite_classes,
 )
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import stored
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Write, commit
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
 from gpumetrics._kernels.scores.totals import (
     TermSums,
@@ -28,6 +24,10 @@ from gpumetrics._kernels.scores.totals import (
     soft_term_adder,
     term_adder,
 )
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import stored
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Write, commit
 from gpumetrics._statistics.base import Bound, OneLabelRows
 from gpumetrics._statistics.class_counts import sum_of_others
 from gpumetrics._statistics.classes import (

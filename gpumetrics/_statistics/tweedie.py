@@ -15,10 +15,6 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, is_immutable, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.samples import zero_unless
-from gpumetrics._kernels.core.steps import overwriting
 from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.moments import Moments, without
 from gpumetrics._kernels.regression.sums import centred_moments, term_totals
@@ -31,6 +27,10 @@ from gpumetrics._kernels.regression.terms import (
     exact_difference,
     screen,
 )
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import zero_unless
+from gpumetrics._state.steps import overwriting
 from gpumetrics._statistics.base import Added
 from gpumetrics._statistics.regression import (
     Losses,

@@ -23,10 +23,10 @@ from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._inputs.shapes import shapes_of
-from gpumetrics._kernels.core import dispatch
-from gpumetrics._kernels.core.faults import FaultError
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import (
+from gpumetrics._runtime import dispatch
+from gpumetrics._state.faults import FaultError
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import (
     AT_ONCE_UP_TO,
     Step,
     Write,

@@ -12,8 +12,8 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import is_numeric, kind_of_labels, read_labels, unite_classes
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import AXIS_NAMES
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.steps import Write
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.steps import Write
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.classes import two_classes
 

@@ -13,7 +13,10 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.clusterings import (
+from gpumetrics._geometry.cluster_distances import finite_extent
+from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.distances.points import scaled_rows, take_rows
+from gpumetrics._geometry.inputs import (
     check_noise_label,
     find_labeling,
     find_noise,
@@ -26,12 +29,9 @@ from gpumetrics._inputs.clusterings import (
 )
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_number
-from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._kernels.distances.points import scaled_rows, take_rows
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.data_clustering.silhouette import silhouette_samples
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._statistics.cluster_distances import finite_extent
 from gpumetrics.plot._style import (
     COLOURS,
     REFERENCE,

@@ -10,10 +10,10 @@ from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
 from gpumetrics._inputs.named_columns import read_by_name
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
 from gpumetrics._metrics.ranking.curves import NAMES, precision_recall_curve, roc_curve
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics.plot._style import (
     REFERENCE,

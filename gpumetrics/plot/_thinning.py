@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
-from gpumetrics._kernels.core.samples import chunk_elements
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.distances.partition import Partition, even_slices
+from gpumetrics._geometry.distances.partition import Partition, even_slices
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.samples import chunk_elements
 
 MAX_POINTS = 5000
 _FEWEST_OF_A_CLUSTER = 20

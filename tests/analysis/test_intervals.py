@@ -13,7 +13,7 @@ from scipy import optimize, stats
 import gpumetrics
 from gpumetrics import UndefinedMetricWarning, compare, confidence_interval
 from gpumetrics._analysis.proportions import mcnemar_p_value, tango_interval
-from gpumetrics._kernels.core import threads
+from gpumetrics._runtime import threads
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 

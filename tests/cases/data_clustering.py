@@ -4,7 +4,7 @@ import numpy as np
 import sklearn.metrics
 from scipy.spatial.distance import cdist
 
-from gpumetrics._kernels.distances.sums import tensor_cores_at_any_size
+from gpumetrics._geometry.distances.sums import tensor_cores_at_any_size
 from tests.cases import FLOATS, Case
 from tests.data_clustering import reference
 

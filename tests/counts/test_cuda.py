@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 
 import gpumetrics as gm
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import commit
 from gpumetrics._kernels.counts.multilabel import LabelTables, RowTerm, Shares, multilabel_counter
 from gpumetrics._kernels.counts.pairs import (
     Coding,
@@ -16,6 +13,9 @@ from gpumetrics._kernels.counts.pairs import (
     list_pairs,
     zero_counts,
 )
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 from tests.backends import BACKENDS
 from tests.cases import FLOATS
 

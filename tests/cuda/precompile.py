@@ -13,7 +13,7 @@ from gpumetrics._arrays.cuda_status import cuda_problem
 from gpumetrics._check.backends import Gpu
 from gpumetrics._check.trials import Trial
 from gpumetrics._check.workloads import FAMILIES
-from gpumetrics._kernels.core.threads import worker_count
+from gpumetrics._runtime.threads import worker_count
 from tests.emulation import device, inventory
 
 MOST_PROCESSES = 16  # each holds a CUDA context

@@ -6,10 +6,10 @@ from unittest import mock
 
 import pytest
 
-from gpumetrics._kernels.core.faults import NO_BATCH, Fault, Faults
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import commit
 from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
+from gpumetrics._state.faults import NO_BATCH, Fault, Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 from tests.cuda import workload
 from tests.emulation import inventory, sanitizers
 
@@ -99,7 +99,7 @@ def test_a_sanitizer_fails(sanitizer, name, message):
 def test_a_thread_reports_a_cause_only_once():
     import cupy
 
-    from gpumetrics._kernels.core.launcher import BLOCK, largest_grid
+    from gpumetrics._runtime.launcher import BLOCK, largest_grid
 
     report = "atomicMin(first_batches + fault, batch)"
     counting = Mutation("", "count_labels", report, "atomicAdd(first_batches + fault, ~0ull)")

@@ -12,7 +12,7 @@ from gpumetrics.__main__ import _main
 from gpumetrics._check import trials
 from gpumetrics._check.backends import PORTABLE
 from gpumetrics._check.workloads import FAMILIES
-from gpumetrics._kernels.core import dispatch
+from gpumetrics._runtime import dispatch
 from tests.agreement import assert_agrees
 from tests.emulation import device, inventory
 
@@ -94,8 +94,8 @@ def test_labels_that_are_guessed_on_the_device(cupy, refuse, kernels, labels):
 def test_distances_stay_in_tiles(cupy, refuse, monkeypatch, metric):
     """A kernel is given more pairs at a time than any GPU has room for."""
     refuse()
-    monkeypatch.setattr("gpumetrics._kernels.distances.sums.DEVICE_TILE", 96)
-    monkeypatch.setattr("gpumetrics._kernels.distances.neighbours._MOST_PAIRS", 96**2)
+    monkeypatch.setattr("gpumetrics._geometry.distances.sums.DEVICE_TILE", 96)
+    monkeypatch.setattr("gpumetrics._geometry.distances.neighbours._MOST_PAIRS", 96**2)
     points, labels = LOGITS[:, :2].astype(float), LABELS % 2
     with device.recording() as log:
         result = metric(cupy.asarray(points), labels)

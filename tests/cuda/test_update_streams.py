@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpumetrics as gm
-from gpumetrics._kernels.core import dispatch
+from gpumetrics._runtime import dispatch
 from tests.agreement import assert_agrees
 
 pytestmark = [

@@ -8,11 +8,11 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._kernels.distances.partition import Partition, cut, run_codes
-from gpumetrics._kernels.distances.sums import distance_sums
+from gpumetrics._geometry import distance_sweeps
+from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
+from gpumetrics._geometry.distances.partition import Partition, cut, run_codes
+from gpumetrics._geometry.distances.sums import distance_sums
 from gpumetrics._metrics.data_clustering import dispersion
-from gpumetrics._statistics import distance_sweeps
-from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
 

@@ -57,8 +57,8 @@ def test_gaps_take_a_launch_per_sweep_and_download_a_few_numbers_per_point(name,
 def test_a_launch_for_the_gaps_is_bounded_at_any_size():
     import cupy
 
-    from gpumetrics._kernels.distances.neighbours import Pairs
-    from gpumetrics._statistics.neighbour_sweeps import Space
+    from gpumetrics._geometry.distances.neighbours import Pairs
+    from gpumetrics._geometry.neighbour_sweeps import Space
 
     n, features = 100_000, 768
     points = cupy.broadcast_to(cupy.zeros(1), (n, features))
@@ -69,8 +69,8 @@ def test_a_launch_for_the_gaps_is_bounded_at_any_size():
 
 
 def test_points_are_loaded_16_bytes_at_a_time():
-    from gpumetrics._kernels.distances.centroids_cuda import SUM_RADII, SUM_SHIFTED
-    from gpumetrics._kernels.distances.sums_cuda import SUM_DISTANCES
+    from gpumetrics._geometry.distances.centroids_cuda import SUM_RADII, SUM_SHIFTED
+    from gpumetrics._geometry.distances.sums_cuda import SUM_DISTANCES
 
     for kernel, loads in ((SUM_DISTANCES, 2), (SUM_SHIFTED, 1), (SUM_RADII, 1)):
         assert nvrtc.wide_loads(kernel.source, kernel.variants[0]) >= loads

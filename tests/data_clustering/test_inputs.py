@@ -9,8 +9,8 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics import silhouette_samples, silhouette_score
-from gpumetrics._kernels.distances import host_distances
-from gpumetrics._statistics import cluster_distances, distance_sweeps
+from gpumetrics._geometry import cluster_distances, distance_sweeps
+from gpumetrics._geometry.distances import host_distances
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
 

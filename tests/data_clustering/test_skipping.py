@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 
 import gpumetrics
 from gpumetrics._analysis import shared_silhouettes
-from gpumetrics._kernels.distances.partition import Partition, run_codes
-from gpumetrics._kernels.distances.sums import distance_sums
-from gpumetrics._statistics import candidate_clusters, distance_sweeps, pruned_sweep
-from gpumetrics._statistics.cluster_moments import cluster_moments
-from gpumetrics._statistics.distance_bounds import DistanceBounds, measure_shapes
+from gpumetrics._geometry import candidate_clusters, distance_sweeps, pruned_sweep
+from gpumetrics._geometry.cluster_moments import cluster_moments
+from gpumetrics._geometry.distance_bounds import DistanceBounds, measure_shapes
+from gpumetrics._geometry.distances.partition import Partition, run_codes
+from gpumetrics._geometry.distances.sums import distance_sums
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.data_clustering import reference

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from gpumetrics._kernels.distances.sums import distance_sums, tensor_cores_at_any_size
+from gpumetrics._geometry.distances.sums import distance_sums, tensor_cores_at_any_size
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 from tests.cuda.test_mutations import Mutation, planted
@@ -26,7 +26,7 @@ def split_sums():
     """The module, with the device's test behind it, and its kernel chosen at any size."""
     import cupy
 
-    from gpumetrics._kernels.distances import split_sums_cuda
+    from gpumetrics._geometry.distances import split_sums_cuda
 
     if not split_sums_cuda._is_trusted(cupy.cuda.runtime.getDevice()):
         pytest.skip("this GPU is older than sm_75")
@@ -168,14 +168,14 @@ def test_a_tile_with_too_many_doubts_is_left_to_direct_differences(split_sums, c
 )
 def test_launches_are_bounded_and_the_first_decides_on_the_rest(split_sums, make, expected):
     X, _ = make(np.random.default_rng(0))
-    limit = mock.patch("gpumetrics._kernels.distances.tile_grid_cuda._LAUNCH_OPERATIONS", 1)
+    limit = mock.patch("gpumetrics._geometry.distances.tile_grid_cuda._LAUNCH_OPERATIONS", 1)
     with limit, tile_kernels() as launched:
         assert_sums(X, [90, 90, 90])
     assert launched == expected
 
 
 def test_a_grid_of_several_groups_of_strips(split_sums):
-    with mock.patch("gpumetrics._kernels.distances.tile_grid_cuda._STRIPS_TOGETHER", 2):
+    with mock.patch("gpumetrics._geometry.distances.tile_grid_cuda._STRIPS_TOGETHER", 2):
         assert_sums(random_labels_on_far_blobs(np.random.default_rng(0))[0], [90, 3, 90])
 
 
@@ -193,7 +193,7 @@ def test_a_grid_of_several_groups_of_strips(split_sums):
     ],
 )
 def test_which_calls_suit_tensor_cores(dtype, n, features, clusters, suits):
-    from gpumetrics._kernels.distances import split_sums_cuda
+    from gpumetrics._geometry.distances import split_sums_cuda
 
     starts = np.arange(clusters + 1) * n // clusters
     assert split_sums_cuda.suits(np.empty((0, features), dtype), starts, starts) == suits

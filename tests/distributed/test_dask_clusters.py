@@ -10,7 +10,7 @@ import pytest
 
 import gpumetrics
 from gpumetrics._dask import pairs
-from gpumetrics._statistics import distance_sweeps
+from gpumetrics._geometry import distance_sweeps
 from tests.agreement import assert_agrees
 from tests.distributed.chunking import chunked, of_unknown_sizes
 

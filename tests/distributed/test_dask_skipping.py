@@ -8,7 +8,7 @@ import pytest
 
 import gpumetrics
 from gpumetrics._dask import skipping
-from gpumetrics._statistics import distance_sweeps
+from gpumetrics._geometry import distance_sweeps
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
 from tests.data_clustering.tempting_shapes import SHAPES, clustered

@@ -6,8 +6,8 @@ from pathlib import Path
 import gpumetrics
 from tests.emulation.module import GLOBAL_FUNCTION
 
-DIRECTORY = Path(gpumetrics.__file__).parent / "_kernels"
-SOURCE_FILES = sorted(path.relative_to(DIRECTORY).as_posix() for path in DIRECTORY.glob("*/*.cu"))
+DIRECTORY = Path(gpumetrics.__file__).parent
+SOURCE_FILES = sorted(path.relative_to(DIRECTORY).as_posix() for path in DIRECTORY.glob("*/*/*.cu"))
 
 
 def modules(pattern):
@@ -20,7 +20,7 @@ def modules(pattern):
 
 def kernels():
     """Every module-level `Kernel`. This imports CuPy."""
-    from gpumetrics._kernels.core.launcher import Kernel
+    from gpumetrics._runtime.launcher import Kernel
 
     values = (value for module in modules("*_cuda") for value in vars(module).values())
     return list(dict.fromkeys(value for value in values if isinstance(value, Kernel)))

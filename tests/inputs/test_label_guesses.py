@@ -6,7 +6,7 @@ import sklearn.metrics
 
 import gpumetrics as gm
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._kernels.core.labels import comparable, distinct_values, look_up
+from gpumetrics._kernels.labels.encoding import comparable, distinct_values, look_up
 from tests.dtypes import numpy_dtype
 
 ROWS = 4500  # a glance sees every third row

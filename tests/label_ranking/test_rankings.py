@@ -7,8 +7,8 @@ import scipy.sparse
 import sklearn.metrics
 
 import gpumetrics as gm
-from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._metrics.undefined import AS_NAN
+from gpumetrics._state.faults import Fault
 from tests.agreement import assert_agrees
 from tests.regression.feeding import Batches, cut
 
@@ -96,7 +96,7 @@ def test_narrow_gains_do_not_wrap(backend):
 
 def test_many_chunks(backend, monkeypatch):
     y_true, y_score = rankings(50, 6)
-    monkeypatch.setattr("gpumetrics._kernels.core.samples.chunk_elements", lambda array: 40)
+    monkeypatch.setattr("gpumetrics._state.samples.chunk_elements", lambda array: 40)
     loss = gm.label_ranking_loss(backend.array(y_true), backend.array(y_score))
     assert_agrees(loss, sklearn.metrics.label_ranking_loss(y_true, y_score))
 

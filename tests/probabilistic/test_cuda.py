@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 import gpumetrics as gm
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
-from gpumetrics._kernels.core.faults import Fault, Faults
+from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals
 from gpumetrics._statistics.score_terms import BrierTotals, HingeTotals, LogTotals, TopKTotals
 from tests.agreement import assert_agrees

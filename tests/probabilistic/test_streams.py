@@ -121,5 +121,5 @@ def test_many_chunks(backend, monkeypatch):
     rng = np.random.default_rng(0)
     y_true, y_proba = np.arange(300) % 20, softmax(rng.normal(size=(300, 20)), axis=1)
     expected = gm.d2_log_loss_score(y_true, y_proba)
-    monkeypatch.setattr("gpumetrics._kernels.core.samples.chunk_elements", lambda array: 150)
+    monkeypatch.setattr("gpumetrics._state.samples.chunk_elements", lambda array: 150)
     assert_agrees(gm.d2_log_loss_score(backend.array(y_true), backend.array(y_proba)), expected)

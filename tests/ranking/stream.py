@@ -3,9 +3,9 @@
 import gpumetrics
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas
 from tests.states import added

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpumetrics._kernels.ranking.host_steps import counted_steps
-from gpumetrics._kernels.ranking.keys import descending_keys, scores_of_keys, sorting_order
+from gpumetrics._kernels.shared.keys import descending_keys, scores_of_keys, sorting_order
 
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 

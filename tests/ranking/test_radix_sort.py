@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpumetrics._kernels.ranking.radix_sort_cpu import radix_sorted
+from gpumetrics._kernels.ranking.radix_sort_numba import radix_sorted
 
 
 def _any_bits(rng, n, info):

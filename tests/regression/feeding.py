@@ -5,9 +5,9 @@ import numpy as np
 import gpumetrics
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
-from gpumetrics._kernels.core.faults import Faults
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
+from gpumetrics._state.faults import Faults
 from tests.agreement import assert_agrees
 from tests.states import added
 

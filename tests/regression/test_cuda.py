@@ -7,10 +7,10 @@ import gpumetrics
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_totals
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.regression import Covariances, ErrorTotals, SquaredDeviations
 from gpumetrics._statistics.regression_ranks import RankCovariances
 from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._kernels.core.faults import Fault
 from gpumetrics._metrics.undefined import AS_NAN
+from gpumetrics._state.faults import Fault
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, UNWEIGHTED, Batches, cut

@@ -1,7 +1,7 @@
 // The first maximum of a sample's class scores, compared in their own width.
 #pragma once
-#include "core/screening.cuh"
-#include "counts/teams.cuh"
+#include "_kernels/shared/screening.cuh"
+#include "_kernels/shared/teams.cuh"
 
 template <typename T>
 struct Best : Extremes<T> {

@@ -1,5 +1,5 @@
 // The number of samples that the mask and ignore_index leave.
-#include "core/common.cuh"
+#include "_kernels/shared/common.cuh"
 
 __device__ inline bool has_kept_entry(const Samples& samples, int64 row) {
   for (int64 s = 0; s < samples.entries; ++s) {

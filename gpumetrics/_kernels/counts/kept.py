@@ -3,11 +3,11 @@
 import dataclasses
 
 from gpumetrics._arrays.libraries import Array, namespace, size_of
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
-from gpumetrics._kernels.core.tables import Sums, add_by_group, adding_step
+from gpumetrics._kernels.shared.tables import Sums, add_by_group, adding_step
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
 
 @dataclasses.dataclass(eq=False)

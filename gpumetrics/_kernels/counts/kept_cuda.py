@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.kept import KeptCount
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.samples import Samples
 
-COUNT_KEPT = Kernel("counts/kept.cu", "count_kept")
+COUNT_KEPT = Kernel("_kernels/counts/kept.cu", "count_kept")
 
 
 def kept_counter(samples: Samples, by_row: bool, kept: KeptCount) -> Any:

@@ -1,6 +1,6 @@
 // Each label's 2 x 2 table and the totals over rows, in one pass.
-#include "counts/pairs.cuh"
-#include "counts/tally.cuh"
+#include "_kernels/counts/pairs.cuh"
+#include "_kernels/shared/tally.cuh"
 
 enum RowTerm {
   ALL_RIGHT,

@@ -5,13 +5,13 @@ import enum
 from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import stored
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.scatter import add_at
-from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.counts.pairs import Coding, Tables, Tally, in_group, read_pairs
+from gpumetrics._kernels.shared.scatter import add_at
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import stored
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step, Write
 
 
 class RowTerm(enum.IntEnum):

@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.multilabel import LabelTables, Shares
 from gpumetrics._kernels.counts.pairs import Coding
 from gpumetrics._kernels.counts.pairs_cuda import (
@@ -13,9 +9,13 @@ from gpumetrics._kernels.counts.pairs_cuda import (
     variant_for,
     with_cut_as_key,
 )
-from gpumetrics._kernels.counts.tally_cuda import plan_tally, power_of_two_lanes
+from gpumetrics._kernels.shared.tally_cuda import plan_tally, power_of_two_lanes
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
-COUNT_ROWS = Kernel("counts/multilabel.cu", "count_label_rows", PREDICTIONS)
+COUNT_ROWS = Kernel("_kernels/counts/multilabel.cu", "count_label_rows", PREDICTIONS)
 
 _LABELS_PER_LANE = 2  # at least, so that few lanes idle on a row's last trip
 

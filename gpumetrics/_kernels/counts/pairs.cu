@@ -1,5 +1,5 @@
 // Threshold, mask, ignore_index, validation and counting, in one pass.
-#include "counts/pairs.cuh"
+#include "_kernels/counts/pairs.cuh"
 
 // With a window, `cells` is the room in shared memory, and becomes the size of the window's table.
 // False if there is nothing to count.

@@ -2,8 +2,8 @@
 //
 // `Pred` is the type of the scores, or int64 for predicted labels of any dtype.
 #pragma once
-#include "counts/argmax.cuh"
-#include "counts/tally.cuh"
+#include "_kernels/counts/argmax.cuh"
+#include "_kernels/shared/tally.cuh"
 
 enum Rule { RULE_LABEL, RULE_ARGMAX, RULE_THRESHOLD };
 

@@ -16,15 +16,15 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import are_codes, checked_codes
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import Additions
-from gpumetrics._kernels.core.steps import Step, Write, commit
+from gpumetrics._kernels.labels.encoding import are_codes, checked_codes
+from gpumetrics._kernels.shared.scatter import Additions
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._state.steps import Step, Write, commit
 
 _PAIRS_PAY_FROM = 4096  # samples
 
@@ -181,7 +181,7 @@ def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -
 Counter = Callable[[Samples, Faults, Coding, Tables, bool], Step]
 
 
-@primitive(cpu="pairs_cpu", cuda="pairs_cuda", gain=Gain(nanoseconds=3, compile_seconds=1.5))
+@primitive(numba="pairs_numba", cuda="pairs_cuda", gain=Gain(nanoseconds=3, compile_seconds=1.5))
 def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
 ) -> Step:

@@ -7,18 +7,7 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.arguments import PACKET_BYTES, has_packed_rows
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
-from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.pairs import Coding, ListedCells, Rule, Tables
-from gpumetrics._kernels.counts.tally_cuda import (
-    SHARED_BYTES,
-    TallyPlan,
-    plan_tally,
-    power_of_two_lanes,
-)
 from gpumetrics._kernels.scores.one_pass_cuda import (
     COUNTS_CLASSES,
     COUNTS_PAIRS,
@@ -27,14 +16,27 @@ from gpumetrics._kernels.scores.one_pass_cuda import (
     one_pass,
 )
 from gpumetrics._kernels.scores.survey import Need
+from gpumetrics._kernels.shared.tally_cuda import (
+    SHARED_BYTES,
+    TallyPlan,
+    plan_tally,
+    power_of_two_lanes,
+)
+from gpumetrics._runtime.arguments import PACKET_BYTES, has_packed_rows
+from gpumetrics._runtime.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
+from gpumetrics._runtime.launches import Grid, bind_launch, ends_of
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
 _LABELS = "int64"  # the variant that reads predicted labels, whatever their dtype
 PREDICTIONS = combinations((_LABELS, *FLOATS))
 _PACKED_LABELS = ("int64", "int32", "uint8")
 
-COUNT = Kernel("counts/pairs.cu", "count_labels", PREDICTIONS)
-COUNT_PACKED = Kernel("counts/pairs.cu", "count_packed_labels", combinations(_PACKED_LABELS))
-LIST_PAIRS = Kernel("counts/pairs.cu", "list_label_pairs", PREDICTIONS)
+COUNT = Kernel("_kernels/counts/pairs.cu", "count_labels", PREDICTIONS)
+COUNT_PACKED = Kernel(
+    "_kernels/counts/pairs.cu", "count_packed_labels", combinations(_PACKED_LABELS)
+)
+LIST_PAIRS = Kernel("_kernels/counts/pairs.cu", "list_label_pairs", PREDICTIONS)
 
 
 def _plan_for_window(tables: Tables) -> TallyPlan:

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, is_sparse
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.counts.multilabel import LabelTables, Shares, row_terms
 from gpumetrics._kernels.counts.pairs import Coding, read_pairs
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
 Matrix: TypeAlias = Any  # in CSR format
 

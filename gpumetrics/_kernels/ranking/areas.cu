@@ -1,6 +1,6 @@
 // The areas of sorted rankings. Each is cut into pieces of one length, a warp sums the terms of a
 // piece, and `finish_areas` adds the pieces in a fixed order.
-#include "ranking/keys.cuh"
+#include "_kernels/shared/keys.cuh"
 
 struct Piece {
   int64 segment;

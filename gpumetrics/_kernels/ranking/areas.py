@@ -10,12 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, plain_booleans
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.ranking.host_steps import counted_steps
-from gpumetrics._kernels.ranking.keys import bit_width, descending_keys
 from gpumetrics._kernels.ranking.steps import (
     Areas,
     Weights,
@@ -24,6 +19,11 @@ from gpumetrics._kernels.ranking.steps import (
     sort_into_steps,
     step_areas,
 )
+from gpumetrics._kernels.shared.keys import bit_width, descending_keys
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.samples import Samples, chunk_elements
 
 NARROW_KEYS = 1 << 16
 SEGMENT_SPAN = 1 << 32  # a segment's 32-bit keys are centred on its multiple
@@ -86,7 +86,7 @@ def is_countable(rankings: Samples) -> bool:
     return is_single and bit_width(rankings.pred) <= 16 and rows >= NARROW_KEYS // 16
 
 
-@primitive(cpu="areas_cpu", cuda="areas_cuda", gain=Gain(nanoseconds=50, compile_seconds=3))
+@primitive(numba="areas_numba", cuda="areas_cuda", gain=Gain(nanoseconds=50, compile_seconds=3))
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
     """The fields of Areas as (4, G, S) float64; G is 1 without groups. May wait for the device."""
     if is_countable(rankings):
@@ -125,7 +125,7 @@ def _sorted_areas(part: Segments, max_fpr: float | None) -> Areas:
     return segment_areas(weights, segments, part.n_segments, max_fpr, weighted=weighted)
 
 
-@primitive(cpu="areas_cpu")
+@primitive(numba="areas_numba")
 def count_narrow_scores(ranking: Samples) -> Weights:
     """One ranking of scores of at most 16 bits, as a step for each of their NARROW_KEYS keys."""
     xp = namespace(ranking.true)

@@ -6,9 +6,6 @@ from collections.abc import Callable
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.arguments import is_packed
-from gpumetrics._kernels.core.launcher import BLOCK, WARP, Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.areas import (
     NARROW_KEYS,
     SEGMENT_SPAN,
@@ -17,21 +14,24 @@ from gpumetrics._kernels.ranking.areas import (
     is_countable,
     side_by_side,
 )
-from gpumetrics._kernels.ranking.keys import bit_width, key_source
-from gpumetrics._kernels.ranking.scans_cuda import accumulate, span_for
 from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
 from gpumetrics._kernels.ranking.steps import Areas
+from gpumetrics._kernels.shared.keys import bit_width, key_source
+from gpumetrics._kernels.shared.scans_cuda import accumulate, span_for
+from gpumetrics._runtime.arguments import is_packed
+from gpumetrics._runtime.launcher import BLOCK, WARP, Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
 _SPLIT_KEYS = Kernel(
-    "ranking/split_keys.cu",
+    "_kernels/ranking/split_keys.cu",
     "split_keys",
     [("int32", "int32"), ("int32", "int64"), ("int64", "int64")],
 )
-_COUNT_KEYS = Kernel("ranking/split_keys.cu", "count_keys")
-_FIND_SEGMENTS = Kernel("ranking/areas.cu", "find_segments")
-_PLACE_POSITIVES = Kernel("ranking/areas.cu", "place_positives", [("int32",), ("int64",)])
-_ADD_STEP_TERMS = Kernel("ranking/areas.cu", "add_step_terms")
-_FINISH_AREAS = Kernel("ranking/areas.cu", "finish_areas")
+_COUNT_KEYS = Kernel("_kernels/ranking/split_keys.cu", "count_keys")
+_FIND_SEGMENTS = Kernel("_kernels/ranking/areas.cu", "find_segments")
+_PLACE_POSITIVES = Kernel("_kernels/ranking/areas.cu", "place_positives", [("int32",), ("int64",)])
+_ADD_STEP_TERMS = Kernel("_kernels/ranking/areas.cu", "add_step_terms")
+_FINISH_AREAS = Kernel("_kernels/ranking/areas.cu", "finish_areas")
 
 _BYTES_PER_LANE = 64
 _WORTH_A_SORT = 1 << 20  # a column this long fills the device alone

@@ -7,13 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.threads import parallel_map
 from gpumetrics._kernels.ranking.areas import column_blocks, rank_areas, side_by_side
 from gpumetrics._kernels.scores.log_odds import Rivals, find_rivals, log_odds
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
 
 R = TypeVar("R")
 
@@ -88,7 +88,7 @@ class Columns:
 
 
 @primitive(
-    cpu="few_positives_cpu",
+    numba="few_positives_numba",
     cuda="few_positives_cuda",
     gain=Gain(nanoseconds=100, compile_seconds=4),
 )

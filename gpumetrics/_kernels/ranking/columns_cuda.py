@@ -4,12 +4,12 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, to_numpy
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
+from gpumetrics._runtime.launcher import Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
-_FIND_LARGEST_SUM_ERROR = Kernel("ranking/columns.cu", "find_largest_sum_error")
-_MARK_LABELS = Kernel("ranking/columns.cu", "mark_labels")
+_FIND_LARGEST_SUM_ERROR = Kernel("_kernels/ranking/columns.cu", "find_largest_sum_error")
+_MARK_LABELS = Kernel("_kernels/ranking/columns.cu", "mark_labels")
 
 _LABELS_PER_BLOCK = 1 << 14
 

@@ -1,5 +1,5 @@
 // From sorted samples, with running sums within each run of equal keys, to the steps of a curve.
-#include "ranking/bits.cuh"
+#include "_kernels/shared/bits.cuh"
 
 // A step's sum stays -0.0 only if none of its samples counts; see `gather_sorted`.
 __global__ void mark_step_ends(const int64* keys, const double* sums, int64 size, bool* is_end) {

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.host_steps import counted_steps
-from gpumetrics._kernels.ranking.keys import scores_of_keys
 from gpumetrics._kernels.ranking.steps import Weights, sort_into_steps
+from gpumetrics._kernels.shared.keys import scores_of_keys
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._state.samples import Samples
 
 
 class Curve(NamedTuple):

@@ -3,16 +3,16 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.curves import Curve
-from gpumetrics._kernels.ranking.scans_cuda import accumulate, nonzero_indices
 from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
 from gpumetrics._kernels.ranking.steps import Weights
+from gpumetrics._kernels.shared.scans_cuda import accumulate, nonzero_indices
+from gpumetrics._runtime.launcher import Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
-_MARK_STEP_ENDS = Kernel("ranking/curves.cu", "mark_step_ends")
-_READ_STEPS = Kernel("ranking/curves.cu", "read_steps")
-_MARK_CORNERS = Kernel("ranking/curves.cu", "mark_corners")
+_MARK_STEP_ENDS = Kernel("_kernels/ranking/curves.cu", "mark_step_ends")
+_READ_STEPS = Kernel("_kernels/ranking/curves.cu", "read_steps")
+_MARK_CORNERS = Kernel("_kernels/ranking/curves.cu", "mark_corners")
 
 
 def trace_curve(ranking: Samples) -> Curve:

@@ -1,9 +1,9 @@
-// Ranks the few against the many; few_positives_cpu.py describes the cells. Here tied positives
+// Ranks the few against the many; few_positives_numba.py describes the cells. Here tied positives
 // keep a pair of cells each, of which only the first is used, and rough scores are 32-bit keys.
 // `columns` has an entry per column: its truth holds labels, and its pred is (N, 1, columns).
-#include "ranking/bits.cuh"
-#include "ranking/keys.cuh"
-#include "scores/log_odds.cuh"
+#include "_kernels/shared/bits.cuh"
+#include "_kernels/shared/keys.cuh"
+#include "_kernels/scores/log_odds.cuh"
 
 constexpr int64 OWN_INDEX = -1;  // as `positive`: each column's positives have its index as label
 constexpr int NEAREST_TO_ZERO = 0x03000000;  // the key of about -1e-294, safe from underflow

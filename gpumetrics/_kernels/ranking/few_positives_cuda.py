@@ -7,19 +7,19 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, to_numpy
-from gpumetrics._kernels.core.launcher import BLOCK, WARP, Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.areas_cuda import areas_of_sorted
 from gpumetrics._kernels.ranking.columns import Columns
-from gpumetrics._kernels.ranking.keys import bit_width
-from gpumetrics._kernels.ranking.scans_cuda import count_nonzero, list_nonzero
 from gpumetrics._kernels.ranking.sorted_samples_cuda import SortedSamples, sort_samples
+from gpumetrics._kernels.shared.keys import bit_width
+from gpumetrics._kernels.shared.scans_cuda import count_nonzero, list_nonzero
+from gpumetrics._runtime.launcher import BLOCK, WARP, Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
-_FIND_WEIGHT_RANGE = Kernel("ranking/few_positives.cu", "find_weight_range")
-_READ_POSITIVES = Kernel("ranking/few_positives.cu", "read_positives")
-_INDEX_POSITIVES = Kernel("ranking/few_positives.cu", "index_positives")
-_COUNT_NEGATIVES = Kernel("ranking/few_positives.cu", "count_negatives")
-_LAY_OUT_CELLS = Kernel("ranking/few_positives.cu", "lay_out_cells")
+_FIND_WEIGHT_RANGE = Kernel("_kernels/ranking/few_positives.cu", "find_weight_range")
+_READ_POSITIVES = Kernel("_kernels/ranking/few_positives.cu", "read_positives")
+_INDEX_POSITIVES = Kernel("_kernels/ranking/few_positives.cu", "index_positives")
+_COUNT_NEGATIVES = Kernel("_kernels/ranking/few_positives.cu", "count_negatives")
+_LAY_OUT_CELLS = Kernel("_kernels/ranking/few_positives.cu", "lay_out_cells")
 
 _BITS_OF_LEAST_WEIGHT = 40  # so each is within 1e-12
 _ROWS_PER_THREAD = 8  # at least

@@ -1,5 +1,5 @@
-#include "ranking/score_rows.cuh"
-#include "scores/log_odds.cuh"
+#include "_kernels/ranking/score_rows.cuh"
+#include "_kernels/scores/log_odds.cuh"
 
 constexpr int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
 

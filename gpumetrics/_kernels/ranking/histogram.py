@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import Additions
-from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, keep_scores
-from gpumetrics._kernels.ranking.keys import as_float64, bits_of
 from gpumetrics._kernels.scores.log_odds import find_rivals, log_odds
+from gpumetrics._kernels.shared.keys import as_float64, bits_of
+from gpumetrics._kernels.shared.scatter import Additions
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._state.steps import Step, Write
 
 FRACTION_BITS, EXPONENT_BIAS = 52, 1023  # of float64
 
@@ -67,7 +67,9 @@ class Histogram(Record):
     rounded: Array = stored("rounded")
 
 
-@primitive(cpu="histogram_cpu", cuda="histogram_cuda", gain=Gain(nanoseconds=25, compile_seconds=1))
+@primitive(
+    numba="histogram_numba", cuda="histogram_cuda", gain=Gain(nanoseconds=25, compile_seconds=1)
+)
 def histogram_adder(
     samples: Samples,
     histogram: Histogram,

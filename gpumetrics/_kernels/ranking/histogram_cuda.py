@@ -1,16 +1,16 @@
 """Checks a batch and adds it to the histogram in one launch."""
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
 from gpumetrics._kernels.scores.log_odds import fixed_point_unit
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
-_ADD_TO_HISTOGRAM = Kernel("ranking/histogram.cu", "add_to_histogram")
+_ADD_TO_HISTOGRAM = Kernel("_kernels/ranking/histogram.cu", "add_to_histogram")
 
 
 def histogram_adder(

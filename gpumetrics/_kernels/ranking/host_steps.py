@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.ranking.keys import descending_keys
 from gpumetrics._kernels.ranking.steps import Weights, differs_from_previous
+from gpumetrics._kernels.shared.keys import descending_keys
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
 
 
 def counted_steps(scores: HostArray, sides: HostArray) -> tuple[HostArray, Weights]:
@@ -47,7 +47,7 @@ def _sorted_together(keys: HostArray, flags: HostArray) -> tuple[HostArray, Host
     return keys, flags
 
 
-@primitive(cpu="radix_sort_cpu", gain=Gain(nanoseconds=5, compile_seconds=2))
+@primitive(numba="radix_sort_numba", gain=Gain(nanoseconds=5, compile_seconds=2))
 def sorted_keys(keys: HostArray) -> HostArray:
     """Signed integers in ascending order. The argument may be overwritten."""
     keys.sort()

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import checked_codes, comparable
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.steps import Step, Write
+from gpumetrics._kernels.labels.encoding import checked_codes, comparable
 from gpumetrics._kernels.ranking.steps import DROPPED
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import Step, Write
 
 
 class ScoreRules(NamedTuple):
@@ -82,7 +82,7 @@ def score_rows(samples: Samples) -> Array:
 
 
 @primitive(
-    cpu="kept_scores_cpu", cuda="kept_scores_cuda", gain=Gain(nanoseconds=1, compile_seconds=1)
+    numba="kept_scores_numba", cuda="kept_scores_cuda", gain=Gain(nanoseconds=1, compile_seconds=1)
 )
 def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Kept:
     """Without `copy`, the scores and weights may be views of the caller's."""
@@ -99,7 +99,7 @@ def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bo
 
 
 @primitive(
-    cpu="kept_scores_cpu", cuda="kept_scores_cuda", gain=Gain(nanoseconds=1, compile_seconds=1)
+    numba="kept_scores_numba", cuda="kept_scores_cuda", gain=Gain(nanoseconds=1, compile_seconds=1)
 )
 def score_keeper(samples: Samples, rules: ScoreRules, faults: Faults, kept: KeptRows) -> Step:
     """Appends what `keep_scores` gives."""

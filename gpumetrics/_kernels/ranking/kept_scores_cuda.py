@@ -2,11 +2,6 @@
 
 import cupy
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import WARP, Kernel, blocks_for
-from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.ranking.kept_scores import (
     Kept,
     KeptRows,
@@ -14,10 +9,17 @@ from gpumetrics._kernels.ranking.kept_scores import (
     label_dtype,
     score_rows,
 )
-from gpumetrics._kernels.ranking.keys import bit_width
+from gpumetrics._kernels.shared.keys import bit_width
+from gpumetrics._runtime.launcher import WARP, Kernel, blocks_for
+from gpumetrics._runtime.launches import Grid, bind_launch, ends_of
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
 _KEEP_SCORES = Kernel(
-    "ranking/kept_scores.cu", "keep_scores", [("int8",), ("int16",), ("int32",), ("int64",)]
+    "_kernels/ranking/kept_scores.cu",
+    "keep_scores",
+    [("int8",), ("int16",), ("int32",), ("int64",)],
 )
 
 

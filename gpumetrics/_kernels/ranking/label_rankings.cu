@@ -1,9 +1,9 @@
 // The total of a term of each row's ranking. A warp takes a row into shared memory, and ranks the
 // labels that have a gain by comparing them with all others, which for short rows beats a sort.
-#include "core/common.cuh"
-#include "core/grid_sum.cuh"
-#include "ranking/gains.cuh"
-#include "ranking/keys.cuh"
+#include "_kernels/shared/common.cuh"
+#include "_kernels/shared/grid_sum.cuh"
+#include "_kernels/shared/gains.cuh"
+#include "_kernels/shared/keys.cuh"
 
 enum Measure { COVERAGE, PRECISION, LOSS, DCG, NDCG };
 

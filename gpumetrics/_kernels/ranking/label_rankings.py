@@ -9,15 +9,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, is_cupy, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import checked_codes, comparable
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.steps import Step
-from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, adding_step
-from gpumetrics._kernels.ranking.keys import descending_keys, may_round
+from gpumetrics._kernels.labels.encoding import checked_codes, comparable
+from gpumetrics._kernels.shared.keys import descending_keys, may_round
+from gpumetrics._kernels.shared.tables import Sums, add_by_group, add_in_runs, adding_step
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import Step
 
 GAIN_SCALE = 2.0**128  # as in gains.cuh; a power of two rounds nothing
 _SEARCHED_FROM = 64  # labels, which repay a call for each row
@@ -57,7 +57,7 @@ def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: Ran
     return adding_step(sums, lambda samples, own: reduce_ranked_rows(samples, term, faults, own))
 
 
-@primitive(cpu="label_rankings_cpu", gain=Gain(nanoseconds=20, compile_seconds=1))
+@primitive(numba="label_rankings_numba", gain=Gain(nanoseconds=20, compile_seconds=1))
 def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
     """Add the rows' weighted terms to "total" in `sums`, and their weights to "weight".
 

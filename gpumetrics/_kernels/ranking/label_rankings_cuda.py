@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import lasting_scratch
-from gpumetrics._kernels.core.launcher import WARP, Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.label_rankings import RankSums, RankTerm
+from gpumetrics._kernels.shared.grid_sum import lasting_scratch
+from gpumetrics._runtime.launcher import WARP, Kernel
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
-REDUCE_RANKED_ROWS = Kernel("ranking/label_rankings.cu", "reduce_ranked_rows")
+REDUCE_RANKED_ROWS = Kernel("_kernels/ranking/label_rankings.cu", "reduce_ranked_rows")
 
 _WIDEST_UNSORTED = 512
 _ROWS_PER_BLOCK = 4  # the widest of which fit in the default shared memory

@@ -1,6 +1,6 @@
 // Reading and checking the scores of one sample, for the kernels that keep or count them.
 #pragma once
-#include "core/common.cuh"
+#include "_kernels/shared/common.cuh"
 
 constexpr int64 DROPPED = -1;
 

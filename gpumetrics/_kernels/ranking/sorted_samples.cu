@@ -1,5 +1,5 @@
 // Rankings, as areas.py describes them, sorted by segment and falling score with their weights.
-#include "ranking/keys.cuh"
+#include "_kernels/shared/keys.cuh"
 
 // A packed word is a 32-bit key above the sample's position, above its side + 1.
 constexpr int SIDE_BITS = 2;

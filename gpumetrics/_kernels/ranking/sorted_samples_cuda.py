@@ -5,12 +5,12 @@ from typing import NamedTuple
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.ranking.keys import bit_width
+from gpumetrics._kernels.shared.keys import bit_width
+from gpumetrics._runtime.launcher import Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
-_MAKE_SORT_KEYS = Kernel("ranking/sorted_samples.cu", "make_sort_keys")
-_GATHER_SORTED = Kernel("ranking/sorted_samples.cu", "gather_sorted")
+_MAKE_SORT_KEYS = Kernel("_kernels/ranking/sorted_samples.cu", "make_sort_keys")
+_GATHER_SORTED = Kernel("_kernels/ranking/sorted_samples.cu", "gather_sorted")
 
 _MOST_PACKED = 1 << 30  # positions that fit in a word beside a key and a side
 

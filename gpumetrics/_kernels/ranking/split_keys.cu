@@ -1,5 +1,5 @@
 // Rankings without weights need no order of the samples: each side's keys are sorted alone.
-#include "ranking/keys.cuh"
+#include "_kernels/shared/keys.cuh"
 
 constexpr int PACKETS_PER_LANE = 4;
 constexpr int64 NARROW_KEYS = 1 << 16;

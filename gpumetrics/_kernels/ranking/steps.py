@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.ranking.keys import descending_keys, sorting_order
+from gpumetrics._kernels.shared.keys import descending_keys, sorting_order
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.samples import chunk_elements, zero_unless
 
 DROPPED = -1
 
@@ -45,7 +45,7 @@ class Steps(NamedTuple):
         return weigh_steps(sides, weights, self)
 
 
-@primitive(cpu="steps_cpu")
+@primitive(numba="steps_numba")
 def weigh_steps(sides: Array, weights: Array, steps: Steps) -> Weights:
     xp, size = namespace(sides), steps.leaders.shape[0]
     sides = xp.take(sides, steps.order)
@@ -59,7 +59,7 @@ def weigh_steps(sides: Array, weights: Array, steps: Steps) -> Weights:
     return Weights(total(1), total(0))
 
 
-@primitive(cpu="steps_cpu", gain=Gain(nanoseconds=30, compile_seconds=2))
+@primitive(numba="steps_numba", gain=Gain(nanoseconds=30, compile_seconds=2))
 def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
     """For 1-D scores; each segment is a ranking of its own. Waits for the device."""
     xp, keys = namespace(scores), descending_keys(scores)

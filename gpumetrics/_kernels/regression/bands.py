@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.threads import parallel_map
+from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._state.samples import Samples
 
 _ELEMENTS = 1 << 18
 _ROWS = 32  # of a band that has so many elements; with fewer rows it is wider

@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
 from gpumetrics._kernels.regression.terms import subtract
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._state.samples import Samples, zero_unless
 
 
 class Cells:

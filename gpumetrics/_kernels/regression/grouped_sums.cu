@@ -1,5 +1,5 @@
 // The regression sums per group.
-#include "regression/sums.cuh"
+#include "_kernels/regression/sums.cuh"
 
 // Groups add atomically, each thread to one of `copies` zeroed tables so that few groups do not
 // make all threads queue for the same addresses. A table is (cells, FIELDS).

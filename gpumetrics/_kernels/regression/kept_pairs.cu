@@ -1,5 +1,5 @@
 // Copies true and predicted values bit for bit, and marks the entries that do not count.
-#include "regression/terms.cuh"
+#include "_kernels/regression/terms.cuh"
 
 template <typename Bits>
 __device__ inline void copy_as(const View& from, int64 i, int64 j, int64 k, void* to, int64 index) {

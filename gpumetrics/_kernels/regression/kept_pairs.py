@@ -3,14 +3,14 @@
 import dataclasses
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step, Write
 from gpumetrics._kernels.regression.sums import SQUARED
 from gpumetrics._kernels.regression.terms import screen
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step, Write
 
 
 @dataclasses.dataclass(eq=False)

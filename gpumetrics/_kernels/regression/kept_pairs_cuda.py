@@ -1,13 +1,13 @@
 """Checks and copies a batch's pairs in one launch."""
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Appended, Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.regression.kept_pairs import KeptPairs
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Appended, Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
-_KEEP_PAIRS = Kernel("regression/kept_pairs.cu", "keep_pairs")
+_KEEP_PAIRS = Kernel("_kernels/regression/kept_pairs.cu", "keep_pairs")
 
 
 def pair_keeper(samples: Samples, faults: Faults, kept: KeptPairs) -> Step:

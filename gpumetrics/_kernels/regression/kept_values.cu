@@ -1,5 +1,5 @@
 // The values that a quantile needs: true values or absolute errors, NaN where not kept.
-#include "regression/terms.cuh"
+#include "_kernels/regression/terms.cuh"
 
 // `remainders` may be null, and so may `weights`, which has one per row.
 __global__ void kept_values(Samples samples, Faults faults, bool of_errors, double* values,

@@ -1,13 +1,13 @@
 """Checks and keeps a batch's values in one launch."""
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch, ends_of
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.regression.kept_values import KeptValues
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Grid, bind_launch, ends_of
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
-KEPT_VALUES = Kernel("regression/kept_values.cu", "kept_values")
+KEPT_VALUES = Kernel("_kernels/regression/kept_values.cu", "kept_values")
 
 
 def value_keeper(samples: Samples, of_errors: bool, faults: Faults, kept: KeptValues) -> Step:

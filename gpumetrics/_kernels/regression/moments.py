@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, is_all_true, namespace
-from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._state.samples import zero_unless
 
 # The variable beside the true value. A plain "error" has centre 0, and no first moment.
 Partner = Literal["error", "centred error", "prediction"]

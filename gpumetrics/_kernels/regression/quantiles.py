@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
-from gpumetrics._kernels.core.samples import zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.threads import parallel_map
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._state.samples import zero_unless
 
 _WEIGHT_BITS = 61
 _TIE_BITS = 52  # shares of the weight that agree in this many bits are equal, as 0.1 + 0.2 and 0.3

@@ -1,5 +1,5 @@
 // The doubled ranks of ranks.py, from samples that are sorted by segment and key.
-#include "ranking/keys.cuh"
+#include "_kernels/shared/keys.cuh"
 
 // `segments` may be null. A sample without a tie needs no search.
 __global__ void rank_sorted(const int64* order, const int64* keys, const int64* segments,

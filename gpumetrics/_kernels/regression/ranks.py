@@ -1,13 +1,13 @@
 """Ranks in which ties share their mean."""
 
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.ranking.keys import descending_keys, sorting_order
+from gpumetrics._kernels.shared.keys import descending_keys, sorting_order
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
 
 
-@primitive(cpu="ranks_cpu", cuda="ranks_cuda", gain=Gain(nanoseconds=50, compile_seconds=2))
+@primitive(numba="ranks_numba", cuda="ranks_cuda", gain=Gain(nanoseconds=50, compile_seconds=2))
 def doubled_ranks(values: Array, segments: Array, n_segments: int) -> Array:
     """For each of 1-D values, twice the number that are larger plus the number that are equal.
 

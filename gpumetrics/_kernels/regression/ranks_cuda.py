@@ -3,11 +3,11 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
+from gpumetrics._runtime.launcher import Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
-_RANK_SORTED = Kernel("regression/ranks.cu", "rank_sorted")
+_RANK_SORTED = Kernel("_kernels/regression/ranks.cu", "rank_sorted")
 
 
 def doubled_ranks(values: Array, segments: Array, n_segments: int) -> Array:

@@ -1,6 +1,6 @@
 // The hot loop of the regression sums: runs of rows of one output, loaded with a known type.
 #pragma once
-#include "regression/terms.cuh"
+#include "_kernels/regression/terms.cuh"
 
 // Exactly `widen` for finite values, on the integer units. It takes ten instructions, so it pays
 // only in loops that the float64 unit would hold up.

@@ -2,9 +2,9 @@
 //
 // A block covers `width` neighbouring outputs (blockIdx.x) of a strip of rows (blockIdx.y), and a
 // thread stays on one output. The last strip to finish merges the strips' sums in a fixed order.
-#include "core/grid_sum.cuh"
-#include "regression/runs.cuh"
-#include "regression/sums.cuh"
+#include "_kernels/shared/grid_sum.cuh"
+#include "_kernels/regression/runs.cuh"
+#include "_kernels/regression/sums.cuh"
 
 constexpr int BLOCK = 256;
 constexpr int RESIDENT_BLOCKS = 3;  // left to choose, the compiler spills to fit in more

@@ -3,7 +3,7 @@
 // `add` takes any sample. A hot loop gives valid ones to `add_weighted` or `add_unweighted`,
 // counts them in an integer, and ends with `count`.
 #pragma once
-#include "regression/terms.cuh"
+#include "_kernels/regression/terms.cuh"
 
 template <int TERM>
 struct Totals {

@@ -10,12 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_all_true, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.steps import SharedStep, Step, Write, overwriting
-from gpumetrics._kernels.core.threads import parallel_map, single_threaded_blas
 from gpumetrics._kernels.regression.bands import by_bands
 from gpumetrics._kernels.regression.cells import Cells, Chunk
 from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments, moment_fields
@@ -31,6 +25,12 @@ from gpumetrics._kernels.regression.terms import (
     textbook_deviance,
     widen,
 )
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._runtime.threads import parallel_map, single_threaded_blas
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._state.steps import SharedStep, Step, Write, overwriting
 
 T = TypeVar("T")
 
@@ -49,7 +49,9 @@ def _work(samples: Samples, term: ErrorTerm, faults: Faults) -> int:
 
 
 @primitive(
-    cpu="sums_cpu", cuda="sums_cuda", gain=Gain(nanoseconds=3, compile_seconds=1, elements=_work)
+    numba="sums_numba",
+    cuda="sums_cuda",
+    gain=Gain(nanoseconds=3, compile_seconds=1, elements=_work),
 )
 @np.errstate(all="ignore")
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
@@ -125,7 +127,7 @@ def _textbook_total(power: float, chunk: Chunk) -> HostArray | None:
     return factor * total if is_sound.all() else None
 
 
-@primitive(cpu="sums_cpu", cuda="sums_cuda")
+@primitive(numba="sums_numba", cuda="sums_cuda")
 def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: Array) -> Step:
     """Adds `term_totals` to a table that can be written to."""
 
@@ -187,7 +189,7 @@ def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Array
     return moments_about(samples, _find_centres(samples, partner, faults), partner, faults)
 
 
-@primitive(cpu="sums_cpu", cuda="sums_cuda")
+@primitive(numba="sums_numba", cuda="sums_cuda")
 def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: Array) -> Step:
     """Merges `centred_moments` into a table that can be written to."""
 
@@ -249,7 +251,7 @@ def _find_centres(samples: Samples, partner: Partner, faults: Faults) -> Array:
     return centres
 
 
-@primitive(cpu="sums_cpu", cuda="sums_cuda")
+@primitive(numba="sums_numba", cuda="sums_cuda")
 def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Array:
     """The table of `Moments` about the given centres, (2, [groups,] S)."""
 

@@ -5,14 +5,14 @@ from typing import Any, get_args
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import lasting_scratch
-from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step, commit
 from gpumetrics._kernels.regression.moments import Moments, Partner, moment_fields
 from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
+from gpumetrics._kernels.shared.grid_sum import lasting_scratch
+from gpumetrics._runtime.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step, commit
 
 _TERMS, _PARTNERS = get_args(TermName), get_args(Partner)
 _WIDEST = 32  # a warp's loads from one row; wider blocks would leave more strips to merge
@@ -26,16 +26,16 @@ def _dtypes_of(term: TermName) -> tuple[str, ...]:
 
 
 TERM_TOTALS = Kernel(
-    "regression/sums.cu",
+    "_kernels/regression/sums.cu",
     "term_totals",
     [(index, dtype) for index, term in enumerate(_TERMS) for dtype in _dtypes_of(term)],
 )
 CENTRED_MOMENTS = Kernel(
-    "regression/sums.cu", "centred_moments", combinations(range(len(_PARTNERS)), FLOATS)
+    "_kernels/regression/sums.cu", "centred_moments", combinations(range(len(_PARTNERS)), FLOATS)
 )
-GROUPED_TOTALS = Kernel("regression/grouped_sums.cu", "grouped_totals")
+GROUPED_TOTALS = Kernel("_kernels/regression/grouped_sums.cu", "grouped_totals")
 GROUPED_MOMENTS = Kernel(
-    "regression/grouped_sums.cu", "grouped_moments", combinations(range(len(_PARTNERS)))
+    "_kernels/regression/grouped_sums.cu", "grouped_moments", combinations(range(len(_PARTNERS)))
 )
 
 

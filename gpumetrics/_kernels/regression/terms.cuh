@@ -1,6 +1,6 @@
 // The per-sample terms of terms.py, which explains the formulas.
 #pragma once
-#include "core/screening.cuh"
+#include "_kernels/shared/screening.cuh"
 
 // In the order of TermName.
 enum TermName {

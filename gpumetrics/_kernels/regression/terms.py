@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.ranking.keys import may_round
+from gpumetrics._kernels.shared.keys import may_round
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.samples import Samples
 
 TermName = Literal[
     "squared", "absolute", "pinball", "percentage", "squared_log", "deviance", "largest",

@@ -1,5 +1,5 @@
 // The weighted sum of values that the caller computed, and the sum of their weights.
-#include "core/grid_sum.cuh"
+#include "_kernels/shared/grid_sum.cuh"
 
 // A value stands for `span` entries, one or a row's, and has the mean weight of those that count.
 __global__ void sum_values(Samples samples, Faults faults, int64 span, double* totals,

@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.steps import Step
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import Step
 
 
 @dataclasses.dataclass(eq=False)

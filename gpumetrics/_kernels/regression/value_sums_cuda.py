@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import lasting_scratch
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.value_sums import ValueSums
+from gpumetrics._kernels.shared.grid_sum import lasting_scratch
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
-SUM_VALUES = Kernel("regression/value_sums.cu", "sum_values")
+SUM_VALUES = Kernel("_kernels/regression/value_sums.cu", "sum_values")
 
 
 def value_adder(samples: Samples, faults: Faults, sums: ValueSums) -> Any:

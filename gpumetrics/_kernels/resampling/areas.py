@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
 from gpumetrics._kernels.ranking.steps import Areas, Steps, Weights, step_areas
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
 
 
 class Side(NamedTuple):
@@ -42,7 +42,7 @@ def split_by_side(steps: Steps, sides: Array, weights: Array, per_row: int) -> R
     return Ranking(side(1, counts.positive), side(0, counts.negative))
 
 
-@primitive(cpu="areas_cpu", gain=Gain(nanoseconds=20, compile_seconds=4))
+@primitive(numba="areas_numba", gain=Gain(nanoseconds=20, compile_seconds=4))
 def resampled_areas(times: Array, ranking: Ranking, max_fpr: float | None) -> Areas:
     """(replicates,) areas, with each row taken as often as (replicates, N) `times` says."""
     xp = namespace(times)

@@ -1,4 +1,4 @@
-#include "core/common.cuh"
+#include "_kernels/shared/common.cuh"
 
 // The index-th number of SplitMix64, in [0, 1); see draws.py.
 __device__ inline double uniform(uint64 seed, uint64 index) {

@@ -5,10 +5,10 @@ can therefore make any replicate, and all make the same one.
 """
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import chunk_elements
-from gpumetrics._kernels.core.scatter import scatter_add
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.samples import chunk_elements
 
 # `draws.cu` has the same constants.
 STRIDE = 0x9E3779B97F4A7C15
@@ -20,7 +20,7 @@ def _draws(data: Array, seed: int, replicates: range) -> int:
 
 
 @primitive(
-    cpu="draws_cpu",
+    numba="draws_numba",
     cuda="draws_cuda",
     gain=Gain(nanoseconds=20, compile_seconds=0.3, elements=_draws),
 )

@@ -3,9 +3,9 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
+from gpumetrics._runtime.launcher import Kernel, blocks_for
 
-HIT_ROWS = Kernel("resampling/draws.cu", "hit_rows")
+HIT_ROWS = Kernel("_kernels/resampling/draws.cu", "hit_rows")
 
 
 def draw_rows(data: Array, seed: int, replicates: range) -> Array:

@@ -1,5 +1,5 @@
 // Keeps flat rows, with a gain of NaN for those left out. The queries' ids come as the groups.
-#include "core/screening.cuh"
+#include "_kernels/shared/screening.cuh"
 
 // The bits of a value in the dtype that `exact_dtype` names.
 __device__ inline int64 exact_bits(const View& view, int64 n) {

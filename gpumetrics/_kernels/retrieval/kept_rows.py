@@ -14,17 +14,17 @@ from gpumetrics._arrays.libraries import (
     is_floating,
     namespace,
 )
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.records import stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.rows import Rows
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.steps import Step, Write
-from gpumetrics._kernels.ranking.keys import as_float64, descending_keys, sorting_order
-from gpumetrics._kernels.ranking.scans import nonzero_indices
 from gpumetrics._kernels.retrieval.terms import screened
 from gpumetrics._kernels.retrieval.totals import QuerySums
+from gpumetrics._kernels.shared.keys import as_float64, descending_keys, sorting_order
+from gpumetrics._kernels.shared.scans import nonzero_indices
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.records import stored
+from gpumetrics._state.rows import Rows
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import Step, Write
 
 
 @dataclasses.dataclass(eq=False)
@@ -98,7 +98,7 @@ def whole_queries(
     return Samples(gains[None, :], scores[None, None, :], groups=groups, n_groups=n_groups), starts
 
 
-@primitive(cpu="kept_rows_cpu", gain=Gain(nanoseconds=150, compile_seconds=2))
+@primitive(numba="kept_rows_numba", gain=Gain(nanoseconds=150, compile_seconds=2))
 def by_query(ids: Array, gains: Array, scores: Array, groups: Array) -> tuple[Array, ...]:
     """Where each query starts and the last one ends, then the other columns in that order.
 

@@ -1,13 +1,13 @@
 """Checks and keeps a batch's flat rows in one launch."""
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import Kernel
-from gpumetrics._kernels.core.launches import Appended, Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import Step
 from gpumetrics._kernels.retrieval.kept_rows import QueryRows, exact_dtype
+from gpumetrics._runtime.launcher import Kernel
+from gpumetrics._runtime.launches import Appended, Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
-KEEP_QUERY_ROWS = Kernel("retrieval/kept_rows.cu", "keep_query_rows")
+KEEP_QUERY_ROWS = Kernel("_kernels/retrieval/kept_rows.cu", "keep_query_rows")
 
 
 def row_keeper(samples: Samples, faults: Faults, kept: QueryRows) -> Step:

@@ -1,7 +1,7 @@
 // One query's rows, and the threads that read them together.
 #pragma once
-#include "core/screening.cuh"
-#include "ranking/keys.cuh"
+#include "_kernels/shared/screening.cuh"
+#include "_kernels/shared/keys.cuh"
 
 // A warp or a whole block.
 template <int SIZE>

@@ -1,7 +1,7 @@
 // A query's relevant rows in order, in shared memory. If they do not all fit, they are listed in
 // rounds, the best first. Every thread of the team must call each method.
 #pragma once
-#include "retrieval/query.cuh"
+#include "_kernels/retrieval/query.cuh"
 
 // The column sets equal keys apart, so a round may end within a tie.
 struct Listed {

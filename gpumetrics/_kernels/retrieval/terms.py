@@ -13,13 +13,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, is_floating, is_torch, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import comparable
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.ranking.keys import as_float64, descending_keys
+from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.ranking.label_rankings import rescaled, run_starts
+from gpumetrics._kernels.shared.keys import as_float64, descending_keys
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.samples import Samples, zero_unless
 
 Cutoffs: TypeAlias = tuple[int, ...]  # ascending: how many places count
 WHOLE_LIST = 2**62  # the cutoff of k=None
@@ -49,7 +49,7 @@ def screened(samples: Samples, faults: Faults, keep: Array) -> Array:
     return faults.screen(Fault.PRED_NOT_FINITE, ~(samples.pred[:, 0, :] < math.inf), keep)
 
 
-@primitive(cpu="terms_cpu", gain=Gain(nanoseconds=100, compile_seconds=6))
+@primitive(numba="terms_numba", gain=Gain(nanoseconds=100, compile_seconds=6))
 def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Array:
     """(rows, cutoffs, QueryTerm), with each row a query. One with a bad entry adds nothing."""
     xp, wanted = namespace(samples.pred), samples.kept()

@@ -1,9 +1,9 @@
 // The totals of the queries' terms, as terms.py defines them. A team takes a query: it lists the
 // relevant rows in order, and only counts the others above and beside them. Those that can no
 // longer reach the deepest cutoff are dropped on the way, so most scores cost one comparison.
-#include "core/grid_sum.cuh"
-#include "ranking/gains.cuh"
-#include "retrieval/shortlist.cuh"
+#include "_kernels/shared/grid_sum.cuh"
+#include "_kernels/shared/gains.cuh"
+#include "_kernels/retrieval/shortlist.cuh"
 
 enum QueryTerm {
   NDCG,

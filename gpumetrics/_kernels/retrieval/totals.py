@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace, to_numpy
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements
-from gpumetrics._kernels.core.scatter import add_at
-from gpumetrics._kernels.core.steps import Step
-from gpumetrics._kernels.core.tables import Sums, add_in_runs, adding_step
 from gpumetrics._kernels.retrieval.terms import Cutoffs, QueryTerm, row_terms
+from gpumetrics._kernels.shared.scatter import add_at
+from gpumetrics._kernels.shared.tables import Sums, add_in_runs, adding_step
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples, chunk_elements
+from gpumetrics._state.steps import Step
 
 _MOST_ELEMENTS, _MOST_QUERIES = 1 << 20, 1 << 11  # in a chunk on the host
 
@@ -62,7 +62,7 @@ def query_adder(samples: Samples, cutoffs: Cutoffs, faults: Faults, sums: QueryS
     return adding_step(sums, reduce)
 
 
-@primitive(cpu="terms_cpu", cuda="totals_cuda", gain=Gain(nanoseconds=150, compile_seconds=5))
+@primitive(numba="terms_numba", cuda="totals_cuda", gain=Gain(nanoseconds=150, compile_seconds=5))
 def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Array:
     """Of one long row of good entries, in which a query runs from each start to the next.
 

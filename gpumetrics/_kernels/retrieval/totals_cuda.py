@@ -4,17 +4,17 @@ import math
 from typing import Any
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import lasting_scratch
-from gpumetrics._kernels.core.launcher import BLOCK, WARP, Kernel, blocks_for
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.core.steps import together
-from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._kernels.retrieval.terms import Cutoffs, QueryTerm
 from gpumetrics._kernels.retrieval.totals import QuerySums, zero_totals
+from gpumetrics._kernels.shared.grid_sum import lasting_scratch
+from gpumetrics._kernels.shared.scans import nonzero_range
+from gpumetrics._runtime.launcher import BLOCK, WARP, Kernel, blocks_for
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import together
 
-ADD_QUERIES = Kernel("retrieval/totals.cu", "add_queries", [(WARP,), (BLOCK,)])
+ADD_QUERIES = Kernel("_kernels/retrieval/totals.cu", "add_queries", [(WARP,), (BLOCK,)])
 
 _MOST_CUTOFFS = 8  # in a launch
 _LONGEST_FOR_A_WARP = 1024

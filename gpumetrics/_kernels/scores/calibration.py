@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import checked_codes
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.steps import Step
-from gpumetrics._kernels.core.tables import Sums, add_in_runs, add_table, adding_step
-from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.terms import is_outside_unit
+from gpumetrics._kernels.shared.keys import as_float64
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._kernels.shared.tables import Sums, add_in_runs, add_table, adding_step
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
+from gpumetrics._state.steps import Step
 
 # Tied logits give 1/2, 1/3 and so on, which are edges. However those round, they go below.
 BELOW_TIES = 1 - 1e-12
@@ -46,7 +46,7 @@ class Forecasts(NamedTuple):
 
 
 @primitive(
-    cpu="calibration_cpu", cuda="calibration_cuda", gain=Gain(nanoseconds=10, compile_seconds=2)
+    numba="calibration_numba", cuda="calibration_cuda", gain=Gain(nanoseconds=10, compile_seconds=2)
 )
 def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool, judged: int) -> Step:
     """Adds the kept samples, whose true values are class codes. Over two classes need TOP."""

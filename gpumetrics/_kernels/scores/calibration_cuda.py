@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import FLOATS, Kernel, combinations
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
 from gpumetrics._kernels.scores.calibration import BinSums
+from gpumetrics._runtime.launcher import FLOATS, Kernel, combinations
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
-_ADD_TO_BINS = Kernel("scores/calibration.cu", "add_to_bins", combinations(FLOATS))
+_ADD_TO_BINS = Kernel("_kernels/scores/calibration.cu", "add_to_bins", combinations(FLOATS))
 
 
 def bin_adder(samples: Samples, faults: Faults, bins: BinSums, logits: bool, judged: int) -> Any:

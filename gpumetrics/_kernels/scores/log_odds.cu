@@ -1,4 +1,4 @@
-#include "scores/log_odds.cuh"
+#include "_kernels/scores/log_odds.cuh"
 
 __global__ void find_row_rivals(View logits, int64 rows, int64 classes, int team_size, double unit,
                                 double* top, double* second, int64* rest) {

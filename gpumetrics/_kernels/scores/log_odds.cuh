@@ -1,7 +1,7 @@
 // As log_odds.py.
 #pragma once
-#include "core/screening.cuh"
-#include "ranking/score_rows.cuh"
+#include "_kernels/shared/screening.cuh"
+#include "_kernels/ranking/score_rows.cuh"
 
 struct Rivals {
   double top, second, unit;

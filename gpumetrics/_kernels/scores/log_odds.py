@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import chunk_elements
-from gpumetrics._kernels.ranking.keys import as_float64
+from gpumetrics._kernels.shared.keys import as_float64
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.samples import chunk_elements
 
 
 class Rivals(NamedTuple):
@@ -32,7 +32,9 @@ def fixed_point_unit(n_classes: int) -> float:
     return float(2 ** (62 - n_classes.bit_length()))
 
 
-@primitive(cpu="log_odds_cpu", cuda="log_odds_cuda", gain=Gain(nanoseconds=15, compile_seconds=1.5))
+@primitive(
+    numba="log_odds_numba", cuda="log_odds_cuda", gain=Gain(nanoseconds=15, compile_seconds=1.5)
+)
 def find_rivals(logits: Array) -> Rivals:
     xp, (rows, n_classes) = namespace(logits), logits.shape
     unit, height = fixed_point_unit(n_classes), max(1, chunk_elements(logits) // n_classes)

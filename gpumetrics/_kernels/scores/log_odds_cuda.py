@@ -3,13 +3,13 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.launcher import Kernel, blocks_for
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
 from gpumetrics._kernels.scores.log_odds import Rivals, fixed_point_unit
+from gpumetrics._runtime.launcher import Kernel, blocks_for
+from gpumetrics._state.samples import Samples
 
-_FIND_ROW_RIVALS = Kernel("scores/log_odds.cu", "find_row_rivals")
-_WRITE_LOG_ODDS = Kernel("scores/log_odds.cu", "write_log_odds")
+_FIND_ROW_RIVALS = Kernel("_kernels/scores/log_odds.cu", "find_row_rivals")
+_WRITE_LOG_ODDS = Kernel("_kernels/scores/log_odds.cu", "write_log_odds")
 
 
 def find_rivals(logits: Array) -> Rivals:

@@ -1,8 +1,8 @@
 // One launch for all the statistics that read the same class scores.
-#include "core/grid_sum.cuh"
-#include "counts/pairs.cuh"
-#include "scores/survey.cuh"
-#include "scores/terms.cuh"
+#include "_kernels/shared/grid_sum.cuh"
+#include "_kernels/counts/pairs.cuh"
+#include "_kernels/scores/survey.cuh"
+#include "_kernels/scores/terms.cuh"
 
 // As one_pass_cuda.py.
 constexpr int MOST_READERS = 6;

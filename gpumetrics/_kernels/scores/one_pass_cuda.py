@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.arguments import PACKET_BYTES
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.launcher import BLOCK, FLOATS, Kernel, combinations
-from gpumetrics._kernels.core.launches import Grid, Launch, Launches, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.tally_cuda import plan_tally, power_of_two_lanes
 from gpumetrics._kernels.scores.survey import Need, needs_float64
+from gpumetrics._kernels.shared.tally_cuda import plan_tally, power_of_two_lanes
+from gpumetrics._runtime.arguments import PACKET_BYTES
+from gpumetrics._runtime.launcher import BLOCK, FLOATS, Kernel, combinations
+from gpumetrics._runtime.launches import Grid, Launch, Launches, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
 _IN_FLOAT32 = combinations(FLOATS[:-1], ["float32"])
 SURVEY_SCORES = Kernel(
-    "scores/one_pass.cu", "survey_scores", _IN_FLOAT32 + combinations(FLOATS, ["float64"])
+    "_kernels/scores/one_pass.cu", "survey_scores", _IN_FLOAT32 + combinations(FLOATS, ["float64"])
 )
-SURVEY_PLANES = Kernel("scores/one_pass.cu", "survey_planes", combinations(FLOATS))
+SURVEY_PLANES = Kernel("_kernels/scores/one_pass.cu", "survey_planes", combinations(FLOATS))
 
 # As one_pass.cu.
 COUNTS_CLASSES, COUNTS_PAIRS = -1, -2

@@ -2,7 +2,7 @@
 //
 // The rivals are the classes other than the true one. `Real` is the type of their exponentials.
 #pragma once
-#include "core/screening.cuh"
+#include "_kernels/shared/screening.cuh"
 
 constexpr int BLOCK = 256;
 

@@ -1,5 +1,5 @@
 // Targets that are probabilities: their labels, and log and Brier terms against them.
-#include "core/grid_sum.cuh"
+#include "_kernels/shared/grid_sum.cuh"
 
 constexpr double INFINITE = cuda::std::numeric_limits<double>::infinity();
 constexpr double NOT_A_NUMBER = cuda::std::numeric_limits<double>::quiet_NaN();

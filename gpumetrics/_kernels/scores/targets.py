@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.labels import comparable
-from gpumetrics._kernels.core.samples import Samples
+from gpumetrics._kernels.labels.encoding import comparable
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._state.samples import Samples
 
 SUM_TOLERANCE = 2.0**-5  # bfloat16 rounds a distribution's sum by up to 2^-8
 

@@ -5,18 +5,18 @@ from typing import Any
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import lasting_scratch
-from gpumetrics._kernels.core.launcher import FLOATS, WARP, Kernel, blocks_for, combinations
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.scores.targets import SUM_TOLERANCE, bad_label
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
 from gpumetrics._kernels.scores.totals import TermSums, term_adder
+from gpumetrics._kernels.shared.grid_sum import lasting_scratch
+from gpumetrics._runtime.launcher import FLOATS, WARP, Kernel, blocks_for, combinations
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
-ROUND_TARGETS = Kernel("scores/targets.cu", "round_targets", combinations(FLOATS))
-LABEL_DISTRIBUTIONS = Kernel("scores/targets.cu", "label_distributions")
-ADD_SOFT_TERMS = Kernel("scores/targets.cu", "add_soft_terms")
+ROUND_TARGETS = Kernel("_kernels/scores/targets.cu", "round_targets", combinations(FLOATS))
+LABEL_DISTRIBUTIONS = Kernel("_kernels/scores/targets.cu", "label_distributions")
+ADD_SOFT_TERMS = Kernel("_kernels/scores/targets.cu", "add_soft_terms")
 
 
 def labels_of_targets(samples: Samples) -> Array:

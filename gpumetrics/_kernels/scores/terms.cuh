@@ -1,6 +1,6 @@
 // As terms.py.
 #pragma once
-#include "core/common.cuh"
+#include "_kernels/shared/common.cuh"
 
 enum Kind { LOG, BRIER, LOG_OF_LOGITS, BRIER_OF_LOGITS, HINGE, TOP_K };
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, is_floating, namespace
-from gpumetrics._kernels.core.labels import comparable
-from gpumetrics._kernels.core.samples import zero_unless
+from gpumetrics._kernels.labels.encoding import comparable
+from gpumetrics._state.samples import zero_unless
 
 _SHORT_ROW = 32  # NumPy reduces shorter rows faster if they are not contiguous
 

@@ -1,8 +1,8 @@
 // The total of a term of each sample's single score, and the samples by true class, in one pass.
-#include "core/grid_sum.cuh"
-#include "core/screening.cuh"
-#include "counts/tally.cuh"
-#include "scores/terms.cuh"
+#include "_kernels/shared/grid_sum.cuh"
+#include "_kernels/shared/screening.cuh"
+#include "_kernels/shared/tally.cuh"
+#include "_kernels/scores/terms.cuh"
 
 struct Term {
   int kind;

@@ -9,15 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
-from gpumetrics._kernels.core.dispatch import primitive
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.labels import checked_codes
-from gpumetrics._kernels.core.records import Record, stored
-from gpumetrics._kernels.core.repayment import Gain
-from gpumetrics._kernels.core.samples import Samples, zero_unless
-from gpumetrics._kernels.core.scatter import scatter_add
-from gpumetrics._kernels.core.steps import Step
-from gpumetrics._kernels.core.tables import Sums, add_by_group, add_in_runs, add_table, adding_step
+from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.targets import may_hold_fractions
 from gpumetrics._kernels.scores.terms import (
     ScoreTerm,
@@ -30,6 +22,20 @@ from gpumetrics._kernels.scores.terms import (
     soft_class_terms,
     working_scores,
 )
+from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._kernels.shared.tables import (
+    Sums,
+    add_by_group,
+    add_in_runs,
+    add_table,
+    adding_step,
+)
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.records import Record, stored
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import Step
 
 
 @dataclasses.dataclass(eq=False)
@@ -59,7 +65,7 @@ class TermSums(Record):
         )
 
 
-@primitive(cpu="totals_cpu", cuda="totals_cuda", gain=Gain(nanoseconds=6, compile_seconds=3))
+@primitive(numba="totals_numba", cuda="totals_cuda", gain=Gain(nanoseconds=6, compile_seconds=3))
 def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Step:
     """Adds the kept samples, whose true values are class codes."""
     return adding_step(sums, functools.partial(_reduce, term, faults))

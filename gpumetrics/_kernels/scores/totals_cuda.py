@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.grid_sum import lasting_scratch
-from gpumetrics._kernels.core.launcher import FLOATS, Kernel, combinations
-from gpumetrics._kernels.core.launches import Grid, bind_launch
-from gpumetrics._kernels.core.samples import Samples
-from gpumetrics._kernels.counts.tally_cuda import plan_tally
 from gpumetrics._kernels.scores.one_pass_cuda import MOST_CLASSES, Reader, one_pass
 from gpumetrics._kernels.scores.survey import NEEDS
 from gpumetrics._kernels.scores.terms import ScoreTerm
 from gpumetrics._kernels.scores.totals import TermSums
+from gpumetrics._kernels.shared.grid_sum import lasting_scratch
+from gpumetrics._kernels.shared.tally_cuda import plan_tally
+from gpumetrics._runtime.launcher import FLOATS, Kernel, combinations
+from gpumetrics._runtime.launches import Grid, bind_launch
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 
-ADD_BINARY_TERMS = Kernel("scores/totals.cu", "add_binary_terms", combinations(FLOATS))
+ADD_BINARY_TERMS = Kernel("_kernels/scores/totals.cu", "add_binary_terms", combinations(FLOATS))
 
 
 def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:

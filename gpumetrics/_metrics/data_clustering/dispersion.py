@@ -11,17 +11,11 @@ import numpy as np
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, device_of, dtype_name, namespace
 from gpumetrics._dask.clusters import MeasuredBlocks, measure_blocks
-from gpumetrics._inputs.clusterings import (
-    check_noise_label,
-    find_labeling,
-    read_cluster_labels,
-    read_points,
-    require_scorable,
-    too_wide_a_range,
-)
-from gpumetrics._kernels.distances.centroids import centroid_distances, radius_sums
-from gpumetrics._kernels.distances.partition import Partition, even_slices
-from gpumetrics._kernels.distances.points import (
+from gpumetrics._geometry.cluster_distances import finite_extent
+from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
+from gpumetrics._geometry.distances.centroids import centroid_distances, radius_sums
+from gpumetrics._geometry.distances.partition import Partition, even_slices
+from gpumetrics._geometry.distances.points import (
     UNDERFLOW,
     Extent,
     extent,
@@ -29,11 +23,17 @@ from gpumetrics._kernels.distances.points import (
     scaled_rows,
     squared_norms,
 )
+from gpumetrics._geometry.inputs import (
+    check_noise_label,
+    find_labeling,
+    read_cluster_labels,
+    read_points,
+    require_scorable,
+    too_wide_a_range,
+)
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._statistics.cluster_distances import finite_extent
-from gpumetrics._statistics.cluster_moments import ClusterMoments, cluster_moments
 
 _TAKES_POINTS = "it scores points and their labels, not predictions"
 # Outside these sums of squares, float64 squares may have overflowed or vanished.

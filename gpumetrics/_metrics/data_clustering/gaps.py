@@ -8,7 +8,10 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._errors import InvalidArgumentError
-from gpumetrics._inputs.clusterings import (
+from gpumetrics._geometry.cluster_gaps import density_gaps, plain_gaps, precomputed_gaps
+from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.distances.points import nonzero_or_one
+from gpumetrics._geometry.inputs import (
     Distance,
     Labeling,
     check_noise_label,
@@ -19,13 +22,10 @@ from gpumetrics._inputs.clusterings import (
     require_scorable,
 )
 from gpumetrics._inputs.options import check_flag
-from gpumetrics._kernels.core.progress import Advance, progress_bar
-from gpumetrics._kernels.distances.partition import Partition
-from gpumetrics._kernels.distances.points import nonzero_or_one
 from gpumetrics._metrics.data_clustering.placing import placed, scored_rows, without_noise
 from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._statistics.cluster_gaps import density_gaps, plain_gaps, precomputed_gaps
+from gpumetrics._runtime.progress import Advance, progress_bar
 
 _gap_metric = functools.partial(
     declare,

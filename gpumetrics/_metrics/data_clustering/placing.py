@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from gpumetrics._arrays.libraries import Array, is_sparse
 from gpumetrics._arrays.placement import HOST, choose_place
-from gpumetrics._inputs.clusterings import Distance, Labeling, no_samples
+from gpumetrics._geometry.cluster_distances import needs_all_pairs
+from gpumetrics._geometry.distances.points import take_rows
+from gpumetrics._geometry.inputs import Distance, Labeling, no_samples
 from gpumetrics._inputs.operands import Operand
-from gpumetrics._kernels.distances.points import take_rows
-from gpumetrics._statistics.cluster_distances import needs_all_pairs
 
 _PASS_COST = 4
 _SHORTCUT_COST = 64

@@ -9,7 +9,10 @@ import numpy as np
 
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, copy_beside, namespace
-from gpumetrics._inputs.clusterings import (
+from gpumetrics._geometry.cluster_distances import cluster_reach
+from gpumetrics._geometry.distances.partition import Partition, inverse
+from gpumetrics._geometry.distances.points import nonzero_or_one
+from gpumetrics._geometry.inputs import (
     Labeling,
     check_noise_label,
     find_labeling,
@@ -20,17 +23,14 @@ from gpumetrics._inputs.clusterings import (
     read_points,
     require_scorable,
 )
+from gpumetrics._geometry.reach import Reach
 from gpumetrics._inputs.options import check_flag, check_number
-from gpumetrics._kernels.core.progress import progress_bar
-from gpumetrics._kernels.core.samples import zero_unless
-from gpumetrics._kernels.distances.partition import Partition, inverse
-from gpumetrics._kernels.distances.points import nonzero_or_one
 from gpumetrics._metrics.data_clustering.placing import placed, scored_rows
 from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import deliver
-from gpumetrics._statistics.cluster_distances import cluster_reach
-from gpumetrics._statistics.reach import Reach
+from gpumetrics._runtime.progress import progress_bar
+from gpumetrics._state.samples import zero_unless
 
 _silhouette_metric = functools.partial(
     declare,

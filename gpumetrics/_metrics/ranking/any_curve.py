@@ -11,13 +11,10 @@ from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._inputs.options import invalid_option
-from gpumetrics._kernels.core.faults import Fault, Faults
-from gpumetrics._kernels.core.samples import Samples, chunk_elements
-from gpumetrics._kernels.core.threads import parallel_map
 from gpumetrics._kernels.ranking.curves import trace_curve
-from gpumetrics._kernels.ranking.keys import as_float64
-from gpumetrics._kernels.ranking.scans import nonzero_range
 from gpumetrics._kernels.ranking.steps import sort_into_steps
+from gpumetrics._kernels.shared.keys import as_float64
+from gpumetrics._kernels.shared.scans import nonzero_range
 from gpumetrics._metrics.classification.report import classification_report
 from gpumetrics._metrics.classification.sweep import Sweep, can_sweep
 from gpumetrics._metrics.own import CountMetric
@@ -26,6 +23,9 @@ from gpumetrics._metrics.registry import DECLARED_SO_FAR, metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._metrics.value import Metric, deliver
+from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.samples import Samples, chunk_elements
 
 
 @metric(

@@ -11,9 +11,9 @@ from gpumetrics._arrays.libraries import Array, device_of, namespace, to_numpy
 from gpumetrics._errors import warn, warn_undefined
 from gpumetrics._inputs.options import check_flag, invalid_option
 from gpumetrics._kernels.ranking.curves import Curve, corners
-from gpumetrics._kernels.ranking.keys import as_float64
-from gpumetrics._kernels.ranking.scans import nonzero_indices, nonzero_range, running_sums
 from gpumetrics._kernels.ranking.steps import Weights, ratio
+from gpumetrics._kernels.shared.keys import as_float64
+from gpumetrics._kernels.shared.scans import nonzero_indices, nonzero_range, running_sums
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric

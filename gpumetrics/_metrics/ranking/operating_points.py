@@ -7,13 +7,13 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._inputs.options import check_number
-from gpumetrics._kernels.core.samples import zero_unless
 from gpumetrics._kernels.ranking.steps import Weights, ratio
 from gpumetrics._metrics.ranking.curves import NAMES, check_pos_label
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
+from gpumetrics._state.samples import zero_unless
 from gpumetrics._statistics.operating_points import KeptPoints, OperatingPoints
 from gpumetrics._statistics.ranking import WantedCurve
 

@@ -21,13 +21,13 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
-from gpumetrics._kernels.core.faults import Faults
-from gpumetrics._kernels.core.samples import Samples
 from gpumetrics._kernels.regression.sums import term_totals
 from gpumetrics._kernels.regression.terms import ErrorTerm
 from gpumetrics._metrics.summarize import ArrayLike, summarize
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.regression import ErrorSums, Losses, Spreads
 from gpumetrics._statistics.tweedie import TweedieDeviances

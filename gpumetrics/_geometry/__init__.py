@@ -1,0 +1,1 @@
+"""Distances, and all that is built on them: sweeps, bounds, trees and neighbours."""

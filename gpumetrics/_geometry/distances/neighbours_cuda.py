@@ -1,0 +1,43 @@
+"""Distances from direct differences, reduced as they are made, in an order that never varies."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array
+from gpumetrics._geometry.distances.neighbours import Finding, Measure, Pairs
+from gpumetrics._runtime.launcher import Kernel, blocks_for
+
+_MEASURES = [(True,), (False,)]
+FIND_EXTREMES = Kernel("_geometry/distances/neighbours.cu", "find_extremes", _MEASURES)
+SUM_CROWDING = Kernel("_geometry/distances/neighbours.cu", "sum_crowding", _MEASURES)
+FIND_LIGHTEST_EDGES = Kernel("_geometry/distances/neighbours.cu", "find_lightest_edges", _MEASURES)
+_TILE = 64
+
+
+def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
+    return _find(FIND_EXTREMES, 2, points, pairs, measure)
+
+
+def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
+    return _find(SUM_CROWDING, 2, points, pairs, measure, round(2 * power))
+
+
+def lightest_edges(
+    points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
+) -> Finding:
+    return _find(FIND_LIGHTEST_EDGES, 4, points, pairs, measure, cores, groups)
+
+
+def _find(
+    kernel: Kernel, fields: int, points: Array, pairs: Pairs, measure: Measure, *own: Any
+) -> Finding:
+    """Few rows are given to several blocks each, which fills the device. Waits for it."""
+    n_rows, longest = len(pairs.rows), int((pairs.ends - pairs.begins).max())
+    strips = -(-n_rows // _TILE)
+    parts = max(1, blocks_for(strips * longest, per_block=_TILE) // strips // 2)
+    found = cupy.empty((fields, parts, n_rows))
+    data = points, points.shape[1], cupy.asarray(np.stack(pairs)), n_rows
+    kernel((strips, parts), *data, *own, found, variant=(measure == "squares",))
+    return tuple(found.get())

@@ -1,1 +1,0 @@
-"""What every family shares: dispatch, samples, faults, threads, and the CUDA launcher."""

@@ -1,0 +1,1 @@
+"""Finding the labels of some data, and encoding them as indices."""

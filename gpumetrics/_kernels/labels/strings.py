@@ -1,0 +1,43 @@
+"""Fixed-width strings reduced to a few examples, with no Python object per row."""
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._geometry.distances.partition import even_slices
+from gpumetrics._runtime.threads import parallel_map
+
+_SLOT_BITS = 16
+_CHUNK_BYTES = 1 << 20
+_MULTIPLIER = 0x9E3779B1  # odd, with well-mixed bits
+
+
+def string_examples(strings: HostArray) -> tuple[HostArray, HostArray]:
+    """Strings among which is every distinct one, and per input, the index of an equal one.
+
+    The strings that hash to a slot share one example. Any that differs from it is its own.
+    """
+    dtype = strings.dtype if strings.itemsize else f"{strings.dtype.kind}1"  # 0 has no characters
+    flat = np.ascontiguousarray(strings, dtype).reshape(-1)
+    character = np.uint32 if flat.dtype.kind == "U" else np.uint8
+    characters: HostArray = flat.view(character).reshape(len(flat), -1)
+    factors = np.full(characters.shape[1], _MULTIPLIER, np.uint32).cumprod(dtype=np.uint32)
+    chunks = even_slices(len(flat), _CHUNK_BYTES // flat.itemsize)
+    codes, row_of_slot = np.empty(len(flat), np.int64), np.full(1 << _SLOT_BITS, -1)
+
+    def hash_chunk(rows: slice) -> None:
+        codes[rows] = np.einsum("nc,c->n", characters[rows], factors) >> (32 - _SLOT_BITS)
+        row_of_slot[codes[rows]] = np.arange(rows.start, rows.stop)
+
+    parallel_map(hash_chunk, chunks)
+    is_used = row_of_slot >= 0
+    shared, code_of_slot = row_of_slot[is_used], is_used.cumsum() - 1
+    examples = characters[shared]
+
+    def find_strays(rows: slice) -> HostArray:
+        codes[rows] = code_of_slot[codes[rows]]
+        differs = examples.take(codes[rows], axis=0) != characters[rows]
+        return rows.start + np.flatnonzero(differs.any(axis=1) if differs.any() else [])
+
+    strays = np.concat(parallel_map(find_strays, chunks))
+    codes[strays] = len(shared) + np.arange(len(strays))
+    return flat[np.append(shared, strays)], codes.reshape(strings.shape)

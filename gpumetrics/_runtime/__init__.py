@@ -1,0 +1,1 @@
+"""How a kernel is chosen and run: dispatch, the JIT threshold, threads and the CUDA launcher."""

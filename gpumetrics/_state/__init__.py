@@ -1,0 +1,1 @@
+"""What kernels read and write: samples, records, kept rows and error flags."""

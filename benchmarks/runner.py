@@ -89,8 +89,10 @@ class Runner:
 
     def arguments(self, workload):
         arrays, options = workload.arguments()
-        place = self.device.place
-        return tuple(map(place, arrays)), {name: place(value) for name, value in options.items()}
+        context = self.device.context
+        return tuple(map(context, arrays)), {
+            name: context(value) for name, value in options.items()
+        }
 
     def _ours(self, task, column, arguments, *, warm_up=True):
         with ours.as_column(column):

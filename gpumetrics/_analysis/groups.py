@@ -10,8 +10,8 @@ import numpy as np
 from gpumetrics._analysis.scoring import checked_batch, plan_for
 from gpumetrics._analysis.segments import read_segments
 from gpumetrics._analysis.tables import format_table
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import convert_like, to_numpy
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import import_optional
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Batch
@@ -128,10 +128,10 @@ def evaluate_groups(
     plan = plan_for(metrics, options)
     arguments = read_batch((y_true, y_pred, sample_weight, mask, query), plan.options)
     labels = read_segments(groups, "groups", arguments, plan.options)
-    with choose_place([*arguments.arrays, *labels.arrays], cost=plan.cost) as place:
-        keys, codes = labels.encode(place)
+    with choose_device([*arguments.arrays, *labels.arrays], cost=plan.cost) as context:
+        keys, codes = labels.encode(context)
         arguments = arguments._replace(groups=codes, n_groups=len(keys))
-        batch = checked_batch(plan, arguments, place)
+        batch = checked_batch(plan, arguments, context)
         scorers = {key: _checked_scorer(each, batch) for key, each in plan.statistics.items()}
         scores: list[dict[str, Any]] = [{} for _ in keys]
         for name, request in plan.requests.items():

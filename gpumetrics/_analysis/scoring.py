@@ -10,8 +10,8 @@ import numpy as np
 
 from gpumetrics._analysis.segments import Segments, read_segments
 from gpumetrics._analysis.subjects import Subjects, numbered_subjects
+from gpumetrics._arrays.context import DeviceContext, choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse, namespace
-from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._inputs.operands import Operand
@@ -32,8 +32,8 @@ def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
     return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
 
 
-def checked_batch(plan: Plan, arguments: Arguments, place: Place) -> Batch:
-    batch = make_batch(arguments, place, plan.options_for(arguments), sparse=plan.takes_sparse)
+def checked_batch(plan: Plan, arguments: Arguments, context: DeviceContext) -> Batch:
+    batch = make_batch(arguments, context, plan.options_for(arguments), sparse=plan.takes_sparse)
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)
@@ -168,9 +168,9 @@ def placed_models(
     arrays = [array for arguments in everyone for array in arguments.arrays]
     labels = _read_subjects(subjects, everyone[0], plan)
     arrays += labels.arrays if labels else []
-    with choose_place(arrays, cost=plan.cost) as place:
-        batches = [checked_batch(plan, arguments, place) for arguments in everyone]
-        numbered = _numbered(labels, batches[0], place) if labels else None
+    with choose_device(arrays, cost=plan.cost) as context:
+        batches = [checked_batch(plan, arguments, context) for arguments in everyone]
+        numbered = _numbered(labels, batches[0], context) if labels else None
         yield [
             Model(
                 key,
@@ -195,16 +195,18 @@ def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> Segments
     return labels
 
 
-def _numbered(labels: Segments, batch: Batch, place: Place) -> Subjects:
-    names, codes = labels.encode(place)
+def _numbered(labels: Segments, batch: Batch, context: DeviceContext) -> Subjects:
+    names, codes = labels.encode(context)
     codes = namespace(codes).reshape(codes, (-1,))
     if batch.query and labels.columns[0].name != "query":
-        _check_queries_are_whole(batch.query, codes, len(names), place)
+        _check_queries_are_whole(batch.query, codes, len(names), context)
     return numbered_subjects(codes, len(names), batch.samples.span)
 
 
-def _check_queries_are_whole(query: Operand, subjects: Array, number: int, place: Place) -> None:
-    queries, codes = Segments([query], [None]).encode(place)
+def _check_queries_are_whole(
+    query: Operand, subjects: Array, number: int, context: DeviceContext
+) -> None:
+    queries, codes = Segments([query], [None]).encode(context)
     pairs = namespace(codes).unique_values(codes[:, 0] * number + subjects)
     if pairs.shape[0] > len(queries):
         raise ValueError(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import DeviceContext
 from gpumetrics._arrays.libraries import Array, is_foreign, namespace
-from gpumetrics._arrays.placement import Place
 from gpumetrics._inputs.batch import Arguments, InputOptions
 from gpumetrics._inputs.columns import named_columns
 from gpumetrics._inputs.containers import refuse_unreadable, unpack
@@ -29,15 +29,17 @@ class Segments(NamedTuple):
     def arrays(self) -> list[Array]:
         return [column.values for column in self.columns]
 
-    def encode(self, place: Place) -> tuple[list[Any], Array]:
+    def encode(self, context: DeviceContext) -> tuple[list[Any], Array]:
         """The labels that occur, in order, and each row's index among them."""
-        keys, codes = _encode(self.columns[0], place)
+        keys, codes = _encode(self.columns[0], context)
         if len(self.columns) > 1:
             keys = [(key,) for key in keys]
         for column in self.columns[1:]:
-            own_keys, own_codes = _encode(column, place)
+            own_keys, own_codes = _encode(column, context)
             width = len(own_keys)
-            pairs, codes = _encode(Operand(codes * width + own_codes, column.name, "int64"), place)
+            pairs, codes = _encode(
+                Operand(codes * width + own_codes, column.name, "int64"), context
+            )
             keys = [(*keys[pair // width], own_keys[pair % width]) for pair in pairs]
         return keys, codes
 
@@ -90,8 +92,8 @@ def _is_sequence(value: object) -> bool:
     return is_arrow or isinstance(value, list | tuple | range) or bool(getattr(value, "shape", ()))
 
 
-def _encode(labels: Operand, place: Place) -> tuple[list[Any], Array]:
-    labels = labels.holding(place.take(labels.values))
+def _encode(labels: Operand, context: DeviceContext) -> tuple[list[Any], Array]:
+    labels = labels.holding(context.take(labels.values))
     if (distinct := labels.vocabulary) is not None:
         codes = labels.values
     else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpumetrics._analysis.cuts import Cutter
 from gpumetrics._analysis.scoring import checked_state
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import (
     HostArray,
     is_cupy,
@@ -14,7 +15,6 @@ from gpumetrics._arrays.libraries import (
     is_immutable,
     to_numpy,
 )
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, make_batch
 from gpumetrics._inputs.labels import describe_classes, is_numeric, is_range
@@ -123,8 +123,8 @@ def best_threshold(
         )
     arguments = read_batch((y_true, y_score, sample_weight, mask), reading, NAMES)
     reading = _with_classes(reading, request, arguments)
-    with choose_place(arguments.arrays, cost=_SCORES.cost) as place:
-        batch = make_batch(arguments, place, reading)
+    with choose_device(arguments.arrays, cost=_SCORES.cost) as context:
+        batch = make_batch(arguments, context, reading)
         sweep, scores = _sweep(batch, _scored_label(request))
     if (
         request.name == "classification_report"

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gpumetrics._arrays.placement import choose_place
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._inputs.batch import Batch, InputOptions, make_batch
 from gpumetrics._inputs.loose_batches import read_batch
 from gpumetrics._statistics.base import State, Statistic
@@ -22,8 +22,8 @@ class Reader(NamedTuple):
     ) -> Iterator[Batch]:
         """The block's truth, predictions, weights and any mask, inside the place where they are."""
         arguments = read_batch((*block, None)[:4], self.options, self.names)
-        with choose_place(arguments.arrays, cost=cost) as place:
-            yield make_batch(arguments, place, self.options, sparse=sparse)
+        with choose_device(arguments.arrays, cost=cost) as context:
+            yield make_batch(arguments, context, self.options, sparse=sparse)
 
     def collect(self, statistic: Statistic[Any], batch: Batch) -> State:
         """Bad values raise at once, on a GPU too."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import HOST, choose_device
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
@@ -17,7 +18,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._arrays.placement import HOST, choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._geometry.cluster_distances import finite_extent
 from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
@@ -53,10 +53,10 @@ def point_block(
     """Inside the place where the block is. `drawn` selects rows."""
     points = read_points(X)
     labeling = read_cluster_labels(labels, points.shape[0])
-    with HOST if on_host else choose_place([points, labeling.values]) as place:
-        points, values = place.take(points), place.take(labeling.values)
+    with HOST if on_host else choose_device([points, labeling.values]) as context:
+        points, values = context.take(points), context.take(labeling.values)
         if drawn is not None:
-            points, values = (take_rows(each, place.take(drawn)) for each in (points, values))
+            points, values = (take_rows(each, context.take(drawn)) for each in (points, values))
         yield PointBlock(points, *find_partition(labeling.holding(values)))
 
 

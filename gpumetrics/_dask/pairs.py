@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.clusters import Census, clustered, take_census
 from gpumetrics._dask.graph import Graph, Key
@@ -110,25 +110,25 @@ def _reaches(*tiles: Tile, score: PointScore) -> tuple[Reach, Reach]:
     def reach(sums: Array, rows: Tile, to: Tile) -> Reach:
         return own_and_nearest(sums, rows.partition.codes + (rows.first - to.first), to.sizes)
 
-    with choose_place([a.points]):
+    with choose_device([a.points]):
         of_a, of_b = sums_to_candidates(a, b) or sums_between(a, b, score.distance)
         return reach(of_a, a, b), reach(of_b, b, a)
 
 
 def _add(first: Reach, second: Reach) -> Reach:
     """Into two tiles of one cluster: each has its share of the mean distance."""
-    with choose_place(first):
+    with choose_device(first):
         return Reach(first.own + second.own, first.nearest + second.nearest)
 
 
 def _nearer(first: Reach, second: Reach) -> Reach:
-    with choose_place(first):
+    with choose_device(first):
         nearest = namespace(first.nearest).minimum(first.nearest, second.nearest)
         return Reach(first.own + second.own, nearest)
 
 
 def _total(tile: Tile, reach: Reach, score: PointScore, extent: Extent) -> float:
     xp = namespace(tile.points)
-    with choose_place([tile.points]):
+    with choose_device([tile.points]):
         require_resolved(reach, score.distance, lambda: extent)
         return float(xp.sum(score.value(*reach, xp.take(tile.sizes, tile.partition.codes))))

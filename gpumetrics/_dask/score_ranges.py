@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
@@ -21,7 +22,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, unless_none
 from gpumetrics._dask.score_survey import (
@@ -188,7 +188,7 @@ def _weigh_cells(runs: list[Run] | None) -> HostArray | None:
     if runs is None:
         return None
     xp = namespace(runs[0].scores)
-    with choose_place([runs[0].scores]):
+    with choose_device([runs[0].scores]):
         sums = [xp.sum(side, dtype=xp.float64) for run in runs for side in run[1:]]
         return to_numpy(xp.stack(sums)).reshape(-1, 2)
 
@@ -203,14 +203,14 @@ def _context(weights: HostArray, first_cells: HostArray) -> HostArray:
 
 
 def _join(runs: Sequence[Run]) -> Run:
-    with choose_place([runs[0].scores]):
+    with choose_device([runs[0].scores]):
         return _concatenated(runs)
 
 
 def _cell_areas(
     runs: list[Run], context: HostArray, first: int, max_fpr: float | None
 ) -> list[HostArray]:
-    with choose_place([runs[0].scores]):
+    with choose_device([runs[0].scores]):
         return [_run_areas(*pair, max_fpr) for pair in zip(runs, context[first:], strict=False)]
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.clusters import Census
 from gpumetrics._dask.graph import Graph, Key
 from gpumetrics._dask.tiles import Band, Tile
@@ -58,12 +58,12 @@ def with_bounds(
 
 
 def _moments(tile: Tile) -> ClusterMoments:
-    with choose_place([tile.points]):
+    with choose_device([tile.points]):
         return cluster_moments(tile.points, tile.partition)
 
 
 def _merge(first: ClusterMoments, second: ClusterMoments) -> ClusterMoments:
-    with choose_place([first.sizes]):
+    with choose_device([first.sizes]):
         return first.merge(second)
 
 
@@ -72,7 +72,7 @@ def _eigenvalues(
 ) -> tuple[Array, str]:
     """This tile's share, and the dtype of its points. From 1 on, a λ tells nothing."""
     points, dtype = tile.points, dtype_name(tile.points)
-    with choose_place([points]):
+    with choose_device([points]):
         if shape_cost(sizes, points.shape[1]) > costs.MOST_AT_RISK * sizes.sum() * n_rows / 2:
             return namespace(points).ones_like(moments.sizes), dtype
         bounds = DistanceBounds(moments, dtype)
@@ -81,12 +81,12 @@ def _eigenvalues(
 
 def _bounds(moments: ClusterMoments, *shares: tuple[Array, str]) -> DistanceBounds:
     eigenvalues, dtypes = zip(*shares, strict=True)
-    with choose_place([moments.sizes]):
+    with choose_device([moments.sizes]):
         return DistanceBounds(moments, dtypes[0], functools.reduce(operator.add, eigenvalues))
 
 
 def _bounded(tile: Tile, *bounds: DistanceBounds, own: int) -> Tile:
-    with choose_place([tile.points]):
+    with choose_device([tile.points]):
         by_band = (
             some.ceilings(some.expand(tile.points), tile.partition.codes if band == own else None)
             for band, some in enumerate(bounds)

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from gpumetrics._arrays.context import HOST
 from gpumetrics._arrays.libraries import HostArray, namespace
-from gpumetrics._arrays.placement import HOST
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks
 from gpumetrics._dask.score_ranges import RangeSweeps

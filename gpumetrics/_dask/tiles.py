@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.clusters import Census, point_block, spread
 from gpumetrics._geometry.cluster_moments import cluster_moments
 from gpumetrics._geometry.distance_bounds import DistanceBounds
@@ -126,13 +126,13 @@ def _prepared(points: Array, order: Array, census: Census, distance: Distance) -
 
 
 def join_members(pieces: Sequence[Members]) -> Members:
-    with choose_place([pieces[0].points]):
+    with choose_device([pieces[0].points]):
         return Members(*map(namespace(pieces[0].points).concat, zip(*pieces, strict=True)))
 
 
 def make_tile(joined: list[Members], first: int, sizes: HostArray) -> Tile:
     ((points, codes),) = joined
-    with choose_place([points]):
+    with choose_device([points]):
         unsorted = Partition(codes - first, len(sizes))
         return Tile(
             take_rows(points, unsorted.order),

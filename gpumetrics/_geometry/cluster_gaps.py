@@ -162,7 +162,7 @@ def _sparseness(edges: Edges, is_inner: HostArray, codes: HostArray) -> HostArra
 
 def _separation(space: Space, cores: HostArray, codes: HostArray, advance: Advance) -> HostArray:
     """Each cluster's lightest edge to another."""
-    lightest, placed = np.full(codes[-1] + 1, FAR), (space.place(cores), space.place(codes))
+    lightest, placed = np.full(codes[-1] + 1, FAR), (space.context(cores), space.context(codes))
     sweeps = [pairs for pairs in _across_clusters(np.bincount(codes)) if pairs.size]
     total = sum(pairs.size for pairs in sweeps)
     for pairs in sweeps:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
@@ -14,7 +15,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._geometry.distances import host_distances
 from gpumetrics._geometry.distances.partition import Partition
 from gpumetrics._geometry.distances.points import Extent, take_rows
@@ -159,8 +159,8 @@ def is_clustered(labels: Operand, noise_label: Hashable) -> HostArray:
     """Which of these labels, not yet placed, are not noise."""
     if noise_label is None:
         return np.ones(labels.values.shape[0], bool)
-    with choose_place([labels.values]) as place:
-        placed = labels.holding(place.take(labels.values))
+    with choose_device([labels.values]) as context:
+        placed = labels.holding(context.take(labels.values))
         return to_numpy(find_labeling(placed, noise_label).codes >= 0)
 
 

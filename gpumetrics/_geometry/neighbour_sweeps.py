@@ -65,12 +65,12 @@ class Space(NamedTuple):
         if self.wide_range and measured < UNDERFLOW:
             raise too_wide_a_range(self.wide_range)
 
-    def place(self, values: HostArray) -> Array:
+    def context(self, values: HostArray) -> Array:
         return values if is_sparse(self.points) else copy_beside(values, self.points)
 
     def select(self, rows: HostArray) -> "Space":
         points = self.points
-        chosen = points[rows] if is_sparse(points) else take_rows(points, self.place(rows))
+        chosen = points[rows] if is_sparse(points) else take_rows(points, self.context(rows))
         return self._replace(points=chosen)
 
     def sweep(

@@ -28,7 +28,7 @@ class Edges(NamedTuple):
 
 def spanning_trees(space: Space, clusters: Pairs, cores: HostArray, advance: Advance) -> Edges:
     """`clusters` pairs every point with its cluster. Edges are ordered as by `lightest_edges`."""
-    n, placed_cores, rounds, share = len(cores), space.place(cores), [], 1.0
+    n, placed_cores, rounds, share = len(cores), space.context(cores), [], 1.0
     components = np.arange(n)
     # Each point's lightest edge out of its component, when it was last looked for. It stays that
     # while it leads out, and is a lower bound afterwards.
@@ -45,7 +45,7 @@ def spanning_trees(space: Space, clusters: Pairs, cores: HostArray, advance: Adv
                 clusters.select(searches),
                 share_of(advance, share),
                 placed_cores,
-                space.place(components),
+                space.context(components),
             )
         (rows,) = np.nonzero(grows & (leads_out | searches))
         pairs = np.minimum(rows, ends[rows]) * n + np.maximum(rows, ends[rows])

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpumetrics._arrays.context import Converter, DeviceContext
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
@@ -19,7 +20,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._arrays.placement import Place, Taker
 from gpumetrics._inputs.operands import Operand, as_operand, as_scores
 from gpumetrics._inputs.shapes import Layout as Layout
 from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
@@ -173,7 +173,7 @@ class BatchForm:
     def __init__(
         self,
         arguments: Arguments,
-        place: Place,
+        context: DeviceContext,
         options: InputOptions,
         *,
         sparse: bool,
@@ -199,20 +199,20 @@ class BatchForm:
         self._row_weights = weights is not None and math.prod(weights.shape[1:]) == 1
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
-        self._choose_rows(arguments, shapes, place)
+        self._choose_rows(arguments, shapes, context)
         # Otherwise it follows from more than the arrays' types, dtypes and shapes.
         self.is_reusable = math.prod(shapes.samples[1:]) == 1 and not options.classes
-        self._keeps_bits = is_bits(pred.values) and place.is_host and form == "classes"
+        self._keeps_bits = is_bits(pred.values) and context.is_host and form == "classes"
         self._widens_bits = is_bits(pred.values) and not self._keeps_bits
         self.stays_sparse = (
-            (sparse and place.is_host and form == "matrix")
+            (sparse and context.is_host and form == "matrix")
             and (is_sparse(true.values) and is_sparse(pred.values))
             and (mask is None or math.prod(mask.shape[1:]) == 1)
             and (options.ignore_index != 0 and options.predictions != "logits")  # 0 is a negative
         )
         # Whether `plain_samples` serves.
         self.is_plain = (
-            place.is_host
+            context.is_host
             and all(array is None for array in arguments.arrays[4:])
             and all(
                 each is None or math.prod(each.shape[1:]) == self._entries
@@ -223,7 +223,7 @@ class BatchForm:
             and not (self._targets.are_converted or self.stays_sparse or options.any_shape)
         )
 
-    def _choose_rows(self, arguments: Arguments, shapes: Shapes, place: Place) -> None:
+    def _choose_rows(self, arguments: Arguments, shapes: Shapes, context: DeviceContext) -> None:
         """Whether the Samples' rows are the caller's, or their pixels or tokens."""
         true, pred, options = arguments.true.values, arguments.pred.values, self._options
         (form, width), is_view = shapes.layout, False
@@ -241,17 +241,17 @@ class BatchForm:
         # Only a single image can be seen as rows of pixels, so large batches go in parts.
         self.rows_per_part = 0
         if splits and self.class_axis == 1 and not options.whole_rows:
-            scratch = chunk_elements(np.empty(0) if place.is_host else pred)
+            scratch = chunk_elements(np.empty(0) if context.is_host else pred)
             if math.prod(true.shape) > scratch:
                 self.rows_per_part = max(1, scratch // math.prod(true.shape[1:]))
 
-    def placed(self, arguments: Arguments, place: Place) -> list[Array]:
+    def placed(self, arguments: Arguments, context: DeviceContext) -> list[Array]:
         """The truth, predictions, weights, mask, groups and any ids. Call inside `with place:`."""
         pred, true, *rest = arguments.arrays
         arrays = [true, to_numpy(pred) if self._widens_bits else pred, *rest]
         for index, values in enumerate(arrays):
-            if not (values is None or (place.is_host and type(values) is np.ndarray)):
-                arrays[index] = self._take(values, place)
+            if not (values is None or (context.is_host and type(values) is np.ndarray)):
+                arrays[index] = self._take(values, context)
         return arrays
 
     def parts(self, arrays: Sequence[Array]) -> list[Sequence[Array]]:
@@ -262,20 +262,20 @@ class BatchForm:
         runs = (slice(start, min(start + step, n)) for start in range(0, n, step))
         return [[None if each is None else each[rows, ...] for each in arrays] for rows in runs]
 
-    def takers(
-        self, arrays: Sequence[Array], place: Place, *, only_launches: bool
-    ) -> list[Taker | None]:
+    def converters(
+        self, arrays: Sequence[Array], context: DeviceContext, *, only_launches: bool
+    ) -> list[Converter | None]:
         """`placed`, for later arrays of these types. Launches read booleans where they lie."""
-        takers = [None if array is None else place.taker(array) for array in arrays]
-        if not place.is_host and (self.makes_arrays or not only_launches):
+        converters = [None if array is None else context.converter(array) for array in arrays]
+        if not context.is_host and (self.makes_arrays or not only_launches):
             for index, array in enumerate(arrays):
                 if array is not None and dtype_name(array) == "bool":
-                    takers[index] = place.take
+                    converters[index] = context.take
         if self._keeps_bits:
-            takers[1] = as_bits
+            converters[1] = as_bits
         elif is_bits(arrays[1]):
-            takers[1] = lambda bits: place.take(to_numpy(bits))
-        return takers
+            converters[1] = lambda bits: context.take(to_numpy(bits))
+        return converters
 
     def plain_samples(self, arrays: Sequence[Array], given: tuple[Any, ...], work: int) -> Samples:
         """`samples`, in a fraction of its time, of four arrays that only need a new shape."""
@@ -377,10 +377,10 @@ class BatchForm:
             split.append(values)
         return split
 
-    def _take(self, values: Array, place: Place) -> Array:
+    def _take(self, values: Array, context: DeviceContext) -> Array:
         if is_sparse(values):
-            return values if self.stays_sparse else place.take(values.toarray())
-        return place.take(values)
+            return values if self.stays_sparse else context.take(values.toarray())
+        return context.take(values)
 
 
 def _must_split_rows(shapes: Shapes, options: InputOptions) -> bool:
@@ -418,18 +418,22 @@ def _signature(arguments: Arguments) -> Hashable:
 
 
 def make_batch(
-    arguments: Arguments, place: Place, options: InputOptions = AS_FUNCTION, *, sparse: bool = False
+    arguments: Arguments,
+    context: DeviceContext,
+    options: InputOptions = AS_FUNCTION,
+    *,
+    sparse: bool = False,
 ) -> Batch:
     """Call inside `with place:`."""
-    key = options, sparse, place.is_host, _signature(arguments)
+    key = options, sparse, context.is_host, _signature(arguments)
     if not (form := _FORMS.get(key)):
-        form = BatchForm(arguments, place, options, sparse=sparse)
+        form = BatchForm(arguments, context, options, sparse=sparse)
         if form.is_reusable:
             if len(_FORMS) >= _MOST_FORMS:
                 _FORMS.clear()
             _FORMS[key] = form
-    arrays = form.placed(arguments, place)
-    samples = form.samples(arrays, (*arguments.given, place), 0, arguments.true.vocabulary)
+    arrays = form.placed(arguments, context)
+    samples = form.samples(arrays, (*arguments.given, context), 0, arguments.true.vocabulary)
     return form.batch(samples, arguments.vocabularies)
 
 

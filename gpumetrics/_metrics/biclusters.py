@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace, to_numpy
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._errors import import_optional
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.options import invalid_option
@@ -66,8 +66,8 @@ def consensus_score(
     optimize = import_optional("scipy.optimize", needed_for="consensus_score", install="scipy")
     indicators = [*_read_biclusters(a, "a"), *_read_biclusters(b, "b")]
     _require_one_matrix(*indicators)
-    with choose_place(indicators, cost=indicators[0].shape[0]) as place:
-        placed = list(map(place.take, indicators))
+    with choose_device(indicators, cost=indicators[0].shape[0]) as context:
+        placed = list(map(context.take, indicators))
         _require_indicators(placed)
         table = _pairwise(similarity, *placed) if callable(similarity) else _jaccard(*placed)
     matched = table[optimize.linear_sum_assignment(table, maximize=True)]

@@ -90,7 +90,7 @@ class _CountFormula(ClassScore):
     formula: Callable[..., Any]
 
     def of(self, counts: Counts, *, pooled: bool) -> tuple[HostArray, HostArray]:
-        cells = counts.hits, counts.false_alarms, counts.misses, counts.rejections
+        cells = counts.tp, counts.fp, counts.fn, counts.tn
         tp, fp, fn, tn = (
             np.array(counts.pooled(each)[..., None] if pooled else each, np.float64)
             for each in cells

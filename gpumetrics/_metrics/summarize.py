@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.lazy import any_dask
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._kernels.shared.scans import nonzero_range
@@ -40,11 +40,11 @@ def summarize(
     options = _ANY_SHAPE if statistic.takes_any_shape else AS_FUNCTION
     if not statistic.reads_numbers:
         arguments = read_by_name(arguments, y_true, y_pred, options)
-    with choose_place(arguments.arrays, cost=statistic.cost) as place:
-        batch = make_batch(arguments, place, options, sparse=statistic.takes_sparse)
+    with choose_device(arguments.arrays, cost=statistic.cost) as context:
+        batch = make_batch(arguments, context, options, sparse=statistic.takes_sparse)
         _require_samples(batch, statistic)
         statistic.check(batch)
-        faults = Faults(names, download=None if place.is_host else Download())
+        faults = Faults(names, download=None if context.is_host else Download())
         state = _collect(statistic, batch, faults)
         return then(
             statistic.finish(state, batch.layout, AS_FUNCTION.naming(arguments.pred.columns))

@@ -47,44 +47,44 @@ class Counts(NamedTuple):
     """Weighted counts, with the sorted classes (or a multilabel task's labels) on the last axis."""
 
     classes: HostArray
-    hits: HostArray
-    misses: HostArray
-    false_alarms: HostArray
+    tp: HostArray
+    fn: HostArray
+    fp: HostArray
     is_true: HostArray  # whether the class is in y_true, with any weight
     occurs: HostArray  # in y_true or y_pred, and not the ignored one: the classes that averages use
     listed: HostArray  # (k,): the classes that a per-class result has entries for
     declared: bool  # the classes came from num_classes or the scores' shape
     # Multilabel only:
-    stored_rejections: HostArray | None = None
+    stored_tn: HostArray | None = None
     rows: HostArray | None = None  # totals, by RowTerm
     repeats: Any = 1  # (k,): how many labels with these counts each one stands for
 
     @property
     def support(self) -> HostArray:
-        return self.hits + self.misses
+        return self.tp + self.fn
 
     @property
     def predicted(self) -> HostArray:
-        return self.hits + self.false_alarms
+        return self.tp + self.fp
 
     def pooled(self, values: HostArray) -> Any:
         """The sum over the classes that averages use."""
         return (values * (self.occurs * self.repeats)).sum(-1)
 
     @property
-    def rejections(self) -> HostArray:
+    def tn(self) -> HostArray:
         """True negatives; of all the classes only, not of a selection."""
-        if self.stored_rejections is not None:
-            return self.stored_rejections
-        if self.hits.dtype.kind != "f":
-            return sum_of_others(self.support) - self.false_alarms
+        if self.stored_tn is not None:
+            return self.stored_tn
+        if self.tp.dtype.kind != "f":
+            return sum_of_others(self.support) - self.fp
         # Two ways to the mix-ups among the other classes; the smaller subtraction cancels less.
         mixed_up = np.where(
-            abs(self.false_alarms) <= abs(self.misses),
-            sum_of_others(self.misses) - self.false_alarms,
-            sum_of_others(self.false_alarms) - self.misses,
+            abs(self.fp) <= abs(self.fn),
+            sum_of_others(self.fn) - self.fp,
+            sum_of_others(self.fp) - self.fn,
         )
-        return sum_of_others(self.hits) + mixed_up
+        return sum_of_others(self.tp) + mixed_up
 
 
 def sum_of_others(values: HostArray) -> HostArray:
@@ -195,14 +195,14 @@ class ClassCounts(Statistic[Counts]):
         sums, width = tables.sums(), tables.counts.shape[-3]
         return Counts(
             classes=np.arange(width) if self.columns is None else np.array(self.columns),
-            hits=sums[..., 1, 1],
-            misses=sums[..., 1, 0],
-            false_alarms=sums[..., 0, 1],
+            tp=sums[..., 1, 1],
+            fn=sums[..., 1, 0],
+            fp=sums[..., 0, 1],
             is_true=tables.counts[..., 1, :].any(-1),
             occurs=np.ones(sums.shape[:-2], bool),
             listed=np.ones(width, bool),
             declared=False,
-            stored_rejections=sums[..., 0, 0],
+            stored_tn=sums[..., 0, 0],
             rows=tables.rows,
         )
 

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, is_cupy, to_numpy
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout, make_batch
 from gpumetrics._inputs.labels import (
     describe_classes,
@@ -55,8 +55,8 @@ def declared_classes(layout: Layout, options: InputOptions) -> HostArray | None:
 def labels_in(y_true: Operand, ignore_index: int | None = None, mask: Array = None) -> HostArray:
     """All the labels of some data, from a pass of its own."""
     options = InputOptions(ignore_index=ignore_index, any_shape=True)
-    with choose_place([y_true.values, mask]) as place:
-        batch = make_batch(Arguments(y_true, y_true, mask=mask), place, options)
+    with choose_device([y_true.values, mask]) as context:
+        batch = make_batch(Arguments(y_true, y_true, mask=mask), context, options)
         labels = find_classes(batch.true, batch.samples.kept(), faults := batch.faults())
         faults.check()
     return labels

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpumetrics._arrays.context import Converter, DeviceContext
 from gpumetrics._arrays.libraries import (
     Array,
     Namespace,
@@ -17,7 +18,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._arrays.placement import Place, Taker
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.containers import as_objects
 from gpumetrics._inputs.operands import as_array, as_operand
@@ -49,16 +49,16 @@ class OwnTotals(Statistic[WeightedTotal]):
         sums = state or ValueSums(xp.zeros(shape, dtype=xp.float64, device=device_of(true)))
         detach_true, detach_pred = map(_detacher, batch.samples.given[:2])
         class_axis = batch.class_axis
-        takers: dict[Any, Taker] = {}
+        converters: dict[Any, Converter] = {}
         adders: dict[int, Step] = {}
 
         def step(samples: Samples) -> list[Write]:
-            y_true, y_pred, place = samples.given
+            y_true, y_pred, context = samples.given
             values = self.term(detach_true(y_true), detach_pred(y_pred))
             dtype, device = getattr(values, "dtype", None), str(getattr(values, "device", ""))
-            if (key := (place, type(values), dtype, device)) not in takers:
-                takers[key] = self._taker(values, place)
-            values = self._arranged(xp, values, takers[key], samples, row_shape, class_axis)
+            if (key := (context, type(values), dtype, device)) not in converters:
+                converters[key] = self._converter(values, context)
+            values = self._arranged(xp, values, converters[key], samples, row_shape, class_axis)
             samples = samples._replace(pred=values)
             if (width := values.shape[2]) not in adders:
                 adders[width] = value_adder(samples, faults, sums)
@@ -71,7 +71,7 @@ class OwnTotals(Statistic[WeightedTotal]):
         self,
         xp: Namespace,
         values: Any,
-        take: Taker,
+        take: Converter,
         samples: Samples,
         row_shape: tuple[int, ...],
         class_axis: int | None,
@@ -96,15 +96,15 @@ class OwnTotals(Statistic[WeightedTotal]):
             values = xp.permute_dims(xp.reshape(values, (rows, entries, samples.span)), (0, 2, 1))
         return xp.reshape(values, (n, 1, entries if size > n else 1))
 
-    def _taker(self, example: Any, place: Place) -> Taker:
+    def _converter(self, example: Any, context: DeviceContext) -> Converter:
         def as_numbers(values: Any) -> Array:
             operand = as_operand(values, f"The term {self.of}")
             operand.require_numbers()
             return operand.values
 
         if is_foreign(example) and example.ndim and is_foreign(as_numbers(example)):
-            return place.taker(example)
-        return lambda values: place.take(as_numbers(values))
+            return context.converter(example)
+        return lambda values: context.take(as_numbers(values))
 
     def finish(self, state: ValueSums, layout: Layout, options: InputOptions) -> WeightedTotal:
         totals = to_numpy(state.totals)

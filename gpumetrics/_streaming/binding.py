@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpumetrics._arrays.context import Converter, DeviceContext, choose_device
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
@@ -18,7 +19,6 @@ from gpumetrics._arrays.libraries import (
     is_torch,
     plain_booleans,
 )
-from gpumetrics._arrays.placement import Place, Taker, choose_place
 from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch, BatchForm, Vocabularies
 from gpumetrics._inputs.loose_batches import read_batch
@@ -40,7 +40,7 @@ from gpumetrics._streaming.store import DataKind, Stack, Store, kind_of_values
 
 Parts: TypeAlias = Sequence[Sequence[Array]]
 # Per array that is given: its position, that among the placed ones, and how it gets there.
-Takers: TypeAlias = list[tuple[int, int, Taker]]
+Converters: TypeAlias = list[tuple[int, int, Converter]]
 
 _PLACED_AT = 0, 1, 2, 3, 5  # an update has no groups
 _MOST_BINDINGS = 64
@@ -84,32 +84,34 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         key = context, _signature(arrays), _conversions(arguments)
         if binding := store.bindings.get(key):
             return binding.add(store, arrays, arguments.given, arguments.vocabularies)
-    place = choose_place(arguments.arrays, may_wait=False)
+    context = choose_device(arguments.arrays, may_wait=False)
     # Earlier batches make these large enough for Numba, but are no work that lies ahead.
-    binding = bind_and_add(plan, store, arguments, place, int(min(work, dispatch.COMPILED_FROM)))
+    binding = bind_and_add(plan, store, arguments, context, int(min(work, dispatch.COMPILED_FROM)))
     awaits_negative = store.kind and store.kind.pair and store.kind.pair[0] is None
     if _signature(arrays) and not awaits_negative:
-        binding.takers_at(place, arrays)
+        binding.converters_at(context, arrays)
         any_length = as_given and binding.form.takes_any_length and _sequence_signature(given)
         store.bindings[(context, any_length) if any_length else key] = binding
-    return math.prod(arguments.pred.values.shape) if place.is_host else 0
+    return math.prod(arguments.pred.values.shape) if context.is_host else 0
 
 
 def bind_and_add(
-    plan: Plan, store: Store, arguments: Arguments, place: Place, work: int = 0
+    plan: Plan, store: Store, arguments: Arguments, context: DeviceContext, work: int = 0
 ) -> "Binding":
-    with place:
+    with context:
         axis = store.kind.class_axis if store.kind else None
         pair = _pair_of_classes(plan, store, arguments, axis)
         options = plan.options._replace(classes=two_classes(*pair)) if pair else plan.options
-        form = BatchForm(arguments, place, options, sparse=plan.takes_sparse, settled_axis=axis)
-        parts = form.parts(form.placed(arguments, place))
-        samples = form.samples(parts[0], (*arguments.given, place), work, arguments.true.vocabulary)
+        form = BatchForm(arguments, context, options, sparse=plan.takes_sparse, settled_axis=axis)
+        parts = form.parts(form.placed(arguments, context))
+        samples = form.samples(
+            parts[0], (*arguments.given, context), work, arguments.true.vocabulary
+        )
         batch = form.batch(samples, arguments.vocabularies)
         plan.check(batch)
         kind = store.require_kind(DataKind.of(batch)._replace(pair=pair), "This batch")
-        store.move_to(place)
-        binding = Binding(store, form, batch, place)
+        store.move_to(context)
+        binding = Binding(store, form, batch, context)
         binding.add_first(store, batch, kind, arguments.vocabularies, parts)
     return binding
 
@@ -187,11 +189,11 @@ def _conversions(arguments: Arguments) -> tuple[Any, ...]:
 class Binding:
     """Adds the batches of one signature to a store's present states."""
 
-    def __init__(self, store: Store, form: BatchForm, batch: Batch, place: Place) -> None:
-        self.form, self._place, self._work = form, place, batch.samples.work
+    def __init__(self, store: Store, form: BatchForm, batch: Batch, context: DeviceContext) -> None:
+        self.form, self._context, self._work = form, context, batch.samples.work
         self._commit = quiet_commit()
-        self._takers: dict[Hashable, tuple[Place, Takers]] = {}
-        self._viewers: Takers = []  # of the usual batch on the host
+        self._converters: dict[Hashable, tuple[DeviceContext, Converters]] = {}
+        self._viewers: Converters = []  # of the usual batch on the host
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
         for faults in store.device_faults.values():
@@ -235,21 +237,23 @@ class Binding:
     ) -> int:
         if self._viewers and store.like is self._like:
             return self._add_plain(store, arrays, given)
-        stream, form = self._place.current_stream_key(), self.form
-        place, takers = self._takers.get(stream) or self.takers_at(self._place.now(), arrays)
-        with place:
-            if place is not store.place:
-                store.move_to(place)
+        stream, form = self._context.current_stream_key(), self.form
+        context, converters = self._converters.get(stream) or self.converters_at(
+            self._context.now(), arrays
+        )
+        with context:
+            if context is not store.context:
+                store.move_to(context)
             placed: list[Array] = [None] * (len(arrays) + 1)
-            for source, target, take in takers:
+            for source, target, take in converters:
                 placed[target] = take(arrays[source])
             parts = form.parts(placed) if form.rows_per_part else [placed]
-            given = given[0], given[1], place
+            given = given[0], given[1], context
             samples = form.samples(parts[0], given, self._work, vocabularies[0])
             self._commit(self._writes(store, samples, vocabularies, parts))
             if self._unbound:
                 store.trail.settle()
-        return samples.pred.size * len(parts) if place.is_host else 0
+        return samples.pred.size * len(parts) if context.is_host else 0
 
     def _add_plain(self, store: Store, arrays: Sequence[Array], given: tuple[Any, ...]) -> int:
         views: list[Array] = [None, None, None, None]
@@ -264,26 +268,28 @@ class Binding:
                 return pred.size
             except FaultError:
                 pass  # the step names its cause
-        samples = self.form.plain_samples(views, (given[0], given[1], self._place), self._work)
+        samples = self.form.plain_samples(views, (given[0], given[1], self._context), self._work)
         writes: list[Write] = [counting]
         for step in steps:
             writes += step(samples)
         self._commit(writes)
         return pred.size
 
-    def takers_at(self, place: Place, arrays: Sequence[Array]) -> tuple[Place, Takers]:
-        each = self.form.takers(arrays, place, only_launches=self._only_launches)
-        takers = zip(itertools.count(), _PLACED_AT, each)
-        needed = [(source, target, take) for source, target, take in takers if take]
+    def converters_at(
+        self, context: DeviceContext, arrays: Sequence[Array]
+    ) -> tuple[DeviceContext, Converters]:
+        each = self.form.converters(arrays, context, only_launches=self._only_launches)
+        converters = zip(itertools.count(), _PLACED_AT, each)
+        needed = [(source, target, take) for source, target, take in converters if take]
         if self.form.is_plain and not self._unbound:
             self._viewers = needed
-        return self._takers.setdefault(place.stream_key, (place, needed))
+        return self._converters.setdefault(context.stream_key, (context, needed))
 
     def _writes(
         self, store: Store, samples: Samples, vocabularies: Vocabularies, parts: Parts
     ) -> list[Write]:
         """`samples` are those of the first part."""
-        if store.place.is_host:
+        if store.context.is_host:
             steps = self._steps[None]
         else:
             steps = self._steps_on_device(store, samples, vocabularies, parts[0])
@@ -321,7 +327,7 @@ class Binding:
                     step if _only_launches(step) else _on_plain_booleans(step) for step in steps
                 ]
             self._steps[layout] = steps
-        if store.place.is_capturing() and not self._can_be_captured(steps, samples, placed):
+        if store.context.is_capturing() and not self._can_be_captured(steps, samples, placed):
             raise RuntimeError(_CANNOT_CAPTURE)
         return steps
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpumetrics._arrays.context import HOST
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._arrays.placement import HOST
 from gpumetrics._streaming.migration import arguments_from_format_1, from_format_1
 from gpumetrics._streaming.plan import Plan, describe_difference
 from gpumetrics._streaming.store import Store

@@ -4,8 +4,8 @@ import functools
 from inspect import Parameter
 from typing import Any
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.lazy import any_dask, chunk_example
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.summaries import Summaries, refuse_query, require_form, true_labels
@@ -85,7 +85,7 @@ def evaluate(
     if not arguments.is_empty:
         if _may_need_labels(plan):
             _settle_classes(plan, arguments)
-        bind_and_add(plan, store, arguments, choose_place(arguments.arrays, cost=plan.cost))
+        bind_and_add(plan, store, arguments, choose_device(arguments.arrays, cost=plan.cost))
     return per_result(plan, store, store.faultless_states(), plan.result)
 
 

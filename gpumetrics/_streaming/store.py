@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+from gpumetrics._arrays.context import HOST, DeviceContext, StreamTrail
 from gpumetrics._arrays.download import Download
-from gpumetrics._arrays.placement import HOST, Place, StreamTrail
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import is_numeric, kind_of_labels, read_labels, unite_classes
 from gpumetrics._inputs.operands import Operand
@@ -85,7 +85,7 @@ class Store:
         self.known_faults: dict[str, int] = {}  # a message, and the first batch that it applies to
         self.device_faults = {key: Faults() for key in statistics}
         self.bindings: dict[Hashable, Any] = {}  # by signature; they add to the present arrays
-        self.place, self.trail = HOST, StreamTrail()
+        self.context, self.trail = HOST, StreamTrail()
 
     def require_kind(self, kind: DataKind, whose: str) -> DataKind:
         """Returns the kind of all the data, once that with `kind` is added."""
@@ -117,29 +117,29 @@ class Store:
         return (ours if ours.class_axis else kind)._replace(pair=next(iter(pairs), ours.pair))
 
     @contextlib.contextmanager
-    def entered(self) -> Iterator[Place]:
+    def entered(self) -> Iterator[DeviceContext]:
         """The states' place, on the stream that is current now."""
-        with self.place.now() as place:
-            self.move_to(place)
-            yield place
+        with self.context.now() as context:
+            self.move_to(context)
+            yield context
 
-    def move_to(self, place: Place) -> None:
-        """Call inside `place`. On the same device, this only orders the streams."""
-        if place is self.place:
+    def move_to(self, context: DeviceContext) -> None:
+        """Call inside `context`. On the same device, this only orders the streams."""
+        if context is self.context:
             return
-        if place.name == self.place.name:
-            self.trail.move_to(place)
-            self.place = place
+        if context.name == self.context.name:
+            self.trail.move_to(context)
+            self.context = context
             return
         with self.entered():
             known_faults, states = self.faults(), self.states()
-        self.trail.move_to(place)
+        self.trail.move_to(context)
         vars(self).update(
-            stacks={key: (state.map(place.take),) for key, state in states.items()},
+            stacks={key: (state.map(context.take),) for key, state in states.items()},
             known_faults=known_faults,
             device_faults={key: Faults() for key in self.statistics},
             bindings={},
-            place=place,
+            context=context,
         )
 
     def states(self) -> dict[str, State]:
@@ -182,18 +182,18 @@ class Store:
         kind = self.require_kind(other.kind, "The other accumulator") if other.kind else self.kind
         with other.entered():
             their_faults, theirs = other.faults(), other.states()
-        with (other if self.kind is None else self).place.now() as place:
-            self.move_to(place)
-            other.trail.move_to(place)
+        with (other if self.kind is None else self).context.now() as context:
+            self.move_to(context)
+            other.trail.move_to(context)
             stacks = {
                 key: tuple(self._named(key, state, kind) for state in stack)
                 for key, stack in self.stacks.items()
             }
             for key, state in theirs.items():
                 state = self._named(key, state, kind)
-                state = state if place.name == other.place.name else state.map(place.take)
+                state = state if context.name == other.context.name else state.map(context.take)
                 stacks[key] = _pushed(self.statistics[key], stacks.get(key, ()), state.copy())
-            place.wait()  # the other may go on adding to its states, on any stream
+            context.wait()  # the other may go on adding to its states, on any stream
             vars(self).update(
                 stacks=stacks,
                 kind=kind,
@@ -211,7 +211,7 @@ class Store:
             coming = {
                 key: state.map(download.add)
                 for key, state in states.items()
-                if not self.place.is_host and state.is_read_on_host()
+                if not self.context.is_host and state.is_read_on_host()
             }
             faults = self.faults(download)
             return faults, states | {key: state.map(operator.call) for key, state in coming.items()}
@@ -253,11 +253,14 @@ class Store:
 
     @classmethod
     def holding(
-        cls, statistics: Mapping[str, Statistic[Any]], contents: Mapping[str, Any], place: Place
+        cls,
+        statistics: Mapping[str, Statistic[Any]],
+        contents: Mapping[str, Any],
+        context: DeviceContext,
     ) -> "Store":
         """From `contents` whose states are arrays by their stored names. Call inside the place."""
         store = cls(statistics)
-        store.move_to(place)
+        store.move_to(context)
         if contents["kind"] is not None:
             form, width, true, pred = contents["kind"]
             settled = (contents.get(name) for name in DataKind._fields[3:])
@@ -265,7 +268,7 @@ class Store:
             store.kind = DataKind(Layout(form, width), true, pred, *settled)
         store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
         for key, arrays in contents["states"].items():
-            store.stacks[key] = (statistics[key].restore(arrays).map(place.take),)
+            store.stacks[key] = (statistics[key].restore(arrays).map(context.take),)
         return store
 
 

@@ -5,14 +5,14 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from gpumetrics._arrays.placement import Place
+from gpumetrics._arrays.context import DeviceContext
 from gpumetrics.distributed._message import Message
 
 
 class Link:
     """A message goes as two tensors: its lengths, and then its bytes."""
 
-    def __init__(self, group: Any, data_place: Place) -> None:
+    def __init__(self, group: Any, data_place: DeviceContext) -> None:
         self._group = dist.group.WORLD if group is None else group
         self.device = _device_for(self._group, data_place)
 
@@ -48,7 +48,7 @@ class Link:
         return Message(manifest_length, payload)
 
 
-def _device_for(group: Any, data_place: Place) -> Any:
+def _device_for(group: Any, data_place: DeviceContext) -> Any:
     """The kind of device depends on the group alone, since all ranks must use one back end."""
     kinds = [entry.partition(":")[0] for entry in dist.get_backend_config(group).split(",")]
     if "cpu" in kinds:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpumetrics._arrays.placement import HOST, choose_place
+from gpumetrics._arrays.context import HOST, choose_device
 from gpumetrics._streaming.accumulator import Accumulator
 from gpumetrics._streaming.plan import describe_difference
 from gpumetrics._streaming.store import Store
@@ -76,16 +76,16 @@ def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
 
     rank, size = rank_and_size(group)
     children, parent = _tree(rank, size)
-    link = Link(group, acc._store.place if isinstance(acc, Accumulator) else HOST)
+    link = Link(group, acc._store.context if isinstance(acc, Accumulator) else HOST)
     unread = iter(children)
     try:
         store, ours = _copy(_checked(acc)._store), acc._plan.configuration()
-        with choose_place([torch.empty(0, device=link.device)]) as place:
-            store.move_to(place)
+        with choose_device([torch.empty(0, device=link.device)]) as context:
+            store.move_to(context)
             for child in unread:
                 contents = unpack(link.receive(child))
                 _require_configuration(rank, ours, child, contents["configuration"])
-                other = Store.holding(store.statistics, contents, place)
+                other = Store.holding(store.statistics, contents, context)
                 if other.kind is not None:
                     store.require_kind(other.kind, f"Rank {child} or a later one")
                 store.merge(other)
@@ -97,9 +97,9 @@ def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
     if rank:
         link.send(message, parent)
     message = link.broadcast(None if rank else message)
-    with choose_place([message.payload]) as place:
+    with choose_device([message.payload]) as context:
         contents = unpack(message)
-        return Store.holding(acc._plan.statistics, contents, place)
+        return Store.holding(acc._plan.statistics, contents, context)
 
 
 def _require_configuration(

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
 from gpumetrics._inputs.named_columns import read_by_name
@@ -141,8 +141,8 @@ def _traces(
     arguments = read_arguments(y_true, y_score, sample_weight, names=NAMES)
     arguments = read_by_name(arguments, y_true, y_score, AS_FUNCTION)
     arguments.pred.require_numbers()
-    with choose_place(arguments.arrays, cost=KeptScores.cost) as place:
-        batch, traces = make_batch(arguments, place), []
+    with choose_device(arguments.arrays, cost=KeptScores.cost) as context:
+        batch, traces = make_batch(arguments, context), []
         weights = None if sample_weight is None else batch.samples.weights[:, 0]
         for part, true, scores in _columns(batch, y_true, pos_label):
             first, second, _ = curve(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._metrics.regression.errors import root_mean_squared_error
 from gpumetrics._metrics.regression.scores import r2_score
@@ -162,8 +162,8 @@ def _per_output(
     reduce: Callable[[_Output], R], y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike
 ) -> list[R]:
     arguments = read_arguments(y_true, y_pred, sample_weight)
-    with choose_place(arguments.arrays) as place:
-        samples = make_batch(arguments, place).samples
+    with choose_device(arguments.arrays) as context:
+        samples = make_batch(arguments, context).samples
         weights = None if samples.weights is None else samples.weights[:, 0]
         return [
             reduce(_Output(samples.true[:, i], samples.pred[:, 0, i], weights))

@@ -177,4 +177,4 @@ def test_a_label_listed_twice_counts_where_it_is_last():
 def test_a_selection_of_classes_keeps_their_true_negatives(labels):
     y, p = np.array([0, 1, 2, 3, 3, 0]), np.array([0, 2, 2, 1, 3, 3])
     counts = select_classes(summarize(ClassCounts(), y, p), np.array(labels))
-    assert counts.rejections.tolist() == [((y != each) & (p != each)).sum() for each in labels]
+    assert counts.tn.tolist() == [((y != each) & (p != each)).sum() for each in labels]

@@ -7,7 +7,8 @@ import pytest
 
 import gpumetrics as gm
 from gpumetrics.__main__ import _main
-from gpumetrics._arrays import cuda_status, placement
+from gpumetrics._arrays import context as placement
+from gpumetrics._arrays import cuda_status
 from tests.emulation import device
 
 pytestmark = [pytest.mark.emulated, pytest.mark.filterwarnings("error::UserWarning")]

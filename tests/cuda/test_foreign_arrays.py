@@ -8,9 +8,9 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._arrays import placement
+from gpumetrics._arrays import context as placement
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.cuda_status import CudaProblem
-from gpumetrics._arrays.placement import choose_place
 from tests.agreement import assert_agrees
 from tests.dtypes import numpy_dtype
 from tests.emulation import device
@@ -56,8 +56,8 @@ def test_a_strided_tensor_that_requires_grad_is_read_in_place(torch_cuda, dtype)
     matrix = torch_cuda.asarray(pairs, dtype=getattr(torch_cuda, dtype), device="cuda:0")
     scores = matrix.requires_grad_()[:, 1]
 
-    with choose_place([scores]) as place:
-        taken = place.take(scores)
+    with choose_device([scores]) as context:
+        taken = context.take(scores)
 
     assert (taken.data.ptr, taken.dtype.name) == (scores.data_ptr(), dtype)
     assert_mean_squared_error_is_right(LABELS, scores)
@@ -67,8 +67,8 @@ def test_a_strided_tensor_that_requires_grad_is_read_in_place(torch_cuda, dtype)
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_a_jax_array_is_read_in_place(jax_cuda, dtype):
     scores = jax_cuda.asarray(SCORES.astype(numpy_dtype(dtype)))
-    with choose_place([scores]) as place:
-        taken = place.take(scores)
+    with choose_device([scores]) as context:
+        taken = context.take(scores)
 
     assert (taken.data.ptr, taken.dtype.name) == (scores.unsafe_buffer_pointer(), dtype)
     assert_mean_squared_error_is_right(LABELS, scores)
@@ -123,7 +123,7 @@ class TestTorchWithoutCupy:
     )
     def test_function(self, torch_cuda, metric, dtype):
         scores = torch_cuda.asarray(SCORES, dtype=getattr(torch_cuda, dtype), device="cuda:0")
-        assert choose_place([scores]).name == "torch:cuda:0"
+        assert choose_device([scores]).name == "torch:cuda:0"
         result = getattr(gpumetrics, metric)(LABELS, scores.requires_grad_())
         assert_agrees(result, getattr(sklearn.metrics, metric)(LABELS, SCORES.astype(float)))
 

@@ -11,8 +11,8 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._arrays import placement
-from gpumetrics._arrays.placement import choose_place
+from gpumetrics._arrays import context as placement
+from gpumetrics._arrays.context import choose_device
 from tests.agreement import assert_agrees
 from tests.subprocesses import python
 
@@ -68,17 +68,17 @@ def test_scores_that_exist_only_briefly_on_a_side_stream(torch_cuda, keep_busy, 
 
 def test_a_place_follows_the_default_stream_of_another_thread(cupy, keep_busy):
     def fill():
-        with cupy.cuda.Stream.ptds as stream, choose_place([values]) as place:
+        with cupy.cuda.Stream.ptds as stream, choose_device([values]) as context:
             keep_busy(stream)
             values.fill(1)
-        return place
+        return context
 
     values = cupy.zeros(10)
     with ThreadPoolExecutor(1) as pool:
         earlier = pool.submit(fill).result()
-        with cupy.cuda.Stream.ptds, earlier.now() as place:
-            assert earlier.current_stream_key() == place.stream_key != earlier.stream_key
-            place.follow(earlier)
+        with cupy.cuda.Stream.ptds, earlier.now() as context:
+            assert earlier.current_stream_key() == context.stream_key != earlier.stream_key
+            context.follow(earlier)
             assert values.get().all()
 
 
@@ -176,14 +176,14 @@ def on_each_event_in_placement(react):
 
 def test_a_place_is_reused_in_a_few_calls(to_gpu):
     arrays = to_gpu(LABELS), to_gpu(SCORES)
-    place = choose_place(arrays, may_wait=False)
-    takers, events = [*map(place.taker, arrays)], []
+    context = choose_device(arrays, may_wait=False)
+    converters, events = [*map(context.converter, arrays)], []
     with on_each_event_in_placement(lambda frame, event: events.append(event)):
-        assert place.current_stream_key() == place.stream_key
-        with place:
-            taken = [take(array) for take, array in zip(takers, arrays, strict=True)]
+        assert context.current_stream_key() == context.stream_key
+        with context:
+            taken = [take(array) for take, array in zip(converters, arrays, strict=True)]
     assert events.count("call") <= 8 + len(arrays)  # three of them only to hold JAX's
-    with place.now():
+    with context.now():
         assert_agrees(tuple(taken), (LABELS, SCORES))
 
 
@@ -191,7 +191,7 @@ def test_an_interrupt_while_entering_leaves_the_device_and_stream(cupy, two_gpus
     import torch
 
     with torch.cuda.stream(torch.cuda.Stream(1)):
-        place = choose_place([torch_cuda.asarray(SCORES, device="cuda:1")])
+        context = choose_device([torch_cuda.asarray(SCORES, device="cuda:1")])
     cupy.cuda.Device(0).use()
     stream = cupy.cuda.get_current_stream(1)
 
@@ -203,7 +203,7 @@ def test_an_interrupt_while_entering_leaves_the_device_and_stream(cupy, two_gpus
                 raise KeyboardInterrupt
 
         with contextlib.ExitStack() as stack, on_each_event_in_placement(react):
-            stack.enter_context(place)
+            stack.enter_context(context)
 
     for at in range(100):
         try:
@@ -222,8 +222,8 @@ def test_a_trail_keeps_freed_memory_from_its_first_stream(cupy, keep_busy, end):
     with streams[0]:
         state = cupy.zeros(10)
     for stream in streams:
-        with stream, choose_place([state]) as place:
-            trail.move_to(place)
+        with stream, choose_device([state]) as context:
+            trail.move_to(context)
             keep_busy(stream)
             state += 1
     del state
@@ -233,7 +233,7 @@ def test_a_trail_keeps_freed_memory_from_its_first_stream(cupy, keep_busy, end):
         del trail
     else:  # the collector would destroy the later streams first, were they garbage too
         trail.cycle = trail
-        del trail, stream, place, streams[1:]
+        del trail, stream, context, streams[1:]
         gc.collect()
     with streams[0]:
         successor = cupy.zeros(10)

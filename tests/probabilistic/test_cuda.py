@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 
 import gpumetrics as gm
-from gpumetrics._arrays.placement import choose_place
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals
@@ -20,8 +20,8 @@ LOGITS = InputOptions("logits", streamed=True, model_outputs=True)
 
 def batch_of(y_true, logits):
     arguments = read_arguments(y_true, logits)
-    with choose_place(arguments.arrays) as place:
-        return make_batch(arguments, place, LOGITS)
+    with choose_device(arguments.arrays) as context:
+        return make_batch(arguments, context, LOGITS)
 
 
 @pytest.mark.emulated

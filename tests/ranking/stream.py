@@ -1,7 +1,7 @@
 """Drives a ranking statistic batch by batch, with nothing between it and the test."""
 
 import gpumetrics
-from gpumetrics._arrays.placement import choose_place
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
@@ -30,8 +30,8 @@ class Stream:
         if groups is not None:
             n_groups = int(groups.max()) + 1
             arguments = arguments._replace(groups=self.backend.array(groups), n_groups=n_groups)
-        with choose_place(arguments.arrays) as place:
-            batch = make_batch(arguments, place, self.options)
+        with choose_device(arguments.arrays) as context:
+            batch = make_batch(arguments, context, self.options)
             self.layout = batch.layout
             if groups is None:
                 self.state = added(self.statistic, batch, self.faults, self.state)

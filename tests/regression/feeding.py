@@ -3,7 +3,7 @@
 import numpy as np
 
 import gpumetrics
-from gpumetrics._arrays.placement import choose_place
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
@@ -49,8 +49,8 @@ class Batches:
             arrays = {name: self.backend.array(array) for name, array in arrays.items()}
             groups = arrays.pop("groups", None)
             arguments = read_arguments(**arrays)._replace(groups=groups, n_groups=self.n_groups)
-            with choose_place(arguments.arrays) as place:
-                batch = make_batch(arguments, place, self.options)
+            with choose_device(arguments.arrays) as context:
+                batch = make_batch(arguments, context, self.options)
                 statistic.check(batch)
                 if groups is None:
                     state = added(statistic, batch, self.faults, state)

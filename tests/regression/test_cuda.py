@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import gpumetrics
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_totals
@@ -55,8 +55,8 @@ def test_only_a_summary_comes_to_the_host(name, options):
 )
 def test_an_update_never_waits_and_adds_in_place(statistic, launches, shape):
     arguments, faults = read_arguments(*on_device(shape)), Faults()
-    with choose_place(arguments.arrays) as place:
-        batch = make_batch(arguments, place)
+    with choose_device(arguments.arrays) as context:
+        batch = make_batch(arguments, context)
         state = statistic.collect(batch, faults)
         tables = {
             name: table for name, table in state.to_stored().items() if not isinstance(table, list)

@@ -81,8 +81,8 @@ class SparseRows:
 
     @functools.cached_property
     def _terms(self) -> HostArray:
-        _, false_alarms, misses, hits = self.cells.T
-        return np.asarray(row_terms((hits, hits + misses, hits + false_alarms), self.shares)).T
+        _, fp, fn, tp = self.cells.T
+        return np.asarray(row_terms((tp, tp + fn, tp + fp), self.shares)).T
 
     def tables(self, times: Any) -> LabelTables:
         """Of G sums of rows. `times` is a (G, N) array or matrix of integers."""

@@ -21,7 +21,7 @@ def right_and_wrong(counts: Counts) -> tuple[Any, Any]:
     """The weight of the samples that are wholly right, and of the rest."""
     if counts.rows is not None:
         return counts.rows[..., RowTerm.ALL_RIGHT], counts.rows[..., RowTerm.ANY_WRONG]
-    return counts.hits.sum(-1), counts.misses.sum(-1)
+    return counts.tp.sum(-1), counts.fn.sum(-1)
 
 
 def _share_of_samples(side: int, normalize: bool) -> Metric:
@@ -115,8 +115,8 @@ def _hamming() -> Metric:
         if counts.rows is None:
             right, wrong = right_and_wrong(counts)
         else:
-            right = counts.pooled(counts.hits + counts.rejections)
-            wrong = counts.pooled(counts.misses + counts.false_alarms)
+            right = counts.pooled(counts.tp + counts.tn)
+            wrong = counts.pooled(counts.fn + counts.fp)
         return undefined.mean(wrong, right + wrong)
 
     def trials(counts: Counts) -> tuple[Any, Any] | None:
@@ -161,7 +161,7 @@ def _balanced_accuracy(adjusted: bool) -> Metric:
         has_support = counts.support != 0
         if (counts.occurs & ~has_support).any() and not undefined.is_nan:
             warn("Some classes have no samples, or no weight, in y_true, and are left out.")
-        recalls = np.where(has_support, divide(counts.hits, counts.support), 0).sum(-1)
+        recalls = np.where(has_support, divide(counts.tp, counts.support), 0).sum(-1)
         k = has_support.sum(-1)
         score = undefined.mean(recalls, k)
         if not adjusted:

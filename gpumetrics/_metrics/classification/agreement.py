@@ -33,17 +33,17 @@ def _shares(*weights: HostArray) -> list[HostArray]:
 
 def _matthews() -> Metric:
     def formula(counts: Counts, undefined: Undefined) -> Any:
-        true, pred, hits, misses, false_alarms = _shares(
-            counts.support, counts.predicted, counts.hits, counts.misses, counts.false_alarms
+        true, pred, tp, fn, fp = _shares(
+            counts.support, counts.predicted, counts.tp, counts.fn, counts.fp
         )
-        rejections = sum_of_others(true) - false_alarms
-        covariance = (hits * rejections - misses * false_alarms).sum(-1)
+        tn = sum_of_others(true) - fp
+        covariance = (tp * tn - fn * fp).sum(-1)
         variances = (true * sum_of_others(true)).sum(-1) * (pred * sum_of_others(pred)).sum(-1)
         with np.errstate(invalid="ignore"):  # negative weights can make a variance negative
             correlation = divide(covariance, np.sqrt(variances))
         is_constant = variances == 0
         if undefined.keeps_failures:
-            failed = is_constant & misses.any(-1)
+            failed = is_constant & fn.any(-1)
             correlation, is_constant = np.where(failed, 0.0, correlation), is_constant & ~failed
         return undefined.fill(correlation, is_constant, 0.0, None)
 
@@ -103,8 +103,8 @@ def _kappa(
         if needs_table:
             first, observed, by_chance = _disagreement(summary, labels, scale, weights)
         else:
-            first, second, misses = _shares(summary.support, summary.predicted, summary.misses)
-            observed, by_chance = misses.sum(-1), (first * sum_of_others(second)).sum(-1)
+            first, second, fn = _shares(summary.support, summary.predicted, summary.fn)
+            observed, by_chance = fn.sum(-1), (first * sum_of_others(second)).sum(-1)
         kappa = 1 - divide(observed * first.sum(-1), by_chance)
         message = (
             "Cohen's kappa is undefined, as y1 and y2 have at most one label among them; "
@@ -238,7 +238,7 @@ def _likelihood_ratios(
                 "make them infinite. Use them without per_image, or take recall and specificity."
             )
         counts = _negative_and_positive(counts, labels, positive)
-        right, wrong = divide(counts.hits, counts.support), divide(counts.misses, counts.support)
+        right, wrong = divide(counts.tp, counts.support), divide(counts.fn, counts.support)
         message = "y_true has no positives, so both ratios are undefined."
         undefined.fill(0.0, counts.support[..., 1] == 0, 0.0, message)
 

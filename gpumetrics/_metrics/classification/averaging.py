@@ -164,7 +164,7 @@ class Ratio(ClassScore):
 
 PRECISION = Ratio(
     "precision",
-    lambda counts: counts.hits,
+    lambda counts: counts.tp,
     lambda counts: counts.predicted,
     lacking="predicted",
     row_total=RowTerm.PRECISION,
@@ -172,7 +172,7 @@ PRECISION = Ratio(
 )
 RECALL = Ratio(
     "recall",
-    lambda counts: counts.hits,
+    lambda counts: counts.tp,
     lambda counts: counts.support,
     lacking="true",
     row_total=RowTerm.RECALL,
@@ -180,8 +180,8 @@ RECALL = Ratio(
 )
 JACCARD = Ratio(
     "Jaccard score",
-    lambda counts: counts.hits,
-    lambda counts: counts.support + counts.false_alarms,
+    lambda counts: counts.tp,
+    lambda counts: counts.support + counts.fp,
     lacking="true or predicted",
     row_total=RowTerm.JACCARD,
     undefined_rows=(RowTerm.NEITHER,),
@@ -195,7 +195,7 @@ def fscore(beta: float) -> Ratio:
     shares = Shares.for_beta(beta)
 
     def base(counts: Counts) -> HostArray:
-        return counts.hits + shares.true * counts.misses + shares.predicted * counts.false_alarms
+        return counts.tp + shares.true * counts.fn + shares.predicted * counts.fp
 
     return dataclasses.replace(
         JACCARD, name="f-score", base=base, row_total=RowTerm.FSCORE, is_share=False
@@ -293,7 +293,7 @@ def _scored(
         return values, lacking, _skips_undefined(zero_division)
     if not lacking.any() or (not undefined.keeps_failures and score.is_zero_bad):
         return values, lacking, False
-    errors = counts.false_alarms, counts.misses
+    errors = counts.fp, counts.fn
     fp, fn = map(counts.pooled, errors) if pooled else errors
     values, lacking = score.with_failures(values, lacking, fp, fn)
     if undefined.keeps_failures and (np.isnan(values) & ~lacking).any():

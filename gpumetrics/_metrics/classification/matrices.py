@@ -117,7 +117,7 @@ def _one_against_rest(labels: ArrayLike, samplewise: bool) -> Metric:
 
     def formula(counts: Counts, undefined: Undefined) -> HostArray:
         counts = select_classes(counts, labels)
-        cells = np.stack([counts.rejections, counts.false_alarms, counts.misses, counts.hits], -1)
+        cells = np.stack([counts.tn, counts.fp, counts.fn, counts.tp], -1)
         return cells.reshape(*cells.shape[:-1], 2, 2)
 
     return Metric(ClassCounts(), formula)

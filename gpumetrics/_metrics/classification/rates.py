@@ -9,26 +9,26 @@ from gpumetrics._metrics.summarize import ArrayLike
 
 _SPECIFICITY = Ratio(
     "specificity",
-    lambda counts: counts.rejections,
-    lambda counts: counts.rejections + counts.false_alarms,
+    lambda counts: counts.tn,
+    lambda counts: counts.tn + counts.fp,
     lacking="negative",
 )
 _NEGATIVE_PREDICTIVE_VALUE = Ratio(
     "negative predictive value",
     _SPECIFICITY.part,
-    lambda counts: counts.rejections + counts.misses,
+    lambda counts: counts.tn + counts.fn,
     lacking="predicted negative",
 )
 _FALSE_POSITIVE_RATE = Ratio(
     "false positive rate",
-    lambda counts: counts.false_alarms,
+    lambda counts: counts.fp,
     _SPECIFICITY.base,
     greater_is_better=False,
     lacking="negative",
 )
 _FALSE_NEGATIVE_RATE = Ratio(
     "false negative rate",
-    lambda counts: counts.misses,
+    lambda counts: counts.fn,
     lambda counts: counts.support,
     greater_is_better=False,
     lacking="true",

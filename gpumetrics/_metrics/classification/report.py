@@ -47,7 +47,7 @@ def _report(
     labels = optional_labels(labels)
 
     def formula(everything: Counts, undefined: Undefined) -> str | dict[str, Any]:
-        if everything.hits.ndim > 1:
+        if everything.tp.ndim > 1:
             raise ValueError(
                 "classification_report has no form per group. Ask for its scores by name."
             )

@@ -79,15 +79,15 @@ def _take(counts: Counts, index: HostArray) -> Counts:
         is_by_class = values.strides[0] < values.strides[-1]
         return values[..., index] if is_by_class else values.take(index, -1)
 
-    rejections = take(counts.rejections)
+    tn = take(counts.tn)
     if pads:
-        rejections[..., is_absent] = counts.support.sum(-1, keepdims=True)
+        tn[..., is_absent] = counts.support.sum(-1, keepdims=True)
     return counts._replace(
         classes=take(counts.classes),
-        hits=take(counts.hits),
-        misses=take(counts.misses),
-        false_alarms=take(counts.false_alarms),
-        stored_rejections=rejections,
+        tp=take(counts.tp),
+        fn=take(counts.fn),
+        fp=take(counts.fp),
+        stored_tn=tn,
         is_true=take(counts.is_true),
         occurs=take(counts.occurs),
         listed=np.ones(len(index), bool),

@@ -52,12 +52,10 @@ class Sweep(NamedTuple):
 
     def _counts(self, cells: HostArray) -> Counts:
         """Each class is contiguous, since NumPy is slow along a short last axis."""
-        hits, misses, false_alarms = cells[::3].T, cells[1:3].T, cells[2:0:-1].T
-        is_true = (hits + misses)[0] != 0
-        occurs = is_true if is_true.all() else is_true | (false_alarms != 0)
-        return Counts(
-            self.classes, hits, misses, false_alarms, is_true, occurs, _BOTH, False, hits[:, ::-1]
-        )
+        tp, fn, fp = cells[::3].T, cells[1:3].T, cells[2:0:-1].T
+        is_true = (tp + fn)[0] != 0
+        occurs = is_true if is_true.all() else is_true | (fp != 0)
+        return Counts(self.classes, tp, fn, fp, is_true, occurs, _BOTH, False, tp[:, ::-1])
 
     def _table(self, cells: HostArray) -> Table:
         rows, columns = np.divmod(np.arange(4), 2)

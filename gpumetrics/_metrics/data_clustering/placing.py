@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
+from gpumetrics._arrays.context import HOST, choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse
-from gpumetrics._arrays.placement import HOST, choose_place
 from gpumetrics._geometry.cluster_distances import needs_all_pairs
 from gpumetrics._geometry.distances.points import take_rows
 from gpumetrics._geometry.inputs import Distance, Labeling, no_samples
@@ -25,14 +25,14 @@ def placed(
 ) -> Iterator[tuple[Array, list[Operand]]]:
     """The points and labels where the work runs: with a distance, a silhouette or `all_pairs`."""
     if is_sparse(points) or (distance is not None and not distance.has_kernels):
-        place = HOST
+        context = HOST
     else:
         arrays = [points, *(labels.values for labels in labelings)]
         cost = _cost(points, distance, n_scored or points.shape[0], all_pairs)
-        place = choose_place(arrays, cost=cost)
-    with place:
-        taken = [labels.holding(place.take(labels.values)) for labels in labelings]
-        yield points if is_sparse(points) else place.take(points), taken
+        context = choose_device(arrays, cost=cost)
+    with context:
+        taken = [labels.holding(context.take(labels.values)) for labels in labelings]
+        yield points if is_sparse(points) else context.take(points), taken
 
 
 def without_noise(points: Array, labeling: Labeling) -> Array:

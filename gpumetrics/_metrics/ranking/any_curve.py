@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpumetrics._arrays.context import DeviceContext, choose_device
 from gpumetrics._arrays.libraries import Array, namespace, to_numpy
-from gpumetrics._arrays.placement import Place, choose_place
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
 from gpumetrics._inputs.options import invalid_option
@@ -58,8 +58,8 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
     """
     arguments = read_arguments(x, y, names=("x", "y"))
     arguments.true.require_numbers()
-    with choose_place(arguments.arrays) as place:
-        samples = _vectors(arguments, place).samples
+    with choose_device(arguments.arrays) as context:
+        samples = _vectors(arguments, context).samples
         x, y, step = samples.true[:, 0], samples.pred[:, 0, 0], chunk_elements(samples.true)
         if (points := x.shape[0]) < 2:
             raise ValueError(f"x has {points} points, but an area needs at least 2.")
@@ -136,8 +136,8 @@ def metric_at_thresholds(
         raise invalid_option("metric_params", metric_params, "a dict or None")
     arguments = read_arguments(y_true, y_score, sample_weight, names=NAMES)
     options = dict(metric_params or {})
-    with choose_place(arguments.arrays) as place:
-        true, scores, weights = _counted_samples(_vectors(arguments, place))
+    with choose_device(arguments.arrays) as context:
+        true, scores, weights = _counted_samples(_vectors(arguments, context))
         xp, vocabulary = namespace(scores), arguments.true.vocabulary
         if counted := _count_metric(metric_func, options):
             if vocabulary is None and not nonzero_range((true != 0) & (true != 1)):
@@ -184,9 +184,9 @@ def _swept(counted: Metric, true: Array, scores: Array, weights: Array) -> tuple
     return values.astype(np.float64, copy=False) if values.ndim == 1 else values, curve.thresholds
 
 
-def _vectors(arguments: Arguments, place: Place) -> Batch:
+def _vectors(arguments: Arguments, context: DeviceContext) -> Batch:
     arguments.pred.require_numbers()
-    batch = make_batch(arguments, place)
+    batch = make_batch(arguments, context)
     if batch.layout.form != "vector":
         raise ValueError(f"{batch.describe_shapes()}. Pass one column of each.")
     return batch

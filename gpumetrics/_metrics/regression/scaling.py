@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import (
     Array,
@@ -19,7 +20,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._arrays.placement import choose_place
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._kernels.regression.sums import term_totals
 from gpumetrics._kernels.regression.terms import ErrorTerm
@@ -133,8 +133,8 @@ def _again(
     # Squares of narrower numbers stay in range, so a sum of 0 is just that. Higher powers may not.
     if "float64" not in dtypes and not isinstance(statistic, TweedieDeviances):
         return first, np.zeros(len(first.weight), int)
-    with choose_place(arguments.arrays, cost=statistic.cost) as place:
-        samples = make_batch(arguments, place).samples
+    with choose_device(arguments.arrays, cost=statistic.cost) as context:
+        samples = make_batch(arguments, context).samples
         exponent = _exponent(unit(samples))
         weights = None if samples.weights is None else samples.weights[:, :1]
         weight_exponent = np.zeros(1, int) if weights is None else _exponent(_largest(weights))

@@ -18,12 +18,12 @@ _COPY_COST = 16
 # ...and launches and syncs as much as this many in all.
 _GPU_OVERHEAD = 2e7
 
-Taker = Callable[[Array], Array]
+Converter = Callable[[Array], Array]
 
 _warned_of_slow_path: set[int] = set()  # GPUs
 
 
-class Place:
+class DeviceContext:
     """The host. Every place is a context manager, inside which `take` brings arrays to it."""
 
     name = "cpu"
@@ -33,18 +33,18 @@ class Place:
     def take(self, array: Array) -> Array:
         return array if isinstance(array, np.ndarray) else libraries.to_numpy(array)
 
-    def taker(self, example: Array) -> Taker:
+    def converter(self, example: Array) -> Converter:
         """`take` for arrays of this type, dtype and device, with its choices made once.
 
         Unlike `take`, it may leave the bytes of booleans as they are, which only our kernels read.
         """
         return libraries.numpy_viewer(example) if self.is_host else self.take
 
-    def follow(self, earlier: "Place") -> None:
+    def follow(self, earlier: "DeviceContext") -> None:
         """Order the work to come after all that was queued at an earlier place."""
         earlier.wait()
 
-    def now(self) -> "Place":
+    def now(self) -> "DeviceContext":
         """The same device, on the stream that is current now."""
         return self
 
@@ -66,10 +66,10 @@ class Place:
         return None
 
 
-HOST = Place()
+HOST = DeviceContext()
 
 
-class NativePlace(Place):
+class NativePlace(DeviceContext):
     """An accelerator that CuPy cannot reach: the portable kernels run in its own library."""
 
     is_host = False
@@ -95,13 +95,13 @@ class NativePlace(Place):
         if self._torch:
             self._modes.pop().__exit__(*exception)
 
-    def follow(self, earlier: Place) -> None:
+    def follow(self, earlier: DeviceContext) -> None:
         if not (isinstance(earlier, NativePlace) and earlier.name == self.name):
             earlier.wait()
         elif self._stream != earlier._stream:
             self._stream.wait_stream(earlier._stream)
 
-    def now(self) -> Place:
+    def now(self) -> DeviceContext:
         return NativePlace(self._anchor)
 
     def current_stream_key(self) -> Hashable:
@@ -129,19 +129,19 @@ class StreamTrail:
     """
 
     def __init__(self) -> None:
-        self.place = HOST
-        self._visited: dict[Hashable, Place] = {}
-        self._latest: dict[Hashable, Place] = {}
+        self.context = HOST
+        self._visited: dict[Hashable, DeviceContext] = {}
+        self._latest: dict[Hashable, DeviceContext] = {}
         # Unlike `__del__`, this keeps the collector from destroying the streams first.
         weakref.finalize(self, _all_follow, self._visited, self._latest).atexit = False
 
-    def move_to(self, place: Place) -> None:
-        """Order the work at `place` after all so far."""
+    def move_to(self, context: DeviceContext) -> None:
+        """Order the work at `context` after all so far."""
         for earlier in self._latest.values():
-            place.follow(earlier)
-        key = place.name, place.stream_key
-        self._visited[key] = self._latest[key] = self.place = place
-        if not place.is_capturing():  # a stream that captures has waited for nothing
+            context.follow(earlier)
+        key = context.name, context.stream_key
+        self._visited[key] = self._latest[key] = self.context = context
+        if not context.is_capturing():  # a stream that captures has waited for nothing
             for other in self._latest.keys() - {key}:
                 del self._latest[other]
 
@@ -150,14 +150,18 @@ class StreamTrail:
         _all_follow(self._visited, self._latest)
 
 
-def _all_follow(places: dict[Hashable, Place], latest: dict[Hashable, Place]) -> None:
-    for place in places.values():
+def _all_follow(
+    places: dict[Hashable, DeviceContext], latest: dict[Hashable, DeviceContext]
+) -> None:
+    for context in places.values():
         for earlier in latest.values():
-            if place is not earlier and place.name == earlier.name:
-                place.follow(earlier)
+            if context is not earlier and context.name == earlier.name:
+                context.follow(earlier)
 
 
-def choose_place(arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = True) -> Place:
+def choose_device(
+    arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = True
+) -> DeviceContext:
     """Where to work on these arrays (None is passed over), at `cost` operations per element.
 
     Leaving a place may wait for the GPU to give JAX its arrays back, unless `may_wait` is false.
@@ -184,7 +188,7 @@ def _repays_copy(arrays: Sequence[Array], cost: float) -> bool:
     return (cost - _COPY_COST) * elements > _GPU_OVERHEAD
 
 
-def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> Place:
+def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> DeviceContext:
     unusable = f"The device {request!r} was asked for but cannot be used"
     if problem := install_problem():
         raise RuntimeError(f"{unusable}: {problem}")
@@ -204,15 +208,15 @@ def _has_tensor_on(index: int, remote: list[Array]) -> bool:
     return any(libraries.gpu_index(each) == index for each in filter(libraries.is_torch, remote))
 
 
-def _cupy_place(index: int, remote: list[Array], may_wait: bool) -> Place:
-    from gpumetrics._arrays.cupy_place import CupyPlace
+def _cupy_place(index: int, remote: list[Array], may_wait: bool) -> DeviceContext:
+    from gpumetrics._arrays.cupy_context import CupyContext
 
     here = [array for array in remote if libraries.gpu_index(array) == index]
     has_torch, has_cupy = any(map(libraries.is_torch, here)), any(map(libraries.is_cupy, here))
-    return CupyPlace(index, has_torch=has_torch, has_cupy=has_cupy, may_wait=may_wait)
+    return CupyContext(index, has_torch=has_torch, has_cupy=has_cupy, may_wait=may_wait)
 
 
-def _place_of(remote: list[Array], may_wait: bool) -> Place:
+def _place_of(remote: list[Array], may_wait: bool) -> DeviceContext:
     indices = {libraries.gpu_index(array) for array in remote}
     if len(indices) > 1:
         names = " and ".join(sorted({_device_name(array) for array in remote}))

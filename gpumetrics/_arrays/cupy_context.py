@@ -10,9 +10,9 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays import libraries
+from gpumetrics._arrays.context import Converter, DeviceContext
 from gpumetrics._arrays.cuda_status import cupy_has_float, device_switch
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._arrays.placement import Place, Taker
 
 # CUDA's handles of the default streams. By 0 torch means the first, and CuPy may mean either.
 _LEGACY, _PER_THREAD = 1, 2
@@ -34,7 +34,7 @@ class _StreamHandle(NamedTuple):
         return 0, self.handle
 
 
-class CupyPlace(Place):
+class CupyContext(DeviceContext):
     """On torch's current stream if a tensor is among the data, else on CuPy's."""
 
     is_host = False
@@ -56,8 +56,8 @@ class CupyPlace(Place):
         handle = cupy.cuda.get_current_stream(self._index).ptr
         return threading.current_thread() if handle == _PER_THREAD else handle or _LEGACY
 
-    def now(self) -> Place:
-        return CupyPlace(
+    def now(self) -> DeviceContext:
+        return CupyContext(
             self._index,
             has_torch=bool(self._torch),
             has_cupy=self._has_cupy,
@@ -101,9 +101,9 @@ class CupyPlace(Place):
                     self._give_back(borrowed)
 
     def take(self, array: Array) -> Array:
-        return libraries.plain_booleans(self.taker(array)(array))
+        return libraries.plain_booleans(self.converter(array)(array))
 
-    def taker(self, example: Array) -> Taker:
+    def converter(self, example: Array) -> Converter:
         if libraries.is_on_host(example) or libraries.gpu_index(example) != self._index:
             return _upload
         if libraries.is_cupy(example):
@@ -143,8 +143,8 @@ class CupyPlace(Place):
                 while _in_flight and _in_flight[0][0].done:
                     _in_flight.popleft()
 
-    def follow(self, earlier: Place) -> None:
-        if not (isinstance(earlier, CupyPlace) and earlier.name == self.name):
+    def follow(self, earlier: DeviceContext) -> None:
+        if not (isinstance(earlier, CupyContext) and earlier.name == self.name):
             earlier.wait()
         elif earlier.stream_key != self.stream_key:
             with self._on_device(self._index):

@@ -59,12 +59,12 @@ _WORK = {
     switches.family("ranking"): [workloads.AUC],
     switches.family("regression"): [workloads.MSE, workloads.R2],
     switches.family("retrieval"): [workloads.QUERY_ROWS],
-    switches.family("distances"): [
+    switches.family("distances", "_geometry"): [
         _silhouette("nothing skipped", data.unclustered, 10_000, 64),
         workloads.DAVIES,
     ],
     switches.family("resampling"): [workloads.BOOTSTRAP],
-    switches.family("core"): [
+    switches.family("labels"): [
         replace(workloads.F1, title="macro F1, {n} rows, 10 large ids", make=data.id_labels)
     ],
 }

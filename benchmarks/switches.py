@@ -13,7 +13,7 @@ from gpumetrics._runtime.dispatch import Primitive
 
 class Path(NamedTuple):
     name: str
-    source: str  # how the files of its kernels begin, under gpumetrics/_kernels
+    source: str  # how the files of its kernels begin, under gpumetrics
     switched_off: Callable
     at_any_size: Callable = contextlib.nullcontext  # for a rehearsal
 
@@ -49,21 +49,23 @@ def _without_tensor_cores():
 
 TENSOR_CORES = Path(
     "Tensor-core tiles",
-    "distances/split_sums",
+    "_geometry/distances/split_sums",
     _without_tensor_cores,
     sums.tensor_cores_at_any_size,
 )
 FEW_POSITIVES = Path(
-    "Few-positives ranking", "ranking/few_positives", partial(_portable, ".column_areas")
+    "Few-positives ranking", "_kernels/ranking/few_positives", partial(_portable, ".column_areas")
 )
 GUESSES = Path(
-    "Guessing labels on the device", "core/guesses", partial(_guessing_on_the_host, ".guesses.")
+    "Guessing labels on the device",
+    "_kernels/labels/guesses",
+    partial(_guessing_on_the_host, ".guesses."),
 )
 
 
-def family(folder):
+def family(folder, room="_kernels"):
     """Against plain CuPy: the other families' kernels are off too."""
-    return Path(f"`{folder}` kernels", f"{folder}/", partial(_guessing_on_the_host, ""))
+    return Path(f"`{folder}` kernels", f"{room}/{folder}/", partial(_guessing_on_the_host, ""))
 
 
 @contextlib.contextmanager

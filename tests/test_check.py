@@ -36,8 +36,8 @@ def pasted(printed):
 def test_names_tell_the_workloads_apart_and_each_family_is_timed():
     names = [each.name for workloads in FAMILIES.values() for each in workloads]
     assert len(set(names)) == len(names)
-    folders = {path.parent.name for path in inventory.DIRECTORY.glob("*/*.cu")}
-    assert set(FAMILIES) == folders - {"core"}  # whose kernels serve every family
+    folders = {path.parent.name for path in inventory.DIRECTORY.glob("*/*/*.cu")}
+    assert set(FAMILIES) == folders - {"labels", "shared"}  # whose kernels serve every family
     assert all(any(each.timed for each in workloads) for workloads in FAMILIES.values())
 
 
@@ -68,7 +68,7 @@ def test_it_reaches_every_numba_override(check, monkeypatch):
     status, printed = check("numba")
 
     assert status == 0, printed
-    assert not {each.__name__ for each in declared("cpu") - accepted}, ADD_A_ROW
+    assert not {each.__name__ for each in declared("numba") - accepted}, ADD_A_ROW
     for family in FAMILIES:
         assert re.search(rf"^{family} .*\d%$", printed, re.MULTILINE)
 

@@ -165,8 +165,9 @@ def test_a_damaged_cache_costs_one_compile(tmp_path, monkeypatch, pattern, damag
 def test_a_kernel_that_is_not_cached_is_stopped_on_every_thread():
     import numba
 
-    from gpumetrics._runtime import jit
-    from gpumetrics._runtime import threads# noqa: F401  (jit installs the guard)
+    from gpumetrics._runtime import (
+        threads,
+    )
 
     doubled = numba.njit(lambda value: 2 * value)
 

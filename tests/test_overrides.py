@@ -8,11 +8,11 @@ import pytest
 from gpumetrics._runtime.dispatch import Primitive, primitive
 from tests.emulation import inventory
 
-BACKENDS = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+BACKENDS = ["numba", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def declared(backend):
-    paths = inventory.DIRECTORY.glob("*/*.py")
+    paths = inventory.DIRECTORY.rglob("*.py")
     names = {path.stem for path in paths if "@primitive(" in path.read_text("utf-8")}
     values = (v for name in names for each in inventory.modules(name) for v in vars(each).values())
     return {each for each in values if isinstance(each, Primitive) and backend in each.modules}
@@ -25,7 +25,7 @@ def parameter_names(function):
 def names_used_in_the_package():
     nodes = (
         (path, node)
-        for path in inventory.DIRECTORY.glob("*/*.py")
+        for path in inventory.DIRECTORY.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
     )
     used = set()
@@ -33,9 +33,9 @@ def names_used_in_the_package():
         if isinstance(node, ast.ImportFrom):
             used |= {(node.module, alias.name) for alias in node.names}
         elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-            used.add((f"gpumetrics._kernels.{path.parent.name}.{node.value.id}", node.attr))
+            used.add((inventory.module_name(path.with_stem(node.value.id)), node.attr))
         elif isinstance(node, ast.Name):
-            used.add((f"gpumetrics._kernels.{path.parent.name}.{path.stem}", node.id))
+            used.add((inventory.module_name(path), node.id))
     return used
 
 

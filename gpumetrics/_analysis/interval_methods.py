@@ -110,7 +110,7 @@ def _wilson(question: Question) -> Found:
         warn_undefined(f"The interval is NaN: {model.key} is a share of no samples.")
         return Found(estimate, math.nan, math.nan)
     ends = proportions.wilson_interval(share.part, share.rest, question.z)
-    return Found(estimate, *map(share.to_metric, ends))
+    return Found(estimate, share.to_metric(ends[0]), share.to_metric(ends[1]))
 
 
 def _mcnemar(question: Question) -> Found:
@@ -153,8 +153,8 @@ def _mover(question: Question) -> Found:
     correlation = area_intervals.correlation(question.replicates(bootstrap))
 
     def ends(z: float) -> tuple[float, float]:
-        each = (area_intervals.interval_of(models[0], area, sides, z) for area in (a, b))
-        return area_intervals.mover_interval(a, b, *each, correlation)
+        of_a, of_b = (area_intervals.interval_of(models[0], area, sides, z) for area in (a, b))
+        return area_intervals.mover_interval(a, b, of_a, of_b, correlation)
 
     def excludes_zero(p_value: float) -> bool:
         low, high = ends(-normal_quantile(p_value / 2))

@@ -16,6 +16,7 @@ from gpumetrics._metrics.classification.precision_recall import (
     jaccard_score,
 )
 from gpumetrics._metrics.registry import DECLARED_SO_FAR
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.image_means import ImageMeans
 from gpumetrics._statistics.row_tables import row_cells
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -143,7 +143,7 @@ def _adjusted_rand(before: ArrayLike, after: ArrayLike, rows: HostArray) -> floa
     return adjusted_rand_score(rows_of(before, rows), rows_of(after, rows)) if len(rows) else 0.0
 
 
-def _mean(values: list[float]) -> float:
+def _mean(values: Sequence[float]) -> float:
     return statistics.fmean(values) if values else math.nan
 
 

@@ -30,15 +30,12 @@ from gpumetrics._dask.score_survey import (
     SurveyedRanking,
     rankings_in,
 )
-from gpumetrics._geometry.distances.partition import even_slices
 from gpumetrics._inputs.batch import InputOptions
 from gpumetrics._inputs.labels import positions
-from gpumetrics._kernels.shared.scatter import scatter_add
-from gpumetrics._geometry.distances.partition import even_slices
-from gpumetrics._kernels.shared.keys import as_float64, descending_keys, may_round
 from gpumetrics._kernels.ranking.steps import Areas, Weights, sort_into_steps, step_areas
-from gpumetrics._kernels.shared.keys import as_float64, descending_keys
+from gpumetrics._kernels.shared.keys import as_float64, descending_keys, may_round
 from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.threads import even_slices
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, one_against_one, ranked_areas
 
 SCORES_PER_TASK = 1 << 22

@@ -20,9 +20,9 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._geometry.cluster_moments import cluster_moments
 from gpumetrics._geometry.distance_bounds import DistanceBounds, measure_shapes, shape_cost
 from gpumetrics._geometry.distance_sweeps import PAIR_COST, limits_for
-from gpumetrics._geometry.distances.partition import Partition, even_slices, run_codes, whole_runs
+from gpumetrics._geometry.distances.partition import Partition, run_codes, whole_runs
 from gpumetrics._geometry.distances.points import map_beside
-from gpumetrics._runtime.threads import single_threaded_blas
+from gpumetrics._runtime.threads import even_slices, single_threaded_blas
 from gpumetrics._state.samples import chunk_elements
 
 # Costs in pairs of points, and shares of the cost of all pairs.

@@ -19,7 +19,6 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace
 from gpumetrics._geometry.cluster_moments import ClusterMoments
-from gpumetrics._geometry.distances.partition import even_slices
 from gpumetrics._geometry.distances.points import (
     chunk_rows,
     map_beside,
@@ -27,6 +26,7 @@ from gpumetrics._geometry.distances.points import (
     squared_norms,
 )
 from gpumetrics._geometry.distances.runs import quiet_product
+from gpumetrics._runtime.threads import even_slices
 
 _MARGIN = 2.0**-13  # relative, and far more than the rounding of a squared length
 # Shapes are float32 sums of up to _SHAPE_ROWS terms, whose factors a GPU may round to 11 bits.

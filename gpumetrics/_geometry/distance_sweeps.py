@@ -18,7 +18,7 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._geometry.cluster_moments import ClusterMoments
 from gpumetrics._geometry.distances.host_distances import Tile
 from gpumetrics._geometry.distances.manhattan import line_sums
-from gpumetrics._geometry.distances.partition import Partition, Span, cut, even_slices
+from gpumetrics._geometry.distances.partition import Partition, Span, cut
 from gpumetrics._geometry.distances.points import (
     chunk_rows,
     map_beside,
@@ -35,7 +35,7 @@ from gpumetrics._geometry.distances.sums import (
 )
 from gpumetrics._geometry.inputs import not_finite_points
 from gpumetrics._runtime.progress import Advance
-from gpumetrics._runtime.threads import parallel_map, worker_count
+from gpumetrics._runtime.threads import even_slices, parallel_map, worker_count
 
 
 class Sums(NamedTuple):

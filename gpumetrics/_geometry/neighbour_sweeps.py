@@ -21,7 +21,7 @@ from gpumetrics._geometry.cluster_distances import compacted, finite_extent
 from gpumetrics._geometry.distances import host_distances
 from gpumetrics._geometry.distances.directions import centred_rows, unit_rows
 from gpumetrics._geometry.distances.neighbours import Finding, Measure, Pairs
-from gpumetrics._geometry.distances.partition import cut, even_slices
+from gpumetrics._geometry.distances.partition import cut
 from gpumetrics._geometry.distances.points import (
     UNDERFLOW,
     Extent,
@@ -35,7 +35,7 @@ from gpumetrics._geometry.distances.tiles import CentredRows
 from gpumetrics._geometry.inputs import Distance, too_wide_a_range
 from gpumetrics._runtime.dispatch import Primitive
 from gpumetrics._runtime.progress import Advance
-from gpumetrics._runtime.threads import worker_count
+from gpumetrics._runtime.threads import even_slices, worker_count
 
 
 class TileShape(NamedTuple):

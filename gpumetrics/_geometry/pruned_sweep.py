@@ -11,12 +11,12 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace
 from gpumetrics._geometry.candidate_clusters import Candidates, Search
 from gpumetrics._geometry.distance_sweeps import limits_for, pairs_per_step, wait_for
-from gpumetrics._geometry.distances.partition import even_slices, one_run, whole_runs
+from gpumetrics._geometry.distances.partition import one_run, whole_runs
 from gpumetrics._geometry.distances.points import map_beside
 from gpumetrics._geometry.distances.sums import distance_sums
 from gpumetrics._geometry.reach import Reach, own_and_nearest
 from gpumetrics._runtime.progress import Advance, share_of
-from gpumetrics._runtime.threads import single_threaded_blas
+from gpumetrics._runtime.threads import even_slices, single_threaded_blas
 
 _FEWEST_ROWS = 256  # that repay reading a cluster's members, however many those are
 _STEP_TASKS = 1024

@@ -20,7 +20,7 @@ from gpumetrics._state.steps import SharedStep, Step, Write, commit, together
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Backend = Literal["numba", "cuda"]
+Backend = Literal["numpy", "numba", "cuda"]
 
 # Smaller calls take about a millisecond in NumPy, and never use Numba.
 COMPILED_FROM = 1 << 17
@@ -61,8 +61,15 @@ class Primitive(Generic[P, R]):
         if not isinstance(data, np.ndarray):
             if "cuda" in self.modules and is_cupy(data):
                 result = if_built(self.override("cuda"), *args, **kwargs)
-        elif "numba" in self.modules and data.size + work >= COMPILED_FROM:
+            return self.portable(*args, **kwargs) if result is NotImplemented else result
+        if "numba" in self.modules and data.size + work >= COMPILED_FROM:
             result = self._on_cpu(data.size, work, args, kwargs)
+        return self.in_numpy(*args, **kwargs) if result is NotImplemented else result
+
+    def in_numpy(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        result = NotImplemented
+        if "numpy" in self.modules:
+            result = self.override("numpy")(*args, **kwargs)
         return self.portable(*args, **kwargs) if result is NotImplemented else result
 
     def _on_cpu(self, size: int, work: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -89,10 +96,14 @@ class Primitive(Generic[P, R]):
 
 
 def primitive(
-    *, numba: str | None = None, cuda: str | None = None, gain: Gain = _ONE_PASS
+    *,
+    numpy: str | None = None,
+    numba: str | None = None,
+    cuda: str | None = None,
+    gain: Gain = _ONE_PASS,
 ) -> Callable[[Callable[P, R]], Primitive[P, R]]:
     """Name the modules beside this one whose function of the same name overrides this one."""
-    modules: dict[Backend, str | None] = {"numba": numba, "cuda": cuda}
+    modules: dict[Backend, str | None] = {"numpy": numpy, "numba": numba, "cuda": cuda}
     return lambda portable: Primitive(
         portable, {key: name for key, name in modules.items() if name}, gain
     )
@@ -172,7 +183,7 @@ class _UntilRepaid(SharedStep):
         for each, args, kwargs in self._binders:
             step = each.override("numba")(samples, *args, **kwargs) if compiled else NotImplemented
             steps.append(
-                each.portable(samples, *args, **kwargs) if step is NotImplemented else step
+                each.in_numpy(samples, *args, **kwargs) if step is NotImplemented else step
             )
         return together(*steps)
 

@@ -31,6 +31,11 @@ def split(length: int, *, at_least: int) -> list[slice]:
     return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
 
 
+def even_slices(length: int, at_most: int) -> list[slice]:
+    parts = -(-length // max(1, at_most))
+    return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
+
+
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`function` of each item, in order. An error or Ctrl-C drops the items not yet begun.
 

@@ -61,10 +61,10 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     `work` counts the earlier predicted values on the host, and this batch's are returned. Those on
     a GPU repay no compiler, and must not bring a new binding in the middle of a graph's capture.
     """
-    context = device_override(), work >= dispatch.COMPILED_FROM
-    if binding := store.bindings.get((context, _signature(given))):
+    settings = device_override(), work >= dispatch.COMPILED_FROM
+    if binding := store.bindings.get((settings, _signature(given))):
         return binding.add(store, given, given)
-    if store.bindings and (binding := store.bindings.get((context, _sequence_signature(given)))):
+    if store.bindings and (binding := store.bindings.get((settings, _sequence_signature(given)))):
         return binding.add(store, given, given)
     arguments = read_batch(given, plan.options, bits=plan.takes_bits, one_of_many=True)
     arrays: Sequence[Array] = (
@@ -79,9 +79,9 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         return 0
     _learn_types((*given, *arrays))
     if as_given := all(map(_is_read_as_it_is, given, arrays)):
-        key: Hashable = context, _signature(arrays := given)
+        key: Hashable = settings, _signature(arrays := given)
     else:
-        key = context, _signature(arrays), _conversions(arguments)
+        key = settings, _signature(arrays), _conversions(arguments)
         if binding := store.bindings.get(key):
             return binding.add(store, arrays, arguments.given, arguments.vocabularies)
     context = choose_device(arguments.arrays, may_wait=False)
@@ -91,7 +91,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
     if _signature(arrays) and not awaits_negative:
         binding.converters_at(context, arrays)
         any_length = as_given and binding.form.takes_any_length and _sequence_signature(given)
-        store.bindings[(context, any_length) if any_length else key] = binding
+        store.bindings[(settings, any_length) if any_length else key] = binding
     return math.prod(arguments.pred.values.shape) if context.is_host else 0
 
 

@@ -121,7 +121,9 @@ def _configuration(old: Contents, plan: Plan) -> dict[str, Any]:
 def _states(old: Contents, plan: Plan) -> dict[str, Any]:
     states, stored = {}, old["states"]
     for key in plan.statistics:
-        was = functools.reduce(lambda key, change: re.sub(*change, key), _OLD_KEYS, key)
+        was = key
+        for new, old_form in _OLD_KEYS:
+            was = re.sub(new, old_form, was)
         if arrays := stored.get(key, stored.get(was)):
             states[key] = arrays
     return states

@@ -16,17 +16,11 @@ from gpumetrics._statistics.classes import (
     require_positive_class,
     with_positive_class,
 )
-from gpumetrics._streaming import options as _options
 from gpumetrics._streaming.options import OPTION_NAMES
-from gpumetrics._streaming.options import read_options as read_options
 from gpumetrics._streaming.requests import Metrics, read_requests
 
 ONE_HOT_ROWS = 20  # fewer may have one label each by chance
 _STORED_IF_SET = ("task", "class_axis", "classes", "pos_label", "empty")
-
-
-def check_option_names(options: Mapping[str, Any], call: Any = read_options) -> None:
-    _options.check_option_names(options, call)
 
 
 class Collected(NamedTuple):

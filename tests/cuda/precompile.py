@@ -36,7 +36,7 @@ def main(families):
         partial(build, index, variant)
         for index, kernel in enumerate(inventory.kernels())
         for variant in kernel._expressions
-        if kernel.file.partition("/")[0] in ("core", *families)
+        if kernel.file.split("/")[1] in ("labels", "shared", *families)
     ]
     # These compile the kernels of CuPy's own that we use. Their values are the next stage's matter.
     workloads = [

@@ -11,11 +11,8 @@ from scipy.spatial.distance import chebyshev
 from sklearn.datasets import load_iris, make_moons
 
 from gpumetrics import dbcv_score, dunn_index
+from gpumetrics._geometry import cluster_distances, cluster_gaps, neighbour_sweeps, spanning_trees
 from gpumetrics._geometry.distances import neighbours
-from gpumetrics._geometry import cluster_distances
-from gpumetrics._geometry import cluster_gaps
-from gpumetrics._geometry import neighbour_sweeps
-from gpumetrics._geometry import spanning_trees
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
 

@@ -11,11 +11,15 @@ SOURCE_FILES = sorted(path.relative_to(DIRECTORY).as_posix() for path in DIRECTO
 
 
 def modules(pattern):
-    """The modules of every family whose names match."""
+    """The modules whose names match."""
     return [
-        importlib.import_module(f"gpumetrics._kernels.{path.parent.name}.{path.stem}")
-        for path in sorted(DIRECTORY.glob(f"*/{pattern}.py"))
+        importlib.import_module(module_name(path))
+        for path in sorted(DIRECTORY.rglob(f"{pattern}.py"))
     ]
+
+
+def module_name(path):
+    return ".".join(path.relative_to(DIRECTORY.parent).with_suffix("").parts)
 
 
 def kernels():
@@ -35,5 +39,5 @@ def compilation_unit(file):
 
 def global_functions():
     """The names of the __global__ functions in the sources and their headers."""
-    sources = (path.read_text("utf-8") for path in DIRECTORY.glob("*/*.cu*"))
+    sources = (path.read_text("utf-8") for path in DIRECTORY.glob("*/*/*.cu*"))
     return {name for source in sources for name in GLOBAL_FUNCTION.findall(source)}

@@ -50,7 +50,7 @@ def scorers():
 def records():
     return [
         gm.confidence_interval("accuracy", LABELS, GUESSES),
-        gm.compare("roc_auc", LABELS % 2, SCORES, LOGITS[:, 0]),
+        gm.compare("roc_auc", LABELS % 2, SCORES, LOGITS[:, 0], method="delong"),
         gm.evaluate_groups(["accuracy", "f1_macro"], LABELS, GUESSES, LABELS % 2),
         gm.compare_clusterings(LOGITS.astype(float), {"a": LABELS, "b": GUESSES % 2}),
         gm.cluster_stability(LOGITS, lambda rows: rows[:, 0] > 0, n_resamples=2, random_state=0),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
-from gpumetrics._geometry.distances.partition import Partition, Span, cut, even_slices
+from gpumetrics._geometry.distances.partition import Partition, Span, cut
 from gpumetrics._geometry.distances.points import (
     chunk_rows,
     map_beside,
@@ -21,6 +21,7 @@ from gpumetrics._geometry.distances.runs import run_sums
 from gpumetrics._geometry.distances.tiles import CentredRows
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.threads import even_slices
 
 _FEW_CLUSTERS = 16  # up to here, a product with the membership table is cheaper than a sort
 _WIDEST_CHUNK = 1024  # features; with more, a chunk's sums would outweigh its few rows

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._geometry.distances.partition import Partition, even_slices
+from gpumetrics._geometry.distances.partition import Partition
 from gpumetrics._kernels.shared.prefetch import prefetch_past
 from gpumetrics._runtime.jit import kernel, summing_kernel
-from gpumetrics._runtime.threads import parallel_map, split
+from gpumetrics._runtime.threads import even_slices, parallel_map, split
 
 _CHUNK_ELEMENTS = 1 << 18
 _PREFETCH_FROM = 16  # features: a cache line

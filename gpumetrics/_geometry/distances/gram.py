@@ -9,9 +9,9 @@ import operator
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._geometry.distances.partition import even_slices
 from gpumetrics._geometry.distances.points import map_beside
 from gpumetrics._geometry.distances.tiles import TOLERANCE, suspect_ratio
+from gpumetrics._runtime.threads import even_slices
 
 METRICS = ("euclidean", "sqeuclidean", "cosine")
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._geometry.distances.partition import even_slices, inverse
+from gpumetrics._geometry.distances.partition import inverse
 from gpumetrics._geometry.distances.points import map_beside
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
-from gpumetrics._runtime.threads import worker_count
+from gpumetrics._runtime.threads import even_slices, worker_count
 
 
 @primitive(numba="manhattan_numba", gain=Gain(nanoseconds=100, compile_seconds=1))

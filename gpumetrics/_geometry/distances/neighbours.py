@@ -12,12 +12,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
-from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.jit_threshold import Gain
-from gpumetrics._state.samples import zero_unless
-from gpumetrics._geometry.distances.partition import even_slices
 from gpumetrics._geometry.distances.points import take_rows
 from gpumetrics._geometry.distances.tiles import CentredRows, manhattan_tile
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._runtime.threads import even_slices
+from gpumetrics._state.samples import zero_unless
 
 # Where nothing was found. It is above every distance, and finite so that arithmetic gives no NaN.
 FAR = 2.0**1000

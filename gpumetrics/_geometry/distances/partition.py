@@ -97,11 +97,6 @@ def whole_runs(starts: HostArray, max_rows: int, max_runs: int) -> HostArray:
     return np.array(edges)
 
 
-def even_slices(length: int, at_most: int) -> list[slice]:
-    parts = -(-length // max(1, at_most))
-    return [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
-
-
 def one_run(rows: Array) -> HostArray:
     """The starts of rows that count as one cluster."""
     return np.array([0, rows.shape[0]])

@@ -7,9 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, dtype_name, namespace
-from gpumetrics._geometry.distances.partition import even_slices
 from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.threads import parallel_map, single_threaded_blas
+from gpumetrics._runtime.threads import even_slices, parallel_map, single_threaded_blas
 from gpumetrics._state.samples import chunk_elements
 
 T = TypeVar("T")

@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
-from gpumetrics._geometry.distances.partition import even_slices, run_codes
+from gpumetrics._geometry.distances.partition import run_codes
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.threads import even_slices
 
 # A float32 product with a short side may raise these flags though its operands and result are
 # finite. OpenBLAS does so now and then with AVX-512.

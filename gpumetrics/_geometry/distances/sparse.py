@@ -6,9 +6,10 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._geometry.distances.host_distances import Tile
-from gpumetrics._geometry.distances.partition import even_slices, one_run, run_codes
+from gpumetrics._geometry.distances.partition import one_run, run_codes
 from gpumetrics._geometry.distances.sums import sum_tiles, summing
 from gpumetrics._geometry.distances.tiles import TOLERANCE, suspect_ratio
+from gpumetrics._runtime.threads import even_slices
 
 _RECOMPUTED_PAIRS = 4096  # at a time
 

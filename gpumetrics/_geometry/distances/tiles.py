@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
-from gpumetrics._geometry.distances.partition import even_slices
 from gpumetrics._geometry.distances.points import chunk_rows, squared_norms, take_rows
 from gpumetrics._geometry.distances.runs import CHAIN, LANES, quiet_product
 from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.threads import even_slices
 from gpumetrics._state.samples import chunk_elements
 
 # The relative error allowed in one squared distance, by the dtype of the points. It is set

@@ -3,8 +3,7 @@
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._geometry.distances.partition import even_slices
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._runtime.threads import even_slices, parallel_map
 
 _SLOT_BITS = 16
 _CHUNK_BYTES = 1 << 20

@@ -11,10 +11,10 @@ from gpumetrics._kernels.regression.terms import (
     ErrorTerm,
     Exact,
     evaluate,
-    may_round,
     screen,
     widen,
 )
+from gpumetrics._kernels.shared.keys import may_round
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.threads import parallel_map
 from gpumetrics._state.faults import Faults

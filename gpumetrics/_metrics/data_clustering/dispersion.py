@@ -14,7 +14,7 @@ from gpumetrics._dask.clusters import MeasuredBlocks, measure_blocks
 from gpumetrics._geometry.cluster_distances import finite_extent
 from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
 from gpumetrics._geometry.distances.centroids import centroid_distances, radius_sums
-from gpumetrics._geometry.distances.partition import Partition, even_slices
+from gpumetrics._geometry.distances.partition import Partition
 from gpumetrics._geometry.distances.points import (
     UNDERFLOW,
     Extent,
@@ -34,6 +34,7 @@ from gpumetrics._geometry.inputs import (
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._runtime.threads import even_slices
 
 _TAKES_POINTS = "it scores points and their labels, not predictions"
 # Outside these sums of squares, float64 squares may have overflowed or vanished.

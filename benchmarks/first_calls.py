@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 ROWS = (200_000, 5_000_000)
-TARGET = 2
 _POINTS, _FEATURES, _CLUSTERS = 5_000, 32, 8
 _REPOSITORY = Path(__file__).resolve().parents[1]
 
@@ -91,9 +90,9 @@ def main():
     parser.add_argument("--tiny", action="store_true", help="rehearse, and leave the docs alone")
     tiny = parser.parse_args().tiny
     measured = {rows: measure(rows, 1 if tiny else 3) for rows in ((100,) if tiny else ROWS)}
-    print(tables.first_calls(measured, TARGET))
+    print(tables.first_calls(measured))
     if not tiny:
-        report.write_first_calls(measured, TARGET)
+        report.write_first_calls(measured)
 
 
 if __name__ == "__main__":

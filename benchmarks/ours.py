@@ -57,7 +57,7 @@ def accumulator_for(kind):
 
 def _updates(device, true, pred, updates, kind="counts", extra=None):
     accumulator = accumulator_for(kind)
-    extras = {extra: device.context(data.update_extra(extra, len(true)))} if extra else {}
+    extras = {extra: device.place(data.update_extra(extra, len(true)))} if extra else {}
     true, pred = device.model_output(true), device.model_output(pred)
     extras = {name: device.model_output(values) for name, values in extras.items()}
 

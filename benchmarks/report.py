@@ -53,7 +53,6 @@ def write(destination):
     for result in cpu + scale:
         sections[result.section].append(result)
     main = sections["main"] or [each for each in gpu if each.section in workloads.GPU]
-    sections["peers"] = sections["main"] + sections["variations"]
 
     blocks = {name: tables.table(name, rows) for name, rows in sections.items() if rows}
     blocks["hardware"] = tables.hardware(cpu + scale)
@@ -96,9 +95,9 @@ def _gpu_tables(rows):
     return "\n\n".join(parts)
 
 
-def write_first_calls(measured, target):
-    _fill(_PAGE, _PAGE, {"first calls": tables.first_calls(measured, target)})
-    _fill(_README, _README, {"first calls": tables.first_calls(measured, target, brief=True)})
+def write_first_calls(measured):
+    _fill(_PAGE, _PAGE, {"first calls": tables.first_calls(measured)})
+    _fill(_README, _README, {"first calls": tables.first_calls(measured, brief=True)})
 
 
 def _fill(source, target, blocks):

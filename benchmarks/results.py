@@ -17,7 +17,6 @@ class Result:
     name: str
     machine: str
     rates: dict[str, float]
-    targets: dict[str, float] = field(default_factory=dict)  # Workload's fields of these names
     floor: float | None = None  # seconds
     ours: dict[str, Timing] = field(default_factory=dict)  # by column, the fastest last
     peers: dict[str, Timing] = field(default_factory=dict)
@@ -41,9 +40,9 @@ class Result:
     def fastest_peer(self):
         return min(self.peers, key=lambda name: self.peers[name].seconds, default=None)
 
-    def speedup(self, column, peer=None):
-        """Over a peer, by default the fastest; None if either was not measured."""
-        theirs = self.peers.get(peer or self.fastest_peer)
+    def speedup(self, column):
+        """Over the fastest peer; None if either was not measured."""
+        theirs = self.peers.get(self.fastest_peer)
         return (
             theirs.seconds / self.ours[column].seconds if theirs and column in self.ours else None
         )

@@ -9,8 +9,6 @@ from benchmarks.measure import SECONDS_PER_TURN, agree, import_seconds, measure
 from benchmarks.results import Result, Timing
 
 IMPORT_NAME = "import gpumetrics, after NumPy"
-_IMPORT_TARGET = 0.1
-_TARGETS = ("target", "numpy_target", "floor_target", "seconds_target", "scratch_target")
 _CONTENDER_FACTOR = 2  # a peer this many times slower than the fastest gets no further turn
 SCALE_FACTOR = 10
 
@@ -29,7 +27,6 @@ class Runner:
     def compare(self, section, workload):
         arguments = self.arguments(workload)
         result = self.blank(section, workload.name, unit=workload.unit)
-        result.targets = {name: value for name in _TARGETS if (value := getattr(workload, name))}
         result.floor = floor_seconds(workload, *arguments, self.rates)
 
         columns = ours.columns(self.device)
@@ -80,7 +77,7 @@ class Runner:
         return result
 
     def time_import(self, section):
-        result = self.blank(section, IMPORT_NAME, targets={"seconds_target": _IMPORT_TARGET})
+        result = self.blank(section, IMPORT_NAME)
         result.ours[ours.NUMPY] = Timing(import_seconds(1 if self.tiny else 7))
         return result
 
@@ -89,10 +86,8 @@ class Runner:
 
     def arguments(self, workload):
         arrays, options = workload.arguments()
-        context = self.device.context
-        return tuple(map(context, arrays)), {
-            name: context(value) for name, value in options.items()
-        }
+        place = self.device.place
+        return tuple(map(place, arrays)), {name: place(value) for name, value in options.items()}
 
     def _ours(self, task, column, arguments, *, warm_up=True):
         with ours.as_column(column):

@@ -8,8 +8,6 @@ from benchmarks.workloads import Workload
 
 SECONDS_PER_TURN = 0.03
 SLOW_PEER_SECONDS = 0.05
-LARGE_TARGET = 3  # times the peer, with `fast`
-NEAR_FLOOR = 1.5  # a time within this multiple of the floor needs no target
 
 
 def _small(title, make, rows=1000, width=None):
@@ -17,7 +15,7 @@ def _small(title, make, rows=1000, width=None):
 
 
 def _large(title, make, rows=10**6, width=None):
-    return replace(_small(title, make, rows, width), target=LARGE_TARGET)
+    return replace(_small(title, make, rows, width), is_large=True)
 
 
 def _weighted(shape):
@@ -224,9 +222,3 @@ FAMILIES = {
 
 def lowest_ratio(result):
     return min(map(result.speedup, result.ours))
-
-
-def misses_target(result):
-    """A large row that is neither well ahead of its peer nor close to its floor."""
-    is_far = result.best.seconds > NEAR_FLOOR * result.floor
-    return is_far and result.speedup(result.column) < result.targets.get("target", 0)

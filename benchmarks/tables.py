@@ -41,28 +41,6 @@ def _cost(result, column):
     return result.ours[column].seconds / result.baseline[column].seconds if result.unit else None
 
 
-def _goals(result):
-    """Each target that can be judged: its wording, and whether it is met."""
-    targets, seconds = result.targets, result.best.seconds
-    if result.unit and (most := targets.get("target")):
-        yield f"at most {most}×", _cost(result, result.column) <= most
-    if result.peers and (least := targets.get("target")):
-        yield f"{least}×", result.speedup(result.column) >= least
-    if result.peers and (least := targets.get("numpy_target")):
-        yield f"{least}× with NumPy alone", result.speedup(NUMPY) >= least
-    if share := targets.get("floor_target"):
-        yield f"{share:.0%} of the floor", result.floor / seconds >= share
-    if limit := targets.get("seconds_target"):
-        yield f"under {duration(limit)}", seconds < limit
-    if (limit := targets.get("scratch_target")) and result.best.scratch is not None:
-        yield f"under {limit / 1e6:,.0f} MB", result.best.scratch < limit
-
-
-def _verdict(result):
-    goals = [f"{goal}: {'met' if is_met else '**missed**'}" for goal, is_met in _goals(result)]
-    return "; ".join(goals) or _ABSENT
-
-
 def _fastest_peer(result):
     name = result.fastest_peer
     return f"{name} {_time(result.peers[name])}" if name else _ABSENT
@@ -82,16 +60,13 @@ def _headline(result):
 
 
 def _against_peers(result):
-    alone = result.speedup(NUMPY, "scikit-learn")
     return {
         **_our_times(result),
         "Fastest peer": _fastest_peer(result),
         "Ratio": times(result.speedup(result.column)),
-        "Target": _verdict(result),
-        "NumPy alone against scikit-learn": times(alone),
+        "Ratio with NumPy alone": times(result.speedup(NUMPY)),
         "Share of the floor": f"{_rounded(100 * result.floor / result.best.seconds)}%",
         "Scratch": _memory(result.best),
-        "Peer's scratch": _memory(result.peers.get(result.fastest_peer)),
     }
 
 
@@ -127,7 +102,7 @@ def _training(result):
 
 
 def _small_call(result):
-    shown = ("Work", *result.ours, "Fastest peer", "Ratio", "Target")
+    shown = ("Work", *result.ours, "Fastest peer", "Ratio")
     return {name: cell for name, cell in _against_peers(result).items() if name in shown}
 
 
@@ -139,12 +114,7 @@ def _swept(result):
             name: f"{_time(timing)}: {times(result.speedup(name))}"
             for name, timing in result.ours.items()
         },
-        "Floor": _from_floor(result) if "target" in result.targets else "small",
     }
-
-
-def _from_floor(result):
-    return f"{duration(result.floor)}: takes {times(result.best.seconds / result.floor)}"
 
 
 def _costs(result):
@@ -153,7 +123,6 @@ def _costs(result):
         **_our_times(result),
         "Against": unit or _ABSENT,
         "Cost": times(_cost(result, result.column)),
-        "Target": _verdict(result),
         "Cost with NumPy alone": times(_cost(result, NUMPY)),
         "Scratch": _memory(result.best),
     }
@@ -172,7 +141,7 @@ def _scale(result):
 
 
 def _import(result):
-    return {"Work": result.name, "Time": _time(result.best), "Target": _verdict(result)}
+    return {"Work": result.name, "Time": _time(result.best)}
 
 
 def _every_peer(result):
@@ -223,7 +192,7 @@ def verdicts(results):
     return f"{rule}\n\n{_markdown(rows)}"
 
 
-def first_calls(measured, target, *, brief=False):
+def first_calls(measured, *, brief=False):
     """From the seconds of each column, by the number of rows."""
 
     def cells(rows, seconds):
@@ -232,9 +201,7 @@ def first_calls(measured, target, *, brief=False):
         shown = {"Rows": f"{rows:,}", calls: duration(theirs)}
         if brief:
             return shown | {name: timed[name] for name in _BY_DEFAULT}
-        is_met = all(theirs / seconds[name] >= target for name in _BY_DEFAULT)
-        verdict = f"{target}× with either cache: {'met' if is_met else '**missed**'}"
-        return shown | {script: duration(with_import)} | timed | {"Target": verdict}
+        return shown | {script: duration(with_import)} | timed
 
     return _markdown([cells(*row) for row in measured.items()])
 
@@ -260,19 +227,13 @@ def summary(result):
 def _shortfalls(result):
     if not result.peers:
         return list(result.failed_peers.values())
-    return ["LOSES"] * (sweep.lowest_ratio(result) < 1) + ["MISSES"] * sweep.misses_target(result)
+    return ["LOSES"] * (sweep.lowest_ratio(result) < 1)
 
 
 def sweep_totals(results):
     compared = [result for result in results if result.peers]
     losing = sum(sweep.lowest_ratio(result) < 1 for result in compared)
-    large = sum("target" in result.targets for result in compared)
-    missing = sum(map(sweep.misses_target, compared))
-    return (
-        f"Rows: {len(compared)}. Slower than the peer in either column: {losing}. "
-        f"Large rows: {large}. Of those, under {sweep.LARGE_TARGET}× with `fast` "
-        f"and not within {sweep.NEAR_FLOOR}× of the floor: {missing}."
-    )
+    return f"Rows: {len(compared)}. Slower than the peer in either column: {losing}."
 
 
 def worst_of_sweep(results):

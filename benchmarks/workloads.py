@@ -1,4 +1,4 @@
-"""The rows of the benchmark, with their targets."""
+"""The rows of the benchmark."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -20,11 +20,7 @@ class Workload:
     options: dict = field(default_factory=dict)
     weighted: bool = False
     width: int | None = None  # classes, outputs or features: if set, `make`'s second argument
-    target: float | None = None  # times the fastest peer; with a `unit`, at most so many of it
-    numpy_target: float | None = None  # times the fastest peer, with NumPy alone
-    floor_target: float | None = None  # share of the floor
-    seconds_target: float | None = None
-    scratch_target: float | None = None  # bytes
+    is_large: bool = False  # in the sweep
     unit: str | None = None  # a task of our own to measure the cost in
     only_peer: str | None = None
     most_rounds: int = 3
@@ -59,32 +55,29 @@ def _count(number):
 
 
 def _varied(base, detail, *, rows=None, weighted=False, **data_options):
-    """`base` on other data, without its target."""
+    """`base` on other data."""
     return replace(
         base,
         title=detail,
         make=partial(base.make, **data_options),
         rows=rows or base.rows,
         weighted=weighted,
-        target=None,
     )
 
 
-def _silhouette(metric, target):
+def _silhouette(metric):
     title = f"silhouette, {metric}, {{n}}×64, 10 clusters"
     options = {"metric": metric}
-    return Workload(title, "silhouette_score", data.blobs, 20_000, options, target=target)
+    return Workload(title, "silhouette_score", data.blobs, 20_000, options)
 
 
-def _all_pairs(features, seconds):
+def _all_pairs(features):
     """Without peers, which would take longer than ci/gpu has for all rows."""
     return replace(
         EUCLIDEAN,
         title=f"silhouette, euclidean, {{n}}×{features}, nothing skipped",
         make=partial(data.unclustered, features=features),
         rows=10**6,
-        target=None,
-        seconds_target=seconds,
         only_peer="none",
         all_pairs=True,
     )
@@ -92,46 +85,40 @@ def _all_pairs(features, seconds):
 
 def _dispersion(name, task):
     make = partial(data.blobs, clusters=100)
-    return Workload(f"{name}, {{n}}×64, 100 clusters", task, make, 10**6, target=6)
+    return Workload(f"{name}, {{n}}×64, 100 clusters", task, make, 10**6)
 
 
 CONFUSION = Workload(
-    "confusion matrix, {n} rows, 10 classes", "confusion_matrix", data.labels, 10**7, target=6
+    "confusion matrix, {n} rows, 10 classes", "confusion_matrix", data.labels, 10**7
 )
 F1 = Workload(
-    "macro F1, {n} rows, 10 classes", "f1_score", data.labels, 10**7, {"average": "macro"}, target=8
+    "macro F1, {n} rows, 10 classes", "f1_score", data.labels, 10**7, {"average": "macro"}
 )
-ARI = Workload("ARI, {n} rows, 10 clusters", "adjusted_rand_score", data.labels, 10**7, target=50)
+ARI = Workload("ARI, {n} rows, 10 clusters", "adjusted_rand_score", data.labels, 10**7)
 AMI = Workload(
     "AMI, {n} rows, 300×300 clusters",
     "adjusted_mutual_info_score",
     partial(data.labels, classes=300),
     200_000,
-    target=50,
 )
-AUC = Workload("ROC AUC, {n} rows", "roc_auc_score", data.scores, 10**7, target=8)
-AP = Workload(
-    "average precision, {n} rows", "average_precision_score", data.scores, 10**7, target=8
-)
+AUC = Workload("ROC AUC, {n} rows", "roc_auc_score", data.scores, 10**7)
+AP = Workload("average precision, {n} rows", "average_precision_score", data.scores, 10**7)
 ECE = Workload(
     "calibration error, {n} rows",
     "calibration_error",
     data.scores,
     10**7,
-    target=10,
     tolerance=1e-2,  # torchmetrics adds up each bin in float32, one sample at a time
 )
-MSE = Workload("MSE, {n} rows", "mean_squared_error", data.targets, 10**7, target=5)
-R2 = Workload("R², {n} rows", "r2_score", data.targets, 10**7, target=6)
-PEARSON = Workload(
-    "Pearson, {n} rows", "pearson_corrcoef", data.targets, 10**7, target=10, only_peer="SciPy"
-)
+MSE = Workload("MSE, {n} rows", "mean_squared_error", data.targets, 10**7)
+R2 = Workload("R², {n} rows", "r2_score", data.targets, 10**7)
+PEARSON = Workload("Pearson, {n} rows", "pearson_corrcoef", data.targets, 10**7, only_peer="SciPy")
 SPEARMAN = Workload(
-    "Spearman, {n} rows", "spearman_corrcoef", data.targets, 10**7, target=3, only_peer="Polars"
+    "Spearman, {n} rows", "spearman_corrcoef", data.targets, 10**7, only_peer="Polars"
 )
-EUCLIDEAN = _silhouette("euclidean", 15)
-COSINE = _silhouette("cosine", 200)
-MANHATTAN = _silhouette("manhattan", 80)
+EUCLIDEAN = _silhouette("euclidean")
+COSINE = _silhouette("cosine")
+MANHATTAN = _silhouette("manhattan")
 CALINSKI = _dispersion("Calinski-Harabasz", "calinski_harabasz_score")
 DAVIES = _dispersion("Davies-Bouldin", "davies_bouldin_score")
 DBCV = Workload(
@@ -139,7 +126,6 @@ DBCV = Workload(
     "dbcv_score",
     partial(data.blobs, features=16),
     20_000,
-    target=15,
     tolerance=0.1,  # hdbscan breaks ties by the order of the rows, and so has other trees
 )
 DUNN = Workload(
@@ -151,14 +137,12 @@ UPDATE = Workload(
     data.logits,
     256,
     {"updates": 500},
-    target=10,
-    numpy_target=5,
 )
 
 
-def _stream(title, kind, make, target=8, **options):
+def _stream(title, kind, make, **options):
     options = {"updates": 500, "kind": kind, **options}
-    return Workload(title, "stream", make, 256, options, target=target, numpy_target=2)
+    return Workload(title, "stream", make, 256, options)
 
 
 _MIXED = "update, {n}×10 logits: accuracy, macro F1, log loss, one-vs-rest AUC"
@@ -167,7 +151,7 @@ UPDATES = [
     MIXED_UPDATE,
     _stream(f"{_MIXED}; masked", "classes", data.logits, extra="mask"),
     _stream(f"{_MIXED}; weighted", "classes", data.logits, extra="sample_weight"),
-    _stream("update, {n} probabilities: accuracy, F1, AUC", "binary", data.scores, target=10),
+    _stream("update, {n} probabilities: accuracy, F1, AUC", "binary", data.scores),
     _stream("update, {n} values: MSE, MAE, R²", "regression", data.targets),
     UPDATE,
 ]
@@ -177,7 +161,6 @@ ONE_VS_REST = Workload(
     "auc_of_logits",
     data.many_logits,
     20_000,
-    target=15,
     only_peer="torchmetrics",
 )
 MULTILABEL_AP = Workload(
@@ -185,7 +168,6 @@ MULTILABEL_AP = Workload(
     "multilabel_precision",
     data.rare_labels,
     20_000,
-    target=15,
     only_peer="torchmetrics",
 )
 
@@ -200,7 +182,7 @@ def _tokens(classes, dtype, **fields):
 def _segmentation(dtype, order):
     title = f"mIoU, 8×19×256×512 {dtype} logits, channels {order}"
     make = partial(data.pixel_logits, dtype=dtype, channels_last=order == "last")
-    return Workload(title, "mean_iou", make, 8 * 256 * 512, target=15)
+    return Workload(title, "mean_iou", make, 8 * 256 * 512)
 
 
 TOP_FIVE = Workload(
@@ -208,10 +190,9 @@ TOP_FIVE = Workload(
     "loss_and_top_five",
     data.many_logits,
     20_000,
-    target=4,
 )
 CLASS_SCORES = [
-    *(_tokens(32_000, dtype, target=4) for dtype in ("float32", "bfloat16")),
+    *(_tokens(32_000, dtype) for dtype in ("float32", "bfloat16")),
     TOP_FIVE,
     *(
         _segmentation(dtype, order)
@@ -225,11 +206,10 @@ QUERY_ROWS = Workload(
     "query_rows",
     data.query_rows,
     10**6,
-    target=10,
 )
 RETRIEVAL = [
     QUERY_ROWS,
-    Workload("NDCG@10 and recall@10, {n}×100,000", "top_ten", data.catalogue, 1024, target=1),
+    Workload("NDCG@10 and recall@10, {n}×100,000", "top_ten", data.catalogue, 1024),
 ]
 
 ONE_SHOT = [
@@ -278,22 +258,20 @@ SILHOUETTES = [
     _silhouette_of("{n}×3 pixels, k-means with k=64", data.pixels, 45_000),
     _silhouette_of("{n}×50 from one Gaussian, k-means with k=50", data.split_gaussian),
     _silhouette_of("{n}×64, nothing skipped", data.unclustered),
-    _silhouette_of("{n}×20,000 sparse", data.sparse_rows, 8000, target=2),
+    _silhouette_of("{n}×20,000 sparse", data.sparse_rows, 8000),
     _silhouette_of("{n}×20,000 sparse", data.sparse_rows, 8000, "cosine"),
     _silhouette_of("{n}×50", partial(data.blobs, features=50), 6000, "correlation"),
     _silhouette_of(
         "{n}×64, 100 clusters, alone",
         _MANY_BLOBS,
         10**6,
-        seconds_target=60,
-        scratch_target=1e9,
         only_peer="none",
         warm_up=False,
     ),
 ]
 
 SMALL_CALLS = [
-    replace(base, rows=1000, target=5, only_peer="scikit-learn")
+    replace(base, rows=1000, only_peer="scikit-learn")
     for base in (CONFUSION, F1, ARI, AUC, AP, MSE, R2, EUCLIDEAN, CALINSKI)
 ]
 
@@ -303,7 +281,6 @@ BOOTSTRAP = Workload(
     data.scores,
     10**5,
     {"n_resamples": 200},
-    target=5,
     tolerance=0.05,  # each draws its own replicates
 )
 
@@ -313,7 +290,6 @@ COSTS = [
         "compare_clusterings",
         data.kmeans_sweep,
         20_000,
-        target=3,
         unit="one silhouette of all pairs",
     ),
     Workload(
@@ -321,7 +297,6 @@ COSTS = [
         "f1_interval",
         data.labels,
         10**6,
-        target=10,
         unit="one evaluation",
         own_tolerance=1e-12,
     ),
@@ -332,7 +307,6 @@ COSTS = [
             partial(data.grouped, make=make),
             10**6,
             {"metric": metric},
-            target=5,
             unit="one group",
         )
         for name, metric, make in [
@@ -348,7 +322,6 @@ COSTS = [
             data.scores,
             10**6,
             {"metric": metric},
-            target=3,
             unit="one ROC curve",
             only_peer="none",  # scikit-learn would read the rows once per threshold
         )
@@ -378,38 +351,36 @@ CPU = {
 
 SCALE = {"scale": ONE_SHOT}
 
-# The goals in seconds are an H100's. The quickest rows come first.
+# The quickest rows come first.
 GPU_FLOORS = [
-    replace(UPDATE, numpy_target=None, seconds_target=25e-6),
-    *(replace(base, rows=10**8, target=None, floor_target=0.85) for base in (F1, MSE)),
-    replace(AUC, rows=10**8, target=4, seconds_target=3e-3),
-    replace(ONE_VS_REST, rows=50_000, target=None, seconds_target=3e-3),
+    UPDATE,
+    *(replace(base, rows=10**8) for base in (F1, MSE)),
+    replace(AUC, rows=10**8),
+    replace(ONE_VS_REST, rows=50_000),
     Workload(
         "mIoU, 8×19×512×1,024 float32 logits",
         "mean_iou",
         partial(data.pixel_logits, width=1024),
         8 * 512 * 1024,
-        seconds_target=0.2e-3,
     ),
     Workload(
         "log loss, top-1 and top-5, {n}×128,256 bfloat16 logits",
         "loss_and_top_five",
         partial(data.token_logits, classes=128_256, dtype="bfloat16", confident=True),
         8192,
-        seconds_target=1e-3,
         tolerance=1e-2,  # torch rounds the loss to bfloat16
     ),
-    _all_pairs(64, seconds=0.5),
-    _all_pairs(768, seconds=5),
+    _all_pairs(64),
+    _all_pairs(768),
 ]
 
 GPU = {
     "floors": GPU_FLOORS,
     "gpu": [
-        replace(MIXED_UPDATE, numpy_target=None),
-        *(replace(base, rows=10**8, target=None, floor_target=0.7) for base in (CONFUSION, R2)),
-        replace(PEARSON, rows=10**8, target=None, floor_target=0.7, only_peer=None),
-        replace(SPEARMAN, target=None, only_peer=None),
+        MIXED_UPDATE,
+        *(replace(base, rows=10**8) for base in (CONFUSION, R2)),
+        replace(PEARSON, rows=10**8, only_peer=None),
+        replace(SPEARMAN, only_peer=None),
         _varied(AUC, "ROC AUC, {n} rows, labels ±1", rows=10**8, negative=-1),
         _varied(AUC, "ROC AUC, {n} rows, weights", rows=10**8, weighted=True),
         Workload(
@@ -422,13 +393,13 @@ GPU = {
             10**8,
             only_peer="scikit-learn",
         ),
-        replace(AP, rows=10**8, target=None),
-        replace(ECE, target=None),
-        *(replace(each, target=None) for each in CLASS_SCORES),
-        *(replace(each, target=None) for each in (ONE_VS_REST, MULTILABEL_AP)),
-        *(replace(each, target=None) for each in RETRIEVAL),
-        replace(CALINSKI, target=None),
-        replace(DAVIES, target=None),
-        replace(EUCLIDEAN, rows=10**6, target=3, seconds_target=3),  # last: its peers are slow
+        replace(AP, rows=10**8),
+        ECE,
+        *CLASS_SCORES,
+        *(ONE_VS_REST, MULTILABEL_AP),
+        *RETRIEVAL,
+        CALINSKI,
+        DAVIES,
+        replace(EUCLIDEAN, rows=10**6),  # last: its peers are slow
     ],
 }

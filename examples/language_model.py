@@ -30,15 +30,15 @@ class InTorch:
     """The same loss and accuracy as one writes them by hand, without a copy of the logits."""
 
     def __init__(self):
-        self.loss = self.tp = self.tokens = 0
+        self.loss = self.hits = self.tokens = 0
 
     def __call__(self, prediction, compute_result):
         logits = prediction.predictions.flatten(0, 1)
         labels = torch.nn.functional.pad(prediction.label_ids[:, 1:], (0, 1), value=-100).flatten()
         self.loss += torch.nn.functional.cross_entropy(logits, labels, reduction="sum").double()
-        self.tp += (logits.argmax(-1) == labels).sum().double()
+        self.hits += (logits.argmax(-1) == labels).sum().double()
         self.tokens += (labels != -100).sum()
-        return {"torch_loss": self.loss / self.tokens, "torch_accuracy": self.tp / self.tokens}
+        return {"torch_loss": self.loss / self.tokens, "torch_accuracy": self.hits / self.tokens}
 
 
 class SideBySide:

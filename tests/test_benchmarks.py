@@ -45,8 +45,8 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
 def test_the_sweep_has_every_function_of_scikit_learn_small_and_large():
     rows = [each for family in sweep.FAMILIES.values() for each in family]
     assert {"f1_score", "contingency_matrix", "calibration_curve"} < set(FUNCTIONS)
-    assert {each.task for each in rows if each.target} == set(FUNCTIONS)
-    assert {each.task for each in rows if not each.target} == set(FUNCTIONS)
+    assert {each.task for each in rows if each.is_large} == set(FUNCTIONS)
+    assert {each.task for each in rows if not each.is_large} == set(FUNCTIONS)
     assert len({each.name for each in rows}) == len(rows)
 
 
@@ -61,18 +61,16 @@ def test_a_tiny_sweep_compares_every_row_and_publishes_the_worst(tmp_path):
     assert f"| {min(rows, key=sweep.lowest_ratio).name} |" in page
 
 
-def test_the_sweep_counts_rows_that_lose_and_large_rows_far_from_target_and_floor():
-    large = {"targets": {"target": 3}}
+def test_the_sweep_counts_the_rows_that_lose_and_lists_the_worst_first():
     rows = [
-        row("ahead", 0.5, peers={"peer": Timing(2.0)}, **large),
-        row("misses", 0.9, peers={"peer": Timing(2.0)}, **large),
+        row("ahead", 0.5, peers={"peer": Timing(2.0)}),
         row("small", 0.9, peers={"peer": Timing(1.5)}),
-        row("loses with NumPy, near the floor", 0.014, peers={"peer": Timing(0.02)}, **large),
+        row("loses with NumPy", 0.014, peers={"peer": Timing(0.02)}),
     ]
     totals, _, _, _, worst, *_ = tables.worst_of_sweep(rows).splitlines()
-    assert re.findall(r": (\d+)", totals) == ["4", "1", "3", "1"]
-    cells = "peer 20 ms | 1 s: 0.02× | 14 ms: 1.4× | 10 ms: takes 1.4×"
-    assert worst == f"| {rows[3].name} | {cells} |"
+    assert re.findall(r": (\d+)", totals) == ["3", "1"]
+    cells = "peer 20 ms | 1 s: 0.02× | 14 ms: 1.4×"
+    assert worst == f"| {rows[2].name} | {cells} |"
 
 
 def test_first_calls_are_timed_in_new_processes_beside_scikit_learn():
@@ -102,10 +100,8 @@ def test_a_partial_run_replaces_only_its_rows(tmp_path):
 
 def test_the_ratio_is_to_the_fastest_peer():
     peers = {"slow": Timing(9.0), "quick": Timing(0.5, agrees=False)}
-    result = row("a", 0.1, peers=peers, targets={"target": 6})
-    assert "| quick 500 ms (another value) | 5× | 6×: **missed** |" in tables.table(
-        "main", [result]
-    )
+    result = row("a", 0.1, peers=peers)
+    assert "| quick 500 ms (another value) | 5× | 0.5× |" in tables.table("main", [result])
     assert result.is_confirmed
     assert not row("a", 0.1, peers={"quick": peers["quick"]}).is_confirmed
 

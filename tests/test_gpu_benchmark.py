@@ -124,7 +124,7 @@ def test_the_training_table_says_what_each_update_adds():
 @pytest.mark.emulated
 def test_channels_stay_last_on_the_gpu(runner):
     _, logits = data.pixel_logits(160, channels_last=True)
-    placed = runner.device.context(logits)
+    placed = runner.device.place(logits)
     assert placed.strides == logits.strides
     np.testing.assert_array_equal(placed.get(), logits)
 

@@ -7,9 +7,14 @@ import pytest
 
 from benchmarks.coverage import HARD, SOUND, SUBJECTS, UNDECLARED, UNSOUND, coverage, rare_logits
 
-TRIALS = 200  # so the share has a standard error of 1.5%
+TRIALS = 400  # so the share has a standard error of 1.1%
 QUICK = {"rows": 200, "n_resamples": 199, "population": 100_000}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "compare_classifiers.py"
+
+
+@pytest.fixture(autouse=True)
+def _without_compiling(monkeypatch):
+    monkeypatch.setenv("GPUMETRICS_JIT", "never")
 
 
 def each_of(scenarios):
@@ -29,8 +34,8 @@ def test_sound_intervals_are_silent(scenario):
 
 @each_of(HARD)
 def test_few_rows_of_a_class_are_covered_without_a_warning(scenario):
-    outcome = coverage(scenario, 60, **QUICK | {"rows": 500, "population": 300_000})
-    assert outcome.covered >= 0.88  # two standard errors under 94%
+    outcome = coverage(scenario, 200, **QUICK | {"rows": 500, "population": 300_000})
+    assert outcome.covered >= 0.88  # three standard errors under 93%
     assert outcome.warned <= 0.05
 
 

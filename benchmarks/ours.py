@@ -8,7 +8,8 @@ import numpy as np
 
 import gpumetrics
 from benchmarks import data
-from gpumetrics._runtime import dispatch, jit_threshold
+from gpumetrics._runtime import dispatch
+from gpumetrics._runtime.numba_status import numba_problem
 
 NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
 
@@ -17,12 +18,12 @@ def columns(device):
     """The ways in which gpumetrics runs on this device, the fastest last."""
     if device.is_gpu:
         return [GPU]
-    return [NUMPY] if jit_threshold.numba_problem() else [NUMPY, FAST]
+    return [NUMPY] if numba_problem() else [NUMPY, FAST]
 
 
 def as_column(column):
     """`fast` is timed as a long job runs it: with its kernels compiled."""
-    return dispatch.compiled_from(math.inf if column == NUMPY else dispatch.COMPILED_FROM)
+    return dispatch.compiled_from(math.inf if column == NUMPY else 0)
 
 
 def prepare(task, device, arrays, options):

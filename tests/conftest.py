@@ -22,7 +22,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     _spare_the_cpu(config)
-    os.environ["GPUMETRICS_JIT"] = "always"  # so that no test's kernels depend on the tests before
+    os.environ.pop("GPUMETRICS_JIT", None)  # subprocesses run the default mode
     config.on_real_gpu = config.getoption("--cuda") and emulation.has_real_gpu()
     config.emulated = False
     if config.getoption("--cuda") and not config.on_real_gpu and not emulation.unavailable_reason():
@@ -62,6 +62,13 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _numba_for_large_calls():
+    """So that no test's kernels depend on the tests before, and tiny calls compile nothing."""
+    with dispatch.compiled_from(1 << 17):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,82 +1,98 @@
-"""GPUMETRICS_JIT: Numba is loaded, and a kernel compiled, only for work that repays it."""
+"""GPUMETRICS_JIT: when Numba is loaded and a kernel compiled, and that values stay the same."""
 
 import gc
-import itertools
+import sys
 import weakref
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
 import gpumetrics
-from gpumetrics._runtime import jit_threshold
-from gpumetrics._runtime.jit_threshold import Account, Gain, NotCachedError, if_repaid, may_compile
+from gpumetrics._runtime import dispatch, jit, jit_threshold
+from gpumetrics._runtime.jit_threshold import Gain
+from tests.agreement import assert_agrees
+from tests.backends import loaded_primitives
 from tests.subprocesses import python
 
-SECOND = 10**9  # elements, where a kernel saves a nanosecond on each
+
+def is_compiled(data):
+    """The Numba override of `new_primitive`. It declines integers."""
+    return NotImplemented if data.dtype.kind == "i" else True
 
 
-class Kernel:
-    """Saves a nanosecond on an element, and takes three seconds to compile."""
+def new_primitive():
+    """As in a new process. Each element saves a millisecond, and a compile takes three seconds."""
 
-    def __init__(self, *, is_cached):
-        self.is_cached, self.calls = is_cached, 0
-        self.account = Account(Gain(nanoseconds=1, compile_seconds=3), Path())
-        self.account.may_be_cached = is_cached
+    def is_compiled(data):
+        return False
 
-    def __call__(self):
-        self.calls += 1
-        if not (self.is_cached or may_compile.get()):
-            raise NotCachedError
-        self.is_cached = True
+    gain = Gain(nanoseconds=1e6, compile_seconds=3)
+    return dispatch.primitive(numba="test_jit", gain=gain)(is_compiled)
 
-    def serves(self, seconds, *, of_job=0):
-        elements = int(seconds * SECOND)
-        return if_repaid(self, [self.account], elements, of_job * SECOND) is not NotImplemented
+
+def calls(primitive, times, *, milliseconds, dtype=float):
+    return [primitive(np.empty(milliseconds, dtype)) for _ in range(times)]
 
 
 @pytest.fixture
-def new_process(monkeypatch):
-    monkeypatch.setenv(jit_threshold.VARIABLE, "auto")
-    monkeypatch.setattr(jit_threshold._Loading, "forgone", 0.0)
-    monkeypatch.setattr(jit_threshold._Loading, "is_paid", False)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(jit_threshold, "_cache_folder", lambda sources: tmp_path / "cache")
+    with dispatch.compiled_from(None):
+        yield tmp_path / "cache"
 
 
-def test_a_long_job_loses_one_compile_and_then_stays_compiled(new_process):
-    kernel = Kernel(is_cached=False)
-    assert [kernel.serves(0.5) for _ in range(8)] == [False] * 5 + [True] * 3
-    assert kernel.serves(1e-3)
+def test_a_long_job_loses_one_compile_and_then_small_calls_are_compiled_too(empty_cache):
+    primitive = new_primitive()
+    assert calls(primitive, 8, milliseconds=500) == [False] * 5 + [True] * 3
+    assert primitive(np.empty(1))
 
 
-def test_a_cached_kernel_must_repay_only_the_loading(new_process):
-    kernel = Kernel(is_cached=True)
-    assert [kernel.serves(0.15) for _ in range(4)] == [False, False, True, True]
+def test_small_calls_count(empty_cache):
+    calls(new_primitive(), 1, milliseconds=3000)
+    first, *_, last = calls(new_primitive(), 1000, milliseconds=0)
+    assert (first, last) == (False, True)
 
 
-def test_one_call_or_a_known_job_can_repay_at_once(new_process):
-    assert Kernel(is_cached=False).serves(3)
-    assert Kernel(is_cached=False).serves(1e-3, of_job=3)
+def test_the_threshold_is_lower_for_what_an_earlier_process_compiled(empty_cache, monkeypatch):
+    assert calls(new_primitive(), 1, milliseconds=3000) == [True]
+    assert calls(new_primitive(), 1, milliseconds=40) == [True]
+    monkeypatch.delitem(sys.modules, jit.__name__)  # as before Numba is imported
+    assert calls(new_primitive(), 5, milliseconds=40) == [False] * 3 + [True] * 2
 
 
-def test_one_kernel_s_work_does_not_pay_for_another_s_compile(new_process):
-    assert Kernel(is_cached=False).serves(100)
-    assert not Kernel(is_cached=False).serves(1)
-    assert Kernel(is_cached=True).serves(1e-3)
+def test_another_dtype_has_to_reach_the_threshold_again(empty_cache):
+    primitive = new_primitive()
+    assert calls(primitive, 1, milliseconds=3000) == [True]
+    assert calls(primitive, 2, milliseconds=2000, dtype="float32") == [False, True]
 
 
-def test_the_cache_is_seldom_asked_for_a_kernel_that_it_lacks(new_process):
-    Kernel(is_cached=True).serves(1)
-    kernel = Kernel(is_cached=False)
-    assert not any(kernel.serves(1e-4) for _ in range(1000))
-    assert kernel.calls < 10
+def test_declined_input_is_not_noted_as_compiled(empty_cache):
+    assert calls(new_primitive(), 1, milliseconds=3000, dtype=int) == [False]
+    assert not empty_cache.exists()
 
 
-def test_a_bad_value_is_named(monkeypatch):
-    monkeypatch.setenv(jit_threshold.VARIABLE, "yes")
+def test_the_first_part_of_a_large_job_is_compiled(empty_cache):
+    assert not new_primitive().for_work(2000)(np.empty(1))
+    assert new_primitive().for_work(3000)(np.empty(1))
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(empty_cache):
+    empty_cache.touch()  # a file, where a folder is needed
+    for _ in range(2):
+        assert calls(new_primitive(), 2, milliseconds=2000) == [False, True]
+
+
+@pytest.mark.parametrize(("mode", "milliseconds"), [("always", 1), ("never", 10_000)])
+def test_always_and_never_hold_at_any_size(empty_cache, monkeypatch, mode, milliseconds):
+    monkeypatch.setenv("GPUMETRICS_JIT", mode)
+    assert calls(new_primitive(), 1, milliseconds=milliseconds) == [mode == "always"]
+
+
+def test_a_bad_value_is_named(empty_cache, monkeypatch):
+    monkeypatch.setenv("GPUMETRICS_JIT", "yes")
     with pytest.raises(ValueError, match=r"GPUMETRICS_JIT is 'yes'.*'auto'"):
-        gpumetrics.mean_squared_error(np.zeros(1 << 17), np.zeros(1 << 17))
+        gpumetrics.mean_squared_error([0.0, 1.0], [0.0, 2.0])
 
 
 def test_a_short_script_never_loads_numba_whatever_is_cached(tmp_path):
@@ -95,7 +111,7 @@ LONG_JOB = """
 import pathlib, os, sys, numpy as np
 from gpumetrics._kernels.resampling.draws import draw_rows
 data, loaded = np.empty(1 << 17), []
-draw_rows.account.gain = draw_rows.account.gain._replace(nanoseconds=1000, compile_seconds={})
+draw_rows.counter.gain = draw_rows.counter.gain._replace(nanoseconds=1000, compile_seconds={})
 for _ in range(6):
     times = draw_rows(data, 0, range(1))
     loaded.append("numba" in sys.modules)
@@ -112,7 +128,7 @@ def test_real_kernels_follow_the_rule(tmp_path):
     *never, value = run("never")
     assert never == ["6", "False"]
     assert run("auto") == ["4", "True", value]
-    assert run("auto", compile_seconds=100) == ["3", "True", value]
+    assert run("auto", compile_seconds=100) == ["1", "True", value]
 
 
 def emptied(files):
@@ -148,8 +164,6 @@ def halved(value):
     ],
 )
 def test_a_damaged_cache_costs_one_compile(tmp_path, monkeypatch, pattern, damage):
-    from gpumetrics._runtime import jit
-
     def compiles():
         kernel = jit.kernel(halved)
         assert (kernel(3), kernel(0.5)) == (1.5, 0.25)
@@ -162,76 +176,30 @@ def test_a_damaged_cache_costs_one_compile(tmp_path, monkeypatch, pattern, damag
     assert compiles() == 0
 
 
-def test_a_kernel_that_is_not_cached_is_stopped_on_every_thread():
-    import numba
-
-    from gpumetrics._runtime import (
-        threads,
-    )
-
-    doubled = numba.njit(lambda value: 2 * value)
-
-    def is_stopped(value):
-        with pytest.raises(NotCachedError):
-            doubled(value)
-        return True
-
-    assert all(
-        jit_threshold._without_compiling(lambda: threads.parallel_map(is_stopped, range(50)))
-    )
-    assert doubled(2) == 4
+RNG = np.random.default_rng(0)
+VALUES, LABELS = RNG.normal(size=(2, 600)), RNG.integers(4, size=(2, 600))
+PROBABILITIES = RNG.dirichlet(np.ones(4), 600)
 
 
-def test_a_stream_switches_to_its_kernels_without_losing_or_keeping_a_batch(
-    new_process, monkeypatch
-):
-    from gpumetrics._runtime import dispatch
-
-    used = []
-
-    def from_the_third(compiled, *_):
-        used.append(len(used) >= 2)
-        return compiled() if used[-1] else NotImplemented
-
-    monkeypatch.setattr(dispatch, "if_repaid", from_the_third)
-    rng = np.random.default_rng(0)
-    true, pred = rng.normal(size=(2, 6, dispatch.COMPILED_FROM))
-    stream = gpumetrics.Accumulator(["mean_squared_error", "r2_score"])
-    for batch in range(6):
-        own = pred[batch].copy()
-        stream.update(true[batch], own)
-        reference, own = weakref.ref(own), None
+@pytest.mark.parametrize("backend", ["switching"], indirect=True)
+@pytest.mark.parametrize(
+    ("names", "true", "pred"),
+    [
+        (["mean_squared_error", "r2_score"], *VALUES),
+        (["accuracy_score", "confusion_matrix"], *LABELS),
+        (["log_loss", "top_k_accuracy_score"], LABELS[0], PROBABILITIES),
+    ],
+    ids=["errors", "labels", "probabilities"],
+)
+def test_a_stream_switches_to_numba_without_losing_or_keeping_a_batch(backend, names, true, pred):
+    stream, has_switched = gpumetrics.Accumulator(names), []
+    for rows in np.split(np.arange(len(true)), 6):
+        batch = pred[rows]
+        stream.update(true[rows], batch)
+        has_switched.append(any(each.counter.compiled for each in loaded_primitives()))
+        reference, batch = weakref.ref(batch), None
         gc.collect(0)
         assert reference() is None
-    assert used[:3] == [False, False, True]
-    expected = {
-        name: getattr(metrics, name)(true.ravel(), pred.ravel()) for name in stream.compute()
-    }
-    assert stream.compute() == pytest.approx(expected, rel=1e-12)
-
-
-def test_a_stopped_sort_leaves_its_keys_to_numpy(monkeypatch):
-    """Another process may fill the cache between one worker's look at it and the next's."""
-    from gpumetrics._kernels.ranking import radix_sort_numba
-    from gpumetrics._runtime import threads
-
-    looks = itertools.count()
-
-    def missing_at_first(keys, pending, waiting, spare, *_):
-        if not next(looks):
-            raise NotCachedError
-        spare[:] = 0
-
-    def all_begun(function, items):
-        with ThreadPoolExecutor(1) as pool:
-            return [each.result() for each in [pool.submit(function, item) for item in items]]
-
-    keys = np.arange(1 << 18)
-    dealt = keys.copy(), np.array([0, len(keys) // 2, len(keys)])
-    monkeypatch.setattr(threads, "worker_count", lambda: 2)
-    monkeypatch.setattr(radix_sort_numba, "parallel_map", all_begun)
-    monkeypatch.setattr(radix_sort_numba, "_dealt_into_buckets", lambda _: dealt)
-    monkeypatch.setattr(radix_sort_numba, "_sort_runs", missing_at_first)
-    with pytest.raises(NotCachedError):
-        radix_sort_numba.sorted_keys(keys)
-    np.testing.assert_array_equal(keys, np.arange(len(keys)))
+    assert (has_switched[0], has_switched[-1]) == (False, True)
+    expected = {name: getattr(metrics, name)(true, pred) for name in names}
+    assert_agrees(stream.compute(), expected)

@@ -36,9 +36,9 @@ REFUSED = {
 }
 
 
+@pytest.mark.parametrize("backend", ["numpy"], indirect=True)
 @pytest.mark.parametrize("name", REFUSED)
-def test_is_refused_at_once(name, monkeypatch):
-    monkeypatch.setattr("gpumetrics._runtime.dispatch.COMPILED_FROM", float("inf"))
+def test_is_refused_at_once(name, backend):
     with at_most(megabytes=40), pytest.raises(ValueError, match="over the limit"):
         REFUSED[name]()
 

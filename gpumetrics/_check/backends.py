@@ -13,7 +13,7 @@ import gpumetrics
 from gpumetrics._arrays.cuda_status import bfloat16_problem, cuda_problem, install_problem
 from gpumetrics._arrays.libraries import Array, Namespace
 from gpumetrics._runtime import dispatch
-from gpumetrics._runtime.jit_threshold import numba_problem
+from gpumetrics._runtime.numba_status import numba_problem
 from gpumetrics._runtime.threads import parallel_map, split, worker_count
 
 

@@ -16,7 +16,8 @@ from gpumetrics._arrays.cuda_status import (
     install_problem,
 )
 from gpumetrics._check.backends import PORTABLE, gpus
-from gpumetrics._runtime.jit_threshold import VARIABLE, mode, numba_problem
+from gpumetrics._runtime.jit_threshold import VARIABLE, mode
+from gpumetrics._runtime.numba_status import numba_problem
 
 # One metric per family of kernels, with values that can be worked out by hand.
 _CHECKS: list[tuple[str, Any, Any, float]] = [

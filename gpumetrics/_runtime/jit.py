@@ -8,12 +8,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._runtime.jit_threshold import NotCachedError, may_compile
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,7 +38,7 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
         return self._version, self._source_stamp, key
 
 
-class _MendingCache(FunctionCache):  # type: ignore[misc]
+class _TolerantCache(FunctionCache):  # type: ignore[misc]
     """A damaged file, or a full disk, costs a compile and not the result."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -61,20 +59,6 @@ class _MendingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(sig, data)
 
 
-class _CompileGuard(event.Listener):  # type: ignore[misc]
-    """Numba announces a compile only after it has looked in the cache."""
-
-    def on_start(self, _: Any) -> None:
-        if not may_compile.get():
-            raise NotCachedError
-
-    def on_end(self, _: Any) -> None:
-        """Required of a listener."""
-
-
-event.register("numba:compile", _CompileGuard())
-
-
 # Unless it is set, a function inherits `fastmath` from its first caller.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
 
@@ -84,7 +68,7 @@ def kernel(function: F, **options: Any) -> F:
     compiled = numba.njit(nogil=True, **(_OPTIONS | options))(function)
     # Numba raises when neither the package's folder nor the user's cache is writable.
     with contextlib.suppress(RuntimeError):
-        compiled._cache = _MendingCache(function)
+        compiled._cache = _TolerantCache(function)
     return cast(F, compiled)
 
 

@@ -7,8 +7,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gpumetrics._runtime.jit_threshold import may_compile
-
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -59,7 +57,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     helpers = []
     with contextlib.suppress(RuntimeError):  # once the interpreter exits, the caller works alone
         for _ in range(workers - 1):
-            helpers.append(_pool().submit(_with_callers_leave, may_compile.get(), work))
+            helpers.append(_pool().submit(work))
     try:
         work()
     finally:
@@ -67,11 +65,6 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     for error in filter(None, errors):
         raise error
     return results
-
-
-def _with_callers_leave(leave_to_compile: bool, work: Callable[[], None]) -> None:
-    may_compile.set(leave_to_compile)
-    work()
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import pytest
 
 import gpumetrics as gm
 from gpumetrics._metrics.catalog import DECLARATIONS
+from gpumetrics._statistics.base import Holds
 from tests.agreement import assert_agrees
 from tests.cases import all_cases
 from tests.cases.data_clustering import blobs
@@ -39,7 +40,7 @@ def good_predictions(case, y, p):
     declaration = DECLARATIONS[case.metric]
     if declaration.family == "regression":
         return 0.99 * y + 0.01 * p
-    if declaration.make(case.options).statistic.reads_label_pairs or "samples" in case.id:
+    if declaration.make(case.options).statistic.holds is Holds.LABEL_PAIRS or "samples" in case.id:
         if y.shape == p.shape and y.dtype.kind == p.dtype.kind:
             return np.concatenate([p[:3], y[3:]])
         if declaration.family == "clustering":

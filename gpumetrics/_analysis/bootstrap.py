@@ -13,6 +13,7 @@ from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._metrics.undefined import AS_NAN, Undefined
 from gpumetrics._runtime.threads import parallel_map, single_threaded_blas
 from gpumetrics._state.rows import Rows
+from gpumetrics._statistics.base import Holds
 
 FAR = 8.0  # standard deviations; no resample lies further out
 _MAX_BLOCK = 1 << 12  # replicates; far below the height of a CUDA grid
@@ -29,7 +30,10 @@ def check_resamples(count: int) -> None:
 
 def check_empty_sums(count: int, model: Model) -> None:
     """Each resample has room for every bin or class, even for those that no row fills."""
-    is_binned = not model.statistic.reads_label_pairs and model.statistic.row_sum_axis is not None
+    is_binned = (
+        model.statistic.holds is not Holds.LABEL_PAIRS
+        and model.statistic.resampling.sum_axis is not None
+    )
     size = state_size(model) if is_binned else model.batch.options.num_classes or 0
     if size > 32 * size_of(model.batch.samples.pred) and size * count > _MAX_EMPTY_SUMS:
         raise InvalidArgumentError(
@@ -49,7 +53,11 @@ def without_spare_classes(model: Model) -> Model:
     options = model.batch.options
     are_many = (options.num_classes or 0) > size_of(model.batch.samples.pred)
     is_on_scale = model.request.options.get("weights") is not None  # kappa's, of all the classes
-    if not (model.statistic.reads_label_pairs and are_many) or options.predictions or is_on_scale:
+    if (
+        not (model.statistic.holds is Holds.LABEL_PAIRS and are_many)
+        or options.predictions
+        or is_on_scale
+    ):
         return model
     model.metric.result(model.summary, undefined=AS_NAN)  # raises for a label out of range
     batch = model.batch._replace(options=options._replace(num_classes=None))

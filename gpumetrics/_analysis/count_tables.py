@@ -17,6 +17,7 @@ from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._metrics.undefined import divide
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
+from gpumetrics._statistics.base import Holds
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
 from gpumetrics._statistics.many_groups import distinct_keys
@@ -47,7 +48,7 @@ def label_codes(batch: Batch) -> Codes:
 
 
 def counts_pairs(model: Model) -> bool:
-    return model.statistic.reads_label_pairs and has_independent_rows(model)
+    return model.statistic.holds is Holds.LABEL_PAIRS and has_independent_rows(model)
 
 
 class JointTable(NamedTuple):
@@ -115,7 +116,7 @@ def table_bootstrap(joint: JointTable) -> Bootstrap:
 
 
 def _summary(model: Model, table: Table) -> object:
-    reader = model.statistic.served_by(Contingency()) or model.statistic
+    reader = model.statistic.sharing([Contingency()])
     assert isinstance(reader, Contingency)
     return reader.read(table, model.batch.layout, model.batch.options)
 

@@ -25,6 +25,7 @@ from gpumetrics._kernels.counts.sparse import membership, true_labels
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import zero_unless
+from gpumetrics._statistics.base import Holds
 
 _FEW = 10  # rows or subjects, in all or of one class
 _FEW_EACH = 4  # of many small classes; with fewer, resamples show too little of the bias
@@ -99,8 +100,8 @@ def _rests_on_each_class(model: Model) -> bool:
         return False
     if model.metric.trials and "average" not in model.request.declaration.defaults:
         return False  # accuracy and its kin
-    return statistic.keeps_ranking or (
-        statistic.reads_label_pairs and options.get("labels") is None
+    return statistic.holds is Holds.SCORES or (
+        statistic.holds is Holds.LABEL_PAIRS and options.get("labels") is None
     )
 
 
@@ -163,7 +164,7 @@ def _has_heavy_tails(models: Sequence[Model]) -> bool:
 
 def _losses(model: Model) -> Array:
     """Per row, for a regression metric that adds them up; else None."""
-    if (statistic := model.statistic.summed_losses) is None:
+    if (statistic := model.statistic.resampling.losses) is None:
         return None
     table = statistic.collect(grouped(model.batch, *callers_rows(model.batch.samples)), Faults())
     return namespace(table.table).sum(table.table[1, ...], axis=-1)

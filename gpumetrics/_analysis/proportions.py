@@ -17,6 +17,7 @@ from gpumetrics._metrics.classification.precision_recall import (
 )
 from gpumetrics._metrics.registry import DECLARED_SO_FAR
 from gpumetrics._state.faults import Faults
+from gpumetrics._statistics.base import Holds
 from gpumetrics._statistics.image_means import ImageMeans
 from gpumetrics._statistics.row_tables import row_cells
 
@@ -60,13 +61,13 @@ def is_unanimous(model: Model, estimate: float, resampled: HostArray) -> bool:
     statistic, declaration = model.statistic, model.request.declaration
     if estimate not in (0, 1) or not np.allclose(resampled, estimate, rtol=0, atol=1e-12):
         return False
-    if model.metric.trials or statistic.ranks_queries:
+    if model.metric.trials or statistic.takes.queries:
         return bool(model.request.options.get("normalize", True))
     if estimate != declaration.greater_is_better or model.request.item is not None:
         return False  # not its best value, or a likelihood ratio
     if declaration.family is None:  # the range of a user's own formula is unknown
         return isinstance(statistic, ImageMeans)
-    is_bounded = statistic.reads_label_pairs or statistic.keeps_ranking
+    is_bounded = statistic.holds in (Holds.LABEL_PAIRS, Holds.SCORES)
     return is_bounded or model.request.name in _BOUNDED_MEANS
 
 

@@ -10,6 +10,7 @@ from gpumetrics._kernels.ranking.areas import Segments, as_segments
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, sort_into_steps
 from gpumetrics._kernels.resampling.areas import Ranking, resampled_areas, split_by_side
 from gpumetrics._state.samples import Samples
+from gpumetrics._statistics.base import Holds
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, ranked_areas
 from gpumetrics._statistics.score_table import ScoreTable
 
@@ -19,7 +20,7 @@ _MAX_PAIRED_CLASSES = 32  # with more, a call per pair costs more than sorting a
 def wanted_areas(model: Model) -> WantedAreas | None:
     """None unless the model's metric is an exact area under a curve."""
     statistic: Any = model.statistic
-    wanted = statistic.wanted if statistic.keeps_ranking else None
+    wanted = statistic.wanted if statistic.holds is Holds.SCORES else None
     return wanted if isinstance(wanted, WantedAreas) else None
 
 

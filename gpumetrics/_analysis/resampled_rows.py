@@ -50,7 +50,7 @@ def _resampler(model: Model, subjects: Subjects, work: int) -> Resampler:
 
 def _summed(model: Model, subjects: Subjects) -> Resampler | None:
     """For a state that is a sum over the rows: the draws times the subjects' own states."""
-    axis, samples, n = model.statistic.row_sum_axis, model.batch.samples, subjects.number
+    axis, samples, n = model.statistic.resampling.sum_axis, model.batch.samples, subjects.number
     if axis is None:
         return None
     size = state_size(model)
@@ -60,13 +60,15 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
     batch = _knowing_classes(model)
     each_alone = grouped(batch, *subjects)
     statistic, whole = model.statistic, model.state.map(to_numpy)
-    of_rows = statistic.as_addends(statistic.collect(each_alone, Faults()), model.state)
+    of_rows = statistic.resampling.as_addends(statistic.collect(each_alone, Faults()), model.state)
     matrix, unpack = _as_matrix(of_rows.arrays(), axis)
     template = of_rows.map(lambda array: None)
 
     def summarize(times: Array) -> Any:
         sums = template.replace(**unpack(to_numpy(_product(times, matrix))))
-        return statistic.finish(statistic.from_sums(sums, whole), batch.layout, batch.options)
+        return statistic.finish(
+            statistic.resampling.from_sums(sums, whole), batch.layout, batch.options
+        )
 
     # Several replicates share each reading of the matrix, in no more memory than it takes.
     return Resampler(summarize, max(model.block(max(n, size)), min(size, 16)))
@@ -128,7 +130,7 @@ def _gathered(model: Model, work: int) -> Resampler:
 def _knowing_classes(model: Model) -> Batch:
     """The model's batch, to be read with the classes of all the data: a resample may lack some."""
     batch, classes = model.batch, model.state.labels().get("classes")
-    if classes is None or not model.statistic.needs_classes:
+    if classes is None or not model.statistic.takes.class_scores:
         return batch
     return batch._replace(options=batch.options._replace(classes=tuple(classes.tolist())))
 

@@ -33,7 +33,7 @@ def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
 
 
 def checked_batch(plan: Plan, arguments: Arguments, context: DeviceContext) -> Batch:
-    batch = make_batch(arguments, context, plan.options_for(arguments), sparse=plan.takes_sparse)
+    batch = make_batch(arguments, context, plan.options_for(arguments), sparse=plan.takes.sparse)
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)

@@ -29,10 +29,10 @@ def _summarize_blocks(
     statistic: Statistic[Summary], names: tuple[str, str], blocks: Blocks
 ) -> Summary | None:
     options = AS_FUNCTION._replace(
-        streamed=True, any_shape=statistic.takes_any_shape, regression=statistic.reads_numbers
+        streamed=True, any_shape=statistic.takes.any_shape, regression=statistic.takes.numbers
     )
     reader = Reader(options, names)
-    if statistic.needs_classes and blocks.scored_classes():
+    if statistic.takes.class_scores and blocks.scored_classes():
         labels = true_labels(blocks, names[0])
         classes = None if labels is None else tuple(labels)
         reader = reader._replace(options=reader.options._replace(classes=classes))

@@ -102,6 +102,7 @@ class SurveyState(Record):
 @dataclasses.dataclass(frozen=True)
 class ScoreSurvey(Statistic[Survey]):
     name: ClassVar[str] = "score_survey"
+    key_options = ("wanted", "labels")
     cost: ClassVar[float] = KeptScores.cost
 
     wanted: WantedAreas

@@ -1,5 +1,6 @@
 """Any statistics of a truth and its predictions: each block's states, merged in a tree."""
 
+import enum
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,8 +14,21 @@ from gpumetrics._dask.score_survey import ScoreSurvey
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.loose_batches import read_batch
-from gpumetrics._statistics.base import DaskForm, State, Statistic
+from gpumetrics._statistics.base import Holds, State, Statistic
 from gpumetrics._statistics.classes import labels_in
+from gpumetrics._statistics.ranking import WantedCurve
+
+
+class DaskForm(enum.Enum):
+    MERGED = "merged in a tree"
+    SCORE_RANGES = "split by score range"
+
+
+def distributed_form(statistic: Any) -> DaskForm | None:
+    """None if one process would have to hold every sample."""
+    if statistic.holds is Holds.SCORES:
+        return None if isinstance(statistic.wanted, WantedCurve) else DaskForm.SCORE_RANGES
+    return None if statistic.holds is Holds.SAMPLES else DaskForm.MERGED
 
 
 class Part(NamedTuple):
@@ -52,7 +66,7 @@ class Summaries:
 
 
 def require_form(statistic: Statistic[Any], whose: str) -> None:
-    if statistic.dask_form is None:
+    if distributed_form(statistic) is None:
         raise TypeError(
             f"{whose} has no distributed form: it needs every sample in one process. If the data "
             "fits in this one, compute it first, as in y_true, y_pred = dask.compute(y_true, "
@@ -69,7 +83,7 @@ def refuse_query(query: Any) -> None:
 
 
 def _collected_as(statistic: Any) -> Statistic[Any]:
-    if statistic.dask_form is DaskForm.SCORE_RANGES:
+    if distributed_form(statistic) is DaskForm.SCORE_RANGES:
         return ScoreSurvey(statistic.wanted, statistic.labels)
     return statistic
 
@@ -81,7 +95,7 @@ def _collect(
     check: Callable[[Batch], None],
 ) -> Part:
     cost = sum(statistic.cost for statistic in statistics.values())
-    sparse = all(statistic.takes_sparse for statistic in statistics.values())
+    sparse = all(statistic.takes.sparse for statistic in statistics.values())
     with reader.batch(block, cost=cost, sparse=sparse) as batch:
         check(batch)
         states = {

@@ -34,14 +34,16 @@ def summarize(
 
         summary = summarize_collections(statistic, y_true, y_pred, sample_weight, names, query)
         return then(summarize(statistic, [], [], names=names) if summary is None else summary)
-    arguments = read_arguments(y_true, y_pred, sample_weight, None, names, statistic.takes_bits)
+    arguments = read_arguments(
+        y_true, y_pred, sample_weight, None, names, statistic.takes.bfloat16_bits
+    )
     if query is not None:
         arguments = arguments.with_query(query)
-    options = _ANY_SHAPE if statistic.takes_any_shape else AS_FUNCTION
-    if not statistic.reads_numbers:
+    options = _ANY_SHAPE if statistic.takes.any_shape else AS_FUNCTION
+    if not statistic.takes.numbers:
         arguments = read_by_name(arguments, y_true, y_pred, options)
     with choose_device(arguments.arrays, cost=statistic.cost) as context:
-        batch = make_batch(arguments, context, options, sparse=statistic.takes_sparse)
+        batch = make_batch(arguments, context, options, sparse=statistic.takes.sparse)
         _require_samples(batch, statistic)
         statistic.check(batch)
         faults = Faults(names, download=None if context.is_host else Download())
@@ -52,7 +54,7 @@ def summarize(
 
 
 def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
-    if not batch.samples.true.shape[0] and not statistic.takes_empty:
+    if not batch.samples.true.shape[0] and not statistic.takes.no_rows:
         raise ValueError(
             f"{batch.true.name} and {batch.pred.name} are empty. Pass at least one sample."
         )

@@ -9,7 +9,8 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, is_immutable, namespace
 from gpumetrics._state.rows import Rows
-from gpumetrics._state.steps import Write
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step, Write
 
 _NAMES: dict[tuple[type, bool], list[tuple[str, str]]] = {}
 
@@ -81,6 +82,14 @@ class Record:
         if type(array) is not np.ndarray and is_immutable(array):
             return setattr, self, field, array + part
         return operator.iadd, array, part
+
+    def adder(self, totals_of: Callable[[Samples], "Record"]) -> Step:
+        """The step that adds each batch's own totals to these, field by field and in place."""
+
+        def step(samples: Samples) -> list[Write]:
+            return [self.adding(field, part) for field, part in totals_of(samples).arrays().items()]
+
+        return step
 
     def appending(self, field: str, rows: Array) -> Write:
         return setattr, self, field, getattr(self, field).plus(rows)

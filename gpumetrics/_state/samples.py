@@ -28,7 +28,7 @@ class Samples(NamedTuple):
     """
 
     true: Array  # (N, S)
-    pred: Array  # (N, C, S); may be BFLOAT16_BITS for a statistic that `takes_bits`
+    pred: Array  # (N, C, S); may be BFLOAT16_BITS for a statistic that takes them
     weights: Array = None  # (N, S), like the next two; broadcast if given per row
     mask: Array = None  # boolean, true for the entries that count
     groups: Array = None  # integers below n_groups: results then get a leading axis

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import enum
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
@@ -19,9 +19,48 @@ NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
 State: TypeAlias = Any
 
 
-class DaskForm(enum.Enum):
-    MERGED = "merged in a tree"
-    SCORE_RANGES = "split by score range"
+class Takes(NamedTuple):
+    """What a statistic takes, beyond dense labels or scores in at least one row."""
+
+    numbers: bool = False  # regression: the last axis of the Samples holds outputs
+    class_scores: bool = False  # a column per class, so every label of y_true must be known
+    gains: bool = False  # a fraction in y_true is a degree of relevance, and no soft target
+    queries: bool = False  # `query=`, and else matrices of any width
+    whole_rows: bool = False  # it tells one image or sequence from the next
+    any_shape: bool = False  # it reads y_pred only from Samples.given
+    no_rows: bool = False  # a function call with no samples is not an error
+    sparse: bool = False  # two SciPy matrices, as they are
+    bfloat16_bits: bool = False  # class scores as BFLOAT16_BITS, which `Samples.chunks` widens
+
+    @classmethod
+    def together(cls, each: Iterable["Takes"]) -> "Takes":
+        """For statistics that read one batch: what any of them needs, and all of them allow."""
+        allowances = ("any_shape", "no_rows", "sparse", "bfloat16_bits")
+        columns = zip(cls._fields, zip(*each, strict=True), strict=True)
+        return cls(*((all if name in allowances else any)(flags) for name, flags in columns))
+
+
+class Holds(enum.Enum):
+    """What a state is. Dask, groups and intervals choose their methods by it."""
+
+    TOTALS = enum.auto()  # of a size that does not grow with the samples
+    LABEL_PAIRS = enum.auto()  # totals that follow from a Contingency, which `sharing` accepts
+    SAMPLES = enum.auto()
+    SCORES = enum.auto()  # samples to rank: the statistic has `wanted`, and a `table` to sort once
+
+
+class Resampling(NamedTuple):
+    """Shortcuts for the bootstrap. Without them, each resample is collected anew."""
+
+    # If the state is a sum over the rows, a resample's is a weighted sum of the rows' own states.
+    # This is then the axis of the groups in its arrays.
+    sum_axis: int | None = None
+    # From the state with a group per row, and that of all the data: the terms of such sums.
+    as_addends: Callable[[State, State], State] = lambda of_rows, whole: of_rows
+    # From such sums, and the state of all the data: the resamples' state. Both are on the host.
+    from_sums: Callable[[State, State], State] = lambda sums, whole: sums
+    # For a regression metric: the statistic that sums its loss per row, which shows heavy tails.
+    losses: "Statistic[Any] | None" = None
 
 
 class OneLabelRows(NamedTuple):
@@ -51,109 +90,41 @@ class Added(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Statistic(abc.ABC, Generic[Summary]):
-    """A configuration; the data is in a State.
+    """How data is reduced to a State, and that to the summary that formulas read.
 
-    Metrics whose statistics are equal share a state. Fields hold plain Python values, and those
-    that only `finish` reads are declared with `compare=False`.
+    A statistic needs `name`, `state_type`, `check`, `collect` and `finish`, and `merge` unless its
+    arrays add up. All the rest has a safe default.
 
-    A statistic defines `bind`, `collect` or both. They get checked batches, which may have no rows.
-    On an accelerator, once the classes are known, they neither wait for the device nor raise. No
-    method changes a state that it is given: only committed writes do.
+    Its fields are its options, in plain Python values. One that changes the state is listed in
+    `key_options`, and any other is declared with `compare=False`.
 
-    With groups in the batch, every array of the summary gets a leading axis, one entry per group.
+    No method changes a state that it is given. Batches may have no rows. With groups in the batch,
+    every array of the summary gets a leading axis, one entry per group.
     """
 
     name: ClassVar[str]  # in checkpoints
+    key_options: ClassVar[tuple[str, ...]] = ()  # in checkpoints too, in this order
     state_type: ClassVar[type[Record]]
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
-    takes_sparse: ClassVar[bool] = False
-    takes_bits: ClassVar[bool] = False  # class scores may be BFLOAT16_BITS, which `chunks` widens
-    takes_any_shape: ClassVar[bool] = False  # it reads y_pred only from Samples.given
-    reads_whole_rows: ClassVar[bool] = False  # it tells one image or sequence from the next
-    reads_numbers: ClassVar[bool] = False  # regression: the last axis of the Samples holds outputs
-    takes_empty: ClassVar[bool] = False  # a function call with no samples is not an error
-    # A part of the data is read by every label of y_true (InputOptions.classes).
-    needs_classes: ClassVar[bool] = False
-    keeps_samples: ClassVar[bool] = False  # the state grows with the data, so Dask cannot merge it
-    # Its summary follows from the table of label pairs: it is a Contingency, or is served by one.
-    reads_label_pairs: ClassVar[bool] = False
-    keeps_ranking: ClassVar[bool] = False  # it has `wanted`, and a `table` that can be sorted once
-    ranks_queries: ClassVar[bool] = False  # it reads `query=`, and else matrices of any width
 
-    @property
-    def key(self) -> str:
-        compared = (field.name for field in dataclasses.fields(self) if field.compare)
-        return f"{self.name}({', '.join(f'{name}={getattr(self, name)!r}' for name in compared)})"
-
-    @property
-    def reads_gains(self) -> bool:
-        """Whether a fraction in y_true is a degree of relevance, and so no soft target."""
-        return self.ranks_queries
-
-    @property
-    def dask_form(self) -> DaskForm | None:
-        """None if one process would have to hold every sample."""
-        return None if self.keeps_samples else DaskForm.MERGED
-
-    @property
-    def summed_losses(self) -> "Statistic[Any] | None":
-        """For a regression metric that adds up a loss per row: the statistic of that sum."""
-        return None
-
-    @property
-    def row_sum_axis(self) -> int | None:
-        """If the state is a sum over the rows: the axis of the groups in its arrays.
-
-        A resample's state is then a weighted sum of the rows' own.
-        """
-        return None
-
-    def as_addends(self, of_rows: State, whole: State) -> State:
-        """The state with a group per row, made ready for such sums."""
-        return of_rows
-
-    def from_sums(self, sums: State, whole: State) -> State:
-        """The state that such sums stand for. Both arguments are on the host."""
-        return sums
-
-    def for_options(self, options: InputOptions) -> "Statistic[Summary]":
-        """The statistic that serves under an Accumulator's options; raises if none can."""
-        return self
-
-    def among(self, others: "Iterable[Statistic[Any]]") -> "Statistic[Summary]":
-        """One with this one's summary, widened so that its kin among the others can share it."""
-        return self
-
-    def served_by(self, other: "Statistic[Any]") -> "Statistic[Summary] | None":
-        """A statistic with `other`'s state and this one's summary, if that state holds enough."""
-        return None
-
-    def bounding(self) -> "tuple[Statistic[Summary], ...]":
-        """For an approximation: variants through which a formula gives its extreme values."""
-        return ()
+    def __init_subclass__(cls) -> None:
+        """A statistic with a name of its own inherits no part of its key."""
+        super().__init_subclass__()
+        if "name" in vars(cls) and "key_options" not in vars(cls):
+            cls.key_options = ()
 
     @abc.abstractmethod
     def check(self, batch: Batch) -> None:
         """Refuse a layout or a type of label. Looks at no values and no number of rows."""
 
-    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
-        """Settle how batches like this one are added; None if that depends on their values.
-
-        The state is the one given wherever that can take them, since a captured CUDA graph keeps
-        its addresses. The step keeps no reference to this batch.
-        """
-        return None
-
     def collect(self, batch: Batch, faults: Faults) -> State:
-        """The state of one batch. If the batch is streamed, it holds no view of it."""
+        """The state of one batch. If the batch is streamed, it holds no view of it.
+
+        On an accelerator, once the classes are known, it neither waits for the device nor raises.
+        """
         bound = self.bind(batch, faults, None)
         assert bound, f"{self.name} must define collect"
         return bound.run(batch)
-
-    def add(self, batch: Batch, faults: Faults, state: State | None) -> Added:
-        """Add a batch that `bind` declines."""
-        part = self.collect(batch, faults)
-        return Added(part if state is None else self.merge(state, part))
 
     def merge(self, state: State, other: State) -> State:
         """Both states' data, on one device, to be kept in place of `state`."""
@@ -162,18 +133,71 @@ class Statistic(abc.ABC, Generic[Summary]):
             **{field: own + theirs[field] for field, own in state.arrays().items()}
         )
 
+    @abc.abstractmethod
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> Summary:
+        """What the formulas read, on the host unless it is as long as the data."""
+
+    # Declarations. A subclass assigns them as class attributes, unless they depend on its options.
+
+    @property
+    def takes(self) -> Takes:
+        return Takes()
+
+    @property
+    def holds(self) -> Holds:
+        return Holds.TOTALS
+
+    @property
+    def resampling(self) -> Resampling:
+        return Resampling()
+
+    # For streams and checkpoints.
+
+    @property
+    def key(self) -> str:
+        """Statistics with equal keys share a state, and checkpoints store it under the key."""
+        for field in dataclasses.fields(self):
+            if field.compare and field.name not in self.key_options:
+                raise TypeError(
+                    f"List {field.name!r} in the key_options of {type(self).__name__} if it "
+                    "changes the state, or else declare it with compare=False."
+                )
+        options = (f"{name}={getattr(self, name)!r}" for name in self.key_options)
+        return f"{self.name}({', '.join(options)})"
+
+    def for_options(self, options: InputOptions) -> "Statistic[Summary]":
+        """The statistic that serves under an Accumulator's options; raises if none can."""
+        return self
+
+    def sharing(self, others: "Sequence[Statistic[Any]]") -> "Statistic[Summary]":
+        """One with this one's summary, and a state that serves some of the others too."""
+        return self
+
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        """How to add batches like this one in place; None to `collect` and `merge` each.
+
+        The state is the one given wherever that can take them, since a captured CUDA graph keeps
+        its addresses. The step keeps no reference to this batch.
+        """
+        return None
+
+    def add(self, batch: Batch, faults: Faults, state: State | None) -> Added:
+        """Add a batch that `bind` declines."""
+        part = self.collect(batch, faults)
+        return Added(part if state is None else self.merge(state, part))
+
     def merge_cost(self, state: State) -> int:
         """In elements, for a state that grows with the labels: small ones are merged first."""
         return 0
 
+    def restore(self, arrays: Mapping[str, Any]) -> State:
+        """The state that `to_stored` was called on. Overridden where there are two types of it."""
+        return self.state_type.from_stored(arrays)
+
+    def bounding(self) -> "tuple[Statistic[Summary], ...]":
+        """For an approximation: variants through which a formula gives its extreme values."""
+        return ()
+
     def one_label_rows(self, state: State, width: int) -> OneLabelRows | None:
         """Of a multilabel state without groups; None if the state cannot show it."""
         return None
-
-    def restore(self, arrays: Mapping[str, Any]) -> State:
-        """The state that `to_stored` was called on."""
-        return self.state_type.from_stored(arrays)
-
-    @abc.abstractmethod
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> Summary:
-        """What the formulas read, on the host unless it is as long as the data."""

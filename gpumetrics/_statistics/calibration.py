@@ -31,7 +31,7 @@ from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Bound, OneLabelRows
+from gpumetrics._statistics.base import Bound, OneLabelRows, Resampling, Takes
 from gpumetrics._statistics.classes import (
     ClassStatistic,
     check_scored_class,
@@ -77,10 +77,11 @@ class ClassBinSums(BinSums):
 @dataclasses.dataclass(frozen=True)
 class EqualBins(ClassStatistic[Bins]):
     name = "calibration_bins"
+    key_options = ("n_bins",)
     state_type = ClassBinSums
-    row_sum_axis = 0
+    resampling = Resampling(sum_axis=0)
     cost = 10
-    takes_bits = True
+    takes = Takes(class_scores=True, bfloat16_bits=True)
 
     n_bins: int
     # The positive one of two labels: this one, or else the greater, if that may be assumed.

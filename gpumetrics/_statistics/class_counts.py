@@ -1,7 +1,7 @@
 """Hits, misses and false alarms per class, in memory that grows with the classes alone."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,15 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
 from gpumetrics._state.steps import commit
-from gpumetrics._statistics.base import Bound, OneLabelRows, State, Statistic
+from gpumetrics._statistics.base import (
+    Bound,
+    Holds,
+    OneLabelRows,
+    Resampling,
+    State,
+    Statistic,
+    Takes,
+)
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import (
     check_labels,
@@ -114,19 +122,21 @@ class ClassCounts(Statistic[Counts]):
     multilabel: bool = dataclasses.field(default=True, compare=False)
 
     name = "class_counts"
-    reads_label_pairs = True
-    row_sum_axis = 0
-    takes_sparse = takes_bits = True
+    key_options = ("beta", "columns")
+    holds = Holds.LABEL_PAIRS
+    resampling = Resampling(sum_axis=0)
+    takes = Takes(sparse=True, bfloat16_bits=True)
 
     def check(self, batch: Batch) -> None:
         check_labels(batch, multilabel=self.multilabel)
         if batch.layout.form == "matrix" and self.columns is not None:
             check_columns(self.columns, batch.layout.width)
 
-    def served_by(self, other: Statistic[Any]) -> Statistic[Counts] | None:
-        if isinstance(other, Contingency) and not other.clusters:
-            return dataclasses.replace(other, read=_counts_of_table)  # type: ignore[return-value]
-        return None
+    def sharing(self, others: Sequence[Statistic[Any]]) -> Statistic[Any]:
+        for other in others:
+            if isinstance(other, Contingency) and not other.clusters:
+                return dataclasses.replace(other, read=_counts_of_table)
+        return self
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
         declared, samples = declared_labels(batch.layout, batch.options), batch.samples

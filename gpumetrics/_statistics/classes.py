@@ -8,7 +8,7 @@ import abc
 import dataclasses
 import functools
 import math
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from gpumetrics._inputs.labels import (
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.labels.guesses import encode_two_labels, glance_at
 from gpumetrics._state.faults import Faults, speculate, speculate_on
-from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary
+from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary, Takes
 
 ENCODED_UNSEEN = 1 << 22  # rows
 
@@ -131,7 +131,7 @@ def score_cut(options: InputOptions) -> float:
 class ClassStatistic(Statistic[Summary]):
     """Reads y_true as indices into the classes, which a state lists if they had to be found."""
 
-    needs_classes: ClassVar[bool] = True
+    takes = Takes(class_scores=True)
 
     @abc.abstractmethod
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:

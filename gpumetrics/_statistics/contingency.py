@@ -33,7 +33,7 @@ from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples
 from gpumetrics._state.steps import commit
-from gpumetrics._statistics.base import Bound, State, Statistic
+from gpumetrics._statistics.base import Bound, Holds, State, Statistic, Takes
 from gpumetrics._statistics.classes import declared_count
 from gpumetrics._statistics.label_coding import (
     check_labels,
@@ -184,11 +184,12 @@ class Contingency(Statistic[Table]):
     instead_of_matrix: str = dataclasses.field(default="", compare=False)
 
     name = "contingency"
-    reads_label_pairs = takes_bits = True
+    key_options = ("clusters",)
+    holds = Holds.LABEL_PAIRS
 
     @property
-    def takes_empty(self) -> bool:  # type: ignore[override]
-        return self.clusters
+    def takes(self) -> Takes:
+        return Takes(no_rows=self.clusters, bfloat16_bits=True)
 
     def for_options(self, options: InputOptions) -> "Contingency":
         self._check_matrix(options.num_classes)

@@ -18,7 +18,7 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.base import Resampling, Statistic, Takes
 from gpumetrics._statistics.label_coding import declared_labels
 from gpumetrics._statistics.many_groups import Formula, read_groups
 from gpumetrics._statistics.ranking_totals import WeightedTotal
@@ -38,8 +38,9 @@ class ImageMeans(Statistic[WeightedTotal]):
 
     name = "image_means"
     state_type = ImageSums
-    reads_whole_rows = True
-    row_sum_axis = 0
+    key_options = ("of",)
+    takes = Takes(whole_rows=True)
+    resampling = Resampling(sum_axis=0)
 
     of: str  # describes the metric
     counts: Statistic[Any] = dataclasses.field(compare=False)

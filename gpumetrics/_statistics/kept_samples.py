@@ -21,7 +21,7 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.base import Holds, Statistic, Takes
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.mixed_dtypes import joined_exactly
 from gpumetrics._statistics.row_tables import row_cells
@@ -106,7 +106,7 @@ def _joined(rows: Rows) -> HostArray:
 class KeptSamples(Statistic[SampleRows]):
     name = "kept_samples"
     state_type = MarkedRows
-    keeps_samples = True
+    holds = Holds.SAMPLES
 
     def check(self, batch: Batch) -> None:
         """What the function can take is its own matter."""
@@ -163,7 +163,8 @@ class RowCounts(KeptSamples):
     """As KeptSamples, of multilabel rows: `true` is int64 tn, fp, fn and tp, and `pred` is 0."""
 
     name = "row_counts"
-    takes_sparse = True
+    key_options = ("columns",)
+    takes = Takes(sparse=True)
 
     columns: tuple[Any, ...] | None = None
 

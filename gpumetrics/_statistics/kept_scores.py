@@ -21,7 +21,7 @@ from gpumetrics._kernels.ranking.kept_scores import (
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.rows import Rows
-from gpumetrics._statistics.base import Bound, DaskForm, OneLabelRows
+from gpumetrics._statistics.base import Bound, Holds, OneLabelRows
 from gpumetrics._statistics.mixed_dtypes import joined_exactly, joined_in_order
 from gpumetrics._statistics.ranking import (
     RankedAreas,
@@ -54,14 +54,10 @@ class KeptScores(RankingStatistic):
     """The samples as they came."""
 
     name: ClassVar[str] = "kept_scores"
-    keeps_ranking = True
+    key_options = ("labels",)
+    holds = Holds.SCORES
     state_type = RankedRows
     cost: ClassVar[float] = 40
-    keeps_samples: ClassVar[bool] = True
-
-    @property
-    def dask_form(self) -> DaskForm | None:
-        return None if isinstance(self.wanted, WantedCurve) else DaskForm.SCORE_RANGES
 
     def for_options(self, options: InputOptions) -> RankingStatistic:
         wanted = self.wanted

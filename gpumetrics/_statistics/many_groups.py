@@ -29,7 +29,7 @@ from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.base import Holds, Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.contingency import MAX_LABELS_IN_MATRIX, Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels
@@ -44,7 +44,7 @@ BLOCK = 1 << 16  # cells
 
 def read_groups(statistic: Statistic[Any], batch: Batch, faults: Faults) -> Scorer:
     """Reads a batch with groups. Check the faults before scoring."""
-    if statistic.reads_label_pairs and not _fits_one_table(statistic, batch):
+    if statistic.holds is Holds.LABEL_PAIRS and not _fits_one_table(statistic, batch):
         if batch.layout.form != "matrix":
             return _list_cells(statistic, batch, faults).results
         assert isinstance(statistic, ClassCounts)
@@ -94,7 +94,7 @@ class _Cells(NamedTuple):
     def results(
         self, statistic: Any, formula: Formula, options: Mapping[str, Any]
     ) -> Iterator[Any]:
-        reader, pairs = statistic.served_by(Contingency()) or statistic, self.pairs
+        reader, pairs = statistic.sharing([Contingency()]), self.pairs
 
         def result(table: Table) -> Any:
             return formula(reader.read(table, self.batch.layout, self.batch.options))

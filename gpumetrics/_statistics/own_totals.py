@@ -26,7 +26,7 @@ from gpumetrics._kernels.regression.value_sums import ValueSums, value_adder
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._state.steps import Step, Write
-from gpumetrics._statistics.base import Bound, Statistic
+from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 
@@ -34,8 +34,9 @@ from gpumetrics._statistics.ranking_totals import WeightedTotal
 class OwnTotals(Statistic[WeightedTotal]):
     name = "own_totals"
     state_type = ValueSums
-    takes_any_shape = reads_whole_rows = True
-    row_sum_axis = 0
+    key_options = ("of",)
+    takes = Takes(any_shape=True, whole_rows=True)
+    resampling = Resampling(sum_axis=0)
 
     of: str  # stands for the term, which no checkpoint holds
     term: Callable[[Any, Any], Any] = dataclasses.field(compare=False)

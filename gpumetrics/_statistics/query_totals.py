@@ -1,7 +1,7 @@
 """The totals, over queries, of how well each one's scores rank its relevant rows."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
@@ -12,7 +12,7 @@ from gpumetrics._kernels.retrieval.terms import Cutoffs
 from gpumetrics._kernels.retrieval.totals import query_adder, run_totals, zero_totals
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Bound, Statistic
+from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
 from gpumetrics._statistics.kept_samples import recoded
 from gpumetrics._statistics.mixed_dtypes import joined_in_order
 
@@ -33,14 +33,15 @@ class QueryTotals(Statistic[TermTotals]):
     """
 
     name = "query_totals"
+    key_options = ("cutoffs",)
     state_type = QueryRows
-    row_sum_axis = 0  # of whole queries
-    ranks_queries = True
+    resampling = Resampling(sum_axis=0)  # of whole queries
+    takes = Takes(gains=True, queries=True)
     cost = 10
 
     cutoffs: Cutoffs
 
-    def among(self, others: Iterable[Statistic[Any]]) -> "QueryTotals":
+    def sharing(self, others: Sequence[Statistic[Any]]) -> "QueryTotals":
         theirs = (k for other in others if isinstance(other, QueryTotals) for k in other.cutoffs)
         return QueryTotals(tuple(sorted({*self.cutoffs, *theirs})))
 

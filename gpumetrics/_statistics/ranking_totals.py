@@ -7,7 +7,7 @@ from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_num
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.ranking.label_rankings import Measure, RankSums, RankTerm, ranked_row_adder
 from gpumetrics._state.faults import Faults
-from gpumetrics._statistics.base import Bound, Statistic
+from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
 
 
 class WeightedTotal(NamedTuple):
@@ -24,7 +24,8 @@ class RankingTotals(Statistic[WeightedTotal]):
     """
 
     name = "ranking_totals"
-    row_sum_axis = 0
+    key_options = ("measure", "k", "average_ties")
+    resampling = Resampling(sum_axis=0)
     state_type = RankSums
     cost = 50
 
@@ -33,8 +34,8 @@ class RankingTotals(Statistic[WeightedTotal]):
     average_ties: bool = True
 
     @property
-    def reads_gains(self) -> bool:
-        return self.measure in ("dcg", "ndcg")
+    def takes(self) -> Takes:
+        return Takes(gains=self.measure in ("dcg", "ndcg"))
 
     def check(self, batch: Batch) -> None:
         batch.true.require_numbers()

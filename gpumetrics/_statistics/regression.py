@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Bound, Statistic, Summary
+from gpumetrics._statistics.base import Bound, Resampling, Statistic, Summary, Takes
 
 
 def infinite_if_overflowed(spread: HostArray, weight: HostArray) -> HostArray:
@@ -85,9 +86,9 @@ class Spreads(NamedTuple):
 class RegressionStatistic(Statistic[Summary]):
     """Reads numbers, as many predicted as true. The last axis of a summary is the outputs'."""
 
-    reads_numbers = True
+    takes = Takes(numbers=True)
 
-    one_output: bool = dataclasses.field(default=False, kw_only=True)
+    one_output: bool = dataclasses.field(default=False, kw_only=True, compare=False)
 
     def for_options(self, options: InputOptions) -> Statistic[Summary]:
         if options.predictions is not None:
@@ -131,21 +132,19 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
     """The sum of one term, or for "largest" its maximum."""
 
     name = "error_totals"
+    key_options = ("one_output", "term", "parameter")
     state_type = TotalsTable
     term: TermName
     parameter: float = 0.0
 
     @property
-    def row_sum_axis(self) -> int | None:
-        return None if self.term == "largest" else 1
+    def resampling(self) -> Resampling:
+        return Resampling() if self.term == "largest" else Resampling(sum_axis=1, losses=self)
 
-    @property
-    def summed_losses(self) -> Statistic[Any] | None:
-        return None if self.row_sum_axis is None else self
-
-    def served_by(self, other: Statistic[Any]) -> Statistic[ErrorSums] | None:
+    def sharing(self, others: Sequence[Statistic[Any]]) -> Statistic[ErrorSums]:
         with_sizes = dataclasses.replace(self, term="absolute_and_size")
-        return with_sizes if self.term == "absolute" and other == with_sizes else None
+        is_shared = self.term == "absolute" and with_sizes.key in (other.key for other in others)
+        return with_sizes if is_shared else self
 
     def bind(self, batch: Batch, faults: Faults, state: TotalsTable | None) -> Bound | None:
         if is_immutable(batch.samples.true):
@@ -180,9 +179,21 @@ class MomentsTable(Record):
     table: Array = stored("moments")
 
 
+def _about_one_centre(of_rows: MomentsTable, whole: MomentsTable) -> MomentsTable:
+    """Only moments about one centre add up."""
+    moments, centre = Moments.of(of_rows.table), Moments.of(whole.table).centre[:, None, :]
+    centre = namespace(centre).broadcast_to(centre, moments.centre.shape)
+    return MomentsTable(moments.about(centre).table())
+
+
+def _with_centre(sums: MomentsTable, whole: MomentsTable) -> MomentsTable:
+    Moments.of(sums.table).centre[...] = Moments.of(whole.table).centre[:, None, :]
+    return sums
+
+
 @dataclasses.dataclass(frozen=True)
 class _MomentsStatistic(RegressionStatistic[Summary]):
-    row_sum_axis = 1
+    resampling = Resampling(1, _about_one_centre, _with_centre)
     state_type = MomentsTable
 
     @property
@@ -203,16 +214,6 @@ class _MomentsStatistic(RegressionStatistic[Summary]):
     def collect(self, batch: Batch, faults: Faults) -> MomentsTable:
         return MomentsTable(centred_moments(batch.samples, self.partner, faults))
 
-    def as_addends(self, of_rows: MomentsTable, whole: MomentsTable) -> MomentsTable:
-        """Only moments about one centre add up."""
-        moments, centre = Moments.of(of_rows.table), Moments.of(whole.table).centre[:, None, :]
-        centre = namespace(centre).broadcast_to(centre, moments.centre.shape)
-        return MomentsTable(moments.about(centre).table())
-
-    def from_sums(self, sums: MomentsTable, whole: MomentsTable) -> MomentsTable:
-        Moments.of(sums.table).centre[...] = Moments.of(whole.table).centre[:, None, :]
-        return sums
-
     def merge(self, state: MomentsTable, other: MomentsTable) -> MomentsTable:
         return MomentsTable(merge_moments(state.table, other.table))
 
@@ -222,15 +223,13 @@ class SquaredDeviations(_MomentsStatistic[Losses]):
     """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean."""
 
     name = "squared_deviations"
+    key_options = ("one_output", "centre_errors")
+    resampling = Resampling(1, _about_one_centre, _with_centre, losses=ErrorTotals("squared"))
     centre_errors: bool = False
 
     @property
     def partner(self) -> Partner:
         return "centred error" if self.centre_errors else "error"
-
-    @property
-    def summed_losses(self) -> Statistic[Any]:
-        return ErrorTotals("squared")
 
     @np.errstate(all="ignore")
     def finish(self, state: MomentsTable, layout: Layout, options: InputOptions) -> Losses:
@@ -245,6 +244,7 @@ class Covariances(_MomentsStatistic[Spreads]):
     """Each side is centred on its own, so the two may differ in offset and scale."""
 
     name = "covariances"
+    key_options = ("one_output",)
 
     @property
     def partner(self) -> Partner:

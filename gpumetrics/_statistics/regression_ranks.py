@@ -16,7 +16,7 @@ from gpumetrics._kernels.shared.scans import nonzero_range
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.base import Bound, Holds
 from gpumetrics._statistics.mixed_dtypes import joined_in_order
 from gpumetrics._statistics.regression import RegressionStatistic, Spreads
 
@@ -26,8 +26,9 @@ class RankCovariances(RegressionStatistic[Spreads]):
     """Each output, and each group, is ranked on its own. Takes no weights."""
 
     name = "rank_covariances"
+    key_options = ("one_output",)
     state_type = KeptPairs
-    keeps_samples = True
+    holds = Holds.SAMPLES
     cost = 40
 
     def bind(self, batch: Batch, faults: Faults, state: KeptPairs | None) -> Bound:

@@ -24,7 +24,7 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples, zero_unless
 from gpumetrics._state.steps import commit, together
-from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.base import Bound, Holds
 from gpumetrics._statistics.regression import Losses, RegressionStatistic, empty_table
 
 
@@ -91,8 +91,9 @@ class AbsoluteErrors(RegressionStatistic[HostArray]):
     """Every absolute error. The summary is each output's median, NaN if no sample counts."""
 
     name = "absolute_errors"
+    key_options = ("one_output",)
     state_type = KeptValues
-    keeps_samples = True
+    holds = Holds.SAMPLES
     cost = 20
 
     def bind(self, batch: Batch, faults: Faults, state: KeptValues | None) -> Bound:
@@ -113,8 +114,9 @@ class PinballLosses(RegressionStatistic[Losses]):
     """The pinball loss of the predictions, and every true value for that of their quantile."""
 
     name = "pinball_losses"
+    key_options = ("one_output", "alpha")
     state_type = KeptValues
-    keeps_samples = True
+    holds = Holds.SAMPLES
     cost = 20
     alpha: float
 

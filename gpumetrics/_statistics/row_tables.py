@@ -11,7 +11,7 @@ from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.base import Holds, Statistic, Takes
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.label_coding import declared_labels
 
@@ -27,7 +27,9 @@ class RowTables(Statistic[Array]):
 
     name = "row_tables"
     state_type = KeptTables
-    keeps_samples = takes_sparse = True
+    key_options = ("columns",)
+    takes = Takes(sparse=True)
+    holds = Holds.SAMPLES
 
     def check(self, batch: Batch) -> None:
         if batch.layout.form != "matrix":

@@ -8,7 +8,7 @@ from gpumetrics._kernels.counts.kept import KeptCount, kept_counter
 from gpumetrics._kernels.counts.pairs import zero_counts
 from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._state.faults import Faults
-from gpumetrics._statistics.base import Bound, Statistic
+from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,8 +17,8 @@ class SampleCount(Statistic[HostArray]):
 
     name = "sample_count"
     state_type = KeptCount
-    row_sum_axis = 0
-    takes_sparse = takes_bits = True
+    resampling = Resampling(sum_axis=0)
+    takes = Takes(sparse=True, bfloat16_bits=True)
 
     def check(self, batch: Batch) -> None:
         """Any data has a number of samples."""

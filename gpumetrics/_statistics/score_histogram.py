@@ -73,6 +73,7 @@ class ScoreHistogram(RankingStatistic):
     """
 
     name: ClassVar[str] = "score_histogram"
+    key_options = ("labels",)
     state_type = ClassHistogram
 
     # Which order to assume within a bin.

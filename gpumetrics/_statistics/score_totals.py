@@ -28,7 +28,7 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
 from gpumetrics._state.steps import Write, commit
-from gpumetrics._statistics.base import Bound, OneLabelRows
+from gpumetrics._statistics.base import Bound, OneLabelRows, Resampling, Takes
 from gpumetrics._statistics.class_counts import sum_of_others
 from gpumetrics._statistics.classes import (
     ClassStatistic,
@@ -85,9 +85,10 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     """What the terms in `score_terms.py` share."""
 
     name = "score_totals"
-    row_sum_axis = 0
+    key_options = ("term", "labels", "pos_label", "k")
+    resampling = Resampling(sum_axis=0)
     state_type = ClassTermSums
-    takes_bits = True
+    takes = Takes(class_scores=True, bfloat16_bits=True)
     cost = 10
     kind: ClassVar[TermKind]
     kind_of_logits: ClassVar[TermKind]

@@ -66,7 +66,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], work: int) -> in
         return binding.add(store, given, given)
     if store.bindings and (binding := store.bindings.get((settings, _sequence_signature(given)))):
         return binding.add(store, given, given)
-    arguments = read_batch(given, plan.options, bits=plan.takes_bits, one_of_many=True)
+    arguments = read_batch(given, plan.options, bits=plan.takes.bfloat16_bits, one_of_many=True)
     arrays: Sequence[Array] = (
         arguments.true.values,
         arguments.pred.values,
@@ -102,7 +102,7 @@ def bind_and_add(
         axis = store.kind.class_axis if store.kind else None
         pair = _pair_of_classes(plan, store, arguments, axis)
         options = plan.options._replace(classes=two_classes(*pair)) if pair else plan.options
-        form = BatchForm(arguments, context, options, sparse=plan.takes_sparse, settled_axis=axis)
+        form = BatchForm(arguments, context, options, sparse=plan.takes.sparse, settled_axis=axis)
         parts = form.parts(form.placed(arguments, context))
         samples = form.samples(
             parts[0], (*arguments.given, context), work, arguments.true.vocabulary

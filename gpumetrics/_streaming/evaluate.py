@@ -8,7 +8,13 @@ from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.lazy import any_dask, chunk_example
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._dask.summaries import Summaries, refuse_query, require_form, true_labels
+from gpumetrics._dask.summaries import (
+    Summaries,
+    distributed_form,
+    refuse_query,
+    require_form,
+    true_labels,
+)
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments
 from gpumetrics._inputs.loose_batches import read_batch
@@ -80,7 +86,7 @@ def evaluate(
         data = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight, "mask": mask}
         return over_blocks(functools.partial(_evaluate_blocks, plan, chunk_example(y_pred)), data)
     given = y_true, y_pred, sample_weight, mask, query
-    arguments = read_batch(given, plan.options, bits=plan.takes_bits)
+    arguments = read_batch(given, plan.options, bits=plan.takes.bfloat16_bits)
     store = Store(plan.statistics)
     if not arguments.is_empty:
         if _may_need_labels(plan):
@@ -91,7 +97,7 @@ def evaluate(
 
 def _may_need_labels(plan: Plan) -> bool:
     is_declared = plan.options.predictions or plan.options.num_classes or plan.options.classes
-    return not is_declared and any(each.needs_classes for each in plan.statistics.values())
+    return not is_declared and plan.takes.class_scores
 
 
 def _settle_classes(plan: Plan, arguments: Arguments) -> None:
@@ -128,5 +134,5 @@ def dask_form(declaration: Declaration) -> str | None:
         return declaration.over_dask
     # Any number will do for one that has no default, such as fbeta_score's beta.
     required = {name: 1 for name, value in declaration.defaults.items() if value is Parameter.empty}
-    form = declaration.make(required).statistic.dask_form
+    form = distributed_form(declaration.make(required).statistic)
     return form and form.value

@@ -131,7 +131,9 @@ def _states(old: Contents, plan: Plan) -> dict[str, Any]:
 
 def _scored_labels(states: Mapping[str, Any], plan: Plan) -> list[Any]:
     """Sorted."""
-    of_scores = (arrays for key, arrays in states.items() if plan.statistics[key].needs_classes)
+    of_scores = (
+        arrays for key, arrays in states.items() if plan.statistics[key].takes.class_scores
+    )
     return sorted({label for arrays in of_scores for label in arrays["classes"].tolist()})
 
 
@@ -141,7 +143,7 @@ def _under_pos_label(states: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
     pair = negative_label(positive, np.array(labels, object)), positive
     states = dict(states)
     for key, statistic in plan.statistics.items():
-        if not (statistic.needs_classes and key in states):
+        if not (statistic.takes.class_scores and key in states):
             continue
         states[key] = arrays = {**states[key], "classes": np.array(two_classes(*pair))}
         if labels[:1] == [positive]:

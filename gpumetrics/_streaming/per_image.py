@@ -14,7 +14,7 @@ from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN, PER_IMAGE, Undefined, divide
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.base import Holds, Statistic
 from gpumetrics._statistics.image_means import ImageMeans
 from gpumetrics._statistics.label_coding import declared_labels, unless_ignored
 from gpumetrics._statistics.many_groups import Formula
@@ -44,7 +44,7 @@ class _PerImage(OwnMetric):
 
     def make(self, **options: Any) -> Metric:
         statistic = self.request.make(self.__name__).statistic
-        if not statistic.reads_label_pairs:
+        if statistic.holds is not Holds.LABEL_PAIRS:
             raise ValueError(
                 "per_image takes a metric of counts, such as 'dice', 'miou' or 'accuracy', and "
                 f"{self.request.name} is none. evaluate_groups scores any metric per image."

@@ -9,7 +9,7 @@ from gpumetrics._arrays.libraries import convert_like, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
 from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
-from gpumetrics._statistics.base import OneLabelRows, State, Statistic
+from gpumetrics._statistics.base import OneLabelRows, State, Statistic, Takes
 from gpumetrics._statistics.classes import (
     check_scored_class,
     labels_in,
@@ -38,23 +38,20 @@ class Plan:
     def __init__(self, metrics: Metrics, options: InputOptions) -> None:
         self.requests = read_requests(metrics)
         self.metrics = {key: each.under(options).make(key) for key, each in self.requests.items()}
-        alone = {key: metric.statistic.for_options(options) for key, metric in self.metrics.items()}
-        self._wanted = {key: statistic.among(alone.values()) for key, statistic in alone.items()}
+        self._wanted = {
+            key: metric.statistic.for_options(options) for key, metric in self.metrics.items()
+        }
         by_key = sorted(self._wanted.values(), key=lambda statistic: statistic.key)
         # Per result, the statistic that finishes it.
-        self.serving = {
-            key: next(filter(None, map(statistic.served_by, by_key)), statistic)
-            for key, statistic in self._wanted.items()
-        }
+        self.serving = {key: statistic.sharing(by_key) for key, statistic in self._wanted.items()}
         self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
+        self.takes = takes = Takes.together(each.takes for each in self.statistics.values())
         self.options = options._replace(
-            any_shape=all(each.takes_any_shape for each in self.statistics.values()),
-            whole_rows=any(each.reads_whole_rows for each in self.statistics.values()),
-            gains=any(each.reads_gains for each in self.statistics.values()),
-            regression=any(each.reads_numbers for each in self.statistics.values()),
+            any_shape=takes.any_shape,
+            whole_rows=takes.whole_rows,
+            gains=takes.gains,
+            regression=takes.numbers,
         )
-        self.takes_sparse = all(statistic.takes_sparse for statistic in self.statistics.values())
-        self.takes_bits = all(statistic.takes_bits for statistic in self.statistics.values())
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -79,7 +76,7 @@ class Plan:
         """Refuse a batch for its layout, its kind of labels, or its having weights."""
         if not self.options.any_shape:
             _check_options(batch)
-        if batch.query and not any(each.ranks_queries for each in self.statistics.values()):
+        if batch.query and not self.takes.queries:
             raise ValueError(
                 "query is only for retrieval metrics, such as 'ndcg@10', 'map' or 'query_auc', and "
                 "none was named. For any other metric per query, use evaluate_groups."
@@ -90,7 +87,7 @@ class Plan:
                     f"{key} takes no sample_weight. Accumulate it apart from the rest."
                 )
             try:
-                if self._wanted[key].needs_classes:
+                if self._wanted[key].takes.class_scores:
                     _refuse_maps_of_labels(batch)
                     if not request.names_positive_class:
                         require_positive_class(batch)
@@ -103,8 +100,7 @@ class Plan:
         options = self.options
         if options.pos_label is None or options.classes or options.any_shape:
             return False
-        reads_scores = any(each.needs_classes for each in self.statistics.values())
-        return layout.form == "vector" and bool(reads_scores or options.predictions)
+        return layout.form == "vector" and bool(self.takes.class_scores or options.predictions)
 
     def options_for(self, arguments: Arguments) -> InputOptions:
         """For data that is all at hand."""

@@ -95,7 +95,7 @@ class Store:
                 f"{whose} has its classes along another axis than the data so far, which had them "
                 f"along the {AXIS_NAMES[ours.class_axis]}. Give all the same class_axis."
             )
-        any_width = all(each.ranks_queries for each in self.statistics.values())
+        any_width = all(each.takes.queries for each in self.statistics.values())
         if any_width and kind.layout.form == ours.layout.form:
             kind = kind._replace(layout=ours.layout)
         if kind.columns != ours.columns:
@@ -152,7 +152,7 @@ class Store:
 
     def _named(self, key: str, state: State, kind: DataKind | None) -> State:
         """With the negative label, which may have first occurred after the state was made."""
-        if not (kind and kind.pair and self.statistics[key].needs_classes and state.labels()):
+        if not (kind and kind.pair and self.statistics[key].takes.class_scores and state.labels()):
             return state
         return state.replace(classes=read_labels(two_classes(*kind.pair)))
 

@@ -12,8 +12,8 @@ import pytest
 import scipy.sparse
 
 import gpumetrics
+from gpumetrics._dask.summaries import DaskForm, distributed_form
 from gpumetrics._metrics.catalog import DECLARATIONS
-from gpumetrics._statistics.base import DaskForm
 from gpumetrics._streaming.evaluate import dask_form
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
@@ -171,7 +171,7 @@ def test_the_states_merged_whole_are_those_that_do_not_grow_with_the_rows(case):
     for _ in range(8):
         values = data.feed(accumulator, slice(None))._store.states()[key].to_stored().values()
         sizes.append(sum(np.size(part) for value in values for part in listed(value)))
-    assert (sizes[-1] <= 2 * sizes[0]) == (statistic.dask_form is DaskForm.MERGED)
+    assert (sizes[-1] <= 2 * sizes[0]) == (distributed_form(statistic) is DaskForm.MERGED)
 
 
 def listed(value):

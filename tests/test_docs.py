@@ -11,7 +11,7 @@ import gpumetrics
 from tests import support_table
 from tests.subprocesses import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (gpumetrics, gpumetrics.distributed, gpumetrics.plot, gpumetrics.retrieval)

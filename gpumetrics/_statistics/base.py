@@ -98,20 +98,23 @@ class Statistic(abc.ABC, Generic[Summary]):
     Its fields are its options, in plain Python values. One that changes the state is listed in
     `key_options`, and any other is declared with `compare=False`.
 
-    No method changes a state that it is given. Batches may have no rows. With groups in the batch,
-    every array of the summary gets a leading axis, one entry per group.
+    No method changes a state that it is given. Batches may have no rows.
     """
 
     name: ClassVar[str]  # in checkpoints
     key_options: ClassVar[tuple[str, ...]] = ()  # in checkpoints too, in this order
     state_type: ClassVar[type[Record]]
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
+    # True if it reads `Samples.groups`, and gives every array of its summary a leading axis for
+    # them. Otherwise it never gets any: each group, and each resample, is collected on its own.
+    takes_groups: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        """A statistic with a name of its own inherits no part of its key."""
+        """A statistic with a name of its own inherits neither its key nor its groups."""
         super().__init_subclass__()
-        if "name" in vars(cls) and "key_options" not in vars(cls):
-            cls.key_options = ()
+        if "name" in (own := vars(cls)):
+            cls.key_options = own.get("key_options", ())
+            cls.takes_groups = own.get("takes_groups", False)
 
     @abc.abstractmethod
     def check(self, batch: Batch) -> None:

@@ -77,6 +77,7 @@ class ClassBinSums(BinSums):
 @dataclasses.dataclass(frozen=True)
 class EqualBins(ClassStatistic[Bins]):
     name = "calibration_bins"
+    takes_groups = True
     key_options = ("n_bins",)
     state_type = ClassBinSums
     resampling = Resampling(sum_axis=0)

@@ -122,6 +122,7 @@ class ClassCounts(Statistic[Counts]):
     multilabel: bool = dataclasses.field(default=True, compare=False)
 
     name = "class_counts"
+    takes_groups = True
     key_options = ("beta", "columns")
     holds = Holds.LABEL_PAIRS
     resampling = Resampling(sum_axis=0)

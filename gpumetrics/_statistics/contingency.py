@@ -184,6 +184,7 @@ class Contingency(Statistic[Table]):
     instead_of_matrix: str = dataclasses.field(default="", compare=False)
 
     name = "contingency"
+    takes_groups = True
     key_options = ("clusters",)
     holds = Holds.LABEL_PAIRS
 

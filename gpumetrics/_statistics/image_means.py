@@ -37,6 +37,7 @@ class ImageMeans(Statistic[WeightedTotal]):
     """Formulas run on the host, so each batch waits for a GPU's table of counts per image."""
 
     name = "image_means"
+    takes_groups = True
     state_type = ImageSums
     key_options = ("of",)
     takes = Takes(whole_rows=True)

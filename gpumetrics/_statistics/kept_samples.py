@@ -105,6 +105,7 @@ def _joined(rows: Rows) -> HostArray:
 @dataclasses.dataclass(frozen=True)
 class KeptSamples(Statistic[SampleRows]):
     name = "kept_samples"
+    takes_groups = True
     state_type = MarkedRows
     holds = Holds.SAMPLES
 
@@ -163,6 +164,7 @@ class RowCounts(KeptSamples):
     """As KeptSamples, of multilabel rows: `true` is int64 tn, fp, fn and tp, and `pred` is 0."""
 
     name = "row_counts"
+    takes_groups = True
     key_options = ("columns",)
     takes = Takes(sparse=True)
 

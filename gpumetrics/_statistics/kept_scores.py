@@ -54,6 +54,7 @@ class KeptScores(RankingStatistic):
     """The samples as they came."""
 
     name: ClassVar[str] = "kept_scores"
+    takes_groups = True
     key_options = ("labels",)
     holds = Holds.SCORES
     state_type = RankedRows

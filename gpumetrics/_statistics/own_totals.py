@@ -33,6 +33,7 @@ from gpumetrics._statistics.ranking_totals import WeightedTotal
 @dataclasses.dataclass(frozen=True)
 class OwnTotals(Statistic[WeightedTotal]):
     name = "own_totals"
+    takes_groups = True
     state_type = ValueSums
     key_options = ("of",)
     takes = Takes(any_shape=True, whole_rows=True)

@@ -33,6 +33,7 @@ class QueryTotals(Statistic[TermTotals]):
     """
 
     name = "query_totals"
+    takes_groups = True
     key_options = ("cutoffs",)
     state_type = QueryRows
     resampling = Resampling(sum_axis=0)  # of whole queries

@@ -24,6 +24,7 @@ class RankingTotals(Statistic[WeightedTotal]):
     """
 
     name = "ranking_totals"
+    takes_groups = True
     key_options = ("measure", "k", "average_ties")
     resampling = Resampling(sum_axis=0)
     state_type = RankSums

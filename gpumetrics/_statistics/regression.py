@@ -132,6 +132,7 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
     """The sum of one term, or for "largest" its maximum."""
 
     name = "error_totals"
+    takes_groups = True
     key_options = ("one_output", "term", "parameter")
     state_type = TotalsTable
     term: TermName
@@ -223,6 +224,7 @@ class SquaredDeviations(_MomentsStatistic[Losses]):
     """Sums of squares of y_true about its mean, and of the errors about 0 or about their mean."""
 
     name = "squared_deviations"
+    takes_groups = True
     key_options = ("one_output", "centre_errors")
     resampling = Resampling(1, _about_one_centre, _with_centre, losses=ErrorTotals("squared"))
     centre_errors: bool = False
@@ -244,6 +246,7 @@ class Covariances(_MomentsStatistic[Spreads]):
     """Each side is centred on its own, so the two may differ in offset and scale."""
 
     name = "covariances"
+    takes_groups = True
     key_options = ("one_output",)
 
     @property

@@ -26,6 +26,7 @@ class RankCovariances(RegressionStatistic[Spreads]):
     """Each output, and each group, is ranked on its own. Takes no weights."""
 
     name = "rank_covariances"
+    takes_groups = True
     key_options = ("one_output",)
     state_type = KeptPairs
     holds = Holds.SAMPLES

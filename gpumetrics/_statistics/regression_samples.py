@@ -91,6 +91,7 @@ class AbsoluteErrors(RegressionStatistic[HostArray]):
     """Every absolute error. The summary is each output's median, NaN if no sample counts."""
 
     name = "absolute_errors"
+    takes_groups = True
     key_options = ("one_output",)
     state_type = KeptValues
     holds = Holds.SAMPLES
@@ -114,6 +115,7 @@ class PinballLosses(RegressionStatistic[Losses]):
     """The pinball loss of the predictions, and every true value for that of their quantile."""
 
     name = "pinball_losses"
+    takes_groups = True
     key_options = ("one_output", "alpha")
     state_type = KeptValues
     holds = Holds.SAMPLES

@@ -26,6 +26,7 @@ class RowTables(Statistic[Array]):
     columns: tuple[Any, ...] | None = None
 
     name = "row_tables"
+    takes_groups = True
     state_type = KeptTables
     key_options = ("columns",)
     takes = Takes(sparse=True)

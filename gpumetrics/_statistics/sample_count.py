@@ -16,6 +16,7 @@ class SampleCount(Statistic[HostArray]):
     """Those that are neither masked nor ignored, whatever their weights and values."""
 
     name = "sample_count"
+    takes_groups = True
     state_type = KeptCount
     resampling = Resampling(sum_axis=0)
     takes = Takes(sparse=True, bfloat16_bits=True)

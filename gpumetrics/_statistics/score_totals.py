@@ -85,6 +85,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     """What the terms in `score_terms.py` share."""
 
     name = "score_totals"
+    takes_groups = True
     key_options = ("term", "labels", "pos_label", "k")
     resampling = Resampling(sum_axis=0)
     state_type = ClassTermSums

@@ -92,6 +92,7 @@ class TweedieDeviances(RegressionStatistic[Losses]):
     """For a power other than 0. The constant's loss is NaN if the mean is no valid prediction."""
 
     name = "tweedie_deviances"
+    takes_groups = True
     key_options = ("one_output", "power")
     state_type = DeviancesTable
     power: float

@@ -1,4 +1,4 @@
-"""Say which back ends work here and how to mend the others, and try a few values on each."""
+"""Say which back ends work here and how to fix the others, and try a few values on each."""
 
 import argparse
 import sys

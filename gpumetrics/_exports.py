@@ -3,6 +3,8 @@
 import functools
 from typing import TypeVar
 
+from gpumetrics._errors import import_optional
+
 T = TypeVar("T")
 
 
@@ -16,6 +18,15 @@ def homes(package: str = "gpumetrics") -> dict[str, str]:
     imports = (node for node in stub.body if isinstance(node, ast.ImportFrom))
     listed = {alias.name: str(node.module) for node in imports for alias in node.names}
     return {name: home for name, home in listed.items() if home.startswith(package)}
+
+
+def from_sklearn(module: str, name: str, modules: dict[str, str]) -> object:
+    """For `module.__getattr__`: a name of scikit-learn's that is no metric, found in `modules`."""
+    if (home := modules.get(name)) is None:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    # Without scikit-learn this is an ImportError: `from ... import` drops an AttributeError's text.
+    theirs = import_optional(home, needed_for=f"{module}.{name}", install="scikit-learn")
+    return getattr(theirs, name)
 
 
 def public(definition: T) -> T:

@@ -19,7 +19,7 @@ from gpumetrics import (
     silhouette_score,
     v_measure_score,
 )
-from gpumetrics._left_to_sklearn import forwarded as _forwarded
+from gpumetrics._exports import from_sklearn as _from_sklearn
 
 __all__ = [
     "adjusted_mutual_info_score",
@@ -44,4 +44,4 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     homes = dict.fromkeys(("entropy", "expected_mutual_information"), "sklearn.metrics.cluster")
-    return _forwarded(__name__, name, homes)
+    return _from_sklearn(__name__, name, homes)

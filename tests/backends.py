@@ -66,7 +66,7 @@ def loaded_primitives():
 def _threshold_of_a_few_calls():
     for primitive in loaded_primitives():
         primitive.counter.seconds, primitive.counter.compiled = 0.0, set()
-    return mock.patch.object(jit_threshold.JitCounter, "_threshold", lambda *_: 1e-4)
+    return mock.patch.object(jit_threshold.JitCounter, "_threshold", return_value=1e-4)
 
 
 def _is_not_foreign(array):

@@ -1,4 +1,4 @@
-"""Fixtures that give a test the real libraries on a GPU, and their stand-ins on the emulated one.
+"""Fixtures that give a test the real libraries on a GPU, and their fakes on the emulated one.
 
 CuPy is imported in fixtures only, so that a run without --cuda never loads it.
 """
@@ -67,7 +67,7 @@ def torch_cuda(pytestconfig):
             pytest.skip("this build of torch has no CUDA")
         context = contextlib.nullcontext()
     else:
-        from tests.emulation.torch_stand_in import torch_with_cuda
+        from tests.emulation.fake_torch import torch_with_cuda
 
         context = torch_with_cuda()
     with context:
@@ -77,7 +77,7 @@ def torch_cuda(pytestconfig):
 
 
 class RealJax:
-    """The calls that tests make of the stand-in, on JAX itself."""
+    """The calls that tests make of the fake, on JAX itself."""
 
     def __init__(self, jax, devices):
         self._jax, self._devices = jax, devices
@@ -95,7 +95,7 @@ def jax_cuda(pytestconfig, monkeypatch):
 
 def _jax_cuda(config, monkeypatch, enable_x64):
     if not config.on_real_gpu:
-        from tests.emulation.jax_stand_in import Jax, JaxArray
+        from tests.emulation.fake_jax import Jax, JaxArray
 
         monkeypatch.setattr("array_api_compat.is_jax_array", lambda x: isinstance(x, JaxArray))
         yield Jax(enable_x64)

@@ -79,7 +79,6 @@ def test_demo_runs_whole_without_a_gpu(capsys, monkeypatch, tmp_path):
         raise RuntimeError("no GPU")
 
     monkeypatch.setattr(gpumetrics, "use_device", refuse)
-    monkeypatch.delenv("GPUMETRICS_JIT")  # as `make demo` runs
     monkeypatch.chdir(tmp_path)
     demo.main(["--points=300"])
 

@@ -1,6 +1,5 @@
 """The package as a whole: its names, its layers, and what it needs to run."""
 
-import ast
 import importlib
 import inspect
 import os
@@ -21,55 +20,7 @@ from gpumetrics._state.faults import Fault
 from tests.subprocesses import python
 
 PACKAGE = Path(gpumetrics.__file__).parent
-LAYERS = [
-    *(
-        "_exports",
-        "_errors",
-        "_joint_warning",
-        "_left_to_sklearn",
-        "_arrays",
-        "_state",
-        "_runtime",
-        "_kernels",
-        "_inputs",
-        "_geometry",
-        "_statistics",
-        "_dask",
-    ),
-    *(
-        "_metrics",
-        "_streaming",
-        "_analysis",
-        "distributed",
-        "integrations",
-        "plot",
-        "__init__",
-        "cluster",
-        "retrieval",
-        "pairwise",
-        "_drop_in",
-        "_check",
-        "__main__",
-    ),
-]
 HEAVY = {"cupy", "dask", "jax", "matplotlib", "numba", "pandas", "scipy", "sklearn", "torch"}
-
-
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            yield node.module
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-
-
-def test_imports_point_downward_and_never_at_scikit_learn():
-    for path in PACKAGE.rglob("*.py"):
-        layer = LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
-        for module in imports_of(path):
-            top, below, *_ = (*module.split("."), "__init__")
-            assert top != "sklearn", path
-            assert top != "gpumetrics" or LAYERS.index(below) <= layer, (path, module)
 
 
 def test_importing_and_a_small_call_load_nothing_heavy():

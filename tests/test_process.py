@@ -11,7 +11,7 @@ import pytest
 import threadpoolctl
 
 import gpumetrics as gm
-from gpumetrics._arrays.setting import requested_device
+from gpumetrics._arrays.device_choice import requested_device
 from gpumetrics._runtime import threads
 from tests.agreement import assert_agrees
 from tests.subprocesses import python
@@ -58,7 +58,7 @@ expected = large_calls()
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply_async(large_calls).get(120), expected, sep="\\n")
 """
-    child, parent = map(ast.literal_eval, python(code).splitlines())
+    child, parent = map(ast.literal_eval, python(code, GPUMETRICS_JIT="always").splitlines())
     assert_agrees(child, parent)
 
 
@@ -95,11 +95,12 @@ sys.addaudithook(on_import)
 
 @pytest.mark.parametrize(
     "where",
-    [IN_A_COMPILE, IN_AN_IMPORT.format("numba/__init__.py"), IN_AN_IMPORT.format("_cpu.py")],
+    [IN_A_COMPILE, IN_AN_IMPORT.format("numba/__init__.py"), IN_AN_IMPORT.format("_numba.py")],
     ids=["compiling", "importing Numba", "importing a kernel"],
 )
 def test_a_child_can_compute_though_another_thread_was_getting_a_kernel(tmp_path, where):
-    assert python(FORK_BESIDE_A_THREAD.format(where), NUMBA_CACHE_DIR=str(tmp_path)) == "1.0\n"
+    code = FORK_BESIDE_A_THREAD.format(where)
+    assert python(code, GPUMETRICS_JIT="always", NUMBA_CACHE_DIR=str(tmp_path)) == "1.0\n"
 
 
 def test_a_worker_s_error_reaches_the_caller():
@@ -179,7 +180,7 @@ os.environ["NUMBA_DISABLE_JIT"] = "1"
 y = np.arange(200_000) % 2
 print(gm.accuracy_score(y, y), gm.roc_auc_score(y, -y))
 """
-    assert python(code) == "1.0 0.0\n"
+    assert python(code, GPUMETRICS_JIT="always") == "1.0 0.0\n"
 
 
 @pytest.mark.parametrize("has_user_cache", [True, False])
@@ -198,5 +199,6 @@ import numpy as np, gpumetrics as gm
 y = np.arange(200_000.0)
 print(gm.mean_absolute_error(y, y + 1), "numba" in sys.modules)
 """
-    assert python(code, XDG_CACHE_HOME=str(user_cache), NUMBA_CACHE_DIR="") == "1.0 True\n"
-    assert any(user_cache.rglob("*.nbc")) == has_user_cache
+    caches = {"XDG_CACHE_HOME": str(user_cache), "NUMBA_CACHE_DIR": ""}
+    assert python(code, GPUMETRICS_JIT="always", **caches) == "1.0 True\n"
+    assert any(user_cache.rglob("*.nbc")) == any(user_cache.rglob("*.compiled")) == has_user_cache

@@ -1,30 +1,20 @@
-"""Where a call runs, and how its arrays get there."""
+"""Device contexts: how arrays get to a device, and how work on its streams is ordered."""
 
 import sys
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import numpy as np
 
 from gpumetrics._arrays import libraries
-from gpumetrics._arrays.cuda_status import cuda_problem, install_problem
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._arrays.setting import requested_device
-from gpumetrics._errors import warn
-
-# A copy over PCIe costs about as much as this many CPU operations on each element...
-_COPY_COST = 16
-# ...and launches and syncs as much as this many in all.
-_GPU_OVERHEAD = 2e7
 
 Converter = Callable[[Array], Array]
 
-_warned_of_slow_path: set[int] = set()  # GPUs
-
 
 class DeviceContext:
-    """The host. Every place is a context manager, inside which `take` brings arrays to it."""
+    """A device and a stream; this base class is the host. Enter it, then `take` arrays to it."""
 
     name = "cpu"
     is_host = True
@@ -41,7 +31,7 @@ class DeviceContext:
         return libraries.numpy_viewer(example) if self.is_host else self.take
 
     def follow(self, earlier: "DeviceContext") -> None:
-        """Order the work to come after all that was queued at an earlier place."""
+        """Order the work here after all that was queued in an earlier context."""
         earlier.wait()
 
     def now(self) -> "DeviceContext":
@@ -69,7 +59,7 @@ class DeviceContext:
 HOST = DeviceContext()
 
 
-class NativePlace(DeviceContext):
+class NativeContext(DeviceContext):
     """An accelerator that CuPy cannot reach: the portable kernels run in its own library."""
 
     is_host = False
@@ -96,13 +86,13 @@ class NativePlace(DeviceContext):
             self._modes.pop().__exit__(*exception)
 
     def follow(self, earlier: DeviceContext) -> None:
-        if not (isinstance(earlier, NativePlace) and earlier.name == self.name):
+        if not (isinstance(earlier, NativeContext) and earlier.name == self.name):
             earlier.wait()
         elif self._stream != earlier._stream:
             self._stream.wait_stream(earlier._stream)
 
     def now(self) -> DeviceContext:
-        return NativePlace(self._anchor)
+        return NativeContext(self._anchor)
 
     def current_stream_key(self) -> Hashable:
         return (
@@ -151,98 +141,15 @@ class StreamTrail:
 
 
 def _all_follow(
-    places: dict[Hashable, DeviceContext], latest: dict[Hashable, DeviceContext]
+    contexts: dict[Hashable, DeviceContext], latest: dict[Hashable, DeviceContext]
 ) -> None:
-    for context in places.values():
+    for context in contexts.values():
         for earlier in latest.values():
             if context is not earlier and context.name == earlier.name:
                 context.follow(earlier)
 
 
-def choose_device(
-    arrays: Sequence[Array], *, cost: float = 1, may_wait: bool = True
-) -> DeviceContext:
-    """Where to work on these arrays (None is passed over), at `cost` operations per element.
-
-    Leaving a place may wait for the GPU to give JAX its arrays back, unless `may_wait` is false.
-    """
-    request, remote = requested_device(), []
-    for array in arrays:
-        if not (array is None or type(array) is np.ndarray or libraries.is_on_host(array)):
-            remote.append(array)
-    if request == "cpu" or (request == "input" and not remote):
-        return HOST
-    if sum(map(libraries.is_sparse, arrays)) > 1:  # on a device they would be dense
-        return HOST
-    if request.startswith("cuda"):
-        return _requested_gpu(request, remote, may_wait)
-    if remote:
-        return _place_of(remote, may_wait)
-    if _repays_copy(arrays, cost) and cuda_problem() is None:
-        return _requested_gpu("cuda", [], may_wait)
-    return HOST
-
-
-def _repays_copy(arrays: Sequence[Array], cost: float) -> bool:
-    elements = sum(array.size for array in arrays if array is not None)
-    return (cost - _COPY_COST) * elements > _GPU_OVERHEAD
-
-
-def _requested_gpu(request: str, remote: list[Array], may_wait: bool) -> DeviceContext:
-    unusable = f"The device {request!r} was asked for but cannot be used"
-    if problem := install_problem():
-        raise RuntimeError(f"{unusable}: {problem}")
-    runtime = sys.modules["cupy"].cuda.runtime
-    holders = [index for index in map(libraries.gpu_index, remote) if index is not None]
-    index = int(request.partition(":")[2] or (holders[0] if holders else runtime.getDevice()))
-    if index >= (count := runtime.getDeviceCount()):
-        raise RuntimeError(
-            f"The device {request!r} was asked for, but the GPUs here are 0 to {count - 1}."
-        )
-    if problem := cuda_problem(index, has_torch=_has_tensor_on(index, remote)):
-        raise RuntimeError(f"{unusable}: {problem}")
-    return _cupy_place(index, remote, may_wait)
-
-
-def _has_tensor_on(index: int, remote: list[Array]) -> bool:
-    return any(libraries.gpu_index(each) == index for each in filter(libraries.is_torch, remote))
-
-
-def _cupy_place(index: int, remote: list[Array], may_wait: bool) -> DeviceContext:
-    from gpumetrics._arrays.cupy_context import CupyContext
-
-    here = [array for array in remote if libraries.gpu_index(array) == index]
-    has_torch, has_cupy = any(map(libraries.is_torch, here)), any(map(libraries.is_cupy, here))
-    return CupyContext(index, has_torch=has_torch, has_cupy=has_cupy, may_wait=may_wait)
-
-
-def _place_of(remote: list[Array], may_wait: bool) -> DeviceContext:
-    indices = {libraries.gpu_index(array) for array in remote}
-    if len(indices) > 1:
-        names = " and ".join(sorted({_device_name(array) for array in remote}))
-        raise ValueError(
-            f"The arrays are on different devices, {names}. Move them to one, or choose one "
-            "with gpumetrics.use_device."
-        )
-    index, example = indices.pop(), remote[0]
-    problem = None
-    if index is not None:
-        problem = cuda_problem(index, has_torch=any(map(libraries.is_torch, remote)))
-        if not problem:
-            return _cupy_place(index, remote, may_wait)
-    if libraries.is_cupy(example) or not libraries.has_64_bit_types(example):
-        reason = problem or "Its library has no 64-bit types there."
-        warn(f"Data on {_device_name(example)} is copied to the host to be scored. {reason}")
-        return HOST
-    if index is not None and index not in _warned_of_slow_path:
-        warn(
-            f"Data on cuda:{index} is scored by its own library's operations, which are slower "
-            f"than the kernels of gpumetrics. Those need CuPy. {problem}"
-        )
-        _warned_of_slow_path.add(index)
-    return NativePlace(example)
-
-
-def _device_name(array: Array) -> str:
-    index = libraries.gpu_index(array)
-    return str(libraries.device_of(array)) if index is None else f"cuda:{index}"
+def __getattr__(name: str) -> Any:  # transitional
+    if name != "choose_device":
+        raise AttributeError(name)
+    return __import__("gpumetrics._arrays.device_choice", fromlist=[name]).choose_device

@@ -1,4 +1,4 @@
-"""Whether CuPy works here and on each GPU, what it lacks, and how to mend that."""
+"""Whether CuPy works here and on each GPU, what it lacks, and how to fix that."""
 
 import functools
 import importlib.util
@@ -23,7 +23,7 @@ class CudaProblem(NamedTuple):
         return f"{self.cause}. To use a GPU, {self.remedy}."
 
 
-# By GPU. An error of the device itself, such as full memory, may pass, and is never kept.
+# By GPU. An error of the device itself, such as full memory, may be temporary: not cached.
 _verdicts: dict[int, CudaProblem | None] = {}
 
 
@@ -48,7 +48,7 @@ def cuda_problem(index: int | None = None, *, has_torch: bool = False) -> CudaPr
 
 
 def device_switch(has_torch: bool) -> Any:
-    """torch keeps its own note of the device, and makes no context on the GPU it goes back to."""
+    """The `with` that selects a GPU. torch's creates no CUDA context on the GPU it returns to."""
     return sys.modules["torch"].cuda.device if has_torch else sys.modules["cupy"].cuda.Device
 
 
@@ -95,7 +95,7 @@ def _nvrtc_problem() -> CudaProblem | None:
 
 
 def _probe(index: int) -> CudaProblem | None:
-    """Build a kernel for the current GPU, and allocate on it. The device's own errors pass."""
+    """Build a kernel for the current GPU, and allocate on it. Device errors propagate."""
     cupy = sys.modules["cupy"]
     capability, oldest = compute_capability(index), min(cupy.cuda.nvrtc.getSupportedArchs())
     if capability < oldest:

@@ -21,7 +21,7 @@ _LEGACY, _PER_THREAD = 1, 2
 _in_flight: collections.deque[tuple[Any, list[Array]]] = collections.deque()
 _in_flight_lock = threading.Lock()
 
-# The steps that enter and leave a place, and the arrays that it has borrowed meanwhile.
+# One `with` block: the generator that enters and leaves it, and the arrays borrowed inside.
 _Visit = tuple[Generator[None, None, None], list[Array]]
 
 
@@ -98,7 +98,7 @@ class CupyContext(DeviceContext):
                 if takes_turns:
                     _order(self._stream, then=outside)
                 if borrowed or _in_flight:
-                    self._give_back(borrowed)
+                    self._release(borrowed)
 
     def take(self, array: Array) -> Array:
         return libraries.plain_booleans(self.converter(array)(array))
@@ -117,23 +117,23 @@ class CupyContext(DeviceContext):
         return take
 
     def _view_tensor(self, tensor: Array) -> Array:
-        """A bare capsule orders no streams, and on torch's own none need be.
+        """A bare capsule does no stream synchronisation, which torch's own stream does not need.
 
         DLPack has no place for the bit by which torch negates a view, such as `z.conj().imag`.
         """
         return cupy.from_dlpack(self._torch.utils.dlpack.to_dlpack(tensor.detach().resolve_neg()))
 
     def _borrow(self, array: Array) -> Array:
-        """JAX hides its stream, so what we read stays held until then, and cannot be donated.
+        """JAX hides its stream, so we hold its array until our kernels have read it.
 
-        Where the call may not wait for that, JAX makes a copy to be held instead.
+        A held array cannot be donated. If the call may not wait, we hold a copy instead.
         """
         view = cupy.from_dlpack(array, copy=None if self._may_wait else True)
         _, borrowed = self._visits[-1]
         borrowed.append(view)
         return view
 
-    def _give_back(self, borrowed: list[Array]) -> None:
+    def _release(self, borrowed: list[Array]) -> None:
         if borrowed and self._may_wait:
             self._stream.synchronize()
         elif borrowed:
@@ -155,7 +155,7 @@ class CupyContext(DeviceContext):
             _event_after(self._reachable_stream()).synchronize()
 
     def _reachable_stream(self) -> Any:
-        """Another thread's default stream has no handle here, but takes turns with the legacy."""
+        """Another thread's default stream has no handle here, but syncs with the legacy one."""
         if self._stream.ptr == _PER_THREAD and self.stream_key is not threading.current_thread():
             return cupy.cuda.Stream.null
         return self._stream
@@ -176,6 +176,6 @@ def _is_capturing(stream: Any) -> bool:
 
 
 def _order(first: Any, *, then: Any) -> None:
-    """A graph may not be tied to work outside it: who replays it keeps the order."""
+    """A captured graph may not depend on work outside it, so its caller must keep the order."""
     if not (_is_capturing(then) or _is_capturing(first)):
         then.wait_event(_event_after(first))

@@ -12,8 +12,7 @@ import array_api_compat.cupy as compat
 import cupy
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array
-
+Array: TypeAlias = cupy.ndarray
 Axis: TypeAlias = int | tuple[int, ...] | None
 
 
@@ -79,6 +78,6 @@ def _precompiled(reduce: Callable[..., Array], x: Array, axis: Axis, keepdims: b
 
 
 def _in_general_kernel(reduce: Callable[..., Array], x: Array, axis: Axis, **options: Any) -> Array:
-    """CUB takes only contiguous arrays, which one that is seen twice is not."""
+    """CUB takes only contiguous arrays, so broadcasting to two copies avoids it."""
     axes = tuple(each + 1 for each in _axes(x, axis))
     return reduce(cupy.broadcast_to(x, (2, *x.shape)), axis=axes, **options)[0]

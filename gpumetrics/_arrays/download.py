@@ -17,7 +17,7 @@ class Download:
         self._arrived: list[HostArray] = []
 
     def add(self, array: Array) -> Callable[[], HostArray]:
-        """The way to ask for it, inside the place that holds it."""
+        """Returns a getter of the host copy, to be called in the array's device context."""
         self._arrays.append(array)
         return functools.partial(self._get, len(self._arrays) - 1)
 

@@ -1,7 +1,6 @@
 """What differs between array libraries: namespaces, devices, and ways in and out."""
 
 import functools
-import importlib
 import math
 import operator
 import sys
@@ -38,7 +37,9 @@ def namespace(array: Array) -> Namespace:
 
 @functools.cache
 def _cupy_namespace() -> Namespace:
-    return importlib.import_module("gpumetrics._arrays.cupy_namespace")
+    from gpumetrics._arrays import cupy_namespace
+
+    return cupy_namespace
 
 
 def device_of(array: Array) -> Any:

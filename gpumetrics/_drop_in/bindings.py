@@ -1,4 +1,4 @@
-"""Putting the stand-ins where scikit-learn's functions are found, and taking them out again."""
+"""Putting the proxies where scikit-learn's functions are found, and taking them out again."""
 
 import gc
 import importlib
@@ -8,27 +8,27 @@ from contextlib import ExitStack
 from types import FunctionType, ModuleType
 from typing import Any
 
-from gpumetrics._drop_in.stand_ins import StandIn
+from gpumetrics._drop_in.proxies import Proxy
 from gpumetrics._exports import homes
 
 # By the id of the original. Kept between patches, since programs hold on to them.
-_STAND_INS: dict[int, StandIn] = {}
+_PROXIES: dict[int, Proxy] = {}
 
 
-def bind_stand_ins(changes: ExitStack, is_on: Callable[[], bool]) -> None:
+def bind_proxies(changes: ExitStack, is_on: Callable[[], bool]) -> None:
     """In every loaded module and every scorer, until `changes` closes."""
     for home in map(importlib.import_module, ("sklearn.metrics", "sklearn.metrics.cluster")):
         for name in (homes().keys() - {"cluster"}) & {*home.__all__}:
-            if not isinstance(original := getattr(home, name), StandIn):
-                stand_in = StandIn(original, f"{home.__name__}:{name}", is_on)
-                _STAND_INS.setdefault(id(original), stand_in)
-    # Where they are defined the originals stay: pickle looks there, and they call one another.
-    definers = {each.__module__ for each in _STAND_INS.values()}
+            if not isinstance(original := getattr(home, name), Proxy):
+                proxy = Proxy(original, f"{home.__name__}:{name}", is_on)
+                _PROXIES.setdefault(id(original), proxy)
+    # The defining modules keep the originals: pickle looks there, and they call one another.
+    definers = {each.__module__ for each in _PROXIES.values()}
     scorer = importlib.import_module("sklearn.metrics._scorer")._BaseScorer
     scorer._score_func = property(_score_func, _set_score_func)
     changes.callback(delattr, scorer, "_score_func")
-    changes.callback(_rebind, {id(each): each.original for each in _STAND_INS.values()})
-    _rebind(_STAND_INS, but=definers)
+    changes.callback(_rebind, {id(each): each.original for each in _PROXIES.values()})
+    _rebind(_PROXIES, but=definers)
 
 
 def _rebind(replacements: Mapping[int, object], but: Collection[str] = ()) -> None:
@@ -52,8 +52,8 @@ def _namespaces(but: Collection[str]) -> Iterator[dict[str, Any]]:
 def _score_func(scorer: object) -> Any:
     """A scorer stores the original, so it follows the patch whenever it was made."""
     function = vars(scorer)["_score_func"]
-    return _STAND_INS.get(id(function), function)
+    return _PROXIES.get(id(function), function)
 
 
 def _set_score_func(scorer: object, function: Any) -> None:
-    vars(scorer)["_score_func"] = function.original if isinstance(function, StandIn) else function
+    vars(scorer)["_score_func"] = function.original if isinstance(function, Proxy) else function

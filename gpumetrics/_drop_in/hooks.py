@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 
-class OnArrival:
+class OnUnpickle:
     """Is unpickled as `function(*args)`."""
 
     def __init__(self, function: Callable[..., Any], args: tuple[Any, ...] = ()) -> None:

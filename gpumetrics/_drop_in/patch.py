@@ -11,7 +11,7 @@ from multiprocessing import spawn
 from types import ModuleType
 from typing import Any
 
-from gpumetrics._drop_in.hooks import OnArrival, once_imported, replace
+from gpumetrics._drop_in.hooks import OnUnpickle, once_imported, replace
 from gpumetrics._errors import import_optional
 from gpumetrics._exports import public
 
@@ -112,9 +112,9 @@ def _install() -> None:
 
 
 def _bind(changes: contextlib.ExitStack, metrics: ModuleType) -> None:
-    from gpumetrics._drop_in.bindings import bind_stand_ins
+    from gpumetrics._drop_in.bindings import bind_proxies
 
-    bind_stand_ins(changes, _is_on)
+    bind_proxies(changes, _is_on)
 
 
 def _reach_spawned_processes(changes: contextlib.ExitStack) -> None:
@@ -122,7 +122,7 @@ def _reach_spawned_processes(changes: contextlib.ExitStack) -> None:
 
     def preparation(name: str) -> dict[str, Any]:
         # The child unpickles this before it imports the main script.
-        return original(name) | {"gpumetrics": OnArrival(patch_on_import) if _holds else None}
+        return original(name) | {"gpumetrics": OnUnpickle(patch_on_import) if _holds else None}
 
     original = replace(changes, spawn, "get_preparation_data", preparation)
 
@@ -133,13 +133,13 @@ def _reach_joblib_workers(changes: contextlib.ExitStack, joblib: ModuleType) -> 
     def reduce(batch: object) -> tuple[Any, ...]:
         if not _holds:
             return original(batch)
-        return _patched_batch, (OnArrival(_install), OnArrival(*original(batch)))
+        return _patched_batch, (OnUnpickle(_install), OnUnpickle(*original(batch)))
 
     original = replace(changes, joblib.parallel.BatchedCalls, "__reduce__", reduce)
 
 
 def _patched_batch(installed: None, batch: Callable[[], Any]) -> Callable[[], Any]:
-    """The changes come first, so that the tasks unpickle to stand-ins, and stay for the next."""
+    """`_install` has run by now, so the tasks unpickled to proxies. It stays for later batches."""
 
     def run() -> Any:
         _holds.add(hold := object())

@@ -88,7 +88,7 @@ def _cache_folder(sources: Path) -> Path:
     """In Numba's order of preference."""
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen, "gpumetrics")
-    if os.access(sources, os.W_OK):
-        return sources / "__pycache__"
+    if (beside := sources / "__pycache__").is_dir() and os.access(beside, os.W_OK):
+        return beside
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(user_cache, "numba", "gpumetrics")

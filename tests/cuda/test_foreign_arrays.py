@@ -94,7 +94,7 @@ def test_a_negated_view_keeps_its_sign(torch_cuda):
 
 @pytest.mark.parametrize("metric", ["confusion_matrix_at_thresholds", "det_curve", "roc_curve"])
 def test_results_that_are_parts_of_an_array_can_be_computed_with(to_gpu, metric):
-    """XLA refuses an address that is no multiple of 16, and so does its stand-in."""
+    """XLA refuses an address that is no multiple of 16, and so does its fake."""
     for rows in (5, 6):  # either leaves an odd number of values before some part
         results = getattr(gpumetrics, metric)(LABELS[:rows], to_gpu(SCORES[:rows]))
         for result in results:

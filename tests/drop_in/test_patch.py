@@ -215,7 +215,7 @@ for name in ("during", "after"):
     assert [float(line) for line in printed.split()] == [search.score(X, Y)] * 2
 
 
-def test_a_stand_in_answers_as_the_function_does():
+def test_a_proxy_answers_as_the_function_does():
     import cloudpickle
 
     original = metrics.f1_score

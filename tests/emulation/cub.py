@@ -51,7 +51,7 @@ struct BlockReduce {
 """
 
 
-def with_stand_ins(source):
+def with_fakes(source):
     return _INCLUDE.sub(_STAND_INS, source)
 
 

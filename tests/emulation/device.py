@@ -157,7 +157,7 @@ def _compile(source, options, arch, extra_source, backend, cooperative, name_exp
         log = f"kernel.cu(1): catastrophic error: {refusal[0]}\n\nCompilation terminated."
         raise cupy.cuda.compiler.CompileException(log, source, "kernel.cu", options)
     compiled = cupy.cuda.function.Module()
-    compiled.load(_runtime.compile(cub.with_stand_ins(source), name_expressions, options))
+    compiled.load(_runtime.compile(cub.with_fakes(source), name_expressions, options))
     compiled._set_mapping({name: name for name in name_expressions or ()})
     return compiled
 

@@ -54,7 +54,7 @@ def test_arrays_on_several_cpu_devices():
 @pytest.mark.real_gpu
 def test_arrays_on_several_gpus(pytestconfig, two_gpus, jax_cuda):
     if not pytestconfig.on_real_gpu:
-        pytest.skip("the stand-in for JAX has no sharding")
+        pytest.skip("the fake JAX has no sharding")
     check_every_layout()
 
 

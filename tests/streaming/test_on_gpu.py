@@ -103,7 +103,7 @@ def test_torch_tensors_are_counted_on_their_device_and_stream():
     import torch
 
     from tests.emulation import device
-    from tests.emulation.stand_ins import torch_with_cuda
+    from tests.emulation.fake_torch import torch_with_cuda
 
     accumulator = gm.Accumulator(COUNTED, **AS_LOGITS)
     with torch_with_cuda():

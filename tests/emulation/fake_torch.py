@@ -104,7 +104,7 @@ def _synchronize(device=None):
 
 
 class Graph:
-    """torch.cuda.CUDAGraph. It can hold CuPy's work, but not that of a stand-in tensor."""
+    """torch.cuda.CUDAGraph. It can hold CuPy's work, but not that of a fake tensor."""
 
     def replay(self):
         self.as_cupy.launch(_current_stream().as_cupy)

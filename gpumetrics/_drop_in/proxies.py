@@ -16,7 +16,7 @@ from gpumetrics._drop_in.versions import is_defined_alike
 from gpumetrics._errors import InvalidArgumentError
 
 
-class StandIn:
+class Proxy:
     """Looks like scikit-learn's function, and calls ours while the patch is on, else theirs.
 
     It is an object because a function cannot say how it is pickled.
@@ -26,13 +26,13 @@ class StandIn:
 
     def __init__(self, original: Callable[..., Any], address: str, is_on: Callable[[], bool]):
         self.original, self._address, self._is_on = original, address, is_on
-        # By its module scikit-learn knows a metric that was passed in place of a scorer.
+        # scikit-learn reads `__module__` to detect a metric that was passed as a scorer.
         self.__module__, self.__doc__ = original.__module__, original.__doc__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # torch.compile gets through scikit-learn's code, but fails in ours.
         if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling():
-            return sys.modules["torch"].compiler.disable(StandIn._call)(self, args, kwargs)
+            return sys.modules["torch"].compiler.disable(Proxy._call)(self, args, kwargs)
         return self._call(args, kwargs)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -66,7 +66,7 @@ class StandIn:
         return getattr(self.original, name)
 
     def __eq__(self, other: object) -> bool:
-        """A table that was keyed by the original before the patch is now asked for this."""
+        """So that a dict keyed by the original before the patch still finds its entry."""
         return self is other or self.original is other
 
     def __hash__(self) -> int:
@@ -89,9 +89,9 @@ def _sklearn() -> Any:
 
 def _unwrapped(value: Any) -> Any:
     """`metric_at_thresholds` needs only one sort for a function that it knows."""
-    if type(value) is functools.partial and isinstance(value.func, StandIn):
+    if type(value) is functools.partial and isinstance(value.func, Proxy):
         return functools.partial(value.func.__wrapped__, *value.args, **value.keywords)
-    return value.__wrapped__ if isinstance(value, StandIn) else value
+    return value.__wrapped__ if isinstance(value, Proxy) else value
 
 
 def _as_numpy_argument(value: Any) -> Any:
@@ -100,7 +100,7 @@ def _as_numpy_argument(value: Any) -> Any:
         return _unwrapped(value)
     try:
         return np.asarray(value) if is_on_host(value) else value
-    except (AttributeError, RuntimeError, TypeError):  # such as bfloat16: the metric's to judge
+    except (AttributeError, RuntimeError, TypeError):  # such as bfloat16: the metric reads it
         return value
 
 

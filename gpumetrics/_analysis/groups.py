@@ -10,7 +10,7 @@ import numpy as np
 from gpumetrics._analysis.scoring import checked_batch, plan_for
 from gpumetrics._analysis.segments import read_segments
 from gpumetrics._analysis.tables import format_table
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import convert_like, to_numpy
 from gpumetrics._errors import import_optional
 from gpumetrics._exports import public

@@ -10,7 +10,8 @@ import numpy as np
 
 from gpumetrics._analysis.segments import Segments, read_segments
 from gpumetrics._analysis.subjects import Subjects, numbered_subjects
-from gpumetrics._arrays.context import DeviceContext, choose_device
+from gpumetrics._arrays.context import DeviceContext
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse, namespace
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch
 from gpumetrics._inputs.loose_batches import read_batch

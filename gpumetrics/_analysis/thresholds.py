@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumetrics._analysis.cuts import Cutter
 from gpumetrics._analysis.scoring import checked_state
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import (
     HostArray,
     is_cupy,

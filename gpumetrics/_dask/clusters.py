@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.context import HOST, choose_device
+from gpumetrics._arrays.context import HOST
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._dask.blocks import Blocks, over_blocks
 from gpumetrics._dask.clusters import Census, clustered, take_census

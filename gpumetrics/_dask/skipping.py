@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
 from gpumetrics._dask.clusters import Census
 from gpumetrics._dask.graph import Graph, Key

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
 from gpumetrics._dask.clusters import Census, point_block, spread
 from gpumetrics._geometry.cluster_moments import cluster_moments

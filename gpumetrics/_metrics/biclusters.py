@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace, to_numpy
 from gpumetrics._errors import import_optional
 from gpumetrics._inputs.operands import as_operand

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments

@@ -4,7 +4,7 @@ import functools
 from inspect import Parameter
 from typing import Any
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import any_dask, chunk_example
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, over_blocks

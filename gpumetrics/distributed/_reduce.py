@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from gpumetrics._arrays.context import HOST, choose_device
+from gpumetrics._arrays.context import HOST
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._streaming.accumulator import Accumulator
 from gpumetrics._streaming.plan import describe_difference
 from gpumetrics._streaming.store import Store

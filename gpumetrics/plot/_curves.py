@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._metrics.regression.errors import root_mean_squared_error

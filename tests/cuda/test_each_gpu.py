@@ -7,8 +7,7 @@ import pytest
 
 import gpumetrics as gm
 from gpumetrics.__main__ import _main
-from gpumetrics._arrays import context as placement
-from gpumetrics._arrays import cuda_status
+from gpumetrics._arrays import cuda_status, device_choice
 from tests.emulation import device
 
 pytestmark = [pytest.mark.emulated, pytest.mark.filterwarnings("error::UserWarning")]
@@ -20,7 +19,7 @@ CHECK = ["check", "--tiny", "--only"]
 @pytest.fixture(autouse=True)
 def _as_in_a_new_process(monkeypatch):
     monkeypatch.setattr(cuda_status, "_verdicts", {})
-    monkeypatch.setattr(placement, "_warned_of_slow_path", set())
+    monkeypatch.setattr(device_choice, "_warned_of_slow_path", set())
 
 
 def gpus_of_our_kernels(true, pred):

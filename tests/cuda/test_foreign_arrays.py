@@ -8,9 +8,9 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._arrays import context as placement
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays import device_choice
 from gpumetrics._arrays.cuda_status import CudaProblem
+from gpumetrics._arrays.device_choice import choose_device
 from tests.agreement import assert_agrees
 from tests.dtypes import numpy_dtype
 from tests.emulation import device
@@ -111,8 +111,8 @@ class TestTorchWithoutCupy:
 
         problem = CudaProblem("CuPy is not installed", "install it")
         with (
-            mock.patch.object(placement, "cuda_problem", return_value=problem),
-            mock.patch.object(placement, "_warned_of_slow_path", {0}),
+            mock.patch.object(device_choice, "cuda_problem", return_value=problem),
+            mock.patch.object(device_choice, "_warned_of_slow_path", {0}),
             torch.cuda.stream(torch.cuda.Stream()),
         ):
             yield
@@ -132,7 +132,7 @@ class TestTorchWithoutCupy:
         assert_agrees(result, sklearn.metrics.roc_auc_score(LABELS, SCORES))
 
     def test_it_is_said_once(self, torch_cuda, monkeypatch):
-        monkeypatch.setattr(placement, "_warned_of_slow_path", set())
+        monkeypatch.setattr(device_choice, "_warned_of_slow_path", set())
         scores = torch_cuda.asarray(SCORES, device="cuda:0")
         with pytest.warns(UserWarning, match="cuda:0 .* slower.*CuPy is not installed") as caught:
             assert_mean_squared_error_is_right(LABELS, scores)

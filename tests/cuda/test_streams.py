@@ -11,8 +11,8 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics._arrays import context as placement
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays import device_choice
+from gpumetrics._arrays.device_choice import choose_device
 from tests.agreement import assert_agrees
 from tests.subprocesses import python
 
@@ -164,7 +164,7 @@ def on_each_event_in_placement(react):
     """Python looks for an interrupt as a function starts and after one written in C returns."""
 
     def profile(frame, event, argument):
-        if frame.f_code.co_filename.startswith(os.path.dirname(placement.__file__)):
+        if frame.f_code.co_filename.startswith(os.path.dirname(device_choice.__file__)):
             react(frame, event)
 
     sys.setprofile(profile)
@@ -218,7 +218,7 @@ def test_an_interrupt_while_entering_leaves_the_device_and_stream(cupy, two_gpus
 @pytest.mark.parametrize("end", ["settled", "dropped", "collected"])
 def test_a_trail_keeps_freed_memory_from_its_first_stream(cupy, keep_busy, end):
     streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]
-    trail = placement.StreamTrail()
+    trail = device_choice.StreamTrail()
     with streams[0]:
         state = cupy.zeros(10)
     for stream in streams:

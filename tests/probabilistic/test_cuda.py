@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 
 import gpumetrics as gm
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals

@@ -1,7 +1,7 @@
 """Drives a ranking statistic batch by batch, with nothing between it and the test."""
 
 import gpumetrics
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._inputs.batch import make_batch, read_arguments
 from gpumetrics._kernels.regression.moments import Moments

@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from gpumetrics._arrays.context import HOST, choose_device
+from gpumetrics._arrays.context import HOST
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse
 from gpumetrics._geometry.cluster_distances import needs_all_pairs
 from gpumetrics._geometry.distances.points import take_rows

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._arrays.context import DeviceContext, choose_device
+from gpumetrics._arrays.context import DeviceContext
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments

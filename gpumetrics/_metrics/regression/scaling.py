@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import (
     Array,

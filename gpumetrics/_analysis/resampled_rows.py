@@ -113,7 +113,6 @@ def _product(times: Array, matrix: Array) -> Array:
 def _gathered(model: Model, work: int) -> Resampler:
     """For any statistic: copy the drawn rows, and score several resamples at once as groups."""
     statistic, batch, n = model.statistic, _knowing_classes(model), model.n_rows
-    batch = batch._replace(samples=batch.samples._replace(work=work))
 
     def summarize(times: Array) -> Any:
         xp, replicates = namespace(times), times.shape[0]

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from gpumetrics._arrays.context import Converter, DeviceContext
 from gpumetrics._arrays.libraries import (
     Array,
-    HostArray,
     as_bits,
     dtype_name,
     is_bits,
@@ -22,15 +21,13 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.operands import Operand, as_operand, as_scores
 from gpumetrics._inputs.shapes import Layout as Layout
-from gpumetrics._inputs.shapes import Shapes, shapes_of, without_ones
+from gpumetrics._inputs.shapes import Shape, Shapes, shapes_of, without_ones
 from gpumetrics._inputs.targets import Targets
 from gpumetrics._state.faults import Faults
-from gpumetrics._state.samples import Samples, chunk_elements
+from gpumetrics._state.samples import NO_VOCABULARIES, Samples, Vocabularies, chunk_elements
 
 Names: TypeAlias = tuple[str, str]  # of the truth and the predictions
 Reshape: TypeAlias = Callable[[Array, tuple[int, ...]], Array]
-# Of the truth, the predictions and, if there are any, the queries' ids.
-Vocabularies: TypeAlias = tuple[HostArray | None, ...]
 
 
 class InputOptions(NamedTuple):
@@ -88,9 +85,10 @@ class Arguments(NamedTuple):
         return (*arrays, self.query.values) if self.query else arrays
 
     @property
-    def ids(self) -> tuple[Array, ...]:
-        """The queries' ids, or nothing."""
-        return (self.query.values,) if self.query else ()
+    def in_order(self) -> tuple[Array, ...]:
+        """The truth, predictions, weights, mask, queries' ids and groups; None for any missing."""
+        ids = self.query.values if self.query else None
+        return self.true.values, self.pred.values, self.weights, self.mask, ids, self.groups
 
     @property
     def is_empty(self) -> bool:
@@ -98,8 +96,8 @@ class Arguments(NamedTuple):
 
     @property
     def vocabularies(self) -> Vocabularies:
-        both = self.true.vocabulary, self.pred.vocabulary
-        return (*both, self.query.vocabulary) if self.query else both
+        ids = self.query.vocabulary if self.query else None
+        return self.true.vocabulary, self.pred.vocabulary, ids
 
     def with_query(self, query: Any) -> "Arguments":
         return self if query is None else self._replace(query=as_operand(query, "query"))
@@ -117,6 +115,8 @@ class Batch(NamedTuple):
     has_row_weights: bool = False  # one weight for each image or sequence
     advice: str = ""  # for a true value that is not allowed
     query: Operand | None = None  # `values` is samples.query
+    # For a bound step, which may not keep this batch: makes one of later samples.
+    batch_of: Any = None
 
     def faults(self) -> Faults:
         return Faults((self.true.name, self.pred.name), self.advice)
@@ -189,7 +189,8 @@ class BatchForm:
                 per_entry = shape if name == "mask" and form == "matrix" else shapes.samples
                 _check_spread(tuple(values.shape), name, shapes.samples, per_entry)
         if arguments.query:
-            _check_query(arguments, shapes.layout)
+            ids = tuple(arguments.query.values.shape)
+            _check_query(shape, tuple(pred.values.shape), ids, shapes.layout)
         self._names, self._dtypes = (true.name, pred.name), (true.stored_as, pred.stored_as)
         self._classes = width if form == "classes" else 1
         self._true_width = width if shapes.has_distributions or form == "matrix" else 1
@@ -200,8 +201,6 @@ class BatchForm:
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
         self._choose_rows(arguments, shapes, context)
-        # Otherwise it follows from more than the arrays' types, dtypes and shapes.
-        self.is_reusable = math.prod(shapes.samples[1:]) == 1 and not options.classes
         self._keeps_bits = is_bits(pred.values) and context.is_host and form == "classes"
         self._widens_bits = is_bits(pred.values) and not self._keeps_bits
         self.stays_sparse = (
@@ -209,18 +208,6 @@ class BatchForm:
             and (is_sparse(true.values) and is_sparse(pred.values))
             and (mask is None or math.prod(mask.shape[1:]) == 1)
             and (options.ignore_index != 0 and options.predictions != "logits")  # 0 is a negative
-        )
-        # Whether `plain_samples` serves.
-        self.is_plain = (
-            context.is_host
-            and all(array is None for array in arguments.arrays[4:])
-            and all(
-                each is None or math.prod(each.shape[1:]) == self._entries
-                for each in (weights, mask)
-            )
-            and self._is_mask_boolean
-            and not (self._splits_rows or self._moves_classes or self._has_distributions)
-            and not (self._targets.are_converted or self.stays_sparse or options.any_shape)
         )
 
     def _choose_rows(self, arguments: Arguments, shapes: Shapes, context: DeviceContext) -> None:
@@ -246,21 +233,26 @@ class BatchForm:
                 self.rows_per_part = max(1, scratch // math.prod(true.shape[1:]))
 
     def placed(self, arguments: Arguments, context: DeviceContext) -> list[Array]:
-        """The truth, predictions, weights, mask, groups and any ids. Call inside `with place:`."""
-        pred, true, *rest = arguments.arrays
-        arrays = [true, to_numpy(pred) if self._widens_bits else pred, *rest]
+        """`arguments.in_order`, on the device. Call inside `context`."""
+        arrays = list(arguments.in_order)
+        if self._widens_bits:
+            arrays[1] = to_numpy(arrays[1])
         for index, values in enumerate(arrays):
             if not (values is None or (context.is_host and type(values) is np.ndarray)):
                 arrays[index] = self._take(values, context)
         return arrays
 
-    def parts(self, arrays: Sequence[Array]) -> list[Sequence[Array]]:
-        """Of placed arrays: runs of rows that are views as Samples, or else small copies."""
-        n, step = arrays[0].shape[0], self.rows_per_part
-        if not step:
-            return [arrays]
+    def parts(
+        self, placed: Sequence[Array], given: tuple[Any, ...], vocabularies: Vocabularies
+    ) -> tuple[Samples, Iterable[Samples]]:
+        """All the samples; or with `rows_per_part` the first part, and the rest made on demand."""
+        if not (step := self.rows_per_part):
+            return self.samples(placed, given, vocabularies), ()
+        n = placed[0].shape[0]
         runs = (slice(start, min(start + step, n)) for start in range(0, n, step))
-        return [[None if each is None else each[rows, ...] for each in arrays] for rows in runs]
+        cut = ([None if each is None else each[rows, ...] for each in placed] for rows in runs)
+        parts = (self.samples(arrays, given, vocabularies) for arrays in cut)
+        return next(parts), parts
 
     def converters(
         self, arrays: Sequence[Array], context: DeviceContext, *, only_launches: bool
@@ -277,26 +269,13 @@ class BatchForm:
             converters[1] = lambda bits: context.take(to_numpy(bits))
         return converters
 
-    def plain_samples(self, arrays: Sequence[Array], given: tuple[Any, ...], work: int) -> Samples:
-        """`samples`, in a fraction of its time, of four arrays that only need a new shape."""
-        (true, pred, weights, mask), entries = arrays, self._entries
-        fields = (
-            true.reshape(-1, entries),
-            pred.reshape(-1, self._classes, entries),
-            None if weights is None else weights.reshape(-1, entries),
-            None if mask is None else mask.reshape(-1, entries),
-        )
-        return Samples._make((*fields, None, 0, self._ignored, work, given, None, 1, None))
-
     def samples(
         self,
-        arrays: Sequence[Array],
+        placed: Sequence[Array],
         given: tuple[Any, ...] = (),
-        work: int = 0,
-        vocabulary: HostArray | None = None,
+        vocabularies: Vocabularies = NO_VOCABULARIES,
     ) -> Samples:
-        """From placed arrays, and the vocabulary of the first."""
-        true, pred, weights, mask, groups = arrays[:5]
+        true, pred, weights, mask, query, groups = placed
         n, entries, span, soft = true.shape[0], self._entries, 1, None
         # The method is not in the Array API, but several times as quick.
         reshape = np.ndarray.reshape if self.stays_sparse else getattr(type(true), "reshape", None)
@@ -324,33 +303,19 @@ class BatchForm:
             mask = _spread(mask, n, entries, reshape)
         if groups is not None:
             groups = _spread(groups, n, entries, reshape)
-        ignored, query = self._ignored, reshape(arrays[5], (n, 1)) if len(arrays) > 5 else None
-        samples = Samples(
-            true,
-            pred,
-            weights,
-            mask,
-            groups,
-            self._n_groups,
-            ignored,
-            work,
-            given,
-            soft,
-            span,
-            query,
-        )
-        if self._targets.are_converted:
-            return self._targets.converted(samples, vocabulary)
-        return samples
+        if query is not None:
+            query = reshape(query, (n, 1))
+        of_entries = true, pred, weights, mask, groups, self._n_groups, self._ignored
+        samples = Samples(*of_entries, given, soft, span, query, vocabularies)
+        return self._targets.converted(samples) if self._targets.are_converted else samples
 
-    def batch(self, samples: Samples, vocabularies: Vocabularies = (None, None)) -> Batch:
-        targets = self._targets
-        if targets.is_coded:
-            vocabularies = None, *vocabularies[1:]
-        batch = Batch(
+    def batch(self, samples: Samples) -> Batch:
+        targets, (true_labels, pred_labels, ids) = self._targets, samples.vocabularies
+        true_labels, query = None if targets.is_coded else true_labels, samples.query
+        return Batch(
             samples,
-            Operand(samples.true, self._names[0], self._dtypes[0], vocabularies[0]),
-            Operand(samples.pred, self._names[1], self._dtypes[1], vocabularies[1]),
+            Operand(samples.true, self._names[0], self._dtypes[0], true_labels),
+            Operand(samples.pred, self._names[1], self._dtypes[1], pred_labels),
             self.layout,
             self._options,
             (samples.true.shape[0], *self._row_shape),
@@ -358,11 +323,9 @@ class BatchForm:
             targets.is_coded,
             self._row_weights,
             targets.advice,
+            None if query is None else Operand(query, "query", dtype_name(query), ids),
+            self.batch,
         )
-        if samples.query is None:
-            return batch
-        query = Operand(samples.query, "query", dtype_name(samples.query), vocabularies[2])
-        return batch._replace(query=query)
 
     def _split(self, arrays: Sequence[Array], span: int, reshape: Reshape) -> list[Array]:
         """With a row for each of a row's `span` pixels or tokens."""
@@ -404,19 +367,6 @@ def _splits_as_view(values: Array) -> bool:
     return not is_sparse(values) and math.prod(values.shape[1:]) > 1 and is_contiguous(values)
 
 
-_FORMS: dict[Hashable, BatchForm] = {}
-_MOST_FORMS = 128
-
-
-def _signature(arguments: Arguments) -> Hashable:
-    true, pred = arguments.true, arguments.pred
-    signature: list[Any] = [true.name, true.stored_as, pred.name, pred.stored_as]
-    signature += arguments.n_groups, true.vocabulary is None, pred.columns
-    for values in arguments.arrays:
-        signature.append(None if values is None else (type(values), values.dtype, values.shape))
-    return tuple(signature)
-
-
 def make_batch(
     arguments: Arguments,
     context: DeviceContext,
@@ -424,17 +374,10 @@ def make_batch(
     *,
     sparse: bool = False,
 ) -> Batch:
-    """Call inside `with place:`."""
-    key = options, sparse, context.is_host, _signature(arguments)
-    if not (form := _FORMS.get(key)):
-        form = BatchForm(arguments, context, options, sparse=sparse)
-        if form.is_reusable:
-            if len(_FORMS) >= _MOST_FORMS:
-                _FORMS.clear()
-            _FORMS[key] = form
-    arrays = form.placed(arguments, context)
-    samples = form.samples(arrays, (*arguments.given, context), 0, arguments.true.vocabulary)
-    return form.batch(samples, arguments.vocabularies)
+    """Call inside `context`."""
+    form = BatchForm(arguments, context, options, sparse=sparse)
+    placed = form.placed(arguments, context)
+    return form.batch(form.samples(placed, (*arguments.given, context), arguments.vocabularies))
 
 
 def _classes_last(values: Array, shape: tuple[int, int, int]) -> Array:
@@ -442,10 +385,7 @@ def _classes_last(values: Array, shape: tuple[int, int, int]) -> Array:
     return namespace(values).reshape(values, (n, entries, classes)).mT
 
 
-def _check_query(arguments: Arguments, layout: Layout) -> None:
-    true, pred, ids = (
-        tuple(each.shape) for each in (arguments.true.values, arguments.pred.values, *arguments.ids)
-    )
+def _check_query(true: Shape, pred: Shape, ids: Shape, layout: Layout) -> None:
     if layout.form != "vector" or math.prod(true[1:]) > 1:
         raise ValueError(
             f"query is for flat rows, with one gain and one score each, but their shapes are "

@@ -42,16 +42,16 @@ class Targets:
         self.are_converted = self.is_soft or not is_own_code
         self.advice = _advice(true, shapes, options)
 
-    def converted(self, samples: Samples, vocabulary: HostArray | None) -> Samples:
+    def converted(self, samples: Samples) -> Samples:
         if not self.is_soft:
             assert self._classes is not None
-            true = self._true._replace(values=samples.true, vocabulary=vocabulary)
+            true = self._true._replace(values=samples.true, vocabulary=samples.vocabularies[0])
             codes = encode_labels(true, self._classes)
             return samples._replace(true=codes, mask=samples.kept(), ignore_index=None)
         if is_sparse(samples.true):
             labels = canonical(samples.true)
             stored = Samples(labels.data[:, None], labels.data[:, None, None])
-            labels.data = self.converted(stored, None).true[:, 0]
+            labels.data = self.converted(stored).true[:, 0]
             return samples._replace(true=labels)
         if not self._has_distributions:
             samples = samples._replace(soft=samples.true[:, None, :])

@@ -1,12 +1,13 @@
 """The one shape in which every kernel sees labels, predictions and weights."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import (
     Array,
+    HostArray,
     dtype_name,
     is_bits,
     is_floating,
@@ -18,6 +19,10 @@ from gpumetrics._state.faults import Fault, Faults
 # Until glibc has freed a block this large, it hands each chunk's temporaries back to the system,
 # and faulting them in again takes several times as long as the arithmetic. No page is touched.
 np.empty(1 << 24, np.uint8)
+
+# For labels that are no numbers: the sorted ones that `true`, `pred` and `query` index.
+Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None, HostArray | None]
+NO_VOCABULARIES: Vocabularies = None, None, None
 
 
 class Samples(NamedTuple):
@@ -34,12 +39,12 @@ class Samples(NamedTuple):
     groups: Array = None  # integers below n_groups: results then get a leading axis
     n_groups: int = 0
     ignore_index: int | None = None
-    work: int = 0  # in elements, of a job of which these samples are one small part
-    # While the samples are whole: y_true and y_pred as they were passed, and the Place.
+    # While the samples are whole: y_true and y_pred as they were passed, and the DeviceContext.
     given: tuple[Any, ...] = ()
     soft: Array = None  # (N, C, S): the true probabilities, of which `true` holds the labels
     span: int = 1  # how many of these rows each of the caller's images or sequences became
     query: Array = None  # (N, 1), while the samples are whole: the id of each row's query
+    vocabularies: Vocabularies = NO_VOCABULARIES  # while the samples are whole
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":
         true, weights, mask, groups = (
@@ -48,7 +53,9 @@ class Samples(NamedTuple):
         )
         pred = self.pred[rows, :, entries]
         soft = None if self.soft is None else self.soft[rows, :, entries]
-        return Samples(true, pred, weights, mask, groups, *self[5:8], (), soft)
+        return Samples(
+            true, pred, weights, mask, groups, self.n_groups, self.ignore_index, (), soft
+        )
 
     def in_floats(self) -> "Samples":
         """For a kernel that cannot read the bits of bfloat16 scores."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record
-from gpumetrics._state.steps import Step, Write, commit
+from gpumetrics._state.steps import Step, commit
 
 Summary = TypeVar("Summary")
 NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
@@ -79,13 +79,6 @@ class Bound(NamedTuple):
     def run(self, batch: Batch) -> State:
         commit(self.step(batch.samples))
         return self.state
-
-
-class Added(NamedTuple):
-    """A state that holds one more batch once the writes are made."""
-
-    state: State
-    writes: Sequence[Write] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -183,11 +176,6 @@ class Statistic(abc.ABC, Generic[Summary]):
         its addresses. The step keeps no reference to this batch.
         """
         return None
-
-    def add(self, batch: Batch, faults: Faults, state: State | None) -> Added:
-        """Add a batch that `bind` declines."""
-        part = self.collect(batch, faults)
-        return Added(part if state is None else self.merge(state, part))
 
     def merge_cost(self, state: State) -> int:
         """In elements, for a state that grows with the labels: small ones are merged first."""

@@ -26,7 +26,7 @@ from gpumetrics._inputs.labels import (
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.labels.guesses import encode_two_labels, glance_at
 from gpumetrics._state.faults import Faults, speculate, speculate_on
-from gpumetrics._statistics.base import Added, Bound, State, Statistic, Summary, Takes
+from gpumetrics._statistics.base import Bound, State, Statistic, Summary, Takes
 
 ENCODED_UNSEEN = 1 << 22  # rows
 
@@ -166,25 +166,13 @@ class ClassStatistic(Statistic[Summary]):
             return None
         return self.bind_codes(batch, classes, faults, state)
 
-    def add(self, batch: Batch, faults: Faults, state: State | None) -> Added:
-        if (classes := self._explained_classes(batch, faults)) is None:
-            return super().add(batch, faults, state)
-        return self.add_in_place(batch, classes, faults, state)
-
-    def add_in_place(
-        self, batch: Batch, classes: HostArray, faults: Faults, state: State | None
-    ) -> Added:
-        encoded = _encoded(batch, classes)
-        bound = self.bind_codes(encoded, classes, faults, state)
-        return Added(bound.state, bound.step(encoded.samples))
-
     def collect(self, batch: Batch, faults: Faults) -> State:
         classes = self._explained_classes(batch, faults)
         if classes is None:
             if self.may_guess_classes(batch) and (state := self._collect_on_a_guess(batch, faults)):
                 return state
             classes = find_classes(batch.true, batch.samples.kept(), faults)
-        return self.collect_codes(_encoded(batch, classes), classes, faults)
+        return self.collect_codes(encoded_batch(batch, classes), classes, faults)
 
     def _collect_on_a_guess(self, batch: Batch, faults: Faults) -> State | None:
         """Nearly all labels are 0..C-1 or two numbers; the kernel's check spares finding them."""
@@ -238,6 +226,6 @@ def _as_classes(pair: HostArray, batch: Batch) -> HostArray:
     return pair.astype(np.float64) if "float" in batch.true.stored_as else pair
 
 
-def _encoded(batch: Batch, classes: HostArray) -> Batch:
+def encoded_batch(batch: Batch, classes: HostArray) -> Batch:
     samples = with_codes(batch, classes)
     return batch if samples is batch.samples else batch._replace(samples=samples)

@@ -18,7 +18,10 @@ from gpumetrics._kernels.ranking.histogram import Binning, Histogram, histogram_
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
-from gpumetrics._statistics.base import Added, Bound, OneLabelRows
+from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Write
+from gpumetrics._statistics.base import Bound, OneLabelRows
+from gpumetrics._statistics.classes import encoded_batch
 from gpumetrics._statistics.ranking import (
     RankedAreas,
     RankingStatistic,
@@ -107,12 +110,25 @@ class ScoreHistogram(RankingStatistic):
         )
         return Bound(state, histogram_adder(samples, state, binning, rules, faults, logits=logits))
 
-    def add(self, batch: Batch, faults: Faults, state: ClassHistogram | None) -> Added:
-        """Also with labels that must be found, since a table per batch would cost megabytes."""
-        if state is None or self.known_classes(batch.layout, batch.options) is not None:
-            return super().add(batch, faults, state)
-        found = find_classes(batch.true, batch.samples.kept(), faults)
-        return self.add_in_place(batch, unite_classes(state.classes, found), faults, state)
+    def bind(self, batch: Batch, faults: Faults, state: ClassHistogram | None) -> Bound:
+        """Also for labels that must be found or encoded: a table per batch would cost megabytes."""
+        if bound := super().bind(batch, faults, state):
+            return bound
+        layout, batch_of = batch.layout, batch.batch_of
+        known = self.known_classes(layout, batch.options)
+        bins = choose_binning(layout.width, logits=batch.options.predictions == "logits").size
+        table = state or _empty_state(np.empty(0), (layout.width, 2, bins), batch.samples.pred)
+
+        def step(samples: Samples) -> list[Write]:
+            later, classes = batch_of(samples), known
+            if classes is None:
+                found = find_classes(later.true, samples.kept(), faults)
+                classes = unite_classes(table.classes, found)
+            later = encoded_batch(later, classes)
+            added, add = self.bind_codes(later, classes, faults, table)
+            return [*add(later.samples), (vars(table).update, vars(added))]
+
+        return Bound(table, step)
 
     def merge(self, state: ClassHistogram, other: ClassHistogram) -> ClassHistogram:
         classes = unite_classes(state.classes, other.classes)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, is_immutable, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.moments import Moments, without
@@ -30,8 +30,6 @@ from gpumetrics._kernels.regression.terms import (
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import zero_unless
-from gpumetrics._state.steps import overwriting
-from gpumetrics._statistics.base import Added
 from gpumetrics._statistics.regression import (
     Losses,
     RegressionStatistic,
@@ -116,12 +114,6 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         about_centre = term_totals(samples._replace(pred=constant[:, None, :]), term, faults)
         table = xp.stack([count, weight, centre, first, about_centre[1, ...], model[1, ...]])
         return DeviancesTable(table)
-
-    def add(self, batch: Batch, faults: Faults, state: DeviancesTable | None) -> Added:
-        added = super().add(batch, faults, state)
-        if state is None or is_immutable(state.table):
-            return added
-        return Added(state, [overwriting(state.table, added.state.table)])
 
     @np.errstate(all="ignore")
     def merge(self, state: DeviancesTable, other: DeviancesTable) -> DeviancesTable:

@@ -14,8 +14,7 @@ from gpumetrics._streaming.plan import Collected, Plan, describe_difference, ref
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
 
-# `Accumulator._add` as a call that torch.compile steps around. It would
-# trace through functools.cache.
+# `add_batch` as a call that torch.compile does not trace. It would trace through functools.cache.
 _UNTRACED: list[Callable[..., None]] = []
 
 
@@ -95,7 +94,6 @@ class Accumulator:
             empty=empty,
         )
         self._plan = Plan(metrics, options)
-        self._elements = 0  # over all epochs: small batches repay compiled kernels in the end
         self.reset()
 
     def reset(self) -> None:
@@ -126,17 +124,12 @@ class Accumulator:
             For retrieval metrics on flat rows: the id of each row's query, whose other rows may
             come in any batch.
         """
-        given: tuple[Any, ...] = y_true, y_pred, sample_weight, mask
-        if query is not None:
-            given += (query,)
+        given = y_true, y_pred, sample_weight, mask, query
         if "torch._dynamo" not in sys.modules or not sys.modules["torch"].compiler.is_compiling():
-            return self._add(given)
+            return add_batch(self._plan, self._store, given)
         if not _UNTRACED:
-            _UNTRACED.append(sys.modules["torch"].compiler.disable(Accumulator._add))
-        return _UNTRACED[0](self, given)
-
-    def _add(self, given: tuple[Any, ...]) -> None:
-        self._elements += add_batch(self._plan, self._store, given, self._elements)
+            _UNTRACED.append(sys.modules["torch"].compiler.disable(add_batch))
+        return _UNTRACED[0](self._plan, self._store, given)
 
     def compute(self, *, skip_invalid: bool = False) -> dict[str, Any]:
         """The metrics of all the data so far, in this process. The state stays as it is.

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from gpumetrics._arrays.context import HOST, DeviceContext, StreamTrail
@@ -118,7 +118,7 @@ class Store:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[DeviceContext]:
-        """The states' place, on the stream that is current now."""
+        """The states' device, on the stream that is current now."""
         with self.context.now() as context:
             self.move_to(context)
             yield context
@@ -143,7 +143,7 @@ class Store:
         )
 
     def states(self) -> dict[str, State]:
-        """Call inside the place."""
+        """Call inside the store's context."""
         for key, stack in list(self.stacks.items()):
             if len(stack) > 1:
                 self.stacks[key] = (functools.reduce(self.statistics[key].merge, stack),)
@@ -156,27 +156,19 @@ class Store:
             return state
         return state.replace(classes=read_labels(two_classes(*kind.pair)))
 
-    def adding(self, key: str, batch: Batch) -> list[Write]:
-        """For a statistic that cannot be bound to batches like this one."""
-        statistic, stack = self.statistics[key], self.stacks.get(key, ())
-        top = None
-        if stack and statistic.merge_cost(stack[-1]) <= _CHEAP_MERGE:
-            stack, top = stack[:-1], stack[-1]
-        state, writes = statistic.add(batch, self.device_faults[key], top)
-        return [*writes, (self.stacks.__setitem__, key, _pushed(statistic, stack, state))]
-
-    def adding_parts(self, parts: Iterable[Batch]) -> list[Write]:
-        """For one batch in several parts, which count together or not at all."""
+    def merging(self, keys: Sequence[str], parts: Iterable[Batch]) -> Write:
+        """The default step: collect a batch, which may come in parts, and merge it in one write."""
         states: dict[str, State] = {}
         for part in parts:
-            for key, statistic in self.statistics.items():
+            for key in keys:
+                statistic = self.statistics[key]
                 state = statistic.collect(part, self.device_faults[key])
                 states[key] = statistic.merge(states[key], state) if key in states else state
         stacks = {
             key: _pushed(self.statistics[key], self.stacks.get(key, ()), state)
             for key, state in states.items()
         }
-        return [(self.stacks.update, stacks)]
+        return self.stacks.update, stacks
 
     def merge(self, other: "Store") -> None:
         kind = self.require_kind(other.kind, "The other accumulator") if other.kind else self.kind
@@ -217,7 +209,7 @@ class Store:
             return faults, states | {key: state.map(operator.call) for key, state in coming.items()}
 
     def faults(self, download: Download | None = None) -> dict[str, int]:
-        """Every fault that did not raise at once. Call inside the place; waits for the device."""
+        """Every fault that did not raise at once. Call inside the context; waits for the device."""
         found, download = dict(self.known_faults), download or Download()
         for faults, coming in [
             (each, each.coming(download)) for each in self.device_faults.values()
@@ -258,7 +250,7 @@ class Store:
         contents: Mapping[str, Any],
         context: DeviceContext,
     ) -> "Store":
-        """From `contents` whose states are arrays by their stored names. Call inside the place."""
+        """From `contents` whose states are arrays by their stored names. Call inside `context`."""
         store = cls(statistics)
         store.move_to(context)
         if contents["kind"] is not None:
@@ -273,10 +265,11 @@ class Store:
 
 
 def _pushed(statistic: Statistic[Any], stack: Stack, state: State) -> Stack:
-    """With the states of like size merged."""
+    """With the state on top, merged with those of like size."""
     cost = statistic.merge_cost
     while stack and cost(stack[-1]) <= max(2 * cost(state), _CHEAP_MERGE):
         stack, state = stack[:-1], statistic.merge(stack[-1], state)
-    for field, labels in stack[0].labels().items() if stack else ():
-        unite_classes(labels[:1], getattr(state, field)[:1])  # refuses now what a merge would later
+    if stack:  # labels of another type are refused now, and not by a later merge
+        for field, labels in stack[0].labels().items():
+            unite_classes(labels[:1], getattr(state, field)[:1])
     return (*stack, state)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gpumetrics as gm
-from gpumetrics._runtime import dispatch
 from tests.agreement import assert_agrees
 
 pytestmark = [
@@ -137,17 +136,6 @@ def test_a_graph_captured_after_one_update_replays_new_batches(library, name, ex
         results = accumulator.compute()
 
     assert_agrees(results, on_host(metrics, options, batches).compute())
-
-
-def test_a_graph_is_captured_after_as_much_data_as_would_load_numba(library, monkeypatch):
-    metrics, options, data = FIXED_SIZE["errors"]
-    batch = make_batch(data, 0)
-    expected = on_host(metrics, options, [batch, batch]).compute()
-    monkeypatch.setattr(dispatch, "COMPILED_FROM", len(batch["y_pred"]))
-    static, accumulator = uploaded(library, batch), gm.Accumulator(metrics, **options)
-    accumulator.update(**static)
-    library.capture(lambda: accumulator.update(**static))()
-    assert_agrees(accumulator.compute(), expected)
 
 
 def test_a_graph_survives_other_updates_and_a_short_warm_up(library):

@@ -27,7 +27,6 @@ def by_bands(
     if not has_bands(samples, elements):
         return table_of(samples, slice(None))
     rows, outputs = samples.true.shape
-    samples = samples._replace(work=max(samples.work, rows * outputs))
     groups = () if samples.groups is None else (samples.n_groups,)
     table, width = np.empty((fields, *groups, outputs)), elements // min(rows, _ROWS)
 

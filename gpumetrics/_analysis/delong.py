@@ -40,7 +40,7 @@ def standard_error(models: Sequence[Model]) -> float:
 def _wins(model: Model) -> tuple[Array, Array]:
     """Per sample, its rightly ordered pairs with the other class, ties as half; and its side."""
     table = table_of(model)
-    last_column = table.rankings(slice(-1, None), table.rivals())
+    last_column = table.rankings(slice(-1, None), table.other_classes())
     scores, sides = last_column.pred[:, 0, 0], last_column.true[:, 0]
     xp, steps = namespace(scores), sort_into_steps(scores)
     positives, negatives = steps.weigh(sides)

@@ -277,7 +277,7 @@ def _sums_by_bin(rising: Array, edges: HostArray) -> Callable[[Array], Array]:
 def _quantiles(values: Array, weights: Array, n_bins: int) -> HostArray:
     """The inner edges, of rising values. Whole weights count as repeats do in `np.percentile`."""
     xp = namespace(values)
-    reached = weights.cumsum() if xp is np else running_sums(weights, weights).positive[1:]
+    reached = weights.cumsum() if xp is np else running_sums(weights, weights)[0][1:]
     shares, total = np.linspace(0, 1, n_bins + 1)[1:-1] * 100 / 100, float(reached[-1])
 
     def value_at(ranks: HostArray) -> HostArray:

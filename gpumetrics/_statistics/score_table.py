@@ -51,7 +51,7 @@ class ScoreTable(Columns):
     def one_class(self, column: int) -> "ScoreTable":
         if column >= self.scores.shape[1]:
             raise ValueError("pos_label is not the class of any column of y_score.")
-        scores = self.ranked_scores(slice(column, column + 1), self.rivals())
+        scores = self.ranked_scores(slice(column, column + 1), self.other_classes())
         return dataclasses.replace(self, scores=scores, positive=column, logits=False)
 
     def require_probabilities(self) -> None:
@@ -90,7 +90,7 @@ class ScoreTable(Columns):
 
     def pooled(self) -> Samples:
         """All columns as one ranking."""
-        xp, whole = namespace(self.scores), self.rankings(_ALL, self.rivals())
+        xp, whole = namespace(self.scores), self.rankings(_ALL, self.other_classes())
         if self.scores.shape[1] == 1:
             return whole
         sides, weights, groups = (
@@ -122,7 +122,7 @@ class ScoreTable(Columns):
         xp, (rows, width) = namespace(self.scores), self.scores.shape
         if not rows:
             return self._no_areas()
-        whole = self.rankings(_ALL, self.rivals())
+        whole = self.rankings(_ALL, self.other_classes())
         across = Samples(self._counted_only(whole.true).T, whole.pred[:, 0, :].T[:, None, :])
         blocks = self.map_blocks(
             lambda block: rank_areas(across.part(_ALL, block), max_fpr), width, rows

@@ -97,8 +97,8 @@ BUDGETS = {
     ),
     "terms of steps": Budget("add_step_terms", Loop("MUFU.RCP64H", 0.5), Cost(200, 34, 8, 64)),
     # Per score. These count the branches of every dtype, and the exact log-odds of a near tie.
-    "rivals": Budget(
-        "find_row_rivals", Loop("F2I.S64.F64", 0.5, "LDG.E.U16"), Cost(190, 30, 8, 64)
+    "log-odds": Budget(
+        "reduce_logit_rows", Loop("F2I.S64.F64", 0.5, "LDG.E.U16"), Cost(190, 30, 8, 64)
     ),
     "negatives": Budget("count_negatives", Loop("F2I.S64.F64"), Cost(1030, 170, 8, 80)),
     # Per float32 score that cannot reach the cutoff.

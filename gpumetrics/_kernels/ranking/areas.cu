@@ -84,19 +84,19 @@ __global__ void place_positives(const Key* positives, const Key* negatives,
   const Segments of_negatives{negative_bounds, n_segments, n_negatives};
   for (int64 index = first_index() / WARP; index < pieces.count(); index += grid_stride() / WARP) {
     const Piece piece = pieces[index];
-    const Range own = pieces.segments[piece.segment], rivals = of_negatives[piece.segment];
-    Terms terms{(double)own.size(), (double)rivals.size()};
+    const Range own = pieces.segments[piece.segment], opposed = of_negatives[piece.segment];
+    Terms terms{(double)own.size(), (double)opposed.size()};
     if (piece.range.size()) {
       const Key last = positives[piece.range.end - 1];
-      Range window{search<false>(negatives, rivals, positives[piece.range.begin]),
-                   search<true>(negatives, rivals, last)};
+      Range window{search<false>(negatives, opposed, positives[piece.range.begin]),
+                   search<true>(negatives, opposed, last)};
       const int64 ties_end = end_of_run(positives, {piece.range.end, own.end}, last);
       for (int64 i = piece.range.begin + threadIdx.x % WARP; i < piece.range.end; i += WARP) {
         const Key key = positives[i];
         window.begin = search<false>(negatives, window, key);
-        const double fp = end_of_run(negatives, window, key) - rivals.begin;
+        const double fp = end_of_run(negatives, window, key) - opposed.begin;
         const double tp = end_of_run(positives, {i + 1, ties_end}, key) - own.begin;
-        terms.pairs += pairs_won(window.begin - rivals.begin, fp, max_fpr * terms.negatives);
+        terms.pairs += pairs_won(window.begin - opposed.begin, fp, max_fpr * terms.negatives);
         terms.precision += tp / (tp + fp);
       }
     }

@@ -1,4 +1,4 @@
-#include "_kernels/ranking/score_rows.cuh"
+#include "_kernels/shared/score_rows.cuh"
 
 // `largest` gets the bits of a double, which for one that is not negative are in its order.
 __global__ void find_largest_sum_error(View scores, View labels, int64 rows, int64 classes,

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
 from gpumetrics._kernels.ranking.areas import column_blocks, rank_areas, side_by_side
-from gpumetrics._kernels.scores.log_odds import Rivals, find_rivals, log_odds
+from gpumetrics._kernels.ranking.log_odds import OtherClasses, log_odds, reduce_other_classes
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
@@ -49,23 +49,23 @@ class Columns:
 
     def map_columns(self, function: Callable[[Samples], R]) -> list[R]:
         """`function` of the rankings of each block of columns."""
-        rivals, (rows, width) = self.rivals(), self.scores.shape
-        return self.map_blocks(lambda block: function(self.rankings(block, rivals)), rows, width)
+        others, (rows, width) = self.other_classes(), self.scores.shape
+        return self.map_blocks(lambda block: function(self.rankings(block, others)), rows, width)
 
     def map_blocks(self, function: Callable[[slice], R], length: int, count: int) -> list[R]:
         blocks = column_blocks(length, count, _CHUNKS_PER_BLOCK * chunk_elements(self.scores))
         is_host = isinstance(self.scores, np.ndarray)
         return parallel_map(function, blocks) if is_host else list(map(function, blocks))
 
-    def rivals(self) -> Rivals | None:
-        return find_rivals(self.scores) if self.logits else None
+    def other_classes(self) -> OtherClasses | None:
+        return reduce_other_classes(self.scores) if self.logits else None
 
-    def ranked_scores(self, columns: slice, rivals: Rivals | None) -> Array:
+    def ranked_scores(self, columns: slice, others: OtherClasses | None) -> Array:
         scores = self.scores[:, columns]
-        return scores if rivals is None else log_odds(scores, rivals)
+        return scores if others is None else log_odds(scores, others)
 
-    def rankings(self, columns: slice, rivals: Rivals | None) -> Samples:
-        return self.as_samples(self._sides(columns), self.ranked_scores(columns, rivals))
+    def rankings(self, columns: slice, others: OtherClasses | None) -> Samples:
+        return self.as_samples(self._sides(columns), self.ranked_scores(columns, others))
 
     def as_samples(self, true: Array, scores: Array) -> Samples:
         """With one entry per column of `scores`."""

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, to_numpy
-from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
+from gpumetrics._kernels.shared.teams_cuda import team_size
 from gpumetrics._runtime.launcher import Kernel, blocks_for
 from gpumetrics._state.samples import Samples
 

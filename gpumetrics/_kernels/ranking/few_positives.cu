@@ -3,7 +3,7 @@
 // `columns` has an entry per column: its truth holds labels, and its pred is (N, 1, columns).
 #include "_kernels/shared/bits.cuh"
 #include "_kernels/shared/keys.cuh"
-#include "_kernels/scores/log_odds.cuh"
+#include "_kernels/ranking/log_odds.cuh"
 
 constexpr int64 OWN_INDEX = -1;  // as `positive`: each column's positives have its index as label
 constexpr int NEAREST_TO_ZERO = 0x03000000;  // the key of about -1e-294, safe from underflow
@@ -41,11 +41,11 @@ __global__ void read_positives(Samples columns, int64 positive, const int64* ent
                                double unit, int shift, int limb_bits, signed char* sides,
                                unsigned char* scores, int score_bytes, double* weights,
                                int64* segments, double* log_totals, int64* limbs) {
-  const RowRivals rivals{top, second, rest, unit};
+  const OtherClassesByRow others{top, second, rest, unit};
   for (int64 i = first_index(); i < size; i += grid_stride()) {
     const Entry e = positive == OWN_INDEX ? Entry{entries[i], columns.truth.integer(entries[i])}
                                           : columns.entry(entries[i]);
-    const int64 key = unit ? key_of_double(rivals[e.n].log_odds(columns.pred.number(e.n, 0, e.s)))
+    const int64 key = unit ? key_of_double(others[e.n].log_odds(columns.pred.number(e.n, 0, e.s)))
                            : score_key(columns.pred, e.n, 0, e.s);
     sides[i] = 1;
     store_bits(scores, score_bytes, i, ~key);
@@ -85,7 +85,7 @@ __global__ void count_negatives(Samples columns, int64 positive, int64 lanes, co
                                 const double* second, const int64* rest, double unit,
                                 const double* log_totals, const int64* limbs, const int64* keys,
                                 const int* rough, const int64* bounds, bool is_wide, int64* cells) {
-  const RowRivals rivals{top, second, rest, unit};
+  const OtherClassesByRow others{top, second, rest, unit};
   const int64 strip = min(columns.entries, (int64)WARP);
   const int64 tasks = (columns.entries + strip - 1) / strip * strip * lanes;
   const int slack = unit ? 1 : 0;
@@ -115,7 +115,7 @@ __global__ void count_negatives(Samples columns, int64 positive, int64 lanes, co
       }
       bool is_tied = false;
       if (place < range.end && rough[place] <= own + slack) {
-        if (unit) key = key_of_double(rivals[n].log_odds(logit));
+        if (unit) key = key_of_double(others[n].log_odds(logit));
         if (keys[place] < key) place = search<false>(keys, {place, range.end}, key);
         is_tied = place < range.end && keys[place] == key;
       }

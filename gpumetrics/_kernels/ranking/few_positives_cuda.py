@@ -39,8 +39,8 @@ def column_areas(scores: Array, columns: Columns, max_fpr: float | None) -> Any:
         return NotImplemented
     samples = columns.as_samples(cupy.broadcast_to(columns.labels, scores.shape), scores)
     positive = -1 if columns.positive is None else columns.positive
-    rivals, is_wide = (
-        columns.rivals() or (None, None, None, 0),
+    others, is_wide = (
+        columns.other_classes() or (None, None, None, 0),
         columns.logits or bit_width(scores) > 32,
     )
     log_totals = cupy.empty(rows, cupy.float64) if columns.logits else None
@@ -56,7 +56,7 @@ def column_areas(scores: Array, columns: Columns, max_fpr: float | None) -> Any:
     )
     _READ_POSITIVES(
         blocks_for(max(size, rows)),
-        *(samples, positive, list_nonzero(marks, counted), size, *rivals, *fixed),
+        *(samples, positive, list_nonzero(marks, counted), size, *others, *fixed),
         *(listed.true, listed.pred.view(cupy.uint8), listed.pred.itemsize),
         *(listed.weights, listed.groups, log_totals, limbs),
     )
@@ -73,7 +73,7 @@ def column_areas(scores: Array, columns: Columns, max_fpr: float | None) -> Any:
     padded_width = width if width < WARP else width + -width % WARP
     _COUNT_NEGATIVES(
         blocks,
-        *(samples, positive, max(1, blocks * BLOCK // padded_width), *rivals, log_totals, limbs),
+        *(samples, positive, max(1, blocks * BLOCK // padded_width), *others, log_totals, limbs),
         *(positives.keys, rough, bounds, is_wide, cells),
     )
     return _areas_of_cells(positives, bounds, cells, fixed, max_fpr).reshape(4, -1, width)

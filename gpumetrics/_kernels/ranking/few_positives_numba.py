@@ -14,8 +14,8 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.areas import join_columns
 from gpumetrics._kernels.ranking.columns import Columns
+from gpumetrics._kernels.ranking.log_odds_numba import log_odds_of
 from gpumetrics._kernels.ranking.steps import Weights, segment_areas, sort_into_steps
-from gpumetrics._kernels.scores.log_odds_numba import log_odds_of
 from gpumetrics._kernels.shared.keys import bit_width
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.jit import kernel, read_only, subroutine
@@ -31,7 +31,7 @@ _SLACK, _TINY = 1e-6, 1e-37
 
 
 class _Rows(NamedTuple):
-    """Per row; those of Rivals are empty unless the scores are logits."""
+    """Per row; those of OtherClasses are empty unless the scores are logits."""
 
     order: HostArray  # by group
     group_starts: HostArray
@@ -98,11 +98,11 @@ def _describe_rows(columns: Columns) -> _Rows:
         order = np.argsort(columns.groups, stable=True)
         starts = columns.groups[order].searchsorted(np.arange(columns.n_groups + 1))
     weights = nothing if columns.weights is None else columns.weights.copy()
-    if (rivals := columns.rivals()) is None:
+    if (others := columns.other_classes()) is None:
         return _Rows(order, starts, weights, nothing, nothing, np.empty(0, np.int64), nothing, 0.0)
-    top, second, rest = (field.ravel() for field in rivals[:3])
-    log_total = np.log1p(np.exp(second - top) * (rest / rivals.unit))
-    return _Rows(order, starts, weights, top, second, rest, log_total, rivals.unit)
+    top, second, rest = (field.ravel() for field in others[:3])
+    log_total = np.log1p(np.exp(second - top) * (rest / others.unit))
+    return _Rows(order, starts, weights, top, second, rest, log_total, others.unit)
 
 
 def _sort_positives(

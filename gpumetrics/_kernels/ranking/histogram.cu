@@ -1,5 +1,5 @@
-#include "_kernels/ranking/score_rows.cuh"
-#include "_kernels/scores/log_odds.cuh"
+#include "_kernels/shared/score_rows.cuh"
+#include "_kernels/ranking/log_odds.cuh"
 
 constexpr int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
 
@@ -56,12 +56,12 @@ __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes
     double weight;
     const int64 label = checked_label(samples, e, flaws, team, rules, faults, weight);
     const int64 classes = is_real && label != DROPPED ? samples.classes : 0;
-    const Rivals rivals = unit ? find_rivals(classes, team, unit, score_of) : Rivals{};
+    const OtherClasses others = unit ? reduce_other_classes(classes, team, unit, score_of) : OtherClasses{};
     for (int64 c = team.lane(); c < classes; c += team.size) {
       const double score = score_of(c);
       bool is_rounded;
       const int64 bin =
-          binning.find(unit ? rivals.log_odds(score) : score, exact_below, is_rounded);
+          binning.find(unit ? others.log_odds(score) : score, exact_below, is_rounded);
       const int64 column = has_classes || columns == 1 ? c : e.s;
       const int64 side = has_classes ? label == c : label;
       atomic_add(table + (2 * column + side) * bins + bin, weight);

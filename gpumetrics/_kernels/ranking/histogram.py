@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
 from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, keep_scores
-from gpumetrics._kernels.scores.log_odds import find_rivals, log_odds
+from gpumetrics._kernels.ranking.log_odds import log_odds, reduce_other_classes
 from gpumetrics._kernels.shared.keys import as_float64, bits_of
 from gpumetrics._kernels.shared.scatter import Additions
 from gpumetrics._runtime.dispatch import primitive
@@ -104,7 +104,7 @@ def _additions(samples: Kept, histogram: Histogram, binning: Binning, logits: bo
         part = slice(start, min(start + height, rows))
         values, codes = scores[part, :], xp.astype(labels[part, :], xp.int64)
         if has_classes and logits:
-            values = log_odds(values, find_rivals(values))
+            values = log_odds(values, reduce_other_classes(values))
         found, is_rounded = _find_bins(values, binning)
         kept = xp.broadcast_to(codes >= 0, found.shape)
         sides = xp.astype(codes == (columns if has_classes else 1), xp.int64)

@@ -2,8 +2,8 @@
 
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules
-from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
-from gpumetrics._kernels.scores.log_odds import fixed_point_unit
+from gpumetrics._kernels.ranking.log_odds import fixed_point_unit
+from gpumetrics._kernels.shared.teams_cuda import team_size
 from gpumetrics._runtime.launcher import Kernel
 from gpumetrics._runtime.launches import Grid, bind_launch
 from gpumetrics._state.faults import Faults

@@ -7,8 +7,8 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.histogram import EXPONENT_BIAS, FRACTION_BITS, Binning, Histogram
 from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores
-from gpumetrics._kernels.scores.log_odds import fixed_point_unit
-from gpumetrics._kernels.scores.log_odds_numba import to_log_odds
+from gpumetrics._kernels.ranking.log_odds import fixed_point_unit
+from gpumetrics._kernels.ranking.log_odds_numba import to_log_odds
 from gpumetrics._runtime.jit import kernel
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples, chunk_elements

@@ -1,6 +1,6 @@
 // Scores are checked and copied as integers of their size, `Bits`, with no float arithmetic.
 #include "_kernels/shared/bits.cuh"
-#include "_kernels/ranking/score_rows.cuh"
+#include "_kernels/shared/score_rows.cuh"
 
 constexpr int QUAD = 4;
 

@@ -10,7 +10,8 @@ from gpumetrics._kernels.ranking.kept_scores import (
     score_rows,
 )
 from gpumetrics._kernels.shared.keys import bit_width
-from gpumetrics._runtime.launcher import WARP, Kernel, blocks_for
+from gpumetrics._kernels.shared.teams_cuda import team_size
+from gpumetrics._runtime.launcher import Kernel, blocks_for
 from gpumetrics._runtime.launches import Grid, bind_launch, ends_of
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
@@ -21,12 +22,6 @@ _KEEP_SCORES = Kernel(
     "keep_scores",
     [("int8",), ("int16",), ("int32",), ("int64",)],
 )
-
-
-def team_size(samples: Samples) -> int:
-    """Lanes share a sample only where its class scores are adjacent, so that loads coalesce."""
-    classes, is_adjacent = samples.pred.shape[1], samples.pred.strides[1] == samples.pred.itemsize
-    return min(WARP, 1 << (classes.bit_length() - 1)) if is_adjacent else 1
 
 
 def keep_scores(samples: Samples, rules: ScoreRules, faults: Faults, *, copy: bool) -> Kept:

@@ -1,6 +1,6 @@
 // Forecasts and their outcomes in equal bins, as calibration.py describes them.
 #include "_kernels/shared/screening.cuh"
-#include "_kernels/ranking/score_rows.cuh"
+#include "_kernels/shared/score_rows.cuh"
 
 constexpr int SHARED_SUMS = 2048;
 constexpr double BELOW_TIES = 1 - 1e-12;

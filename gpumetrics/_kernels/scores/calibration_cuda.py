@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gpumetrics._kernels.ranking.kept_scores_cuda import team_size
 from gpumetrics._kernels.scores.calibration import BinSums
+from gpumetrics._kernels.shared.teams_cuda import team_size
 from gpumetrics._runtime.launcher import FLOATS, Kernel, combinations
 from gpumetrics._runtime.launches import Grid, bind_launch
 from gpumetrics._state.faults import Faults

@@ -1,16 +1,16 @@
 """Running sums and selection along 1-D arrays, whose CUDA forms are deterministic."""
 
 from gpumetrics._arrays.libraries import Array, namespace
-from gpumetrics._kernels.ranking.steps import Weights
 from gpumetrics._runtime.dispatch import primitive
 
 
 @primitive(cuda="scans_cuda")
-def running_sums(positive: Array, negative: Array) -> Weights:
+def running_sums(positive: Array, negative: Array) -> tuple[Array, Array]:
     """Each from 0, so one entry longer. They never fall unless a weight is negative."""
     xp = namespace(positive)
-    return Weights(
-        *(xp.cumulative_sum(side, include_initial=True) for side in (positive, negative))
+    return (
+        xp.cumulative_sum(positive, include_initial=True),
+        xp.cumulative_sum(negative, include_initial=True),
     )
 
 

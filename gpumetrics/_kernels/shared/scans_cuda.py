@@ -6,7 +6,6 @@ from typing import NamedTuple
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.ranking.steps import Weights
 from gpumetrics._runtime.launcher import WARP, Kernel, blocks_for
 
 _SCAN_SPANS = Kernel("_kernels/shared/scans.cu", "scan_spans")
@@ -18,14 +17,14 @@ _SHORTEST_SPAN = 256
 
 
 def span_for(size: int) -> int:
-    """What one warp takes. The root balances the work within spans against that across them."""
+    """Values per warp. The square root balances the work within spans and across them."""
     return max(_SHORTEST_SPAN, math.isqrt(size) // WARP * WARP)
 
 
-def running_sums(positive: Array, negative: Array) -> Weights:
+def running_sums(positive: Array, negative: Array) -> tuple[Array, Array]:
     sums = cupy.empty((2, 1 + len(positive)), cupy.float64)
     _scan(positive, negative, None, sums)
-    return Weights(*sums)
+    return sums[0], sums[1]
 
 
 def accumulate(amounts: Array, runs: Array) -> None:
@@ -43,24 +42,22 @@ def _scan(positive: Array, negative: Array, runs: Array, sums: Array) -> None:
     _SCAN_SPANS(blocks, positive, negative, runs, size, span, carries, sums)
 
 
-class Counted(NamedTuple):
-    """Of the values that are not zero."""
-
+class NonzeroCount(NamedTuple):
     per_span: Array
     total: int
-    extent: range
+    extent: range  # from the first value that is not zero through the last
 
 
-def count_nonzero(values: Array) -> Counted:
+def count_nonzero(values: Array) -> NonzeroCount:
     """Waits for the device."""
     size, span = len(values), span_for(len(values))
     counts, totals = cupy.empty(-(-size // span), cupy.int64), cupy.zeros(3, cupy.uint64)
     _COUNT_NONZERO(blocks_for(len(counts) * WARP), values, size, span, counts, totals)
     total, from_end, stop = totals.tolist()
-    return Counted(counts, total, range(size - from_end, stop) if total else range(0))
+    return NonzeroCount(counts, total, range(size - from_end, stop) if total else range(0))
 
 
-def list_nonzero(values: Array, counted: Counted) -> Array:
+def list_nonzero(values: Array, counted: NonzeroCount) -> Array:
     indices, size, counts = cupy.empty(counted.total, cupy.int64), len(values), counted.per_span
     _LIST_NONZERO(blocks_for(len(counts) * WARP), values, size, span_for(size), counts, indices)
     return indices

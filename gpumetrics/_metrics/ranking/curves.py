@@ -218,7 +218,7 @@ def _det(pos_label: Any, drop_intermediate: bool) -> Metric:
     check_flag("drop_intermediate", drop_intermediate)
 
     def formula(curve: Curve) -> tuple[Array, ...]:
-        xp, fps = namespace(curve.thresholds), running_sums(*curve.steps).negative
+        xp, fps = namespace(curve.thresholds), running_sums(*curve.steps)[1]
         fns, thresholds = _below(curve).positive, _from_infinity(curve)
         positives, negatives = _on_host(fns[0], fps[-1])
         if positives == 0 or negatives == 0:

@@ -14,7 +14,7 @@ from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.samples import chunk_elements
 
 
-class Rivals(NamedTuple):
+class OtherClasses(NamedTuple):
     """Per row, (N, 1): what the log-odds of any of its classes needs to know of the others.
 
     The top logit is left out of the sum, since taking it out again would cancel. The sum is in
@@ -35,19 +35,19 @@ def fixed_point_unit(n_classes: int) -> float:
 @primitive(
     numba="log_odds_numba", cuda="log_odds_cuda", gain=Gain(nanoseconds=15, compile_seconds=1.5)
 )
-def find_rivals(logits: Array) -> Rivals:
+def reduce_other_classes(logits: Array) -> OtherClasses:
     xp, (rows, n_classes) = namespace(logits), logits.shape
     unit, height = fixed_point_unit(n_classes), max(1, chunk_elements(logits) // n_classes)
     parts = [
-        _rivals_of(as_float64(logits[row : min(row + height, rows), :]), unit)
+        _reduce_chunk(as_float64(logits[row : min(row + height, rows), :]), unit)
         for row in range(0, max(rows, 1), height)
     ]
     top, second, rest = (xp.concat(arrays) for arrays in zip(*parts, strict=True))
-    return Rivals(top, second, rest, unit)
+    return OtherClasses(top, second, rest, unit)
 
 
 @np.errstate(all="ignore")  # a dropped row may hold anything
-def _rivals_of(logits: Array, unit: float) -> tuple[Array, Array, Array]:
+def _reduce_chunk(logits: Array, unit: float) -> tuple[Array, Array, Array]:
     xp = namespace(logits)
     top = xp.max(logits, axis=1, keepdims=True)
     is_top = logits == top
@@ -66,11 +66,11 @@ def _share(logits: Array, second: Array, unit: float) -> Array:
 
 @primitive(cuda="log_odds_cuda")
 @np.errstate(all="ignore")  # the branch that `where` discards may overflow
-def log_odds(columns: Array, rivals: Rivals) -> Array:
-    """For any columns of the logits that `rivals` was found from."""
+def log_odds(columns: Array, others: OtherClasses) -> Array:
+    """For any columns of the logits that `others` was found from."""
     xp, logits = namespace(columns), as_float64(columns)
-    top, second, rest, unit = rivals
-    others = xp.astype(rest - _share(logits, second, unit), xp.float64) / unit
-    below_top = (logits - top) - xp.log1p(xp.exp(second - top) * others)
+    top, second, rest, unit = others
+    rest_share = xp.astype(rest - _share(logits, second, unit), xp.float64) / unit
+    below_top = (logits - top) - xp.log1p(xp.exp(second - top) * rest_share)
     at_top = (top - second) - xp.log(xp.astype(rest, xp.float64) / unit)
     return xp.where(logits == top, at_top, below_top)

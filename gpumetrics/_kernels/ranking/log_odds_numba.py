@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.scores.log_odds import Rivals, fixed_point_unit
+from gpumetrics._kernels.ranking.log_odds import OtherClasses, fixed_point_unit
 from gpumetrics._kernels.shared.keys_numba import key_of
 from gpumetrics._runtime.jit import kernel, readable
 from gpumetrics._runtime.threads import parallel_map, split
@@ -21,7 +21,7 @@ _NO_SHARE = -50.0  # exp of less than this is under any unit's last bit
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 
 
-def find_rivals(logits: HostArray) -> Rivals:
+def reduce_other_classes(logits: HostArray) -> OtherClasses:
     (rows, width), unit = logits.shape, fixed_point_unit(logits.shape[1])
     top, second, rest = np.empty(rows), np.empty(rows), np.empty(rows, np.int64)
     height = max(1, chunk_elements(logits) // width)
@@ -29,25 +29,25 @@ def find_rivals(logits: HostArray) -> Rivals:
     def find(run: slice) -> None:
         for start in range(run.start, run.stop, height):
             part = slice(start, min(start + height, run.stop))
-            _find_rivals(readable(logits[part]), unit, top[part], second[part], rest[part])
+            _reduce_other_classes(readable(logits[part]), unit, top[part], second[part], rest[part])
 
     parallel_map(find, split(rows, at_least=1 + _PER_THREAD // width))
-    return Rivals(top[:, None], second[:, None], rest[:, None], unit)
+    return OtherClasses(top[:, None], second[:, None], rest[:, None], unit)
 
 
 @kernel
-def _find_rivals(
+def _reduce_other_classes(
     logits: HostArray, unit: float, top: HostArray, second: HostArray, rest: HostArray
 ) -> None:
     row = np.empty(logits.shape[1])
     for i in range(len(logits)):
         for c in range(len(row)):
             row[c] = logits[i, c]
-        top[i], second[i], rest[i] = _rivals_of(row, unit)
+        top[i], second[i], rest[i] = _reduce_row(row, unit)
 
 
 @kernel
-def _rivals_of(row: HostArray, unit: float) -> tuple[float, float, int]:
+def _reduce_row(row: HostArray, unit: float) -> tuple[float, float, int]:
     """Integer keys find the two greatest, since a maximum of floats is not vectorised."""
     bits, first, runner_up, tops = row.view(np.int64), _ALL_BUT_SIGN, _ALL_BUT_SIGN, 0
     for c in range(len(row)):
@@ -99,8 +99,8 @@ def log_odds_of(logit: float, top: float, second: float, rest: int, unit: float)
     """As `log_odds`."""
     if logit == top:
         return (top - second) - math.log(rest / unit)
-    others = (rest - _share(logit - second, unit)) / unit
-    return (logit - top) - math.log1p(math.exp(second - top) * others)
+    rest_share = (rest - _share(logit - second, unit)) / unit
+    return (logit - top) - math.log1p(math.exp(second - top) * rest_share)
 
 
 @kernel
@@ -108,6 +108,6 @@ def to_log_odds(logits: HostArray, unit: float) -> None:
     """In place, for float64 rows."""
     for i in range(len(logits)):
         row = logits[i]
-        top, second, rest = _rivals_of(row, unit)
+        top, second, rest = _reduce_row(row, unit)
         for c in range(len(row)):
             row[c] = log_odds_of(row[c], top, second, rest, unit)

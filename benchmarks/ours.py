@@ -1,29 +1,14 @@
-"""gpumetrics' side of each task: from the arguments to a call that can be timed."""
+"""gpumetrics' side of each task: from the arguments to a timed call of the public API."""
 
 import importlib
-import math
 from functools import partial
 
 import numpy as np
 
 import gpumetrics
 from benchmarks import data
-from gpumetrics._runtime import dispatch
-from gpumetrics._runtime.numba_status import numba_problem
 
 NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
-
-
-def columns(device):
-    """The ways in which gpumetrics runs on this device, the fastest last."""
-    if device.is_gpu:
-        return [GPU]
-    return [NUMPY] if numba_problem() else [NUMPY, FAST]
-
-
-def as_column(column):
-    """`fast` is timed as a long job runs it: with its kernels compiled."""
-    return dispatch.compiled_from(math.inf if column == NUMPY else 0)
 
 
 def prepare(task, device, arrays, options):

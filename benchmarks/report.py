@@ -11,7 +11,7 @@ from benchmarks.ours import FAST, GPU, NUMPY
 
 _PAGE = REPOSITORY / "docs" / "benchmarks.md"
 _README = REPOSITORY / "README.md"
-_HEADLINE = (
+HEADLINE = (
     *(workloads.F1, workloads.AUC, workloads.R2),
     *(workloads.ARI, workloads.EUCLIDEAN, workloads.MIXED_UPDATE),
 )
@@ -65,7 +65,7 @@ def write(destination):
     names = (*sections, "gpu", "hardware", "chart", "sweep")
     _fill(_PAGE, destination.page, {name: blocks.get(name) or _NOT_MEASURED for name in names})
 
-    wanted = [workload.name for workload in _HEADLINE]
+    wanted = [workload.name for workload in HEADLINE]
     headline = [result for result in sections["main"] if result.name in wanted]
     if destination.readme and headline:
         _fill(

@@ -14,6 +14,18 @@ SCALE_FACTOR = 10
 
 
 @dataclass
+def our_columns(device):
+    """The ways in which gpumetrics runs on this device, the fastest last."""
+    if device.is_gpu:
+        return [ours.GPU]
+    return [ours.NUMPY] if numba_problem() else [ours.NUMPY, ours.FAST]
+
+
+def as_column(column):
+    """`fast` is timed as a long job runs it: with its kernels compiled."""
+    return dispatch.compiled_from(math.inf if column == ours.NUMPY else 0)
+
+
 class Runner:
     device: object
     machine: str
@@ -29,7 +41,7 @@ class Runner:
         result = self.blank(section, workload.name, unit=workload.unit)
         result.floor = floor_seconds(workload, *arguments, self.rates)
 
-        columns = ours.columns(self.device)
+        columns = our_columns(self.device)
         found = {
             column: self._ours(workload.task, column, arguments, warm_up=workload.warm_up)
             for column in columns
@@ -67,7 +79,7 @@ class Runner:
 
     def scale(self, section, workload):
         """Our fastest column, at the row's size and at a multiple of it."""
-        column = ours.columns(self.device)[-1]
+        column = our_columns(self.device)[-1]
         larger = replace(workload, rows=workload.rows * SCALE_FACTOR)
         small = self._ours(workload.task, column, self.arguments(workload))
         large = self._ours(workload.task, column, self.arguments(larger), warm_up=False)
@@ -90,7 +102,7 @@ class Runner:
         return tuple(map(place, arrays)), {name: place(value) for name, value in options.items()}
 
     def _ours(self, task, column, arguments, *, warm_up=True):
-        with ours.as_column(column):
+        with as_column(column):
             call = ours.prepare(task, self.device, *arguments)
             return self._measure(call, warm_up=warm_up and not self.tiny)
 

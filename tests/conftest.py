@@ -11,7 +11,9 @@ from tests.backends import BACKENDS, column
 
 pytest_plugins = ["tests.gpu_libraries"]
 
-QUICK_FILES = ("test_checkpoints.py", "test_docs.py", "test_matrix.py", "test_overrides.py")
+QUICK_FILES = {
+    f"test_{name}.py" for name in ("checkpoints", "docs", "matrix", "overrides", "structure")
+}
 
 
 def pytest_addoption(parser):

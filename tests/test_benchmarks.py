@@ -85,7 +85,7 @@ def test_another_checkout_is_timed_and_its_values_are_compared(tmp_path):
     (tmp_path / "gpumetrics").mkdir()
     (tmp_path / "gpumetrics" / "__init__.py").write_text("silhouette_score = lambda *a, **k: 7.0")
     options = [str(tmp_path), "--only", "correlation", "--tiny", "--rounds", "1"]
-    command = [sys.executable, "-m", "benchmarks.against", *options]
+    command = [sys.executable, "-m", "benchmarks.against", *options, "--jit", "never"]
     run = subprocess.run(command, cwd=measure.REPOSITORY, capture_output=True, text=True)
     assert run.stdout.splitlines()[2].startswith("| silhouette, correlation, 160×50 |")
     assert run.stderr.startswith("The values differ:\nsilhouette, correlation")

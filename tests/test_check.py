@@ -52,30 +52,31 @@ def test_it_launches_every_kernel(check):
     assert re.search(r"cuda:0 \(Emulated GPU.*(\d+) of \1 agree\n.*MSE .*%", pasted(printed))
 
 
-def test_it_reaches_every_numba_override(check, monkeypatch):
+@pytest.mark.parametrize("kind", ["numpy", "numba"])
+def test_it_reaches_every_host_override(check, monkeypatch, kind):
     accepted, load = set(), Primitive.override
 
     def watched(primitive, backend):
         def override(*arguments, **options):
             result = load(primitive, backend)(*arguments, **options)
-            if result is not NotImplemented:
+            if result is not NotImplemented and backend == kind:
                 accepted.add(primitive)
             return result
 
         return override
 
     monkeypatch.setattr(Primitive, "override", watched)
-    status, printed = check("numba")
+    status, printed = check(kind)
 
     assert status == 0, printed
-    assert not {each.__name__ for each in declared("numba") - accepted}, ADD_A_ROW
+    assert not {each.__name__ for each in declared(kind) - accepted}, ADD_A_ROW
     for family in FAMILIES:
         assert re.search(rf"^{family} .*\d%$", printed, re.MULTILINE)
 
 
 def test_the_reference_is_the_portable_code(monkeypatch):
     monkeypatch.setattr(Primitive, "override", mock.Mock(side_effect=AssertionError))
-    assert Trial(backends.PORTABLE, "regression", ["MSE"]).failures() == []
+    assert Trial(backends.PORTABLE, "regression", ["MSE"], tiny=True).failures() == []
 
 
 @pytest.mark.emulated
@@ -118,10 +119,11 @@ print("status", _main(["check", "--tiny", "--only", "cuda:0 distances Davies"]))
 )
 def test_a_wrong_value_or_an_error_fails_it(check, monkeypatch, fault, reason):
     plant(monkeypatch, fault)
+    monkeypatch.setitem(FAMILIES, "regression", FAMILIES["regression"][:2])
     status, printed = check("numba regression")
     assert status == 1
     assert reason in pasted(printed)
-    assert f"{len(FAMILIES['regression']) - 1} of {len(FAMILIES['regression'])} agree" in printed
+    assert "1 of 2 agree" in printed
 
 
 def test_a_value_that_is_wrong_only_at_the_timed_size_fails_it(check, monkeypatch):

@@ -7,7 +7,7 @@ from tests.agreement import assert_agrees
 from tests.backends import BACKENDS, column
 from tests.cases import all_cases
 
-FULL_COLUMNS = ("numpy", "numba", "torch", "torch-native", "strict", "cupy")
+FULL_COLUMNS = ("portable", "numpy", "numba", "torch", "torch-native", "strict", "cupy")
 
 
 def pytest_generate_tests(metafunc):

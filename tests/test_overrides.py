@@ -1,6 +1,7 @@
 """A primitive and its overrides name each other, so none is passed over by a slip."""
 
 import ast
+import functools
 import inspect
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from gpumetrics._runtime.dispatch import Primitive, primitive
 from tests.emulation import inventory
 
-BACKENDS = ["numba", pytest.param("cuda", marks=pytest.mark.cuda)]
+BACKENDS = ["numpy", "numba", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def declared(backend):
@@ -22,6 +23,7 @@ def parameter_names(function):
     return list(inspect.signature(function).parameters)
 
 
+@functools.cache
 def names_used_in_the_package():
     nodes = (
         (path, node)

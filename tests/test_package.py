@@ -194,7 +194,7 @@ def test_installs_from_a_git_url_and_runs_on_its_required_dependencies(tmp_path)
     run(*pip, "install", "-q", "--no-compile", f"git+{repository.as_uri()}")
 
     assert "self-check passed" in run(interpreter, "-m", "gpumetrics")
-    assert "no kernels to check" in run(interpreter, "-m", "gpumetrics", "check")
+    assert "sizes passed" in run(interpreter, "-m", "gpumetrics", "check", "--tiny")
     (site,) = environment.glob("lib/*/site-packages")
     installed = {path.name.partition("-")[0] for path in site.glob("*.dist-info")}
     assert installed == {"gpumetrics", "numpy", "array_api_compat", "threadpoolctl"}

@@ -1,4 +1,4 @@
-"""The rules that the package's source keeps: layers, no circles, and one place for each question."""
+"""The structure of the source: its layers, its imports and its class names."""
 
 import ast
 import collections

@@ -94,7 +94,7 @@ class _CrossEntropy:
 def _stream(device, true, pred, updates, kind, extra=None):
     """It takes no mask, so it gets the rows that count, picked before the timing."""
     if extra == "mask":
-        kept = device.context(data.update_extra(extra, len(true)))
+        kept = device.place(data.update_extra(extra, len(true)))
         true, pred = true[kept], pred[kept]
     true, pred, quick = device.tensor(true), device.tensor(pred), {"validate_args": False}
     if kind == "classes":

@@ -18,8 +18,7 @@ from gpumetrics._runtime.threads import parallel_map, split, worker_count
 
 
 class Host(NamedTuple):
-    name: str
-    compiled: bool
+    name: str  # the fastest of "portable", "numpy" and "numba" that may run
 
     @property
     def xp(self) -> Namespace:
@@ -30,8 +29,9 @@ class Host(NamedTuple):
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        threshold = 0 if self.compiled else math.inf
-        with gpumetrics.use_device("cpu"), dispatch.compiled_from(threshold):
+        size = 0 if self.name == "numba" else math.inf
+        kernels = dispatch.portable_only() if self == PORTABLE else dispatch.compiled_from(size)
+        with gpumetrics.use_device("cpu"), kernels:
             yield
 
     def holds(self, dtype: str) -> bool:
@@ -94,7 +94,7 @@ class Gpu(NamedTuple):
 
 
 Backend = Host | Gpu
-PORTABLE, NUMBA = Host("numpy", compiled=False), Host("numba", compiled=True)
+PORTABLE, NUMPY, NUMBA = Host("portable"), Host("numpy"), Host("numba")
 
 
 def gpus() -> list[Gpu]:
@@ -104,4 +104,4 @@ def gpus() -> list[Gpu]:
 
 
 def with_kernels() -> list[Backend]:
-    return [*([] if numba_problem() else [NUMBA]), *gpus()]
+    return [NUMPY, *([] if numba_problem() else [NUMBA]), *gpus()]

@@ -23,25 +23,25 @@ def check(only: str = "", *, tiny: bool = False) -> int:
     trials = {each: _trials(each, only, tiny) for each in backends.with_kernels()}
     every_trial = [trial for of_backend in trials.values() for trial in of_backend]
     if not every_trial:
-        print(f"No workload here matches {only!r}." if only else "There are no kernels to check.")
-        return 1 if only else status.self_check()
+        print(f"No workload here matches {only!r}.")
+        return 1
 
     print("\nComparing with the portable code. Kernels compile on the first run.", flush=True)
     failures: dict[Backend, list[Failure]] = {each: [] for each in trials}
-    sound = []
+    agreeing = []
     with ThreadPoolExecutor(min(worker_count(), _MOST_PROCESSES)) as pool:
         try:
             outcomes = (map if tiny else pool.map)(_compare, every_trial)
             for trial, found in zip(every_trial, outcomes, strict=True):
                 failures[trial.backend] += found
-                sound += [] if found else [trial]
+                agreeing += [] if found else [trial]
         finally:  # Ctrl-C
             pool.shutdown(cancel_futures=True)
 
     summary = list(set_up)
     for backend, of_backend in trials.items():
         if of_backend:
-            shares = _time([each for each in of_backend if each in sound], failures[backend])
+            shares = _time([each for each in of_backend if each in agreeing], failures[backend])
             count = sum(len(trial.names) for trial in of_backend)
             summary += _verdict(backend, count, failures[backend], shares)
     failed = any(failures.values())

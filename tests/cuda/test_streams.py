@@ -12,6 +12,7 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics._arrays import device_choice
+from gpumetrics._arrays.context import StreamTrail
 from gpumetrics._arrays.device_choice import choose_device
 from tests.agreement import assert_agrees
 from tests.subprocesses import python
@@ -160,7 +161,7 @@ def test_jax_updates_do_not_wait_and_their_copies_end_with_compute(cupy, jax_cud
 
 
 @contextlib.contextmanager
-def on_each_event_in_placement(react):
+def on_each_event_in_a_context(react):
     """Python looks for an interrupt as a function starts and after one written in C returns."""
 
     def profile(frame, event, argument):
@@ -178,7 +179,7 @@ def test_a_place_is_reused_in_a_few_calls(to_gpu):
     arrays = to_gpu(LABELS), to_gpu(SCORES)
     context = choose_device(arrays, may_wait=False)
     converters, events = [*map(context.converter, arrays)], []
-    with on_each_event_in_placement(lambda frame, event: events.append(event)):
+    with on_each_event_in_a_context(lambda frame, event: events.append(event)):
         assert context.current_stream_key() == context.stream_key
         with context:
             taken = [take(array) for take, array in zip(converters, arrays, strict=True)]
@@ -202,7 +203,7 @@ def test_an_interrupt_while_entering_leaves_the_device_and_stream(cupy, two_gpus
             if event in ("call", "c_return") and not next(chances):
                 raise KeyboardInterrupt
 
-        with contextlib.ExitStack() as stack, on_each_event_in_placement(react):
+        with contextlib.ExitStack() as stack, on_each_event_in_a_context(react):
             stack.enter_context(context)
 
     for at in range(100):
@@ -218,7 +219,7 @@ def test_an_interrupt_while_entering_leaves_the_device_and_stream(cupy, two_gpus
 @pytest.mark.parametrize("end", ["settled", "dropped", "collected"])
 def test_a_trail_keeps_freed_memory_from_its_first_stream(cupy, keep_busy, end):
     streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]
-    trail = device_choice.StreamTrail()
+    trail = StreamTrail()
     with streams[0]:
         state = cupy.zeros(10)
     for stream in streams:

@@ -1,0 +1,45 @@
+"""The process in which `against` times one checkout. It may use only the public API."""
+
+import importlib.util
+import pickle
+import sys
+import timeit
+
+from benchmarks import ours
+
+_SECONDS_PER_TURN = 0.15
+
+
+class Host:
+    """What `ours.prepare` needs of `devices.Cpu`, which imports private modules."""
+
+    def place(self, value):
+        return value
+
+    def model_output(self, array):
+        if not importlib.util.find_spec("torch"):
+            return array
+        import torch
+
+        tensor = torch.from_numpy(array)
+        return tensor.view(torch.bfloat16) if tensor.dtype == torch.int16 else tensor
+
+
+def serve():
+    """Answer a row with its values, and each None after it with the best seconds of one turn."""
+    while sys.stdin.buffer.peek():
+        if request := pickle.load(sys.stdin.buffer):
+            task, arrays, options = request
+            call = ours.prepare(task, Host(), arrays, options)
+            answer = result() if callable(result := call()) else result
+        else:
+            answer = best_of_a_turn(call)
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def best_of_a_turn(call):
+    times = []
+    while sum(times) < _SECONDS_PER_TURN:
+        times.append(timeit.timeit(call, number=1))
+    return min(times)

@@ -6,7 +6,7 @@ from typing import Any
 from gpumetrics._analysis.bootstrap import Resampler
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace, size_of, to_numpy
-from gpumetrics._kernels.ranking.areas import Segments, as_segments
+from gpumetrics._kernels.ranking.areas import FlatRankings, as_segments
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, sort_into_steps
 from gpumetrics._kernels.resampling.areas import Ranking, resampled_areas, split_by_side
 from gpumetrics._state.samples import Samples
@@ -59,7 +59,7 @@ def sorted_once(model: Model, work: int) -> Resampler | None:
     return Resampler(summarize, model.block(max(longest, len(rankings))))
 
 
-def columns_of(rankings: Samples) -> Iterator[Segments]:
+def columns_of(rankings: Samples) -> Iterator[FlatRankings]:
     for column in range(rankings.true.shape[1]):
         yield as_segments(rankings.part(slice(None), slice(column, column + 1)))
 

@@ -6,14 +6,7 @@ from collections.abc import Callable
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.ranking.areas import (
-    NARROW_KEYS,
-    SEGMENT_SPAN,
-    Segments,
-    as_segments,
-    is_countable,
-    side_by_side,
-)
+from gpumetrics._kernels.ranking.areas import FlatRankings, as_segments, side_by_side
 from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
 from gpumetrics._kernels.ranking.steps import Areas
 from gpumetrics._kernels.shared.keys import bit_width, key_source
@@ -33,13 +26,16 @@ _PLACE_POSITIVES = Kernel("_kernels/ranking/areas.cu", "place_positives", [("int
 _ADD_STEP_TERMS = Kernel("_kernels/ranking/areas.cu", "add_step_terms")
 _FINISH_AREAS = Kernel("_kernels/ranking/areas.cu", "finish_areas")
 
+_SEGMENT_SPAN = 1 << 32  # as in keys.cuh
+_NARROW_KEYS = 1 << 16
+_COUNTED_FROM = _NARROW_KEYS // 16  # rows, for which a count of each 16-bit score beats a sort
 _BYTES_PER_LANE = 64
-_WORTH_A_SORT = 1 << 20  # a column this long fills the device alone
+_SORTED_ALONE = 1 << 20  # rows; a column this long fills the device
 
 
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
     (rows, width), n_groups = rankings.true.shape, max(rankings.n_groups, 1)
-    if n_groups == 1 and width > 1 and rows >= _WORTH_A_SORT:
+    if n_groups == 1 and width > 1 and rows >= _SORTED_ALONE:
         columns = (rankings.part(slice(None), slice(c, c + 1)) for c in range(width))
         return side_by_side([rank_areas(column, max_fpr) for column in columns])
     n_segments = n_groups * width
@@ -47,8 +43,8 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
     if rankings.weights is not None or (n_segments > 1 and bit_width(rankings.pred) > 32):
         _, keys, segments, amounts = sort_samples(rankings)
         areas = areas_of_sorted(keys, segments, amounts, _bounds(segments, 1, n_segments), max_fpr)
-    elif is_countable(rankings):
-        table = cupy.zeros((2, 1 + NARROW_KEYS), cupy.float64)
+    elif n_segments == 1 and bit_width(rankings.pred) <= 16 and rows >= _COUNTED_FROM:
+        table = cupy.zeros((2, 1 + _NARROW_KEYS), cupy.float64)
         _COUNT_KEYS(blocks_for(rows), rankings, table)
         areas = areas_of_sorted(None, None, table, None, max_fpr)
     else:
@@ -68,11 +64,11 @@ def areas_of_sorted(
     )
 
 
-def _split_areas(part: Segments, max_fpr: float | None) -> Array:
+def _split_areas(part: FlatRankings, max_fpr: float | None) -> Array:
     positives, negatives = _keys_by_side(part)
     positives.sort()
     negatives.sort()
-    bounds = functools.partial(_bounds, spacing=SEGMENT_SPAN, n_segments=part.n_segments)
+    bounds = functools.partial(_bounds, spacing=_SEGMENT_SPAN, n_segments=part.n_segments)
     sides = positives, negatives, bounds(negatives), len(negatives), max_fpr or 1.0
     variant = (positives.dtype.name,)
     return _sum_pieces(
@@ -100,7 +96,7 @@ def _sum_pieces(add_terms: Callable[..., None], bounds: Array, size: int) -> Arr
     return areas
 
 
-def _keys_by_side(part: Segments) -> tuple[Array, Array]:
+def _keys_by_side(part: FlatRankings) -> tuple[Array, Array]:
     bits, magnitude = key_source(part.scores, at_least=32)
     size = len(bits)
     keys = cupy.empty(size, bits.dtype if part.segments is None else cupy.int64)

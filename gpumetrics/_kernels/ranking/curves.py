@@ -2,12 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.ranking.host_steps import counted_steps
 from gpumetrics._kernels.ranking.steps import Weights, sort_into_steps
-from gpumetrics._kernels.shared.keys import scores_of_keys
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.samples import Samples
 
@@ -24,9 +20,6 @@ def trace_curve(ranking: Samples) -> Curve:
     """A sample that is dropped or has no weight gives no threshold. Waits for the device."""
     xp, scores, sides = namespace(ranking.pred), ranking.pred[:, 0, 0], ranking.true[:, 0]
     weights = None if ranking.weights is None else ranking.weights[:, 0]
-    if weights is None and xp is np:
-        keys, counted = counted_steps(scores, sides)
-        return Curve(scores_of_keys(keys, scores.dtype), counted)
     counts = sides >= 0 if weights is None else (sides >= 0) & (weights != 0)
     if not xp.all(counts):
         scores, sides = scores[counts], sides[counts]

@@ -6,8 +6,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.log_odds import OtherClasses, fixed_point_unit
-from gpumetrics._kernels.shared.keys_numba import key_of
-from gpumetrics._runtime.jit import kernel, readable
+from gpumetrics._runtime.jit import kernel, readable, subroutine
 from gpumetrics._runtime.threads import parallel_map, split
 from gpumetrics._state.samples import chunk_elements
 
@@ -51,9 +50,9 @@ def _reduce_row(row: HostArray, unit: float) -> tuple[float, float, int]:
     """Integer keys find the two greatest, since a maximum of floats is not vectorised."""
     bits, first, runner_up, tops = row.view(np.int64), _ALL_BUT_SIGN, _ALL_BUT_SIGN, 0
     for c in range(len(row)):
-        first = min(first, key_of(bits[c], _ALL_BUT_SIGN))
+        first = min(first, _key_of(bits[c]))
     for c in range(len(row)):
-        key = key_of(bits[c], _ALL_BUT_SIGN)
+        key = _key_of(bits[c])
         tops += key == first
         runner_up = min(runner_up, _ALL_BUT_SIGN if key == first else key)
     top, second = _score_of(first), _score_of(first if tops > 1 else runner_up)
@@ -61,6 +60,13 @@ def _reduce_row(row: HostArray, unit: float) -> tuple[float, float, int]:
     for c in range(len(row)):
         rest += _share(row[c] - second if row[c] < top else -math.inf, unit)
     return top, second, rest
+
+
+@subroutine
+def _key_of(bits: int) -> int:
+    """`descending_keys` of a float64."""
+    negative = bits >> 63
+    return negative - ((bits & _ALL_BUT_SIGN) ^ negative)
 
 
 @kernel

@@ -5,13 +5,9 @@ A sample's side is 1 if it is positive, 0 if it is negative, and DROPPED if it d
 
 from typing import NamedTuple
 
-import numpy as np
-
-from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.shared.keys import descending_keys, sorting_order
+from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._kernels.shared.keys import falling_order
 from gpumetrics._kernels.shared.scatter import scatter_add
-from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.samples import chunk_elements, zero_unless
 
 DROPPED = -1
@@ -42,45 +38,22 @@ class Steps(NamedTuple):
 
     def weigh(self, sides: Array, weights: Array = None) -> Weights:
         """Per step, from sides and weights in the samples' own order."""
-        return weigh_steps(sides, weights, self)
+        xp, size = namespace(sides), self.leaders.shape[0]
+        sides = xp.take(sides, self.order)
+        weights = None if weights is None else xp.take(weights, self.order)
+
+        def total(side: int) -> Array:
+            amounts = xp.astype(sides == side, xp.float64)
+            amounts = amounts if weights is None else amounts * weights
+            return amounts if size == sides.shape[0] else scatter_add(self.index, amounts, size)
+
+        return Weights(total(1), total(0))
 
 
-@primitive(numba="steps_numba")
-def weigh_steps(sides: Array, weights: Array, steps: Steps) -> Weights:
-    xp, size = namespace(sides), steps.leaders.shape[0]
-    sides = xp.take(sides, steps.order)
-    weights = None if weights is None else xp.take(weights, steps.order)
-
-    def total(side: int) -> Array:
-        amounts = xp.astype(sides == side, xp.float64)
-        amounts = amounts if weights is None else amounts * weights
-        return amounts if size == sides.shape[0] else scatter_add(steps.index, amounts, size)
-
-    return Weights(total(1), total(0))
-
-
-@primitive(numba="steps_numba", gain=Gain(nanoseconds=30, compile_seconds=2))
 def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
     """For 1-D scores; each segment is a ranking of its own. Waits for the device."""
-    xp, keys = namespace(scores), descending_keys(scores)
-    order = sorting_order(keys, segments)
-    is_new = differs_from_previous(xp.take(keys, order))
-    if segments is not None:
-        is_new = is_new | differs_from_previous(xp.take(segments, order))
+    xp, (order, is_new) = namespace(scores), falling_order(scores, segments)
     return Steps(order, xp.cumulative_sum(xp.astype(is_new, xp.int64)) - 1, order[is_new])
-
-
-def differs_from_previous(values: Array) -> Array:
-    """True for the first value too."""
-    xp = namespace(values)
-    if xp is np:
-        differs = np.ones(len(values), bool)
-        np.not_equal(values[1:], values[:-1], out=differs[1:])
-        return differs
-    if values.shape[0] < 2:
-        return xp.ones_like(values, dtype=xp.bool)
-    first = xp.ones(1, dtype=xp.bool, device=device_of(values))
-    return xp.concat([first, values[1:] != values[:-1]])
 
 
 def step_areas(
@@ -107,7 +80,7 @@ def step_areas(
             passed.positive + xp.cumulative_sum(part.positive, axis=-1),
             passed.negative + xp.cumulative_sum(part.negative, axis=-1),
         )
-        roc_terms, precision_terms = _terms(part, reached, whole, max_fpr)
+        roc_terms, precision_terms = area_terms(part, reached, whole, max_fpr)
         roc = roc + xp.sum(roc_terms, axis=-1, keepdims=True)
         precision = precision + xp.sum(precision_terms, axis=-1, keepdims=True)
         passed = Weights(*(side[..., -1:] for side in reached))
@@ -126,7 +99,7 @@ def segment_areas(
     else:
         reached = Weights(*(running_counts(side, segments, n_segments) for side in steps))
     whole = Weights(*(xp.take(side, segments) for side in totals))
-    terms = _terms(steps, reached, whole, max_fpr)
+    terms = area_terms(steps, reached, whole, max_fpr)
     roc, precision = (scatter_add(segments, term, n_segments) for term in terms)
     return Areas(*totals, ratio(roc, totals.negative), ratio(precision, totals.positive))
 
@@ -146,12 +119,13 @@ def running_weights(weights: Array, segments: Array) -> Array:
     return weights
 
 
-def _terms(
+def area_terms(
     step: Weights, reached: Weights, whole: Weights, max_fpr: float | None
 ) -> tuple[Array, Array]:
     """Each step's ROC area in negative weight, and its precision times its positive weight.
 
-    No two weights are multiplied, so their scale cannot overflow.
+    `reached` is the weight down to and including the step, and `whole` that of its ranking. No two
+    weights are multiplied, so their scale cannot overflow.
     """
     xp = namespace(step.positive)
     width, rise = step.negative, step.positive
@@ -159,13 +133,11 @@ def _terms(
         room = max_fpr * whole.negative - (reached.negative - step.negative)
         width = xp.minimum(zero_unless(room > 0, room), step.negative)
         rise = rise * (2 - ratio(width, step.negative))
-    roc = width * ratio(reached.positive - rise / 2, whole.positive)
+    roc = width * ratio(reached.positive - rise * 0.5, whole.positive)
     return roc, step.positive * ratio(reached.positive, reached.positive + reached.negative)
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
     """The quotient, or 0 where the denominator is 0."""
     xp = namespace(denominator)
-    if xp is np and np.count_nonzero(denominator) == denominator.size:
-        return numerator / denominator
-    return numerator / xp.where(denominator == 0, xp.full_like(denominator, xp.inf), denominator)
+    return numerator / xp.where(denominator == 0, xp.inf, denominator)

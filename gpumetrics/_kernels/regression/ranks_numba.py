@@ -1,9 +1,10 @@
-"""Ranks from one radix sort, whatever the number of segments."""
+"""Ranks from one sort, whatever the number of segments."""
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._kernels.shared.keys_numba import falling_order, gather
+from gpumetrics._kernels.shared.keys import falling_order
+from gpumetrics._kernels.shared.keys_numpy import gather
 from gpumetrics._runtime.jit import kernel
 from gpumetrics._runtime.threads import parallel_map, split
 

@@ -1,12 +1,11 @@
 """Scores as integers in the same order, which sort fast and which no device rounds or flushes."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import (
     Array,
-    HostArray,
     copy_beside,
     device_of,
     dtype_name,
@@ -17,6 +16,11 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._runtime.dispatch import primitive
 
 _DIGIT_BITS = 32
+
+
+class SortOrder(NamedTuple):
+    order: Array  # int64: the position of each value, in sorted order
+    is_new: Array  # in sorted order: whether the value or its segment differs from the one before
 
 
 def bit_width(values: Array) -> int:
@@ -52,16 +56,6 @@ def descending_keys(scores: Array) -> Array:
     return bits ^ all_but_sign if dtype_name(scores).startswith("u") else ~bits
 
 
-def scores_of_keys(keys: HostArray, dtype: np.dtype[Any]) -> HostArray:
-    """Undoes `descending_keys`."""
-    if dtype.itemsize == 1:
-        return (-keys).astype(dtype)
-    if dtype.kind in "iu":
-        return descending_keys(keys.view(dtype) if dtype.kind == "u" else keys).view(dtype)
-    sign = -keys & np.iinfo(keys.dtype).min
-    return (np.abs(keys) | sign).view(dtype)
-
-
 def key_source(scores: Array, *, at_least: int = 32) -> tuple[Array, int]:
     """For a compiled kernel that makes `descending_keys` as it reads: integers, and a mask.
 
@@ -76,12 +70,12 @@ def key_source(scores: Array, *, at_least: int = 32) -> tuple[Array, int]:
     return xp.astype(bits, getattr(xp, f"int{max(width, at_least)}"), copy=False), mask
 
 
-@primitive(cuda="keys_cuda")
+@primitive(numpy="keys_numpy", cuda="keys_cuda")
 def as_float64(scores: Array) -> Array:
     """Exact also for subnormal float32 values, which a cast on an accelerator may flush to zero."""
     xp = namespace(scores)
     wide = xp.astype(scores, xp.float64, copy=False)
-    if xp.__name__ == "numpy" or dtype_name(scores) not in ("float32", "bfloat16"):
+    if dtype_name(scores) not in ("float32", "bfloat16"):
         return wide
     fraction_bits = bit_width(scores) - 9
     steps = -xp.astype(descending_keys(scores), xp.float64)
@@ -98,31 +92,34 @@ def sorting_order(keys: Array, segments: Array = None) -> Array:
     wide = xp.astype(keys, xp.int64, copy=False)
     if bit_width(keys) < 64:
         order = _digit_order(wide)
-    elif xp is np:
-        order = _order_by_leading_bits(keys)
     else:
         order = _reordered(_digit_order(wide & (2**_DIGIT_BITS - 1)), wide >> _DIGIT_BITS)
     return order if segments is None else _reordered(order, xp.astype(segments, xp.int64))
 
 
+@primitive(numpy="keys_numpy")
+def falling_order(values: Array, segments: Array = None) -> SortOrder:
+    """The stable order of 1-D values: by rising segment, from 0, and then by falling value."""
+    xp, keys = namespace(values), descending_keys(values)
+    order = sorting_order(keys, segments)
+    is_new = _differs_from_previous(xp.take(keys, order))
+    if segments is not None:
+        is_new = is_new | _differs_from_previous(xp.take(segments, order))
+    return SortOrder(order, is_new)
+
+
+def _differs_from_previous(values: Array) -> Array:
+    """True for the first value too."""
+    xp = namespace(values)
+    if values.shape[0] < 2:
+        return xp.ones_like(values, dtype=xp.bool)
+    first = xp.ones(1, dtype=xp.bool, device=device_of(values))
+    return xp.concat([first, values[1:] != values[:-1]])
+
+
 def _reordered(order: Array, digits: Array) -> Array:
     xp = namespace(order)
     return xp.take(order, _digit_order(xp.take(digits, order)))
-
-
-def _order_by_leading_bits(keys: HostArray) -> HostArray:
-    """The bits that fit beside a position leave the keys all but sorted, as a merge sort likes."""
-    if not len(keys):
-        return np.arange(0)
-    position_bits, least = len(keys).bit_length(), int(keys.min())
-    lost_bits = max(0, (int(keys.max()) - least).bit_length() + position_bits - 62)
-    order = keys >> lost_bits
-    order -= least >> lost_bits
-    order <<= position_bits
-    order |= np.arange(len(keys))
-    order.sort()
-    order &= 2**position_bits - 1
-    return order.take(keys.take(order).argsort(stable=True)) if lost_bits else order
 
 
 def _digit_order(digits: Array) -> Array:

@@ -1,13 +1,10 @@
 """The one shape in which every kernel sees labels, predictions and weights."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from gpumetrics._arrays.libraries import (
     Array,
-    HostArray,
     dtype_name,
     is_bits,
     is_floating,
@@ -15,14 +12,6 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._state.faults import Fault, Faults
-
-# Until glibc has freed a block this large, it hands each chunk's temporaries back to the system,
-# and faulting them in again takes several times as long as the arithmetic. No page is touched.
-np.empty(1 << 24, np.uint8)
-
-# For labels that are no numbers: the sorted ones that `true`, `pred` and `query` index.
-Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None, HostArray | None]
-NO_VOCABULARIES: Vocabularies = None, None, None
 
 
 class Samples(NamedTuple):

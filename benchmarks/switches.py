@@ -33,12 +33,12 @@ def _portable(functions=""):
 
 @contextlib.contextmanager
 def _guessing_on_the_host(functions):
-    """With the route that every other library takes to two labels."""
+    """The classes of scores are then found, as on the host."""
 
-    def never(array):  # a Mock would add its own time
-        return False
+    def always(array):  # a Mock would add its own time
+        return True
 
-    with _portable(functions), mock.patch("gpumetrics._statistics.classes.is_cupy", never):
+    with _portable(functions), mock.patch("gpumetrics._statistics.classes.is_host_array", always):
         yield
 
 

@@ -101,7 +101,7 @@ def test_only_the_listed_names_are_public(module):
     ("file", "python_enum"),
     [
         ("_kernels/shared/common.cuh", Fault),
-        ("_kernels/counts/pairs.cuh", Rule),
+        ("_kernels/labels/pairs.cuh", Rule),
         ("_kernels/counts/multilabel.cu", RowTerm),
         ("_kernels/retrieval/totals.cu", QueryTerm),
     ],

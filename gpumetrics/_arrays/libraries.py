@@ -117,6 +117,11 @@ def is_on_host(array: Array) -> bool:
     return _dlpack_device(array)[0] in _DLPACK_HOST
 
 
+def is_host_array(placed: Array) -> bool:
+    """Whether work on an array that a DeviceContext has placed runs on the host, and never waits."""
+    return isinstance(placed, np.ndarray)
+
+
 def gpu_index(array: Array) -> int | None:
     """The CUDA device that holds the array, if one does."""
     if is_torch(array):

@@ -183,29 +183,3 @@ class Faults:
 def _causes(first_batches: HostArray) -> dict[Fault, int]:
     batches = first_batches.tolist()
     return {Fault(index): batch for index, batch in enumerate(batches) if batch != NO_BATCH}
-
-
-def speculate(work: Callable[[Faults], R], faults: Faults) -> R | None:
-    """The state that `work` makes on a guess about the data, or None if a fault shows it wrong.
-
-    It is fetched along with the verdict if `faults` have a download.
-    """
-    return _tried(work, Faults(download=faults.download), fetches=True)
-
-
-def speculate_on(
-    guess: Array, work: Callable[[Faults], R], faults: Faults
-) -> tuple[R | None, HostArray]:
-    """`speculate` on a guess that is on the device, and comes to the host in the same wait."""
-    download = faults.download or Download()
-    coming = download.add(guess)
-    return _tried(work, Faults(download=download), fetches=download is faults.download), coming()
-
-
-def _tried(work: Callable[[Faults], R], trial: Faults, *, fetches: bool) -> R | None:
-    try:
-        state = work(trial)
-    except FaultError:
-        return None
-    fetched = trial.fetch(state if fetches else None) if trial.download else None
-    return None if trial.found() else fetched or state

@@ -13,7 +13,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from gpumetrics._arrays.context import choose_device
-from gpumetrics._arrays.libraries import Array, HostArray, is_cupy, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, is_host_array, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout, make_batch
 from gpumetrics._inputs.labels import (
     describe_classes,
@@ -24,11 +24,13 @@ from gpumetrics._inputs.labels import (
     with_codes,
 )
 from gpumetrics._inputs.operands import Operand
-from gpumetrics._kernels.labels.guesses import encode_two_labels, glance_at
-from gpumetrics._state.faults import Faults, speculate, speculate_on
+from gpumetrics._kernels.labels.guesses import encode_two_labels, strided_sample, try_on_device
+from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Bound, State, Statistic, Summary, Takes
 
-ENCODED_UNSEEN = 1 << 22  # rows
+# On a device, so many binary labels are encoded whether or not they are 0 and 1 already. For more,
+# waiting to see a strided sample of them costs less than a pass that may be needless.
+ALWAYS_ENCODED_UP_TO = 1 << 22
 
 
 def scored_classes(layout: Layout) -> int:
@@ -79,7 +81,7 @@ def negative_label(pos_label: Any, labels: HostArray) -> Any:
 
 
 def two_classes(negative: Any, positive: Any) -> tuple[Any, Any]:
-    """Until a negative label has occurred, any other one will do."""
+    """With a placeholder for the negative label while none has occurred."""
     if negative is None:
         negative = f"not {positive}" if isinstance(positive, str) else type(positive)(not positive)
     return negative, positive
@@ -105,7 +107,7 @@ def require_positive_class(batch: Batch) -> None:
 
 
 def check_scored_class(batch: Batch, pos_label: Any) -> None:
-    """For a `pos_label` that says whose a single score is, as `classes` has done already."""
+    """Refuse a `pos_label` that contradicts `classes` about which class a single score is for."""
     if batch.layout.form == "vector" and len(batch.options.classes or ()) == 2:
         first, second = batch.options.classes or ()
         if pos_label == first:
@@ -155,7 +157,10 @@ class ClassStatistic(Statistic[Summary]):
         return True
 
     def for_two_codes(self, classes: HostArray | None) -> Self:
-        """One that reads the labels 0 and 1 as this one reads these two, or else the likeliest."""
+        """The statistic for these two labels once they are encoded as 0 and 1.
+
+        With None, the labels are not known yet, and it is the one for the likeliest two.
+        """
         return self
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
@@ -169,47 +174,45 @@ class ClassStatistic(Statistic[Summary]):
     def collect(self, batch: Batch, faults: Faults) -> State:
         classes = self._explained_classes(batch, faults)
         if classes is None:
-            if self.may_guess_classes(batch) and (state := self._collect_on_a_guess(batch, faults)):
+            count, has_numbers = scored_classes(batch.layout), batch.true.vocabulary is None
+            may_guess = has_numbers and batch.true_shape[0] > 0 and self.may_guess_classes(batch)
+            on_device = not is_host_array(batch.samples.true)
+            if may_guess and on_device and (state := self._collect_on_a_guess(batch, faults)):
                 return state
             classes = find_classes(batch.true, batch.samples.kept(), faults)
+            if may_guess and (not len(classes) or (classes[0] >= 0 and classes[-1] < count)):
+                classes = np.arange(count)  # as a guess gives them, whether or not all occur
         return self.collect_codes(encoded_batch(batch, classes), classes, faults)
 
     def _collect_on_a_guess(self, batch: Batch, faults: Faults) -> State | None:
-        """Nearly all labels are 0..C-1 or two numbers; the kernel's check spares finding them."""
+        """Spares a device the wait for its labels, which are nearly always 0..C-1 or two numbers."""
         samples, count = batch.samples, scored_classes(batch.layout)
-        if batch.true.vocabulary is not None or not batch.true_shape[0]:
+        if count != 2 or samples.true.shape[1] > 1 or batch.true.stored_as == "bool":
+            return self._try_classes(batch, np.arange(count), faults)
+        if samples.true.shape[0] <= ALWAYS_ENCODED_UP_TO:
+            return self._try_any_two_labels(batch, faults)
+        if not (encoded := encode_two_labels(strided_sample(samples))):
             return None
-        are_two = count == 2 and samples.true.shape[1] == 1 and batch.true.stored_as != "bool"
-        if are_two and is_cupy(samples.true):  # where a wrong guess would cost a whole pass
-            return self._collect_two_on_cuda(batch, faults)
-        state = self._try_classes(batch, np.arange(count), faults)
-        if state or not (are_two and (encoded := encode_two_labels(samples))):
-            return state
-        codes, pair = encoded
-        return self._try_classes(batch._replace(samples=codes), _as_classes(pair, batch), faults)
+        classes = _as_classes(to_numpy(encoded[1]), batch)
+        if not is_range(classes) and (encoded := encode_two_labels(samples)):
+            batch = batch._replace(samples=encoded[0])  # by the same sample, so the same labels
+        return self._try_classes(batch, classes, faults)
 
-    def _collect_two_on_cuda(self, batch: Batch, faults: Faults) -> State | None:
-        """Few labels are encoded unseen. For many, a wait costs less than a needless pass."""
-        samples, zero_and_one = batch.samples, np.arange(2)
-        are_many = samples.true.shape[0] > ENCODED_UNSEEN
-        if not (encoded := encode_two_labels(glance_at(samples) if are_many else samples)):
+    def _try_any_two_labels(self, batch: Batch, faults: Faults) -> State | None:
+        """The host learns which they are along with the state, and collects again if it matters."""
+        if not (encoded := encode_two_labels(batch.samples)):
             return None
-        codes, pair = encoded
-        if are_many:
-            classes = _as_classes(to_numpy(pair), batch)
-            if not is_range(classes) and (encoded := encode_two_labels(samples)):
-                batch = batch._replace(samples=encoded[0])  # the same glance, so the same labels
-            return self._try_classes(batch, classes, faults)
-        batch, likely = batch._replace(samples=codes), self.for_two_codes(None)
-        work = functools.partial(likely.collect_codes, batch, zero_and_one)
-        state, pair = speculate_on(pair, work, faults)
+        batch, likely = batch._replace(samples=encoded[0]), self.for_two_codes(None)
+        collect = functools.partial(likely.collect_codes, batch, np.arange(2))
+        state, pair = try_on_device(collect, faults, encoded[1])
         classes = _as_classes(pair, batch)
         if state and self.for_two_codes(classes) != likely:
             return self._try_classes(batch, classes, faults)
         return state and state.replace(classes=classes)
 
     def _try_classes(self, batch: Batch, classes: HostArray, faults: Faults) -> State | None:
-        return speculate(lambda trial: self.collect_codes(batch, classes, trial), faults)
+        collect = functools.partial(self.collect_codes, batch, classes)
+        return try_on_device(collect, faults, classes)[0]
 
     def _explained_classes(self, batch: Batch, faults: Faults) -> HostArray | None:
         known = self.known_classes(batch.layout, batch.options)

@@ -11,7 +11,7 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
-    is_cupy,
+    is_host_array,
     is_sparse,
     namespace,
     size_of,
@@ -31,14 +31,14 @@ from gpumetrics._inputs.labels import (
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
 from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
 from gpumetrics._kernels.counts.sparse import canonical
-from gpumetrics._kernels.labels.guesses import guess_window
+from gpumetrics._kernels.labels.guesses import guess_label_range, try_on_device
 from gpumetrics._kernels.shared.keys import as_float64
-from gpumetrics._state.faults import Faults, speculate, speculate_on
+from gpumetrics._state.faults import FaultError, Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.classes import declared_count, score_cut
 
-Count = Callable[[Samples, Faults, Coding], State]
+Count = Callable[..., State]  # of `samples`, `faults` and `coding`
 TableKind = Literal["classes", "pairs"]
 
 
@@ -84,7 +84,7 @@ def declared_labels(layout: Layout, options: InputOptions) -> Declared | None:
 
 
 def label_decider(batch: Batch) -> Callable[[Samples], Samples] | None:
-    """If each label has its own threshold: turns good scores into 0 and 1, and leaves bad ones."""
+    """For a threshold per label: turns valid scores into 0 and 1, and leaves others to be refused."""
     options, pred = batch.options, batch.samples.pred
     if not isinstance(options.threshold, tuple):
         return None
@@ -145,14 +145,23 @@ def count_found_labels(
     """Count labels that are not declared. Also returns the true and the predicted classes.
 
     Those may include classes that do not occur, and are the same unless these are `clusters`.
-    If `count` fills a `table` with `label_counter`, a GPU need not be asked for its size.
+    Name the `table` if `count` makes one with `count_labels`: that saves a GPU one wait.
     """
     are_numbers = batch.true.vocabulary is None and batch.pred.vocabulary is None
     if are_numbers and size_of(batch.samples.true):
-        state, window = _count_in_a_window(batch, faults, count, table)
+        state, first, size = _count_in_guessed_range(batch, faults, count, table)
         if state:
-            classes = np.arange(window.start, window.stop).astype(_label_dtype(batch), copy=False)
+            classes = np.arange(first, first + size).astype(_label_dtype(batch), copy=False)
             return state, classes, classes
+    samples, true_classes, pred_classes = _find_and_encode(batch, faults, clusters)
+    coding = Coding(len(true_classes), len(pred_classes))
+    return count(samples, faults, coding), true_classes, pred_classes
+
+
+def _find_and_encode(
+    batch: Batch, faults: Faults, clusters: bool
+) -> tuple[Samples, HostArray, HostArray]:
+    """The samples with both labels as indices into their classes, and those classes."""
     keep = batch.samples.kept()
     pred = batch.pred.holding(batch.pred.values[:, 0, :])
     true_classes = find_classes(batch.true, keep, faults, fractions=clusters)
@@ -164,49 +173,56 @@ def count_found_labels(
     samples = samples._replace(pred=encode_labels(pred, pred_classes, narrow=True)[:, None, :])
     if not (len(true_classes) and len(pred_classes)):  # nothing is kept
         samples = samples.part(slice(0, 0))
-    coding = Coding(len(true_classes), len(pred_classes))
-    return count(samples, faults, coding), true_classes, pred_classes
+    return samples, true_classes, pred_classes
 
 
-def _count_in_a_window(
+def _count_in_guessed_range(
     batch: Batch, faults: Faults, count: Count, table: TableKind | None
-) -> tuple[State | None, range]:
-    """On a guess that the labels are among a few consecutive integers; None if they are not."""
+) -> tuple[State | None, int, int]:
+    """The state, or None if a label is outside the range; and the range's start and length."""
     samples = batch.samples
-    guess = np.array([0, 2]) if _label_dtype(batch) == "bool" else guess_window(samples)
-    if table and is_cupy(guess) and not samples.n_groups:
-        state, guess = _count_unseen_window(samples, guess, faults, count, table)
-        if guess[1] <= _room(samples, table):
-            return state, range(guess[0], guess[0] + guess[1])
-    first, size = to_numpy(guess).tolist()
-    coding = Coding(size, size, first=first)
-    state = speculate(lambda trial: count(samples, trial, coding), faults) if size else None
-    return state, range(first, first + size)
+    guess = np.array([0, 2]) if _label_dtype(batch) == "bool" else guess_label_range(samples)
+    if not is_host_array(samples.true):
+        return _count_in_range_on_device(samples, guess, faults, count, table)
+    first, size = guess.tolist()
+    try:
+        state = count(samples, faults, Coding(size, size, first=first)) if size else None
+    except FaultError:  # if the value is really bad, finding the labels says why
+        state = None
+    return state, first, size
 
 
-def _room(samples: Samples, table: TableKind) -> int:
+def _count_in_range_on_device(
+    samples: Samples, guess: Array, faults: Faults, count: Count, table: TableKind | None
+) -> tuple[State | None, int, int]:
+    """If it can, the kernel reads the guess itself, and counts in a table of a fixed size."""
+    if table and not is_host_array(guess) and not samples.n_groups:
+        room = _most_classes(samples, table)
+        collect = functools.partial(count, samples, coding=Coding(room, room, label_range=guess))
+        state, guess = try_on_device(collect, faults, guess)
+        first, size = guess.tolist()
+        if size <= room:
+            return _trimmed(state, size, table) if state and size else None, first, size
+    guess = to_numpy(guess)
+    first, size = guess.tolist()
+    collect = functools.partial(count, samples, coding=Coding(size, size, first=first))
+    return try_on_device(collect, faults, guess)[0] if size else None, first, size
+
+
+def _most_classes(samples: Samples, table: TableKind) -> int:
     """For how many classes a table is made, and downloaded, before the host knows their number."""
     if table == "classes":
         return 1365  # 32 KiB
     return min(max(32, math.isqrt(size_of(samples.true) // 16)), 128)  # 8 to 128 KiB
 
 
-def _count_unseen_window(
-    samples: Samples, window: Array, faults: Faults, count: Count, table: TableKind
-) -> tuple[State | None, HostArray]:
-    """The kernel reads the window itself, and counts nothing unless it fits the tables' room."""
-    room = _room(samples, table)
-    coding = Coding(room, room, window=window)
-    state, guess = speculate_on(window, lambda trial: count(samples, trial, coding), faults)
-    size = int(guess[1])
-    if not (state and 0 < size <= room):
-        return None, guess
+def _trimmed(state: State, size: int, table: TableKind) -> State:
     shape = size, size if table == "pairs" else 3
-    return state.map(lambda cells: cells.reshape(-1)[: math.prod(shape)].reshape(shape)), guess
+    return state.map(lambda cells: cells.reshape(-1)[: math.prod(shape)].reshape(shape))
 
 
 def _label_dtype(batch: Batch) -> str:
-    """Reports print labels as the caller wrote them: True, 1 or 1.0."""
+    """So that reports print labels as the caller wrote them: True, 1 or 1.0."""
     true, pred = batch.true.stored_as, batch.pred.stored_as
     if "float" in true + pred:
         return "float64"

@@ -76,7 +76,7 @@ def test_every_workload_is_right_with_any_one_kernel_refused(cupy, refuse, name)
         assert_is_right(cupy, workload)
 
 
-@pytest.mark.parametrize("kernels", ["", "count_", "guess_window|encode_two_labels"])
+@pytest.mark.parametrize("kernels", ["", "count_", "guess_label_range|encode_two_labels"])
 @pytest.mark.parametrize("labels", [(-3, 0, 4), (0, 1, 200), (0, 5000, 10**12)])
 def test_labels_that_are_guessed_on_the_device(cupy, refuse, kernels, labels):
     refuse(kernels)

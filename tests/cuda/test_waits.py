@@ -12,7 +12,7 @@ from tests.emulation import device
 
 pytestmark = pytest.mark.emulated
 
-ROWS = 5003  # more than a glance sees
+ROWS = 5003  # more than a strided sample has
 LABEL_SETS = {
     "0 and 1": np.array([0, 1]),
     "signs": np.array([-1, 1]),
@@ -138,7 +138,7 @@ def test_a_loss_of_class_scores_waits_once(logged, metric, weighted):
 )
 def test_any_two_labels_cost_about_what_0_and_1_cost(logged, monkeypatch, metric, waits, is_large):
     if is_large:
-        monkeypatch.setattr(class_rules, "ENCODED_UNSEEN", ROWS - 1)
+        monkeypatch.setattr(class_rules, "ALWAYS_ENCODED_UP_TO", ROWS - 1)
     plain = logged(metric, labels("0 and 1"), numbers(0))
     assert len(plain.syncs) <= waits + is_large
     for name in ("signs", "float signs", "1 and 2"):
@@ -154,7 +154,7 @@ def test_labels_that_no_guess_fits_take_one_pass_to_find_and_one_to_encode(logge
     log = logged(macro_f1, true, pred)
     ours = [kernel.partition("<")[0] for kernel in log.launches if "cupy" not in kernel]
     finding, encoding = ["find_labels"] * 2, ["look_up_labels"] * 2
-    assert ours == ["guess_window", "count_packed_labels", *finding, *encoding, "count_labels"]
+    assert ours == ["guess_label_range", "count_packed_labels", *finding, *encoding, "count_labels"]
     assert len(log.syncs) == 4
 
 

@@ -1,5 +1,5 @@
 // Each label's 2 x 2 table and the totals over rows, in one pass.
-#include "_kernels/counts/pairs.cuh"
+#include "_kernels/labels/pairs.cuh"
 #include "_kernels/shared/tally.cuh"
 
 enum RowTerm {
@@ -17,11 +17,11 @@ enum RowTerm {
 };
 
 struct Row {
-  int hits, truths, predictions, kept;
+  int tp, truths, predictions, kept;
 };
 
 __device__ inline double row_term(int term, const Row& row, double true_share, double pred_share) {
-  const int wrong = row.truths + row.predictions - 2 * row.hits;
+  const int wrong = row.truths + row.predictions - 2 * row.tp;
   switch (term) {
     case ALL_RIGHT: return wrong == 0;
     case ANY_WRONG: return wrong != 0;
@@ -30,12 +30,12 @@ __device__ inline double row_term(int term, const Row& row, double true_share, d
     case ONLY_PREDICTED: return !row.truths && row.predictions;
     case BOTH: return row.truths && row.predictions;
   }
-  if (!row.hits) return 0;
+  if (!row.tp) return 0;
   switch (term) {
-    case PRECISION: return (double)row.hits / row.predictions;
-    case RECALL: return (double)row.hits / row.truths;
-    case FSCORE: return row.hits / (true_share * row.truths + pred_share * row.predictions);
-    default: return (double)row.hits / (row.hits + wrong);
+    case PRECISION: return (double)row.tp / row.predictions;
+    case RECALL: return (double)row.tp / row.truths;
+    case FSCORE: return row.tp / (true_share * row.truths + pred_share * row.predictions);
+    default: return (double)row.tp / (row.tp + wrong);
   }
 }
 
@@ -51,14 +51,14 @@ __device__ inline Row count_row(const Samples& samples, int64 n, const Coding& c
     Pair pair;
     if (!read_pair<Pred>(samples, {n, s}, coding, faults, pair)) continue;
     tally.add((first_label + s) * 4 + pair.truth * 2 + pair.pred, pair.weight);
-    row.hits += pair.truth & pair.pred;
+    row.tp += pair.truth & pair.pred;
     row.truths += pair.truth;
     row.predictions += pair.pred;
     row.kept += 1;
   }
   const auto plus = [](int a, int b) { return a + b; };
   const auto sum = [&](int count) { return teams.reduce(count, plus); };
-  return {sum(row.hits), sum(row.truths), sum(row.predictions), sum(row.kept)};
+  return {sum(row.tp), sum(row.truths), sum(row.predictions), sum(row.kept)};
 }
 
 template <typename Pred>

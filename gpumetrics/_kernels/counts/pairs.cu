@@ -1,11 +1,11 @@
 // Threshold, mask, ignore_index, validation and counting, in one pass.
-#include "_kernels/counts/pairs.cuh"
+#include "_kernels/labels/pairs.cuh"
 
-// With a window, `cells` is the room in shared memory, and becomes the size of the window's table.
-// False if there is nothing to count.
-__device__ inline bool fit_to_window(Coding& coding, bool pairs, int64& cells, int& copies) {
-  if (!coding.window) return true;
-  if (!coding.enter_window()) return false;
+// With a guessed label range, `cells` comes in as the room in shared memory, and leaves as the size
+// of that range's table. False if there is nothing to count.
+__device__ inline bool fit_to_label_range(Coding& coding, bool pairs, int64& cells, int& copies) {
+  if (!coding.label_range) return true;
+  if (!coding.adopt_label_range()) return false;
   const int64 room = cells;
   cells = coding.n_true * (pairs ? coding.n_pred : 3);
   copies = WARP;
@@ -16,7 +16,7 @@ __device__ inline bool fit_to_window(Coding& coding, bool pairs, int64& cells, i
 template <typename Pred>
 __global__ void count_labels(Samples samples, Faults faults, Coding coding, bool pairs,
                              int64* counts, double* sums, int64 cells, int copies) {
-  if (!ARE_SCORES<Pred> && !fit_to_window(coding, pairs, cells, copies)) return;
+  if (!ARE_SCORES<Pred> && !fit_to_label_range(coding, pairs, cells, copies)) return;
   const Tally tally(counts, sums, cells, copies, samples.size());
   for (int64 index = first_index(); index < samples.size(); index += grid_stride()) {
     const Entry e = samples.entry(index);
@@ -35,7 +35,7 @@ __global__ void count_packed_labels(Samples samples, Faults faults, Coding codin
   const int64 n = samples.size();
   const Label* truth = static_cast<const Label*>(samples.truth.data);
   const Label* pred = static_cast<const Label*>(samples.pred.data);
-  if (!fit_to_window(coding, pairs, cells, copies)) return;
+  if (!fit_to_label_range(coding, pairs, cells, copies)) return;
   const Tally tally(counts, nullptr, cells, copies, n);
   int found = 0;
   const auto add = [&](int64 true_label, int64 pred_label) {

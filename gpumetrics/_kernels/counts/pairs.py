@@ -50,9 +50,9 @@ class Coding(NamedTuple):
     probabilities: bool = False  # scores outside [0, 1] are faults
     spare: bool = False  # a predicted ignore_index gets the last code, which is no class's
     first: int = 0  # under LABEL, the label of code 0
-    # On CUDA, what `guess_window` gave. The counter takes `first` and the number of labels from it,
-    # and lays its table out at the start of the one given, or counts nothing if that is too small.
-    window: Array = None
+    # A guess of `guess_label_range` that is still on the GPU. It replaces `first` and the number of
+    # labels. Its table is laid out at the start of the one given, or left empty if it is too large.
+    label_range: Array = None
 
 
 @dataclasses.dataclass(eq=False)
@@ -186,8 +186,8 @@ def label_counter(
     samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
 ) -> Step:
     """Adds to (n_true, n_pred) tables of `pairs`, or else to (n_true, 3) tables of classes."""
-    if coding.window is not None:
-        first, size = to_numpy(coding.window).tolist()
+    if coding.label_range is not None:
+        first, size = to_numpy(coding.label_range).tolist()
         if not 0 < size <= coding.n_true:
             return lambda samples: []
         coding = Coding(size, size, first=first)

@@ -39,7 +39,7 @@ COUNT_PACKED = Kernel(
 LIST_PAIRS = Kernel("_kernels/counts/pairs.cu", "list_label_pairs", PREDICTIONS)
 
 
-def _plan_for_window(tables: Tables) -> TallyPlan:
+def _plan_for_label_range(tables: Tables) -> TallyPlan:
     """All the room that its table may need, which the kernel divides into copies."""
     cell_bytes = 4 if tables.weights is None else 12
     cells = min(tables.counts.size, SHARED_BYTES // cell_bytes)
@@ -56,8 +56,10 @@ def variant_for(pred: Array, coding: Coding) -> tuple[str] | None:
 
 def with_cut_as_key(coding: Coding, pred: Array) -> Coding:
     """The `Coding` of pairs.cuh."""
-    window = 0 if coding.window is None else coding.window.data.ptr
-    return coding._replace(cut=_key_at_most(coding.cut, max(4, pred.itemsize)), window=window)
+    label_range = 0 if coding.label_range is None else coding.label_range.data.ptr
+    return coding._replace(
+        cut=_key_at_most(coding.cut, max(4, pred.itemsize)), label_range=label_range
+    )
 
 
 @functools.lru_cache
@@ -78,8 +80,8 @@ def label_counter(
         kind, is_logit = COUNTS_PAIRS if pairs else COUNTS_CLASSES, not coding.probabilities
         return one_pass(samples, Reader(faults, Need.LABEL, kind, not is_logit, is_logit, *tables))
     plan, block = plan_tally(tables), BLOCK
-    if coding.window is not None:  # larger blocks, since few fit beside so much shared memory
-        plan, block = _plan_for_window(tables), 2 * BLOCK
+    if coding.label_range is not None:  # larger blocks, since few fit beside so much shared memory
+        plan, block = _plan_for_label_range(tables), 2 * BLOCK
     coding, entries = with_cut_as_key(coding, samples.pred), samples.true.shape[1]
     if tables.weights is None and coding.rule == Rule.LABEL and _are_plain_labels(samples):
         return bind_launch(

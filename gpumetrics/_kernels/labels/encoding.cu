@@ -1,7 +1,7 @@
 // Finding labels of any values, and turning them into indices, in one pass each.
 #include "_kernels/labels/label_keys.cuh"
 
-// labels_cuda.py has the same.
+// encoding_cuda.py has the same.
 constexpr int SLOT_BITS = 11, SLOTS = 1 << SLOT_BITS, SMALL_KEYS = 1024;
 
 constexpr int MOST_PROBES = 64;

@@ -9,7 +9,6 @@ from gpumetrics._arrays.libraries import (
     dtype_name,
     is_floating,
     namespace,
-    size_of,
     to_numpy,
 )
 from gpumetrics._kernels.shared.scatter import scatter_add
@@ -42,25 +41,28 @@ def distinct_values(values: Array, keep: Array = None) -> HostArray:
     flat = xp.reshape(comparable(values), (-1,))
     if keep is not None:
         flat = flat[xp.reshape(keep, (-1,))]
-    if span := _narrow_span(flat):
+    span = narrow_span(flat)
+    if span is None:
+        distinct = np.sort(to_numpy(xp.unique_values(flat)))
+    elif len(span) <= 2:  # both ends occur
+        distinct = np.array(span)
+    else:
         offsets = xp.astype(flat, xp.int64, copy=False)
         counts = scatter_add(offsets - span.start if span.start else offsets, None, len(span))
         distinct = to_numpy(counts).nonzero()[0] + span.start
-    else:
-        distinct = np.sort(to_numpy(xp.unique_values(flat)))
     return distinct.astype(host_dtype(values), copy=False)
 
 
-def _narrow_span(flat: Array) -> range | None:
+def narrow_span(flat: Array) -> range | None:
     """The range of integer values, if a table over it is no larger than they are."""
-    if is_floating(flat) or not size_of(flat):
+    if is_floating(flat) or not (size := flat.shape[0]):
         return None
     xp = namespace(flat)
-    low, high = map(int, (flat.min(), flat.max()) if xp is np else (xp.min(flat), xp.max(flat)))
-    return range(low, high + 1) if high - low <= size_of(flat) + 256 and high < 2**63 else None
+    low, high = int(xp.min(flat)), int(xp.max(flat))
+    return range(low, high + 1) if high - low <= size + 256 and high < 2**63 else None
 
 
-@primitive(cuda="encoding_cuda")
+@primitive(numpy="encoding_numpy", cuda="encoding_cuda")
 def look_up(values: Array, keys: HostArray, results: HostArray) -> Array:
     """`results[i]`, in `code_dtype`, where a value equals `keys[i]`, else -1.
 
@@ -70,11 +72,6 @@ def look_up(values: Array, keys: HostArray, results: HostArray) -> Array:
     flat = xp.reshape(comparable(values), (-1,))
     if not len(keys):
         return xp.reshape(xp.full_like(flat, -1, dtype=getattr(xp, dtype)), values.shape)
-    if xp is np and (span := _narrow_span(flat)):
-        inside = (keys >= span.start) & (keys <= span.stop - 1)
-        table = np.full(len(span), -1, dtype)
-        table[keys[inside].astype(np.int64) - span.start] = results[inside]
-        return table[flat.astype(np.int64, copy=False) - span.start].reshape(values.shape)
     sorted_keys = copy_beside(keys, flat)
     nearest = xp.searchsorted(sorted_keys, flat) % len(keys)  # xp.clip would wait for a GPU
     found = xp.take(copy_beside(results.astype(dtype), flat), nearest)
@@ -106,12 +103,10 @@ def checked_codes(
         return xp.astype(zero_unless(keep, wide - first if first else wide), xp.int64), keep
     codes = labels if labels.dtype == xp.int64 else xp.astype(labels, xp.int64)
     codes = codes - first if first else codes
-    if not (xp is np and are_codes(codes, n_classes)):
-        keep = faults.screen(not_allowed, (codes < 0) | (codes >= n_classes), keep)
+    keep = faults.screen(not_allowed, (codes < 0) | (codes >= n_classes), keep)
     return zero_unless(keep, codes), keep
 
 
 def are_codes(codes: HostArray, n_classes: int) -> bool:
-    """For int64 codes. Seen as unsigned, negative ones are large, so one reduction does."""
     unsigned = codes.view(np.uint64)
-    return not codes.size or unsigned.item(unsigned.argmax()) < n_classes  # quicker than max
+    return not codes.size or unsigned.item(unsigned.argmax()) < n_classes

@@ -1,7 +1,7 @@
-// Guesses about the labels from a glance at a few, as guesses.py describes them.
+// Guesses about the labels from a strided sample, as guesses.py describes them.
 #include "_kernels/labels/label_keys.cuh"
 
-constexpr int64 GLANCE = 2048, LOWEST = -128;
+constexpr int64 SAMPLED_ROWS = 2048, LOWEST = -128;
 constexpr signed char IGNORED = -1, NEITHER = 2;
 
 // The least and the greatest of some labels. Anything else among them makes `low` NOT_A_LABEL.
@@ -16,13 +16,13 @@ struct Span {
   }
 };
 
-// Every thread of the block must call, once, and all get the same.
-__device__ inline Span glance(const Samples& samples, bool with_predicted) {
+// Of the strided sample. Every thread of the block must call, once, and all get the same result.
+__device__ inline Span sampled_span(const Samples& samples, bool with_predicted) {
   __shared__ int64 low, high;
   Span own;
   if (threadIdx.x == 0) low = own.low, high = own.high;
   __syncthreads();
-  const int64 step = (samples.rows + GLANCE - 1) / GLANCE;
+  const int64 step = (samples.rows + SAMPLED_ROWS - 1) / SAMPLED_ROWS;
   for (int64 row = threadIdx.x * step; row < samples.rows; row += blockDim.x * step) {
     if (!samples.kept({row, 0})) continue;
     own.include(samples.truth, row);
@@ -37,24 +37,24 @@ __device__ inline Span glance(const Samples& samples, bool with_predicted) {
   return {low, high};
 }
 
-// One block. Here an offset is free, so there is always room for an unseen -1.
-__global__ void guess_window(Samples samples, int64* window) {
-  const Span seen = glance(samples, true);
+// Runs as one block. An offset costs the GPU nothing, so the margin always includes -1.
+__global__ void guess_label_range(Samples samples, int64* label_range) {
+  const Span seen = sampled_span(samples, true);
   if (threadIdx.x != 0) return;
   const bool is_unsigned =
       samples.truth.dtype == DTYPE_UINT64 || samples.pred.dtype == DTYPE_UINT64;
-  window[0] = window[1] = 0;
+  label_range[0] = label_range[1] = 0;
   if (seen.low < (is_unsigned ? 0 : LOWEST) || seen.high >= 4 * samples.rows + 256) return;
   int64 first = min(seen.low, (int64)0), stop = max(seen.high, (int64)0) + 1;
-  if (samples.rows > GLANCE) {
+  if (samples.rows > SAMPLED_ROWS) {
     first += first / 8 - !is_unsigned;
     stop = max((int64)16, stop + stop / 8 + 1);
   }
-  window[0] = first;
-  window[1] = stop - first;
+  label_range[0] = first;
+  label_range[1] = stop - first;
 }
 
-// Of a whole number that the dtype holds.
+// The key, as `key_at` gives it, of a whole number that the dtype holds.
 template <typename Bits>
 __device__ inline Bits key_of(int64 label, int64 dtype) {
   switch (dtype) {
@@ -66,10 +66,10 @@ __device__ inline Bits key_of(int64 label, int64 dtype) {
   }
 }
 
-// Each block takes the same glance, so none waits for another.
+// Each block reads the same strided sample, so none waits for another.
 template <typename Bits>
 __global__ void encode_two_labels(Samples samples, signed char* codes, int64* pair) {
-  Span two = glance(samples, false);
+  Span two = sampled_span(samples, false);
   if (two.low == NOT_A_LABEL || two.low >= two.high) two = {two.high == -1 ? -1 : 0, 1};
   if (first_index() == 0) pair[0] = two.low, pair[1] = two.high;
   const View& truth = samples.truth;

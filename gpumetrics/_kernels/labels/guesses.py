@@ -1,77 +1,68 @@
-"""What a glance at a few of the labels says of them all. Whoever counts on it checks every label.
+"""Guesses about the labels from a strided sample, which spare the passes that would find them.
 
-That spares nearly all data the passes that finding its labels takes. On CUDA a guess stays on the
-device, where the next kernel reads it, so the host need not wait for it.
+The kernel that uses a guess checks every label against it, so a wrong guess only costs time. On
+CUDA a guess stays on the device, where that kernel reads it, and the host does not wait for it.
 """
+
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
+from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace, to_numpy
 from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._state.faults import Faults
+from gpumetrics._state.records import Record
 from gpumetrics._state.samples import Samples, zero_unless
 
+R = TypeVar("R", bound=Record)
+
 # guesses.cu has the same.
-GLANCE = 2048  # rows
-_LOWEST = -128  # of a window; labels further down are more likely few and far apart
+SAMPLED_ROWS = 2048
+_LOWEST = -128  # of a label range; lower labels are more likely few and far apart
 _NEITHER = 2
-_HOST_CHUNK = 1 << 17
 
 
-def glance_at(samples: Samples) -> Samples:
-    return samples.part(slice(None, None, -(-samples.true.shape[0] // GLANCE)))
+def strided_sample(samples: Samples) -> Samples:
+    rows = samples.true.shape[0]
+    return samples if rows <= SAMPLED_ROWS else samples.part(np.s_[:: -(-rows // SAMPLED_ROWS)])
 
 
 @primitive(cuda="guesses_cuda")
-def guess_window(samples: Samples) -> Array:
-    """The first and the number of consecutive integers that hold all true and predicted labels.
+def guess_label_range(samples: Samples) -> Array:
+    """The start and length of a range of integers that likely holds every true and predicted label.
 
-    The number is 0 if they look too far apart for a table. There is at least one row.
+    The length is 0 if they look too far apart for a table. There is at least one row.
     """
-    xp, rows = namespace(samples.true), samples.true.shape[0]
-    step, keep = -(-rows // GLANCE), None
-    if samples.mask is not None or samples.ignore_index is not None:
-        keep = glance_at(samples).kept()
-    sides = samples.true[::step, :], samples.pred[::step, 0, :]
-    if xp is np and keep is None:
-        seen = np.concatenate(sides, dtype=np.float64)
-    else:
-        wide = [zero_unless(keep, xp.astype(side, xp.float64)) for side in sides]
-        seen = to_numpy(xp.concat(wide))
-    low, high = seen.item(seen.argmin()), seen.item(seen.argmax())  # quicker than min and max
-    # Seen as signed, the greatest unsigned labels would pass for negative ones.
-    is_unsigned = low < 0 and "uint64" in map(dtype_name, sides)
-    if is_unsigned or not (low >= _LOWEST and high < 4 * rows + 256):
+    xp, rows, sample = namespace(samples.true), samples.true.shape[0], strided_sample(samples)
+    sides, keep = (sample.true, sample.pred[:, 0, :]), sample.kept()
+    seen = to_numpy(xp.concat([zero_unless(keep, xp.astype(side, xp.float64)) for side in sides]))
+    low, high = float(seen.min()), float(seen.max())
+    # Kernels read labels as int64, in which the greatest uint64 labels would be negative ones.
+    may_wrap = low < 0 and "uint64" in map(dtype_name, sides)
+    if may_wrap or not (low >= _LOWEST and high < 4 * rows + 256):
         return np.zeros(2, np.int64)
     first, stop = min(int(low), 0), int(high) + 1
-    if step > 1:  # room for unseen ones
+    if rows > SAMPLED_ROWS:  # a margin for labels that the sample missed
         first, stop = first + first // 8, max(16, stop + stop // 8 + 1)
     return np.array([first, stop - first])
 
 
 @primitive(cuda="guesses_cuda")
 def encode_two_labels(samples: Samples) -> tuple[Samples, Array] | None:
-    """The samples with the true labels 0, 1 and, for any other, 2; and what 0 and 1 stand for.
+    """The samples with y_true as 0, 1 or (for any other label) 2, and the labels behind 0 and 1.
 
     Those are two whole numbers, in order. Both occur, unless they are 0 and 1, or -1 and 1. May be
-    None if there are clearly others. There is one label per row, and at least one row.
+    None if the strided sample shows other labels. There is one label per row, and at least one row.
     """
-    xp, glance = namespace(samples.true), glance_at(samples)
-    seen, keep = to_numpy(glance.true), glance.kept()
+    xp, sample = namespace(samples.true), strided_sample(samples)
+    seen, keep = to_numpy(sample.true), sample.kept()
     pair = _pair_of(np.unique(seen if keep is None else seen[to_numpy(keep)]))
     if pair is None:
         return None
-    low, high = pair.tolist()
-
-    def encode(chunk: Samples) -> Array:
-        is_low, is_high = (xp.astype(chunk.true == label, xp.int8) for label in (low, high))
-        return _NEITHER - is_low - is_low - is_high
-
-    if xp is np:
-        labels = samples._replace(pred=samples.true[:, None, :])
-        codes = np.concatenate(parallel_map(encode, labels.chunks(elements=_HOST_CHUNK)))
-    else:
-        codes = encode(samples)
+    is_low, is_high = (xp.astype(samples.true == label, xp.int8) for label in pair.tolist())
+    codes = _NEITHER - is_low - is_low - is_high
     return samples._replace(true=codes, mask=samples.kept(), ignore_index=None), pair
 
 
@@ -82,3 +73,17 @@ def _pair_of(distinct: HostArray) -> HostArray | None:
     if len(labels) < 2:
         labels = [-1 if labels == [-1] else 0, 1]
     return np.array(labels, np.int64)
+
+
+def try_on_device(
+    collect: Callable[..., R], faults: Faults, guess: Array
+) -> tuple[R | None, HostArray]:
+    """The state of `collect(faults=...)`, or None if a fault shows the guess wrong; and the guess.
+
+    One wait brings the faults, the guess and, in a call that ends with this batch, the state.
+    """
+    download = faults.download or Download()
+    guess_on_host, trial = download.add(guess), Faults(download=download)
+    state = collect(faults=trial)
+    fetched = trial.fetch(state if faults.download else None)
+    return None if trial.found() else fetched or state, guess_on_host()

@@ -9,22 +9,22 @@ from gpumetrics._state.samples import Samples
 
 _IGNORED = -1
 
-GUESS_WINDOW = Kernel("_kernels/labels/guesses.cu", "guess_window")
+GUESS_LABEL_RANGE = Kernel("_kernels/labels/guesses.cu", "guess_label_range")
 ENCODE_TWO_LABELS = Kernel(
     "_kernels/labels/guesses.cu", "encode_two_labels", combinations(KEY_TYPES)
 )
 
 
-def guess_window(samples: Samples) -> Array:
-    window = cupy.empty(2, cupy.int64)
-    GUESS_WINDOW(1, samples, window)
-    return window
+def guess_label_range(samples: Samples) -> Array:
+    label_range = cupy.empty(2, cupy.int64)
+    GUESS_LABEL_RANGE(1, samples, label_range)
+    return label_range
 
 
 def encode_two_labels(samples: Samples) -> tuple[Samples, Array]:
     true = samples.true
     codes, pair = cupy.empty(true.shape, cupy.int8), cupy.empty(2, cupy.int64)
-    # Enough labels for each block to outweigh its glance.
+    # Each block reads the strided sample, so it gets enough labels to outweigh that.
     blocks = blocks_for(len(true), per_block=8 * LABELS_PER_BLOCK)
     ENCODE_TWO_LABELS(blocks, samples, codes, pair, variant=(key_type(true),))
     ignored = _IGNORED if samples.may_ignore else None

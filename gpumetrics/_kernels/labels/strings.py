@@ -11,9 +11,9 @@ _MULTIPLIER = 0x9E3779B1  # odd, with well-mixed bits
 
 
 def string_examples(strings: HostArray) -> tuple[HostArray, HostArray]:
-    """Strings among which is every distinct one, and per input, the index of an equal one.
+    """A short array that holds every distinct string, and each input's index in it.
 
-    The strings that hash to a slot share one example. Any that differs from it is its own.
+    Strings with the same hash share one example. One that collides with it is listed separately.
     """
     dtype = strings.dtype if strings.itemsize else f"{strings.dtype.kind}1"  # 0 has no characters
     flat = np.ascontiguousarray(strings, dtype).reshape(-1)
@@ -32,11 +32,11 @@ def string_examples(strings: HostArray) -> tuple[HostArray, HostArray]:
     shared, code_of_slot = row_of_slot[is_used], is_used.cumsum() - 1
     examples = characters[shared]
 
-    def find_strays(rows: slice) -> HostArray:
+    def find_collisions(rows: slice) -> HostArray:
         codes[rows] = code_of_slot[codes[rows]]
         differs = examples.take(codes[rows], axis=0) != characters[rows]
         return rows.start + np.flatnonzero(differs.any(axis=1) if differs.any() else [])
 
-    strays = np.concat(parallel_map(find_strays, chunks))
-    codes[strays] = len(shared) + np.arange(len(strays))
-    return flat[np.append(shared, strays)], codes.reshape(strings.shape)
+    collisions = np.concat(parallel_map(find_collisions, chunks))
+    codes[collisions] = len(shared) + np.arange(len(collisions))
+    return flat[np.append(shared, collisions)], codes.reshape(strings.shape)

@@ -1,6 +1,6 @@
 // One launch for all the statistics that read the same class scores.
 #include "_kernels/shared/grid_sum.cuh"
-#include "_kernels/counts/pairs.cuh"
+#include "_kernels/labels/pairs.cuh"
 #include "_kernels/scores/survey.cuh"
 #include "_kernels/scores/terms.cuh"
 

@@ -2,21 +2,21 @@
 //
 // `Pred` is the type of the scores, or int64 for predicted labels of any dtype.
 #pragma once
-#include "_kernels/counts/argmax.cuh"
+#include "_kernels/labels/argmax.cuh"
 #include "_kernels/shared/tally.cuh"
 
 enum Rule { RULE_LABEL, RULE_ARGMAX, RULE_THRESHOLD };
 
-// As `Coding` in pairs.py, but `cut` is the order key above which a score is positive.
+// As `Coding` in counts/pairs.py, but `cut` is the order key above which a score is positive.
 struct Coding {
   int64 n_true, n_pred, rule, cut, probabilities, spare, first;
-  const int64* window;
+  const int64* label_range;
 
-  // Takes the window's labels as its own. False if there are none, or more than it had room for.
-  __device__ bool enter_window() {
-    if (window[1] == 0 || window[1] > n_true) return false;
-    first = window[0];
-    n_true = n_pred = window[1];
+  // Adopts the guessed label range. False if that is empty, or too long for the table.
+  __device__ bool adopt_label_range() {
+    if (label_range[1] == 0 || label_range[1] > n_true) return false;
+    first = label_range[0];
+    n_true = n_pred = label_range[1];
     return true;
   }
 
@@ -38,9 +38,9 @@ struct Pair {
   double weight;
 };
 
-constexpr int FALSE_ALARMS = 2;
+constexpr int FP = 2;
 
-// Into a table of pairs, or one of hits, misses and false alarms per class.
+// Into a table of pairs, or one of tp, fn and fp per class.
 // No table has room for 2^32 classes, so codes are compared in 32 bits.
 __device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 group,
                                 const Coding& coding, bool pairs) {
@@ -51,7 +51,7 @@ __device__ inline void add_pair(const Tally& tally, const Pair& pair, int64 grou
   }
   const bool wrong = (unsigned)pair.truth != (unsigned)pair.pred;
   tally.add((first_row + pair.truth) * 3 + wrong, pair.weight);
-  if (wrong) tally.add((first_row + pair.pred) * 3 + FALSE_ALARMS, pair.weight);
+  if (wrong) tally.add((first_row + pair.pred) * 3 + FP, pair.weight);
 }
 
 template <typename Pred>
@@ -59,7 +59,7 @@ constexpr bool ARE_SCORES = true;
 template <>
 constexpr bool ARE_SCORES<int64> = false;
 
-// `View::label`, sooner for int64, and without float64 for the 0 and 1 of float32 targets.
+// `View::label`, with shortcuts for int64 and for the 0 and 1 of float32 targets.
 __device__ inline int64 read_label(const View& view, int64 i, int64 j, int64 k = 0) {
   const int dtype = view.dtype;  // compared in one instruction
   if (dtype == DTYPE_INT64) return view.at<int64>(i, j, k);

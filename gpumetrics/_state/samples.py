@@ -1,10 +1,11 @@
 """The one shape in which every kernel sees labels, predictions and weights."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from gpumetrics._arrays.libraries import (
     Array,
+    HostArray,
     dtype_name,
     is_bits,
     is_floating,
@@ -12,6 +13,10 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._state.faults import Fault, Faults
+
+# For labels that are no numbers: the sorted ones that `true`, `pred` and `query` index.
+Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None, HostArray | None]
+NO_VOCABULARIES: Vocabularies = None, None, None
 
 
 class Samples(NamedTuple):

@@ -1,4 +1,4 @@
-"""Where a run takes place: its arrays, its clock and its memory."""
+"""The device of a run: its arrays, its clock and its memory."""
 
 import ctypes
 import importlib.metadata
@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import BFLOAT16_BITS
-from gpumetrics._runtime.threads import worker_count
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "torch", "torchmetrics")
 _CPU_PEERS = ("torcheval", "rapidstats", "scors", "hdbscan")
@@ -47,6 +46,8 @@ class Cpu:
     xp = np
 
     def describe(self):
+        from gpumetrics._runtime.threads import worker_count  # `timer` may load another checkout
+
         model = sys.platform == "linux" and _proc_field("cpuinfo", "model name")
         processor = model[1] if model else platform.machine()
         return f"{processor}, {worker_count()} cores; {_versions(_PACKAGES + _CPU_PEERS)}"

@@ -7,13 +7,14 @@ from benchmarks import devices, ours, peers, sweep
 from benchmarks.floors import Rates, floor_seconds, measure_rates
 from benchmarks.measure import SECONDS_PER_TURN, agree, import_seconds, measure
 from benchmarks.results import Result, Timing
+from gpumetrics._runtime import dispatch
+from gpumetrics._runtime.numba_status import numba_problem
 
 IMPORT_NAME = "import gpumetrics, after NumPy"
 _CONTENDER_FACTOR = 2  # a peer this many times slower than the fastest gets no further turn
 SCALE_FACTOR = 10
 
 
-@dataclass
 def our_columns(device):
     """The ways in which gpumetrics runs on this device, the fastest last."""
     if device.is_gpu:
@@ -26,6 +27,7 @@ def as_column(column):
     return dispatch.compiled_from(math.inf if column == ours.NUMPY else 0)
 
 
+@dataclass
 class Runner:
     device: object
     machine: str

@@ -1,28 +1,12 @@
 """The process in which `against` times one checkout. It may use only the public API."""
 
-import importlib.util
 import pickle
 import sys
 import timeit
 
-from benchmarks import ours
+from benchmarks import devices, ours
 
 _SECONDS_PER_TURN = 0.15
-
-
-class Host:
-    """What `ours.prepare` needs of `devices.Cpu`, which imports private modules."""
-
-    def place(self, value):
-        return value
-
-    def model_output(self, array):
-        if not importlib.util.find_spec("torch"):
-            return array
-        import torch
-
-        tensor = torch.from_numpy(array)
-        return tensor.view(torch.bfloat16) if tensor.dtype == torch.int16 else tensor
 
 
 def serve():
@@ -30,7 +14,7 @@ def serve():
     while sys.stdin.buffer.peek():
         if request := pickle.load(sys.stdin.buffer):
             task, arrays, options = request
-            call = ours.prepare(task, Host(), arrays, options)
+            call = ours.prepare(task, devices.Cpu(), arrays, options)
             answer = result() if callable(result := call()) else result
         else:
             answer = best_of_a_turn(call)

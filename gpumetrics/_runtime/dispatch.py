@@ -20,7 +20,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Backend = Literal["numpy", "numba", "cuda"]
 
-COMPILED_FROM = 1 << 17  # transitional: only _streaming/binding.py reads it
 _ONE_PASS = Gain(nanoseconds=3, compile_seconds=1)
 _warned_of_fallback: set[int] = set()  # GPUs
 

@@ -15,7 +15,7 @@ from gpumetrics._arrays.libraries import convert_like, to_numpy
 from gpumetrics._errors import import_optional
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._statistics.base import Statistic

@@ -13,8 +13,9 @@ from gpumetrics._analysis.subjects import Subjects, numbered_subjects
 from gpumetrics._arrays.context import DeviceContext
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse, namespace
-from gpumetrics._inputs.batch import Arguments, Batch, make_batch
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.batch import Arguments, Batch
+from gpumetrics._inputs.form import make_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.counts.sparse import rows_alone, true_labels

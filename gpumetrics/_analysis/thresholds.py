@@ -16,9 +16,10 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._exports import public
-from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, make_batch
+from gpumetrics._inputs.batch import Arguments, Batch, InputOptions
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.labels import describe_classes, is_numeric, is_range
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.options import check_flag
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._metrics.classification.sweep import Sweep, can_sweep

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpumetrics._arrays.device_choice import choose_device
-from gpumetrics._inputs.batch import Batch, InputOptions, make_batch
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.batch import Batch, InputOptions
+from gpumetrics._inputs.form import make_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._statistics.base import State, Statistic
 
 

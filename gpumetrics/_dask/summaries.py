@@ -13,7 +13,7 @@ from gpumetrics._dask.score_ranges import RangeSweeps
 from gpumetrics._dask.score_survey import ScoreSurvey
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import unite_classes
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._statistics.base import Holds, State, Statistic
 from gpumetrics._statistics.classes import labels_in
 from gpumetrics._statistics.ranking import WantedCurve

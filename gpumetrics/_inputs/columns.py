@@ -14,7 +14,7 @@ from gpumetrics._inputs.objects import Coded, coded_by, may_be_rounded
 _MANY_STRINGS = 1 << 9  # fewer are quicker as Python objects
 
 
-class Rows(NamedTuple):
+class ListColumn(NamedTuple):
     """A column of lists of one length."""
 
     entries: Any  # the lists, end to end
@@ -100,7 +100,7 @@ def _from_polars(column: Any, as_keys: bool) -> Any:
         lengths = (column.list if dtype == polars.List else column.arr).len()
         if column.has_nulls() or not lengths.min() == lengths.max() > 0:
             return column.to_list()
-        return Rows(column.explode(), (len(column), lengths[0]))
+        return ListColumn(column.explode(), (len(column), lengths[0]))
     is_wide = str(dtype).endswith("Int128")
     if is_wide or dtype == polars.Null or (as_keys and dtype.is_temporal()):
         return column.to_list()
@@ -123,7 +123,7 @@ def _from_arrow(column: Any, as_keys: bool) -> Any:
         lengths = np.concatenate([np.asarray(chunk.value_lengths()) for chunk in column.chunks])
         if lengths.min() == lengths.max():
             entries = arrow.chunked_array([chunk.flatten() for chunk in column.chunks])
-            return Rows(entries, (len(column), int(lengths[0])))
+            return ListColumn(entries, (len(column), int(lengths[0])))
     values = np.asarray(column)
     is_rounded = arrow.types.is_integer(kind) and len(may_be_rounded(values))
     return column.to_pylist() if is_rounded else values

@@ -17,7 +17,7 @@ from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.columns import (
-    Rows,
+    ListColumn,
     is_lazy_frame,
     is_plain_frame,
     named_columns,
@@ -49,7 +49,7 @@ def unpack(value: Any, name: str, *, as_keys: bool = False) -> Array | Coded:
     """
     if isinstance(value, Coded):
         return value
-    if isinstance(value, Rows):
+    if isinstance(value, ListColumn):
         return _with_shape(unpack(value.entries, name), value.shape)
     if isinstance(value, list | tuple):
         return _from_items(value, name, as_keys)

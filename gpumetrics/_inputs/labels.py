@@ -3,7 +3,7 @@
 A set of labels, `classes`, is always a NumPy array on the host.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from gpumetrics._arrays.libraries import (
     namespace,
 )
 from gpumetrics._errors import InvalidArgumentError
+from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.operands import Operand, as_array
 from gpumetrics._kernels.labels.encoding import comparable, distinct_values, look_up
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples
-
-if TYPE_CHECKING:
-    from gpumetrics._inputs.batch import Batch
 
 SOFT_TARGETS = "For soft targets, use gpumetrics.evaluate with predictions= and task=."
 
@@ -97,7 +95,7 @@ def encode_labels(labels: Operand, classes: HostArray, *, narrow: bool = False) 
     return look_up(labels.values, keys[order], indices[order].astype(code))
 
 
-def with_codes(batch: "Batch", classes: HostArray) -> Samples:
+def with_codes(batch: Batch, classes: HostArray) -> Samples:
     """The batch's Samples with y_true encoded by `classes`."""
     if batch.is_coded:
         return batch.samples
@@ -127,7 +125,7 @@ def _representable(classes: HostArray, dtype: np.dtype[Any]) -> tuple[HostArray,
 
 
 def kind_of_labels(classes: HostArray) -> str:
-    """Objects stand in where a dtype would change a label, such as a huge integer."""
+    """An array of objects may hold numbers or strings that no dtype can, such as huge integers."""
     kind = classes.dtype.kind
     if kind == "O" and len(classes) and isinstance(classes[0], str | bytes):
         return "strings" if isinstance(classes[0], str) else "bytes"

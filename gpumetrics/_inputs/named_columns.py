@@ -66,5 +66,5 @@ def _kept_labels(arguments: Arguments, names: list[Any]) -> list[Any]:
 def _in_order(arguments: Arguments, names: list[str], order: list[str]) -> Arguments:
     if names == order:
         return arguments
-    place, pred = {name: column for column, name in enumerate(names)}, arguments.pred
-    return arguments._replace(pred=pred.holding(pred.values[:, [place[name] for name in order]]))
+    index, pred = {name: column for column, name in enumerate(names)}, arguments.pred
+    return arguments._replace(pred=pred.holding(pred.values[:, [index[name] for name in order]]))

@@ -67,16 +67,16 @@ def boxed(values: HostArray | Coded) -> HostArray:
 def plain_numbers(items: Items) -> HostArray | None:
     """Numbers in int64 or float64, with no pass over their types; None if that cannot be done.
 
-    An array of objects has no precision of its own, but a list of NumPy's scalars has.
+    A list of NumPy's float32 scalars keeps that dtype, and so is left to `other_numbers`.
     """
     first, is_array = items[0], isinstance(items, np.ndarray)
     if isinstance(first, np.floating if is_array else np.float64) and not first.is_integer():
         return _packed(items, _pack_floats)
     if not is_array:
         with np.errstate(all="ignore"):
-            return _packed(items, _pack_as_their_sum) if type(first) in (int, float) else None
+            return _packed(items, _pack_in_type_of_sum) if type(first) in (int, float) else None
     is_number = type(first) is int or isinstance(first, float | np.floating | decimal.Decimal)
-    return _packed(items, _pack_as_they_come) if is_number else None
+    return _packed(items, _pack_ints_or_floats) if is_number else None
 
 
 def other_numbers(items: Sequence[Any], types: set[type]) -> HostArray | None:
@@ -102,15 +102,15 @@ def _pack_floats(chunk: Items) -> HostArray:
     return _pack(chunk, np.float64)
 
 
-def _pack_as_they_come(chunk: Items) -> HostArray:
+def _pack_ints_or_floats(chunk: Items) -> HostArray:
     if isinstance(chunk[0], int):
         with contextlib.suppress(struct.error):
             return _pack(chunk, np.int64)
     return _pack_floats(chunk)
 
 
-def _pack_as_their_sum(chunk: Items) -> HostArray:
-    """A sum has a type that holds its terms, and is the quickest way to look at them all."""
+def _pack_in_type_of_sum(chunk: Items) -> HostArray:
+    """The sum's type holds every term, and `sum` is quicker than a pass over their types."""
     return _pack(chunk, _WIDE_DTYPES[type(sum(chunk))])
 
 

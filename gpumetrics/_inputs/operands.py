@@ -20,9 +20,8 @@ class Operand(NamedTuple):
     stored_as: str  # the caller's dtype; on the host, bfloat16 values are held as float32
     # For labels that no numeric dtype holds, such as strings: `values` index this sorted array.
     vocabulary: HostArray | None = None
-    columns: tuple[str, ...] | None = (
-        None  # of a frame of scores: the classes that it names, sorted
-    )
+    # For a frame of scores: the classes that its columns name, sorted.
+    columns: tuple[str, ...] | None = None
 
     def holding(self, values: Array) -> "Operand":
         return Operand(values, self.name, self.stored_as, self.vocabulary, self.columns)
@@ -43,7 +42,7 @@ def as_operand(value: Any, name: str, *, as_keys: bool = False) -> Operand:
     """
     if type(value) is np.ndarray and value.ndim and (plain := _PLAIN_DTYPES.get(value.dtype)):
         return Operand(value, name, plain)
-    if libraries.is_torch(value) and value.ndim:  # as common, and spared the questions below
+    if libraries.is_torch(value) and value.ndim:  # common, so it skips the slower checks below
         refuse_unreadable(value, name)
         return _from_foreign(value, name)
     values = unpack(value, name, as_keys=as_keys)

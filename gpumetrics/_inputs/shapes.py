@@ -2,28 +2,14 @@
 
 import functools
 import math
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from gpumetrics._inputs.batch import InputOptions, Layout
 from gpumetrics._inputs.operands import Operand
-
-if TYPE_CHECKING:
-    from gpumetrics._inputs.batch import InputOptions
 
 Shape: TypeAlias = tuple[int, ...]
 
 AXIS_NAMES = {1: "second", -1: "last"}
-
-
-class Layout(NamedTuple):
-    """What all batches of one data set have in common.
-
-    "vector": one prediction per true value, and `width` is 1.
-    "classes": `width` class scores per true value.
-    "matrix": y_true and y_pred are both (N, `width`): multilabel or multioutput.
-    """
-
-    form: Literal["vector", "classes", "matrix"]
-    width: int
 
 
 VECTOR = Layout("vector", 1)
@@ -32,7 +18,7 @@ VECTOR = Layout("vector", 1)
 class Shapes(NamedTuple):
     layout: Layout
     samples: Shape  # without the axis of the classes, labels or outputs
-    class_axis: int | None = None  # None unless there is such an axis, and a choice of places
+    class_axis: int | None = None  # None unless there is such an axis, and two that it could be
     has_distributions: bool = False  # y_true has the axis of the classes too
 
 
@@ -41,7 +27,7 @@ def without_ones(shape: Shape) -> Shape:
 
 
 def shapes_of(
-    true: Operand, pred: Operand, options: "InputOptions", settled_axis: int | None = None
+    true: Operand, pred: Operand, options: InputOptions, settled_axis: int | None = None
 ) -> Shapes:
     """`settled_axis` is where the stream's earlier batches had their classes."""
     shapes = tuple(true.values.shape), tuple(pred.values.shape)
@@ -54,7 +40,7 @@ def _read_shapes(
     pred_shape: Shape,
     true: str,
     pred: str,
-    options: "InputOptions",
+    options: InputOptions,
     settled_axis: int | None,
 ) -> Shapes:
     if true_shape[0] != pred_shape[0]:
@@ -80,9 +66,9 @@ def _read_shapes(
 
 
 def _of_equal(
-    true: Shape, pred: Shape, options: "InputOptions", axis: int | None, both: str
+    true: Shape, pred: Shape, options: InputOptions, axis: int | None, both: str
 ) -> Shapes:
-    """Equal, that is, but for axes of length 1."""
+    """For shapes that are equal, but for any axes of length 1."""
     shape, task, each_alone = min(pred, true, key=len), options.task, Shapes(VECTOR, true)
     if len(shape) == 1 or task == "binary" or (task == "multiclass" and not options.predictions):
         return each_alone
@@ -106,9 +92,9 @@ def _of_equal(
     return each_alone if has_one_channel else _along(shape, options, axis, both)
 
 
-def _along(shape: Shape, options: "InputOptions", axis: int | None, both: str) -> Shapes:
+def _along(shape: Shape, options: InputOptions, axis: int | None, both: str) -> Shapes:
     """Both arrays have the axis of the classes, labels or outputs."""
-    # Images have fewer channels than columns, so only they leave no doubt.
+    # An image has fewer channels than columns. For other shapes, either axis is possible.
     if not (axis or len(shape) == 2 or (len(shape) > 3 and shape[1] < shape[-1])):
         raise _either_axis(both)
     axis = axis or 1
@@ -128,7 +114,7 @@ def _either_axis(both: str) -> ValueError:
 
 
 def _of_class_scores(
-    true: Shape, pred: Shape, options: "InputOptions", axis: int | None, both: str
+    true: Shape, pred: Shape, options: InputOptions, axis: int | None, both: str
 ) -> Shapes:
     entries, scores = without_ones(true[1:]), without_ones(pred[1:])
     others = {1: pred[2:], -1: pred[1:-1]} if len(pred) > 1 else {}

@@ -1,19 +1,15 @@
-"""Truths that kernels cannot read as they are: probabilities, and the labels of `classes=`."""
-
-from typing import TYPE_CHECKING
+"""One-hot and soft targets, and the labels of `classes=`, as indices that kernels can read."""
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, is_floating, is_sparse, namespace
+from gpumetrics._inputs.batch import InputOptions
 from gpumetrics._inputs.labels import encode_labels, is_range, positions, read_labels
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import Shapes
 from gpumetrics._kernels.counts.sparse import canonical
 from gpumetrics._kernels.scores.targets import labels_of_targets
 from gpumetrics._state.samples import Samples
-
-if TYPE_CHECKING:
-    from gpumetrics._inputs.batch import InputOptions
 
 NAME_THE_CLASSES = (
     "Pass classes=, the label of each column of scores, or for one score per sample pos_label=."
@@ -23,7 +19,7 @@ NAME_THE_CLASSES = (
 class Targets:
     """Turns y_true into the indices of the scores' columns, once for all statistics."""
 
-    def __init__(self, true: Operand, shapes: Shapes, options: "InputOptions") -> None:
+    def __init__(self, true: Operand, shapes: Shapes, options: InputOptions) -> None:
         self._true = Operand(None, true.name, true.stored_as)
         names_columns = options.predictions and shapes.layout.form != "matrix"
         self.is_coded = bool(options.classes and names_columns and not options.any_shape)
@@ -70,7 +66,7 @@ def _ignoring_column(samples: Samples, classes: HostArray) -> Samples:
     return samples._replace(mask=mask, ignore_index=None if column < 0 else column)
 
 
-def _advice(true: Operand, shapes: Shapes, options: "InputOptions") -> str:
+def _advice(true: Operand, shapes: Shapes, options: InputOptions) -> str:
     """To follow the error about a true value that is not allowed."""
     if shapes.has_distributions:
         return (

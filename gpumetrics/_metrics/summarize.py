@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.lazy import any_dask
-from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._kernels.shared.scans import nonzero_range
 from gpumetrics._state.faults import Faults

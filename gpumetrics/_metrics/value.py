@@ -43,7 +43,7 @@ class Metric(NamedTuple):
     def result(
         self, summary: Any, like: ArrayLike = None, undefined: Undefined = BY_CONVENTION
     ) -> Any:
-        """The result on a summary. Call it inside the place of one that is on a device."""
+        """The result on a summary. If that is on a device, call inside its context."""
         return deliver(self.formula(summary, undefined), like)
 
     def then(self, step: Callable[[Any], Any]) -> "Metric":

@@ -1,10 +1,10 @@
-"""Bad values, which kernels find in the same pass as their work."""
+"""Error flags for bad values, which kernels find in the same pass as their work."""
 
 import enum
 import math
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,14 +16,12 @@ from gpumetrics._arrays.libraries import (
     is_all_true,
     is_cupy,
     is_floating,
+    is_immutable,
     namespace,
     to_numpy,
 )
 
-if TYPE_CHECKING:
-    from gpumetrics._state.records import Record
-
-R = TypeVar("R", bound="Record")
+R = TypeVar("R")
 
 _HIGH_BYTE = 0x7F
 NO_BATCH = int.from_bytes([_HIGH_BYTE] * 8)
@@ -83,13 +81,13 @@ class Faults:
     ) -> None:
         self.names = names
         self.advice = advice  # a sentence on other ways to read a true value that is not allowed
-        # Given by a call on an accelerator that ends with this batch: all that it will need.
+        # From a one-shot call on an accelerator, which fetches all that it needs in one wait.
         self.download = download
-        # Set by the statistic to finish "contains a value that is not ...".
+        # Set by the statistic, to complete "contains a value that is not ...".
         self.true_allowed = self.pred_allowed = "allowed for this metric"
         self.batch = 0
         self.first_batches: Array = None  # on the device: per cause, the first batch that had it
-        # Of bound launches. A captured graph keeps its address, so it must live as the slots do.
+        # Scratch memory of bound launches. It is kept here since a captured graph has its address.
         self.scratch: dict[tuple[int, ...], list[Array]] = {}
 
     def screen(self, fault: Fault, bad: Array, keep: Array = None) -> Array:
@@ -103,7 +101,7 @@ class Faults:
         xp, slots = namespace(bad), self.slots(bad)
         hit = xp.any(bad) & (xp.arange(len(Fault), device=device_of(bad)) == int(fault))
         marked = xp.where(hit & (slots > self.batch), xp.full_like(slots, self.batch), slots)
-        if hasattr(slots, "at"):  # JAX arrays are immutable
+        if is_immutable(slots):
             self.first_batches = marked
         else:  # in place, because a captured CUDA graph keeps the address
             slots[...] = marked
@@ -115,7 +113,7 @@ class Faults:
             return keep
         xp = namespace(values)
         finite = xp.isfinite(values)
-        if xp is np and is_all_true(finite):
+        if _surely_all(finite):
             return keep
         return self.screen(fault, ~(xp.all(finite, axis=1) if finite.ndim == 3 else finite), keep)
 
@@ -125,7 +123,7 @@ class Faults:
         if logits.shape[1] == 1 or not is_floating(logits):
             return self.screen_finite(Fault.PRED_NOT_FINITE, logits, keep)
         finite = xp.isfinite(logits)
-        if xp is np and is_all_true(finite):
+        if _surely_all(finite):
             return keep
         is_good = xp.any(finite, axis=1) & xp.all(logits < math.inf, axis=1)
         return self.screen(Fault.PRED_NOT_FINITE, ~is_good, keep)
@@ -156,10 +154,10 @@ class Faults:
         first_batches = download.add(self.first_batches)
         return lambda: _causes(first_batches())
 
-    def fetch(self, state: R | None = None) -> R | None:
+    def fetch(self, state: Any = None) -> Any:
         """Bring the faults to the host for good, in one wait with all else in the download.
 
-        Returns the state, which comes along if it is read there.
+        Returns the Record `state`, which is fetched too if it is read on the host.
         """
         assert self.download
         coming = state.map(self.download.add) if state and state.is_read_on_host() else None
@@ -178,6 +176,11 @@ class Faults:
         message = _MESSAGES[fault].format(true=true, pred=pred, **allowed)
         is_advised = self.advice and fault == Fault.TRUE_NOT_ALLOWED
         return FaultError(f"{message} {self.advice}" if is_advised else message)
+
+
+def _surely_all(flags: Array) -> bool:
+    """False on a device, where looking would wait for it."""
+    return isinstance(flags, np.ndarray) and is_all_true(flags)
 
 
 def _causes(first_batches: HostArray) -> dict[Fault, int]:

@@ -14,7 +14,8 @@ import numpy as np
 
 from gpumetrics._arrays.context import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, is_host_array, to_numpy
-from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout, make_batch
+from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.labels import (
     describe_classes,
     find_classes,

@@ -13,8 +13,9 @@ import numpy as np
 from gpumetrics._arrays.context import Converter, DeviceContext, choose_device
 from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign, plain_booleans
 from gpumetrics._arrays.setting import device_override
-from gpumetrics._inputs.batch import Arguments, Batch, BatchForm
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.batch import Arguments, Batch
+from gpumetrics._inputs.form import BatchForm
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._state.samples import NO_VOCABULARIES, Samples, Vocabularies
 from gpumetrics._state.steps import Step, Write, quiet_commit, share_passes

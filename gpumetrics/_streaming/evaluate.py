@@ -17,7 +17,7 @@ from gpumetrics._dask.summaries import (
 )
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments
-from gpumetrics._inputs.loose_batches import read_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.shapes import VECTOR, shapes_of
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._inputs.shapes import Layout
+from gpumetrics._inputs.batch import Layout
 from gpumetrics._statistics.classes import negative_label, two_classes
 from gpumetrics._streaming.options import read_options
 from gpumetrics._streaming.plan import ONE_HOT_ROWS, Plan

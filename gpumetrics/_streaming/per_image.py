@@ -53,10 +53,9 @@ class _PerImage(OwnMetric):
         return Metric(ImageMeans(self.description, statistic, formula_for), self._mean)
 
     def statistic_for(self, key: str, statistic: Statistic[Any]) -> Statistic[Any]:
-        assert isinstance(statistic, ImageMeans)
         if not isinstance(self.request.declaration.function, OwnMetric):
             return statistic
-        return dataclasses.replace(statistic, of=f"{key}: {statistic.of}")
+        return dataclasses.replace(statistic, of=f"{key}: {self.description}")  # type: ignore[call-arg]
 
     def _mean(self, sums: WeightedTotal, undefined: Undefined) -> Any:
         means = divide(sums.total, sums.weight)

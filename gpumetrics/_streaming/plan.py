@@ -128,7 +128,7 @@ class Plan:
         statistic: Statistic[Any] | None = None,
         undefined: Undefined = BY_CONVENTION,
     ) -> Any:
-        """Call inside the place that holds the states."""
+        """Call inside the device context that holds the states."""
         statistic = statistic or self.serving[key]
         state = collected.states[statistic.key]
         summary = statistic.finish(state, collected.layout, collected.options)

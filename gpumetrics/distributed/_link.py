@@ -12,9 +12,9 @@ from gpumetrics.distributed._message import Message
 class Link:
     """A message goes as two tensors: its lengths, and then its bytes."""
 
-    def __init__(self, group: Any, data_place: DeviceContext) -> None:
+    def __init__(self, group: Any, data_context: DeviceContext) -> None:
         self._group = dist.group.WORLD if group is None else group
-        self.device = _device_for(self._group, data_place)
+        self.device = _device_for(self._group, data_context)
 
     def send(self, message: Message, rank: int) -> None:
         for tensor in (self._lengths(message), message.payload):
@@ -48,12 +48,12 @@ class Link:
         return Message(manifest_length, payload)
 
 
-def _device_for(group: Any, data_place: DeviceContext) -> Any:
+def _device_for(group: Any, data_context: DeviceContext) -> Any:
     """The kind of device depends on the group alone, since all ranks must use one back end."""
     kinds = [entry.partition(":")[0] for entry in dist.get_backend_config(group).split(",")]
     if "cpu" in kinds:
         return torch.device("cpu")
     if group.bound_device_id is not None:
         return group.bound_device_id
-    data_device = data_place.name.removeprefix("torch:")
+    data_device = data_context.name.removeprefix("torch:")
     return torch.device(data_device if data_device.startswith(kinds[0]) else kinds[0])

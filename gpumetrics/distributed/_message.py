@@ -23,7 +23,7 @@ class Message(NamedTuple):
 
 
 def pack(store: Store, configuration: Mapping[str, Any], device: Any) -> Message:
-    """Call inside the store's place."""
+    """Call inside the store's context."""
     writer = _Writer(device)
     return writer.finish({"configuration": configuration, **store.contents(writer.add_state)})
 

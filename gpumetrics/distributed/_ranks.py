@@ -1,4 +1,4 @@
-"""This process's place in a group."""
+"""This process's rank in a group, and its share of the rows."""
 
 import sys
 from typing import Any

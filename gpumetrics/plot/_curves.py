@@ -7,7 +7,8 @@ import numpy as np
 
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
-from gpumetrics._inputs.batch import AS_FUNCTION, Batch, make_batch, read_arguments
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
 from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score

@@ -8,7 +8,8 @@ import numpy as np
 
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
-from gpumetrics._inputs.batch import make_batch, read_arguments
+from gpumetrics._inputs.batch import read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._metrics.regression.errors import root_mean_squared_error
 from gpumetrics._metrics.regression.scores import r2_score
 from gpumetrics._metrics.summarize import ArrayLike

@@ -6,7 +6,8 @@ from scipy.special import log_softmax
 
 import gpumetrics as gm
 from gpumetrics._arrays.device_choice import choose_device
-from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
+from gpumetrics._inputs.batch import InputOptions, read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._statistics.ranking_totals import RankingTotals
 from gpumetrics._statistics.score_terms import BrierTotals, HingeTotals, LogTotals, TopKTotals

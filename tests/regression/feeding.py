@@ -4,7 +4,8 @@ import numpy as np
 
 import gpumetrics
 from gpumetrics._arrays.device_choice import choose_device
-from gpumetrics._inputs.batch import InputOptions, make_batch, read_arguments
+from gpumetrics._inputs.batch import InputOptions, read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._metrics.catalog import DECLARATIONS
 from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._state.faults import Faults

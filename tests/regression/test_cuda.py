@@ -6,7 +6,8 @@ import pytest
 import gpumetrics
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._inputs.batch import make_batch, read_arguments
+from gpumetrics._inputs.batch import read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_totals
 from gpumetrics._state.faults import Faults

@@ -10,7 +10,8 @@ from gpumetrics._arrays.context import DeviceContext
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, namespace, to_numpy
 from gpumetrics._errors import warn
-from gpumetrics._inputs.batch import Arguments, Batch, make_batch, read_arguments
+from gpumetrics._inputs.batch import Arguments, Batch, read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._kernels.ranking.curves import trace_curve
 from gpumetrics._kernels.ranking.steps import sort_into_steps

@@ -20,7 +20,8 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._inputs.batch import make_batch, read_arguments
+from gpumetrics._inputs.batch import read_arguments
+from gpumetrics._inputs.form import make_batch
 from gpumetrics._kernels.regression.sums import term_totals
 from gpumetrics._kernels.regression.terms import ErrorTerm
 from gpumetrics._metrics.summarize import ArrayLike, summarize

@@ -1,4 +1,4 @@
-"""Batches as loops leave them: squeezed, or with anything at all where nothing counts."""
+"""Shape normalisation: batches that were squeezed, or hold unreadable values where masked."""
 
 import numbers
 from typing import Any
@@ -34,7 +34,7 @@ def read_batch(
     except ValueError:
         if data[3] is None and options.ignore_index is None:
             raise
-        arguments = _read(names, bits, *_tidied(data, names, options.ignore_index))
+        arguments = _read(names, bits, *_with_masked_filled(data, names, options.ignore_index))
     return read_by_name(arguments, given[0], given[1], options)
 
 
@@ -107,13 +107,15 @@ def _as_one_row(value: Any) -> Any:
     return value[None, ...] if hasattr(value, "ndim") else [value]
 
 
-def _tidied(given: tuple[Any, ...], names: Names, ignore_index: int | None) -> tuple[Any, ...]:
+def _with_masked_filled(
+    given: tuple[Any, ...], names: Names, ignore_index: int | None
+) -> tuple[Any, ...]:
     """With a readable value in the place of each one that is masked or ignored."""
     true, pred, weights, mask, *query = given
     labels = as_objects(true, names[0])
     keep = np.ones(labels.shape, bool)
     if mask is not None:
-        keep = _aligned(to_numpy(read_mask(mask)) != 0, labels.shape)
+        keep = _mask_per_element(to_numpy(read_mask(mask)) != 0, labels.shape)
         if keep is None:
             pred, weights = map(_missing_as_nan, (pred, weights), (names[1], "sample_weight"))
             return true, pred, weights, mask, *query
@@ -130,8 +132,8 @@ def _tidied(given: tuple[Any, ...], names: Names, ignore_index: int | None) -> t
     return true, pred, weights, keep, *query
 
 
-def _aligned(keep: HostArray, shape: tuple[int, ...]) -> Any:
-    """For each element of an array of this shape; None if its axes are in another order."""
+def _mask_per_element(keep: HostArray, shape: tuple[int, ...]) -> Any:
+    """`keep` for an array of this shape; None if its axes are in another order."""
     own = without_ones(keep.shape)
     if without_ones(shape)[: len(own)] != own:
         return None
@@ -145,7 +147,7 @@ def _filled(value: Any, name: str, keep: HostArray) -> Any:
     if objects.ndim == 1 and len(objects) == len(keep):  # such as weights per row
         keep = np.asarray(keep.reshape(len(keep), -1).any(axis=1))
     numeric = _missing_as_nan(value, name)
-    counts = _aligned(keep, objects.shape)
+    counts = _mask_per_element(keep, objects.shape)
     if counts is None or (objects.ndim > keep.ndim and numeric is not value):
         return numeric
     objects[~counts] = objects[counts][:1]

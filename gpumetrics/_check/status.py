@@ -53,7 +53,7 @@ def set_up_lines() -> list[str]:
     if reason := numba_problem():
         lines += [f"Numba: not used ({reason}). The faster CPU path needs it: the extra 'fast'."]
     else:
-        lines += [f"Numba: {metadata.version('numba')}, for large inputs, with {VARIABLE}={mode()}"]
+        lines += [f"Numba: {metadata.version('numba')}, with {VARIABLE}={mode()}"]
     if problem := install_problem():
         return [*lines, f"CUDA: not used. {problem}"]
     cupy = sys.modules["cupy"]

@@ -16,7 +16,7 @@ from gpumetrics._check.workloads import FAMILIES, Workload
 _ABSOLUTE_TOLERANCE = 1e-12
 _TIMED_CALLS = 3
 _TINY_BYTES = 1 << 16
-_MOST_COPIES_OF_SLOW_WORK = 16  # that which takes more than a pass
+_MOST_COPIES_OF_SLOW_WORK = 16  # of work that grows faster than its rows
 
 
 class Failure(NamedTuple):

@@ -49,13 +49,13 @@ class Primitive(Generic[P, R]):
         functools.update_wrapper(self, portable)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._run(0, *args, **kwargs)
+        return self._run(args, kwargs, job=0)
 
     def for_work(self, elements: int) -> Callable[P, R]:
         """For the parts of a job of this size, so that even the first may be compiled."""
-        return functools.partial(self._run, elements)
+        return lambda *args, **kwargs: self._run(args, kwargs, job=elements)
 
-    def _run(self, job: int, /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def _run(self, args: Any, kwargs: Any, job: int) -> R:
         data = args[0].pred if isinstance(args[0], Samples) else args[0]
         result, overrides = NotImplemented, () if _Forced.portable_only else self.modules
         if isinstance(data, np.ndarray):

@@ -105,19 +105,19 @@ def call():
 """
 
 
-@pytest.mark.parametrize("method", ["spawn", "forkserver"])
-def test_a_script_and_the_processes_that_it_starts_are_patched(launch, method):
+def test_a_script_and_the_processes_that_it_starts_are_patched(launch):
     source = """
-import multiprocessing, sys, sklearn.metrics
+import multiprocessing, sklearn.metrics
 class Own:
     def __init__(self):
         self.whose = call()
 if __name__ == "__main__":
-    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
-        print(call(), pool.apply(Own).whose, type(sklearn.metrics.__loader__).__name__)
+    for method in ("spawn", "forkserver"):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(call(), pool.apply(Own).whose, type(sklearn.metrics.__loader__).__name__)
 """
-    status, output, errors = launch(WHOSE + source, *RUN, "app/script.py", method)
-    assert (status, output, errors) == (0, "ours ours SourceFileLoader\n", "")
+    status, output, errors = launch(WHOSE + source, *RUN, "app/script.py")
+    assert (status, output, errors) == (0, "ours ours SourceFileLoader\n" * 2, "")
 
 
 def test_a_worker_can_patch_the_script_that_it_has_loaded(launch):

@@ -18,9 +18,10 @@ from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN
-from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.base import Holds, Statistic
 from gpumetrics._statistics.contingency import Table
-from gpumetrics._statistics.many_groups import Scorer, read_groups
+from gpumetrics._statistics.groups import read_groups
+from gpumetrics._statistics.many_groups import Scorer
 from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.requests import Metrics
@@ -154,7 +155,8 @@ def _checked_scorer(statistic: Statistic[Any], batch: Batch) -> Scorer:
 def _result(plan: Plan, name: str, summary: Any) -> Any:
     result = plan.metrics[name].result(summary, undefined=AS_NAN)
     is_clustering = plan.requests[name].declaration.family == "clustering"
-    return _nan_if_empty(result, summary) if is_clustering else result
+    is_table = is_clustering and plan.serving[name].holds is Holds.LABEL_PAIRS
+    return _nan_if_empty(result, summary) if is_table else result
 
 
 def _nan_if_empty(result: Any, table: Table) -> Any:

@@ -19,8 +19,9 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Resampling, Statistic, Takes
+from gpumetrics._statistics.groups import read_groups
 from gpumetrics._statistics.label_coding import declared_labels
-from gpumetrics._statistics.many_groups import Formula, read_groups
+from gpumetrics._statistics.many_groups import Formula
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 

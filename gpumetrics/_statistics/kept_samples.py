@@ -6,27 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import (
-    Array,
-    HostArray,
-    copy_beside,
-    device_of,
-    namespace,
-    to_numpy,
-)
+from gpumetrics._arrays.libraries import HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.counts.sparse import rows_alone
+from gpumetrics._kernels.rows.appending import KeptRows
+from gpumetrics._kernels.rows.keep import Kept, Numbers
 from gpumetrics._state.faults import Faults
-from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
-from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Holds, Statistic, Takes
+from gpumetrics._statistics.base import Takes
 from gpumetrics._statistics.class_counts import ClassCounts
+from gpumetrics._statistics.kept import KeptStatistic, with_groups
 from gpumetrics._statistics.mixed_dtypes import joined_exactly
 from gpumetrics._statistics.row_tables import row_cells
-
-_COUNTS, _TORN = 1, 2
 
 
 class SampleRows(NamedTuple):
@@ -54,118 +45,49 @@ class SampleRows(NamedTuple):
                 yield group, SampleRows(self.true[rows], self.pred[rows], weights, None, 0)
 
 
-@dataclasses.dataclass(eq=False)
-class MarkedRows(Record):
-    """A row per sample, whether it counts or not: dropping any would wait for the device."""
-
-    true: Rows = stored("true")  # in its own dtype, like pred
-    pred: Rows = stored("pred")
-    marks: Rows = stored("marks")  # int8: 1 if the row counts, 2 if only a part of it does, else 0
-    weights: Rows = stored("weights")  # float64, once a batch had some
-    # For labels that are no numbers: the sorted ones that `true` or `pred` indexes.
-    true_classes: HostArray = stored("true_classes", labels=True)
-    pred_classes: HostArray = stored("pred_classes", labels=True)
-    groups: Array = None
-    n_groups: int = 0
-
-    def ready_for(self, other: "MarkedRows") -> "MarkedRows":
-        """With the other's weights and classes, too."""
-        xp, state = namespace(self.marks.block), self
-        if self.weights is None and other.weights is not None:
-            ones = self.marks.map(lambda marks: xp.ones_like(marks, dtype=xp.float64))
-            state = state.replace(weights=ones)
-        if self.labels().keys() != other.labels().keys():
-            raise ValueError(
-                "Only some batches have integers beyond 64 bits. Pass them as strings."
-            )
-        for field, own in self.labels().items():
-            classes, side = (
-                unite_classes(own, getattr(other, field)),
-                field.removesuffix("_classes"),
-            )
-            state = state.replace(
-                **{field: classes, side: recoded(getattr(self, side), own, classes)}
-            )
-        return state
-
-
-def recoded(codes: Rows, own: HostArray, classes: HostArray) -> Rows:
-    if len(own) == len(classes):
-        return codes
-    xp, table = namespace(codes.block), copy_beside(positions(classes, own), codes.block)
-    return codes.map(lambda old: xp.reshape(xp.take(table, xp.reshape(old, (-1,))), old.shape))
-
-
-def _joined(rows: Rows) -> HostArray:
-    """As Python's numbers if no dtype holds them all."""
-    values = joined_exactly(rows)
-    return np.concatenate(rows.chunks(), dtype=object) if values is None else values
-
-
 @dataclasses.dataclass(frozen=True)
-class KeptSamples(Statistic[SampleRows]):
+class KeptSamples(KeptStatistic[SampleRows]):
     name = "kept_samples"
     takes_groups = True
-    state_type = MarkedRows
-    holds = Holds.SAMPLES
+    keeps = Numbers.UNCHECKED
 
     def check(self, batch: Batch) -> None:
-        """What the function can take is its own matter."""
+        """Any data passes: the user's function checks its own."""
 
-    def collect(self, batch: Batch, faults: Faults) -> MarkedRows:
-        samples, xp = batch.samples, namespace(batch.samples.true)
-        keep, marks = samples.screen_weights(faults, samples.kept()), None
-        if batch.layout.form == "matrix":
-            true, pred = samples.true, samples.pred[:, 0, :]
-            if keep is not None:
-                some, whole = (xp.astype(test(keep, axis=1), xp.int8) for test in (xp.any, xp.all))
-                marks = _TORN * (some - whole) + whole
-        else:
-            true, marks = xp.reshape(samples.true, (-1,)), keep
-            columns = (batch.layout.width,) if batch.layout.form == "classes" else ()
-            pred = xp.reshape(xp.permute_dims(samples.pred, (0, 2, 1)), (-1, *columns))
-        state = _marked(samples, xp.asarray(true, copy=True), xp.asarray(pred, copy=True), marks)
-        return state.replace(true_classes=batch.true.vocabulary, pred_classes=batch.pred.vocabulary)
+    def finish(self, state: KeptRows, layout: Layout, options: InputOptions) -> SampleRows:
+        state, counted = state.map(to_numpy), np.ones(state.n_rows, bool)
+        if (dropped := state.joined("dropped")) is not None:
+            counted = ~dropped.all(axis=1)
+            if dropped[counted].any():
+                raise ValueError(
+                    "The mask or ignore_index leaves out a part of a row, and from_samples can "
+                    "pass on only whole rows. If each entry is a sample, flatten the data first."
+                )
 
-    def merge(self, state: MarkedRows, other: MarkedRows) -> MarkedRows:
-        state, theirs = state.ready_for(other), other.ready_for(state).arrays()
-        return state.replace(
-            **{field: rows.extended(theirs[field]) for field, rows in state.arrays().items()}
-        )
-
-    def merge_cost(self, state: MarkedRows) -> int:
-        """A new label has every row recoded."""
-        return sum(marks.shape[0] for marks in state.marks.chunks()) if state.labels() else 0
-
-    def finish(self, state: MarkedRows, layout: Layout, options: InputOptions) -> SampleRows:
-        marks = to_numpy(state.marks.joined())
-        if (marks == _TORN).any():
-            raise ValueError(
-                "The mask or ignore_index leaves out a part of a row, and from_samples can pass on "
-                "only whole rows. If each entry is a sample, flatten the data first."
-            )
-        counted = marks == _COUNTS
-
-        def of_counted(rows: Rows, classes: HostArray | None = None) -> HostArray:
-            values = _joined(rows.map(to_numpy))[counted]
+        def column(rows: Rows | None, classes: HostArray | None = None) -> Any:
+            if rows is None:
+                return None
+            if (values := joined_exactly(rows)) is None:  # only Python's numbers hold them all
+                values = np.concatenate(rows.chunks(), dtype=object)
+            values = (values[:, 0] if values.shape[1:] == (1,) else values)[counted]
             return values if classes is None else classes[values]
 
         return SampleRows(
-            of_counted(state.true, state.true_classes),
-            of_counted(state.pred, state.pred_classes),
-            None if state.weights is None else of_counted(state.weights),
-            None if state.groups is None else to_numpy(state.groups)[counted],
+            column(state.true, state.true_classes),
+            column(state.pred, state.pred_classes),
+            column(state.weights),
+            column(state.groups),
             state.n_groups,
         )
 
 
 @dataclasses.dataclass(frozen=True)
 class RowCounts(KeptSamples):
-    """As KeptSamples, of multilabel rows: `true` is int64 tn, fp, fn and tp, and `pred` is 0."""
+    """Of multilabel rows: `true` is each one's int64 tn, fp, fn and tp, and there is no `pred`."""
 
     name = "row_counts"
-    takes_groups = True
     key_options = ("columns",)
+    takes_groups = True
     takes = Takes(sparse=True)
 
     columns: tuple[Any, ...] | None = None
@@ -175,26 +97,14 @@ class RowCounts(KeptSamples):
             raise ValueError(f"average='samples' needs multilabel data: {batch.describe_shapes()}.")
         ClassCounts(columns=self.columns).check(batch)
 
-    def collect(self, batch: Batch, faults: Faults) -> MarkedRows:
+    def collect(self, batch: Batch, faults: Faults) -> KeptRows:
         cells, keep = row_cells(batch, self.columns, faults)
-        samples, xp = rows_alone(batch.samples), namespace(cells)
-        marks = None if keep is None else xp.any(keep, axis=1)
-        return _marked(samples, cells, xp.zeros_like(cells[:, 0], dtype=xp.int8), marks)
+        samples, xp, weights, dropped = rows_alone(batch.samples), namespace(cells), None, None
+        if samples.weights is not None:
+            weights = xp.astype(samples.weights[:, 0], xp.float64, copy=True)
+        if keep is not None:
+            dropped = xp.zeros_like(cells, dtype=xp.bool) | ~xp.any(keep, axis=1, keepdims=True)
+        return with_groups(KeptRows.of(Kept(cells, None, weights, dropped)), samples, matrix=True)
 
-
-def _marked(samples: Samples, true: Array, pred: Array, marks: Array) -> MarkedRows:
-    """Of arrays with a row for each of the samples' rows, or for each of their entries."""
-    xp, n = namespace(true), true.shape[0]
-    entries = slice(1 if n == samples.true.shape[0] else None)
-
-    def column(array: Array, dtype: Any) -> Array:
-        return xp.reshape(xp.astype(array, dtype), (-1,))
-
-    marks = xp.ones(n, dtype=xp.int8, device=device_of(true)) if marks is None else marks
-    state = MarkedRows(Rows.of(true), Rows.of(pred), Rows.of(column(marks, xp.int8)))
-    if samples.weights is not None:
-        state.weights = Rows.of(column(samples.weights[:, entries], xp.float64))
-    if samples.groups is not None:
-        state.groups = column(samples.groups[:, entries], xp.int64)
-        state.n_groups = samples.n_groups
-    return state
+    def bind(self, batch: Batch, faults: Faults, state: KeptRows | None) -> None:
+        """The counts are no copy of the batch, so each batch is collected and merged."""

@@ -7,7 +7,7 @@ the classes that occur in it, and those that the metric needs whether they occur
 import bisect
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     is_floating,
+    is_host_array,
     is_sparse,
     namespace,
     size_of,
@@ -29,7 +30,7 @@ from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Holds, Statistic
+from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.contingency import MAX_LABELS_IN_MATRIX, Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels
@@ -42,32 +43,39 @@ Scorer: TypeAlias = Callable[[Any, Formula, Mapping[str, Any]], Iterable[Any]]
 BLOCK = 1 << 16  # cells
 
 
-def read_groups(statistic: Statistic[Any], batch: Batch, faults: Faults) -> Scorer:
-    """Reads a batch with groups. Check the faults before scoring."""
-    if statistic.holds is Holds.LABEL_PAIRS and not _fits_one_table(statistic, batch):
-        if batch.layout.form != "matrix":
-            return _list_cells(statistic, batch, faults).results
-        assert isinstance(statistic, ClassCounts)
-        return functools.partial(_sparse_results, statistic.sparse_rows(batch, faults), batch)
-    state = statistic.collect(batch, faults)
-    return lambda serving, formula, _: [formula(serving.finish(state, batch.layout, batch.options))]
+def pair_reader(statistic: Statistic[Any]) -> Contingency:
+    """For one that holds label pairs: the Contingency whose `read` gives its summary."""
+    return cast(Contingency, statistic.sharing([Contingency()]))
 
 
-def _fits_one_table(statistic: Statistic[Any], batch: Batch) -> bool:
+def read_sparse_rows(statistic: Statistic[Any], batch: Batch, faults: Faults) -> SparseRows:
+    """For one that holds label pairs and takes sparse data, as ClassCounts does."""
+    return cast(ClassCounts, statistic).sparse_rows(batch, faults)
+
+
+def read_in_blocks(statistic: Statistic[Any], batch: Batch, faults: Faults) -> Scorer:
+    if batch.layout.form != "matrix":
+        return _list_cells(pair_reader(statistic), batch, faults).results
+    return functools.partial(_sparse_results, read_sparse_rows(statistic, batch, faults), batch)
+
+
+def fits_one_table(statistic: Statistic[Any], batch: Batch) -> bool:
     samples = batch.samples
     n = size_of(rows_alone(samples).true)
     room = _most_cells(n) / samples.n_groups
     if batch.layout.form == "matrix":  # dense data is no smaller than its tables
         return not is_sparse(samples.true) or batch.layout.width <= room
+    reader = pair_reader(statistic)
     if declared := declared_labels(batch.layout, batch.options):
         k: float = declared.coding.n_true
     elif 4 * n + 256 <= room:  # the widest range of integers that is taken for the classes
         return True
-    elif getattr(statistic, "clusters", False) and any(map(is_floating, samples[:2])):
+    elif reader.clusters and any(map(is_floating, samples[:2])):
         return False  # any number of clusters may lie between two integers
     else:
         k = _range_of_labels(samples)
-    return k <= room and (not isinstance(statistic, Contingency) or min(k * k, n) <= room)
+    has_cell_per_pair = reader.key == statistic.key
+    return k <= room and (not has_cell_per_pair or min(k * k, n) <= room)
 
 
 def _most_cells(n_samples: int) -> int:
@@ -94,7 +102,7 @@ class _Cells(NamedTuple):
     def results(
         self, statistic: Any, formula: Formula, options: Mapping[str, Any]
     ) -> Iterator[Any]:
-        reader, pairs = statistic.sharing([Contingency()]), self.pairs
+        reader, pairs = pair_reader(statistic), self.pairs
 
         def result(table: Table) -> Any:
             return formula(reader.read(table, self.batch.layout, self.batch.options))
@@ -146,8 +154,7 @@ class _Cells(NamedTuple):
         )
 
 
-def _list_cells(statistic: Statistic[Any], batch: Batch, faults: Faults) -> _Cells:
-    contingency = statistic if isinstance(statistic, Contingency) else Contingency()
+def _list_cells(contingency: Contingency, batch: Batch, faults: Faults) -> _Cells:
     if declared := declared_labels(batch.layout, batch.options):
         listed = _summed_cells(batch.samples, faults, declared.explain_to(faults))
         true = pred = declared.classes
@@ -155,7 +162,7 @@ def _list_cells(statistic: Statistic[Any], batch: Batch, faults: Faults) -> _Cel
         listed, true, pred = count_found_labels(
             batch, faults, _summed_cells, clusters=contingency.clusters
         )
-    cells, keys, *sums = listed if isinstance(listed[0], np.ndarray) else to_numpy_together(listed)
+    cells, keys, *sums = listed if is_host_array(listed[0]) else to_numpy_together(listed)
     groups, index = np.divmod(keys, max(len(cells), 1))
     once_each = Tables(np.ones((1, len(cells)), np.int64))
     pairs = contingency.table(cells, once_each, true, pred, batch.layout, batch.options)

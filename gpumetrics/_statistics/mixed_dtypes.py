@@ -4,7 +4,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, namespace
 from gpumetrics._kernels.regression.ranks import doubled_ranks
-from gpumetrics._kernels.regression.terms import widen
+from gpumetrics._kernels.regression.terms import Exact, widen
 from gpumetrics._kernels.shared.keys import as_float64, bits_of, may_round
 from gpumetrics._state.rows import Rows
 
@@ -41,6 +41,13 @@ def joined_in_order(rows: Rows) -> Array:
     steps = 2 * (rows.map(_remainders).joined() - _REMAINDERS * ranks)  # even, and below 0
     proxies = xp.where(nearest > 0, steps + 2 * _EXACT_IN_FLOAT, steps - _EXACT_IN_FLOAT)
     return xp.where(xp.isfinite(nearest) & (xp.abs(nearest) >= _EXACT_IN_FLOAT), proxies, nearest)
+
+
+def joined_with_remainders(rows: Rows) -> Exact:
+    is_rounded = any(map(may_round, rows.chunks()))
+    return Exact(
+        rows.map(as_float64).joined(), rows.map(_remainders).joined() if is_rounded else None
+    )
 
 
 def _remainders(chunk: Array) -> Array:

@@ -1,20 +1,39 @@
 """The totals, over queries, of how well each one's scores rank its relevant rows."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    dtype_name,
+    is_floating,
+    namespace,
+    to_numpy,
+)
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import unite_classes
-from gpumetrics._kernels.retrieval.kept_rows import QueryRows, row_keeper, whole_queries
+from gpumetrics._kernels.retrieval.kept_rows import whole_queries
 from gpumetrics._kernels.retrieval.terms import Cutoffs
-from gpumetrics._kernels.retrieval.totals import query_adder, run_totals, zero_totals
+from gpumetrics._kernels.retrieval.totals import QuerySums, query_adder, run_totals, zero_totals
+from gpumetrics._kernels.rows.appending import KeptRows
+from gpumetrics._kernels.rows.keep import Numbers
+from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._state.faults import Faults
+from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
-from gpumetrics._statistics.kept_samples import recoded
+from gpumetrics._state.steps import commit
+from gpumetrics._statistics.base import Bound, Holds, Resampling, State, Statistic, Takes
+from gpumetrics._statistics.kept import KeptStatistic
 from gpumetrics._statistics.mixed_dtypes import joined_in_order
+
+
+@dataclasses.dataclass(eq=False)
+class QueryRows(KeptRows):
+    """Flat rows, whose queries may still grow."""
+
+    # A number of rows, and their totals, so that several metrics rank them once.
+    latest: tuple[int, HostArray] | None = None
 
 
 class TermTotals(NamedTuple):
@@ -26,16 +45,18 @@ class TermTotals(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class QueryTotals(Statistic[TermTotals]):
-    """A matrix's rows are whole queries, and are added up at once. Flat rows of a stream are kept.
+class QueryTotals(KeptStatistic[TermTotals]):
+    """A matrix's rows are whole queries, and are added up at once in QuerySums.
 
-    Logits and probabilities rank as they are.
+    The flat rows of a stream are kept in QueryRows. Logits and probabilities rank as they are.
     """
 
     name = "query_totals"
     takes_groups = True
     key_options = ("cutoffs",)
     state_type = QueryRows
+    holds = Holds.TOTALS
+    keeps = Numbers.GAINS
     resampling = Resampling(sum_axis=0)  # of whole queries
     takes = Takes(gains=True, queries=True)
     cost = 10
@@ -55,63 +76,51 @@ class QueryTotals(Statistic[TermTotals]):
                 "pass flat rows with query=, the id of each row's query."
             )
 
-    def bind(self, batch: Batch, faults: Faults, state: QueryRows | None) -> Bound | None:
-        samples = batch.samples
+    def collect(self, batch: Batch, faults: Faults) -> State:
         if batch.query is None:
-            state = state or QueryRows(zero_totals(samples, self.cutoffs))
-            return Bound(state, query_adder(samples, self.cutoffs, faults, state))
-        return _bind_rows(samples, faults, state) if batch.query.vocabulary is None else None
+            sums = QuerySums(zero_totals(batch.samples, self.cutoffs))
+            commit(query_adder(batch.samples, self.cutoffs, faults, sums)(batch.samples))
+            return sums
+        rows = super().collect(batch, faults)
+        return rows if batch.options.streamed else QuerySums(self._totals_of_rows(rows))
 
-    def collect(self, batch: Batch, faults: Faults) -> QueryRows:
-        if batch.query is None:
-            return super().collect(batch, faults)
-        samples = batch.samples
-        state = _bind_rows(samples, faults, None).run(batch)
-        if batch.options.streamed:
-            return state.replace(names=batch.query.vocabulary)
-        return QueryRows(self._totals_of_rows(state, samples))
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        if batch.query is not None:
+            return super().bind(batch, faults, state)
+        sums = state or QuerySums(zero_totals(batch.samples, self.cutoffs))
+        return Bound(sums, query_adder(batch.samples, self.cutoffs, faults, sums))
 
-    def merge(self, state: QueryRows, other: QueryRows) -> QueryRows:
-        if state.totals is not None:
-            return super().merge(state, other)
-        if state.names is not None:
-            names = unite_classes(state.names, other.names)
-            state, other = (
-                each.replace(ids=recoded(each.ids, each.names, names), names=names)
-                for each in (state, other)
-            )
-        theirs = other.arrays()
-        return state.replace(
-            **{field: rows.extended(theirs[field]) for field, rows in state.arrays().items()}
-        )
+    def merge(self, state: State, other: State) -> State:
+        if isinstance(state, QuerySums):
+            return QuerySums(state.totals + other.totals)
+        return super().merge(state, other)
 
-    def merge_cost(self, state: QueryRows) -> int:
-        """A new name has every row recoded."""
-        return 0 if state.names is None else _length(state)
+    def restore(self, arrays: Mapping[str, Any]) -> State:
+        return (QuerySums if "totals" in arrays else QueryRows).from_stored(arrays)
 
-    def finish(self, state: QueryRows, layout: Layout, options: InputOptions) -> TermTotals:
-        if state.totals is not None:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> TermTotals:
+        if isinstance(state, QuerySums):
             return TermTotals(self.cutoffs, to_numpy(state.totals))
-        if state.latest is None or state.latest[0] != _length(state):
-            ungrouped = Samples(state.gains.block, state.scores.block)
-            state.latest = _length(state), to_numpy(self._totals_of_rows(state, ungrouped))
+        if state.latest is None or state.latest[0] != state.n_rows:
+            state.latest = state.n_rows, to_numpy(self._totals_of_rows(state))
         return TermTotals(self.cutoffs, state.latest[1])
 
-    def _totals_of_rows(self, state: QueryRows, grouping: Samples) -> Array:
-        groups = grouping.groups
-        if groups is not None:
-            groups = namespace(groups).astype(groups[:, 0], namespace(groups).int64)
-        ids, scores = joined_in_order(state.ids), joined_in_order(state.scores)
-        queries = whole_queries(ids, state.gains.joined(), scores, groups, grouping.n_groups)
-        return (
-            run_totals(*queries, self.cutoffs) if queries else zero_totals(grouping, self.cutoffs)
+    def _totals_of_rows(self, state: QueryRows) -> Array:
+        gains, scores = state.true.map(as_float64).joined()[:, 0], _in_64_bits(state.pred)[:, 0]
+        groups, dropped = state.joined("groups"), state.joined("dropped")
+        dropped = None if dropped is None else dropped[:, 0]
+        ids = _in_64_bits(state.query)
+        if queries := whole_queries(ids, gains, scores, dropped, groups, state.n_groups):
+            return run_totals(*queries, self.cutoffs)
+        return zero_totals(
+            Samples(gains, scores, groups=groups, n_groups=state.n_groups), self.cutoffs
         )
 
 
-def _bind_rows(samples: Samples, faults: Faults, state: QueryRows | None) -> Bound:
-    state = state or QueryRows.beside(samples.pred)
-    return Bound(state, row_keeper(samples, faults, state))
-
-
-def _length(state: QueryRows) -> int:
-    return sum(chunk.shape[0] for chunk in state.ids.chunks())
+def _in_64_bits(rows: Rows) -> Array:
+    """In one piece, and in one of the few dtypes that the kernels are built for."""
+    values = joined_in_order(rows)
+    if is_floating(values):
+        return as_float64(values)
+    xp = namespace(values)
+    return values if dtype_name(values) == "uint64" else xp.astype(values, xp.int64, copy=False)

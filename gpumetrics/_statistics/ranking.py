@@ -16,8 +16,8 @@ from gpumetrics._inputs.labels import (
     read_labels,
 )
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
-from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.steps import Areas, ratio
+from gpumetrics._kernels.rows.keep import ScoreRules
 from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import OneLabelRows
 from gpumetrics._statistics.classes import ClassStatistic, check_scored_class, declared_classes

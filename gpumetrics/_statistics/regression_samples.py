@@ -1,7 +1,7 @@
-"""The regression statistics that need a quantile, and so keep one value per sample and output."""
+"""The regression statistics that need a quantile or ranks, and so keep every sample."""
 
 import dataclasses
-from typing import NamedTuple
+import math
 
 import numpy as np
 
@@ -11,148 +11,146 @@ from gpumetrics._arrays.libraries import (
     device_of,
     is_immutable,
     namespace,
+    size_of,
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.regression.cells import Cells
-from gpumetrics._kernels.regression.kept_values import KeptValues, value_keeper
+from gpumetrics._kernels.regression.moments import moment_fields
 from gpumetrics._kernels.regression.quantiles import quantiles
-from gpumetrics._kernels.regression.sums import term_totals, totals_adder
+from gpumetrics._kernels.regression.ranks import doubled_ranks
+from gpumetrics._kernels.regression.sums import centred_moments, term_totals, totals_adder
 from gpumetrics._kernels.regression.terms import ErrorTerm, Exact
-from gpumetrics._kernels.shared.keys import may_round
+from gpumetrics._kernels.rows.appending import KeptRows
+from gpumetrics._kernels.rows.keep import Numbers
+from gpumetrics._kernels.shared.scans import nonzero_range
 from gpumetrics._state.faults import Faults
-from gpumetrics._state.rows import Rows
+from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples, zero_unless
-from gpumetrics._state.steps import commit, together
-from gpumetrics._statistics.base import Bound, Holds
-from gpumetrics._statistics.regression import Losses, RegressionStatistic, empty_table
+from gpumetrics._state.steps import together
+from gpumetrics._statistics.base import Bound
+from gpumetrics._statistics.kept import KeptStatistic
+from gpumetrics._statistics.mixed_dtypes import joined_in_order, joined_with_remainders
+from gpumetrics._statistics.regression import Losses, RegressionStatistic, Spreads, empty_table
 
 
-def _bind_kept(
-    samples: Samples, of_errors: bool, faults: Faults, state: KeptValues | None
-) -> Bound:
-    if state is None:
-        xp, shape = namespace(samples.true), (0, samples.true.shape[1])
-        state = KeptValues(
-            Rows.of(xp.empty(shape, dtype=xp.float64, device=device_of(samples.true)))
-        )
-    remainders = not of_errors and may_round(samples.true)
-    state = state.ready_for(remainders=remainders, weights=samples.weights is not None)
-    return Bound(state, value_keeper(samples, of_errors, faults, state))
+def _as_samples(state: KeptRows, true: Array, pred: Array) -> Samples:
+    """These (rows, outputs) values, with the weights, groups and dropped entries of the state."""
+    xp, dropped = namespace(true), state.joined("dropped")
+    weights, groups = (
+        None if column is None else xp.broadcast_to(column[:, None], true.shape)
+        for column in (state.joined("weights"), state.joined("groups"))
+    )
+    mask = None if dropped is None else ~dropped
+    return Samples(true, pred[:, None, :], weights, mask, groups, state.n_groups)
 
 
-def _keep(samples: Samples, of_errors: bool, faults: Faults) -> KeptValues:
-    state, keep = _bind_kept(samples, of_errors, faults, None)
-    commit(keep(samples))
-    if samples.groups is not None:
-        xp = namespace(samples.groups)
-        state.groups = xp.astype(samples.groups[:, 0], xp.int64, copy=True)
-        state.n_groups = samples.n_groups
-    return state
-
-
-class _Kept(NamedTuple):
-    """KeptValues, each in one piece."""
-
-    values: Array
-    remainders: Array
-    weights: Array
-    groups: Array
-    n_groups: int
-
-    @classmethod
-    def of(cls, state: KeptValues) -> "_Kept":
-        values, remainders, weights = (
-            None if rows is None else rows.joined()
-            for rows in (state.values, state.remainders, state.weights)
-        )
-        xp = namespace(values)
-        if weights is not None and xp is not np:  # a bad weight's sample is already left out
-            weights = zero_unless(xp.isfinite(weights), weights)
-        return cls(values, remainders, weights, state.groups, state.n_groups)
-
-    def quantiles(self, level: float) -> Array:
-        return quantiles(self.values, level, self.weights, self.groups, self.n_groups)
-
-    def as_samples(self) -> Samples:
-        """The values as both truth and prediction."""
-        xp, values = namespace(self.values), self.values
-        weights, groups = (
-            None if column is None else xp.broadcast_to(column[:, None], values.shape)
-            for column in (self.weights, self.groups)
-        )
-        mask = ~xp.isnan(values)
-        mask = None if xp is np and mask.all() else mask
-        return Samples(values, values[:, None, :], weights, mask, groups, self.n_groups)
+def _quantiles(samples: Samples, level: float) -> Array:
+    """Of the true values, which are float64."""
+    xp, values = namespace(samples.true), samples.true
+    if samples.mask is not None:
+        values = xp.where(samples.mask, values, xp.full_like(values, math.nan))
+    weights, groups = (
+        None if column is None else column[:, 0] for column in (samples.weights, samples.groups)
+    )
+    return quantiles(values, level, weights, groups, samples.n_groups)
 
 
 @dataclasses.dataclass(frozen=True)
-class AbsoluteErrors(RegressionStatistic[HostArray]):
+class AbsoluteErrors(KeptStatistic[HostArray], RegressionStatistic[HostArray]):
     """Every absolute error. The summary is each output's median, NaN if no sample counts."""
 
     name = "absolute_errors"
-    takes_groups = True
     key_options = ("one_output",)
-    state_type = KeptValues
-    holds = Holds.SAMPLES
+    takes_groups = True
+    keeps = Numbers.ERRORS
     cost = 20
 
-    def bind(self, batch: Batch, faults: Faults, state: KeptValues | None) -> Bound:
-        return _bind_kept(batch.samples, True, faults, state)
+    def finish(self, state: KeptRows, layout: Layout, options: InputOptions) -> HostArray:
+        errors = state.true.joined()
+        return to_numpy(_quantiles(_as_samples(state, errors, errors), 0.5))
 
-    def collect(self, batch: Batch, faults: Faults) -> KeptValues:
-        return _keep(batch.samples, True, faults)
 
-    def merge(self, state: KeptValues, other: KeptValues) -> KeptValues:
-        return state.extended(other)
-
-    def finish(self, state: KeptValues, layout: Layout, options: InputOptions) -> HostArray:
-        return to_numpy(_Kept.of(state).quantiles(0.5))
+@dataclasses.dataclass(eq=False)
+class PinballRows(KeptRows):
+    totals: Array = stored("totals")  # as in TotalsTable
 
 
 @dataclasses.dataclass(frozen=True)
-class PinballLosses(RegressionStatistic[Losses]):
+class PinballLosses(KeptStatistic[Losses], RegressionStatistic[Losses]):
     """The pinball loss of the predictions, and every true value for that of their quantile."""
 
     name = "pinball_losses"
-    takes_groups = True
     key_options = ("one_output", "alpha")
-    state_type = KeptValues
-    holds = Holds.SAMPLES
+    takes_groups = True
+    state_type = PinballRows
+    keeps = Numbers.TRUTHS
     cost = 20
+
     alpha: float
 
-    def bind(self, batch: Batch, faults: Faults, state: KeptValues | None) -> Bound | None:
-        samples, term = batch.samples, ErrorTerm("pinball", self.alpha)
-        if is_immutable(samples.true):
+    @property
+    def _term(self) -> ErrorTerm:
+        return ErrorTerm("pinball", self.alpha)
+
+    def collect(self, batch: Batch, faults: Faults) -> PinballRows:
+        state: PinballRows = super().collect(batch, faults)
+        return state.replace(totals=term_totals(batch.samples, self._term, faults))
+
+    def bind(self, batch: Batch, faults: Faults, state: PinballRows | None) -> Bound | None:
+        if is_immutable(batch.samples.true):
             return None
-        kept, keep = _bind_kept(samples, False, faults, state)
+        rows, append = self.bind_rows(batch, self.keeps, faults, state)
         if state is None:
-            kept.totals = empty_table(samples, 2)
-        return Bound(kept, together(keep, totals_adder(samples, term, faults, kept.totals)))
+            rows.totals = empty_table(batch.samples, 2)
+        add = totals_adder(batch.samples, self._term, faults, rows.totals)
+        return Bound(rows, together(append, add))
 
-    def collect(self, batch: Batch, faults: Faults) -> KeptValues:
-        state = _keep(batch.samples, False, faults)
-        state.totals = term_totals(batch.samples, ErrorTerm("pinball", self.alpha), faults)
-        return state
-
-    def merge(self, state: KeptValues, other: KeptValues) -> KeptValues:
-        return state.extended(other)
-
-    def finish(self, state: KeptValues, layout: Layout, options: InputOptions) -> Losses:
-        kept = _Kept.of(state)
-        xp, samples = namespace(kept.values), kept.as_samples()
+    @np.errstate(all="ignore")  # a dropped value may be infinite
+    def finish(self, state: PinballRows, layout: Layout, options: InputOptions) -> Losses:
+        exact = joined_with_remainders(state.true)
+        xp, samples = namespace(exact.value), _as_samples(state, exact.value, exact.value)
         cells = Cells(samples)
 
-        def quantile_per_entry(kept: _Kept) -> Array:
-            per_cell = kept.quantiles(self.alpha)
+        def quantile_per_entry(samples: Samples) -> Array:
+            per_cell = _quantiles(samples, self.alpha)
             return cells.look_up(zero_unless(~xp.isnan(per_cell), per_cell))
 
-        if kept.remainders is not None:  # seen from near the quantile, float64 holds the values
-            origin = Exact(quantile_per_entry(kept))
-            kept = kept._replace(values=Exact(kept.values, kept.remainders).minus(origin))
-        constant = xp.broadcast_to(quantile_per_entry(kept), kept.values.shape)
-        samples = samples._replace(true=kept.values, pred=constant[:, None, :])
-        loss = term_totals(samples, ErrorTerm("pinball", self.alpha), Faults())
+        if exact.remainder is not None:  # measured from near the quantile, they fit in float64
+            samples = samples._replace(true=exact.minus(Exact(quantile_per_entry(samples))))
+        constant = xp.broadcast_to(quantile_per_entry(samples), samples.true.shape)
+        loss = term_totals(samples._replace(pred=constant[:, None, :]), self._term, Faults())
         count = cells.count(None if samples.mask is None else xp.astype(samples.mask, xp.float64))
         return Losses(*to_numpy(xp.concat([count[None, ...], state.totals, loss[1:, ...]])))
+
+
+@dataclasses.dataclass(frozen=True)
+class RankCovariances(KeptStatistic[Spreads], RegressionStatistic[Spreads]):
+    """Each output, and each group, is ranked on its own. Takes no weights."""
+
+    name = "rank_covariances"
+    key_options = ("one_output",)
+    takes_groups = True
+    cost = 40
+
+    def finish(self, state: KeptRows, layout: Layout, options: InputOptions) -> Spreads:
+        true, pred = joined_in_order(state.true), joined_in_order(state.pred)
+        xp, shape, samples = namespace(true), true.shape, _as_samples(state, true, pred)
+        cells, mask = Cells(samples), samples.mask
+        if not size_of(true):
+            return Spreads.of(np.zeros((moment_fields("prediction"), *cells.shape)))
+        if mask is not None and not nonzero_range(xp.reshape(~mask, (-1,))):
+            mask = None
+        count, segments = math.prod(cells.shape), None
+        if count > 1 or mask is not None:
+            own = xp.reshape(xp.arange(count, device=device_of(true)), cells.shape)
+            own = xp.broadcast_to(cells.look_up(own), shape)
+            if mask is not None:  # the dropped entries get a last segment to themselves
+                own = xp.where(mask, own, xp.full_like(own, count))
+            segments = xp.reshape(own, (-1,))
+        true, pred = (
+            xp.reshape(doubled_ranks(xp.reshape(side, (-1,)), segments, count + 1), shape)
+            for side in (true, pred)
+        )
+        ranks = samples._replace(true=true, pred=pred[:, None, :], mask=mask)
+        return Spreads.of(centred_moments(ranks, "prediction", Faults()))

@@ -125,8 +125,43 @@ def _states(old: Contents, plan: Plan) -> dict[str, Any]:
         for new, old_form in _OLD_KEYS:
             was = re.sub(new, old_form, was)
         if arrays := stored.get(key, stored.get(was)):
-            states[key] = arrays
+            states[key] = _as_kept_rows(plan.statistics[key].name, arrays)
     return states
+
+
+def _as_kept_rows(statistic: str, old: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Format 1 had a layout for each kind of kept rows. Other states pass as they are."""
+    if not old.keys() & {"values", "gains", "marks"}:
+        return old
+    names = {"values": "true", "gains": "true", "scores": "pred", "ids": "query"}
+    new = {(names | {"names": "query_classes"}).get(name, name): old[name] for name in old}
+    for name in new.keys() & {"true", "pred"}:
+        new[name] = [chunk[:, None] if chunk.ndim == 1 else chunk for chunk in new[name]]
+    if "marks" in new:  # 1 for a row that counts, 2 if only a part of it does, else 0
+        marks = np.concatenate(new.pop("marks"))[:, None]
+        is_first = np.arange(new["true"][0].shape[1]) == 0
+        new["dropped"] = [(marks == 0) | ((marks == 2) & is_first)]
+    else:
+        new["dropped"] = list(map(np.isnan, new["true"]))
+    if "weights" in new:  # that of a dropped row could be anything
+        new["weights"] = [np.where(np.isfinite(chunk), chunk, 0) for chunk in new["weights"]]
+    if statistic == "row_counts":
+        del new["pred"]  # which held zeros
+    return _with_integers(new) if "remainders" in new else new
+
+
+def _with_integers(arrays: dict[str, Any]) -> dict[str, Any]:
+    """Rows of large 64-bit integers were stored as float64, and what rounding left over."""
+    true, remainders = np.concatenate(arrays["true"]), np.concatenate(arrays.pop("remainders"))
+    is_rounded = (remainders != 0).any(axis=1)
+    to_integers = np.frompyfunc(int, 1, 1)
+    exact = to_integers(np.nan_to_num(true[is_rounded])) + to_integers(remainders[is_rounded])
+    is_unsigned, rounded = (exact >= 2**63).any(axis=1), np.flatnonzero(is_rounded)
+    order = np.r_[np.flatnonzero(~is_rounded), rounded[~is_unsigned], rounded[is_unsigned]]
+    for name in arrays.keys() & {"weights", "dropped"}:
+        arrays[name] = [np.concatenate(arrays[name])[order]]
+    integers = exact[~is_unsigned].astype(np.int64), exact[is_unsigned].astype(np.uint64)
+    return arrays | {"true": [true[~is_rounded], *integers]}
 
 
 def _scored_labels(states: Mapping[str, Any], plan: Plan) -> list[Any]:

@@ -88,7 +88,7 @@ BUDGETS = {
     # Per score of a ranking. The first counts the loads of all four widths of label, and the next
     # two the second form of each vote and shuffle, which only a diverged warp runs.
     "kept binary scores": Budget(
-        "keep_scores<int>", Loop(r"STG\.E\.128", 4, r"LDG\.E\.64"), Cost(50, 0, 16, 48)
+        "keep_rows<int>", Loop(r"STG\.E\.128", 4, r"LDG\.E\.64"), Cost(50, 0, 16, 48)
     ),
     "split keys": Budget("split_keys<int, int>", Loop(PACKET, 4), Cost(135, 0, 16, 80)),
     "running weights": Budget("scan_spans", Loop(r"STG\.E\.64", 0.5), Cost(320, 22, 8, 48)),

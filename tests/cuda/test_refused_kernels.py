@@ -137,7 +137,7 @@ def test_the_check_fails_even_after_the_warning(cupy, refuse, capsys):
 
 
 @pytest.mark.parametrize(
-    "kernels", ["", "survey_scores<float, float>", "survey_scores<float, double>", "keep_scores"]
+    "kernels", ["", "survey_scores<float, float>", "survey_scores<float, double>", "keep_rows"]
 )
 def test_updates_on_tensors_and_a_side_stream(torch_cuda, checked_streams, refuse, kernels):
     import torch

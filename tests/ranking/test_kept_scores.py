@@ -185,8 +185,8 @@ def test_a_bad_score_is_found_at_any_place(backend, classes, dtype, label_dtype,
             stream.add(*(array[offset:] for array in arrays)).faults.check()
         if backend.defers_faults:
             labels = np.where(np.arange(11) == row, -1, y)
-            assert_agrees(stream.state.codes.joined()[:, 0], labels[offset:])
-            assert_agrees(stream.state.scores.joined(), scores[offset:])
+            assert_agrees(stream.state.true.joined()[:, 0], labels[offset:])
+            assert_agrees(stream.state.pred.joined(), scores[offset:])
 
 
 @both_kinds

@@ -13,8 +13,7 @@ from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_t
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.regression import Covariances, ErrorTotals, SquaredDeviations
-from gpumetrics._statistics.regression_ranks import RankCovariances
-from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses
+from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses, RankCovariances
 from gpumetrics._statistics.tweedie import TweedieDeviances
 from tests.backends import BACKENDS
 from tests.emulation import device

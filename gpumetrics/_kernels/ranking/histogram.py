@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
-from gpumetrics._kernels.ranking.kept_scores import Kept, ScoreRules, keep_scores
 from gpumetrics._kernels.ranking.log_odds import log_odds, reduce_other_classes
+from gpumetrics._kernels.rows.keep import Kept, ScoreRules, keep_rows
 from gpumetrics._kernels.shared.keys import as_float64, bits_of
 from gpumetrics._kernels.shared.scatter import Additions
 from gpumetrics._runtime.dispatch import primitive
@@ -85,14 +85,14 @@ def histogram_adder(
     """
 
     def add(samples: Samples) -> list[Write]:
-        kept = keep_scores(samples, rules, faults, copy=False)
+        kept = keep_rows(samples, rules, faults, copy=False)
         return _additions(kept, histogram, binning, logits)
 
     return add
 
 
 def _additions(samples: Kept, histogram: Histogram, binning: Binning, logits: bool) -> list[Write]:
-    scores, labels, weights = samples
+    labels, scores, weights = samples[:3]
     xp, (width, _, bins) = namespace(scores), histogram.weights.shape
     has_classes = scores.shape[1] > 1
     columns = xp.arange(width, dtype=xp.int64, device=device_of(scores))

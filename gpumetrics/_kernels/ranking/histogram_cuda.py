@@ -1,8 +1,8 @@
 """Checks a batch and adds it to the histogram in one launch."""
 
 from gpumetrics._kernels.ranking.histogram import Binning, Histogram
-from gpumetrics._kernels.ranking.kept_scores import ScoreRules
 from gpumetrics._kernels.ranking.log_odds import fixed_point_unit
+from gpumetrics._kernels.rows.keep import ScoreRules
 from gpumetrics._kernels.shared.teams_cuda import team_size
 from gpumetrics._runtime.launcher import Kernel
 from gpumetrics._runtime.launches import Grid, bind_launch

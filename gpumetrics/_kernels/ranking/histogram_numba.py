@@ -6,9 +6,9 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.histogram import EXPONENT_BIAS, FRACTION_BITS, Binning, Histogram
-from gpumetrics._kernels.ranking.kept_scores import ScoreRules, keep_scores
 from gpumetrics._kernels.ranking.log_odds import fixed_point_unit
 from gpumetrics._kernels.ranking.log_odds_numba import to_log_odds
+from gpumetrics._kernels.rows.keep import ScoreRules, keep_rows
 from gpumetrics._runtime.jit import kernel
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples, chunk_elements
@@ -31,11 +31,11 @@ def histogram_adder(
     length = max(1, chunk_elements(samples.pred) // width) * (1 if has_classes else width)
 
     def counts(samples: Samples, target: Histogram) -> Iterator[Write]:
-        scores, labels, weights = keep_scores(samples, rules, faults, copy=False)
+        labels, scores, weights = keep_rows(samples, rules, faults, copy=False)[:3]
         for start in range(0, len(scores), length):
             part = slice(start, start + length)
             values = scores[part].astype(np.float64, order="C")
-            codes = labels[part].astype(np.int64)
+            codes = labels[part, 0].astype(np.int64)
             amounts = np.ones(len(codes)) if weights is None else weights[part].copy()
             if has_classes and logits:
                 to_log_odds(values, fixed_point_unit(width))

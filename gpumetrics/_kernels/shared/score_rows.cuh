@@ -31,7 +31,7 @@ struct Team {
   }
 };
 
-// As ScoreRules in kept_scores.py.
+// As ScoreRules in keep.py.
 struct ScoreRules {
   int64 n_classes;
   bool probabilities, negative_weights, logits;

@@ -21,7 +21,7 @@ from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.regression import Covariances, Spreads
-from gpumetrics._statistics.regression_ranks import RankCovariances
+from gpumetrics._statistics.regression_samples import RankCovariances
 
 
 def _correlation(

@@ -1,0 +1,1 @@
+"""Keeping a row per sample, for the metrics that no totals can give."""

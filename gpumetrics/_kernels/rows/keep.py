@@ -1,0 +1,170 @@
+"""A batch's samples, checked and put in the form in which they are kept.
+
+A sample that is masked, ignored or bad is marked, since removing it would wait for a GPU.
+"""
+
+import enum
+import functools
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpumetrics._arrays.libraries import Array, is_floating, namespace, size_of
+from gpumetrics._kernels.labels.encoding import checked_codes, comparable
+from gpumetrics._kernels.regression.terms import subtract
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._state.faults import Fault, Faults
+from gpumetrics._state.samples import Samples, zero_unless
+
+DROPPED = -1  # the class code of a sample that does not count
+
+
+class ScoreRules(NamedTuple):
+    """For class labels and their scores: what a sample must meet besides being finite."""
+
+    n_classes: int  # its label is below this
+    probabilities: bool  # its scores are in [0, 1]
+    negative_weights: bool = True
+    logits: bool = False  # of several classes, of which all but one may be minus infinity
+
+
+class Numbers(enum.IntEnum):
+    """For any other data: what is kept of it. keep.cu has the same list."""
+
+    PAIRS = 1  # y_true and y_pred, which must be finite
+    TRUTHS = 2  # only y_true of such pairs
+    ERRORS = 3  # only their absolute difference, in float64 and in the place of y_true
+    GAINS = 4  # a finite gain, a score below infinity, and the whole number that names its query
+    UNCHECKED = 5  # y_true and y_pred, whatever they hold
+
+
+Rules: TypeAlias = ScoreRules | Numbers
+
+
+class Kept(NamedTuple):
+    """A row for each row of a matrix, or else for each entry. A dropped one may hold anything."""
+
+    true: Array  # (rows, entries); under ScoreRules, class codes of `label_dtype` or DROPPED
+    pred: Array = None  # (rows, entries or classes), in its own dtype
+    weights: Array = None  # (rows,) finite float64
+    dropped: Array = None  # boolean like `true`; None under ScoreRules, or if no entry can be
+    query: Array = None  # (rows,)
+
+
+@functools.lru_cache  # NumPy takes microseconds to name a dtype
+def label_dtype(n_classes: int) -> str:
+    return np.min_scalar_type(-max(n_classes, 1) - 1).name
+
+
+def keeps_pred(rules: Rules) -> bool:
+    return rules is not Numbers.TRUTHS and rules is not Numbers.ERRORS
+
+
+def kept_shape(samples: Samples, matrix: bool) -> tuple[int, int]:
+    rows, entries = samples.true.shape
+    return (rows, entries) if matrix else (rows * entries, 1)
+
+
+def per_row(values: Array, matrix: bool) -> Array:
+    """(N, S) weights or groups, with one for each kept row."""
+    return values[:, 0] if matrix else namespace(values).reshape(values, (-1,))
+
+
+def pred_rows(samples: Samples, matrix: bool) -> Array:
+    """As `Kept.pred`; a view if the strides allow."""
+    pred = samples.pred
+    rows, classes, entries = pred.shape
+    if matrix or entries == 1:
+        return pred[:, 0, :] if matrix else pred[:, :, 0]
+    xp = namespace(pred)
+    return xp.reshape(xp.permute_dims(pred, (0, 2, 1)), (rows * entries, classes))
+
+
+def _scores(samples: Samples, rules: Rules, *arguments: Any, **options: Any) -> int:
+    """Only scores have a Numba kernel."""
+    return size_of(samples.pred) if isinstance(rules, ScoreRules) else 0
+
+
+@primitive(
+    numpy="keep_numpy",
+    numba="keep_numba",
+    cuda="keep_cuda",
+    gain=Gain(nanoseconds=1, compile_seconds=1, elements=_scores),
+)
+def keep_rows(
+    samples: Samples, rules: Rules, faults: Faults, *, matrix: bool = False, copy: bool
+) -> Kept:
+    """Without `copy`, the results may be views of the caller's arrays."""
+    xp, shape = namespace(samples.pred), kept_shape(samples, matrix)
+    parts = samples.chunks(split_rows=True)
+
+    def in_rows(arrays: Any) -> Array:
+        if len(arrays) > 1:
+            return xp.reshape(xp.concat([xp.reshape(each, (-1,)) for each in arrays]), shape)
+        return xp.reshape(arrays[0], shape)
+
+    def own(array: Array) -> Array:
+        return xp.asarray(array, copy=True) if copy else array
+
+    dropped = query = weights = None
+    if isinstance(rules, ScoreRules):
+        codes, keeps = zip(*(_screen_scores(part, rules, faults) for part in parts), strict=True)
+        true, keep = in_rows(codes), keeps[0]
+    else:
+        keeps = tuple(_screen_numbers(part, rules, faults) for part in parts)
+        keep = None if keeps[0] is None else in_rows(keeps)
+        if rules is Numbers.GAINS:
+            keep, query = _screen_query(samples.query, faults, keep), own(samples.query[:, 0])
+        true = xp.reshape(_errors(samples) if rules is Numbers.ERRORS else own(samples.true), shape)
+        dropped = None if keep is None else ~keep
+    if samples.weights is not None:
+        weights = xp.astype(per_row(samples.weights, matrix), xp.float64, copy=copy)
+        weights = weights if keep is None else zero_unless(xp.isfinite(weights), weights)
+    pred = own(pred_rows(samples, matrix)) if keeps_pred(rules) else None
+    return Kept(true, pred, weights, dropped, query)
+
+
+def _screen_scores(samples: Samples, rules: ScoreRules, faults: Faults) -> tuple[Array, Array]:
+    """The class codes, and the entries that count (None for all)."""
+    xp = namespace(samples.pred)
+    codes, keep = checked_codes(samples.true, rules.n_classes, samples.kept(), faults)
+    if rules.logits:
+        keep = faults.screen_logits(samples.pred, keep)
+    else:
+        keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
+    keep = samples.screen_weights(faults, keep)
+    if rules.probabilities:
+        scores = comparable(samples.pred)
+        outside = xp.any((scores < 0) | (scores > 1), axis=1)
+        keep = faults.screen(Fault.PRED_NOT_ALLOWED, outside, keep)
+    if samples.weights is not None and not rules.negative_weights:
+        keep = faults.screen(Fault.WEIGHT_NEGATIVE, comparable(samples.weights) < 0, keep)
+    codes = xp.astype(codes, getattr(xp, label_dtype(rules.n_classes)))
+    return codes if keep is None else xp.where(keep, codes, xp.full_like(codes, DROPPED)), keep
+
+
+def _screen_numbers(samples: Samples, rules: Numbers, faults: Faults) -> Array:
+    """The entries that count; None for all."""
+    keep, pred = samples.kept(), samples.pred[:, 0, :]
+    if rules is not Numbers.UNCHECKED:
+        keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, keep)
+        if rules is not Numbers.GAINS:
+            keep = faults.screen_finite(Fault.PRED_NOT_FINITE, pred, keep)
+        elif is_floating(pred):
+            keep = faults.screen(Fault.PRED_NOT_FINITE, ~(pred < math.inf), keep)
+    return samples.screen_weights(faults, keep)
+
+
+def _screen_query(ids: Array, faults: Faults, keep: Array) -> Array:
+    if not is_floating(ids):
+        return keep
+    xp, ids = namespace(ids), comparable(ids)
+    is_whole = xp.isfinite(ids) & (ids == xp.floor(ids))
+    return faults.screen(Fault.QUERY_NOT_ALLOWED, ~is_whole, keep)
+
+
+@np.errstate(all="ignore")  # a dropped sample may be infinite
+def _errors(samples: Samples) -> Array:
+    return namespace(samples.true).abs(subtract(samples.true, samples.pred[:, 0, :]))

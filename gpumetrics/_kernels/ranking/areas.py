@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.ranking.steps import Areas, segment_areas, sort_into_steps, step_areas
 from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.samples import Samples, chunk_elements
 
 
@@ -64,7 +65,12 @@ def areas_by_blocks(rankings: Samples, areas_of: Callable[[FlatRankings], Areas]
     return join_columns(map(areas_of, parts), rankings.n_groups)
 
 
-@primitive(numpy="areas_numpy", cuda="areas_cuda")
+@primitive(
+    numpy="areas_numpy",
+    numba="areas_numba",
+    cuda="areas_cuda",
+    gain=Gain(nanoseconds=4, compile_seconds=0.5),
+)
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Array:
     """The fields of Areas as (4, G, S) float64; G is 1 without groups. May wait for the device."""
     return areas_by_blocks(rankings, lambda part: _sorted_areas(part, max_fpr))

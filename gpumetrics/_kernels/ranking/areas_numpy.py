@@ -3,27 +3,29 @@
 The first pass finds the weight above each block, and the second adds up the terms of its steps.
 """
 
+import functools
 import itertools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, plain_booleans
 from gpumetrics._kernels.ranking.areas import FlatRankings, areas_by_blocks
 from gpumetrics._kernels.ranking.steps import Areas, Weights, area_terms, ratio
+from gpumetrics._kernels.shared.keys import falling_order
 from gpumetrics._kernels.shared.keys_numpy import (
     blocks_of_whole_runs,
     falling_flags,
-    falling_order,
     gather,
 )
 from gpumetrics._runtime.threads import parallel_map
 from gpumetrics._state.samples import Samples
 
-_SEARCHED_UP_TO = 1 << 12  # rows
+SMALL = 1 << 12  # scores; with so few, the number of NumPy calls is what takes time
 
 
-class _Block(NamedTuple):
+class SortedBlock(NamedTuple):
     """Sorted samples that end with a whole step, and hold parts of one or more segments."""
 
     is_new: HostArray  # whether the sample starts a step
@@ -33,12 +35,14 @@ class _Block(NamedTuple):
     starts: HostArray  # of each of those segments, within the block
 
 
-def rank_areas(rankings: Samples, max_fpr: float | None) -> HostArray:
-    rows, width = rankings.true.shape
-    is_plain = rankings.weights is None and rankings.groups is None and max_fpr is None
-    if is_plain and width == 1 and rows <= _SEARCHED_UP_TO:
+def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
+    if rankings.true.size <= SMALL:
+        is_plain = rankings.weights is None and rankings.groups is None and max_fpr is None
+        if not is_plain or rankings.true.shape[1] > 1:
+            return NotImplemented
         return _searched_areas(rankings.pred[:, 0, 0], rankings.true[:, 0])
-    return areas_by_blocks(rankings, lambda part: _sorted_areas(part, max_fpr))
+    terms_of = functools.partial(sum_terms, max_fpr=max_fpr)
+    return areas_by_blocks(rankings, lambda part: sorted_areas(part, terms_of))
 
 
 def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
@@ -55,7 +59,10 @@ def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
     return np.array([p, n, roc, precision]).reshape(-1, 1, 1)
 
 
-def _sorted_areas(rankings: FlatRankings, max_fpr: float | None) -> Areas:
+def sorted_areas(
+    rankings: FlatRankings, terms_of: Callable[[SortedBlock, HostArray, HostArray], HostArray]
+) -> Areas:
+    """`terms_of` is `sum_terms`, or its compiled form."""
     blocks = _sort_into_blocks(_counted_only(rankings))
     totals, sums = np.zeros((2, 2, rankings.n_segments))
     above = []
@@ -63,7 +70,7 @@ def _sorted_areas(rankings: FlatRankings, max_fpr: float | None) -> Areas:
         above.append(totals[:, block.segments])
         totals[:, block.segments] += own
     terms = parallel_map(
-        lambda i: _sum_terms(blocks[i], above[i], totals[:, blocks[i].segments], max_fpr),
+        lambda i: terms_of(blocks[i], above[i], totals[:, blocks[i].segments]),
         range(len(blocks)),
     )
     for block, own in zip(blocks, terms, strict=True):
@@ -82,7 +89,7 @@ def _counted_only(rankings: FlatRankings) -> FlatRankings:
     return FlatRankings(scores, sides, weights, segments, rankings.n_segments)
 
 
-def _sort_into_blocks(rankings: FlatRankings) -> list[_Block]:
+def _sort_into_blocks(rankings: FlatRankings) -> list[SortedBlock]:
     scores, sides, weights, segments, n_segments = rankings
     if weights is None:
         is_positive, is_new = falling_flags(scores, segments, sides == 1)
@@ -93,27 +100,32 @@ def _sort_into_blocks(rankings: FlatRankings) -> list[_Block]:
     present = np.flatnonzero(sizes)
     starts = (np.cumsum(sizes) - sizes)[present]
 
-    def block(rows: slice) -> _Block:
+    def block(rows: slice) -> SortedBlock:
         own = slice(starts.searchsorted(rows.start, "right") - 1, starts.searchsorted(rows.stop))
         own_weights = None if weights is None else weights[rows]
         own_starts = np.maximum(starts[own] - rows.start, 0)
-        return _Block(is_new[rows], is_positive[rows], own_weights, present[own], own_starts)
+        return SortedBlock(is_new[rows], is_positive[rows], own_weights, present[own], own_starts)
 
     return list(map(block, blocks_of_whole_runs(is_new)))
 
 
-def _total_weights(block: _Block) -> HostArray:
+def _total_weights(block: SortedBlock) -> HostArray:
     """(2, segments of the block): of the positives and of the negatives."""
     if block.weights is not None:
-        return np.add.reduceat(_weights_by_side(block), block.starts, axis=1)
-    positives = np.add.reduceat(block.is_positive, block.starts, dtype=np.int64)
+        totals = np.add.reduceat(_weights_by_side(block), block.starts)
+        return np.array([totals.real, totals.imag])
+    if len(block.starts) == 1:
+        positives = np.array([np.count_nonzero(block.is_positive)])
+    else:
+        positives = np.add.reduceat(block.is_positive, block.starts, dtype=np.int64)
     return np.array([positives, _lengths(block.starts, len(block.is_new)) - positives])
 
 
-def _weights_by_side(block: _Block) -> HostArray:
-    by_side = np.empty((2, len(block.is_new)))
-    np.multiply(block.weights, block.is_positive, out=by_side[0])
-    np.subtract(block.weights, by_side[0], out=by_side[1])
+def _weights_by_side(block: SortedBlock) -> HostArray:
+    """The positives' as the real part and the negatives' as the imaginary: one sum serves both."""
+    by_side = np.empty(len(block.is_new), complex)
+    np.multiply(block.weights, block.is_positive, out=by_side.real)
+    np.subtract(block.weights, by_side.real, out=by_side.imag)
     return by_side
 
 
@@ -121,8 +133,8 @@ def _lengths(starts: HostArray, stop: int) -> HostArray:
     return np.concatenate([starts[1:], [stop]]) - starts
 
 
-def _sum_terms(
-    block: _Block, above: HostArray, totals: HostArray, max_fpr: float | None
+def sum_terms(
+    block: SortedBlock, above: HostArray, totals: HostArray, max_fpr: float | None = None
 ) -> HostArray:
     """(2, segments of the block): the sums of both `area_terms`."""
     edges = np.flatnonzero(np.concatenate([block.is_new, [True]]))
@@ -135,24 +147,35 @@ def _sum_terms(
 
     if block.weights is None:
         running = np.empty((2, len(edges)))
-        running[0] = np.cumulative_sum(block.is_positive, include_initial=True).take(edges)
+        running[0] = _running_count(block.is_positive).take(edges)
         np.subtract(edges, running[0], out=running[1])
         steps, reached = running[:, 1:] - running[:, :-1], running[:, 1:]
         above = above - running[:, firsts]  # counts are exact, so one sum serves all segments
     else:
-        steps = _weights_by_side(block)
-        if len(edges) <= len(block.is_new):  # some scores are tied
-            steps = np.add.reduceat(steps, edges[:-1], axis=1)
-        reached = _running_weights(steps, firsts)
+        steps, reached = _weigh_steps(block, edges, firsts)
     reached += per_step(above)
     terms = area_terms(Weights(*steps), Weights(*reached), Weights(*per_step(totals)), max_fpr)
     return np.array([np.add.reduceat(term, firsts) for term in terms])
 
 
-def _running_weights(steps: HostArray, firsts: HostArray) -> HostArray:
-    """From 0 in each segment, since in one long sum a heavy segment would swamp a light one."""
-    both = np.empty(steps.shape[1], complex)  # two sums in the time of one
-    both.real, both.imag = steps
-    for start, stop in itertools.pairwise([*firsts.tolist(), len(both)]):
-        np.add.accumulate(own := both[start:stop], out=own)
-    return np.array([both.real, both.imag])
+def _running_count(flags: HostArray) -> HostArray:
+    """From 0. NumPy holds the GIL through a running sum that casts, or that is in place."""
+    counts = np.zeros(len(flags) + 1, np.int32 if len(flags) < 2**31 else np.int64)
+    np.add.accumulate(flags.astype(counts.dtype), dtype=counts.dtype, out=counts[1:])
+    return counts
+
+
+def _weigh_steps(
+    block: SortedBlock, edges: HostArray, firsts: HostArray
+) -> tuple[HostArray, HostArray]:
+    """(2, steps) weights, and their running sums.
+
+    Those start again in each segment, or a heavy one would swamp a light one after it.
+    """
+    steps = _weights_by_side(block)
+    if len(edges) <= len(steps):  # some scores are tied
+        steps = np.add.reduceat(steps, edges[:-1])
+    reached = np.empty_like(steps)
+    for start, stop in itertools.pairwise([*firsts.tolist(), len(steps)]):
+        np.add.accumulate(steps[start:stop], out=reached[start:stop])
+    return np.array([steps.real, steps.imag]), np.array([reached.real, reached.imag])

@@ -5,7 +5,7 @@ A sample's side is 1 if it is positive, 0 if it is negative, and DROPPED if it d
 
 from typing import NamedTuple
 
-from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.rows.keep import DROPPED as DROPPED
 from gpumetrics._kernels.shared.keys import falling_order
 from gpumetrics._kernels.shared.scatter import scatter_add
@@ -28,31 +28,48 @@ class Areas(NamedTuple):
     precision: Array  # the average precision
 
 
-class Steps(NamedTuple):
+class Steps:
     """One sort of the scores, which serves any sides and weights."""
 
-    order: Array  # (N,): the samples by segment, then by falling score
-    index: Array  # (N,): the step of each sample in that order
-    leaders: Array  # (T,): one sample of each step
+    def __init__(self, order: Array, is_new: Array) -> None:
+        xp = namespace(order)
+        self.order = order  # (N,): the samples by segment, then by falling score
+        self._is_new = is_new
+        last = xp.ones(1, dtype=xp.bool, device=device_of(order))
+        self._edges = xp.nonzero(xp.concat([is_new, last]))[0]  # (T + 1,), within `order`
+        self.leaders = xp.take(order, self._edges[:-1])  # (T,): one sample of each step
+
+    @property
+    def index(self) -> Array:
+        """(N,): the step of each sample in `order`."""
+        xp = namespace(self.order)
+        return xp.cumulative_sum(xp.astype(self._is_new, xp.int64)) - 1
 
     def weigh(self, sides: Array, weights: Array = None) -> Weights:
         """Per step, from sides and weights in the samples' own order."""
         xp, size = namespace(sides), self.leaders.shape[0]
         sides = xp.take(sides, self.order)
-        weights = None if weights is None else xp.take(weights, self.order)
+        if weights is None:
+            return Weights(self._count(sides == 1), self._count(sides == 0))
+        weights = xp.take(weights, self.order)
+        amounts = Weights(*(xp.astype(sides == side, xp.float64) * weights for side in (1, 0)))
+        if size == sides.shape[0]:
+            return amounts
+        index = self.index
+        return Weights(*(scatter_add(index, side, size) for side in amounts))
 
-        def total(side: int) -> Array:
-            amounts = xp.astype(sides == side, xp.float64)
-            amounts = amounts if weights is None else amounts * weights
-            return amounts if size == sides.shape[0] else scatter_add(self.index, amounts, size)
-
-        return Weights(total(1), total(0))
+    def _count(self, marks: Array) -> Array:
+        xp = namespace(marks)
+        if self.leaders.shape[0] == marks.shape[0]:  # no ties
+            return xp.astype(marks, xp.float64)
+        running = xp.cumulative_sum(xp.astype(marks, xp.int64), include_initial=True)
+        running = xp.take(running, self._edges)
+        return xp.astype(running[1:] - running[:-1], xp.float64)
 
 
 def sort_into_steps(scores: Array, segments: Array = None) -> Steps:
     """For 1-D scores; each segment is a ranking of its own. Waits for the device."""
-    xp, (order, is_new) = namespace(scores), falling_order(scores, segments)
-    return Steps(order, xp.cumulative_sum(xp.astype(is_new, xp.int64)) - 1, order[is_new])
+    return Steps(*falling_order(scores, segments))
 
 
 def step_areas(

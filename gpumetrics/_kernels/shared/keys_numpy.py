@@ -5,7 +5,7 @@ The payload is the value's position, or a flag if the caller needs no more than 
 """
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.shared.keys import SortOrder, descending_keys
 from gpumetrics._runtime.threads import parallel_map, worker_count
 
-_BLOCK = 1 << 16  # values, whose temporaries fit in the cache
+_PACKED_FROM = 1 << 11  # values; the portable body takes fewer calls
+_BLOCK = 1 << 17  # values, whose temporaries fit in the cache
 _SORTED_ALONE = 1 << 17  # words; fewer are not worth a second thread
 
 
@@ -29,9 +30,11 @@ def as_float64(scores: HostArray) -> HostArray:
     return scores.astype(np.float64, copy=False)
 
 
-def falling_order(values: HostArray, segments: HostArray | None = None) -> SortOrder:
-    if not len(values):
-        return SortOrder(np.arange(0), np.ones(0, bool))
+def falling_order(values: HostArray, segments: HostArray | None = None) -> Any:
+    return NotImplemented if len(values) < _PACKED_FROM else _packed_order(values, segments)
+
+
+def _packed_order(values: HostArray, segments: HostArray | None) -> SortOrder:
     keys, position_bits = _make_keys(values, segments), len(values).bit_length()
     cut_bits = max(0, keys.segment_bits + keys.bits + position_bits - 64)
     words = _sorted_words(keys, None, position_bits, cut_bits)
@@ -55,7 +58,7 @@ def falling_flags(
     keys = _make_keys(values, segments)
     if keys.segment_bits + keys.bits >= 64:  # no room for the flag
         del keys
-        order, is_new = falling_order(values, segments)
+        order, is_new = _packed_order(values, segments)
         return gather(flags, order), is_new
     words, moved = _sorted_words(keys, flags, 1, 0), np.empty(len(flags), np.uint8)
     parallel_map(

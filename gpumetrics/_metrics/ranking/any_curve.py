@@ -153,8 +153,9 @@ def metric_at_thresholds(
         true = deliver(true, y_score) if vocabulary is None else vocabulary[to_numpy(true)]
         if weights is not None:
             options["sample_weight"] = deliver(xp.take(weights, steps.order), y_score)
+        index = steps.index
         values = [
-            metric_func(true, deliver(xp.astype(steps.index <= step, xp.int32), y_score), **options)
+            metric_func(true, deliver(xp.astype(index <= step, xp.int32), y_score), **options)
             for step in range(steps.leaders.shape[0])
         ]
         thresholds = xp.take(scores, steps.leaders)

@@ -183,6 +183,11 @@ def _surely_all(flags: Array) -> bool:
     return isinstance(flags, np.ndarray) and is_all_true(flags)
 
 
+def is_known_clean(bad: Array) -> bool:
+    """Whether no sample is `bad`, if that can be seen without a wait. Spares finding the cause."""
+    return isinstance(bad, np.ndarray) and not np.count_nonzero(bad)
+
+
 def _causes(first_batches: HostArray) -> dict[Fault, int]:
     batches = first_batches.tolist()
     return {Fault(index): batch for index, batch in enumerate(batches) if batch != NO_BATCH}

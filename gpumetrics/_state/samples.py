@@ -39,6 +39,7 @@ class Samples(NamedTuple):
     span: int = 1  # how many of these rows each of the caller's images or sequences became
     query: Array = None  # (N, 1), while the samples are whole: the id of each row's query
     vocabularies: Vocabularies = NO_VOCABULARIES  # while the samples are whole
+    shared: Any = None  # while they are whole: what `with_shared_rows` found for all statistics
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":
         true, weights, mask, groups = (

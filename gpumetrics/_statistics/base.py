@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record
 from gpumetrics._state.steps import Step, commit
@@ -175,6 +176,10 @@ class Statistic(abc.ABC, Generic[Summary]):
         The state is the one given wherever that can take them, since a captured CUDA graph keeps
         its addresses. The step keeps no reference to this batch.
         """
+        return None
+
+    def row_request(self, batch: Batch) -> RowRequest | None:
+        """What it takes from each row of class scores, so that one reading may serve several."""
         return None
 
     def merge_cost(self, state: State) -> int:

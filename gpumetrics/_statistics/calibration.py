@@ -1,7 +1,6 @@
 """How often what was forecast came true, in bins of the forecast."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
-    device_of,
     namespace,
     size_of,
     to_numpy,
@@ -24,7 +22,16 @@ from gpumetrics._inputs.labels import (
     read_labels,
     unite_classes,
 )
-from gpumetrics._kernels.scores.calibration import TOP, BinSums, bin_adder, chance_and_doubt
+from gpumetrics._kernels.scores.calibration import (
+    TOP,
+    Binning,
+    ForecastSums,
+    forecast_adder,
+    sum_forecasts,
+    with_complement,
+    zero_sums,
+)
+from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._kernels.shared.scans import nonzero_range, running_sums
 from gpumetrics._kernels.shared.scatter import scatter_add
@@ -40,6 +47,7 @@ from gpumetrics._statistics.classes import (
 )
 from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
 from gpumetrics._statistics.ranking import implied_pos_label, rows_by_weight
+from gpumetrics._statistics.score_totals import PROBABILITY_IN_ROW
 
 _MAX_BINS_OF_GROUPS = 1 << 22  # 128 MB of sums
 _BINS_PER_SAMPLE = 32  # more data may have more, so that the default bins fit any groups
@@ -57,14 +65,14 @@ class Bins(NamedTuple):
 
     @classmethod
     def of(cls, sums: HostArray) -> "Bins":
-        """From BinSums in which outcome 1 is the one that was forecast."""
+        """From ForecastSums in which outcome 1 is the one that was forecast."""
         failed, came_true = sums[..., 0, :], sums[..., 1, :]
         forecast, excess = failed[..., 0] + came_true[..., 0], failed[..., 0] - came_true[..., 1]
         return cls(failed.sum(-1) + came_true.sum(-1), came_true.sum(-1), forecast, excess)
 
 
 @dataclasses.dataclass(eq=False)
-class ClassBinSums(BinSums):
+class ClassBinSums(ForecastSums):
     classes: HostArray = stored("classes", labels=True)
 
     def under(self, classes: HostArray) -> "ClassBinSums":
@@ -132,7 +140,7 @@ class EqualBins(ClassStatistic[Bins]):
         return declared_classes(layout, options)
 
     def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
-        faults.pred_allowed = _PROBABILITY
+        faults.pred_allowed = PROBABILITY_IN_ROW if layout.form == "classes" else _PROBABILITY
         if known is not None:
             faults.true_allowed = f"one of the classes {describe_classes(known)}"
 
@@ -142,21 +150,28 @@ class EqualBins(ClassStatistic[Bins]):
             return not (batch.options.streamed or self.top)
         return not batch.options.streamed and (self.top or self.pos_label is None)
 
+    def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> ClassBinSums:
+        sums = sum_forecasts(batch.samples, self._binning(batch, classes), faults)
+        return ClassBinSums(sums.sums, classes)
+
     def bind_codes(
         self, batch: Batch, classes: HostArray, faults: Faults, state: ClassBinSums | None
     ) -> Bound:
-        samples, layout = batch.samples, batch.layout
+        binning = self._binning(batch, classes)
+        state = state or ClassBinSums(zero_sums(batch.samples, self.n_bins), classes)
+        return Bound(state, forecast_adder(batch.samples, binning, faults, state))
+
+    def row_request(self, batch: Batch) -> RowRequest | None:
+        if batch.layout.form != "classes":
+            return None
+        judged = TOP if self.top or batch.layout.width > 2 else 1  # either of two needs the same
+        return Binning(self.n_bins, batch.options.predictions == "logits", judged).request
+
+    def _binning(self, batch: Batch, classes: HostArray) -> Binning:
+        layout, logits = batch.layout, batch.options.predictions == "logits"
         _require_fit(classes, scored_classes(layout), exactly=layout.form == "classes")
-        if state is None:
-            _require_room(self.n_bins, samples)
-            xp, groups = (
-                namespace(samples.pred),
-                () if samples.groups is None else (samples.n_groups,),
-            )
-            shape, device = (*groups, self.n_bins, 2, 2), device_of(samples.pred)
-            state = ClassBinSums(xp.zeros(shape, dtype=xp.float64, device=device), classes)
-        logits, judged = batch.options.predictions == "logits", self._judged(classes, layout)
-        return Bound(state, bin_adder(samples, faults, state, logits, judged))
+        _require_room(self.n_bins, batch.samples)
+        return Binning(self.n_bins, logits, self._judged(classes, layout))
 
     def _judged(self, classes: HostArray, layout: Layout) -> int:
         """The sums of a single score are turned to the positive class in `finish`."""
@@ -252,32 +267,22 @@ class QuantileBins(KeptScores):
         curve = self.table(state, layout, options).curve()
         xp = namespace(curve.thresholds)
         scores, positive, negative = map(xp.flip, (as_float64(curve.thresholds), *curve.steps))
-        chance, doubt = chance_and_doubt(scores, options.predictions == "logits")
+        chance, complement = with_complement(scores, options.predictions == "logits")
         if nonzero_range((chance < 0) | (chance > 1)):
             raise ValueError(f"y_prob contains a value that is not {_PROBABILITY}.")
         if nonzero_range((positive < 0) | (negative < 0)):
             raise ValueError("strategy='quantile' takes no negative sample_weight.")
         edges = _quantiles(chance, positive + negative, self.n_bins)
-        add_up = _sums_by_bin(chance, edges)
-        sums = [add_up(side * each) for side in (negative, positive) for each in (chance, doubt)]
+        bins = xp.searchsorted(copy_beside(edges, chance), chance)  # an edge goes to the bin below
+        amounts = (side * each for side in (negative, positive) for each in (chance, complement))
+        sums = [scatter_add(bins, each, self.n_bins) for each in amounts]
         return Bins.of(to_numpy(xp.stack(sums, axis=1)).reshape(-1, 2, 2))
-
-
-def _sums_by_bin(rising: Array, edges: HostArray) -> Callable[[Array], Array]:
-    """Adds up amounts by the bins of these values. An edge belongs to the bin below it."""
-    xp, n_bins = namespace(rising), len(edges) + 1
-    if xp is not np:
-        bins = xp.searchsorted(copy_beside(edges, rising), rising)
-        return lambda amounts: scatter_add(bins, amounts, n_bins)
-    bounds = np.concat([[0], rising.searchsorted(edges, "right"), [len(rising)]])
-    filled = np.flatnonzero(np.diff(bounds))
-    return lambda amounts: np.bincount(filled, np.add.reduceat(amounts, bounds[filled]), n_bins)
 
 
 def _quantiles(values: Array, weights: Array, n_bins: int) -> HostArray:
     """The inner edges, of rising values. Whole weights count as repeats do in `np.percentile`."""
     xp = namespace(values)
-    reached = weights.cumsum() if xp is np else running_sums(weights, weights)[0][1:]
+    reached = running_sums(weights, weights)[0][1:]
     shares, total = np.linspace(0, 1, n_bins + 1)[1:-1] * 100 / 100, float(reached[-1])
 
     def value_at(ranks: HostArray) -> HostArray:

@@ -8,7 +8,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import describe_classes, is_numeric
-from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind, is_outside_unit
+from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
 from gpumetrics._statistics.classes import declared_classes, score_cut
 from gpumetrics._statistics.score_totals import ScoreTotals, is_one_hot
 
@@ -88,10 +88,7 @@ class TopKTotals(ScoreTotals):
     def variants(self, term: ScoreTerm, batch: Batch) -> list[ScoreTerm]:
         if batch.options.predictions:
             return [term._replace(cutoff=score_cut(batch.options))]
-        scores = batch.samples.pred
-        is_all = isinstance(scores, np.ndarray) and not batch.options.streamed
-        cutoffs = (0.5,) if is_all and not is_outside_unit(scores).any() else (0.5, 0.0)
-        return [term._replace(cutoff=cutoff) for cutoff in cutoffs]
+        return [term._replace(cutoff=cutoff) for cutoff in (0.5, 0.0)]
 
     def total(
         self, variants: HostArray, irregular: HostArray, layout: Layout, options: InputOptions

@@ -1,8 +1,10 @@
 """The total of a term that compares each sample's class scores with its true class."""
 
 import dataclasses
+import functools
 import re
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -17,18 +19,13 @@ from gpumetrics._inputs.labels import (
     unite_classes,
 )
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
+from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
-from gpumetrics._kernels.scores.totals import (
-    TermSums,
-    count_unnormalized_rows,
-    soft_term_adder,
-    term_adder,
-)
+from gpumetrics._kernels.scores.totals import TermSums, sum_one_hot_terms, sum_terms, term_adder
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import Write, commit
-from gpumetrics._statistics.base import Bound, OneLabelRows, Resampling, Takes
+from gpumetrics._statistics.base import Bound, OneLabelRows, Resampling, Statistic, Takes
 from gpumetrics._statistics.class_counts import sum_of_others
 from gpumetrics._statistics.classes import (
     ClassStatistic,
@@ -41,9 +38,14 @@ from gpumetrics._statistics.ranking import check_named_labels
 EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
 _FLOAT64_EPSILON = 2.0**-52
 _SOFT = (TermKind.LOG, TermKind.BRIER)
+# Finishes "contains a value that is not ...".
+PROBABILITY_IN_ROW = (
+    "a probability, or a row that does not sum to 1. For logits, use gpumetrics.evaluate or an "
+    "Accumulator with predictions='logits'"
+)
 
 
-class TermTotals(NamedTuple):
+class LossTotals(NamedTuple):
     """Any axes before those given here are groups."""
 
     total: HostArray  # of the weighted terms; a Brier term covers every class, also of two
@@ -81,7 +83,7 @@ class ClassTermSums(TermSums):
 
 
 @dataclasses.dataclass(frozen=True)
-class ScoreTotals(ClassStatistic[TermTotals]):
+class ScoreTotals(ClassStatistic[LossTotals]):
     """What the terms in `score_terms.py` share."""
 
     name = "score_totals"
@@ -102,6 +104,8 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     needs_two_samples: bool = dataclasses.field(default=False, compare=False)
     # Soft targets count as their labels, as a baseline made of the labels' frequencies needs.
     rounds_targets: bool = dataclasses.field(default=False, compare=False)
+    # Rows of probabilities that do not sum to 1 are refused. scikit-learn's metrics only warn.
+    requires_unit_sum: bool = dataclasses.field(default=False, compare=False)
     # What to say of labels that were given unsorted, unless the columns go by name.
     misorder: str | None = dataclasses.field(default=None, compare=False)
 
@@ -112,6 +116,12 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     def for_options(self, options: InputOptions) -> Self:
         is_skill_score = self.needs_two_samples
         return dataclasses.replace(self, rounds_targets=is_skill_score and bool(options.task))
+
+    def sharing(self, others: Sequence[Statistic[Any]]) -> Self:
+        """One state takes a batch for all its metrics, or refuses it for all."""
+        sharers = [cast(ScoreTotals, other) for other in others if other.key == self.key]
+        is_strict = any(other.requires_unit_sum for other in sharers)
+        return dataclasses.replace(self, requires_unit_sum=self.requires_unit_sum or is_strict)
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
@@ -127,7 +137,8 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         )
 
     def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
-        faults.pred_allowed = "a probability between 0 and 1"
+        is_strict = self.requires_unit_sum and layout.form != "vector"
+        faults.pred_allowed = PROBABILITY_IN_ROW if is_strict else "a probability between 0 and 1"
         if layout.form == "matrix":
             faults.true_allowed = "0 or 1, as a matrix with one column per label needs"
             faults.advice = faults.advice or SOFT_TARGETS
@@ -146,37 +157,24 @@ class ScoreTotals(ClassStatistic[TermTotals]):
         positive = self.pos_label not in (0, -1) if classes is None else self.positive(classes)
         return dataclasses.replace(self, pos_label=int(positive))
 
+    def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> ClassTermSums:
+        terms, one_hot = self._terms(batch, classes), is_one_hot(batch.layout, batch.options)
+        sums = _sum_each(terms, one_hot, faults, batch.samples)
+        are_known = self.known_classes(batch.layout, batch.options) is not None
+        return ClassTermSums(**vars(sums), classes=None if are_known else classes)
+
     def bind_codes(
         self, batch: Batch, classes: HostArray, faults: Faults, state: ClassTermSums | None
     ) -> Bound:
-        _refuse_extra_classes(classes, scored_classes(batch.layout))
         terms, one_hot = self._terms(batch, classes), is_one_hot(batch.layout, batch.options)
-        sums = state or ClassTermSums.zeros(batch.samples, terms[0][0], (len(terms), len(terms[0])))
-        if self.known_classes(batch.layout, batch.options) is None:
-            sums.classes = classes
-        soft, takes_soft = batch.samples.soft, self.kind in _SOFT and not self.rounds_targets
-        is_soft = takes_soft and soft is not None and is_floating(soft)
-        adder = soft_term_adder if is_soft else term_adder
-        if len(terms) == len(terms[0]) == 1 and not one_hot:
-            return Bound(sums, adder(batch.samples, terms[0][0], faults, sums))
+        term, shape = terms[0][0], (len(terms), len(terms[0]))
+        sums = state or ClassTermSums.zeros(batch.samples, term, shape)
+        if shape == (1, 1) and not one_hot:
+            return Bound(sums, term_adder(batch.samples, term, faults, sums))
+        return Bound(sums, sums.adder(functools.partial(_sum_each, terms, one_hot, faults)))
 
-        def sums_of(samples: Samples, term: ScoreTerm) -> TermSums:
-            own = TermSums.zeros(samples, term)
-            commit(adder(samples, term, faults, own)(samples))
-            if one_hot:
-                count_unnormalized_rows(samples, term, own)
-            return own
-
-        def add_each_term(samples: Samples) -> list[Write]:
-            xp, parts = (
-                namespace(sums.totals),
-                [[sums_of(samples, t) for t in role] for role in terms],
-            )
-            by_role = [xp.concat([part.totals for part in role], axis=-1) for role in parts]
-            arrays = parts[0][0].replace(totals=xp.concat(by_role, axis=-2)).arrays()
-            return list(map(sums.adding, arrays, arrays.values()))
-
-        return Bound(sums, add_each_term)
+    def row_request(self, batch: Batch) -> RowRequest | None:
+        return self._term(batch).request if batch.layout.form == "classes" else None
 
     def merge(self, state: ClassTermSums, other: ClassTermSums) -> ClassTermSums:
         if state.classes is not None:
@@ -185,7 +183,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
             state, other = state.under(classes), other.under(classes)
         return super().merge(state, other)
 
-    def finish(self, state: ClassTermSums, layout: Layout, options: InputOptions) -> TermTotals:
+    def finish(self, state: ClassTermSums, layout: Layout, options: InputOptions) -> LossTotals:
         totals, irregular, counts, weights = map(to_numpy, state.arrays().values())
         if self.misorder and not options.by_name:
             warn(self.misorder)
@@ -204,7 +202,7 @@ class ScoreTotals(ClassStatistic[TermTotals]):
             weight = weight / layout.width
             weights, zeros = weights[..., None, :, 1], weights[..., None, :, 0]
         unnormalized = 0 if self.kind == TermKind.TOP_K else int(irregular.sum())
-        return TermTotals(total, weight, rows, weights, unnormalized, zeros)
+        return LossTotals(total, weight, rows, weights, unnormalized, zeros)
 
     def one_label_rows(self, state: ClassTermSums, width: int) -> OneLabelRows:
         counts = to_numpy(state.counts)
@@ -233,18 +231,30 @@ class ScoreTotals(ClassStatistic[TermTotals]):
     def is_positive_alone(self, label: Any) -> bool:
         return bool(label == 1)
 
-    def _terms(self, batch: Batch, classes: HostArray) -> list[list[ScoreTerm]]:
-        """The term behind each of the state's totals."""
-        layout, options = batch.layout, batch.options
-        kind = self.kind_of_logits if options.predictions == "logits" else self.kind
+    def _term(self, batch: Batch) -> ScoreTerm:
+        layout, logits = batch.layout, batch.options.predictions == "logits"
         rounding = _epsilon_of(batch.pred.stored_as)
-        epsilon = min(rounding, EPSILONS["float32"])  # a narrow dtype's own would flatter
-        k = min(self.k, layout.width + 1)
-        term = ScoreTerm(kind, epsilon, k, per_label=layout.form == "matrix", rounding=rounding)
+        soft, takes_soft = batch.samples.soft, self.kind in _SOFT and not self.rounds_targets
+        return ScoreTerm(
+            self.kind_of_logits if logits else self.kind,
+            epsilon=min(rounding, EPSILONS["float32"]),  # a narrow dtype's own would flatter
+            k=min(self.k, layout.width + 1),
+            is_soft=takes_soft and soft is not None and is_floating(soft),
+            rules_out=logits and layout.form == "classes",
+            rounding=rounding,
+            requires_unit_sum=self.requires_unit_sum and not logits,
+            per_label=layout.form == "matrix",
+        )
+
+    def _terms(self, batch: Batch, classes: HostArray) -> list[list[ScoreTerm]]:
+        """The term behind each of the state's totals, by role and variant."""
+        layout, options, term = batch.layout, batch.options, self._term(batch)
+        _refuse_extra_classes(classes, scored_classes(layout))
         if layout.form == "classes":
-            return [[term._replace(rules_out=options.predictions == "logits")]]
+            return [[term]]
         if is_one_hot(layout, options):
-            return [[term._replace(only_positives=kind == TermKind.LOG)]]
+            return [[term._replace(only_positives=term.kind == TermKind.LOG)]]
+        term = term._replace(requires_unit_sum=False)  # each label is a problem of its own
         is_open = options.streamed and self.known_classes(layout, options) is None
         roles = (1, 0) if is_open and self.pos_label is None else (self.positive(classes),)
         return [self.variants(term._replace(positive=role), batch) for role in roles]
@@ -262,6 +272,20 @@ class ScoreTotals(ClassStatistic[TermTotals]):
                 f"The predictions are for {len(seen)} classes, but the only labels are "
                 f"{describe_classes(classes)}. List every class in labels, in column order."
             )
+
+
+def _sum_each(
+    terms: list[list[ScoreTerm]], one_hot: bool, faults: Faults, samples: Samples
+) -> TermSums:
+    """With a total for each of the terms."""
+    if one_hot:
+        return sum_one_hot_terms(samples, terms[0][0], faults)
+    parts = [[sum_terms(samples, term, faults) for term in role] for role in terms]
+    if len(parts) == len(parts[0]) == 1:
+        return parts[0][0]
+    xp = namespace(samples.true)
+    by_role = [xp.concat([part.totals for part in role], axis=-1) for role in parts]
+    return parts[0][0].replace(totals=xp.concat(by_role, axis=-2))
 
 
 def _epsilon_of(dtype: str) -> float:

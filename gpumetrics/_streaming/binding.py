@@ -17,6 +17,7 @@ from gpumetrics._inputs.batch import Arguments, Batch
 from gpumetrics._inputs.form import BatchForm
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.shapes import shapes_of
+from gpumetrics._kernels.scores.reduction import joint_request, with_shared_rows
 from gpumetrics._state.samples import NO_VOCABULARIES, Samples, Vocabularies
 from gpumetrics._state.steps import Step, Write, quiet_commit, share_passes
 from gpumetrics._statistics.classes import labels_in, negative_label, two_classes
@@ -126,6 +127,10 @@ class Binding:
         self._steps = {_memory_layout(batch.samples) if self._is_cupy else None: steps}
         self._merged = [key for key in store.statistics if key not in self.stacks]
         self._only_launches = self._is_cupy and not self._merged and all(map(_only_launches, steps))
+        self._row_request = None  # on CUDA, launches that read the same rows are joined instead
+        if store.context.is_host and len(store.statistics) > 1:
+            requests = (each.row_request(batch) for each in store.statistics.values())
+            self._row_request = joint_request(requests)
 
     def _bind(self, store: Store, batch: Batch, keys: Iterable[str]) -> list[Step]:
         steps = []
@@ -171,6 +176,8 @@ class Binding:
         """All that adds one batch, given as `BatchForm.parts` gives it. Changes no state."""
         if store.context.is_host:
             steps = self._steps[None]
+            if self._row_request:
+                samples = with_shared_rows(samples, self._row_request)
         else:
             steps = self._steps_on_device(store, placed, samples)
         writes: list[Write] = [

@@ -1,4 +1,5 @@
 // Forecasts and their outcomes in equal bins, as calibration.py describes them.
+#include "_kernels/scores/terms.cuh"
 #include "_kernels/shared/screening.cuh"
 #include "_kernels/shared/score_rows.cuh"
 
@@ -72,6 +73,16 @@ __device__ inline double odds_against(const T* scores, int64 stride, int classes
   return team.reduce(odds, [](double a, double b) { return a + b; });
 }
 
+// Whole warps must call.
+template <typename T>
+__device__ inline double row_sum(const T* scores, int64 stride, int classes, Team team) {
+  double sum = 0;
+  for (int column = team.lane(); column < classes; column += team.size) {
+    sum += widen(scores[column * stride]);
+  }
+  return team.reduce(sum, [](double a, double b) { return a + b; });
+}
+
 template <typename T>
 __global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool logits, int judged,
                             int n_bins, double* sums, int64 size) {
@@ -89,39 +100,42 @@ __global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool 
     const int best = find_top(scores, pred.stride[1], classes, team, extremes);
     const int column = classes == 1 || judged == TOP ? best : judged;
     const double own = widen(scores[column * pred.stride[1]]);
-    double chance = own, doubt = 1 - own;
+    double chance = own, complement = 1 - own;
     if (logits && classes > 1 && judged == TOP) {
       const double odds = odds_against(scores, pred.stride[1], classes, team, best, own);
       chance = 1 / (1 + odds);
-      doubt = odds * chance;
+      complement = odds * chance;
     } else if (logits) {
       const double margin = classes == 1 ? own : own - widen(scores[(1 - column) * pred.stride[1]]);
       const double odds = exp(-fabs(margin)), likelier = 1 / (1 + odds);
       chance = margin < 0 ? odds * likelier : likelier;
-      doubt = margin < 0 ? likelier : odds * likelier;
+      complement = margin < 0 ? likelier : odds * likelier;
     }
     int forecast_class = classes == 1 ? 1 : column;
     if (classes == 1 && judged == TOP && own <= (logits ? 0 : 0.5)) {
-      const double of_first = doubt;
-      doubt = chance, chance = of_first, forecast_class = 0;
+      const double of_first = complement;
+      complement = chance, chance = of_first, forecast_class = 0;
     }
     if (logits && classes > 1) {
       // Minus infinity rules a class out, so only the top one must be finite.
       const auto ruled_out = order_key(-Limits<typename Extremes<T>::Float>::infinity());
       if (extremes.low == ruled_out) extremes.low = extremes.high;
     }
+    const bool needs_sum = !logits && classes > 1;
+    const double sum = needs_sum ? row_sum(scores, pred.stride[1], classes, team) : 1;
 
     int64 code;
     double weight;
     if (!is_real || team.lane() || !samples.kept(e)) return;
     if (!samples.read_true_label(e, max(classes, 2), faults, code)) return;
     if (const int bits = extremes.fault(!logits)) return flag_each(faults, bits);
+    if (needs_sum && !faults.require(sums_to_one<T>(sum, samples, e), PRED_NOT_ALLOWED)) return;
     if (!samples.read_weight(e, faults, weight)) return;
     const int outcome = code == forecast_class;
     const int bin = bin_of(chance * nudge, n_bins, width);
     const int64 cell = 4 * (samples.group(e) * n_bins + bin) + 2 * outcome;
     table.add(cell, weight * chance);
-    table.add(cell + 1, weight * doubt);
+    table.add(cell + 1, weight * complement);
   });
   table.flush();
 }

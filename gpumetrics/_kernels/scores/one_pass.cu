@@ -1,20 +1,20 @@
 // One launch for all the statistics that read the same class scores.
 #include "_kernels/shared/grid_sum.cuh"
 #include "_kernels/labels/pairs.cuh"
-#include "_kernels/scores/survey.cuh"
+#include "_kernels/scores/reduction.cuh"
 #include "_kernels/scores/terms.cuh"
 
 // As one_pass_cuda.py.
-constexpr int MOST_READERS = 6;
+constexpr int MOST_CONSUMERS = 6;
 enum { COUNTS_CLASSES = -1, COUNTS_PAIRS = -2 };
 
-constexpr int BITS_PER_READER = 8;  // one for each Fault
+constexpr int BITS_PER_CONSUMER = 8;  // one for each Fault
 constexpr double HUGE_GAP = 600;    // between two logits: the odds of a smaller one fit in a double
 
 // One statistic's part in the pass.
-struct Reader {
+struct Consumer {
   int64 kind;  // of its term, or how it counts
-  int64 probabilities, rules_out, k;
+  int64 probabilities, rules_out, k, requires_unit_sum;
   double epsilon, sum_tolerance;
   uint64* first_batches;
   int64* counts;
@@ -35,34 +35,34 @@ struct Reader {
   }
 
   template <typename T>
-  __device__ double term(const Findings<T>& found) const {
-    const double own = found.own, sum = found.sum, gap = found.origin - own;
+  __device__ double term(const RowReduction<T>& row) const {
+    const double own = row.own, sum = row.sum, gap = row.origin - own;
     switch (kind) {
       case LOG: return -log(clip(own, epsilon));
-      case BRIER: return found.squares + square(1 - own);
+      case BRIER: return row.squares + square(1 - own);
       case LOG_OF_LOGITS: return gap < HUGE_GAP ? log1p(sum * exp(gap)) : gap + log(sum);
-      case BRIER_OF_LOGITS: return (square(sum) + found.squares) / square(sum + exp(-gap));
-      case HINGE: return fmax(1 - (own - found.rival), 0.0);
-      default: return found.ahead < k && is_finite(own);
+      case BRIER_OF_LOGITS: return (square(sum) + row.squares) / square(sum + exp(-gap));
+      case HINGE: return fmax(1 - (own - row.other), 0.0);
+      default: return row.ahead < k && is_finite(own);
     }
   }
 };
 
-struct Readers {
+struct Consumers {
   int64 count;
-  Reader each[MOST_READERS];
+  Consumer each[MOST_CONSUMERS];
 };
 
-// Takes samples to every reader that they are good for. Every thread of the block must construct
+// Adds a sample to every consumer that accepts its scores. Every thread of the block must construct
 // it and call `finish`.
-class Recipients {
+class Accumulation {
  public:
-  __device__ Recipients(const Samples& samples, const Readers& readers)
-      : samples_(samples), readers_(readers) {
-    if (threadIdx.x < MOST_READERS) irregular()[threadIdx.x] = 0;
-    for_each([&](int, const Reader& reader) {
-      if (reader.totals) reader.thread_total() = 0;
-      reader.tally(samples).clear();
+  __device__ Accumulation(const Samples& samples, const Consumers& consumers)
+      : samples_(samples), consumers_(consumers) {
+    if (threadIdx.x < MOST_CONSUMERS) irregular()[threadIdx.x] = 0;
+    for_each([&](int, const Consumer& consumer) {
+      if (consumer.totals) consumer.thread_total() = 0;
+      consumer.tally(samples).clear();
     });
   }
 
@@ -83,40 +83,44 @@ class Recipients {
   }
 
   template <bool HAS_TERMS, typename T>
-  __device__ void add(Entry e, Pair pair, const Findings<T>& found) {
+  __device__ void add(Entry e, Pair pair, const RowReduction<T>& row) {
     const int64 group = samples_.group(e), classes = samples_.classes;
-    pair.pred = found.label;
-    for_each([&](int index, const Reader& reader) {
-      const uint64 fault = found.fault(reader.probabilities, reader.rules_out);
-      faults_ |= fault << index * BITS_PER_READER;
+    pair.pred = row.label;
+    for_each([&](int index, const Consumer& consumer) {
+      uint64 fault = row.fault(consumer.probabilities, consumer.rules_out);
+      if (HAS_TERMS && !fault && consumer.requires_unit_sum &&
+          !sums_to_one<T>(row.sum + row.own, samples_, e)) {
+        fault = 1 << PRED_NOT_ALLOWED;
+      }
+      faults_ |= fault << index * BITS_PER_CONSUMER;
       if (fault) return;
-      const Tally tally = reader.tally(samples_);
-      if (!HAS_TERMS || !reader.totals) {
-        return add_pair(tally, pair, group, Coding{classes, classes}, reader.kind == COUNTS_PAIRS);
+      const Tally tally = consumer.tally(samples_);
+      if (!HAS_TERMS || !consumer.totals) {
+        return add_pair(tally, pair, group, Coding{classes, classes}, consumer.kind == COUNTS_PAIRS);
       }
       tally.add(group * classes + pair.truth, pair.weight);
-      const double term = pair.weight ? pair.weight * reader.term(found) : 0;  // may be infinite
+      const double term = pair.weight ? pair.weight * consumer.term(row) : 0;  // may be infinite
       const bool is_irregular =
-          reader.probabilities && fabs(found.sum + found.own - 1) > reader.sum_tolerance;
+          consumer.probabilities && fabs(row.sum + row.own - 1) > consumer.sum_tolerance;
       if (samples_.groups.given()) {
-        atomic_add(reader.totals + group, term);
-        if (is_irregular) atomic_add(reader.irregular + group, (int64)1);
+        atomic_add(consumer.totals + group, term);
+        if (is_irregular) atomic_add(consumer.irregular + group, (int64)1);
       } else {
-        reader.thread_total() += term;
+        consumer.thread_total() += term;
         if (is_irregular) atomic_add(irregular() + index, 1u);
       }
     });
   }
 
   __device__ void finish(uint64 batch) const {
-    for_each([&](int index, const Reader& reader) {
-      const int faults = (unsigned char)(faults_ >> index * BITS_PER_READER);
-      flag_each(Faults{reader.first_batches, batch, 0}, faults);
-      reader.tally(samples_).flush();
-      if (!reader.totals || samples_.groups.given()) return;
+    for_each([&](int index, const Consumer& consumer) {
+      const int faults = (unsigned char)(faults_ >> index * BITS_PER_CONSUMER);
+      flag_each(Faults{consumer.first_batches, batch, 0}, faults);
+      consumer.tally(samples_).flush();
+      if (!consumer.totals || samples_.groups.given()) return;
       const int64 count = irregular()[index];
-      if (threadIdx.x == 0 && count) atomic_add(reader.irregular, count);
-      add_over_grid(reader.totals, reader.thread_total(), reader.scratch);
+      if (threadIdx.x == 0 && count) atomic_add(consumer.irregular, count);
+      add_over_grid(consumer.totals, consumer.thread_total(), consumer.scratch);
     });
   }
 
@@ -124,16 +128,16 @@ class Recipients {
   template <typename Visit>
   __device__ void for_each(Visit visit) const {
 #pragma unroll 1
-    for (int index = 0; index < readers_.count; ++index) visit(index, readers_.each[index]);
+    for (int index = 0; index < consumers_.count; ++index) visit(index, consumers_.each[index]);
   }
 
   __device__ static unsigned* irregular() {
-    __shared__ unsigned counts[MOST_READERS];
+    __shared__ unsigned counts[MOST_CONSUMERS];
     return counts;
   }
 
   const Samples& samples_;
-  const Readers& readers_;
+  const Consumers& consumers_;
   uint64 faults_ = 0;
 };
 
@@ -160,10 +164,10 @@ __device__ inline const T* staged(const Samples& samples, int64 index) {
 // and aligned.
 template <typename T, typename Real>
 __global__ void __launch_bounds__(BLOCK, 3)
-    survey_scores(Samples samples, Faults faults, Readers readers, int needs, int team_size,
+    reduce_scores(Samples samples, Faults faults, Consumers consumers, int needs, int team_size,
                   bool stages) {
-  Recipients recipients(samples, readers);
-  const Readership team{team_size};
+  Accumulation accumulation(samples, consumers);
+  const RowTeam team{team_size};
   const View& pred = samples.pred;
   const int teams = BLOCK / team.size, classes = samples.classes;
   const bool in_packets = !stages && pred.stride[1] == 1 && classes >= 2 * Packet<T>::SIZE;
@@ -172,28 +176,28 @@ __global__ void __launch_bounds__(BLOCK, 3)
     const int64 index = first + threadIdx.x / team.size;
     const Entry e = samples.entry(index);
     Pair pair = {};
-    const bool is_read = index < samples.size() && recipients.read_truth(e, pair);
+    const bool is_read = index < samples.size() && accumulation.read_truth(e, pair);
     const int64 offset = is_read ? e.n * pred.stride[0] + e.s * pred.stride[2] : 0;
     const T* scores = static_cast<const T*>(pred.data) + offset;
     const T* singles = stages ? staged<T>(samples, index) : scores;
-    Survey<T, Real> survey(team, needs);
+    RowReducer<T, Real> reducer(team, needs);
     if (is_read && in_packets) {
-      survey.read_packets(scores, classes, pair.truth);
+      reducer.read_packets(scores, classes, pair.truth);
     } else if (is_read) {
-      survey.read_singly(singles, pred.stride[1], classes, pair.truth);
+      reducer.read_singly(singles, pred.stride[1], classes, pair.truth);
     }
-    const Findings<T> found = survey.findings();
-    if (is_read && team.lane() == 0) recipients.add<true>(e, pair, found);
+    const RowReduction<T> row = reducer.result();
+    if (is_read && team.lane() == 0) accumulation.add<true>(e, pair, row);
   }
-  recipients.finish(faults.batch);
+  accumulation.finish(faults.batch);
 }
 
 // Only counts, from planes of pixels that are aligned: a thread takes a packet of pixels.
 template <typename T>
 __global__ void __launch_bounds__(BLOCK, 3)
-    survey_planes(Samples samples, Faults faults, Readers readers) {
+    argmax_of_planes(Samples samples, Faults faults, Consumers consumers) {
   constexpr int SIZE = Packet<T>::SIZE;
-  Recipients recipients(samples, readers);
+  Accumulation accumulation(samples, consumers);
   const View& pred = samples.pred;
 
   for (int64 index = first_index() * SIZE; index < samples.size(); index += grid_stride() * SIZE) {
@@ -209,12 +213,12 @@ __global__ void __launch_bounds__(BLOCK, 3)
 #pragma unroll 1
     for (int i = 0; i < SIZE; ++i) {
       const Entry e{first.n, first.s + i};
-      Findings<T> found = {};
-      found.low = best[0].low, found.high = best[0].high, found.label = best[0].label;
-      if (Pair pair = {}; recipients.read_truth(e, pair)) recipients.add<false>(e, pair, found);
+      RowReduction<T> row = {};
+      row.low = best[0].low, row.high = best[0].high, row.label = best[0].label;
+      if (Pair pair = {}; accumulation.read_truth(e, pair)) accumulation.add<false>(e, pair, row);
 #pragma unroll  // an index that varies would move them all out of the registers
       for (int j = 1; j < SIZE; ++j) best[j - 1] = best[j];
     }
   }
-  recipients.finish(faults.batch);
+  accumulation.finish(faults.batch);
 }

@@ -1,18 +1,16 @@
 """Launches the kernels for soft targets."""
 
-from typing import Any
-
 import cupy
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.scores.targets import SUM_TOLERANCE, bad_label
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
-from gpumetrics._kernels.scores.totals import TermSums, term_adder
 from gpumetrics._kernels.shared.grid_sum import lasting_scratch
 from gpumetrics._runtime.launcher import FLOATS, WARP, Kernel, blocks_for, combinations
 from gpumetrics._runtime.launches import Grid, bind_launch
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import Step
 
 ROUND_TARGETS = Kernel("_kernels/scores/targets.cu", "round_targets", combinations(FLOATS))
 LABEL_DISTRIBUTIONS = Kernel("_kernels/scores/targets.cu", "label_distributions")
@@ -31,10 +29,8 @@ def labels_of_targets(samples: Samples) -> Array:
     return labels
 
 
-def soft_term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Any:
-    if samples.groups is not None:
-        return NotImplemented
-    count = term_adder(samples, term, faults, sums.replace(totals=cupy.zeros_like(sums.totals)))
+def bind_soft_terms(samples: Samples, term: ScoreTerm, faults: Faults, totals: Array) -> Step:
+    """A bound launch takes a batch's arrays only from the samples, so the targets go as groups."""
     team = _team_size(samples.pred)
     add_terms = bind_launch(
         ADD_SOFT_TERMS,
@@ -46,10 +42,10 @@ def soft_term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: Ter
         term.positive,
         samples.soft.shape[1] == 1,
         team,
-        sums.totals,
+        totals,
         *lasting_scratch(faults, 1),
     )
-    return lambda samples: count(samples) + add_terms(samples._replace(groups=samples.soft))
+    return lambda batch: add_terms(batch._replace(groups=batch.soft))
 
 
 def _team_size(values: Array) -> int:

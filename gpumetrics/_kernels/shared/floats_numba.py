@@ -15,8 +15,9 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from gpumetrics._arrays.libraries import BFLOAT16_BITS
+from gpumetrics._arrays.libraries import BFLOAT16_BITS, HostArray
 from gpumetrics._kernels.shared.lanes import WIDTH, Lanes, emit_store, shuffled
+from gpumetrics._runtime.jit import lean_kernel
 
 COLUMNS = 4  # that `transpose` takes at once
 
@@ -29,6 +30,16 @@ FORMATS = {
 }
 _ELEMENTS = ir.FloatType(), ir.DoubleType(), ir.IntType(16), ir.IntType(16)
 _INT32 = ir.IntType(32)
+
+
+def address_of(array: HostArray) -> int:
+    """Several times as quick as `array.ctypes.data`."""
+    return _address_of(array.view(np.uint16) if array.itemsize == 2 else array)
+
+
+@lean_kernel
+def _address_of(array: HostArray) -> Any:
+    return np.intp(array.ctypes.data)
 
 
 def _emit_read(builder: Any, address: Any, element: Any, count: int) -> Any:
@@ -120,9 +131,9 @@ score_at, scores_at, transpose = _reader(1), _reader(WIDTH), intrinsic(_typed_tr
 
 
 def _typed_exp(typing_context: Any, powers: Any) -> Any:
-    """Of lanes of at most 32, within a rounding or two.
+    """exp of lanes whose values are at most 32, within a rounding or two.
 
-    NaN, and powers so low that the result's square would be subnormal, count as the lowest other.
+    The argument is raised to where the result's square is still a normal number. So is NaN.
     """
     limits = np.finfo(str(powers.dtype))
     degree = 7 if limits.bits == 32 else 12

@@ -62,7 +62,8 @@ def calibration_error(
         The true labels.
     y_proba : array-like of shape (n_samples,) or (n_samples, n_classes)
         The probability of the positive label, or a column per class, in sorted order or named
-        after it. For logits, use `evaluate` or an `Accumulator` with `predictions="logits"`.
+        after it. A row that does not sum to 1 is refused. For logits, use `evaluate` or an
+        `Accumulator` with `predictions="logits"`.
     n_bins : int, default=15
         From 0 to 1. An edge belongs to the bin below it, as in `calibration_curve`.
     norm : {"l1", "l2", "max"}, default="l1"

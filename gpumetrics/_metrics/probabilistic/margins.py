@@ -10,7 +10,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.score_terms import HingeTotals, TopKTotals
-from gpumetrics._statistics.score_totals import TermTotals
+from gpumetrics._statistics.score_totals import LossTotals
 
 
 def _hinge(labels: ArrayLike) -> Metric:
@@ -74,12 +74,12 @@ def _top_k(k: int, normalize: bool, labels: ArrayLike) -> Metric:
     check_number("k", k, 1, integer=True)
     check_flag("normalize", normalize)
 
-    def formula(totals: TermTotals, undefined: Undefined) -> Any:
+    def formula(totals: LossTotals, undefined: Undefined) -> Any:
         if k >= (n_classes := totals.inside.shape[-1]):
             warn_undefined(f"With k={k} and {n_classes} classes every sample is a hit. Lower k.")
         return undefined.mean(totals.total, totals.weight) if normalize else totals.total
 
-    def trials(totals: TermTotals) -> tuple[Any, Any] | None:
+    def trials(totals: LossTotals) -> tuple[Any, Any] | None:
         return (totals.total, totals.weight - totals.total) if normalize else None
 
     statistic = TopKTotals(column_labels(labels), k=int(k), misorder=misorder(labels))

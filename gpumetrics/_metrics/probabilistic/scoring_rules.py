@@ -1,8 +1,9 @@
 """Log loss and the Brier score, and the share of each that a model explains."""
 
+import dataclasses
 import numbers
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined, divide
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.score_terms import BrierTotals, LogTotals
-from gpumetrics._statistics.score_totals import ScoreTotals, TermTotals
+from gpumetrics._statistics.score_totals import LossTotals, ScoreTotals
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -23,7 +24,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 def _log_loss(normalize: bool, labels: ArrayLike) -> Metric:
     check_flag("normalize", normalize)
 
-    def formula(totals: TermTotals, undefined: Undefined) -> Any:
+    def formula(totals: LossTotals, undefined: Undefined) -> Any:
         return undefined.mean(totals.total, totals.weight) if normalize else totals.total
 
     return _of_probabilities(LogTotals, formula, labels)
@@ -83,7 +84,10 @@ def log_loss(
 
 
 def _perplexity(normalize: bool, labels: ArrayLike) -> Metric:
-    return _log_loss(normalize, labels).then(np.errstate(over="ignore")(lambda loss: np.exp(loss)))
+    loss = _log_loss(normalize, labels)
+    # Rows that sum to more than 1 would flatter, and scikit-learn has no value to keep to.
+    statistic = dataclasses.replace(cast(LogTotals, loss.statistic), requires_unit_sum=True)
+    return loss._replace(statistic=statistic).then(np.errstate(over="ignore")(lambda x: np.exp(x)))
 
 
 @metric("classification", _perplexity, greater_is_better=False)
@@ -107,7 +111,7 @@ def perplexity(
         Labels, or one-hot rows.
     y_proba : array-like of shape (n_samples, n_classes) or (n_samples,), default=None
         A column per class, sorted or named, or the probability of the greater of two labels.
-        They are clipped as in `log_loss`.
+        They are clipped as in `log_loss`. A row that does not sum to 1 is refused.
     normalize : bool, default=True
         Per sample; and otherwise of all the samples together, one over their joint probability.
     sample_weight : array-like of shape (n_samples,), optional
@@ -138,7 +142,7 @@ def perplexity(
 
 
 def _d2_log_loss(labels: ArrayLike) -> Metric:
-    def formula(totals: TermTotals, undefined: Undefined) -> HostArray:
+    def formula(totals: LossTotals, undefined: Undefined) -> HostArray:
         inside, outside = totals.inside, totals.outside()
         share, rest = (
             np.clip(divide(part, inside + outside), _EPSILON, 1 - _EPSILON)
@@ -200,7 +204,7 @@ def _brier(pos_label: Any, labels: ArrayLike, scale_by_half: bool | str) -> Metr
     if not (is_auto or isinstance(scale_by_half, bool | np.bool_)):
         raise invalid_option("scale_by_half", scale_by_half, "True, False or 'auto'")
 
-    def formula(totals: TermTotals, undefined: Undefined) -> Any:
+    def formula(totals: LossTotals, undefined: Undefined) -> Any:
         loss = undefined.mean(totals.total, totals.weight)
         halved = totals.inside.shape[-1] == 2 if is_auto else scale_by_half
         return loss / 2 if halved else loss
@@ -261,7 +265,7 @@ def brier_score_loss(
 
 
 def _d2_brier(pos_label: Any, labels: ArrayLike) -> Metric:
-    def formula(totals: TermTotals, undefined: Undefined) -> HostArray:
+    def formula(totals: LossTotals, undefined: Undefined) -> HostArray:
         outside = totals.outside()
         baseline = totals.inside * divide(outside, totals.inside + outside)
         return _explained(totals, outside, baseline, undefined)
@@ -325,7 +329,7 @@ def _under_either_name(y_proba: ArrayLike, y_pred: ArrayLike) -> ArrayLike:
 
 def _of_probabilities(
     totals: type[ScoreTotals],
-    formula: Callable[[TermTotals, Undefined], Any],
+    formula: Callable[[LossTotals, Undefined], Any],
     labels: ArrayLike,
     pos_label: Any = None,
     *,
@@ -336,7 +340,7 @@ def _of_probabilities(
         raise invalid_option("pos_label", pos_label, "a number, a string or None")
     classes = column_labels(labels)
 
-    def checked(totals: TermTotals, undefined: Undefined) -> Any:
+    def checked(totals: LossTotals, undefined: Undefined) -> Any:
         if totals.unnormalized:
             warn(
                 f"y_proba does not sum to 1 in {totals.unnormalized} of its rows. "
@@ -351,7 +355,7 @@ def _of_probabilities(
 
 
 def _explained(
-    totals: TermTotals, outside: HostArray, baseline_by_class: HostArray, undefined: Undefined
+    totals: LossTotals, outside: HostArray, baseline_by_class: HostArray, undefined: Undefined
 ) -> HostArray:
     """D², from the total loss of the model that predicts each class's frequency."""
     # A label whose entries are all masked has no frequency, and no loss.

@@ -1,16 +1,16 @@
-// Argmax, the true class's rank and the rivals' sums, from one reading of a sample's scores.
+// Argmax, the true class's rank and the other classes' sums, from one reading of a sample's scores.
 //
-// The rivals are the classes other than the true one. `Real` is the type of their exponentials.
+// The other classes are all but the true one. `Real` is the type of their exponentials.
 #pragma once
 #include "_kernels/shared/screening.cuh"
 
 constexpr int BLOCK = 256;
 
-// As survey.py.
+// As reduction.py.
 enum Need { LABEL = 1, OWN = 2, RANK = 4, SUM = 8, SQUARES = 16, EXPONENTIALS = 32 };
 
 // The threads that read one sample: a block, or a power of two up to a warp.
-struct Readership {
+struct RowTeam {
   int size;
 
   __device__ int lane() const { return threadIdx.x & (size - 1); }
@@ -34,13 +34,13 @@ struct Readership {
 };
 
 template <typename T>
-struct Findings : Extremes<T> {
-  int label, ahead;
-  double own, rival;
+struct RowReduction : Extremes<T> {
+  int label, ahead;  // as in reduction.py
+  double own, other;
   double sum, squares, origin;  // exponentials are of the logits less the origin
 };
 
-// Kahan's sum in float, which is as good as a double here and keeps off the float64 unit.
+// Kahan's sum in float, which is accurate enough here and avoids the slow float64 unit.
 template <typename Real>
 struct Total {
   Real rounded = 0, excess = 0;
@@ -123,7 +123,7 @@ struct Constant {
 
 // One thread's share of a sample.
 template <typename T, typename Real>
-class Survey {
+class RowReducer {
   using Float = typename Extremes<T>::Float;
   using Key = typename Extremes<T>::Key;
   using Bits = decltype(as_unsigned(Key()));
@@ -135,17 +135,17 @@ class Survey {
   };
 
  public:
-  __device__ Survey(Readership team, int needs) : team_(team), needs_(needs) {}
+  __device__ RowReducer(RowTeam team, int needs) : team_(team), needs_(needs) {}
 
-  // The true class is skipped, and where the scores are read in packets, its whole packet.
+  // The scan skips the true class's whole packet. That and the unaligned ends are then read singly.
   __device__ void read_packets(const T* scores, int classes, int code) {
     start(scores[code], code);
     const int head = min(classes, (int)(-(uint64)scores % sizeof(Packet<T>) / sizeof(T)));
     const int packets = (classes - head) / SIZE, tail = head + packets * SIZE;
     const int own_packet = code >= head && code < tail ? (code - head) / SIZE : packets;
     scan(reinterpret_cast<const Packet<T>*>(scores + head), 1, head, packets, own_packet);
-    if (needs_ & LABEL && rival_ > ruled_out()) {
-      while (order_key(promote(scores[label_])) != rival_) ++label_;
+    if (needs_ & LABEL && other_ > ruled_out()) {
+      while (order_key(promote(scores[label_])) != other_) ++label_;
     }
     const int spare = own_packet < packets ? SIZE : 0;
 #pragma unroll 1
@@ -154,7 +154,7 @@ class Survey {
                                                          : i - head - spare + tail;
       if (column == code) continue;
       const Single single[] = {{{scores[column]}}};
-      const bool ties = order_key(promote(single[0].item[0])) == rival_;
+      const bool ties = order_key(promote(single[0].item[0])) == other_;
       if (ties) label_ = min(label_, column);
       add(single, {column});
     }
@@ -166,31 +166,31 @@ class Survey {
   }
 
   // Of the whole team. Every thread of the block must call.
-  __device__ Findings<T> findings() const {
+  __device__ RowReduction<T> result() const {
     const auto least = [](auto a, auto b) { return a < b ? a : b; };
     const auto greatest = [](auto a, auto b) { return a > b ? a : b; };
     const auto plus = [](auto a, auto b) { return a + b; };
-    const Key rival = team_.reduce(rival_, greatest);
-    Findings<T> found = {};
+    const Key other = team_.reduce(other_, greatest);
+    RowReduction<T> row = {};
     const Bits lowest = team_.reduce(least_if_negative_, greatest);
-    found.low = min((Key)lowest < 0 ? negative_key(lowest) : 0, own_);  // enough to find faults
-    found.high = max(rival, own_);
+    row.low = min((Key)lowest < 0 ? negative_key(lowest) : 0, own_);  // enough to find faults
+    row.high = max(other, own_);
     if (needs_ & LABEL) {
-      const int best = team_.reduce(rival_ == rival ? label_ : Limits<int>::max(), least);
-      found.label = own_ > rival ? code_ : own_ == rival ? min(code_, best) : best;
+      const int best = team_.reduce(other_ == other ? label_ : Limits<int>::max(), least);
+      row.label = own_ > other ? code_ : own_ == other ? min(code_, best) : best;
     }
-    if (needs_ & OWN) found.own = widen(from_key(own_)), found.rival = widen(from_key(rival));
-    if (needs_ & RANK) found.ahead = team_.reduce(ahead_, plus);
-    if (!(needs_ & SUM)) return found;
+    if (needs_ & OWN) row.own = widen(from_key(own_)), row.other = widen(from_key(other));
+    if (needs_ & RANK) row.ahead = team_.reduce(ahead_, plus);
+    if (!(needs_ & SUM)) return row;
     double factor = 1;
     if (needs_ & EXPONENTIALS) {
       const double own = limit_ > ruled_out() ? origin_.value() : -Limits<double>::infinity();
-      found.origin = team_.reduce(own, greatest);
-      if (own != found.origin) factor = exp(own - found.origin);
+      row.origin = team_.reduce(own, greatest);
+      if (own != row.origin) factor = exp(own - row.origin);
     }
-    found.sum = team_.reduce(sum_.value() * factor, plus);
-    if (needs_ & SQUARES) found.squares = team_.reduce(squares_.value() * factor * factor, plus);
-    return found;
+    row.sum = team_.reduce(sum_.value() * factor, plus);
+    if (needs_ & SQUARES) row.squares = team_.reduce(squares_.value() * factor * factor, plus);
+    return row;
   }
 
  private:
@@ -249,11 +249,11 @@ class Survey {
         count_if_above(ahead_, score, bar);
       }
       const Key top = top_if_positive >= 0 ? top_if_positive : negative_key(top_if_negative);
-      if (top > rival_) label_ = columns[i];
-      rival_ = max(rival_, top);
+      if (top > other_) label_ = columns[i];
+      other_ = max(other_, top);
     }
     if (needs_ & EXPONENTIALS) {
-      if (rival_ > limit_) move_origin();
+      if (other_ > limit_) move_origin();
       add_to_sums(scores, [&](Float logit) { return origin_.odds(as_real(logit)); });
     } else if (sizeof(Real) == sizeof(double) && needs_ & SUM) {
       add_to_sums(scores, as_real);
@@ -266,7 +266,7 @@ class Survey {
   }
 
   __device__ void move_origin() {
-    const Float top = from_key(rival_);
+    const Float top = from_key(other_);
     const Origin<Real> moved = Origin<Real>::near(as_real(top));
     const Real factor = moved.odds(origin_);
     sum_.scale(factor);
@@ -295,10 +295,10 @@ class Survey {
     squares_.add(squares[0]);
   }
 
-  Readership team_;
+  RowTeam team_;
   int needs_, code_ = 0, label_ = 0, ahead_ = 0;
   Key own_ = 0, limit_ = ruled_out();  // a logit above the limit moves the origin
-  Key rival_ = Limits<Key>::min();
+  Key other_ = Limits<Key>::min();
   Bits least_if_negative_ = 0;
   Origin<Real> origin_;
   Total<Real> sum_, squares_;

@@ -58,8 +58,7 @@ def add_batch(plan: Plan, store: Store, given: tuple[Any, ...]) -> None:
             binding.add(store, arrays, arguments.given, arguments.vocabularies)
             return
     binding = bind_and_add(plan, store, arguments, choose_device(arguments.arrays, may_wait=False))
-    awaits_negative = store.kind and store.kind.pair and store.kind.pair[0] is None
-    if signature_of(arrays) and not awaits_negative:
+    if signature_of(arrays) and not store.awaits_negative:
         binding.converters_at(store.context, arrays)
         any_length = as_given and binding.form.takes_any_length and signature_of(given, 2)
         store.bindings[(device, any_length) if any_length else key] = binding
@@ -84,6 +83,8 @@ def bind_and_add(
         plan.check(batch)
         kind = store.require_kind(DataKind.of(batch)._replace(pair=pair), "This batch")
         store.move_to(context)
+        if store.awaits_negative:  # so no binding was kept, which would add to the old records
+            store.stacks.update(store.named_stacks(kind))
         binding = Binding(store, form, batch)
         # Any new states take the old ones' places only if the batch counts. Earlier bindings add
         # to the old ones, and so go with them.
@@ -104,7 +105,7 @@ def _pair_of_classes(
     true, options = arguments.true, plan.options
     if not plan.needs_negative_class(shapes_of(true, arguments.pred, options, axis).layout):
         return None
-    if store.kind and store.kind.pair and store.kind.pair[0] is not None:
+    if store.kind and store.kind.pair and not store.awaits_negative:
         return store.kind.pair
     labels = labels_in(true, options.ignore_index, arguments.mask)
     return negative_label(options.pos_label, labels), options.pos_label

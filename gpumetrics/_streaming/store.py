@@ -87,6 +87,11 @@ class Store:
         self.bindings: dict[Hashable, Any] = {}  # by signature; they add to the present arrays
         self.context, self.trail = HOST, StreamTrail()
 
+    @property
+    def awaits_negative(self) -> bool:
+        """Whether only `pos_label` has occurred. The states then list a made-up negative label."""
+        return bool(self.kind and self.kind.pair and self.kind.pair[0] is None)
+
     def require_kind(self, kind: DataKind, whose: str) -> DataKind:
         """Returns the kind of all the data, once that with `kind` is added."""
         ours = self.kind or kind
@@ -150,6 +155,13 @@ class Store:
                 self.trail.settle()
         return {key: self._named(key, stack[0], self.kind) for key, stack in self.stacks.items()}
 
+    def named_stacks(self, kind: DataKind | None) -> dict[str, Stack]:
+        """The stacks, ready to be merged with data of this kind."""
+        return {
+            key: tuple(self._named(key, state, kind) for state in stack)
+            for key, stack in self.stacks.items()
+        }
+
     def _named(self, key: str, state: State, kind: DataKind | None) -> State:
         """With the negative label, which may have first occurred after the state was made."""
         if not (kind and kind.pair and self.statistics[key].takes.class_scores and state.labels()):
@@ -177,10 +189,7 @@ class Store:
         with (other if self.kind is None else self).context.now() as context:
             self.move_to(context)
             other.trail.move_to(context)
-            stacks = {
-                key: tuple(self._named(key, state, kind) for state in stack)
-                for key, stack in self.stacks.items()
-            }
+            stacks = self.named_stacks(kind)
             for key, state in theirs.items():
                 state = self._named(key, state, kind)
                 state = state if context.name == other.context.name else state.map(context.take)

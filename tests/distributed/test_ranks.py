@@ -52,7 +52,11 @@ VALUES = {
         {"accuracy": 0.5},
     ),
     "each rank sees one class": (
-        Reduce(["roc_auc"], [[(["yes"], [0.9])], [(["no"], [0.5])], [(["yes"], [0.1])]]),
+        Reduce(
+            ["roc_auc"],
+            [[(["yes"], [0.9])], [(["no"], [0.5])], [(["yes"], [0.1])]],
+            {"pos_label": "yes"},
+        ),
         {"roc_auc": 0.5},
     ),
     "histograms": (Reduce(BOTH, [[FIRST], [], [SECOND]], {**LOGITS, "exact": False}), OF_BOTH),

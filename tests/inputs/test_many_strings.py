@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpumetrics._inputs.operands import as_operand
+from gpumetrics.cluster import contingency_matrix
 
 NAMES = {
     "few": ["cat", "dog", "", "größe", "猫", "a\0b", "a"],
@@ -23,14 +23,12 @@ VIEWS = {
 def test_each_string_gets_its_place_among_the_sorted_distinct_ones(names, view):
     distinct = np.array(NAMES[names])
     strings = VIEWS[view](np.random.default_rng(0).choice(distinct, max(9000, len(distinct))))
-    vocabulary, codes = np.unique(strings, return_inverse=True)
-    operand = as_operand(strings, "y_true")
-    np.testing.assert_array_equal(operand.vocabulary, vocabulary)
-    np.testing.assert_array_equal(operand.values, codes, strict=True)
+    _, codes, sizes = np.unique(strings, return_inverse=True, return_counts=True)
+    table = contingency_matrix(strings, codes, sparse=True)
+    np.testing.assert_array_equal(table.diagonal(), sizes)
 
 
 @pytest.mark.parametrize(("dtype", "empty"), [("U0", ""), ("S0", b"")])
 def test_strings_of_no_width_are_one_label(dtype, empty):
-    operand = as_operand(np.ndarray(9000, dtype), "y_true")
-    assert operand.vocabulary.tolist() == [empty]
-    np.testing.assert_array_equal(operand.values, np.zeros(9000, np.int64), strict=True)
+    strings = np.ndarray(9000, dtype)
+    assert contingency_matrix(strings, [empty] * 9000).tolist() == [[9000]]

@@ -1,10 +1,12 @@
 import copy
+import dataclasses
 import io
 
 import pytest
 
 import gpumetrics as gm
 from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.ranking_totals import RankingTotals
 from gpumetrics._streaming.checkpoint import VERSION
 from tests.agreement import assert_agrees
 from tests.streaming import stored
@@ -27,12 +29,27 @@ def test_a_stored_checkpoint_opens_whole_and_goes_on(name, version):
 def test_every_statistic_has_a_stored_checkpoint():
     def names_under(base):
         for subclass in base.__subclasses__():
-            if hasattr(subclass, "name") and "._dask." not in subclass.__module__:  # never stored
+            if hasattr(subclass, "name") and "._statistics." in subclass.__module__:
                 yield subclass.name
             yield from names_under(subclass)
 
     keys = [key for name in SCENARIOS for key in stored.read(name, VERSION)["states"]]
     assert {key.partition("(")[0] for key in keys} == set(names_under(Statistic))
+
+
+def test_a_key_holds_only_the_options_that_its_statistic_lists():
+    @dataclasses.dataclass(frozen=True)
+    class Longer(RankingTotals):
+        added: int = dataclasses.field(default=0, compare=False)
+
+    @dataclasses.dataclass(frozen=True)
+    class Renamed(RankingTotals):
+        name = "renamed"
+
+    assert Longer("dcg", added=1).key == "ranking_totals(measure='dcg', k=None, average_ties=True)"
+    # Left out of the key silently, it would let two measures share one state.
+    with pytest.raises(TypeError, match="List 'measure' in the key_options of Renamed"):
+        _ = Renamed("dcg").key
 
 
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "score_histogram_classes"])

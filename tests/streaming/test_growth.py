@@ -2,33 +2,29 @@
 
 import pickle
 import tracemalloc
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import gpumetrics as gm
-from gpumetrics._statistics.class_counts import ClassCounts
-from gpumetrics._statistics.contingency import Contingency
 from tests.agreement import assert_agrees
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize(
-    ("metric", "statistic"), [("f1_macro", ClassCounts), ("adjusted_rand_score", Contingency)]
-)
-def test_labels_that_keep_appearing_are_not_merged_again_for_every_batch(metric, statistic):
+@pytest.mark.parametrize("metric", ["f1_macro", "adjusted_rand_score"])
+def test_labels_that_keep_appearing_are_not_merged_again_for_every_batch(metric):
     y_true, y_pred = np.random.default_rng(0).integers(10**6, size=(2, 256, 256))
     y_pred = np.where(y_pred % 2, y_true, y_pred)
-    accumulator, merged = gm.Accumulator([metric]), []
-    with mock.patch.object(statistic, "merge", autospec=True, side_effect=statistic.merge) as merge:
-        for true, pred in zip(y_true, y_pred, strict=True):
-            accumulator.update(true, pred)
-            merged.append(sum(call.args[0].merge_cost(call.args[1]) for call in merge.mock_calls))
-            merge.reset_mock()
-    # Four times the batches would take sixteen times the work if each met the whole state.
-    assert sum(merged) < 7 * sum(merged[:64])
+    accumulator, allocated = gm.Accumulator([metric]), []
+    gm.evaluate([metric], y_true[0], y_pred[0])  # so that no import counts
+    for true, pred in zip(y_true, y_pred, strict=True):
+        tracemalloc.start()
+        accumulator.update(true, pred)
+        allocated.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    # Four times the batches would allocate sixteen times as much if each met the whole state.
+    assert sum(allocated) < 7 * sum(allocated[:64])
     expected = gm.evaluate([metric], y_true.ravel(), y_pred.ravel())
     assert_agrees(pickle.loads(pickle.dumps(accumulator)).compute(), expected)
     assert_agrees(accumulator.compute(), expected)

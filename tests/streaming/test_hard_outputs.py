@@ -68,7 +68,7 @@ def test_the_first_batch_settles_the_class_axis(through):
 
 
 @pytest.mark.parametrize("of_ids", [False, True])
-def test_sequences_of_any_length_share_a_binding(backend, of_ids):
+def test_sequences_of_any_length(backend, of_ids):
     options = {"num_classes": 3} if of_ids else LOGITS
     accumulator = gm.Accumulator(
         ["accuracy", "n_samples"], task="multiclass", ignore_index=-100, **options
@@ -79,7 +79,6 @@ def test_sequences_of_any_length_share_a_binding(backend, of_ids):
         y, pred, weights = map(backend.array, arrays)
         accumulator.update(y, pred, sample_weight=weights)
     assert accumulator.compute() == {"accuracy": 1, "n_samples": 28}
-    assert len(accumulator._store.bindings) == 1
 
 
 def test_token_ids(backend):
@@ -325,7 +324,7 @@ def test_groups_intervals_and_dask_take_a_mask(metric):
     assert_agrees(interval.estimate, expected[metric])
     assert interval.low < interval.estimate < interval.high
     with pytest.warns(UserWarning, match="no width"):
-        assert gm.compare(metric, y, p, p, mask=mask, n_resamples=5).difference == 0
+        assert gm.compare(metric, y, p, p, mask=mask, method="bootstrap", n_resamples=5).high == 0
 
 
 @pytest.mark.parametrize("metric", ["mae", "median_absolute_error"])

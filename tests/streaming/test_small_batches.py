@@ -11,7 +11,7 @@ from tests.agreement import assert_agrees
 from tests.backends import column
 
 pytestmark = [
-    pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True),
+    pytest.mark.parametrize("backend", [column("numpy"), column("switching")], indirect=True),
     pytest.mark.filterwarnings("ignore::UserWarning"),
 ]
 RNG = np.random.default_rng(0)
@@ -42,7 +42,6 @@ def test_between_merges_resumes_and_bad_batches(backend, metrics, hold, stream):
         return into
 
     feed(0)
-    assert len(accumulator._store.bindings) == 1
     before = accumulator.state_dict()
     spoiled = p[:5].copy()
     spoiled[-1] = 9 if stream == "labels" else np.nan

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from gpumetrics._arrays.libraries import Array, is_host_array
+
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +67,11 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     for error in filter(None, errors):
         raise error
     return results
+
+
+def map_parts(data: Array, function: Callable[[T], R], parts: Iterable[T]) -> list[R]:
+    """`parallel_map` for data on the host. A device's work stays on this thread and its stream."""
+    return parallel_map(function, parts) if is_host_array(data) else list(map(function, parts))
 
 
 @functools.cache

@@ -11,30 +11,29 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
-from gpumetrics._geometry.cluster_distances import (
+from gpumetrics._geometry.distance_sweeps import terms_of_block
+from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.inputs import Distance, Labeling, extent_of, partition_of
+from gpumetrics._geometry.silhouette_terms import (
     cluster_distance_sums,
-    cluster_reach,
-    extent_of,
     needs_all_pairs,
     require_resolved,
     share_of_pairs,
+    silhouette_terms,
 )
-from gpumetrics._geometry.distance_sweeps import limits_for
-from gpumetrics._geometry.distances.partition import Partition
-from gpumetrics._geometry.inputs import Distance, Labeling, partition_of
-from gpumetrics._geometry.reach import own_and_nearest
 from gpumetrics._metrics.data_clustering.placing import scored_rows
 from gpumetrics._metrics.data_clustering.silhouette import (
     silhouettes,
     sorted_silhouettes,
 )
+from gpumetrics._runtime.limits import limits_for
 from gpumetrics._runtime.progress import Advance, share_of
 from gpumetrics._state.samples import zero_unless
 
 # A group keeps a sum per point and cluster, so its clusters are limited, and its sums in all.
 _MAX_CLUSTERS = 128
 _MAX_BLOCKS = 16
-# Smaller cells slow a sweep down; each labeling that shares it repays this many per point.
+# Small cells slow a sweep down. Each labeling that shares it allows this many more cells.
 _CELLS_PER_POINT = 1 / 128
 
 
@@ -58,8 +57,8 @@ def silhouette_scores(
             labeling = labelings[members[0]]
             partition = labeling.partition
             scored = scored_rows(points, labeling, distance)
-            reach = cluster_reach(*scored, partition, distance, advance_group)
-            values = sorted_silhouettes(reach, partition)
+            terms = silhouette_terms(*scored, partition, distance, advance_group)
+            values = sorted_silhouettes(terms, partition)
             scores[members[0]] = float(namespace(values).mean(values))
         else:
             group = [labelings[index] for index in members]
@@ -83,8 +82,8 @@ def _groups(points: Array, labelings: list[Labeling], distance: Distance) -> Ite
         clusters = sum(labelings[member].partition.n_clusters for member in members)
         if group and clusters <= max_clusters:
             cells = partition_of(group.cells.codes * (partition.n_clusters + 1) + (codes + 1))
-            repaid = n * _CELLS_PER_POINT * min(len(group.members), 8)
-            if cells.n_clusters <= (repaid if needs_all_pairs(points, distance) else clusters):
+            most_cells = n * _CELLS_PER_POINT * min(len(group.members), 8)
+            if cells.n_clusters <= (most_cells if needs_all_pairs(points, distance) else clusters):
                 group = _Group(members, cells)
                 continue
         if group:
@@ -95,7 +94,7 @@ def _groups(points: Array, labelings: list[Labeling], distance: Distance) -> Ite
 
 
 def _may_share(points: Array, labelings: list[Labeling], distance: Distance) -> bool:
-    """A shared sweep reads the noise too, which must neither spoil it nor enter an estimate."""
+    """A shared sweep reads the noise too. That may hold NaN, or shift an estimated variance."""
     has_noise = any(labeling.kept is not None for labeling in labelings)
     if not distance.has_kernels:
         return not has_noise
@@ -108,7 +107,7 @@ def _apart_if_faster(
 ) -> list[_Group]:
     """A shared sweep takes all pairs, while each labeling alone may skip most of them.
 
-    The first has the fewest clusters, and the pairs that are left fall about as clusters rise.
+    Only the first, which has the fewest clusters, is tried. Twice the clusters leave about half.
     """
     first, *others = (labelings[member] for member in group.members)
     if not others:
@@ -126,7 +125,7 @@ def _score_together(
     xp, examples = namespace(cells.codes), cells.members()
     membership = xp.concat([_membership(labeling, examples) for labeling in group])
     tables: dict[int, Array] = {}  # by first row: the sums to the clusters of all labelings
-    for rows, some_cells, sums in cluster_distance_sums(points, None, cells, distance, advance):
+    for rows, some_cells, sums in cluster_distance_sums(points, cells, distance, advance):
         tables[rows.start] = tables.get(rows.start, 0) + membership[:, some_cells] @ sums
     first = 0
     for labeling in group:
@@ -155,7 +154,7 @@ def _mean_silhouette(
     for row, sums in parts.items():
         codes = sorted_codes[row : row + sums.shape[1]]
         own_sizes = zero_unless(codes >= 0, xp.take(sizes, zero_unless(codes >= 0, codes)))
-        reach = own_and_nearest(sums, codes, sizes)
-        require_resolved(reach, distance, lambda: extent_of(points))
-        total += xp.sum(silhouettes(*reach, own_sizes))
+        terms = terms_of_block(sums, codes, sizes)
+        require_resolved(terms, distance, lambda: extent_of(points))
+        total += xp.sum(silhouettes(*terms, own_sizes))
     return float(total) / partition.n_rows

@@ -14,20 +14,17 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
-    device_of,
     dtype_name,
-    namespace,
     to_numpy,
 )
 from gpumetrics._dask.blocks import Blocks, over_blocks
-from gpumetrics._geometry.cluster_distances import finite_extent
 from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
-from gpumetrics._geometry.distance_sweeps import Limits, limits_for
 from gpumetrics._geometry.distances.centroids import radius_sums
-from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.distances.partition import Partition, every_row
 from gpumetrics._geometry.distances.points import Extent, scaled_rows, take_rows
 from gpumetrics._geometry.inputs import (
     find_partition,
+    finite_extent,
     is_clustered,
     no_samples,
     read_cluster_labels,
@@ -35,6 +32,7 @@ from gpumetrics._geometry.inputs import (
     rows_of,
 )
 from gpumetrics._inputs.labels import positions, unite_classes
+from gpumetrics._runtime.limits import Limits, limits_for
 
 
 class PointBlock(NamedTuple):
@@ -43,15 +41,14 @@ class PointBlock(NamedTuple):
     classes: HostArray
 
     def scaled(self, scale: float) -> Array:
-        rows = namespace(self.points).arange(self.partition.n_rows, device=device_of(self.points))
-        return scaled_rows(self.points, rows, scale, "float64")
+        return scaled_rows(self.points, every_row(self.points), scale, "float64")
 
 
 @contextlib.contextmanager
 def point_block(
     X: Any, labels: Any, drawn: HostArray | None = None, *, on_host: bool = False
 ) -> Iterator[PointBlock]:
-    """Inside the place where the block is. `drawn` selects rows."""
+    """The block, inside the context of its device. `drawn` selects rows."""
     points = read_points(X)
     labeling = read_cluster_labels(labels, points.shape[0])
     with HOST if on_host else choose_device([points, labeling.values]) as context:
@@ -81,7 +78,7 @@ def spread(values: HostArray, own: HostArray, classes: HostArray) -> HostArray:
 
 
 class Census(NamedTuple):
-    """What every later pass must know of the whole."""
+    """The clusters and magnitudes of all blocks, which a first pass finds for the later ones."""
 
     classes: HostArray
     sizes: HostArray

@@ -24,15 +24,15 @@ from gpumetrics._dask.tiles import (
     require_tiles,
     sums_between,
 )
-from gpumetrics._geometry.cluster_distances import require_resolved
+from gpumetrics._geometry.distance_sweeps import SilhouetteTerms, terms_of_block
 from gpumetrics._geometry.distances.points import Extent
 from gpumetrics._geometry.inputs import Distance, require_scorable
-from gpumetrics._geometry.reach import Reach, own_and_nearest
+from gpumetrics._geometry.silhouette_terms import require_resolved
 
 
 class PointScore(NamedTuple):
     distance: Distance
-    value: Callable[[Array, Array, Array], Array]  # of a complete Reach and the own cluster's size
+    value: Callable[[Array, Array, Array], Array]  # of the terms and the own cluster's size
 
 
 def mean_score(
@@ -88,47 +88,49 @@ def _total_per_tile(
     graph: Graph, by_band: list[list[Key]], score: PointScore, extent: Extent
 ) -> list[Key]:
     tiles = list(itertools.chain(*by_band))
-    reaches = {}  # of one tile's points into another tile
+    partial = {}  # the terms of one tile's points, from their distances to one tile
     for a, b in itertools.combinations_with_replacement(tiles, 2):
-        pair = graph.add("distances", _reaches, *dict.fromkeys((a, b)), score=score)
+        pair = graph.add("distances", _terms_both_ways, *dict.fromkeys((a, b)), score=score)
         for side, tile_pair in enumerate(dict.fromkeys([(a, b), (b, a)])):
-            reaches[tile_pair] = graph.add("side", operator.itemgetter(side), pair)
+            partial[tile_pair] = graph.add("side", operator.itemgetter(side), pair)
     totals = []
     for tile in tiles:
-        into_bands = [
-            graph.tree("same-cluster", _add, [reaches[tile, other] for other in others])
+        from_bands = [
+            graph.tree("same-cluster", _add, [partial[tile, other] for other in others])
             for others in by_band
         ]
-        reach = graph.tree("nearest", _nearer, into_bands)
-        totals.append(graph.add("score", _total, tile, reach, score=score, extent=extent))
+        terms = graph.tree("nearest", _nearer, from_bands)
+        totals.append(graph.add("score", _total, tile, terms, score=score, extent=extent))
     return totals
 
 
-def _reaches(*tiles: Tile, score: PointScore) -> tuple[Reach, Reach]:
+def _terms_both_ways(*tiles: Tile, score: PointScore) -> tuple[SilhouetteTerms, SilhouetteTerms]:
     a, b = tiles[0], tiles[-1]
 
-    def reach(sums: Array, rows: Tile, to: Tile) -> Reach:
-        return own_and_nearest(sums, rows.partition.codes + (rows.first - to.first), to.sizes)
+    def terms(sums: Array, rows: Tile, to: Tile) -> SilhouetteTerms:
+        return terms_of_block(sums, rows.partition.codes + (rows.first - to.first), to.sizes)
 
     with choose_device([a.points]):
         of_a, of_b = sums_to_candidates(a, b) or sums_between(a, b, score.distance)
-        return reach(of_a, a, b), reach(of_b, b, a)
+        return terms(of_a, a, b), terms(of_b, b, a)
 
 
-def _add(first: Reach, second: Reach) -> Reach:
-    """Into two tiles of one cluster: each has its share of the mean distance."""
+def _add(first: SilhouetteTerms, second: SilhouetteTerms) -> SilhouetteTerms:
+    """From two tiles of one cluster, each of which has its share of the mean distance."""
     with choose_device(first):
-        return Reach(first.own + second.own, first.nearest + second.nearest)
+        return SilhouetteTerms(
+            first.own_sums + second.own_sums, first.nearest_means + second.nearest_means
+        )
 
 
-def _nearer(first: Reach, second: Reach) -> Reach:
+def _nearer(first: SilhouetteTerms, second: SilhouetteTerms) -> SilhouetteTerms:
     with choose_device(first):
-        nearest = namespace(first.nearest).minimum(first.nearest, second.nearest)
-        return Reach(first.own + second.own, nearest)
+        nearest = namespace(first.nearest_means).minimum(first.nearest_means, second.nearest_means)
+        return SilhouetteTerms(first.own_sums + second.own_sums, nearest)
 
 
-def _total(tile: Tile, reach: Reach, score: PointScore, extent: Extent) -> float:
+def _total(tile: Tile, terms: SilhouetteTerms, score: PointScore, extent: Extent) -> float:
     xp = namespace(tile.points)
     with choose_device([tile.points]):
-        require_resolved(reach, score.distance, lambda: extent)
-        return float(xp.sum(score.value(*reach, xp.take(tile.sizes, tile.partition.codes))))
+        require_resolved(terms, score.distance, lambda: extent)
+        return float(xp.sum(score.value(*terms, xp.take(tile.sizes, tile.partition.codes))))

@@ -1,4 +1,7 @@
-"""Between two tiles, only the Euclidean distances to clusters that can be a point's nearest."""
+"""Between two tiles, only the Euclidean distances to clusters that can be a point's nearest.
+
+Every pair of tiles is still sent to a worker, so this saves arithmetic but no traffic.
+"""
 
 import functools
 import itertools
@@ -14,11 +17,11 @@ from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace
 from gpumetrics._dask.clusters import Census
 from gpumetrics._dask.graph import Graph, Key
 from gpumetrics._dask.tiles import Band, Tile
-from gpumetrics._geometry import candidate_clusters as costs
+from gpumetrics._geometry import skipping as costs
 from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
-from gpumetrics._geometry.distance_bounds import DistanceBounds, measure_shapes, shape_cost
+from gpumetrics._geometry.distance_bounds import DistanceBounds, shape_cost, shape_eigenvalues
 from gpumetrics._geometry.distances.partition import one_run
-from gpumetrics._geometry.distances.sums import BlockSums, distance_sums
+from gpumetrics._geometry.distances.sums import BlockSums, summing_job
 from gpumetrics._geometry.inputs import Distance
 
 _FEWEST_CLUSTERS = 4  # with fewer, the own cluster and one other are all pairs already
@@ -36,14 +39,14 @@ def may_skip(census: Census, distance: Distance) -> bool:
     """Whether bounds, which are taken twice for each point and cluster, cost little."""
     n, k, limits = census.n_rows, census.n_clusters, census.limits
     is_euclidean = distance.has_kernels and distance.metric == "euclidean"
-    is_large = limits.call is not None and n >= limits.rows and k >= _FEWEST_CLUSTERS
+    is_large = limits.call_cost is not None and n >= limits.rows and k >= _FEWEST_CLUSTERS
     return is_euclidean and is_large and 2 * costs.BOUND_PAIRS * k <= costs.MOST_AT_RISK * n / 2
 
 
 def with_bounds(
     graph: Graph, by_band: Sequence[Sequence[Key]], bands: Sequence[Band], census: Census
 ) -> list[list[Key]]:
-    """The tiles again, each with the bounds of its clusters and the ceilings of its points."""
+    """The tiles again, each with its clusters' bounds and its points' upper bounds."""
     bounds = []
     for tiles, band in zip(by_band, bands, strict=True):
         parts = [graph.add("moments", _moments, tile) for tile in tiles]
@@ -52,7 +55,7 @@ def with_bounds(
         shares = [graph.add("shapes", _eigenvalues, tile, moments, **options) for tile in tiles]
         bounds.append(graph.add("bounds", _bounds, moments, *shares))
     return [
-        [graph.add("ceilings", _bounded, tile, *bounds, own=band) for tile in tiles]
+        [graph.add("upper-bounds", _bounded, tile, *bounds, own=band) for tile in tiles]
         for band, tiles in enumerate(by_band)
     ]
 
@@ -70,13 +73,13 @@ def _merge(first: ClusterMoments, second: ClusterMoments) -> ClusterMoments:
 def _eigenvalues(
     tile: Tile, moments: ClusterMoments, sizes: HostArray, n_rows: int
 ) -> tuple[Array, str]:
-    """This tile's share, and the dtype of its points. From 1 on, a λ tells nothing."""
+    """This tile's share, and the dtype of its points. A λ of 1 leaves only Jensen's bound."""
     points, dtype = tile.points, dtype_name(tile.points)
     with choose_device([points]):
         if shape_cost(sizes, points.shape[1]) > costs.MOST_AT_RISK * sizes.sum() * n_rows / 2:
             return namespace(points).ones_like(moments.sizes), dtype
         bounds = DistanceBounds(moments, dtype)
-        return measure_shapes(points, tile.partition.starts, bounds)[0], dtype
+        return shape_eigenvalues(points, tile.partition.starts, bounds), dtype
 
 
 def _bounds(moments: ClusterMoments, *shares: tuple[Array, str]) -> DistanceBounds:
@@ -88,11 +91,13 @@ def _bounds(moments: ClusterMoments, *shares: tuple[Array, str]) -> DistanceBoun
 def _bounded(tile: Tile, *bounds: DistanceBounds, own: int) -> Tile:
     with choose_device([tile.points]):
         by_band = (
-            some.ceilings(some.expand(tile.points), tile.partition.codes if band == own else None)
+            some.upper_bounds(
+                some.expand(tile.points), tile.partition.codes if band == own else None
+            )
             for band, some in enumerate(bounds)
         )
-        ceilings = functools.reduce(namespace(tile.points).minimum, by_band)
-        return tile._replace(bounds=bounds[own], ceilings=ceilings)
+        upper_bounds = functools.reduce(namespace(tile.points).minimum, by_band)
+        return tile._replace(bounds=bounds[own], upper_bounds=upper_bounds)
 
 
 def sums_to_candidates(a: Tile, b: Tile) -> BlockSums | None:
@@ -114,7 +119,7 @@ def sums_to_candidates(a: Tile, b: Tile) -> BlockSums | None:
 def _wanted(tile: Tile, to: Tile) -> list[_Wanted]:
     assert to.bounds is not None
     xp, starts = namespace(tile.points), to.partition.starts
-    is_wanted = to.bounds.may_be_under(to.bounds.expand(tile.points), tile.ceilings)
+    is_wanted = to.bounds.is_candidate(to.bounds.expand(tile.points), tile.upper_bounds)
     if tile.first == to.first:
         is_wanted[tile.partition.codes, xp.arange(len(tile.points))] = True
     edges = itertools.pairwise(costs.band_edges(to.points, starts).tolist())
@@ -127,9 +132,9 @@ def _wanted(tile: Tile, to: Tile) -> list[_Wanted]:
 
 def _sums(tile: Tile, to: Tile, plan: list[_Wanted]) -> Array:
     sums = namespace(tile.points).full((to.partition.n_clusters, len(tile.points)), math.inf)
-    between = distance_sums.for_work(len(tile.points) * len(to.points) >> 9)  # Numba pays by pairs
+    between = summing_job(len(tile.points) * len(to.points), "euclidean")
     for rows, clusters, starts in plan:
         members, points = to.points[starts[0] : starts[-1]], tile.points.take(rows, axis=0)
         blocks = members, starts - starts[0], points, one_run(points)
-        sums[clusters, rows] = between(*blocks, "euclidean")[1]
+        sums[clusters, rows] = between(*blocks)[1]
     return sums

@@ -12,17 +12,16 @@ from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_o
 from gpumetrics._dask.clusters import Census, point_block, spread
 from gpumetrics._geometry.cluster_moments import cluster_moments
 from gpumetrics._geometry.distance_bounds import DistanceBounds
-from gpumetrics._geometry.distances import host_distances
-from gpumetrics._geometry.distances.directions import centred_rows, unit_rows
+from gpumetrics._geometry.distance_sweeps import zero_row_terms
+from gpumetrics._geometry.distances.directions import BETWEEN_DIRECTIONS, direction_rows
 from gpumetrics._geometry.distances.partition import Partition, whole_runs
-from gpumetrics._geometry.distances.points import scaled_rows, squared_norms, take_rows
-from gpumetrics._geometry.distances.sums import BlockSums, Norm, distance_sums, sum_tiles, summing
+from gpumetrics._geometry.distances.points import squared_norms, take_rows, working_copy
+from gpumetrics._geometry.distances.sums import BlockSums, Norm, sum_tiles, summing, summing_job
 from gpumetrics._geometry.inputs import Distance
 from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.shared.scatter import scatter_add
 
 _FEWEST_TILES = 4  # unless there are fewer blocks
-_BETWEEN_DIRECTIONS = ("cosine", "correlation")
 _ESTIMATED_FROM_ALL_POINTS = {"seuclidean": "V", "mahalanobis": "VI"}
 
 
@@ -48,7 +47,7 @@ class Tile(NamedTuple):
     first: int
     sizes: Array  # of the whole clusters, in float64
     bounds: DistanceBounds | None = None  # of the whole clusters, where some may be skipped
-    ceilings: Array = None  # of the points, from the bounds of all clusters
+    upper_bounds: Array = None  # of the points, from the bounds of all clusters
 
 
 def require_tiles(distance: Distance) -> None:
@@ -115,14 +114,10 @@ def cut_into_tiles(
 def _prepared(points: Array, order: Array, census: Census, distance: Distance) -> Array:
     if not distance.has_kernels:
         return points[order]
-    if distance.metric == "correlation":
-        points = centred_rows(points, order)
-        order = namespace(order).arange(order.shape[0], device=device_of(order))
-    if distance.metric in _BETWEEN_DIRECTIONS:
-        return unit_rows(points, order)
-    is_squared = distance.metric == "sqeuclidean"
-    dtype = "float64" if is_squared else census.extent.working_dtype(census.dtype)
-    return scaled_rows(points, order, census.extent.scale(dtype), dtype)
+    if distance.metric in BETWEEN_DIRECTIONS:
+        return direction_rows(points, order, str(distance.metric))
+    dtype = "float64" if distance.metric == "sqeuclidean" else census.dtype
+    return working_copy(points, order, census.extent, dtype)
 
 
 def join_members(pieces: Sequence[Members]) -> Members:
@@ -144,23 +139,17 @@ def make_tile(joined: list[Members], first: int, sizes: HostArray) -> Tile:
 
 def sums_between(a: Tile, b: Tile, distance: Distance) -> BlockSums:
     """As `distance_sums`: of a's points to b's clusters, and the reverse. `a` may be `b`."""
-    metric, options = distance
+    metric = distance.metric
     sorted_tiles = a.points, a.partition.starts, b.points, b.partition.starts
     if not distance.has_kernels:
-        if callable(metric):
-            tile = host_distances.callable_tile(metric, options)
-        else:
-            tile = host_distances.named_tile(metric, options, a.points)
-        return sum_tiles(*sorted_tiles, summing(tile), threaded=False)
-    if (are_directions := metric in _BETWEEN_DIRECTIONS) or metric == "sqeuclidean":
+        return sum_tiles(*sorted_tiles, summing(distance.host_tile(a.points)), threaded=False)
+    if (are_directions := metric in BETWEEN_DIRECTIONS) or metric == "sqeuclidean":
         return _squared_sums(a, b, are_directions), _squared_sums(b, a, are_directions)
-    work = a.partition.n_rows * b.partition.n_rows >> 9  # Numba pays by pairs
     norm: Norm = "euclidean" if metric == "euclidean" else "manhattan"
-    return distance_sums.for_work(work)(*sorted_tiles, norm)
+    return summing_job(a.partition.n_rows * b.partition.n_rows, norm)(*sorted_tiles)
 
 
 def _squared_sums(rows: Tile, to: Tile, are_directions: bool) -> Array:
-    """Between directions this is twice the cosine distance, but 1 short for each row of zeros."""
     moments = cluster_moments(to.points, to.partition)
     sums = moments.squared_distance_sums(rows.points)
     if not are_directions:
@@ -169,9 +158,7 @@ def _squared_sums(rows: Tile, to: Tile, are_directions: bool) -> Array:
     zeros, zeros_to = (
         xp.astype(squared_norms(each.points) == 0, xp.float64) for each in (rows, to)
     )
-    sums = sums + scatter_add(to.partition.codes, zeros_to, k)[:, None]
-    others = moments.sizes[:, None]
-    if rows is to:  # a point is at no distance from itself
-        is_own = rows.partition.codes == xp.arange(k, device=device_of(sums))[:, None]
-        others = others - 2 * xp.astype(is_own, xp.float64)
-    return sums + zeros * others
+    clusters = xp.arange(k, device=device_of(sums))[:, None]
+    is_itself = (rows.partition.codes == clusters) & (rows is to)
+    zeros_in = scatter_add(to.partition.codes, zeros_to, k)
+    return sums + zero_row_terms(zeros, is_itself, zeros_in, moments.sizes)

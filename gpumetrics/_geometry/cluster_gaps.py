@@ -18,17 +18,19 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._geometry.distance_sweeps import check_distances, matrix_chunks
 from gpumetrics._geometry.distances import neighbours
+from gpumetrics._geometry.distances.directions import BETWEEN_DIRECTIONS
 from gpumetrics._geometry.distances.neighbours import FAR, Pairs
 from gpumetrics._geometry.distances.partition import Partition
 from gpumetrics._geometry.distances.points import scaled_rows
-from gpumetrics._geometry.inputs import Distance, nearly_parallel
-from gpumetrics._geometry.neighbour_sweeps import Space, space_of
-from gpumetrics._geometry.spanning_trees import Edges, spanning_trees
+from gpumetrics._geometry.inputs import Distance, compacted, nearly_parallel
+from gpumetrics._geometry.neighbour_sweeps import sweep
+from gpumetrics._geometry.spaces import Space, space_of
+from gpumetrics._geometry.spanning_trees import TreeEdges, spanning_trees
 from gpumetrics._runtime.progress import Advance, share_of
 from gpumetrics._state.samples import zero_unless
 
 _SORTED_AT_ONCE = 1 << 21  # coordinates
-# A sweep of its own pays for a cluster of this many points, and each sweep waits for the device.
+# A cluster this large gets a sweep of its own. Each waits for the device, so there are few.
 _LARGE_CLUSTER = 256
 _MOST_LARGE_CLUSTERS = 32
 _LEAST_ANGLE = 1e-9  # the rounding of float64 unit vectors is 1e-7 of it
@@ -43,13 +45,13 @@ class Gaps(NamedTuple):
 
 def plain_gaps(X: Array, partition: Partition, distance: Distance, advance: Advance) -> Gaps:
     """The least distance between two clusters and the greatest within one, from each pair once."""
-    space = space_of(X, distance, lambda X: to_numpy(partition.order))
+    space = space_of(X, distance, to_numpy(partition.order))
     rows, _, ends = _own_clusters(partition.sizes)
     n = partition.n_rows
 
     def extremes(pairs: Pairs) -> HostArray:
         share = share_of(advance, pairs.size / math.comb(n, 2))
-        return space.sweep(neighbours.extremes, neighbours.merge_extremes, pairs.nonempty(), share)
+        return sweep(space, neighbours.extremes, neighbours.merge_extremes, pairs.nonempty(), share)
 
     least = extremes(Pairs(rows, ends, np.full(n, n)))[0].min()
     greatest = extremes(Pairs(rows, rows + 1, ends))[1].max()
@@ -77,7 +79,8 @@ def density_gaps(X: Array, partition: Partition, distance: Distance, advance: Ad
     sizes = partition.sizes[partition.sizes > 1]
     members = to_numpy(partition.order)[np.repeat(partition.sizes > 1, partition.sizes)]
     codes, clusters = np.repeat(np.arange(len(sizes)), sizes), _own_clusters(sizes)
-    space = space_of(X, distance, lambda X: _by_coordinates(X, members, codes))
+    X, n_features = compacted(X, distance), X.shape[1]
+    space = space_of(X, distance, _by_coordinates(X, members, codes))
     if space.wide_range:  # a core distance depends on the least distance, however small
         space.require_resolved(_least_within(space, clusters))
     # The trees take about two passes over each cluster, and about half of the points are inner.
@@ -85,7 +88,7 @@ def density_gaps(X: Array, partition: Partition, distance: Distance, advance: Ad
     work = np.array([within, 2 * within, (len(codes) ** 2 - within) / 8])
     of_cores, of_trees, of_separation = (share_of(advance, part) for part in work / work.sum())
 
-    cores = _core_distances(space, clusters, X.shape[1] / space.degree, of_cores)
+    cores = _core_distances(space, clusters, n_features / space.degree, of_cores)
     edges = spanning_trees(space, clusters, cores, of_trees)
     is_inner = np.bincount(np.concatenate([edges.starts, edges.ends])) > 1
     (inner,) = np.nonzero(_or_all(is_inner, codes))
@@ -96,7 +99,7 @@ def density_gaps(X: Array, partition: Partition, distance: Distance, advance: Ad
 
 
 def _require_angles(widest_gap: float, distance: Distance) -> None:
-    if distance.metric in ("cosine", "correlation") and 0 < widest_gap < _LEAST_ANGLE**2:
+    if distance.metric in BETWEEN_DIRECTIONS and 0 < widest_gap < _LEAST_ANGLE**2:
         raise nearly_parallel(_LEAST_ANGLE)
 
 
@@ -107,7 +110,7 @@ def _own_clusters(sizes: HostArray) -> Pairs:
 
 
 def _by_coordinates(X: Array, rows: HostArray, runs: HostArray) -> HostArray:
-    """`rows` in lexical order within each of their runs, and so whatever the order of X.
+    """`rows` in lexical order within each of their runs, which the order of X cannot change.
 
     Only rows that are tied so far have more of their features read.
     """
@@ -132,7 +135,7 @@ def _on_host(X: Array, rows: HostArray, features: slice) -> HostArray:
 
 def _least_within(space: Space, clusters: Pairs) -> float:
     later = clusters._replace(begins=clusters.rows + 1).nonempty()
-    least, _ = space.sweep(neighbours.extremes, neighbours.merge_extremes, later, lambda _: None)
+    least, _ = sweep(space, neighbours.extremes, neighbours.merge_extremes, later, lambda _: None)
     return float(least.min())
 
 
@@ -141,43 +144,47 @@ def _core_distances(space: Space, clusters: Pairs, power: float, advance: Advanc
 
     A duplicate adds nothing to the sum, and a point that has only duplicates gets 0.
     """
-    merge = functools.partial(neighbours.merge_crowding, power=power)
-    nearest, sums = space.sweep(neighbours.crowding, merge, clusters, advance, power)
+    merge = functools.partial(neighbours.merge_core_sums, power=power)
+    nearest, sums = sweep(space, neighbours.core_sums, merge, clusters, advance, power)
     others = clusters.ends - clusters.begins - 1
     return zero_unless(sums > 0, nearest) * (others / np.maximum(sums, 1)) ** (1 / power)
 
 
 def _or_all(is_chosen: HostArray, codes: HostArray) -> HostArray:
-    """Where a cluster has nothing chosen, all of it."""
+    """`is_chosen`, with all of a cluster chosen where none of it was."""
     return is_chosen | (np.bincount(codes, is_chosen) == 0)[codes]
 
 
-def _sparseness(edges: Edges, is_inner: HostArray, codes: HostArray) -> HostArray:
+def _sparseness(edges: TreeEdges, is_inner: HostArray, codes: HostArray) -> HostArray:
     """Each cluster's heaviest edge between inner points."""
     owners, heaviest = codes[edges.starts], np.zeros(codes[-1] + 1)
     counts = _or_all(is_inner[edges.starts] & is_inner[edges.ends], owners)
-    np.maximum.at(heaviest, owners[counts], edges.reach[counts])
+    np.maximum.at(heaviest, owners[counts], edges.weight[counts])
     return heaviest
 
 
 def _separation(space: Space, cores: HostArray, codes: HostArray, advance: Advance) -> HostArray:
     """Each cluster's lightest edge to another."""
-    lightest, placed = np.full(codes[-1] + 1, FAR), (space.context(cores), space.context(codes))
+    lightest, placed = (
+        np.full(codes[-1] + 1, FAR),
+        (space.beside_points(cores), space.beside_points(codes)),
+    )
     sweeps = [pairs for pairs in _across_clusters(np.bincount(codes)) if pairs.size]
     total = sum(pairs.size for pairs in sweeps)
     for pairs in sweeps:
         search = neighbours.lightest_edges, neighbours.merge_edges
         share = share_of(advance, pairs.size / total)
-        reach, *_, ends = space.sweep(*search, pairs, share, *placed)
+        weight, *_, ends = sweep(space, *search, pairs, share, *placed)
         for rows in (pairs.rows, ends.astype(np.int64)):
-            np.minimum.at(lightest, codes[rows], reach)
+            np.minimum.at(lightest, codes[rows], weight)
     return lightest
 
 
 def _across_clusters(sizes: HostArray) -> Iterator[Pairs]:
     """Sweeps that find every cluster's lightest edge, from one of its ends or the other.
 
-    A sweep towards a single cluster serves that cluster too, so large ones meet only once.
+    A sweep towards one large cluster also finds that cluster's edge, so two large clusters are
+    paired only once.
     """
     rows, begins, ends = _own_clusters(sizes)
     is_small = ends - begins < max(_LARGE_CLUSTER, len(rows) / _MOST_LARGE_CLUSTERS)

@@ -8,24 +8,21 @@ cluster's *shape*, is the covariance of (−2u / √v, |u|² / v). The squared m
 - at least m² / (m + v zᵀCz / m), by Hölder's;
 - so at least m − v λ, if no eigenvalue of C is above λ.
 
-All bounds here are of that square. They are for NumPy and CuPy arrays.
+The first line and the last are used, each with a margin for rounding. All bounds here are of that
+square, and for NumPy and CuPy arrays.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace
 from gpumetrics._geometry.cluster_moments import ClusterMoments
-from gpumetrics._geometry.distances.points import (
-    chunk_rows,
-    map_beside,
-    nonzero_or_one,
-    squared_norms,
-)
-from gpumetrics._geometry.distances.runs import quiet_product
+from gpumetrics._geometry.distances.points import chunk_rows, nonzero_or_one, squared_norms
+from gpumetrics._geometry.distances.tiles import quiet_product
+from gpumetrics._runtime.limits import limits_for, map_beside
 from gpumetrics._runtime.threads import even_slices
 
 _MARGIN = 2.0**-13  # relative, and far more than the rounding of a squared length
@@ -47,22 +44,17 @@ class Expansion(NamedTuple):
 class DistanceBounds:
     """For points of this dtype. Without `eigenvalues`, each cluster's λ, only Jensen's apply."""
 
-    def __init__(
-        self,
-        moments: ClusterMoments,
-        dtype: str,
-        eigenvalues: Array = None,
-        shapes: Mapping[int, Array] | None = None,
-    ) -> None:
+    def __init__(self, moments: ClusterMoments, dtype: str, eigenvalues: Array = None) -> None:
         xp, (k, n_features) = namespace(moments.sizes), moments.anchors.shape
-        self.moments, self.shapes = moments, shapes or {}
+        self.moments = moments
         self.variances = xp.maximum(moments.squares / moments.sizes, 0)
         # A centroid in two parts, so that a point's difference from it loses nothing.
         self._rounded = (moments.anchors + moments.offsets).astype(dtype)
         self._rest = ((moments.anchors - self._rounded) + moments.offsets).astype(dtype)
-        # |w|² is expanded about the median centroid, which no outlier moves. CuPy may be set to
+        # |w|² is expanded about the median centroid, which no outlier moves. A GPU may be set to
         # round the factors of float32 products.
-        self._origin = xp.sort(self._rounded, axis=0)[k // 2].astype(dtype if xp is np else float)
+        product_dtype = dtype if limits_for(moments.sizes).on_host else "float64"
+        self._origin = xp.sort(self._rounded, axis=0)[k // 2].astype(product_dtype)
         centroids = (moments.anchors - self._origin) + moments.offsets
         self._error = (n_features + 8) * float(np.finfo(self._origin.dtype).eps)
         self._underflow = n_features * float(np.finfo(dtype).tiny / np.finfo(dtype).eps)
@@ -82,7 +74,7 @@ class DistanceBounds:
         centred = points - self._origin
         return Expansion(self._factor @ centred.T, squared_norms(centred))
 
-    def ceilings(self, expansion: Expansion, codes: Array) -> Array:
+    def upper_bounds(self, expansion: Expansion, codes: Array) -> Array:
         """Per point, an upper bound for the nearest cluster but its own, which `codes` may name."""
         upper = expansion.products + self._upper
         if codes is not None:
@@ -90,20 +82,11 @@ class DistanceBounds:
         least = upper.min(axis=0) + expansion.norms * (1 + self._error)
         return least * (1 + _MARGIN) + self._underflow
 
-    def may_be_under(self, expansion: Expansion, ceilings: Array) -> Array:
-        """(k, points). Overwrites the expansion."""
+    def is_candidate(self, expansion: Expansion, upper_bounds: Array) -> Array:
+        """(k, points): where the lower bound is not above the upper. Overwrites the expansion."""
         lower = expansion.products
         lower += self._lower
-        return lower <= ceilings - expansion.norms * (1 - self._error)
-
-    @quiet_product
-    def may_be_under_by_shape(self, cluster: int, points: Array, ceilings: Array) -> Array:
-        """(points,): a tighter test, which takes d times as long."""
-        xp, variance, w = namespace(points), self.variances[cluster], self.centred(points, cluster)
-        means = squared_norms(w).astype(np.float64) + variance
-        z = _lifted(w, xp.sqrt(variance), 1 / xp.sqrt(nonzero_or_one(means)))
-        shortfalls = variance * ((z @ self.shapes[cluster]) * z).sum(axis=1)
-        return means * (means / nonzero_or_one(means + shortfalls)) <= ceilings
+        return lower <= upper_bounds - expansion.norms * (1 - self._error)
 
     def centred(self, points: Array, clusters: Array) -> Array:
         differences = points - self._rounded[clusters]
@@ -112,30 +95,24 @@ class DistanceBounds:
 
 
 def shape_cost(sizes: HostArray, n_features: int) -> float:
-    """Of `measure_shapes`, in pairs of points."""
+    """Of `shape_eigenvalues`, in pairs of points."""
     sides = np.minimum(sizes, n_features).astype(np.float64)
     return float(sizes @ (sides + _SHAPE_PASSES) + _SQUARINGS * (sides**3).sum() / n_features)
 
 
-def measure_shapes(
-    points: Array, starts: HostArray, bounds: DistanceBounds, kept_from: float = math.inf
-) -> tuple[Array, dict[int, Array]]:
-    """Each cluster's λ, and the shapes of those with `kept_from` points, which is more than d.
+def shape_eigenvalues(points: Array, starts: HostArray, bounds: DistanceBounds) -> Array:
+    """Each cluster's λ.
 
     The points are sorted by cluster. They may be a part of each cluster of `bounds`, and then the
     λ of the parts add up to one of the whole.
     """
-    xp, sizes = namespace(points), np.diff(starts)
 
-    def of_batch(clusters: HostArray) -> tuple[Array, dict[int, Array]]:
-        shapes = _shapes(points, starts, bounds, clusters)
-        kept = np.flatnonzero(sizes[clusters] >= kept_from)
-        return _eigenvalue_bounds(shapes), {int(clusters[at]): shapes[at].copy() for at in kept}
+    def of_batch(clusters: HostArray) -> Array:
+        return _eigenvalue_bounds(_shapes(points, starts, bounds, clusters))
 
-    batches = list(_similar_sizes(sizes, chunk_rows(points)))
-    largest, kept = zip(*map_beside(points, of_batch, batches), strict=True)
+    batches = list(_similar_sizes(np.diff(starts), chunk_rows(points)))
     ranks = copy_beside(np.concatenate(batches).argsort(), points)
-    return xp.concat(largest)[ranks], {key: shape for some in kept for key, shape in some.items()}
+    return namespace(points).concat(map_beside(points, of_batch, batches))[ranks]
 
 
 def _similar_sizes(sizes: HostArray, max_rows: int) -> Iterator[HostArray]:

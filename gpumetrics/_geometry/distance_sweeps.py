@@ -1,8 +1,11 @@
-"""Ways to sweep points that are sorted by cluster, each yielding blocks of distance sums."""
+"""Sweeps over points that are sorted by cluster, and what a silhouette keeps of them.
+
+Each `from_` function yields every point's sum of distances to every cluster, a block at a time.
+"""
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,32 +13,29 @@ import numpy as np
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
+    copy_beside,
+    device_of,
     dtype_name,
-    is_cupy,
     is_sparse,
     namespace,
 )
 from gpumetrics._geometry.cluster_moments import ClusterMoments
-from gpumetrics._geometry.distances.host_distances import Tile
 from gpumetrics._geometry.distances.manhattan import line_sums
 from gpumetrics._geometry.distances.partition import Partition, Span, cut
-from gpumetrics._geometry.distances.points import (
-    chunk_rows,
-    map_beside,
-    take_rows,
-)
+from gpumetrics._geometry.distances.points import chunk_rows, take_rows
 from gpumetrics._geometry.distances.runs import run_sums
 from gpumetrics._geometry.distances.sparse import sparse_norms, sparse_squared_sums
-from gpumetrics._geometry.distances.sums import (
-    BlockSums,
-    Norm,
-    distance_sums,
-    sum_tiles,
-    summing,
-)
+from gpumetrics._geometry.distances.sums import BlockSums, Norm, sum_tiles, summing, summing_job
+from gpumetrics._geometry.distances.tiles import HostTile
 from gpumetrics._geometry.inputs import not_finite_points
+from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.limits import limits_for, map_beside
 from gpumetrics._runtime.progress import Advance
 from gpumetrics._runtime.threads import even_slices, parallel_map, worker_count
+
+PAIR_COST = 16  # of a pair's root and sums, in features
+_SLOW = 16  # how many times slower tiles are without BLAS, or in float64 on most GPUs
+_SCANNED_TOGETHER = 16  # clusters, at least, so that sorting is not most of the work
 
 
 class Sums(NamedTuple):
@@ -49,49 +49,62 @@ class Sums(NamedTuple):
     values: Array  # (clusters, rows) float64
 
 
-class Limits(NamedTuple):
-    """What one step may take: scratch stays bounded, and Ctrl-C is heard between steps."""
+class SilhouetteTerms(NamedTuple):
+    """Per point, what its silhouette (b − a) / max(a, b) needs."""
 
-    sums: int
-    rows: int
-    operations: int  # pairs × features
-    scan_from: int  # the mean cluster size from which Manhattan scans are faster than tiles
-    # The operations that a call for sums costs however small it is; None to skip no cluster.
-    call: int | None = None
+    own_sums: Array  # of its distances to its own cluster: a times the other members
+    nearest_means: Array  # b: the least of its mean distances to another cluster
 
 
-_HOST = Limits(sums=1 << 21, rows=1 << 14, operations=1 << 34, scan_from=32, call=1 << 22)
-_CUPY = Limits(sums=1 << 24, rows=1 << 17, operations=1 << 40, scan_from=2048, call=1 << 33)
-_OTHER = Limits(sums=1 << 22, rows=1 << 11, operations=1 << 32, scan_from=32)
+@primitive(numpy="distance_sweeps_numpy")
+def terms_of_block(sums: Array, codes: Array, sizes: Array) -> SilhouetteTerms:
+    """From (clusters, rows) sums. A row's own cluster, in `codes`, may be none of these."""
+    xp = namespace(sums)
+    if sums.shape[0] == 1:  # the same, in fewer launches
+        is_own, sums = codes == 0, sums[0, :]
+        return SilhouetteTerms(
+            xp.where(is_own, sums, 0.0), xp.where(is_own, math.inf, sums / sizes)
+        )
+    is_own = codes == xp.arange(sums.shape[0], device=device_of(sums))[:, None]
+    means = xp.where(is_own, math.inf, sums / sizes[:, None])
+    return SilhouetteTerms(xp.sum(xp.where(is_own, sums, 0.0), axis=0), xp.min(means, axis=0))
 
-PAIR_COST = 16  # of a pair's root and sums, in features
-_SLOW = 16  # how many times slower tiles are without BLAS, or in float64 on most GPUs
-_SCANNED_TOGETHER = 16  # clusters, at least, so that sorting is not most of the work
 
-
-def limits_for(points: Array) -> Limits:
-    if isinstance(points, np.ndarray) or is_sparse(points):
-        return _HOST
-    return _CUPY if is_cupy(points) else _OTHER
+def terms_of_sweep(blocks: Iterable[Sums], partition: Partition) -> SilhouetteTerms:
+    """Keeps two numbers per row as the blocks go by, and may overwrite the blocks."""
+    codes, starts = partition.sorted_codes, partition.starts
+    xp, sizes = namespace(codes), copy_beside(partition.sizes.astype(np.float64), codes)
+    own: dict[int, Array] = {}
+    nearest: dict[int, Array] = {}
+    for rows, clusters, sums in blocks:
+        if starts[clusters.start] < rows.stop and rows.start < starts[clusters.stop]:
+            inside, outside = terms_of_block(sums, codes[rows] - clusters.start, sizes[clusters])
+            own[rows.start] = own.get(rows.start, 0) + inside
+        else:
+            sums /= sizes[clusters][:, None]
+            outside = xp.min(sums, axis=0)
+        nearest[rows.start] = xp.minimum(nearest.get(rows.start, outside), outside)
+    return SilhouetteTerms(
+        *(xp.concat([parts[row] for row in sorted(parts)]) for parts in (own, nearest))
+    )
 
 
 def pairs_per_step(points: Array, norm: Norm) -> int:
-    is_slow = dtype_name(points) == "float64" if is_cupy(points) else norm == "manhattan"
+    is_slow = limits_for(points).slow_for in (dtype_name(points), norm)
     cost = (points.shape[1] + PAIR_COST) * (_SLOW if is_slow else 1)
     return limits_for(points).operations // cost
 
 
 def from_tiles(points: Array, partition: Partition, norm: Norm, advance: Advance) -> Iterator[Sums]:
     """All pairs, of points from `scaled_rows`."""
-    sums = distance_sums.for_work(partition.n_rows**2 >> 9)  # Numba pays by pairs, not by points
-    between = functools.partial(sums, norm=norm)
+    between = summing_job(partition.n_rows**2, norm)
     return _each_pair_once(points, partition, between, pairs_per_step(points, norm), advance)
 
 
 def from_host_tiles(
     points: Array,
     partition: Partition,
-    tile: Tile,
+    tile: HostTile,
     advance: Advance,
     *,
     threaded: bool = True,
@@ -100,7 +113,7 @@ def from_host_tiles(
     """All pairs, by any symmetric distance."""
     between = functools.partial(sum_tiles, summer=summing(tile), tile=side, threaded=threaded)
     features = points.size // points.shape[0]  # that are stored
-    step = _HOST.operations // ((features + PAIR_COST) * _SLOW)
+    step = limits_for(points).operations // ((features + PAIR_COST) * _SLOW)
     return _each_pair_once(points, partition, between, step, advance)
 
 
@@ -111,7 +124,10 @@ def _each_pair_once(
     step_pairs: int,
     advance: Advance,
 ) -> Iterator[Sums]:
-    """In this order of blocks every row meets the clusters in turn, so only one is ever open."""
+    """Blocks come in an order in which each row meets the clusters one after the other.
+
+    So a row has an incomplete sum for at most one cluster, the one that a block's edge cuts.
+    """
     limits, n = limits_for(points), partition.n_rows
     pairs = min(step_pairs, limits.sums * n // partition.n_clusters)
     height = max(1, min(limits.rows, math.isqrt(pairs)))
@@ -129,7 +145,7 @@ def _each_pair_once(
 
 
 def _completed(rows: slice, span: Span, sums: Array, open_sums: dict[int, Array]) -> Iterator[Sums]:
-    """Continue the cluster that these rows have open, and hold back the one that `span` cuts."""
+    """Add these rows' incomplete sums to the first cluster, and keep back the last if it is cut."""
     xp, clusters = namespace(sums), span.clusters
     if rows.start in open_sums:
         sums = xp.concat([sums[:1, :] + open_sums.pop(rows.start), sums[1:, :]])
@@ -149,10 +165,9 @@ def from_moments(
     points: Array, moments: ClusterMoments, advance: Advance, residuals: Array = None
 ) -> Iterator[Sums]:
     """Squared Euclidean distances between float64 points, plus any residuals, in O(n k d)."""
-    n, k, limit = points.shape[0], moments.sizes.shape[0], limits_for(points).sums
-    on_host = isinstance(points, np.ndarray)
-    width = min(k, 256 if on_host else 2048)
-    height = min(limit // (8 if on_host else 1) // width, max(width, 2 * chunk_rows(points)))
+    n, k, limits = points.shape[0], moments.sizes.shape[0], limits_for(points)
+    width, held = min(k, limits.centroids), 8 if limits.on_host else 1  # blocks at a time, about
+    height = min(limits.sums // held // width, max(width, 2 * chunk_rows(points)))
     blocks = [(a, b) for a in even_slices(n, height) for b in even_slices(k, width)]
 
     def of_block(block: tuple[slice, slice]) -> Sums:
@@ -161,7 +176,7 @@ def from_moments(
         sums = moments.part(clusters).squared_distance_sums(points[rows, :], rest)
         return Sums(rows, clusters, sums)
 
-    for step in even_slices(len(blocks), 4 * worker_count() if on_host else 1):
+    for step in even_slices(len(blocks), 4 * worker_count() if limits.on_host else 1):
         results = map_beside(points, of_block, blocks[step])
         yield from results
         wait_for(results[-1].values)
@@ -171,7 +186,7 @@ def from_moments(
 def from_sparse_sums(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
     """Squared Euclidean distances between sparse rows, in O(k) per stored entry."""
     k, norms = partition.n_clusters, sparse_norms(points, 2)
-    blocks = even_slices(k, _HOST.sums // 8 // max(points.shape))
+    blocks = even_slices(k, limits_for(points).sums // 8 // max(points.shape))
 
     def of_block(clusters: slice) -> Sums:
         starts = partition.starts[clusters.start : clusters.stop + 1]
@@ -184,11 +199,21 @@ def from_sparse_sums(points: Array, partition: Partition, advance: Advance) -> I
         advance((step.stop - step.start) / len(blocks))
 
 
+def zero_row_terms(is_zero: Array, is_own: Array, zeros_in: Array, sizes: Array) -> Array:
+    """(clusters, rows): what sums of |u − v|² between unit vectors lack for rows of zeros.
+
+    |u − v|² is twice the cosine distance. A row of zeros is at cosine distance 1 from every other
+    row, so a pair lacks 1 for each such row in it. `zeros_in` counts them per cluster.
+    """
+    itself = namespace(is_own).astype(is_own, sizes.dtype)
+    return zeros_in[:, None] + is_zero * (sizes[:, None] - 2 * itself)
+
+
 def from_scans(points: Array, partition: Partition, advance: Advance) -> Iterator[Sums]:
     """Manhattan distances, in O(n d (k + log n))."""
     (n, d), k, limits = points.shape, partition.n_clusters, limits_for(points)
     width = min(k, max(_SCANNED_TOGETHER, limits.sums // 4 // n))
-    scan = line_sums.for_work(n * d * k // 2)  # Numba pays by clusters too
+    scan = line_sums.for_work(n * d * k // 2)
     for clusters in even_slices(k, width):
         total = 0
         for features in even_slices(d, max(2, 8 * limits.sums // (n * width))):
@@ -217,7 +242,7 @@ def matrix_chunks(X: Array, order: Array, advance: Advance) -> Iterator[tuple[sl
 
 
 def check_distances(chunk: Array, rows: slice, summary: Array, stored_as: str) -> None:
-    """`summary` is made from the chunk, and shows its NaN and infinity."""
+    """`summary` is any reduction of the chunk that NaN and infinity spread to."""
     xp = namespace(chunk)
     if not math.isfinite(float(xp.max(xp.abs(summary)))):
         raise not_finite_points()

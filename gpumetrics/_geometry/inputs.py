@@ -1,5 +1,6 @@
 """Points, their cluster labels, and the distance between them."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -17,7 +18,8 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._geometry.distances import host_distances
 from gpumetrics._geometry.distances.partition import Partition
-from gpumetrics._geometry.distances.points import Extent, take_rows
+from gpumetrics._geometry.distances.points import Extent, extent, take_rows
+from gpumetrics._geometry.distances.tiles import HostTile
 from gpumetrics._inputs.labels import (
     are_comparable,
     encode_labels,
@@ -33,6 +35,8 @@ _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _EVERYWHERE = ("euclidean", "sqeuclidean", "cosine", "correlation", "manhattan", "precomputed")
 _NAMES = (*_EVERYWHERE, *_ALIASES, *host_distances.OTHERS, *host_distances.BOOLEAN)
 _IGNORED_OPTIONS = ("n_jobs", "working_memory", "ensure_all_finite")  # they change no result
+# Sparse data is made dense if it then has no more elements than this, or than 8 per stored one.
+_DENSE_ELEMENTS = 1 << 22
 
 
 class Distance(NamedTuple):
@@ -43,6 +47,17 @@ class Distance(NamedTuple):
     def has_kernels(self) -> bool:
         """Whether every back end computes it; the others run on the host."""
         return self.metric in _EVERYWHERE and not self.options
+
+    def host_tile(self, points: Array) -> HostTile:
+        """For one without kernels, among these points."""
+        if callable(self.metric):
+            return host_distances.callable_tile(self.metric, self.options)
+        return host_distances.named_tile(self.metric, self.options, points)
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """A user's function may not be."""
+        return not callable(self.metric)
 
 
 def read_distance(metric: Any, keywords: dict[str, Any]) -> Distance:
@@ -60,7 +75,7 @@ def read_distance(metric: Any, keywords: dict[str, Any]) -> Distance:
 
 
 def read_points(X: Any, *, sparse: bool = False, square: bool = False) -> Array:
-    """(n, d) numbers, not yet placed, nor checked for NaN."""
+    """(n, d) numbers, not yet moved to a device, nor checked for NaN."""
     operand = as_operand(X, "X")
     operand.require_numbers()
     shape = tuple(operand.values.shape)
@@ -77,6 +92,38 @@ def read_points(X: Any, *, sparse: bool = False, square: bool = False) -> Array:
             "distances between the samples."
         )
     return operand.values
+
+
+def compacted(X: Array, distance: Distance) -> Array:
+    """Sparse data without its empty columns, and dense if that takes little more memory."""
+    if not is_sparse(X):
+        return X
+    if distance.metric == "precomputed" or callable(distance.metric):
+        return X.tocsr()
+    if not distance.has_kernels or distance.metric == "correlation":
+        raise TypeError(
+            f"X is sparse, but metric={distance.metric!r} with these options needs dense data. "
+            "Pass X.toarray()."
+        )
+    X = X.astype(np.float64)  # a copy, which the next two lines may change
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    if X.shape[1] > X.nnz:  # as of hashed features, too many to count
+        X = X[:, np.union1d(X.indices, [0])]
+    elif not (counts := np.bincount(X.indices, minlength=X.shape[1])).all():
+        X = X[:, np.flatnonzero(counts)]
+    return X.toarray() if math.prod(X.shape) <= max(_DENSE_ELEMENTS, 8 * X.nnz) else X
+
+
+def extent_of(X: Array) -> Extent:
+    return extent(np.append(X.data, 0)[:, None] if is_sparse(X) else X)
+
+
+def finite_extent(X: Array) -> Extent:
+    magnitudes = extent_of(X)
+    if not math.isfinite(magnitudes.largest):
+        raise not_finite_points()
+    return magnitudes
 
 
 def not_finite_points() -> ValueError:
@@ -110,7 +157,7 @@ def read_cluster_labels(labels: Any, n_rows: int, name: str = "labels") -> Opera
 
 
 def find_partition(labels: Operand) -> tuple[Partition, HostArray]:
-    """The clusters of placed labels, and the label of each."""
+    """The clusters of labels that are on their device, and the label of each."""
     xp = namespace(labels.values)
     labels = labels.holding(xp.reshape(labels.values, (-1,)))
     faults = Faults((labels.name, "X"))
@@ -132,7 +179,7 @@ def check_noise_label(noise_label: Any) -> None:
 
 
 def find_noise(classes: HostArray, noise_label: Hashable, name: str) -> int:
-    """Its position, or -1. The usual `noise_label`, -1, suits any type unless a label spells it."""
+    """Its position, or -1. The default, -1, is accepted beside strings unless one is "-1"."""
     is_other_type = noise_label is not None and not are_comparable(classes, _as_labels(noise_label))
     if is_other_type and (noise_label != -1 or "-1" in map(str, classes)):
         raise invalid_option("noise_label", noise_label, f"of the same type as {name}")
@@ -140,7 +187,7 @@ def find_noise(classes: HostArray, noise_label: Hashable, name: str) -> int:
 
 
 def find_labeling(labels: Operand, noise_label: Hashable) -> Labeling:
-    """Of placed labels."""
+    """The clusters of labels that are on their device, with the noise set apart."""
     partition, classes = find_partition(labels)
     codes, noise = partition.codes, find_noise(classes, noise_label, labels.name)
     if noise < 0:
@@ -156,7 +203,7 @@ def _as_labels(noise_label: Hashable) -> HostArray:
 
 
 def is_clustered(labels: Operand, noise_label: Hashable) -> HostArray:
-    """Which of these labels, not yet placed, are not noise."""
+    """Which of these labels, on any device, are not noise."""
     if noise_label is None:
         return np.ones(labels.values.shape[0], bool)
     with choose_device([labels.values]) as context:
@@ -165,7 +212,7 @@ def is_clustered(labels: Operand, noise_label: Hashable) -> HostArray:
 
 
 def rows_of(data: Any, rows: HostArray) -> Any:
-    """In the container that they are in."""
+    """These rows, in the same kind of container as `data`."""
     if is_foreign(data):
         return take_rows(data, copy_beside(rows, data))
     if isinstance(data, Sequence):
@@ -185,7 +232,7 @@ def partition_of(integers: Array) -> Partition:
     return find_partition(Operand(integers, "labels", "int64"))[0]
 
 
-class Counted(Protocol):
+class HasClusters(Protocol):
     """A Partition, or the census of a Dask collection."""
 
     @property
@@ -194,11 +241,11 @@ class Counted(Protocol):
     def n_rows(self) -> int: ...
 
 
-def is_scorable(partition: Counted) -> bool:
+def is_scorable(partition: HasClusters) -> bool:
     return 1 < partition.n_clusters < partition.n_rows
 
 
-def require_scorable(partition: Counted) -> None:
+def require_scorable(partition: HasClusters) -> None:
     if not is_scorable(partition):
         raise ValueError(
             f"labels has {partition.n_clusters} distinct values in {partition.n_rows} samples. "

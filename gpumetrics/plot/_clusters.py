@@ -9,11 +9,9 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
-    is_sparse,
     namespace,
     to_numpy,
 )
-from gpumetrics._geometry.cluster_distances import finite_extent
 from gpumetrics._geometry.distances.partition import Partition
 from gpumetrics._geometry.distances.points import scaled_rows, take_rows
 from gpumetrics._geometry.inputs import (
@@ -21,6 +19,7 @@ from gpumetrics._geometry.inputs import (
     find_labeling,
     find_noise,
     find_partition,
+    finite_extent,
     legacy_generator,
     no_samples,
     read_cluster_labels,
@@ -228,7 +227,7 @@ def _subset(
     index = copy_beside(rows, labels.values)
     labels = labels.holding(take_rows(labels.values, index))
     for _ in range(2 if is_square else 1):
-        points = points[rows] if is_sparse(points) else take_rows(points, index)
+        points = take_rows(points, index)
         points = points.T if is_square else points
     return points, labels
 

@@ -70,8 +70,8 @@ def test_every_criterion_finds_the_blobs_in_one_sweep(blobs, sweeps):
 
 
 def test_unrelated_labelings_are_swept_with_their_own_clusters(blobs, monkeypatch):
-    rng, sweeps = np.random.default_rng(0), mock.Mock(wraps=shared_silhouettes.cluster_reach)
-    monkeypatch.setattr(shared_silhouettes, "cluster_reach", sweeps)
+    rng, sweeps = np.random.default_rng(0), mock.Mock(wraps=shared_silhouettes.silhouette_terms)
+    monkeypatch.setattr(shared_silhouettes, "silhouette_terms", sweeps)
     compare_clusterings(blobs[0], {seed: rng.integers(0, 20, 600) for seed in range(3)})
     assert [call.args[2].n_clusters for call in sweeps.call_args_list] == [20, 20, 20]
 

@@ -80,7 +80,7 @@ BUDGETS = {
     ),
     "DBCV's edges": Budget("find_lightest_edges<true>", Loop("DFMA"), Cost(2.9, 2, 0, 128)),
     "DBCV's core distances": Budget(
-        "sum_crowding<true>", Loop("DFMA", having="LDS"), Cost(2.9, 2, 0, 128)
+        "sum_core_terms<true>", Loop("DFMA", having="LDS"), Cost(2.9, 2, 0, 128)
     ),
     "distance tiles": Budget(
         "sum_distances<float, true, false>", Loop(r"LDS\.128", 16), Cost(2.2, 0, 0, 128)

@@ -15,14 +15,14 @@ from gpumetrics._geometry.distances.sums import distance_sums
 from gpumetrics._metrics.data_clustering import dispersion
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
+from tests.data_clustering.limits import limited
 
 SIZES = [1, 70, 2, 2, 1, 3, 1, 1, 2, 33, 5, 1]
 
 
 @pytest.fixture
 def small_blocks():
-    limits = distance_sweeps.Limits(sums=200, rows=30, operations=1 << 30, scan_from=1)
-    with mock.patch.multiple(distance_sweeps, _HOST=limits, _CUPY=limits, _OTHER=limits):
+    with limited(sums=200, rows=30, operations=1 << 30, scan_from=1):
         yield
 
 
@@ -123,13 +123,13 @@ def test_moments_of_parts_merge_into_those_of_the_whole():
     ("name", "expected"), [("silhouette_score", 1), ("davies_bouldin_score", 0)]
 )
 @pytest.mark.parametrize("backend", ["numpy"], indirect=True)
-def test_20_000_duplicate_pairs_need_little_memory(backend, monkeypatch, name, expected):
+def test_thousands_of_duplicate_pairs_need_little_memory(backend, monkeypatch, name, expected):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")  # each worker has a tile of its own
-    sites = np.random.default_rng(0).normal(size=(20_000, 8)).astype(np.float32)
-    X, labels = np.tile(sites, (2, 1)), np.tile(np.arange(20_000), 2)
+    sites = np.random.default_rng(0).normal(size=(6000, 8)).astype(np.float32)
+    X, labels = np.tile(sites, (2, 1)), np.tile(np.arange(6000), 2)
     tracemalloc.start()
     try:
         assert getattr(gpumetrics, name)(X, labels) == expected
-        assert tracemalloc.get_traced_memory()[1] < 150e6
+        assert tracemalloc.get_traced_memory()[1] < 100e6  # a k × k table would take 288e6
     finally:
         tracemalloc.stop()

@@ -47,7 +47,7 @@ def test_no_tile_of_distances_is_stored():
 @pytest.mark.parametrize(("name", "sweeps", "syncs"), [("dunn_index", 2, 8), ("dbcv_score", 6, 14)])
 def test_gaps_take_a_launch_per_sweep_and_download_a_few_numbers_per_point(name, sweeps, syncs):
     log = recorded(getattr(gpumetrics, name), 600)
-    searches = ("find_extremes", "sum_crowding", "find_lightest_edges")
+    searches = ("find_extremes", "sum_core_terms", "find_lightest_edges")
     assert 2 <= sum(any(map(launch.__contains__, searches)) for launch in log.launches) <= sweeps
     assert len(log.syncs) <= syncs
     assert sum(log.downloads) < 600 * 200
@@ -58,12 +58,12 @@ def test_a_launch_for_the_gaps_is_bounded_at_any_size():
     import cupy
 
     from gpumetrics._geometry.distances.neighbours import Pairs
-    from gpumetrics._geometry.neighbour_sweeps import Space
+    from gpumetrics._geometry.neighbour_sweeps import tiles_of
 
     n, features = 100_000, 768
     points = cupy.broadcast_to(cupy.zeros(1), (n, features))
     pairs = Pairs(np.arange(n), np.zeros(n, int), np.full(n, n))
-    sizes = [tile.size for _, tile in Space(points, "squares")._tiles(pairs)]
+    sizes = [tile.size for _, tile in tiles_of(points, pairs)]
     assert sum(sizes) == n * n
     assert max(sizes) * features <= 1 << 34
 

@@ -93,7 +93,7 @@ def test_a_huge_value_over_dask(value):
 
 @pytest.mark.parametrize("score", [gm.silhouette_score, gm.dunn_index, gm.dbcv_score])
 def test_a_huge_value_in_sparse_points(score, monkeypatch):
-    monkeypatch.setattr("gpumetrics._geometry.cluster_distances._DENSE_ELEMENTS", 0)
+    monkeypatch.setattr("gpumetrics._geometry.inputs._DENSE_ELEMENTS", 0)
     X = scipy.sparse.block_diag([with_outlier(1e280), scipy.sparse.eye(40)], "csr")
     with pytest.raises(ValueError, match="too wide a range"):
         score(X, np.r_[LABELS, [3] * 40])

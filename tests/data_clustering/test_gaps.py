@@ -11,10 +11,12 @@ from scipy.spatial.distance import chebyshev
 from sklearn.datasets import load_iris, make_moons
 
 from gpumetrics import dbcv_score, dunn_index
-from gpumetrics._geometry import cluster_distances, cluster_gaps, neighbour_sweeps, spanning_trees
+from gpumetrics._geometry import cluster_gaps, inputs, spanning_trees
 from gpumetrics._geometry.distances import neighbours
+from gpumetrics._runtime.limits import TileShape
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
+from tests.data_clustering.limits import limited
 
 SCORES = [dbcv_score, dunn_index]
 KERNELS = pytest.mark.parametrize(
@@ -40,14 +42,14 @@ def test_values_worked_out_by_hand():
     labels = [0, 0, 0, 0, 1, 1, -1]
     assert dunn_index(X, labels) == pytest.approx(13 / 7)
     assert dunn_index(X[:-1], [-1] * 4 + [1] * 2, noise_label=None) == pytest.approx(13 / 7)
-    # The first tree is the path 0-1-3-7. Its one inner edge has the reach of the core of 3, which
-    # is the harmonic mean of 3, 2 and 4. The nearest inner points are 3 and 20.
+    # The first tree is the path 0-1-3-7. Its one inner edge weighs the core distance of 3,
+    # which is the harmonic mean of 3, 2 and 4. The nearest inner points are 3 and 20.
     core = 3 / (1 / 3 + 1 / 2 + 1 / 4)
     assert_agrees(dbcv_score(X, labels), (4 * (17 - core) / 17 + 2 * (17 - 2) / 17) / 7)
 
 
 def lattice():
-    """Ties in reach and in distance, which only the coordinates break."""
+    """Ties in mutual reachability and in distance, which only the coordinates break."""
     X = np.indices((13, 7)).reshape(2, -1).T.astype(float)
     return X, (X[:, 0] + X[:, 1] // 3 > 6).astype(int)
 
@@ -137,7 +139,7 @@ def test_cosine_with_parallel_rows_and_rows_of_zeros(backend):
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
 def test_sparse_points(backend, metric, monkeypatch):
-    monkeypatch.setattr(cluster_distances, "_DENSE_ELEMENTS", 0)
+    monkeypatch.setattr(inputs, "_DENSE_ELEMENTS", 0)
     X = scipy.sparse.random_array((60, 200), density=0.04, rng=0).toarray()
     X[0], X[1], labels = 0, X[5], np.arange(60) % 4 - 1
     for score in SCORES:
@@ -155,8 +157,7 @@ def test_a_function_as_the_distance(score):
 
 @pytest.fixture
 def small_tiles():
-    shape = neighbour_sweeps.TileShape(rows=16, columns=20, operations=1 << 30)
-    with mock.patch.multiple(neighbour_sweeps, _HOST=shape, _CUPY=shape, _OTHER=shape):
+    with limited(search=TileShape(rows=16, columns=20, operations=1 << 30)):
         yield
 
 

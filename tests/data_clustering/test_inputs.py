@@ -9,10 +9,11 @@ import sklearn.metrics
 
 import gpumetrics
 from gpumetrics import silhouette_samples, silhouette_score
-from gpumetrics._geometry import cluster_distances, distance_sweeps
+from gpumetrics._geometry import inputs
 from gpumetrics._geometry.distances import host_distances
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
+from tests.data_clustering.limits import limited
 
 RNG = np.random.default_rng(0)
 X, LABELS = RNG.normal(size=(300, 2)), RNG.integers(0, 3, 300)
@@ -71,7 +72,7 @@ def test_a_callable_is_asked_once_per_pair(backend):
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("dense_elements", [0, 10**6])
 def test_sparse_rows(monkeypatch, metric, dense_elements):
-    monkeypatch.setattr(cluster_distances, "_DENSE_ELEMENTS", dense_elements)
+    monkeypatch.setattr(inputs, "_DENSE_ELEMENTS", dense_elements)
     rng = np.random.default_rng(0)
     data = rng.normal(size=(300, 200)) * (rng.random((300, 200)) < 0.02)
     data[:50], data[50:55] = data[100:150], 0
@@ -83,15 +84,15 @@ def test_sparse_rows(monkeypatch, metric, dense_elements):
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cosine"])
 @pytest.mark.parametrize("features", [40, 3000])
 def test_sparse_cluster_sums_a_few_clusters_at_a_time(monkeypatch, metric, features):
-    monkeypatch.setattr(cluster_distances, "_DENSE_ELEMENTS", 0)
-    monkeypatch.setattr(distance_sweeps, "_HOST", distance_sweeps._HOST._replace(sums=4000))
+    monkeypatch.setattr(inputs, "_DENSE_ELEMENTS", 0)
     rng = np.random.default_rng(0)
     data = scipy.sparse.random_array((90, features), density=3 / features, rng=rng).toarray()
     labels = np.append(rng.integers(0, 9, 80), np.arange(20, 30))  # and ten singletons
     for twin in (1, 2):  # two clusters whose sums cancel
         data[labels == twin] = np.outer(1 + 1e-6 * rng.random(sum(labels == twin)), data[-1])
         data[labels == twin, 0] += 1e-5 * rng.random(sum(labels == twin))
-    result = silhouette_samples(scipy.sparse.csr_matrix(data), labels, metric=metric)
+    with limited(sums=4000):
+        result = silhouette_samples(scipy.sparse.csr_matrix(data), labels, metric=metric)
     assert_agrees(result, reference.silhouette_samples(data, labels, metric))
 
 

@@ -10,14 +10,15 @@ from scipy.spatial.distance import cdist
 
 import gpumetrics
 from gpumetrics._analysis import shared_silhouettes
-from gpumetrics._geometry import candidate_clusters, distance_sweeps, pruned_sweep
+from gpumetrics._geometry import distance_sweeps, skipping
 from gpumetrics._geometry.cluster_moments import cluster_moments
-from gpumetrics._geometry.distance_bounds import DistanceBounds, measure_shapes
+from gpumetrics._geometry.distance_bounds import DistanceBounds, shape_eigenvalues
 from gpumetrics._geometry.distances.partition import Partition, run_codes
 from gpumetrics._geometry.distances.sums import distance_sums
 from tests.agreement import assert_agrees
 from tests.backends import column
 from tests.data_clustering import reference
+from tests.data_clustering.limits import limited
 from tests.data_clustering.tempting_shapes import SHAPES, clustered
 from tests.data_clustering.test_accuracy import assert_silhouettes
 
@@ -30,11 +31,10 @@ def always_skipping(band_rows=4):
     """With every bound, however little data there is."""
     with (
         mock.patch.multiple(
-            candidate_clusters,
+            skipping,
             call_cost=lambda points: band_rows**2,
             MOST_AT_RISK=math.inf,
             WORTHWHILE=math.inf,
-            _SHAPE_PAYS_FROM=0,
             _shapes_pay=lambda *arguments: True,
         ),
         mock.patch.object(distance_sweeps, "from_tiles", side_effect=AssertionError),
@@ -46,7 +46,7 @@ def pairs_summed(X, labels):
     """As a share of all pairs."""
     with mock.patch.object(distance_sums, "_run", wraps=distance_sums._run) as run:
         gpumetrics.silhouette_score(X, labels)
-    blocks = [(call.args[1], call.args[3]) for call in run.call_args_list]
+    blocks = [call.args[0][:4:2] for call in run.call_args_list]
     return sum(len(a) * len(b) * (1 if a is b else 2) for a, b in blocks) / len(X) ** 2
 
 
@@ -74,16 +74,14 @@ def test_every_bound_holds_for_every_point_and_cluster(shape, dtype):
         X = np.ldexp(X, 40 - np.frexp(abs(X).max())[1])
         partition = Partition(labels, labels.max() + 1)
         moments = cluster_moments(X, partition)
-        shapes = measure_shapes(X, partition.starts, DistanceBounds(moments, dtype), X.shape[1] + 1)
-        bounds = DistanceBounds(moments, dtype, *shapes)
+        eigenvalues = shape_eigenvalues(X, partition.starts, DistanceBounds(moments, dtype))
+        bounds = DistanceBounds(moments, dtype, eigenvalues)
         sums = np.add.reduceat(cdist(X, X), partition.starts[:-1])
         exact = (sums / partition.sizes[:, None]) ** 2
         nearest = np.where(labels == np.arange(len(exact))[:, None], np.inf, exact).min(axis=0)
-        assert (bounds.ceilings(bounds.expand(X), labels) >= nearest).all()
-        for cluster, ceilings in enumerate(exact * 1.0001):
-            assert bounds.may_be_under(bounds.expand(X), ceilings)[cluster].all()
-            if cluster in bounds.shapes:
-                assert bounds.may_be_under_by_shape(cluster, X, ceilings).all()
+        assert (bounds.upper_bounds(bounds.expand(X), labels) >= nearest).all()
+        for cluster, upper_bounds in enumerate(exact * 1.0001):
+            assert bounds.is_candidate(bounds.expand(X), upper_bounds)[cluster].all()
 
 
 @pytest.mark.parametrize("features", [3, 40])
@@ -97,10 +95,10 @@ def test_eigenvalue_bounds_are_close_and_add_up_over_parts(features):
         squares = (u**2).sum(axis=1)
         lifted = np.column_stack([-2 * u / squares.mean() ** 0.5, squares / squares.mean()])
         exact.append(np.linalg.eigvalsh(np.cov(lifted.T, ddof=0))[-1])
-    ratios = measure_shapes(X, starts, bounds)[0] / exact
+    ratios = shape_eigenvalues(X, starts, bounds) / exact
     assert ratios.min() >= 1
     assert ratios.max() < 1.6
-    halves = [measure_shapes(X[half::2], starts // 2, bounds)[0] for half in (0, 1)]
+    halves = [shape_eigenvalues(X[half::2], starts // 2, bounds) for half in (0, 1)]
     assert (sum(halves) >= exact).all()
 
 
@@ -108,10 +106,10 @@ def test_eigenvalue_bounds_are_close_and_add_up_over_parts(features):
 @pytest.mark.parametrize("band_rows", [3, 25])
 def test_small_steps_with_a_progress_bar(backend, band_rows, capsys):
     X, labels = clustered("uneven sizes", "float64")
-    limits = distance_sweeps.Limits(sums=400, rows=40, operations=1 << 14, scan_from=1, call=1)
     with (
         always_skipping(band_rows),
-        mock.patch.multiple(distance_sweeps, _HOST=limits, _CUPY=limits, _SLOW=1),
+        limited(sums=400, rows=40, operations=1 << 14),
+        mock.patch.object(distance_sweeps, "_SLOW", 1),
     ):
         result = gpumetrics.silhouette_samples(backend.array(X), labels, progress=True)
     assert_agrees(result, reference.silhouette_samples(X, labels))
@@ -123,8 +121,8 @@ def test_small_steps_with_a_progress_bar(backend, band_rows, capsys):
 def test_ctrl_c_is_heard_between_steps():
     with (
         always_skipping(),
-        mock.patch.object(pruned_sweep, "pairs_per_step", return_value=400),
-        mock.patch.object(pruned_sweep, "wait_for", side_effect=KeyboardInterrupt),
+        mock.patch.object(skipping, "pairs_per_step", return_value=400),
+        mock.patch.object(skipping, "wait_for", side_effect=KeyboardInterrupt),
         mock.patch.object(distance_sums, "_run", wraps=distance_sums._run) as run,
         pytest.raises(KeyboardInterrupt),
     ):
@@ -150,7 +148,7 @@ def test_most_pairs_of_blobs_are_skipped(k, spread, most):
 def test_where_nothing_can_be_skipped_each_pair_is_summed_once():
     X, labels = blobs(10_000, 10)
     assert pairs_summed(X, labels[::-1]) == 1
-    with mock.patch.object(candidate_clusters, "cluster_moments", side_effect=AssertionError):
+    with mock.patch.object(skipping, "cluster_moments", side_effect=AssertionError):
         assert pairs_summed(X, labels % 2) == 1  # which the sizes alone tell
 
 

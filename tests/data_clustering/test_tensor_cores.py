@@ -143,7 +143,7 @@ def test_sums_at_the_edges_of_tiles_and_steps(split_sums, features, row_sizes, c
 
 
 @pytest.mark.emulated
-def test_a_few_doubtful_pairs_are_redone_in_their_tile(split_sums):
+def test_a_few_suspect_pairs_are_redone_in_their_tile(split_sums):
     X, _ = blobs(rng := np.random.default_rng(0), n=256)
     with tile_kernels() as launched:
         assert_sums(with_copies(X, rng, 120, 1e-4), [128], [128])
@@ -152,7 +152,7 @@ def test_a_few_doubtful_pairs_are_redone_in_their_tile(split_sums):
 
 @pytest.mark.emulated
 @pytest.mark.parametrize(("copies", "expected"), [(512, [SPLIT]), (513, [SPLIT, DIRECT])])
-def test_a_tile_with_too_many_doubts_is_left_to_direct_differences(split_sums, copies, expected):
+def test_a_tile_with_too_many_suspects_is_left_to_direct_differences(split_sums, copies, expected):
     height = {512: 16, 513: 19}[copies]
     X, _ = blobs(np.random.default_rng(0), n=384)
     X[:height] = X[128 : 128 + copies // height] = X[0]

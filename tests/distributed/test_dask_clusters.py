@@ -10,8 +10,8 @@ import pytest
 
 import gpumetrics
 from gpumetrics._dask import pairs
-from gpumetrics._geometry import distance_sweeps
 from tests.agreement import assert_agrees
+from tests.data_clustering.limits import limited
 from tests.distributed.chunking import chunked, of_unknown_sizes
 
 pytestmark = pytest.mark.usefixtures("synchronous")
@@ -35,7 +35,6 @@ def test_large_and_tiny_clusters_in_bounded_tiles(metric, monkeypatch):
     labels = rng.permutation(np.concatenate([np.zeros(70, int), np.arange(50) // 2, [98, 99]]))
     points = rng.integers(-1, 2, (len(labels), 2)) * rng.random((len(labels), 1))  # some are zero
     expected = gpumetrics.silhouette_score(points, labels, metric=metric)
-    monkeypatch.setattr(distance_sweeps, "_HOST", distance_sweeps._HOST._replace(sums=256, rows=24))
     sums_between, sizes = pairs.sums_between, []
 
     def spy(*arguments):
@@ -44,9 +43,9 @@ def test_large_and_tiny_clusters_in_bounded_tiles(metric, monkeypatch):
         return sums
 
     monkeypatch.setattr(pairs, "sums_between", spy)
-    result = gpumetrics.silhouette_score(
-        da.from_array(points, chunks=(40, 1)), labels, metric=metric
-    )
+    lazy = da.from_array(points, chunks=(40, 1))
+    with limited(sums=256, rows=24):
+        result = gpumetrics.silhouette_score(lazy, labels, metric=metric)
     assert_agrees(result, expected)
     assert max(sizes) <= 256
 

@@ -8,9 +8,9 @@ import pytest
 
 import gpumetrics
 from gpumetrics._dask import skipping
-from gpumetrics._geometry import distance_sweeps
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
+from tests.data_clustering.limits import limited
 from tests.data_clustering.tempting_shapes import SHAPES, clustered
 from tests.data_clustering.test_skipping import always_skipping, blobs, pairs_summed
 
@@ -20,10 +20,9 @@ pytestmark = pytest.mark.usefixtures("synchronous")
 @contextlib.contextmanager
 def skipping_on_dask(tile_rows):
     """Yields a spy on the sums that skip."""
-    limits = distance_sweeps._HOST._replace(rows=tile_rows)
     with (
         always_skipping(band_rows=10),
-        mock.patch.multiple(distance_sweeps, _HOST=limits, _CUPY=limits),
+        limited(rows=tile_rows),
         mock.patch.object(skipping, "_sums", wraps=skipping._sums) as spy,
     ):
         yield spy

@@ -8,25 +8,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._geometry.distances.partition import Partition, Span, cut
-from gpumetrics._geometry.distances.points import (
-    chunk_rows,
-    map_beside,
-    row_chunks,
-    squared_norms,
-    take_rows,
-)
+from gpumetrics._geometry.distances.points import chunk_rows, row_chunks, squared_norms, take_rows
 from gpumetrics._geometry.distances.runs import run_sums
 from gpumetrics._geometry.distances.tiles import CentredRows
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.limits import map_beside
 from gpumetrics._runtime.threads import even_slices
 
 _FEW_CLUSTERS = 16  # up to here, a product with the membership table is cheaper than a sort
-_WIDEST_CHUNK = 1024  # features; with more, a chunk's sums would outweigh its few rows
 _SHARE_CHUNKS = 4  # that a worker takes at a time
-_NEGLIGIBLE = 1e-13  # of a cluster's radius
 
 
 @primitive(numba="centroids_numba", cuda="centroids_cuda")
@@ -37,14 +30,7 @@ def shifted_sums(points: Array, partition: Partition, anchors: Array) -> tuple[A
     """
     add_up = _sums_as_stored if partition.n_clusters <= _FEW_CLUSTERS else _sums_by_sorting
     with np.errstate(all="ignore"):
-        if not isinstance(points, np.ndarray) or points.shape[1] <= _WIDEST_CHUNK:
-            return add_up(points, partition, anchors)
-        blocks = even_slices(points.shape[1], _WIDEST_CHUNK)
-        parts = map_beside(
-            points, lambda some: add_up(points[:, some], partition, anchors[:, some].copy()), blocks
-        )
-        sums, squares = zip(*parts, strict=True)
-        return np.concatenate(sums, axis=1), sum(squares)
+        return add_up(points, partition, anchors)
 
 
 @primitive(numba="centroids_numba", cuda="centroids_cuda")
@@ -52,20 +38,13 @@ def radius_sums(points: Array, partition: Partition, anchors: Array, offsets: Ar
     """Per cluster, the sum of its points' Euclidean distances to its centroid."""
     xp, codes = namespace(points), partition.codes
 
-    def summed_from(*tables: Array) -> Array:
-        def of_share(share: slice) -> Array:
-            chunks = _shifted_chunks(points[share, :], codes[share], *tables)
-            return xp.concat([squared_norms(centred) for centred, _ in chunks])
+    def of_share(share: slice) -> Array:
+        chunks = _shifted_chunks(points[share, :], codes[share], anchors, offsets)
+        return xp.concat([squared_norms(centred) for centred, _ in chunks])
 
-        shares = even_slices(points.shape[0], _SHARE_CHUNKS * chunk_rows(points))
-        squares = xp.concat(map_beside(points, of_share, shares))
-        return scatter_add(codes, xp.sqrt(squares), partition.n_clusters)
-
-    # One subtraction is enough, unless rounding moves a centroid by a noticeable part of a radius.
-    rounded = anchors + offsets
-    sums, lost = summed_from(rounded), (anchors - rounded) + offsets
-    errors = xp.sqrt(squared_norms(lost)) * copy_beside(partition.sizes.astype(np.float64), sums)
-    return sums if xp.all(errors <= _NEGLIGIBLE * sums) else summed_from(anchors, offsets)
+    shares = even_slices(points.shape[0], _SHARE_CHUNKS * chunk_rows(points))
+    squares = xp.concat(map_beside(points, of_share, shares))
+    return scatter_add(codes, xp.sqrt(squares), partition.n_clusters)
 
 
 @primitive(cuda="centroids_cuda")
@@ -83,12 +62,8 @@ def _shifted_chunks(points: Array, codes: Array, *tables: Array) -> Iterator[tup
     """Chunks of the points less their cluster's row of each table, with their codes."""
     xp = namespace(points)
     for rows in row_chunks(points):
-        shifted = take_rows(tables[0], codes[rows])
-        if xp is np:
-            np.subtract(points[rows], shifted, out=shifted)
-        else:
-            shifted = xp.astype(points[rows, :], xp.float64, copy=False) - shifted
-        for table in tables[1:]:
+        shifted = xp.astype(points[rows, :], xp.float64)
+        for table in tables:
             shifted -= take_rows(table, codes[rows])
         yield shifted, codes[rows]
 

@@ -1,6 +1,7 @@
 """Rows scaled to length 1, for cosine and correlation distances."""
 
 from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._geometry.distances.partition import every_row
 from gpumetrics._geometry.distances.points import (
     map_rows,
     nonzero_or_one,
@@ -8,15 +9,21 @@ from gpumetrics._geometry.distances.points import (
     squared_norms,
 )
 from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.jit_threshold import Gain
+
+BETWEEN_DIRECTIONS = ("cosine", "correlation")
 
 _SPLITTER = 2.0**27 + 1
 _MODERATE = 2.0**300
 
 
-@primitive(
-    numba="directions_numba", cuda="directions_cuda", gain=Gain(nanoseconds=8, compile_seconds=1)
-)
+def direction_rows(points: Array, order: Array, metric: str) -> Array:
+    """Rows whose squared distances are twice their "cosine" or "correlation" distances."""
+    if metric == "correlation":
+        return unit_rows(centred_rows(points, order), every_row(order))
+    return unit_rows(points, order)
+
+
+@primitive(cuda="directions_cuda")
 def unit_rows(points: Array, order: Array) -> Array:
     """`points[order]` in float64, each of length 1, or 0 if it was. Parallel rows become equal."""
     return map_rows(to_unit_length, points, order, "float64")
@@ -48,9 +55,9 @@ def to_unit_length(rows: Array) -> Array:
 
 
 def unit_residuals(rows: Array) -> Array:
-    """What `to_unit_length` rounds away, of `moderate_rows`.
+    """The rounding errors of `to_unit_length`, for rows from `moderate_rows`.
 
-    Nearly parallel rows differ in little else.
+    Between nearly parallel rows they are a noticeable part of the distance.
     """
     largest = _largest(rows)
     ratios = rows / largest

@@ -1,4 +1,4 @@
-"""Unit rows, of data that is read as it is stored."""
+"""Unit rows through the gathering kernel, since CuPy's casts flush subnormal values to zero."""
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._geometry.distances.directions import to_unit_length

@@ -8,9 +8,9 @@ import operator
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._geometry.distances.points import map_beside
+from gpumetrics._arrays.libraries import Array, HostArray, is_sparse
 from gpumetrics._geometry.distances.tiles import TOLERANCE, suspect_ratio
+from gpumetrics._runtime.limits import limits_for, map_beside
 from gpumetrics._runtime.threads import even_slices
 
 METRICS = ("euclidean", "sqeuclidean", "cosine")
@@ -24,7 +24,9 @@ _SHARES = 8  # at most; each holds a product of its own
 
 def are_few_and_wide(points: Array, n_rows: int) -> bool:
     is_wide = points.shape[1] >= max(n_rows, _FEWEST_FEATURES)
-    return isinstance(points, np.ndarray) and is_wide and n_rows <= _MOST_POINTS
+    return (
+        is_wide and n_rows <= _MOST_POINTS and limits_for(points).on_host and not is_sparse(points)
+    )
 
 
 def gram_distances(points: HostArray, order: HostArray, metric: str) -> HostArray | None:

@@ -9,8 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, is_sparse
 from gpumetrics._errors import import_optional, warn
-
-Tile = Callable[[Array, Array], HostArray]
+from gpumetrics._geometry.distances.tiles import HostTile
 
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 OTHERS = (
@@ -36,7 +35,7 @@ _KEYWORDS = {
 
 
 def check_keywords(name: str, options: dict[str, Any]) -> None:
-    """SciPy's own complaint would print the data."""
+    """SciPy's own error message would print all the data."""
     known = _KEYWORDS.get(name, ("w",))
     if unknown := options.keys() - known:
         raise TypeError(
@@ -45,8 +44,8 @@ def check_keywords(name: str, options: dict[str, Any]) -> None:
         )
 
 
-def named_tile(name: str, options: dict[str, Any], points: HostArray) -> Tile:
-    """What a distance estimates from the data, it estimates here from all of `points`."""
+def named_tile(name: str, options: dict[str, Any], points: HostArray) -> HostTile:
+    """Variances and covariances that are not given are estimated once, from all of `points`."""
     _require_moderate(name, options, points)
     if name in _NOT_IN_SCIPY:
         return functools.partial(_NOT_IN_SCIPY[name], **options)
@@ -78,7 +77,7 @@ def _require_moderate(name: str, options: dict[str, Any], points: HostArray) -> 
         )
 
 
-def callable_tile(function: Callable[..., float], options: dict[str, Any]) -> Tile:
+def callable_tile(function: Callable[..., float], options: dict[str, Any]) -> HostTile:
     def split(block: Array) -> list[Array]:
         return [block[[i]] for i in range(block.shape[0])] if is_sparse(block) else list(block)
 

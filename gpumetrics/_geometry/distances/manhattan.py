@@ -4,14 +4,12 @@ import functools
 import operator
 from collections.abc import Callable
 
-import numpy as np
-
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._geometry.distances.partition import inverse
-from gpumetrics._geometry.distances.points import map_beside
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
-from gpumetrics._runtime.threads import even_slices, worker_count
+from gpumetrics._runtime.limits import map_beside, workers_for
+from gpumetrics._runtime.threads import even_slices
 
 
 @primitive(numba="manhattan_numba", gain=Gain(nanoseconds=100, compile_seconds=1))
@@ -34,14 +32,14 @@ def line_sums(points: Array, codes: Array, clusters: slice) -> Array:
 def sum_over_features(points: Array, of_features: Callable[[range], Array]) -> Array:
     """Each worker sums its share of the features in an array of its own."""
     features = range(points.shape[1])
-    workers = worker_count() if isinstance(points, np.ndarray) else 1
+    workers = workers_for(points)
     shares = [features[share] for share in even_slices(len(features), -(-len(features) // workers))]
     return functools.reduce(operator.iadd, map_beside(points, of_features, shares))
 
 
 def _along(values: Array, codes: Array, wanted: Array) -> Array:
     xp = namespace(values)
-    order = np.argsort(values) if xp is np else xp.argsort(values)
+    order = xp.argsort(values)
     ascending = xp.take(values, order)
     gaps = ascending[1:] - ascending[:-1]
     seen = xp.cumulative_sum(xp.astype(xp.take(codes, order) == wanted, xp.float64), axis=1)

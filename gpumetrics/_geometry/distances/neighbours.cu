@@ -53,7 +53,7 @@ struct Extremes {
   }
 };
 
-struct Crowding {
+struct CoreSums {
   int twice_power;
 
   struct Finding {
@@ -92,15 +92,15 @@ struct LightestEdge {
   const int64* groups;
 
   struct Finding {
-    double reach = FAR, lower_core = FAR, distance = FAR;
+    double weight = FAR, lower_core = FAR, distance = FAR;
     int64 end = 0;
 
     __device__ Finding above(int offset) const {
-      return {from_lane_above(reach, offset), from_lane_above(lower_core, offset),
+      return {from_lane_above(weight, offset), from_lane_above(lower_core, offset),
               from_lane_above(distance, offset), from_lane_above(end, offset)};
     }
     __device__ void store(double* fields, int64 stride) const {
-      fields[0] = reach;
+      fields[0] = weight;
       fields[stride] = lower_core;
       fields[2 * stride] = distance;
       fields[3 * stride] = (double)end;
@@ -114,7 +114,7 @@ struct LightestEdge {
   }
 
   __device__ void merge(Finding& found, const Finding& other) const {
-    int64 excess = tie_key(other.reach) - tie_key(found.reach);
+    int64 excess = tie_key(other.weight) - tie_key(found.weight);
     if (excess == 0) excess = tie_key(other.lower_core) - tie_key(found.lower_core);
     if (excess == 0) excess = tie_key(other.distance) - tie_key(found.distance);
     if (excess == 0) excess = other.end - found.end;
@@ -210,9 +210,9 @@ __global__ void __launch_bounds__(THREADS)
 
 template <bool SQUARED>
 __global__ void __launch_bounds__(THREADS)
-    sum_crowding(const double* points, int width, const int64* pairs, int64 n_rows,
-                 int twice_power, double* found) {
-  search_strip<SQUARED>(points, width, {pairs, n_rows}, Crowding{twice_power}, found);
+    sum_core_terms(const double* points, int width, const int64* pairs, int64 n_rows,
+                   int twice_power, double* found) {
+  search_strip<SQUARED>(points, width, {pairs, n_rows}, CoreSums{twice_power}, found);
 }
 
 template <bool SQUARED>

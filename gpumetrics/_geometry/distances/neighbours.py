@@ -1,19 +1,19 @@
-"""What each of some points finds among a range of the others: the reductions of Dunn and DBCV.
+"""Searches in which each point reduces its distances to a range of the others, for Dunn and DBCV.
 
-A finding is a tuple of float64 arrays of shape (parts, rows), where the parts share out the range.
-Each `merge_` function reduces the parts to one. Single pairs are parts too, which makes it the
-portable code as well. All distances are float64, since a rounding can change a spanning tree.
+A search gives a `Finding`: float64 arrays of shape (parts, rows), with a result for each part of
+the range. Its `merge_` function reduces the parts to one, and the portable body is that function
+with each pair as a part. All distances are float64, since a rounding can change a spanning tree.
 """
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
 from gpumetrics._geometry.distances.points import take_rows
-from gpumetrics._geometry.distances.tiles import CentredRows, manhattan_tile
+from gpumetrics._geometry.distances.tiles import Measure, distance_tile
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._runtime.threads import even_slices
@@ -27,13 +27,11 @@ IGNORED_BITS = 20
 _ROUNDING = 1e-6
 _MOST_PAIRS = 1 << 22  # in one tile of the portable code
 
-# Sums of squared or of absolute differences; or, on the host, any tile of two sets of rows.
-Measure: TypeAlias = Literal["squares", "manhattan"] | Callable[[Array, Array], HostArray]
 Finding: TypeAlias = tuple[Array, ...]
 
 
 class Pairs(NamedTuple):
-    """Each of `rows` with the points from its begin up to its end. No array ever descends."""
+    """Each of `rows` with the points from its begin up to its end. All three are sorted."""
 
     rows: HostArray
     begins: HostArray
@@ -58,7 +56,7 @@ class Pairs(NamedTuple):
 
 
 def _in_strips(find: Callable[..., Finding]) -> Callable[..., Finding]:
-    """Bounds a portable body's tile, since CuPy's pairs come in amounts that suit a kernel."""
+    """Bounds the tile of a portable body, which gets a whole launch's pairs if a kernel fails."""
 
     @functools.wraps(find)
     def in_strips(points: Array, pairs: Pairs, *rest: Any, **options: Any) -> Finding:
@@ -84,7 +82,7 @@ _SEARCH = Gain(nanoseconds=400, compile_seconds=1.5, elements=lambda _, pairs, *
 @_in_strips
 def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
     """The least and the greatest distance."""
-    tile = distance_tile(points, pairs, measure)
+    tile = pair_tile(points, pairs, measure)
     is_paired = _is_paired(pairs, tile)
     return merge_extremes(_far_unless(is_paired, tile).T, zero_unless(is_paired, tile).T)
 
@@ -95,17 +93,18 @@ def merge_extremes(least: Array, greatest: Array) -> Finding:
 
 @primitive(numba="neighbours_numba", cuda="neighbours_cuda", gain=_SEARCH)
 @_in_strips
-def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
+def core_sums(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
     """The least distance, and the sum of (that / distance) ** power, of the distances above 0.
 
-    Every term is at most 1, where the plain powers would overflow. Twice `power` is whole.
+    These give the core distance. Every term is at most 1, where the plain powers would overflow.
+    Twice `power` is an integer.
     """
-    tile = distance_tile(points, pairs, measure)
+    tile = pair_tile(points, pairs, measure)
     counts = _paired_and(tile > 0, pairs)
-    return merge_crowding(_far_unless(counts, tile).T, counts.T, power=power)
+    return merge_core_sums(_far_unless(counts, tile).T, counts.T, power=power)
 
 
-def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
+def merge_core_sums(nearest: Array, sums: Array, *, power: float) -> Finding:
     xp, least = namespace(nearest), _least(nearest)
     terms = xp.astype(sums, xp.float64, copy=False) * (least / nearest) ** power
     return least, xp.sum(terms, axis=0, keepdims=True)
@@ -116,23 +115,23 @@ def merge_crowding(nearest: Array, sums: Array, *, power: float) -> Finding:
 def lightest_edges(
     points: Array, pairs: Pairs, measure: Measure, cores: Array, groups: Array
 ) -> Finding:
-    """The reach, lower core, distance and far end of the lightest edge to another group.
+    """The weight, lower core distance, length and far end of the lightest edge to another group.
 
-    An edge's reach is the largest of its distance and the `cores` of its ends, and its lower core
-    the lesser of those two. Edges are ordered by the four fields in turn.
+    An edge's weight is the mutual reachability: the largest of its length and the core distances
+    of its ends. Edges are ordered by the four fields in turn.
     """
-    tile = distance_tile(points, pairs, measure)
+    tile = pair_tile(points, pairs, measure)
     xp, rows, columns = namespace(tile), copy_beside(pairs.rows, tile), pairs.columns
     leads_out = _paired_and(xp.take(groups, rows)[:, None] != groups[columns], pairs)
     row_cores = xp.take(cores, rows)[:, None]
-    reach = xp.maximum(xp.maximum(tile, cores[columns]), row_cores)
+    weight = xp.maximum(xp.maximum(tile, cores[columns]), row_cores)
     lower_cores = xp.minimum(cores[columns], row_cores)
     ends = xp.astype(_column_indices(pairs, tile), xp.float64)
-    return merge_edges(_far_unless(leads_out, reach).T, lower_cores.T, tile.T, ends[:, None])
+    return merge_edges(_far_unless(leads_out, weight).T, lower_cores.T, tile.T, ends[:, None])
 
 
-def merge_edges(reach: Array, *tie_breakers: Array) -> Finding:
-    found, values = [_least(reach)], reach
+def merge_edges(weight: Array, *tie_breakers: Array) -> Finding:
+    found, values = [_least(weight)], weight
     for field in tie_breakers:
         values = _far_unless(values <= _last_tied(found[-1]), field)
         found.append(_least(values))
@@ -151,23 +150,20 @@ def _last_tied(values: Array) -> Array:
     return keys + (xp.nextafter(keys, 2 * keys) - keys) * 2.0 ** (IGNORED_BITS - 1)
 
 
-def distance_tile(points: Array, pairs: Pairs, measure: Measure) -> Array:
+def pair_tile(points: Array, pairs: Pairs, measure: Measure) -> Array:
     """(rows, columns). A point's distance to itself is exactly 0."""
     columns = points[pairs.columns, :]
-    if callable(measure):
-        tile = measure(points[pairs.rows], columns)
-        (inside,) = np.nonzero((pairs.rows >= pairs.begins[0]) & (pairs.rows < pairs.ends[-1]))
-        tile[inside, pairs.rows[inside] - pairs.begins[0]] = 0
-        if not (tile.min() > -_ROUNDING and tile.max() < FAR):
-            raise ValueError(
-                "metric gives NaN, infinity or a negative distance for some samples of X. "
-                "Drop them, or choose a distance that is defined for them."
-            )
-        return np.abs(tile, dtype=np.float64, order="C")  # the kernels order by bits, so no -0.0
-    rows = take_rows(points, copy_beside(pairs.rows, points))
-    if measure == "manhattan":
-        return manhattan_tile(rows, columns)
-    return CentredRows(rows).squared_distances(columns)
+    if not callable(measure):
+        return distance_tile(take_rows(points, copy_beside(pairs.rows, points)), columns, measure)
+    tile = measure(points[pairs.rows], columns)
+    (inside,) = np.nonzero((pairs.rows >= pairs.begins[0]) & (pairs.rows < pairs.ends[-1]))
+    tile[inside, pairs.rows[inside] - pairs.begins[0]] = 0
+    if not (tile.min() > -_ROUNDING and tile.max() < FAR):
+        raise ValueError(
+            "metric gives NaN, infinity or a negative distance for some samples of X. "
+            "Drop them, or choose a distance that is defined for them."
+        )
+    return np.abs(tile, dtype=np.float64, order="C")  # the kernels order by bits, so no -0.0
 
 
 def _column_indices(pairs: Pairs, like: Array) -> Array:

@@ -6,12 +6,13 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._geometry.distances.neighbours import Finding, Measure, Pairs
+from gpumetrics._geometry.distances.neighbours import Finding, Pairs
+from gpumetrics._geometry.distances.tiles import Measure
 from gpumetrics._runtime.launcher import Kernel, blocks_for
 
 _MEASURES = [(True,), (False,)]
 FIND_EXTREMES = Kernel("_geometry/distances/neighbours.cu", "find_extremes", _MEASURES)
-SUM_CROWDING = Kernel("_geometry/distances/neighbours.cu", "sum_crowding", _MEASURES)
+SUM_CORE_TERMS = Kernel("_geometry/distances/neighbours.cu", "sum_core_terms", _MEASURES)
 FIND_LIGHTEST_EDGES = Kernel("_geometry/distances/neighbours.cu", "find_lightest_edges", _MEASURES)
 _TILE = 64
 
@@ -20,8 +21,8 @@ def extremes(points: Array, pairs: Pairs, measure: Measure) -> Finding:
     return _find(FIND_EXTREMES, 2, points, pairs, measure)
 
 
-def crowding(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
-    return _find(SUM_CROWDING, 2, points, pairs, measure, round(2 * power))
+def core_sums(points: Array, pairs: Pairs, measure: Measure, power: float) -> Finding:
+    return _find(SUM_CORE_TERMS, 2, points, pairs, measure, round(2 * power))
 
 
 def lightest_edges(
@@ -33,7 +34,7 @@ def lightest_edges(
 def _find(
     kernel: Kernel, fields: int, points: Array, pairs: Pairs, measure: Measure, *own: Any
 ) -> Finding:
-    """Few rows are given to several blocks each, which fills the device. Waits for it."""
+    """With few rows, several blocks share each strip to fill the device. Waits for the device."""
     n_rows, longest = len(pairs.rows), int((pairs.ends - pairs.begins).max())
     strips = -(-n_rows // _TILE)
     parts = max(1, blocks_for(strips * longest, per_block=_TILE) // strips // 2)

@@ -12,11 +12,11 @@ from gpumetrics._geometry.distances.neighbours import (
     FAR,
     IGNORED_BITS,
     Finding,
-    Measure,
     Pairs,
-    distance_tile,
+    pair_tile,
 )
 from gpumetrics._geometry.distances.sums_numba import fill_directly
+from gpumetrics._geometry.distances.tiles import Measure
 from gpumetrics._runtime.jit import kernel, summing_kernel
 
 _FEW_FEATURES = 24  # up to here, differences are faster than a matrix product
@@ -35,10 +35,10 @@ def extremes(points: HostArray, pairs: Pairs, measure: Measure) -> Finding:
     return tuple(found[:, None])
 
 
-def crowding(points: HostArray, pairs: Pairs, measure: Measure, power: float) -> Finding:
+def core_sums(points: HostArray, pairs: Pairs, measure: Measure, power: float) -> Finding:
     tile, begins, ends = _tile(points, pairs, measure)
     found = np.empty((2, len(tile)))
-    _sum_crowding(tile, begins, ends, float(power), found)
+    _sum_core_terms(tile, begins, ends, float(power), found)
     return tuple(found[:, None])
 
 
@@ -59,7 +59,7 @@ def _tile(points: HostArray, pairs: Pairs, measure: Measure) -> tuple[HostArray,
         fill = fill_directly if points.shape[1] <= _DEPTH // 2 else _fill_in_blocks
         fill(tile, points[pairs.rows], points[columns], measure == "squares")
     else:
-        tile = distance_tile(points, pairs, measure)
+        tile = pair_tile(points, pairs, measure)
     return tile, pairs.begins - columns.start, pairs.ends - columns.start
 
 
@@ -99,7 +99,7 @@ def _find_extremes(bits: HostArray, begins: HostArray, ends: HostArray, found: H
 
 
 @summing_kernel
-def _sum_crowding(
+def _sum_core_terms(
     tile: HostArray, begins: HostArray, ends: HostArray, power: float, found: HostArray
 ) -> None:
     """Overwrites the tile. Powers are taken by squaring, a whole row at a time."""
@@ -154,15 +154,15 @@ def _find_edges(
     groups: HostArray,
     found: HostArray,
 ) -> None:
-    """A pass over each row for the least reach, then the least lower core, then the distance."""
+    """A pass over each row for the least weight, then the least lower core, then the distance."""
     bits, core_bits = tile.view(np.int64), cores.view(np.int64)
     for i, point in enumerate(rows):
         row, first = bits[i, begins[i] : ends[i]], first_column + begins[i]
         their_cores, their_groups, group = core_bits[first:], groups[first:], groups[point]
         least = _FAR_BITS
         for j in range(len(row)):
-            reach = max(row[j], their_cores[j])
-            least = min(least, reach if their_groups[j] != group else _FAR_BITS)
+            weight = max(row[j], their_cores[j])
+            least = min(least, weight if their_groups[j] != group else _FAR_BITS)
         if least == _FAR_BITS:
             continue
         tied, lower = _tie_key(max(least, core_bits[point])), _FAR_BITS

@@ -15,6 +15,7 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
 
 
 class Partition:
@@ -29,10 +30,7 @@ class Partition:
     @functools.cached_property
     def order(self) -> Array:
         """The rows, sorted by cluster."""
-        xp = namespace(self.codes)
-        if xp is np:  # NumPy sorts keys of up to 16 bits by radix
-            return np.argsort(self.codes.astype(np.min_scalar_type(self.n_clusters)), stable=True)
-        return xp.argsort(self.codes)
+        return stable_order(self.codes, self.n_clusters)
 
     @functools.cached_property
     def sorted_codes(self) -> Array:
@@ -42,16 +40,34 @@ class Partition:
         """The same clusters, of the rows taken in `order`."""
         result = copy.copy(self)
         result.codes = self.sorted_codes
-        result.order = namespace(self.codes).arange(self.n_rows, device=device_of(self.codes))
+        result.order = every_row(self.codes)
         return result
 
     def members(self) -> Array:
         """One row of each cluster."""
-        if isinstance(self.codes, np.ndarray):
-            rows = np.empty(self.n_clusters, np.int64)
-            rows[self.codes] = np.arange(self.n_rows)
-            return rows
-        return namespace(self.codes).take(self.order, copy_beside(self.starts[:-1], self.codes))
+        return one_member_each(self.codes, self)
+
+
+@primitive(numpy="partition_numpy")
+def stable_order(codes: Array, n_clusters: int) -> Array:
+    return namespace(codes).argsort(codes, stable=True)
+
+
+@primitive(numpy="partition_numpy")
+def one_member_each(codes: Array, partition: Partition) -> Array:
+    """Any one row of each cluster, given the partition's codes."""
+    return namespace(codes).take(partition.order, copy_beside(partition.starts[:-1], codes))
+
+
+@primitive(numpy="partition_numpy")
+def inverse(order: Array) -> Array:
+    """The permutation that undoes `order`."""
+    return namespace(order).argsort(order)
+
+
+def every_row(array: Array) -> Array:
+    """The order that leaves the rows where they are."""
+    return namespace(array).arange(array.shape[0], device=device_of(array))
 
 
 class Span(NamedTuple):
@@ -89,7 +105,7 @@ def _span_end(starts: HostArray, begin: int, cluster: int, max_rows: int) -> int
 
 
 def whole_runs(starts: HostArray, max_rows: int, max_runs: int) -> HostArray:
-    """The edges of groups of consecutive runs. Only a run that is alone may pass `max_rows`."""
+    """The edges of groups of consecutive runs. Only a group of one run may exceed `max_rows`."""
     edges = [0]
     while (first := edges[-1]) < len(starts) - 1:
         fitting = int(starts.searchsorted(starts[first] + max_rows, "right")) - 1
@@ -105,12 +121,3 @@ def one_run(rows: Array) -> HostArray:
 def run_codes(starts: HostArray) -> HostArray:
     """The cluster of each sorted row."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-
-
-def inverse(order: Array) -> Array:
-    """The permutation that undoes `order`."""
-    if not isinstance(order, np.ndarray):
-        return namespace(order).argsort(order)
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order))
-    return ranks

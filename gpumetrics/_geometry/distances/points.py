@@ -1,18 +1,24 @@
 """Copies of the data whose distances can neither overflow nor vanish."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, dtype_name, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    device_of,
+    dtype_name,
+    is_contiguous,
+    is_immutable,
+    is_sparse,
+    namespace,
+)
 from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.threads import even_slices, parallel_map, single_threaded_blas
+from gpumetrics._runtime.limits import map_beside
+from gpumetrics._runtime.threads import even_slices
 from gpumetrics._state.samples import chunk_elements
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # The largest value is scaled to 2**this, which leaves room for sums of squares.
 _TOP_EXPONENT = {"float32": 48, "float64": 300}
@@ -63,15 +69,20 @@ def extent(points: Array) -> Extent:
 def scaled_rows(points: Array, order: Array, scale: float, dtype: str) -> Array:
     """`points[order] * scale` in float32 or float64."""
     xp = namespace(points)
-
-    is_direct = xp is np and points.dtype == dtype and scale <= float(np.finfo(dtype).max)
+    needs_no_cast = dtype_name(points) == dtype and scale <= float(np.finfo(dtype).max)
 
     def scaled(part: Array) -> Array:
-        if is_direct:
+        if needs_no_cast:
             return part * scale
         return xp.astype(xp.astype(part, xp.float64) * scale, getattr(xp, dtype), copy=False)
 
     return map_rows(scaled, points, order, dtype)
+
+
+def working_copy(points: Array, order: Array, magnitudes: Extent, stored_as: str) -> Array:
+    """`points[order]`, scaled, and in float32 if that is enough for their distances."""
+    dtype = magnitudes.working_dtype(stored_as)
+    return scaled_rows(points, order, magnitudes.scale(dtype), dtype)
 
 
 def nonzero_or_one(divisors: Array) -> Array:
@@ -79,18 +90,16 @@ def nonzero_or_one(divisors: Array) -> Array:
     return xp.where(divisors == 0, xp.ones_like(divisors), divisors)
 
 
+@primitive(numpy="points_numpy")
 def squared_norms(rows: Array) -> Array:
-    xp = namespace(rows)
-    if xp is not np:
-        return xp.sum(rows * rows, axis=1)
-    # A dot product per row pays only for long rows.
-    return np.vecdot(rows, rows) if rows.shape[1] >= 32 else np.einsum("ij,ij->i", rows, rows)
+    return namespace(rows).sum(rows * rows, axis=1)
 
 
 def take_rows(points: Array, indices: Array) -> Array:
-    # NumPy's `take` would first copy all of an array that is not contiguous.
-    if isinstance(points, np.ndarray):
-        return points.take(indices, 0) if points.flags.c_contiguous else points[indices]
+    if is_sparse(points):
+        return points.tocsr()[indices]
+    if not is_contiguous(points):  # `take` may first copy all of it
+        return points[indices]
     return namespace(points).take(points, indices, axis=0)
 
 
@@ -103,21 +112,15 @@ def row_chunks(points: Array) -> list[slice]:
 
 
 def map_rows(convert: Callable[[Array], Array], points: Array, order: Array, dtype: str) -> Array:
+    """`convert(points[order])`, a chunk at a time. It keeps the shape, and gives this dtype."""
     xp, chunks = namespace(points), even_slices(order.shape[0], chunk_rows(points))
-    if xp is not np:
+    if is_immutable(points):
         return xp.concat([convert(take_rows(points, order[rows])) for rows in chunks])
-    result = np.empty((len(order), points.shape[1]), dtype)
+    shape = order.shape[0], points.shape[1]
+    result = xp.empty(shape, dtype=getattr(xp, dtype), device=device_of(points))
 
     def fill(rows: slice) -> None:
-        result[rows] = convert(take_rows(points, order[rows]))
+        result[rows, :] = convert(take_rows(points, order[rows]))
 
     map_beside(points, fill, chunks)
     return result
-
-
-def map_beside(array: Array, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """On our threads for NumPy; other libraries have their own, and per-thread streams."""
-    if len(items) < 2 or not isinstance(array, np.ndarray):
-        return [function(item) for item in items]
-    with single_threaded_blas():
-        return parallel_map(function, items)

@@ -5,16 +5,15 @@ import functools
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
-from gpumetrics._geometry.distances.host_distances import Tile
 from gpumetrics._geometry.distances.partition import one_run, run_codes
 from gpumetrics._geometry.distances.sums import sum_tiles, summing
-from gpumetrics._geometry.distances.tiles import TOLERANCE, suspect_ratio
+from gpumetrics._geometry.distances.tiles import TOLERANCE, HostTile, suspect_ratio
 from gpumetrics._runtime.threads import even_slices
 
 _RECOMPUTED_PAIRS = 4096  # at a time
 
 
-def sparse_tile(name: str) -> Tile:
+def sparse_tile(name: str) -> HostTile:
     """For "manhattan", "euclidean" or "sqeuclidean"."""
     if name == "manhattan":
         return functools.partial(_from_overlap, power=1, overlap=_manhattan_overlap)
@@ -75,7 +74,7 @@ def _squares(rows: Array, columns: Array) -> HostArray:
     return _from_overlap(rows, columns, power=2, overlap=lambda a, b: (-2 * a @ b.T).toarray())
 
 
-def _from_overlap(rows: Array, columns: Array, *, power: int, overlap: Tile) -> HostArray:
+def _from_overlap(rows: Array, columns: Array, *, power: int, overlap: HostTile) -> HostArray:
     """Σ|x − y|^power as Σ|x|^power + Σ|y|^power + the `overlap` of shared features."""
     row_norms, tile = sparse_norms(rows, power)[:, None], overlap(rows, columns)
     tile += row_norms

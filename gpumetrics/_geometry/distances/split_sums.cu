@@ -20,8 +20,8 @@ constexpr int STAGES = SINCE_AMPERE ? 3 : 2;
 // one so small that its terms may have underflowed.
 constexpr float GUARD = 1.0f / 32;
 constexpr float LEAST_TERM = 0x1p-95f;
-// A tile with more doubtful pairs is cheaper by direct differences throughout.
-constexpr int MOST_DOUBTS = TILE * TILE / 32;
+// A tile with more suspect pairs is cheaper by direct differences throughout.
+constexpr int MOST_SUSPECTS = TILE * TILE / 32;
 
 // The rows of `terms`, which has TILE columns for each strip. One t follows per opposite cluster.
 enum Term { SCALE, SQUARED_RESIDUAL, FIRST_T };
@@ -145,8 +145,8 @@ struct alignas(16) PointTerms {
 struct Totals {
   PointTerms rows[TILE], columns[TILE];
   float row_sums[2 * QUAD][TILE + QUADS], column_sums[2 * QUADS][TILE + QUADS];
-  unsigned n_doubts;
-  unsigned short doubts[MOST_DOUBTS];  // row * TILE + column
+  unsigned n_suspects;
+  unsigned short suspects[MOST_SUSPECTS];  // row * TILE + column
 };
 
 // Tensor cores truncate, so they start from zero in each step, and take the small products first.
@@ -222,24 +222,24 @@ __device__ inline void store_products(const float (&dots)[ROWS][COLUMNS], const 
   }
 }
 
-// `doubts` has a bit for each of a thread's pairs from `first_pair` on. Beyond the list's room they
+// `suspects` has a bit for each of a thread's pairs from `first_pair` on. Beyond the list's room they
 // are only counted.
-__device__ inline void list_doubts(unsigned doubts, int first_pair, Totals& totals) {
-  unsigned next = atomicAdd(&totals.n_doubts, (unsigned)__popc(doubts));
-  for (; doubts && next < MOST_DOUBTS; doubts &= doubts - 1) {
-    const int pair = first_pair + __ffs(doubts) - 1;
-    totals.doubts[next++] = Share().row(pair % ROWS) * TILE + Share().column(pair / ROWS);
+__device__ inline void list_suspects(unsigned suspects, int first_pair, Totals& totals) {
+  unsigned next = atomicAdd(&totals.n_suspects, (unsigned)__popc(suspects));
+  for (; suspects && next < MOST_SUSPECTS; suspects &= suspects - 1) {
+    const int pair = first_pair + __ffs(suspects) - 1;
+    totals.suspects[next++] = Share().row(pair % ROWS) * TILE + Share().column(pair / ROWS);
   }
 }
 
-// Sums the distances that pass the guard, and lists the others.
+// Sums the distances that pass the guard, and lists the others: the suspects.
 __device__ inline void sum_trusted(const float (&dots)[ROWS][COLUMNS], Totals& totals) {
   const Share share;
   PointTerms rows[ROWS];
 #pragma unroll
   for (int i = 0; i < ROWS; ++i) rows[i] = totals.rows[share.row(i)];
   float row_sums[ROWS] = {};
-  unsigned doubts = 0;
+  unsigned suspects = 0;
 #pragma unroll
   for (int j = 0; j < COLUMNS; ++j) {
     const PointTerms column = totals.columns[share.column(j)];
@@ -249,16 +249,16 @@ __device__ inline void sum_trusted(const float (&dots)[ROWS][COLUMNS], Totals& t
       const float terms = rows[i].t + column.t;
       const float square = fmaf(dots[i][j] * rows[i].scale, -2 * column.scale, terms);
       const float least = rows[i].least_square + column.least_square;
-      // NaN is neither trusted nor doubted.
+      // NaN marks padding, which is neither summed nor listed.
       const float root = square * rsqrtf(square), distance = square >= least ? root : 0;
-      if (square < least) doubts |= 1u << (j * ROWS + i) % 32;
+      if (square < least) suspects |= 1u << (j * ROWS + i) % 32;
       row_sums[i] += distance;
       column_sum += distance;
     }
     totals.column_sums[share.lower * QUADS + share.quad][share.column(j)] = column_sum;
-    if ((j + 1) * ROWS % 32 == 0 && doubts) {
-      list_doubts(doubts, (j + 1) * ROWS - 32, totals);
-      doubts = 0;
+    if ((j + 1) * ROWS % 32 == 0 && suspects) {
+      list_suspects(suspects, (j + 1) * ROWS - 32, totals);
+      suspects = 0;
     }
   }
 #pragma unroll
@@ -277,12 +277,12 @@ __device__ inline void flush(const float (&parts)[PARTS][TILE + QUADS], int coun
 }
 
 // By direct differences, a quad per pair.
-__device__ inline void redo_doubts(const Totals& totals, const Packet<float>* rows,
+__device__ inline void redo_suspects(const Totals& totals, const Packet<float>* rows,
                                    const Packet<float>* columns, int packets, double* of_rows,
                                    double* of_columns) {
-  for (unsigned first = 0; first < totals.n_doubts; first += THREADS / QUAD) {
-    const unsigned doubt = first + threadIdx.x / QUAD;
-    const int pair = totals.doubts[min(doubt, totals.n_doubts - 1)];
+  for (unsigned first = 0; first < totals.n_suspects; first += THREADS / QUAD) {
+    const unsigned suspect = first + threadIdx.x / QUAD;
+    const int pair = totals.suspects[min(suspect, totals.n_suspects - 1)];
     const int row = pair / TILE, column = pair % TILE;
     float squares[PACK] = {};
     for (int index = threadIdx.x % QUAD; index < packets; index += QUAD) {
@@ -294,14 +294,14 @@ __device__ inline void redo_doubts(const Totals& totals, const Packet<float>* ro
       }
     }
     const float distance = sqrtf(quad_sum((squares[0] + squares[1]) + (squares[2] + squares[3])));
-    if (doubt >= totals.n_doubts || threadIdx.x % QUAD) continue;
+    if (suspect >= totals.n_suspects || threadIdx.x % QUAD) continue;
     atomic_add(of_rows + row, (double)distance);
     if (of_columns) atomic_add(of_columns + column, (double)distance);
   }
 }
 
 // Adds to the sums as `sum_distances` does, for strips of one cluster each, and clears the tile's
-// `pending`. A tile with too many doubts adds nothing. `tally` counts tiles added and refused.
+// `pending`. A tile with too many suspects adds nothing. `tally` counts tiles added and refused.
 // The test of a device gives `products`, for the u.v of its one tile.
 __global__ void __launch_bounds__(THREADS, 2)
     sum_split_distances(const Packet<float>* rows, const int* row_strips,
@@ -331,25 +331,25 @@ __global__ void __launch_bounds__(THREADS, 2)
   Totals& totals = shared.totals;
   totals.rows[threadIdx.x] = of_row;
   totals.columns[threadIdx.x] = of_column;
-  if (threadIdx.x == 0) totals.n_doubts = 0;
+  if (threadIdx.x == 0) totals.n_suspects = 0;
   __syncthreads();
   if (products) store_products(dots, totals, products);
   sum_trusted(dots, totals);
   __syncthreads();
 
-  const bool is_refused = totals.n_doubts > MOST_DOUBTS;
+  const bool is_refused = totals.n_suspects > MOST_SUSPECTS;
   if (threadIdx.x == 0) {
     pending[tile.index()] = is_refused;
     atomic_add(tally + is_refused, (int64)1);
   }
   if (is_refused) return;
-  // Read again, for want of registers to keep them in.
+  // Read again, since no registers are free to keep them.
   const Strip row(row_strips, tile.row), column(column_strips, tile.column);
   of_rows += column.first_cluster * n_rows + row.first;
   of_columns += row.first_cluster * n_columns + column.first;
   if (is_symmetric && tile.row == tile.column) of_columns = nullptr;  // it has each pair twice
   flush(totals.row_sums, row.count, of_rows);
   flush(totals.column_sums, column.count, of_columns);
-  redo_doubts(totals, rows + (int64)row.first * packets, columns + (int64)column.first * packets,
+  redo_suspects(totals, rows + (int64)row.first * packets, columns + (int64)column.first * packets,
               packets, of_rows, of_columns);
 }

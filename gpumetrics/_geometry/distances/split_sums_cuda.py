@@ -1,4 +1,19 @@
-"""Euclidean distances between float32 points on tensor cores, in split float16."""
+"""Euclidean distances between float32 points on tensor cores, in split float16.
+
+1. Each point x is centred on its cluster's centroid c. The residual u is scaled by a power of two
+   and split into a high and a low float16 half, which together keep 22 bits.
+2. For y, with centroid e and residual v, |x − y|² = t(x, e) + t(y, c) − 2 u·v. The terms
+   t(x, e) = |x − e|² − |c − e|²/2 are computed in float64, so offsets cost no digits.
+3. u·v is low × high + high × low + high × high. Tensor cores truncate their sums, so each takes
+   16 features, and the results are added in rounded float32.
+4. A pair is redone by direct differences if its square is under 1/32 of
+   max(|t(x, e)|, |u|²) + max(|t(y, c)|, |v|²), as for duplicates. So is a whole tile with over 1/32
+   of such pairs, and the rest of a block if that is over 3/4 of the tiles of its first launch.
+
+The limits here come from counting instructions, not from timings. On sm_90 a pair of 64 features
+takes 26 (3 of them HMMA) against 153 by direct differences; of 768, 134 (36) against 1,742.
+Some cards, such as the GTX 16 series, are sm_75 without tensor cores, and may be slower this way.
+"""
 
 import functools
 

@@ -1,4 +1,4 @@
-"""Tiles whose guard, roots and sums take one pass after BLAS.
+"""Tiles in which one pass after BLAS recomputes the suspect pairs, takes the roots and sums.
 
 The kernels fill arrays and return none: a Ctrl-C that Numba meets while it returns an array
 becomes a SystemError.
@@ -55,7 +55,7 @@ def distance_sums(
 
 
 class _CompiledRows(CentredRows):
-    """Without offsets."""
+    """Centres the points in one pass. It takes no offsets."""
 
     def _terms(self, points: HostArray, offsets: None) -> HostArray:
         terms = np.empty((len(points), points.shape[1] + 2), points.dtype)
@@ -138,7 +138,7 @@ def _sum_tile(
 
 @summing_kernel
 def _take_roots(tile: HostArray, i: int, limit: float, rows: HostArray, columns: HostArray) -> None:
-    # One suspect is common, the point itself, and then the sum of their places finds it.
+    # Usually the only suspect is the point itself, and then the sum of the indices is its index.
     count = place = np.int32(0)
     for j in range(len(columns)):
         is_suspect = tile[i, j] < limit

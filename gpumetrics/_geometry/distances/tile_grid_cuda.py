@@ -35,7 +35,7 @@ class Block:
         self.strips = cupy.asarray(np.stack(table, axis=1).astype(np.int32))
 
 
-class Launch(NamedTuple):
+class TileLaunch(NamedTuple):
     """Takes every `stride`th strip of rows, so each launch is a fair sample of the tiles."""
 
     grid: tuple[int, int, int]
@@ -43,7 +43,7 @@ class Launch(NamedTuple):
     stride: int
 
 
-def launches(rows: Block, columns: Block) -> list[Launch]:
+def launches(rows: Block, columns: Block) -> list[TileLaunch]:
     height, width = len(rows.strips), len(columns.strips)
     if not height or not width:
         return []
@@ -53,7 +53,7 @@ def launches(rows: Block, columns: Block) -> list[Launch]:
     strips = -(-height // stride)
     together = min(strips, _STRIPS_TOGETHER)
     grid = together, width, -(-strips // together)
-    return [Launch(grid, first, stride) for first in range(stride)]
+    return [TileLaunch(grid, first, stride) for first in range(stride)]
 
 
 def _in_packets(points: Array) -> Array:

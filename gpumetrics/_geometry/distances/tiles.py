@@ -1,15 +1,21 @@
-"""One tile of distances between two sets of rows."""
+"""One tile of distances between two sets of rows. `distance_tile` is the way in."""
 
 import math
+from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
 from gpumetrics._geometry.distances.points import chunk_rows, squared_norms, take_rows
-from gpumetrics._geometry.distances.runs import CHAIN, LANES, quiet_product
 from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.threads import even_slices
-from gpumetrics._state.samples import chunk_elements
+
+# From two sets of rows on the host, dense or sparse, to their (rows, columns) distances.
+HostTile: TypeAlias = Callable[[Array, Array], HostArray]
+# The sum of squared differences, that of absolute differences, or any distance on the host.
+Measure: TypeAlias = Literal["squares", "manhattan"] | HostTile
 
 # The relative error allowed in one squared distance, by the dtype of the points. It is set
 # against an estimate of the error that is about six standard deviations.
@@ -17,8 +23,28 @@ TOLERANCE = {"float32": 6e-6, "float64": 6e-13}
 # With a larger share of suspect pairs, a float64 product is cheaper than recomputing each.
 _MANY_SUSPECTS = 1 / 64
 _CENTRED_ON = 32  # rows, whose mean is nearly as good a centre as that of all
-_SYMMETRY_PAYS_FROM = 256  # features
-_LONG_ROW = 32  # features, from which NumPy sums a row about as fast as it reads it
+
+# A float32 product with a short side may raise these flags though its operands and result are
+# finite. OpenBLAS does so now and then with AVX-512.
+quiet_product = np.errstate(invalid="ignore", over="ignore")
+
+
+def distance_tile(rows: Array, columns: Array, measure: Measure) -> Array:
+    """(rows, columns), where the points are. The caller bounds the size and scales the points."""
+    if callable(measure):
+        return measure(rows, columns)
+    if measure == "manhattan":
+        return manhattan_tile(rows, columns)
+    return CentredRows(rows).squared_distances(columns)
+
+
+@primitive(numpy="tiles_numpy")
+def manhattan_tile(rows: Array, columns: Array) -> Array:
+    xp, shape = namespace(rows), (rows.shape[0], columns.shape[0])
+    tile = xp.zeros(shape, dtype=xp.float64, device=device_of(rows))
+    for feature in range(rows.shape[1]):
+        tile += xp.abs(rows[:, feature][:, None] - columns[:, feature])
+    return tile
 
 
 def suspect_ratio(dtype: str, n_features: int, tolerance: float) -> float:
@@ -33,11 +59,9 @@ class CentredRows:
     """Squared Euclidean distances from some rows, as |x|² − 2x·y + |y|² in one matrix product.
 
     Both sides are centred on these rows, which makes cancellation rare when they are one
-    cluster's. Pairs that cancel all the same are recomputed from their differences. A point may
-    be given as a row plus an offset, where rounding their sum would lose it.
+    cluster's. Pairs that cancel all the same, the *suspects*, are recomputed from their
+    differences. A point may be given as a row plus an offset, where their sum would be rounded.
     """
-
-    _made_factor: Array = None
 
     def __init__(self, rows: Array, offsets: Array = None, tolerance: float | None = None) -> None:
         xp, dtype = namespace(rows), dtype_name(rows)
@@ -45,68 +69,21 @@ class CentredRows:
         self._tolerance = tolerance or TOLERANCE[dtype]
         some = rows[:: 1 + rows.shape[0] // _CENTRED_ON, :] - rows[0, :]
         self._centre = rows[0, :] + xp.sum(some, axis=0) / some.shape[0]  # exact if all are equal
-        self._own_terms = terms = self._terms(rows, offsets)
-        self.limits = terms[:, -1] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
+        terms = self._terms(rows, offsets)
+        centred, ones, norms = terms[:, :-2], terms[:, -2:-1], terms[:, -1:]
+        self._factor = xp.concat([-2 * centred, norms, ones], axis=1)
+        self.limits = norms[:, 0] * suspect_ratio(dtype, rows.shape[1], self._tolerance)
 
-    @property
-    def _factor(self) -> Array:
-        """The rows (−2x, |x|², 1)."""
-        if self._made_factor is None:
-            terms = self._own_terms
-            if isinstance(terms, np.ndarray):
-                factor = terms * -2
-                factor[:, -2], factor[:, -1] = terms[:, -1], 1
-            else:
-                parts = [-2 * terms[:, :-2], terms[:, -1:], terms[:, -2:-1]]
-                factor = namespace(terms).concat(parts, axis=1)
-            self._made_factor = factor
-        return self._made_factor
+    def squared_distances(self, columns: Array, offsets: Array = None) -> Array:
+        return self.corrected(self.expansion(columns, offsets), columns, offsets)
 
     @quiet_product
     def expansion(self, columns: Array, offsets: Array = None) -> Array:
-        """(rows, columns). An entry below its row's `limits` is not to be trusted."""
+        """(rows, columns). An entry below its row's `limits` is a suspect."""
         return self._factor @ self._terms(columns, offsets).T
 
-    def squared_distances(self, columns: Array, offsets: Array = None) -> Array:
-        return self._guarded(self.expansion(columns, offsets), columns, offsets)
-
-    def onward(self, points: HostArray) -> HostArray:
-        """To NumPy points without offsets, of which these rows are the first."""
-        tile = self.expansion(points)
-        np.fill_diagonal(tile, np.inf)
-        tile = self._guarded(tile, points, None)
-        np.fill_diagonal(tile, 0)
-        return tile
-
-    def among_themselves(self, starts: HostArray) -> HostArray:
-        """Of NumPy rows without offsets, which are sorted by cluster.
-
-        Pairs within a cluster cancel most, and are expanded about its own centre where they do.
-        """
-        tile, tight = self._own_expansion(), []
-        np.fill_diagonal(tile, np.inf)
-        for cluster in np.flatnonzero(np.diff(starts) >= _CENTRED_ON) if len(starts) > 2 else ():
-            run = slice(starts[cluster], starts[cluster + 1])
-            if tile[run, run].min() < self.limits[run].max():
-                tile[run, run] = np.inf
-                tight.append(run)
-        tile = self._guarded(tile, self._rows, None)
-        for run in tight:
-            tile[run, run] = CentredRows(self._rows[run]).among_themselves(starts[:0])
-        np.fill_diagonal(tile, 0)
-        return tile
-
-    def _own_expansion(self) -> HostArray:
-        centred, norms = self._own_terms[:, :-2], self._own_terms[:, -1]
-        if centred.shape[1] < _SYMMETRY_PAYS_FROM:
-            return self._factor @ self._own_terms.T
-        tile = centred @ centred.T  # BLAS computes one half
-        tile *= -2
-        tile += norms[:, None]
-        tile += norms.copy()
-        return tile
-
-    def _guarded(self, tile: Array, columns: Array, offsets: Array) -> Array:
+    def corrected(self, tile: Array, columns: Array, offsets: Array = None) -> Array:
+        """An `expansion`, which may be overwritten, with its suspects recomputed."""
         xp = namespace(columns)
         if xp.min(tile) >= xp.max(self.limits):
             return tile
@@ -118,17 +95,10 @@ class CentredRows:
             return wide.squared_distances(xp.astype(columns, xp.float64))
         parts = even_slices(suspects.shape[0], chunk_rows(columns))
         exact = [self._from_differences(suspects[part], columns, offsets) for part in parts]
-        return _replaced(tile, suspects, xp.concat(exact))
+        return replace_cells(tile, suspects, xp.concat(exact))
 
     def _terms(self, points: Array, offsets: Array) -> Array:
         """The rows (y, 1, |y|²), for the centred points y."""
-        if isinstance(points, np.ndarray):  # the same, with no copy
-            terms = np.empty((len(points), points.shape[1] + 2), points.dtype)
-            centred = np.subtract(points, self._centre, out=terms[:, :-2])
-            if offsets is not None:
-                centred += offsets
-            terms[:, -2], terms[:, -1] = 1, squared_norms(centred)
-            return terms
         centred = points - self._centre
         if offsets is not None:
             centred = centred + offsets
@@ -145,48 +115,11 @@ class CentredRows:
         return squared_norms(differences)
 
 
-def _replaced(tile: Array, flat_indices: Array, values: Array) -> Array:
-    if isinstance(tile, np.ndarray):
-        tile.put(flat_indices, values)
-        return tile
+@primitive(numpy="tiles_numpy")
+def replace_cells(tile: Array, flat_indices: Array, values: Array) -> Array:
+    """The tile, which may be overwritten, with these values at these distinct places."""
     xp, size = namespace(tile), math.prod(tile.shape)
     is_replaced = xp.reshape(scatter_add(flat_indices, None, size), tile.shape) > 0
     return xp.where(
         is_replaced, xp.reshape(scatter_add(flat_indices, values, size), tile.shape), tile
     )
-
-
-def manhattan_tile(rows: Array, columns: Array) -> Array:
-    xp, (height, n_features) = namespace(rows), rows.shape
-    tile = xp.zeros((height, columns.shape[0]), dtype=xp.float64, device=device_of(rows))
-    if xp is np and rows is columns and n_features >= _LONG_ROW:
-        _add_manhattan_diagonals(tile, rows)
-        return tile + tile.T
-    if xp is np:
-        _add_manhattan(tile, rows, np.ascontiguousarray(columns.T))
-        return tile
-    for feature in range(n_features):
-        tile += xp.abs(rows[:, feature][:, None] - columns[:, feature])
-    return tile
-
-
-def _add_manhattan_diagonals(tile: HostArray, rows: HostArray) -> None:
-    """Those above the main one. The differences of each are those of two dense runs of rows."""
-    n, cells = len(rows), tile.reshape(-1)
-    for chain in even_slices(rows.shape[1], LANES * CHAIN):
-        block = np.ascontiguousarray(rows[:, chain])
-        scratch, ones = np.empty_like(block), np.ones(block.shape[1], rows.dtype)
-        for shift in range(1, n):
-            gaps = np.subtract(block[shift:], block[:-shift], out=scratch[shift:])
-            cells[shift : (n - shift) * n : n + 1] += np.vecdot(np.abs(gaps, out=gaps), ones)
-
-
-@quiet_product
-def _add_manhattan(tile: HostArray, rows: HostArray, features: HostArray) -> None:
-    """A few rows and features at a time, so that their differences stay in the cache."""
-    for chain in even_slices(len(features), 2 * CHAIN):
-        columns = features[chain]
-        ones = np.ones(len(columns), rows.dtype)
-        for part in even_slices(len(rows), chunk_elements(rows) // columns.size):
-            gaps = rows[part, chain, None] - columns
-            tile[part] += ones @ np.abs(gaps, out=gaps)

@@ -11,21 +11,20 @@ import numpy as np
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, device_of, dtype_name, namespace
 from gpumetrics._dask.clusters import MeasuredBlocks, measure_blocks
-from gpumetrics._geometry.cluster_distances import finite_extent
 from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
 from gpumetrics._geometry.distances.centroids import centroid_distances, radius_sums
-from gpumetrics._geometry.distances.partition import Partition
+from gpumetrics._geometry.distances.partition import Partition, every_row
 from gpumetrics._geometry.distances.points import (
     UNDERFLOW,
     Extent,
     extent,
-    map_beside,
     scaled_rows,
     squared_norms,
 )
 from gpumetrics._geometry.inputs import (
     check_noise_label,
     find_labeling,
+    finite_extent,
     read_cluster_labels,
     read_points,
     require_scorable,
@@ -34,6 +33,7 @@ from gpumetrics._geometry.inputs import (
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._runtime.limits import limits_for, map_beside
 from gpumetrics._runtime.threads import even_slices
 
 _TAKES_POINTS = "it scores points and their labels, not predictions"
@@ -232,9 +232,9 @@ class Measured(NamedTuple):
 
 
 def measure(X: Array, partition: Partition, *, between: bool = True) -> Measured:
-    """Only data whose squares look wrong is read again, to be refused or scaled.
+    """One pass, unless the squares may have overflowed or vanished: then X is refused or scaled.
 
-    The distances `between` centroids count among those squares, if they will be needed.
+    `between` says that the squared distances between centroids must be safe as well.
     """
     moments, is_wide = cluster_moments(X, partition), dtype_name(X) == "float64"
     low, high = _SAFE_SQUARES if is_wide else (-math.inf, math.inf)
@@ -242,8 +242,7 @@ def measure(X: Array, partition: Partition, *, between: bool = True) -> Measured
     if is_safe and not (between and is_wide and _span(moments.anchors) > math.sqrt(high)):
         return Measured(X, X, partition, moments, 1.0)
     scale = finite_extent(X).scale("float64")
-    every_row = namespace(X).arange(partition.n_rows, device=device_of(X))
-    points = scaled_rows(X, every_row, scale, "float64")
+    points = scaled_rows(X, every_row(X), scale, "float64")
     return Measured(X, points, partition, cluster_moments(points, partition), scale)
 
 
@@ -316,7 +315,7 @@ def davies_bouldin(clusters: Measured | MeasuredBlocks, *, coincident: float) ->
 def _mean_worst_overlap(moments: ClusterMoments, radii: Array, coincident: float) -> float:
     """Tile by tile over one triangle of the pairs of centroids."""
     xp = namespace(radii)
-    parts = even_slices(radii.shape[0], 256 if xp is np else 2048)
+    parts = even_slices(radii.shape[0], limits_for(radii).centroids)
 
     def worst_in_strip(index: int) -> Array:
         """Per cluster, its largest overlap among the pairs of this part with the later ones."""
@@ -346,7 +345,5 @@ def _overlaps(
         squares = xp.where(is_itself, math.inf, squares)
     are_apart, overlaps = squares >= UNDERFLOW, radii[rows][:, None] + radii[columns]
     with np.errstate(all="ignore"):
-        overlaps /= np.sqrt(squares, out=squares) if xp is np else xp.sqrt(squares)
-    if xp is np and overlaps.max() < _COINCIDENT and are_apart.all():  # a device would wait to look
-        return overlaps
+        overlaps /= xp.sqrt(squares)
     return xp.where(are_apart & (overlaps < _COINCIDENT), overlaps, coincident)

@@ -1,4 +1,4 @@
-"""The input step that all of these scores share."""
+"""Moves points and labels to the device that scores them, and drops the noise."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from gpumetrics._arrays.context import HOST
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse
-from gpumetrics._geometry.cluster_distances import needs_all_pairs
 from gpumetrics._geometry.distances.points import take_rows
 from gpumetrics._geometry.inputs import Distance, Labeling, no_samples
+from gpumetrics._geometry.silhouette_terms import needs_all_pairs
 from gpumetrics._inputs.operands import Operand
 
 _PASS_COST = 4
@@ -24,7 +24,10 @@ def placed(
     *,
     all_pairs: bool = False,
 ) -> Iterator[tuple[Array, list[Operand]]]:
-    """The points and labels where the work runs: with a distance, a silhouette or `all_pairs`."""
+    """The points and labels on the device where the work runs, inside its context.
+
+    The other arguments say how much work that is: a silhouette under `distance`, or `all_pairs`.
+    """
     if is_sparse(points) or (distance is not None and not distance.has_kernels):
         context = HOST
     else:
@@ -42,7 +45,7 @@ def without_noise(points: Array, labeling: Labeling) -> Array:
         raise no_samples()
     if labeling.kept is None:
         return points
-    return points.tocsr()[labeling.kept] if is_sparse(points) else take_rows(points, labeling.kept)
+    return take_rows(points, labeling.kept)
 
 
 def scored_rows(points: Array, labeling: Labeling, distance: Distance) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._arrays.libraries import Array, copy_beside, namespace
-from gpumetrics._geometry.cluster_distances import cluster_reach
+from gpumetrics._geometry.distance_sweeps import SilhouetteTerms
 from gpumetrics._geometry.distances.partition import Partition, inverse
 from gpumetrics._geometry.distances.points import nonzero_or_one
 from gpumetrics._geometry.inputs import (
@@ -23,7 +23,7 @@ from gpumetrics._geometry.inputs import (
     read_points,
     require_scorable,
 )
-from gpumetrics._geometry.reach import Reach
+from gpumetrics._geometry.silhouette_terms import silhouette_terms
 from gpumetrics._inputs.options import check_flag, check_number
 from gpumetrics._metrics.data_clustering.placing import placed, scored_rows
 from gpumetrics._metrics.registry import metric as declare
@@ -210,13 +210,13 @@ def _score(
             partition = partition_of(namespace(drawn).take(partition.codes, drawn))
         require_scorable(partition)
         with progress_bar("silhouette", shown=progress) as advance:
-            reach = cluster_reach(points, subset, partition, distance, advance)
-            return finish(sorted_silhouettes(reach, partition), labeling)
+            terms = silhouette_terms(points, subset, partition, distance, advance)
+            return finish(sorted_silhouettes(terms, partition), labeling)
 
 
-def sorted_silhouettes(reach: Reach, partition: Partition) -> Array:
-    sizes = copy_beside(partition.sizes.astype(np.float64), reach.own)
-    return silhouettes(*reach, namespace(sizes).take(sizes, partition.sorted_codes))
+def sorted_silhouettes(terms: SilhouetteTerms, partition: Partition) -> Array:
+    sizes = copy_beside(partition.sizes.astype(np.float64), terms.own_sums)
+    return silhouettes(*terms, namespace(sizes).take(sizes, partition.sorted_codes))
 
 
 def silhouettes(own_sums: Array, nearest_means: Array, own_sizes: Array) -> Array:

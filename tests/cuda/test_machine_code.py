@@ -58,14 +58,14 @@ BUDGETS = {
         "add_to_bins<float>", Loop(WORD, having="VIMNMX|IMNMX"), Cost(12.1, 0, 4, 56)
     ),
     # The next three find the argmax, the rank, and the sums for log loss and Brier all at once.
-    "logits": Budget("survey_scores<float, float>", Loop(PACKET, 4), Cost(17, 0, 16, 80)),
+    "logits": Budget("reduce_scores<float, float>", Loop(PACKET, 4), Cost(17, 0, 16, 80)),
     "logits, bfloat16": Budget(
-        "survey_scores<__nv_bfloat16, float>", Loop(PACKET, 8), Cost(15, 0, 16, 80)
+        "reduce_scores<__nv_bfloat16, float>", Loop(PACKET, 8), Cost(15, 0, 16, 80)
     ),
-    "logits, float16": Budget("survey_scores<__half, float>", Loop(PACKET, 8), Cost(16, 0, 16, 80)),
-    "argmax of pixels": Budget("survey_planes<float>", Loop(PACKET, 4), Cost(9, 0, 16, 80)),
+    "logits, float16": Budget("reduce_scores<__half, float>", Loop(PACKET, 8), Cost(16, 0, 16, 80)),
+    "argmax of pixels": Budget("argmax_of_planes<float>", Loop(PACKET, 4), Cost(9, 0, 16, 80)),
     "argmax of pixels, bfloat16": Budget(
-        "survey_planes<__nv_bfloat16>", Loop(PACKET, 8), Cost(9, 0, 16, 80)
+        "argmax_of_planes<__nv_bfloat16>", Loop(PACKET, 8), Cost(9, 0, 16, 80)
     ),
     "argmax for a list": Budget("list_label_pairs<float>", Loop(PACKET, 4), Cost(8.5, 0, 16, 48)),
     "histogram": Budget("add_to_histogram", Loop(r"RED.*F64"), Cost(540, 128, 8, 80)),

@@ -137,7 +137,7 @@ def test_the_check_fails_even_after_the_warning(cupy, refuse, capsys):
 
 
 @pytest.mark.parametrize(
-    "kernels", ["", "survey_scores<float, float>", "survey_scores<float, double>", "keep_rows"]
+    "kernels", ["", "reduce_scores<float, float>", "reduce_scores<float, double>", "keep_rows"]
 )
 def test_updates_on_tensors_and_a_side_stream(torch_cuda, checked_streams, refuse, kernels):
     import torch
@@ -158,12 +158,12 @@ def test_launches_stay_apart_if_the_kernel_for_both_is_refused(cupy, refuse):
     from gpumetrics._kernels.scores import one_pass_cuda
 
     def fused(self, other):
-        return one_pass_cuda.SURVEY_PLANES.prepare((), ("float64",), 0)
+        return one_pass_cuda.ARGMAX_OF_PLANES.prepare((), ("float64",), 0)
 
-    refused, metrics = refuse("survey_planes"), ["accuracy", "log_loss"]
+    refused, metrics = refuse("argmax_of_planes"), ["accuracy", "log_loss"]
     ours, on_host = (gm.Accumulator(metrics, predictions="logits") for _ in range(2))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(one_pass_cuda._Survey, "fused", fused)
+        patch.setattr(one_pass_cuda._Pass, "fused", fused)
         ours.update(cupy.asarray(LABELS), cupy.asarray(LOGITS))
     on_host.update(LABELS, LOGITS)
     assert_agrees(ours.compute(), on_host.compute(), rtol=1e-6)
@@ -182,7 +182,7 @@ def test_an_update_whose_warning_is_an_error_adds_nothing(cupy, refuse):
 
 def test_portable_code_in_a_later_layout_reads_any_byte_as_true(cupy, refuse):
     """Aligned images have a kernel of their own, and only kernels read booleans as they lie."""
-    refused = refuse("survey_scores")
+    refused = refuse("reduce_scores")
     true, logits = RNG.integers(3, size=(2, 4, 4)), RNG.normal(size=(2, 3, 4, 4))
     mask = (RNG.integers(2, size=true.shape) * 255).astype(np.uint8)
     shifted = cupy.asarray(np.append(0, logits))[1:].reshape(logits.shape)

@@ -31,7 +31,7 @@ from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 
 class OwnMetric(abc.ABC):
-    """Stands where a public function does, and carries its own declaration."""
+    """Taken wherever a public function is. It carries its own declaration."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Hits, misses and false alarms per class, in memory that grows with the classes alone."""
+"""Each class's tp, fn and fp, in memory that grows with the classes alone."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +11,7 @@ from gpumetrics._arrays.libraries import (
     HostArray,
     copy_beside,
     device_of,
+    is_host_array,
     is_sparse,
     namespace,
     size_of,
@@ -22,14 +23,24 @@ from gpumetrics._kernels.counts.multilabel import (
     LabelTables,
     RowTerm,
     Shares,
-    multilabel_counter,
+    count_multilabel,
+    multilabel_adder,
+    zero_label_tables,
 )
-from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
+from gpumetrics._kernels.counts.pairs import (
+    FN,
+    FP,
+    TP,
+    Coding,
+    Tables,
+    count_labels,
+    label_adder,
+    zero_counts,
+)
 from gpumetrics._kernels.counts.sparse import SparseRows, membership, read_sparse
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import commit
 from gpumetrics._statistics.base import (
     Bound,
     Holds,
@@ -49,6 +60,8 @@ from gpumetrics._statistics.label_coding import (
     require_samples,
     unless_ignored,
 )
+
+_CLASS_PAIRS = Contingency()
 
 
 class Counts(NamedTuple):
@@ -86,13 +99,13 @@ class Counts(NamedTuple):
             return self.stored_tn
         if self.tp.dtype.kind != "f":
             return sum_of_others(self.support) - self.fp
-        # Two ways to the mix-ups among the other classes; the smaller subtraction cancels less.
-        mixed_up = np.where(
+        # The errors among the other classes, by whichever of two subtractions cancels less.
+        errors = np.where(
             abs(self.fp) <= abs(self.fn),
             sum_of_others(self.fn) - self.fp,
             sum_of_others(self.fp) - self.fn,
         )
-        return sum_of_others(self.tp) + mixed_up
+        return sum_of_others(self.tp) + errors
 
 
 def sum_of_others(values: HostArray) -> HostArray:
@@ -106,7 +119,7 @@ def sum_of_others(values: HostArray) -> HostArray:
 
 @dataclasses.dataclass(eq=False)
 class ClassTables(Tables):
-    """(k, 3): hits, misses and false alarms."""
+    """(k, 3): tp, fn and fp."""
 
     classes: HostArray | None = stored("classes", labels=True)  # sorted; None if declared
 
@@ -118,7 +131,7 @@ class ClassCounts(Statistic[Counts]):
     # These two shape the multilabel totals over rows.
     beta: float = 1.0
     columns: tuple[Any, ...] | None = None
-    # Why multilabel data is refused, or needed, is the metric's matter and not the state's.
+    # Whether the metric takes multilabel data. That does not change the state.
     multilabel: bool = dataclasses.field(default=True, compare=False)
 
     name = "class_counts"
@@ -135,9 +148,37 @@ class ClassCounts(Statistic[Counts]):
 
     def sharing(self, others: Sequence[Statistic[Any]]) -> Statistic[Any]:
         for other in others:
-            if isinstance(other, Contingency) and not other.clusters:
-                return dataclasses.replace(other, read=_counts_of_table)
+            if other == _CLASS_PAIRS:
+                return dataclasses.replace(other, read=_counts_of_table)  # type: ignore[call-arg]
         return self
+
+    def collect(self, batch: Batch, faults: Faults) -> State:
+        if batch.layout.form == "matrix":
+            return self._collect_multilabel(batch, faults)
+        if declared := declared_labels(batch.layout, batch.options):
+            return _count_classes(batch.samples, faults, declared.explain_to(faults))
+        tables, classes, _ = count_found_labels(batch, faults, _count_classes, table="classes")
+        tables.classes = classes
+        return tables
+
+    def _collect_multilabel(self, batch: Batch, faults: Faults) -> LabelTables:
+        if is_sparse(batch.samples.true):
+            return _sparse_tables(self.sparse_rows(batch, faults), batch.samples)
+        samples, coding = self.multilabel_samples(batch, faults)
+        return count_multilabel(samples, faults, coding, Shares.for_beta(self.beta))
+
+    def sparse_rows(self, batch: Batch, faults: Faults) -> SparseRows:
+        samples, coding = self.multilabel_samples(batch, faults)
+        return read_sparse(samples, faults, coding, Shares.for_beta(self.beta))
+
+    def multilabel_samples(self, batch: Batch, faults: Faults) -> tuple[Samples, Coding]:
+        """With the chosen columns, and any thresholds per label applied; and how to read them."""
+        declared = declared_labels(batch.layout, batch.options)
+        assert declared
+        return self._prepared(batch.samples, label_decider(batch)), declared.explain_to(faults)
+
+    def _prepared(self, samples: Samples, decide: Callable[[Samples], Samples] | None) -> Samples:
+        return select_columns(decide(samples) if decide else samples, self.columns)
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
         declared, samples = declared_labels(batch.layout, batch.options), batch.samples
@@ -145,34 +186,15 @@ class ClassCounts(Statistic[Counts]):
             return None
         coding = declared.explain_to(faults)
         if batch.layout.form != "matrix":
-            return _bind_classes(samples, faults, coding, state)
-        prepare = self.preparer(batch)
-        samples = prepare(samples) if prepare else samples
-        tables = (state or _empty_label_tables(samples)).ready_for(samples.weights)
-        count = multilabel_counter(samples, faults, coding, Shares.for_beta(self.beta), tables)
-        return Bound(tables, (lambda samples: count(prepare(samples))) if prepare else count)
-
-    def preparer(self, batch: Batch) -> Callable[[Samples], Samples] | None:
-        """What multilabel samples need before they are counted, if anything."""
-        decide, columns = label_decider(batch), self.columns
-        if columns is None:
-            return decide
-        return lambda samples: select_columns(decide(samples) if decide else samples, columns)
-
-    def collect(self, batch: Batch, faults: Faults) -> State:
-        if bound := self.bind(batch, faults, None):
-            return bound.run(batch)
-        if is_sparse(batch.samples.true):
-            return _sparse_tables(self.sparse_rows(batch, faults), batch.samples)
-        tables, classes, _ = count_found_labels(batch, faults, _count_classes, table="classes")
-        tables.classes = classes
-        return tables
-
-    def sparse_rows(self, batch: Batch, faults: Faults) -> SparseRows:
-        declared, prepare = declared_labels(batch.layout, batch.options), self.preparer(batch)
-        assert declared
-        samples = prepare(batch.samples) if prepare else batch.samples
-        return read_sparse(samples, faults, declared.explain_to(faults), Shares.for_beta(self.beta))
+            tables = state or ClassTables(zero_counts(samples, coding.n_true, 3))
+            tables = tables.ready_for(samples.weights)
+            return Bound(tables, label_adder(samples, faults, coding, False, tables))
+        samples = self._prepared(samples, decide := label_decider(batch))
+        tables = (state or zero_label_tables(samples)).ready_for(samples.weights)
+        add = multilabel_adder(samples, faults, coding, Shares.for_beta(self.beta), tables)
+        if decide is None and self.columns is None:
+            return Bound(tables, add)
+        return Bound(tables, lambda later: add(self._prepared(later, decide)))
 
     def merge(self, state: State, other: State) -> State:
         if not state.labels():
@@ -195,7 +217,7 @@ class ClassCounts(Statistic[Counts]):
         return (LabelTables if "rows" in arrays else ClassTables).from_stored(arrays)
 
     def finish(self, state: State, layout: Layout, options: InputOptions) -> Counts:
-        tables = state if isinstance(state.counts, np.ndarray) else state.map(to_numpy)
+        tables = state if is_host_array(state.counts) else state.map(to_numpy)
         require_samples(tables, options, axes=3 if layout.form == "matrix" else 2)
         if layout.form == "matrix":
             return self._multilabel_counts(tables)
@@ -218,24 +240,8 @@ class ClassCounts(Statistic[Counts]):
         )
 
 
-def _bind_classes(
-    samples: Samples, faults: Faults, coding: Coding, state: ClassTables | None
-) -> Bound:
-    tables = state or ClassTables(zero_counts(samples, coding.n_true, 3))
-    tables = tables.ready_for(samples.weights)
-    return Bound(tables, label_counter(samples, faults, coding, tables, False))
-
-
 def _count_classes(samples: Samples, faults: Faults, coding: Coding) -> ClassTables:
-    tables, count = _bind_classes(samples, faults, coding, None)
-    commit(count(samples))
-    return tables
-
-
-def _empty_label_tables(samples: Samples) -> LabelTables:
-    counts = zero_counts(samples, samples.true.shape[1], 2, 2)
-    xp, shape = namespace(counts), (*counts.shape[:-3], len(RowTerm))
-    return LabelTables(counts, rows=xp.zeros(shape, dtype=xp.float64, device=device_of(counts)))
+    return ClassTables(*count_labels(samples, faults, coding, pairs=False))
 
 
 def _sparse_tables(rows: SparseRows, samples: Samples) -> LabelTables:
@@ -262,12 +268,12 @@ def _spread_over(tables: ClassTables, classes: HostArray) -> ClassTables:
 
 def _counts(classes: HostArray, tables: Tables, layout: Layout, options: InputOptions) -> Counts:
     counts, sums = tables.counts, tables.sums()
-    is_true = counts[..., 0] + counts[..., 1] > 0
-    occurs = unless_ignored(is_true | (counts[..., 2] > 0), classes, options)
+    is_true = counts[..., TP] + counts[..., FN] > 0
+    occurs = unless_ignored(is_true | (counts[..., FP] > 0), classes, options)
     listed = listed_classes(classes, occurs, layout, options)
     declared = declared_labels(layout, options) is not None
     return Counts(
-        classes, sums[..., 0], sums[..., 1], sums[..., 2], is_true, occurs, listed, declared
+        classes, sums[..., TP], sums[..., FN], sums[..., FP], is_true, occurs, listed, declared
     )
 
 

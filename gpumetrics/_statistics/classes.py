@@ -186,7 +186,7 @@ class ClassStatistic(Statistic[Summary]):
         return self.collect_codes(encoded_batch(batch, classes), classes, faults)
 
     def _collect_on_a_guess(self, batch: Batch, faults: Faults) -> State | None:
-        """Spares a device the wait for its labels, which are nearly always 0..C-1 or two numbers."""
+        """Labels are nearly always 0..C-1 or two numbers, and finding them waits for a device."""
         samples, count = batch.samples, scored_classes(batch.layout)
         if count != 2 or samples.true.shape[1] > 1 or batch.true.stored_as == "bool":
             return self._try_classes(batch, np.arange(count), faults)

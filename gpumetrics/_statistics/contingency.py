@@ -1,6 +1,7 @@
 """How often each true label meets each predicted one: a dense table, or its non-empty cells."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
+    is_host_array,
     namespace,
     size_of,
     to_numpy,
@@ -22,7 +24,8 @@ from gpumetrics._kernels.counts.pairs import (
     Coding,
     ListedCells,
     Tables,
-    label_counter,
+    count_labels,
+    label_adder,
     list_pairs,
     pair_lister,
     zero_counts,
@@ -32,7 +35,6 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import commit
 from gpumetrics._statistics.base import Bound, Holds, State, Statistic, Takes
 from gpumetrics._statistics.classes import declared_count
 from gpumetrics._statistics.label_coding import (
@@ -43,7 +45,6 @@ from gpumetrics._statistics.label_coding import (
     require_samples,
 )
 
-_FEW_CLASSES = 32
 _ALWAYS_DENSE = 1 << 14  # cells
 _NEVER_DENSE = 1 << 24
 MAX_LABELS_IN_MATRIX = 1 << 16
@@ -67,7 +68,7 @@ class Table:
         return self.tables.sums()
 
     def with_cells(self, tables: Tables, chosen: HostArray | slice = slice(None)) -> "Table":
-        """Other values, of these of the cells."""
+        """The chosen cells, with other values."""
         cells = self.rows[chosen], self.columns[chosen], tables
         listed = self.true_listed, self.pred_listed
         return Table(self.true_classes, self.pred_classes, *cells, *listed, self.declared)
@@ -98,18 +99,28 @@ class Table:
         return self.values[..., inside], (row[inside], column[inside])
 
 
-class _WholeTable(Table):
-    """Of one large dense state on the host. Its cells are listed only if they are asked for."""
+class _LazyTable(Table):
+    """Of a large dense state on the host, whose cells a confusion matrix need not list."""
 
-    def __init__(self, state: "DenseTable", **others: Any) -> None:
-        vars(self).update(others, _state=state)
+    def __init__(self, state: "DenseTable", **classes: Any) -> None:
+        vars(self).update(classes)
+        self._state = state
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("rows", "columns", "tables"):
-            raise AttributeError(name)
-        cells, self.tables = _run_of(self._state)
-        self.rows, self.columns = np.divmod(cells, len(self.pred_classes))
-        return vars(self)[name]
+    @functools.cached_property
+    def _cells(self) -> "_FlatCells":
+        return _cells_of(self._state)
+
+    @functools.cached_property
+    def rows(self) -> HostArray:  # type: ignore[override]
+        return np.asarray(self._cells.cells // len(self.pred_classes))
+
+    @functools.cached_property
+    def columns(self) -> HostArray:  # type: ignore[override]
+        return np.asarray(self._cells.cells - self.rows * len(self.pred_classes))
+
+    @functools.cached_property
+    def tables(self) -> Tables:  # type: ignore[override]
+        return self._cells.tables
 
     def matrix(self, rows: HostArray, columns: HostArray, alternative: str) -> HostArray:
         if all(np.array_equal(each, np.arange(len(each))) for each in (rows, columns)):
@@ -136,9 +147,6 @@ def _places(indices: HostArray, size: int) -> HostArray:
 def _sum_by(index: HostArray, cells: HostArray, size: int) -> HostArray:
     if not (leading := cells.shape[:-1]):
         return np.bincount(index, cells, size).astype(cells.dtype, copy=False)
-    if size <= _FEW_CLASSES:  # for many small tables, a product is several times faster
-        members = (np.arange(size)[:, None] == index).astype(np.float64)
-        return (members @ cells.astype(np.float64, copy=False).T).T.astype(cells.dtype, copy=False)
     offsets = np.arange(math.prod(leading)).reshape(*leading, 1) * size
     sums = np.bincount((offsets + index).ravel(), cells.ravel(), math.prod(leading) * size)
     return sums.reshape(*leading, size).astype(cells.dtype, copy=False)
@@ -205,29 +213,29 @@ class Contingency(Statistic[Table]):
         if n_classes and self.instead_of_matrix:
             check_matrix((n_classes, n_classes), self.instead_of_matrix)
 
-    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
-        if not (declared := declared_labels(batch.layout, batch.options)):
-            return None
-        samples, coding = batch.samples, declared.explain_to(faults)
-        if isinstance(state, DenseTable) if state else _is_dense(samples, coding, streamed=True):
-            return _bind_dense(samples, faults, coding, state)
-        if isinstance(samples.true, np.ndarray) or samples.n_groups:
-            return None
-        # Summing repeated cells would wait for a GPU, so there it is left to the end.
-        listed = state or _as_list(*list_pairs(samples.part(slice(0, 0)), faults, coding))
-        listed = listed.ready_for(samples.weights)
-        return Bound(listed, pair_lister(samples, faults, coding, listed))
-
     def collect(self, batch: Batch, faults: Faults) -> State:
-        if bound := self.bind(batch, faults, None):
-            return bound.run(batch)
         if declared := declared_labels(batch.layout, batch.options):
-            return _count(batch.samples, faults, declared.coding)
+            return _count(batch.samples, faults, declared.explain_to(faults), declared=True)
         state, true, pred = count_found_labels(
             batch, faults, _count, table="pairs", clusters=self.clusters
         )
         state.true_classes, state.pred_classes = true, pred
         return state
+
+    def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        if not (declared := declared_labels(batch.layout, batch.options)):
+            return None
+        samples, coding = batch.samples, declared.explain_to(faults)
+        if isinstance(state, DenseTable) if state else _is_dense(samples, coding, declared=True):
+            table = state or DenseTable(zero_counts(samples, coding.n_true, coding.n_pred))
+            table = table.ready_for(samples.weights)
+            return Bound(table, label_adder(samples, faults, coding, True, table))
+        if is_host_array(samples.true) or samples.n_groups:
+            return None
+        # Summing repeated cells would wait for a GPU, so there it is left to the end.
+        listed = state or _as_list(*list_pairs(samples.part(slice(0, 0)), faults, coding))
+        listed = listed.ready_for(samples.weights)
+        return Bound(listed, pair_lister(samples, faults, coding, listed))
 
     def merge(self, state: State, other: State) -> State:
         theirs = other.labels()
@@ -236,7 +244,7 @@ class Contingency(Statistic[Table]):
             state, other = _relabelled(state, **classes), _relabelled(other, **classes)
         if isinstance(state, DenseTable) and isinstance(other, DenseTable):
             return state.plus(other).replace(**classes)
-        return _as_list(*_summed(_run_of(state), _run_of(other))).replace(**classes)
+        return _as_list(*_summed(_cells_of(state), _cells_of(other))).replace(**classes)
 
     def merge_cost(self, state: State) -> int:
         if isinstance(state, DenseTable):
@@ -251,16 +259,16 @@ class Contingency(Statistic[Table]):
         true = declared.classes if declared else state.true_classes
         pred = declared.classes if declared else state.pred_classes
         is_dense = isinstance(state, DenseTable)
-        if is_dense and type(state.counts) is not np.ndarray and state.is_read_on_host():
+        if is_dense and not is_host_array(state.counts) and state.is_read_on_host():
             state = state.map(to_numpy)
         if is_dense and _is_large_on_host(state.counts):
             require_samples(state, options, axes=2)
             filled = state.counts != 0
             classes = self._classes(true, pred, filled.any(1), filled.any(0), layout, options)
-            return self.read(_WholeTable(state, **classes), layout, options)
-        run = _run_of(state)
-        cells, tables = _summed(run) if not is_dense and run.is_flat else run
-        if not isinstance(cells, np.ndarray):
+            return self.read(_LazyTable(state, **classes), layout, options)
+        part = _cells_of(state)
+        cells, tables = _summed(part) if not is_dense and part.is_flat else part
+        if not is_host_array(cells):
             cells, *on_host = to_numpy_together([cells, *tables.arrays().values()])
             tables = Tables(*on_host)
         if tables.counts.ndim > 1:
@@ -306,10 +314,10 @@ class Contingency(Statistic[Table]):
 
 
 def _is_large_on_host(counts: Array) -> bool:
-    return isinstance(counts, np.ndarray) and counts.ndim == 2 and counts.size > _ALWAYS_DENSE
+    return is_host_array(counts) and counts.ndim == 2 and counts.size > _ALWAYS_DENSE
 
 
-class _Run(NamedTuple):
+class _FlatCells(NamedTuple):
     """Some cells of a table. With groups, the tables have a second axis for them."""
 
     cells: Array
@@ -320,29 +328,19 @@ class _Run(NamedTuple):
         return bool(self.tables.counts.ndim == 1)
 
 
-def _bind_dense(
-    samples: Samples, faults: Faults, coding: Coding, state: DenseTable | None
-) -> Bound:
-    table = state or DenseTable(zero_counts(samples, coding.n_true, coding.n_pred))
-    table = table.ready_for(samples.weights)
-    return Bound(table, label_counter(samples, faults, coding, table, True))
+def _count(samples: Samples, faults: Faults, coding: Coding, declared: bool = False) -> State:
+    if _is_dense(samples, coding, declared=declared):
+        return DenseTable(*count_labels(samples, faults, coding, pairs=True))
+    part = _FlatCells(*list_pairs(samples, faults, coding))
+    return _as_list(*(_summed_by_group(part, samples) if samples.n_groups else part))
 
 
-def _count(samples: Samples, faults: Faults, coding: Coding) -> State:
-    if _is_dense(samples, coding, streamed=False):
-        table, count = _bind_dense(samples, faults, coding, None)
-        commit(count(samples))
-        return table
-    run = _Run(*list_pairs(samples, faults, coding))
-    return _as_list(*(_summed_by_group(run, samples) if samples.n_groups else run))
-
-
-def _is_dense(samples: Samples, coding: Coding, *, streamed: bool) -> bool:
+def _is_dense(samples: Samples, coding: Coding, *, declared: bool) -> bool:
+    """On a device, a table of declared classes serves all later batches, and a list would grow."""
     cells = coding.n_true * coding.n_pred * max(samples.n_groups, 1)
     if cells <= _ALWAYS_DENSE or cells > _NEVER_DENSE:
         return cells <= _ALWAYS_DENSE
-    is_added_to_in_place = streamed and not isinstance(samples.true, np.ndarray)
-    return is_added_to_in_place or cells <= 4 * size_of(samples.true)
+    return (declared and not is_host_array(samples.true)) or cells <= 4 * size_of(samples.true)
 
 
 def _as_list(cells: Array, tables: Tables) -> CellList:
@@ -351,16 +349,11 @@ def _as_list(cells: Array, tables: Tables) -> CellList:
     )
 
 
-def _run_of(state: State) -> _Run:
+def _cells_of(state: State) -> _FlatCells:
     if isinstance(state, CellList):
         weights = None if state.weights is None else state.weights.joined()
-        return _Run(state.cells.joined(), Tables(state.counts.joined(), weights))
+        return _FlatCells(state.cells.joined(), Tables(state.counts.joined(), weights))
     counts, weights = state.counts, state.weights
-    if isinstance(counts, np.ndarray) and counts.ndim == 2:
-        cells = (counts.ravel() != 0).nonzero()[0]
-        return _Run(
-            cells, Tables(counts.take(cells), None if weights is None else weights.take(cells))
-        )
     xp = namespace(counts)
     shape = (*counts.shape[:-2], math.prod(counts.shape[-2:]))
     filled = xp.reshape(counts, shape) != 0
@@ -370,29 +363,29 @@ def _run_of(state: State) -> _Run:
         taken = xp.take(xp.reshape(table, shape), cells, axis=len(shape) - 1)
         return taken if taken.ndim == 1 else taken.T
 
-    return _Run(cells, Tables(gather(counts), None if weights is None else gather(weights)))
+    return _FlatCells(cells, Tables(gather(counts), None if weights is None else gather(weights)))
 
 
-def _summed(*runs: _Run) -> _Run:
-    """One run in which no cell repeats or is empty."""
-    xp = namespace(runs[0].cells)
-    weights = next((run.tables.weights for run in runs if run.tables.weights is not None), None)
-    tables = [run.tables.ready_for(weights) for run in runs]
+def _summed(*parts: _FlatCells) -> _FlatCells:
+    """All these cells together, so that none repeats or is empty."""
+    xp = namespace(parts[0].cells)
+    weights = next((part.tables.weights for part in parts if part.tables.weights is not None), None)
+    tables = [part.tables.ready_for(weights) for part in parts]
     joined = Tables(
         *(None if parts[0] is None else xp.concat(parts) for parts in zip(*tables, strict=True))
     )
     filled = joined.counts != 0
-    cells, index = xp.unique_inverse(xp.concat([run.cells for run in runs])[filled])
+    cells, index = xp.unique_inverse(xp.concat([part.cells for part in parts])[filled])
 
     def summed(table: Array) -> Array:
         return xp.astype(scatter_add(index, table[filled], cells.shape[0]), table.dtype)
 
-    return _Run(cells, joined.map(summed))
+    return _FlatCells(cells, joined.map(summed))
 
 
-def _summed_by_group(run: _Run, samples: Samples) -> _Run:
-    xp, filled = namespace(run.cells), run.tables.counts != 0
-    cells, index = xp.unique_inverse(run.cells[filled])
+def _summed_by_group(part: _FlatCells, samples: Samples) -> _FlatCells:
+    xp, filled = namespace(part.cells), part.tables.counts != 0
+    cells, index = xp.unique_inverse(part.cells[filled])
     shape = cells.shape[0], samples.n_groups
     index = index * shape[1] + xp.astype(xp.reshape(samples.groups, (-1,))[filled], xp.int64)
 
@@ -400,7 +393,7 @@ def _summed_by_group(run: _Run, samples: Samples) -> _Run:
         sums = scatter_add(index, table[filled], math.prod(shape))
         return xp.reshape(xp.astype(sums, table.dtype), shape)
 
-    return _Run(cells, run.tables.map(summed))
+    return _FlatCells(cells, part.tables.map(summed))
 
 
 def _relabelled(state: State, true_classes: HostArray, pred_classes: HostArray) -> State:
@@ -418,5 +411,5 @@ def _relabelled(state: State, true_classes: HostArray, pred_classes: HostArray) 
         row_start = xp.take(copy_beside(rows, cells), cells // width)
         return row_start + xp.take(copy_beside(columns, cells), cells % width)
 
-    cells, tables = _run_of(state)
+    cells, tables = _cells_of(state)
     return _as_list(move(cells), tables)

@@ -84,7 +84,7 @@ def declared_labels(layout: Layout, options: InputOptions) -> Declared | None:
 
 
 def label_decider(batch: Batch) -> Callable[[Samples], Samples] | None:
-    """For a threshold per label: turns valid scores into 0 and 1, and leaves others to be refused."""
+    """For a threshold per label: turns scores into 0 and 1, but leaves bad ones to be refused."""
     options, pred = batch.options, batch.samples.pred
     if not isinstance(options.threshold, tuple):
         return None

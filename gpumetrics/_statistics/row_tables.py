@@ -13,7 +13,6 @@ from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
 from gpumetrics._statistics.base import Holds, Statistic, Takes
 from gpumetrics._statistics.class_counts import ClassCounts
-from gpumetrics._statistics.label_coding import declared_labels
 
 
 @dataclasses.dataclass(eq=False)
@@ -66,12 +65,10 @@ def row_cells(batch: Batch, columns: tuple[Any, ...] | None, faults: Faults) -> 
     if is_sparse(batch.samples.true):
         rows = ClassCounts(columns=columns).sparse_rows(batch, faults)
         return rows.cells, rows.is_kept[:, None]
-    declared = declared_labels(batch.layout, batch.options)
-    assert declared
-    prepare, xp = ClassCounts(columns=columns).preparer(batch), namespace(batch.samples.true)
-    samples = prepare(batch.samples) if prepare else batch.samples
-    true, pred, keep = read_pairs(samples, faults, declared.explain_to(faults))
-    hits, n_true, n_pred = overlaps(true, pred, keep)
+    samples, coding = ClassCounts(columns=columns).multilabel_samples(batch, faults)
+    true, pred, keep = read_pairs(samples, faults, coding)
+    xp = namespace(true)
+    tp, n_true, n_pred = overlaps(true, pred, keep)
     kept = true.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.int64), axis=1)
-    cells = [kept - n_true - n_pred + hits, n_pred - hits, n_true - hits, hits]
+    cells = [kept - n_true - n_pred + tp, n_pred - tp, n_true - tp, tp]
     return xp.stack(cells, axis=1), keep

@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from gpumetrics._arrays.libraries import HostArray, to_numpy
+from gpumetrics._arrays.libraries import HostArray, is_sparse, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.counts.kept import KeptCount, kept_counter
+from gpumetrics._kernels.counts.kept import KeptCount, count_kept, kept_adder
 from gpumetrics._kernels.counts.pairs import zero_counts
 from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._state.faults import Faults
@@ -24,12 +24,14 @@ class SampleCount(Statistic[HostArray]):
     def check(self, batch: Batch) -> None:
         """Any data has a number of samples."""
 
-    def bind(self, batch: Batch, faults: Faults, state: KeptCount | None) -> Bound:
-        samples = rows_alone(batch.samples)
-        kept = state or KeptCount(zero_counts(samples, 1))
-        count = kept_counter(samples, batch.layout.form == "matrix", kept)
-        is_dense = samples is batch.samples
-        return Bound(kept, count if is_dense else lambda sparse: count(rows_alone(sparse)))
+    def collect(self, batch: Batch, faults: Faults) -> KeptCount:
+        return count_kept(rows_alone(batch.samples), batch.layout.form == "matrix")
+
+    def bind(self, batch: Batch, faults: Faults, state: KeptCount | None) -> Bound | None:
+        if is_sparse(batch.samples.true):
+            return None
+        kept = state or KeptCount(zero_counts(batch.samples, 1))
+        return Bound(kept, kept_adder(batch.samples, batch.layout.form == "matrix", kept))
 
     def finish(self, state: KeptCount, layout: Layout, options: InputOptions) -> HostArray:
         return to_numpy(state.count)[..., 0]

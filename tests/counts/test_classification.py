@@ -8,9 +8,6 @@ import sklearn.exceptions
 import sklearn.metrics
 
 import gpumetrics as gm
-from gpumetrics._metrics.classification.selection import select_classes
-from gpumetrics._metrics.summarize import summarize
-from gpumetrics._statistics.class_counts import ClassCounts
 from tests.agreement import assert_agrees
 from tests.backends import column
 
@@ -46,7 +43,7 @@ def test_a_class_whose_samples_weigh_nothing_still_occurs(backend):
 
 
 @pytest.mark.parametrize("rare", [-1, 90, 10**12])
-def test_a_label_that_the_first_glance_misses_is_counted(backend, rare):
+def test_a_label_that_the_strided_sample_misses_is_counted(backend, rare):
     y = np.arange(5000) % 3
     p = y.copy()
     p[1] = rare
@@ -176,5 +173,38 @@ def test_a_label_listed_twice_counts_where_it_is_last():
 @pytest.mark.parametrize("labels", [[2], [3, 0], [9, 1]])
 def test_a_selection_of_classes_keeps_their_true_negatives(labels):
     y, p = np.array([0, 1, 2, 3, 3, 0]), np.array([0, 2, 2, 1, 3, 3])
-    counts = select_classes(summarize(ClassCounts(), y, p), np.array(labels))
-    assert counts.tn.tolist() == [((y != each) & (p != each)).sum() for each in labels]
+    tn = gm.multilabel_confusion_matrix(y, p, labels=labels)[:, 0, 0]
+    assert tn.tolist() == [((y != each) & (p != each)).sum() for each in labels]
+
+
+@pytest.mark.parametrize("backend", [column("numpy"), column("numba")], indirect=True)
+@pytest.mark.parametrize("classes", [5, 3000])
+def test_the_threads_tables_add_up(backend, classes):
+    rng = np.random.default_rng(0)
+    y, p = rng.integers(classes, size=(2, 600_000))
+    weights = rng.random(len(y))
+    tp = np.bincount(y, weights * (y == p))
+    expected = 2 * tp / (np.bincount(y, weights) + np.bincount(p, weights))
+    assert_agrees(gm.f1_score(y, p, average=None, sample_weight=weights), expected)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("metric", "classes"), [("f1_micro", 20_000), ("confusion_matrix", 200)])
+def test_small_batches_into_a_large_table(metric, classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=12_000)
+    p = np.where(rng.random(len(y)) < 0.5, y, rng.integers(classes, size=len(y)))
+    weights, mask = np.ones(len(y)), np.ones(len(y), bool)
+    weights[11_200:11_600], mask[11_400:11_800] = rng.random(400), rng.random(400) < 0.5
+    accumulator = gm.Accumulator([metric], num_classes=classes)
+    accumulator.update(y[:11_000], p[:11_000])
+    for rows in np.arange(11_000, len(y)).reshape(-1, 200):
+        given = {"sample_weight": weights[rows], "mask": mask[rows]}
+        accumulator.update(y[rows], p[rows], **{k: v for k, v in given.items() if (v != 1).any()})
+    with pytest.raises(ValueError, match="y_pred contains"):
+        accumulator.update(y[:2], np.array([0, classes]))
+    if metric == "f1_micro":
+        expected = np.average(y == p, weights=weights * mask)
+    else:
+        expected = sklearn.metrics.confusion_matrix(y, p, sample_weight=weights * mask)
+    assert_agrees(accumulator.compute()[metric], expected)

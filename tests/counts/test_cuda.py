@@ -4,18 +4,9 @@ import numpy as np
 import pytest
 
 import gpumetrics as gm
-from gpumetrics._kernels.counts.multilabel import LabelTables, RowTerm, Shares, multilabel_counter
-from gpumetrics._kernels.counts.pairs import (
-    Coding,
-    Rule,
-    Tables,
-    label_counter,
-    list_pairs,
-    zero_counts,
-)
+from gpumetrics._kernels.counts.pairs import Coding, Rule, count_labels, list_pairs
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import commit
 from tests.backends import BACKENDS
 from tests.cases import FLOATS
 
@@ -35,11 +26,9 @@ def on_device(values, dtype=None):
     return BACKENDS["cupy"].array(values, dtype or values.dtype.name)
 
 
-def counted(true, scores, coding, faults=None, **options):
-    samples = Samples(on_device(true), scores, **options)
-    tables = Tables(zero_counts(samples, coding.n_true, coding.n_pred))
-    commit(label_counter(samples, faults or Faults(), coding, tables, True)(samples))
-    return tables.counts.get()
+def counted(true, scores, coding, faults=None):
+    samples = Samples(on_device(true), scores)
+    return count_labels(samples, faults or Faults(), coding, pairs=True).counts.get()
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -101,15 +90,11 @@ def test_plain_labels_with_an_ignored_one():
     assert result["accuracy"] == 2 / 3
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_many_multilabel_rows_with_float_targets():
     rng = np.random.default_rng(0)
-    true, scores = (rng.random((4200, 9)) < 0.3).astype(np.float32), rng.random((4200, 1, 9))
-
-    def totals(array):
-        samples = Samples(array(true), array(scores))
-        coding, rows = Coding(2, 2, Rule.THRESHOLD, 0.7), array(np.zeros(len(RowTerm)))
-        tables = LabelTables(zero_counts(samples, 9, 2, 2), rows=rows)
-        commit(multilabel_counter(samples, Faults(), coding, Shares(0.5, 0.5), tables)(samples))
-        return tables.counts.ravel().tolist() + rows.tolist()
-
-    assert totals(on_device) == pytest.approx(totals(np.asarray), rel=1e-12)
+    true, scores = (rng.random((4200, 9)) < 0.3).astype(np.float32), rng.random((4200, 9))
+    metrics = ["accuracy", "f1_macro", "f1_samples", "jaccard_samples", "precision_samples"]
+    options = {"predictions": "probabilities", "threshold": 0.7}
+    result = gm.evaluate(metrics, on_device(true), on_device(scores), **options)
+    assert result == pytest.approx(gm.evaluate(metrics, true, scores, **options), rel=1e-12)

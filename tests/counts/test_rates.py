@@ -6,7 +6,7 @@ import pytest
 import gpumetrics as gm
 
 
-def test_light_true_negatives_survive_beside_heavy_false_alarms(backend):
+def test_light_true_negatives_survive_beside_heavy_false_positives(backend):
     y_true, y_pred = backend.array([0, 0, 1, 1]), backend.array([0, 1, 0, 1])
     weights = backend.array([3e-9, 1e9, 1e-9, 1e9])
     value = gm.negative_predictive_value(y_true, y_pred, sample_weight=weights)

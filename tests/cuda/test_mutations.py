@@ -6,10 +6,9 @@ from unittest import mock
 
 import pytest
 
-from gpumetrics._kernels.counts.pairs import Coding, Tables, label_counter, zero_counts
+from gpumetrics._kernels.counts.pairs import Coding, count_labels
 from gpumetrics._state.faults import NO_BATCH, Fault, Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import commit
 from tests.cuda import workload
 from tests.emulation import inventory, sanitizers
 
@@ -106,6 +105,5 @@ def test_a_thread_reports_a_cause_only_once():
     labels, faults = cupy.full((8 * BLOCK * largest_grid(), 1), -1, "int16"), Faults()
     samples = Samples(labels, labels[:, None])
     with planted(counting):
-        tables = Tables(zero_counts(samples, 2, 2))
-        commit(label_counter(samples, faults, Coding(2, 2), tables, True)(samples))
+        count_labels(samples, faults, Coding(2, 2), pairs=True)
     assert 0 < NO_BATCH - faults.found()[Fault.TRUE_NOT_ALLOWED] <= BLOCK * largest_grid()

@@ -1,15 +1,16 @@
 """Labels give the same results whether a guess fits them, misses a rare one, or they are found."""
 
+import functools
+
 import numpy as np
 import pytest
 import sklearn.metrics
 
 import gpumetrics as gm
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._kernels.labels.encoding import comparable, distinct_values, look_up
 from tests.dtypes import numpy_dtype
 
-ROWS = 4500  # a glance sees every third row
+ROWS = 4500  # the strided sample is every third row
 UNSEEN = 1
 RNG = np.random.default_rng(0)
 SCORES = RNG.uniform(0.05, 0.95, ROWS)
@@ -102,11 +103,12 @@ def test_an_ignored_label_is_neither_of_the_two(backend, ignored):
 @pytest.mark.parametrize("count", [3, 1000, 3000])  # the last is too many for the CUDA hash set
 @pytest.mark.parametrize("dtype", ["int16", "int64", "float32", "bfloat16"])
 def test_labels_are_found_and_encoded(backend, dtype, count):
-    host = drawn(np.arange(count) * 7 - 7).astype(numpy_dtype(dtype))
-    keep = np.arange(ROWS) % 5 > 0
-    values, exact = backend.array(host, dtype), host.astype(np.float64)
-    found = distinct_values(values, backend.array(keep))
-    assert found.tolist() == np.unique(exact[keep]).tolist()
-    keys = found.astype(to_numpy(comparable(values)).dtype)
-    expected = np.where(np.isin(exact, found), np.searchsorted(found, exact), -1)
-    assert to_numpy(look_up(values, keys, np.arange(len(keys)))).tolist() == expected.tolist()
+    common = np.arange(count) * 7 - 200  # too low for a guess
+    true, pred = (drawn(common, seed=seed).astype(numpy_dtype(dtype)) for seed in (0, 1))
+    pred[::2], keep = true[::2], np.arange(ROWS) % 5 > 0
+    arrays = backend.array(true, dtype), backend.array(pred, dtype)
+    recall = functools.partial(gm.recall_score, average=None, zero_division=0)
+    (result,) = gm.evaluate([recall], *arrays, mask=backend.array(keep)).values()
+    exact = (side[keep].astype(np.float64) for side in (true, pred))
+    expected = sklearn.metrics.recall_score(*exact, average=None, zero_division=0)
+    np.testing.assert_allclose(to_numpy(result), expected, rtol=1e-12)

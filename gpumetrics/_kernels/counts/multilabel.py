@@ -5,7 +5,7 @@ import enum
 from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.counts.pairs import Coding, Tables, Tally, in_group, read_pairs
+from gpumetrics._kernels.counts.pairs import Coding, Tables, in_group, read_pairs, zero_tables
 from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.faults import Faults
@@ -32,7 +32,7 @@ class RowTerm(enum.IntEnum):
 
 
 class Shares(NamedTuple):
-    """F-beta is hits / (true × the true labels + predicted × the predicted ones)."""
+    """The weights in F-beta = tp / (true × (tp + fn) + predicted × (tp + fp))."""
 
     true: float
     predicted: float
@@ -55,27 +55,43 @@ class LabelTables(Tables):
         return super().plus(other).replace(rows=self.rows + other.rows)
 
 
+def zero_label_tables(samples: Samples) -> LabelTables:
+    counts, weights = zero_tables(samples, samples.true.shape[1], 2, 2)
+    xp, shape = namespace(counts), (*counts.shape[:-3], len(RowTerm))
+    rows = xp.zeros(shape, dtype=xp.float64, device=device_of(counts))
+    return LabelTables(counts, weights, rows)
+
+
 @primitive(cuda="multilabel_cuda")
-def multilabel_counter(
+def count_multilabel(
+    samples: Samples, faults: Faults, coding: Coding, shares: Shares
+) -> LabelTables:
+    xp, width, tables = namespace(samples.true), samples.true.shape[1], zero_label_tables(samples)
+    label_offsets = xp.arange(width, device=device_of(samples.true)) * 4
+    for chunk in samples.chunks():
+        true, pred, keep = read_pairs(chunk, faults, coding)
+        cells = in_group(label_offsets + true * 2 + pred, chunk, width * 4)
+        tables = tables.with_samples(cells, keep, chunk)
+        row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
+        tables.rows = _add_rows(tables.rows, overlaps(true, pred, keep), row_keep, chunk, shares)
+    return tables
+
+
+@primitive(cuda="multilabel_cuda")
+def multilabel_adder(
     samples: Samples, faults: Faults, coding: Coding, shares: Shares, tables: LabelTables
 ) -> Step:
-    xp, width = namespace(samples.true), samples.true.shape[1]
-    label_offsets = xp.arange(width, device=device_of(samples.true)) * 4
+    """Adds `count_multilabel` of each batch to these tables."""
 
-    def count(samples: Samples) -> list[Write]:
-        tally, rows = Tally(tables), xp.zeros_like(tables.rows)
-        for chunk in samples.chunks():
-            true, pred, keep = read_pairs(chunk, faults, coding)
-            tally.add(in_group(label_offsets + true * 2 + pred, chunk, width * 4), keep, chunk)
-            row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
-            rows = _add_rows(rows, overlaps(true, pred, keep), row_keep, chunk, shares)
-        return [*tally.writes(), tables.adding("rows", rows)]
+    def add(batch: Samples) -> list[Write]:
+        part = count_multilabel(batch, faults, coding, shares)
+        return [*tables.adding_tables(part), tables.adding("rows", part.rows)]
 
-    return count
+    return add
 
 
 def overlaps(true: Array, pred: Array, keep: Array) -> tuple[Array, Array, Array]:
-    """Per row, the numbers of hits, true labels and predicted labels."""
+    """Per row, the numbers of true positives, true labels and predicted labels."""
     xp = namespace(true)
     if keep is not None:
         true, pred = (codes * xp.astype(keep, xp.int64) for codes in (true, pred))
@@ -85,12 +101,12 @@ def overlaps(true: Array, pred: Array, keep: Array) -> tuple[Array, Array, Array
 def row_terms(sizes: tuple[Array, Array, Array], shares: Shares) -> Array:
     """(RowTerm, N), from the `overlaps` of the rows."""
     xp = namespace(sizes[0])
-    hits, true, pred = (xp.astype(size, xp.float64) for size in sizes)
-    wrong, has_true, has_pred = true + pred - 2 * hits, true > 0, pred > 0
+    tp, true, pred = (xp.astype(size, xp.float64) for size in sizes)
+    wrong, has_true, has_pred = true + pred - 2 * tp, true > 0, pred > 0
     kinds = [wrong == 0, wrong > 0, ~has_true & ~has_pred]
     kinds += [has_true & ~has_pred, ~has_true & has_pred, has_true & has_pred]
-    bases = pred, true, shares.true * true + shares.predicted * pred, hits + wrong
-    scores = [hits / xp.where(base > 0, base, xp.ones_like(base)) for base in bases]
+    bases = pred, true, shares.true * true + shares.predicted * pred, tp + wrong
+    scores = [tp / xp.where(base > 0, base, xp.ones_like(base)) for base in bases]
     return xp.stack([xp.astype(kind, xp.float64) for kind in kinds] + scores)
 
 

@@ -2,34 +2,33 @@
 
 import dataclasses
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import (
     Array,
-    HostArray,
     device_of,
-    is_all_true,
-    is_floating,
+    is_host_array,
     namespace,
+    size_of,
     to_numpy,
 )
-from gpumetrics._kernels.labels.encoding import are_codes, checked_codes
-from gpumetrics._kernels.shared.scatter import Additions
+from gpumetrics._kernels.labels.encoding import checked_codes
+from gpumetrics._kernels.scores.reduction import predicted_labels, row_chunks, screen_labels
+from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
-from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
-from gpumetrics._state.steps import Step, Write, commit
+from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.steps import Step, Write
 
-_PAIRS_PAY_FROM = 4096  # samples
+TP, FN, FP = range(3)  # the columns of a table of class counts
 
-# The columns of a table of class counts.
-HITS, MISSES, FALSE_ALARMS = range(3)
+_SMALL_TABLE = 1 << 15  # cells; a pass over it costs less than adding samples one by one
 
 
 class Rule(enum.IntEnum):
@@ -87,40 +86,45 @@ class Tables(Record):
             counts=self.counts + other.counts, weights=ours.weights + theirs.weights
         )
 
-    def zeros(self) -> "Tables":
-        """Of host tables. Unlike `zeros_like`, this touches no page."""
-        shape = self.counts.shape
-        return Tables(np.zeros(shape, np.int64), None if self.weights is None else np.zeros(shape))
+    def with_samples(self, cells: Array, keep: Array, samples: Samples) -> Self:
+        """With the kept samples added at these flat indices. The arrays may change in place."""
+        counts = add_at(self.counts, cells, keep)
+        if self.weights is None:
+            return self.replace(counts=counts)
+        weights = add_at(self.weights, cells, samples.kept_weights(keep))
+        return self.replace(counts=counts, weights=weights)
 
     def adding_tables(self, part: "Tables") -> list[Write]:
         counts = self.adding("counts", part.counts)
-        return [counts] if self.weights is None else [counts, self.adding("weights", part.weights)]
+        return [counts] if self.weights is None else [counts, self.adding("weights", part.sums())]
 
-
-class Tally:
-    """Samples on their way into tables."""
-
-    def __init__(self, tables: Tables) -> None:
-        self._counts = Additions(tables, "counts")
-        self._weights = None if tables.weights is None else Additions(tables, "weights")
-
-    def add(self, cells: Array, keep: Array, samples: Samples) -> None:
-        """Add the kept samples at their flat indices."""
-        self._counts.add(cells, keep)
-        if self._weights is not None:
-            self._weights.add(cells, samples.kept_weights(keep))
-
-    def writes(self) -> list[Write]:
-        return self._counts.writes() + (self._weights.writes() if self._weights else [])
+    def adding_samples(self, cells: Array, keep: Array, samples: Samples) -> list[Write]:
+        """`with_samples` as writes, for tables on the host."""
+        ones = 1 if keep is None else keep.ravel().astype(np.int64)
+        writes = [(np.add.at, self.counts.reshape(-1, copy=False), cells.ravel(), ones)]
+        if self.weights is None:
+            return writes
+        weights = 1.0 if (kept := samples.kept_weights(keep)) is None else kept.ravel()
+        return [*writes, (np.add.at, self.weights.reshape(-1, copy=False), cells.ravel(), weights)]
 
 
 def zero_counts(samples: Samples, *shape: int) -> Array:
     """Beside the samples, with a leading axis if they have groups."""
-    shape = (samples.n_groups, *shape) if samples.n_groups else shape
-    if isinstance(samples.true, np.ndarray):
-        return np.zeros(shape, np.int64)
-    xp = namespace(samples.true)
+    xp, shape = namespace(samples.true), (samples.n_groups, *shape) if samples.n_groups else shape
     return xp.zeros(shape, dtype=xp.int64, device=device_of(samples.true))
+
+
+def zero_tables(samples: Samples, *shape: int) -> Tables:
+    """`zero_counts`, and a table of weights if the samples have any."""
+    counts = zero_counts(samples, *shape)
+    if samples.weights is None:
+        return Tables(counts)
+    xp = namespace(counts)
+    return Tables(counts, xp.zeros(counts.shape, dtype=xp.float64, device=device_of(counts)))
+
+
+def table_shape(coding: Coding, pairs: bool) -> tuple[int, int]:
+    return coding.n_true, coding.n_pred if pairs else 3
 
 
 def in_group(cells: Array, samples: Samples, cells_per_group: int) -> Array:
@@ -138,15 +142,13 @@ def read_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array,
     )
     if coding.rule == Rule.LABEL:
         pred, keep = _read_predicted_labels(samples, faults, coding, keep)
-        return true, pred, keep
-    scores, xp = samples.pred, namespace(samples.pred)
-    keep = _screen_scores(scores, faults, coding, keep)
-    if coding.rule == Rule.THRESHOLD:
-        return true, xp.astype(xp.astype(scores[:, 0, :], xp.float64) > coding.cut, xp.int64), keep
-    if xp is np:
-        return true, scores.argmax(1), keep
-    scores = scores if is_floating(scores) else xp.astype(scores, xp.int64)
-    return true, xp.astype(xp.argmax(scores, axis=1), xp.int64, copy=False), keep
+    elif coding.rule == Rule.THRESHOLD:
+        pred, keep = _read_thresholded(samples.pred[:, 0, :], faults, coding, keep)
+    else:
+        pred = predicted_labels(samples, coding.probabilities)
+        keep = screen_labels(pred, faults, keep)
+        pred = zero_unless(keep, pred)
+    return true, pred, keep
 
 
 def _read_predicted_labels(
@@ -163,125 +165,85 @@ def _read_predicted_labels(
     return xp.where(is_class, codes, xp.full_like(codes, coding.n_pred - 1)), keep
 
 
-def _are_probabilities(scores: HostArray) -> bool:
-    return bool(scores.min(initial=0) >= 0 and scores.max(initial=1) <= 1)
+def _read_thresholded(
+    scores: Array, faults: Faults, coding: Coding, keep: Array
+) -> tuple[Array, Array]:
+    xp, keep = namespace(scores), faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
+    scores = xp.astype(scores, xp.float64, copy=False)  # so that the cut is not rounded
+    if coding.probabilities:
+        keep = faults.screen(Fault.PRED_NOT_ALLOWED, (scores < 0) | (scores > 1), keep)
+    return xp.astype(scores > coding.cut, xp.int64), keep
 
 
-def _screen_scores(scores: Array, faults: Faults, coding: Coding, keep: Array) -> Array:
-    if not coding.probabilities:
-        return faults.screen_logits(scores, keep)
-    xp = namespace(scores)
-    if xp is np and _are_probabilities(scores):
-        return keep
-    keep = faults.screen_finite(Fault.PRED_NOT_FINITE, scores, keep)
-    scores = scores if is_floating(scores) else xp.astype(scores, xp.float64)
-    return faults.screen(Fault.PRED_NOT_ALLOWED, xp.any((scores < 0) | (scores > 1), axis=1), keep)
+def _read_cells(
+    samples: Samples, faults: Faults, coding: Coding, pairs: bool
+) -> list[tuple[Array, Array]]:
+    """Flat indices into the table, each array with the entries that count there (None for all).
+
+    In a table of classes, a wrong sample is an fn of its true class and an fp of the predicted one.
+    """
+    true, pred, keep = read_pairs(samples, faults, coding)
+    if pairs:
+        return [
+            (in_group(true * coding.n_pred + pred, samples, coding.n_true * coding.n_pred), keep)
+        ]
+    xp, wrong, size = namespace(true), true != pred, coding.n_true * 3
+    return [
+        (in_group(true * 3 + xp.astype(wrong, xp.int64), samples, size), keep),
+        (in_group(pred * 3 + FP, samples, size), wrong if keep is None else wrong & keep),
+    ]
 
 
-Counter = Callable[[Samples, Faults, Coding, Tables, bool], Step]
+def _number_of_samples(samples: Samples, *_: object, **__: object) -> int:
+    return size_of(samples.true)
 
 
-@primitive(numba="pairs_numba", cuda="pairs_cuda", gain=Gain(nanoseconds=3, compile_seconds=1.5))
-def label_counter(
-    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
-) -> Step:
-    """Adds to (n_true, n_pred) tables of `pairs`, or else to (n_true, 3) tables of classes."""
+@primitive(
+    numpy="pairs_numpy",
+    numba="pairs_numba",
+    cuda="pairs_cuda",
+    gain=Gain(nanoseconds=2, compile_seconds=1, elements=_number_of_samples),
+)
+def count_labels(samples: Samples, faults: Faults, coding: Coding, pairs: bool) -> Tables:
+    """The (n_true, n_pred) tables of `pairs`, or else the (n_true, 3) tables of tp, fn and fp."""
     if coding.label_range is not None:
         first, size = to_numpy(coding.label_range).tolist()
         if not 0 < size <= coding.n_true:
-            return lambda samples: []
+            return zero_tables(samples, *table_shape(coding, pairs))
         coding = Coding(size, size, first=first)
-    cells_per_group = coding.n_true * (coding.n_pred if pairs else 3)
-
-    def count(samples: Samples) -> list[Write]:
-        if not pairs and do_pairs_pay(samples, coding):
-            return through_pairs(label_counter.portable, samples, faults, coding, tables)
-        tally = Tally(tables)
-        for chunk in samples.chunks(split_rows=True):
-            true, pred, keep = read_pairs(chunk, faults, coding)
-            if pairs:
-                tally.add(
-                    in_group(true * coding.n_pred + pred, chunk, cells_per_group), keep, chunk
-                )
-                continue
-            own_cells, other_cells, wrong = _class_cells(true, pred)
-            tally.add(in_group(own_cells, chunk, cells_per_group), keep, chunk)
-            keep = wrong if keep is None else wrong & keep
-            tally.add(in_group(other_cells, chunk, cells_per_group), keep, chunk)
-        return tally.writes()
-
-    is_plain = tables.weights is None and samples.mask is None and samples.groups is None
-    if not (is_plain and isinstance(samples.true, np.ndarray) and _holds_codes(samples, coding)):
-        return count
-    flat_counts, small = tables.counts.reshape(-1, copy=False), chunk_elements(samples.pred)
-    ignored = samples.ignore_index
-    ignores_a_class = ignored is not None and 0 <= ignored < coding.n_true
-
-    def count_if_clean(samples: Samples) -> list[Write]:
-        """With nothing to leave out or report, a few NumPy calls do."""
-        if samples.pred.size > small or samples.true.size > _PAIRS_PAY_FROM:
-            return count(samples)
-        true = samples.true.astype(np.int64, copy=False).ravel()
-        if not are_codes(true, coding.n_true) or (ignores_a_class and ignored in true):
-            return count(samples)
-        if (pred := _labels_if_clean(to_numpy(samples.pred), coding)) is None:
-            return count(samples)
-        if pairs:
-            return [(np.add.at, flat_counts, true * coding.n_pred + pred, 1)]
-        own_cells, other_cells, wrong = _class_cells(true, pred)
-        return [(np.add.at, flat_counts, np.concatenate([own_cells, other_cells[wrong]]), 1)]
-
-    return count_if_clean
+    return count_chunks(row_chunks(samples), faults, coding, pairs)
 
 
-def _holds_codes(samples: Samples, coding: Coding) -> bool:
-    """Whether the labels are integers that stand for themselves."""
-    sides = samples[:2] if coding.rule == Rule.LABEL else samples[:1]
-    return not (coding.first or coding.spare) and all(side.dtype.kind in "biu" for side in sides)
+def count_chunks(chunks: Sequence[Samples], faults: Faults, coding: Coding, pairs: bool) -> Tables:
+    tables = zero_tables(chunks[0], *table_shape(coding, pairs))
+    for chunk in chunks:
+        for cells, keep in _read_cells(chunk, faults, coding, pairs):
+            tables = tables.with_samples(cells, keep, chunk)
+    return tables
 
 
-def _labels_if_clean(pred: HostArray, coding: Coding) -> HostArray | None:
-    if coding.rule == Rule.LABEL:
-        labels = pred.astype(np.int64, copy=False).ravel()
-        return labels if are_codes(labels, coding.n_pred) else None
-    if not (_are_probabilities(pred) if coding.probabilities else is_all_true(np.isfinite(pred))):
-        return None
-    if coding.rule == Rule.ARGMAX:
-        return pred.argmax(1).ravel()
-    return (pred.ravel() > np.float64(coding.cut)).astype(np.int64)
+@primitive(cuda="pairs_cuda")
+def label_adder(
+    samples: Samples, faults: Faults, coding: Coding, pairs: bool, tables: Tables
+) -> Step:
+    """Adds `count_labels` of each batch to these tables."""
+    size = size_of(tables.counts)
+    is_large = is_host_array(tables.counts) and size > _SMALL_TABLE
 
+    def add(batch: Samples) -> list[Write]:
+        if is_large and 8 * batch.true.size < size:  # a table for the batch would be nearly empty
+            listed = _read_cells(batch, faults, coding, pairs)
+            return [write for each in listed for write in tables.adding_samples(*each, batch)]
+        return tables.adding_tables(count_labels(batch, faults, coding, pairs))
 
-def _class_cells(true: Array, pred: Array) -> tuple[Array, Array, Array]:
-    """Where each sample is a hit or a miss, where it would be a false alarm, and whether it is."""
-    xp, wrong = namespace(true), true != pred
-    return true * 3 + xp.astype(wrong, xp.int64), pred * 3 + FALSE_ALARMS, wrong
-
-
-def do_pairs_pay(samples: Samples, coding: Coding) -> bool:
-    """On the host, a table of pairs takes one addition per sample, and one of classes two."""
-    size = samples.true.size if isinstance(samples.true, np.ndarray) else 0
-    return size > _PAIRS_PAY_FROM and size > 16 * coding.n_true**2 * max(samples.n_groups, 1)
-
-
-def through_pairs(
-    counter: Counter, samples: Samples, faults: Faults, coding: Coding, classes: Tables
-) -> list[Write]:
-    pairs = Tables(zero_counts(samples, coding.n_true, coding.n_pred)).ready_for(classes.weights)
-    commit(counter(samples, faults, coding, pairs, True)(samples))
-    return classes.adding_tables(pairs.map(_as_classes))
-
-
-def _as_classes(pairs: HostArray) -> HostArray:
-    """Without subtracting, which would cancel with weights."""
-    wrong = pairs * ~np.eye(pairs.shape[-1], dtype=bool)
-    return np.stack([np.diagonal(pairs, 0, -2, -1), wrong.sum(-1), wrong.sum(-2)], axis=-1)
+    return add
 
 
 @primitive(cuda="pairs_cuda")
 def list_pairs(samples: Samples, faults: Faults, coding: Coding) -> tuple[Array, Tables]:
     """For a table too large to hold: each sample's cell, with its count (1 or 0) and weight."""
     xp = namespace(samples.true)
-    true, pred, keep = read_pairs(samples.in_floats(), faults, coding)
+    true, pred, keep = read_pairs(samples, faults, coding)
     cells = xp.reshape(true * coding.n_pred + pred, (-1,))
     counts = xp.ones_like(cells) if keep is None else xp.astype(xp.reshape(keep, (-1,)), xp.int64)
     if samples.weights is None:

@@ -7,15 +7,22 @@ import cupy
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.counts.pairs import Coding, ListedCells, Rule, Tables
+from gpumetrics._kernels.counts.pairs import (
+    Coding,
+    ListedCells,
+    Rule,
+    Tables,
+    table_shape,
+    zero_tables,
+)
 from gpumetrics._kernels.scores.one_pass_cuda import (
     COUNTS_CLASSES,
     COUNTS_PAIRS,
     MOST_CLASSES,
-    Reader,
+    Consumer,
     one_pass,
 )
-from gpumetrics._kernels.scores.survey import Need
+from gpumetrics._kernels.scores.reduction import Need
 from gpumetrics._kernels.shared.tally_cuda import (
     SHARED_BYTES,
     TallyPlan,
@@ -27,6 +34,7 @@ from gpumetrics._runtime.launcher import BLOCK, FLOATS, Kernel, blocks_for, comb
 from gpumetrics._runtime.launches import Grid, bind_launch, ends_of
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 
 _LABELS = "int64"  # the variant that reads predicted labels, whatever their dtype
 PREDICTIONS = combinations((_LABELS, *FLOATS))
@@ -56,10 +64,8 @@ def variant_for(pred: Array, coding: Coding) -> tuple[str] | None:
 
 def with_cut_as_key(coding: Coding, pred: Array) -> Coding:
     """The `Coding` of pairs.cuh."""
-    label_range = 0 if coding.label_range is None else coding.label_range.data.ptr
-    return coding._replace(
-        cut=_key_at_most(coding.cut, max(4, pred.itemsize)), label_range=label_range
-    )
+    address = 0 if coding.label_range is None else coding.label_range.data.ptr
+    return coding._replace(cut=_key_at_most(coding.cut, max(4, pred.itemsize)), label_range=address)
 
 
 @functools.lru_cache
@@ -71,14 +77,24 @@ def _key_at_most(cut: float, itemsize: int) -> int:
     return (magnitude if nearest > 0 else -magnitude) - int(float(nearest) > cut)
 
 
-def label_counter(
-    samples: Samples, faults: Faults, coding: Coding, tables: Tables, pairs: bool
+def count_labels(samples: Samples, faults: Faults, coding: Coding, pairs: bool) -> Any:
+    if not variant_for(samples.pred, coding):
+        return NotImplemented
+    tables = zero_tables(samples, *table_shape(coding, pairs))
+    commit(label_adder(samples, faults, coding, pairs, tables)(samples))
+    return tables
+
+
+def label_adder(
+    samples: Samples, faults: Faults, coding: Coding, pairs: bool, tables: Tables
 ) -> Any:
     if not (variant := variant_for(samples.pred, coding)):
         return NotImplemented
     if coding.rule == Rule.ARGMAX:
         kind, is_logit = COUNTS_PAIRS if pairs else COUNTS_CLASSES, not coding.probabilities
-        return one_pass(samples, Reader(faults, Need.LABEL, kind, not is_logit, is_logit, *tables))
+        return one_pass(
+            samples, Consumer(faults, Need.LABEL, kind, not is_logit, is_logit, *tables)
+        )
     plan, block = plan_tally(tables), BLOCK
     if coding.label_range is not None:  # larger blocks, since few fit beside so much shared memory
         plan, block = _plan_for_label_range(tables), 2 * BLOCK

@@ -105,8 +105,3 @@ def checked_codes(
     codes = codes - first if first else codes
     keep = faults.screen(not_allowed, (codes < 0) | (codes >= n_classes), keep)
     return zero_unless(keep, codes), keep
-
-
-def are_codes(codes: HostArray, n_classes: int) -> bool:
-    unsigned = codes.view(np.uint64)
-    return not codes.size or unsigned.item(unsigned.argmax()) < n_classes

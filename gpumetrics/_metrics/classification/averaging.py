@@ -66,17 +66,19 @@ class ClassScore(abc.ABC):
 
     @functools.cached_property
     def costs(self) -> tuple[float, float]:
-        """How one more false positive, and one more false negative, change a fair model's value."""
-        fair = self.at(tp=7, fp=2, fn=3, tn=11)
-        return self.at(tp=7, fp=3, fn=3, tn=10) - fair, self.at(tp=6, fp=2, fn=4, tn=11) - fair
+        """How one more false positive, and one more false negative, change a typical value."""
+        typical = self.at(tp=7, fp=2, fn=3, tn=11)
+        return self.at(tp=7, fp=3, fn=3, tn=10) - typical, self.at(
+            tp=6, fp=2, fn=4, tn=11
+        ) - typical
 
     @functools.cached_property
     def is_zero_bad(self) -> bool:
-        """Whether 0, the conventional value of 0/0, is worse than a fair model's."""
-        fair, rises = self.at(tp=7, fp=2, fn=3, tn=11), self.greater_is_better
+        """Whether 0, the conventional value of 0/0, is worse than a typical value."""
+        typical, rises = self.at(tp=7, fp=2, fn=3, tn=11), self.greater_is_better
         if rises is None:
             rises = not any(cost > 0 for cost in self.costs)
-        return fair >= 0 if rises else fair <= 0
+        return typical >= 0 if rises else typical <= 0
 
     @functools.cached_property
     def failure(self) -> float:
@@ -111,11 +113,17 @@ class ClassScore(abc.ABC):
         if average == "samples" and self.row_total is None:
             over_rows = functools.partial(_mean_over_rows, self, zero_division)
             return Metric(RowCounts(statistic.columns), over_rows)
+        return Metric(statistic, functools.partial(self._formula, select, average, zero_division))
 
-        def formula(counts: Counts, undefined: Undefined) -> Any:
-            return averaged(self, select(counts), average, zero_division, undefined)
-
-        return Metric(statistic, formula)
+    def _formula(
+        self,
+        select: Callable[[Counts], Counts],
+        average: str | None,
+        zero_division: Any,
+        counts: Counts,
+        undefined: Undefined,
+    ) -> Any:
+        return averaged(self, select(counts), average, zero_division, undefined)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,7 +154,7 @@ class Ratio(ClassScore):
         return metric._replace(trials=trials)
 
     def _trials(self, counts: Counts) -> tuple[Any, Any] | None:
-        """None if a sample can be in the base of several classes."""
+        """The successes and failures; None if a sample can be in the base of several classes."""
         part, base = self.part(counts), self.base(counts)
         is_partition = counts.rows is None and any(
             np.array_equal(base, sizes) for sizes in (counts.support, counts.predicted)
@@ -221,23 +229,24 @@ def counts_to_average(
     is_collection = not isinstance(pos_label, int) and np.ndim(pos_label)
     if is_collection or type(pos_label) in (dict, set, object) or callable(pos_label):
         raise invalid_option("pos_label", pos_label, "one label")
-    labels, per_row = optional_labels(labels), average == "samples"
+    labels = optional_labels(labels)
+    statistic = ClassCounts(float(beta), as_columns(labels)) if average == "samples" else _COUNTS
+    return statistic, functools.partial(_select, labels, pos_label, average)
 
-    def select(counts: Counts) -> Counts:
-        if average == "binary":
-            return select_positive(counts, pos_label)
-        if pos_label not in (None, 1):
-            warn(
-                f"pos_label={pos_label!r} has no effect with average={average!r}. "
-                f"To score that class alone, pass labels=[{pos_label!r}]."
-            )
-        if per_row and counts.rows is None:
-            raise ValueError(
-                "average='samples' needs multilabel data. Use 'micro' or accuracy_score."
-            )
-        return select_classes(counts, labels)
 
-    return ClassCounts(float(beta), as_columns(labels)) if per_row else _COUNTS, select
+def _select(
+    labels: HostArray | None, pos_label: Any, average: str | None, counts: Counts
+) -> Counts:
+    if average == "binary":
+        return select_positive(counts, pos_label)
+    if pos_label not in (None, 1):
+        warn(
+            f"pos_label={pos_label!r} has no effect with average={average!r}. "
+            f"To score that class alone, pass labels=[{pos_label!r}]."
+        )
+    if average == "samples" and counts.rows is None:
+        raise ValueError("average='samples' needs multilabel data. Use 'micro' or accuracy_score.")
+    return select_classes(counts, labels)
 
 
 def averaged(
@@ -305,7 +314,7 @@ def _scored(
 
 
 def _counts_of(cells: HostArray) -> Counts:
-    """Each row of tn, fp, fn and tp stands where a class would."""
+    """Treats each row of tn, fp, fn and tp as the counts of one class."""
     tn, fp, fn, tp = cells.T
     every = np.ones(len(tp), bool)
     return Counts(np.arange(len(tp)), tp, fn, fp, every, every, every, False, tn)

@@ -30,7 +30,7 @@ _HEADINGS = ("precision", "recall", "f1-score", "support")
 _Line = tuple[str, tuple[Any, ...]]
 
 
-class _Options(TypedDict, total=False):
+class _ReportOptions(TypedDict, total=False):
     labels: ArrayLike
     target_names: ArrayLike
     sample_weight: ArrayLike
@@ -72,7 +72,11 @@ def _report(
 
 @overload
 def classification_report(
-    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: Literal[True], **options: Unpack[_Options]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    output_dict: Literal[True],
+    **options: Unpack[_ReportOptions],
 ) -> dict[str, Any]: ...
 @overload
 def classification_report(
@@ -80,11 +84,11 @@ def classification_report(
     y_pred: ArrayLike,
     *,
     output_dict: Literal[False] = ...,
-    **options: Unpack[_Options],
+    **options: Unpack[_ReportOptions],
 ) -> str: ...
 @overload
 def classification_report(
-    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, output_dict: bool, **options: Unpack[_ReportOptions]
 ) -> str | dict[str, Any]: ...
 @metric("classification", _report, greater_is_better=None)
 def classification_report(

@@ -68,7 +68,7 @@ def _require_declared(labels: HostArray, index: HostArray, declared: HostArray) 
 
 
 def _take(counts: Counts, index: HostArray) -> Counts:
-    """Index -1 stands for a class that has no samples, and so is rightly rejected by all."""
+    """Index -1 stands for a class that has no samples, so that all are its true negatives."""
     is_absent = index < 0
     pads = is_absent.any()
 

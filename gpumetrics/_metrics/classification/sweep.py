@@ -1,4 +1,4 @@
-"""A count metric at many thresholds at once. They stand where groups would, on a leading axis."""
+"""A count metric at many thresholds at once, which lie on a leading axis as groups do."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ from gpumetrics._kernels.counts.pairs import Tables
 from gpumetrics._kernels.ranking.steps import Weights
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.class_counts import ClassCounts, Counts
+from gpumetrics._statistics.base import Holds
+from gpumetrics._statistics.class_counts import Counts
 from gpumetrics._statistics.contingency import Contingency, Table
 
 _CHUNK = 1 << 14  # thresholds; a formula's temporaries then stay in the cache
@@ -25,7 +26,7 @@ class Sweep(NamedTuple):
 
     @classmethod
     def along(cls, steps: Weights, classes: HostArray) -> "Sweep":
-        """From passing no step to passing all. Summing from each end keeps light tails exact."""
+        """From the highest threshold to the lowest. Summing from each end keeps the tails exact."""
         cells = np.zeros((4, steps.positive.shape[0] + 1))
         tn, fp, fn, tp = cells
         for side, passed, left in zip(map(to_numpy, steps), (tp, fp), (fn, tn), strict=True):
@@ -43,7 +44,7 @@ class Sweep(NamedTuple):
 
     def values(self, metric: Metric, undefined: Undefined) -> HostArray:
         """(thresholds, ...), for a metric that `can_sweep`."""
-        summary = self._table if isinstance(metric.statistic, Contingency) else self._counts
+        summary = self._table if metric.statistic == Contingency() else self._counts
         starts = range(0, self.cells.shape[1], _CHUNK)
         chunks = (self.cells[:, start : start + _CHUNK] for start in starts)
         return np.concatenate(
@@ -64,9 +65,9 @@ class Sweep(NamedTuple):
 
 
 def can_sweep(metric: Metric) -> bool:
+    """Whether it follows from a confusion matrix. Clusters are no classes, so theirs do not."""
     statistic = metric.statistic
-    is_confusion = isinstance(statistic, Contingency) and not statistic.clusters
-    return is_confusion or type(statistic) is ClassCounts
+    return statistic.holds is Holds.LABEL_PAIRS and statistic != Contingency(clusters=True)
 
 
 def _joined(values: Any) -> HostArray:

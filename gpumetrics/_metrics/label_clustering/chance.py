@@ -1,4 +1,4 @@
-"""What two partitions tell of each other by chance, given the sizes of their clusters."""
+"""The expected mutual information of two partitions, given the sizes of their clusters."""
 
 import math
 from typing import NamedTuple

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._metrics.label_clustering.assignment import Edges, matching_gains
+from gpumetrics._metrics.label_clustering.assignment import BipartiteEdges, matching_gains
 from gpumetrics._metrics.label_clustering.tables import of_partitions
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
@@ -65,7 +65,7 @@ def _matched(table: Table) -> Any:
     n_groups = math.prod(values.shape[:-1])
     groups, cells = np.nonzero(values.reshape(n_groups, len(table.rows)))
     rows, columns = groups * n_rows + table.rows[cells], groups * n_columns + table.columns[cells]
-    gains = matching_gains(Edges(rows, columns, values[values != 0]))
+    gains = matching_gains(BipartiteEdges(rows, columns, values[values != 0]))
     return np.bincount(groups, gains, n_groups).reshape(values.shape[:-1])
 
 

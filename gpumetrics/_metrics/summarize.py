@@ -62,7 +62,7 @@ def _require_samples(batch: Batch, statistic: Statistic[Any]) -> None:
 
 
 def _collect(statistic: Statistic[Any], batch: Batch, faults: Faults) -> State:
-    """Checked for faults and for weight. A GPU is waited for once, unless the statistic waits."""
+    """The state, unless the data has a bad value or no weight. Adds one wait for a GPU."""
     download, weights = faults.download, batch.samples.weights
     rows = 0 if weights is None else weights.shape[0]
     first = weights[: min(rows, _FIRST_WEIGHTS), 0] if rows else None

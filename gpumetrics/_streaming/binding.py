@@ -21,9 +21,10 @@ from gpumetrics._kernels.scores.reduction import joint_request, with_shared_rows
 from gpumetrics._state.samples import NO_VOCABULARIES, Samples, Vocabularies
 from gpumetrics._state.steps import Step, Write, quiet_commit, share_passes
 from gpumetrics._statistics.classes import labels_in, negative_label, two_classes
+from gpumetrics._streaming.data_kind import DataKind
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.signature import conversions_of, learn_types, signature_of
-from gpumetrics._streaming.store import DataKind, Stack, Store
+from gpumetrics._streaming.store import Stack, Store
 
 # For each array that is given: its position, and what brings it to the device.
 Converters: TypeAlias = list[tuple[int, Converter]]

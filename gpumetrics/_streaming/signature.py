@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, is_contiguous, is_cupy, is_foreign, is_torch
 from gpumetrics._inputs.batch import Arguments
-from gpumetrics._streaming.store import kind_of_values
+from gpumetrics._streaming.data_kind import kind_of_values
 
 # Per type of array seen so far: gives its dtype and device.
 _TRAITS: dict[type, Callable[[Array], Hashable]] = {np.ndarray: operator.attrgetter("dtype")}

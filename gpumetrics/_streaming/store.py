@@ -1,79 +1,33 @@
-"""An Accumulator's data: the states, where they are, and what was wrong on the way."""
+"""An Accumulator's data: the states, their device, and the bad values that were found."""
 
 import contextlib
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from gpumetrics._arrays.context import HOST, DeviceContext, StreamTrail
 from gpumetrics._arrays.download import Download
-from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._inputs.labels import is_numeric, kind_of_labels, read_labels, unite_classes
-from gpumetrics._inputs.operands import Operand
-from gpumetrics._inputs.shapes import AXIS_NAMES
+from gpumetrics._inputs.batch import Batch, Layout
+from gpumetrics._inputs.labels import read_labels, unite_classes
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.steps import Write
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.classes import two_classes
+from gpumetrics._streaming.data_kind import DataKind
 
-# A statistic's data: one state, unless that has grown with the labels. Then later data waits behind
-# it, in states of falling size, so that no label is merged more than a logarithmic number of times.
+# A statistic's data: usually one state. Where that grows with the labels, merging each batch into it
+# would take quadratic time, so later data is kept in further states of falling size.
 Stack: TypeAlias = tuple[State, ...]
 
 _CHEAP_MERGE = 1 << 11  # elements
 
 
-class DataKind(NamedTuple):
-    """What must be the same in all the data; checked first, so that no merge fails midway."""
-
-    layout: Layout
-    true: str  # "numbers", "strings" or "objects"
-    pred: str
-    class_axis: int | None = None  # once a batch has settled it
-    query: str | None = None  # like `true`, for flat rows with ids
-    # Under pos_label: the negative label, or None until one has occurred, and the positive one.
-    pair: tuple[Any, Any] | None = None
-    columns: tuple[str, ...] | None = None  # the classes, if frames of scores named them
-
-    @classmethod
-    def of(cls, batch: Batch) -> "DataKind":
-        kinds = kind_of_values(batch.true), kind_of_values(batch.pred)
-        query = batch.query and _kind_of_ids(batch.query)
-        columns = batch.options.classes if batch.options.by_name else None
-        return cls(batch.layout, *kinds, batch.class_axis, query, columns=columns)
-
-    def settling(self, options: InputOptions) -> InputOptions:
-        """The options, with the classes that the data has named."""
-        if self.pair:
-            return options._replace(classes=two_classes(*self.pair))
-        return options.naming(self.columns)
-
-    def __str__(self) -> str:
-        form, width = self.layout
-        shape = {
-            "vector": "one prediction per sample",
-            "classes": f"scores for {width} classes",
-            "matrix": f"{width} columns of targets",
-        }
-        ids = f" and {self.query} in query" if self.query else ""
-        return f"{shape[form]}, with {self.true} in y_true and {self.pred} in y_pred{ids}"
-
-
-def _kind_of_ids(query: Operand) -> str:
-    is_huge = query.vocabulary is not None and is_numeric(query.vocabulary)
-    return "integers beyond 64 bits" if is_huge else kind_of_values(query)
-
-
-def kind_of_values(operand: Operand) -> str:
-    if operand.vocabulary is None or is_numeric(operand.vocabulary):
-        return "numbers"
-    return "strings" if kind_of_labels(operand.vocabulary) == "strings" else "objects"
-
-
 class Store:
-    """Whatever changes several attributes does so in one call of `vars(self).update`, which no
-    interrupt can divide.
+    """The states of a Plan's statistics, by key.
+
+    Several attributes change together in one call of `vars(self).update`, which no interrupt can
+    divide.
     """
 
     def __init__(self, statistics: Mapping[str, Statistic[Any]]) -> None:
@@ -84,7 +38,7 @@ class Store:
         self.batches = 0
         self.known_faults: dict[str, int] = {}  # a message, and the first batch that it applies to
         self.device_faults = {key: Faults() for key in statistics}
-        self.bindings: dict[Hashable, Any] = {}  # by signature; they add to the present arrays
+        self.bindings: dict[Hashable, Any] = {}  # by signature; only valid for these states
         self.context, self.trail = HOST, StreamTrail()
 
     @property
@@ -94,32 +48,8 @@ class Store:
 
     def require_kind(self, kind: DataKind, whose: str) -> DataKind:
         """Returns the kind of all the data, once that with `kind` is added."""
-        ours = self.kind or kind
-        if ours.class_axis and kind.class_axis not in (None, ours.class_axis):
-            raise ValueError(
-                f"{whose} has its classes along another axis than the data so far, which had them "
-                f"along the {AXIS_NAMES[ours.class_axis]}. Give all the same class_axis."
-            )
         any_width = all(each.takes.queries for each in self.statistics.values())
-        if any_width and kind.layout.form == ours.layout.form:
-            kind = kind._replace(layout=ours.layout)
-        if kind.columns != ours.columns:
-            named = [list(each.columns) if each.columns else "unnamed" for each in (kind, ours)]
-            raise ValueError(
-                f"The columns of scores are {named[0]} in {whose.lower()}, but {named[1]} in the "
-                "data so far. Give all the same names, or pass classes=."
-            )
-        if kind[:3] != ours[:3] or kind.query != ours.query:
-            is_open = kind.layout.form == ours.layout.form == "matrix" and not ours.class_axis
-            advice = " If those are tokens, pass task='multiclass' or 'binary'." * is_open
-            raise ValueError(f"{whose} has {kind}, but the data so far had {ours}.{advice}")
-        pairs = {each.pair for each in (ours, kind) if each.pair and each.pair[0] is not None}
-        if len(pairs) > 1 and ours.pair and kind.pair:
-            raise ValueError(
-                f"{whose} has the negative label {kind.pair[0]!r}, but the data so far had "
-                f"{ours.pair[0]!r}. One score per sample tells only two labels apart."
-            )
-        return (ours if ours.class_axis else kind)._replace(pair=next(iter(pairs), ours.pair))
+        return (self.kind or kind).joined(kind, whose, any_width=any_width)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[DeviceContext]:
@@ -148,7 +78,7 @@ class Store:
         )
 
     def states(self) -> dict[str, State]:
-        """Call inside the store's context."""
+        """Each stack as one state. Call inside the store's context."""
         for key, stack in list(self.stacks.items()):
             if len(stack) > 1:
                 self.stacks[key] = (functools.reduce(self.statistics[key].merge, stack),)
@@ -206,7 +136,7 @@ class Store:
             self.trail.settle()
 
     def fetched(self) -> tuple[dict[str, int], dict[str, State]]:
-        """The faults, and the states where results are read from them, after one wait."""
+        """The faults and the states, in one wait. Those that are read on the host are copied."""
         with self.entered():
             states, download = self.states(), Download()
             coming = {
@@ -220,9 +150,8 @@ class Store:
     def faults(self, download: Download | None = None) -> dict[str, int]:
         """Every fault that did not raise at once. Call inside the context; waits for the device."""
         found, download = dict(self.known_faults), download or Download()
-        for faults, coming in [
-            (each, each.coming(download)) for each in self.device_faults.values()
-        ]:
+        queued = [(faults, faults.coming(download)) for faults in self.device_faults.values()]
+        for faults, coming in queued:  # the first of which downloads all
             for fault, batch in coming().items():
                 message = str(faults.error(fault))
                 found[message] = min(batch, found.get(message, batch))

@@ -3,9 +3,15 @@
 import dataclasses
 from typing import Literal, NamedTuple
 
-from gpumetrics._arrays.libraries import HostArray, device_of, namespace, to_numpy
+from gpumetrics._arrays.libraries import HostArray, is_host_array, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.ranking.label_rankings import Measure, RankSums, RankTerm, ranked_row_adder
+from gpumetrics._kernels.ranking.label_rankings import (
+    Measure,
+    RankSums,
+    RankTerm,
+    rank_sums,
+    rank_sums_adder,
+)
 from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
 
@@ -49,17 +55,20 @@ class RankingTotals(Statistic[WeightedTotal]):
                 "of at least two labels to rank; for a single ranking, pass a single row."
             )
 
-    def bind(self, batch: Batch, faults: Faults, state: RankSums | None) -> Bound:
-        samples, labels = batch.samples, batch.layout.width
-        xp, device = namespace(samples.pred), device_of(samples.pred)
-        shape = (1,) if samples.groups is None else (samples.n_groups, 1)
-        sums = state or RankSums(
-            *(xp.zeros(shape, dtype=xp.float64, device=device) for _ in range(2))
-        )
+    def collect(self, batch: Batch, faults: Faults) -> RankSums:
+        return rank_sums(batch.samples, self._term(batch, faults), faults)
+
+    def bind(self, batch: Batch, faults: Faults, state: RankSums | None) -> Bound | None:
+        if is_host_array(batch.samples.pred):
+            return None
+        sums = state or RankSums.zeros(batch.samples)
+        return Bound(sums, rank_sums_adder(batch.samples, self._term(batch, faults), faults, sums))
+
+    def _term(self, batch: Batch, faults: Faults) -> RankTerm:
+        """Also tells `faults` which true values are allowed."""
         faults.true_allowed = "a gain of 0 or more" if self.measure == "ndcg" else "0 or 1"
-        places = min(self.k or labels, labels)
-        term = RankTerm(Measure[self.measure.upper()], places, self.average_ties)
-        return Bound(sums, ranked_row_adder(samples, term, faults, sums))
+        places = min(self.k or batch.layout.width, batch.layout.width)
+        return RankTerm(Measure[self.measure.upper()], places, self.average_ties)
 
     def finish(self, state: RankSums, layout: Layout, options: InputOptions) -> WeightedTotal:
         return WeightedTotal(to_numpy(state.total)[..., 0], to_numpy(state.weight)[..., 0])

@@ -6,15 +6,19 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from gpumetrics._arrays.libraries import (
-    Array,
     HostArray,
-    device_of,
     namespace,
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes
-from gpumetrics._kernels.ranking.histogram import Binning, Histogram, histogram_adder
+from gpumetrics._kernels.ranking.histogram import (
+    Binning,
+    Histogram,
+    HistogramRules,
+    count_scores,
+    histogram_adder,
+)
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, step_areas
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
@@ -94,21 +98,16 @@ class ScoreHistogram(RankingStatistic):
     def may_guess_classes(self, batch: Batch) -> bool:
         return False
 
+    def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> ClassHistogram:
+        histogram = count_scores(batch.samples, _rules(batch, classes), faults)
+        return ClassHistogram(**histogram.arrays(), classes=classes)
+
     def bind_codes(
         self, batch: Batch, classes: HostArray, faults: Faults, state: ClassHistogram | None
     ) -> Bound:
-        layout, predictions, samples = batch.layout, batch.options.predictions, batch.samples
-        if layout.form == "classes":
-            require_class_per_column(len(classes), layout.width)
-        else:
-            require_binary(classes)
-        binning = choose_binning(layout.width, logits=(logits := predictions == "logits"))
-        state = state or _empty_state(classes, (layout.width, 2, binning.size), samples.pred)
-        state, rules = (
-            state.under(classes),
-            score_rules(batch, len(classes), negative_weights=False),
-        )
-        return Bound(state, histogram_adder(samples, state, binning, rules, faults, logits=logits))
+        rules = _rules(batch, classes)
+        state = (state or _empty_state(batch, classes)).under(classes)
+        return Bound(state, histogram_adder(batch.samples, rules, faults, state))
 
     def bind(self, batch: Batch, faults: Faults, state: ClassHistogram | None) -> Bound:
         """Also for labels that must be found or encoded: a table per batch would cost megabytes."""
@@ -116,8 +115,7 @@ class ScoreHistogram(RankingStatistic):
             return bound
         layout, batch_of = batch.layout, batch.batch_of
         known = self.known_classes(layout, batch.options)
-        bins = choose_binning(layout.width, logits=batch.options.predictions == "logits").size
-        table = state or _empty_state(np.empty(0), (layout.width, 2, bins), batch.samples.pred)
+        table = state or _empty_state(batch, np.empty(0))
 
         def step(samples: Samples) -> list[Write]:
             later, classes = batch_of(samples), known
@@ -164,10 +162,23 @@ class ScoreHistogram(RankingStatistic):
         return Weights(second, first) if code else Weights(first, second)
 
 
-def _empty_state(classes: HostArray, shape: tuple[int, ...], beside: Array) -> ClassHistogram:
-    xp, device = namespace(beside), device_of(beside)
-    weights = xp.zeros(shape, dtype=xp.float64, device=device)
-    return ClassHistogram(weights, xp.zeros(1, dtype=xp.int64, device=device), classes)
+def _rules(batch: Batch, classes: HostArray) -> HistogramRules:
+    """Refuses classes that the scores do not fit."""
+    if batch.layout.form == "classes":
+        require_class_per_column(len(classes), batch.layout.width)
+    else:
+        require_binary(classes)
+    checks = score_rules(batch, len(classes), negative_weights=False)
+    return HistogramRules(batch.layout.width, _binning(batch), checks)
+
+
+def _binning(batch: Batch) -> Binning:
+    return choose_binning(batch.layout.width, logits=batch.options.predictions == "logits")
+
+
+def _empty_state(batch: Batch, classes: HostArray) -> ClassHistogram:
+    empty = Histogram.zeros(batch.layout.width, _binning(batch), batch.samples.pred)
+    return ClassHistogram(**empty.arrays(), classes=classes)
 
 
 def _areas(steps: Weights, max_fpr: float | None, outlook: str) -> Areas:

@@ -12,7 +12,7 @@ from gpumetrics._kernels.ranking.log_odds import OtherClasses, log_odds, reduce_
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._runtime.threads import map_parts
 from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
 
 R = TypeVar("R")
@@ -54,8 +54,7 @@ class Columns:
 
     def map_blocks(self, function: Callable[[slice], R], length: int, count: int) -> list[R]:
         blocks = column_blocks(length, count, _CHUNKS_PER_BLOCK * chunk_elements(self.scores))
-        is_host = isinstance(self.scores, np.ndarray)
-        return parallel_map(function, blocks) if is_host else list(map(function, blocks))
+        return map_parts(self.scores, function, blocks)
 
     def other_classes(self) -> OtherClasses | None:
         return reduce_other_classes(self.scores) if self.logits else None

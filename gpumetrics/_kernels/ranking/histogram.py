@@ -1,15 +1,23 @@
 """Scores counted in bins that need no range or thresholds, and so merge exactly."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    device_of,
+    is_floating,
+    is_host_array,
+    namespace,
+    size_of,
+)
 from gpumetrics._kernels.ranking.log_odds import log_odds, reduce_other_classes
-from gpumetrics._kernels.rows.keep import Kept, ScoreRules, keep_rows
+from gpumetrics._kernels.rows.keep import ScoreRules, keep_rows
 from gpumetrics._kernels.shared.keys import as_float64, bits_of
-from gpumetrics._kernels.shared.scatter import Additions
+from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults
@@ -66,54 +74,85 @@ class Histogram(Record):
     # (1,) int64: the scores that are not the one value that their bin stands for
     rounded: Array = stored("rounded")
 
+    @staticmethod
+    def zeros(columns: int, binning: Binning, beside: Array) -> "Histogram":
+        xp, device = namespace(beside), device_of(beside)
+        weights = xp.zeros((columns, 2, binning.size), dtype=xp.float64, device=device)
+        return Histogram(weights, xp.zeros(1, dtype=xp.int64, device=device))
 
-@primitive(
-    numba="histogram_numba", cuda="histogram_cuda", gain=Gain(nanoseconds=25, compile_seconds=1)
-)
-def histogram_adder(
-    samples: Samples,
-    histogram: Histogram,
-    binning: Binning,
-    rules: ScoreRules,
-    faults: Faults,
-    *,
-    logits: bool,
-) -> Step:
-    """With class scores, the label names the positive column, and `logits` count by their log-odds.
+
+class HistogramRules(NamedTuple):
+    """With class scores, a label names the positive column.
 
     Otherwise it is the side, and a histogram of several columns has one per entry of a row.
     """
 
-    def add(samples: Samples) -> list[Write]:
-        kept = keep_rows(samples, rules, faults, copy=False)
-        return _additions(kept, histogram, binning, logits)
+    columns: int
+    binning: Binning
+    checks: ScoreRules  # with its `logits`, class scores count by their log-odds
+
+
+@primitive(cuda="histogram_cuda")
+def count_scores(samples: Samples, rules: HistogramRules, faults: Faults) -> Histogram:
+    histogram = Histogram.zeros(rules.columns, rules.binning, samples.pred)
+    for cells, amounts, rounded in _additions(samples, rules, faults):
+        histogram.weights = add_at(histogram.weights, cells, amounts)
+        histogram.rounded += rounded
+    return histogram
+
+
+@primitive(cuda="histogram_cuda")
+def histogram_adder(
+    samples: Samples, rules: HistogramRules, faults: Faults, histogram: Histogram
+) -> Step:
+    """On the host, a batch that is smaller than the table touches only its own cells."""
+    add_whole_table = histogram.adder(lambda batch: count_scores(batch, rules, faults))
+    if not is_host_array(table := histogram.weights):
+        return add_whole_table
+    flat = table.reshape(-1, copy=False)
+
+    def add(batch: Samples) -> list[Write]:
+        if batch.pred.size >= flat.size:
+            return add_whole_table(batch)
+        writes: list[Write] = []
+        for cells, amounts, rounded in _additions(batch, rules, faults):
+            writes += [(np.add.at, flat, cells, amounts), histogram.adding("rounded", rounded)]
+        return writes
 
     return add
 
 
-def _additions(samples: Kept, histogram: Histogram, binning: Binning, logits: bool) -> list[Write]:
-    labels, scores, weights = samples[:3]
-    xp, (width, _, bins) = namespace(scores), histogram.weights.shape
-    has_classes = scores.shape[1] > 1
-    columns = xp.arange(width, dtype=xp.int64, device=device_of(scores))
-    scores, rows = xp.reshape(scores, (-1, width)), scores.shape[0] // (1 if has_classes else width)
-    shape = (rows, 1 if has_classes else width)
-    labels = xp.reshape(labels, shape)
-    table, rounded = Additions(histogram, "weights"), xp.zeros_like(histogram.rounded)
-    for start in range(0, rows, height := max(1, chunk_elements(scores) // width)):
+def _additions(
+    samples: Samples, rules: HistogramRules, faults: Faults
+) -> Iterator[tuple[Array, Array, Array]]:
+    """What `find_cells` gives for each chunk of the checked samples."""
+    is_matrix = rules.columns > samples.pred.shape[1]
+    kept = keep_rows(samples, rules.checks, faults, matrix=is_matrix, copy=False)
+    find, rows = find_cells.for_work(size_of(kept.pred)), kept.pred.shape[0]
+    for start in range(0, rows, height := max(1, chunk_elements(kept.pred) // rules.columns)):
         part = slice(start, min(start + height, rows))
-        values, codes = scores[part, :], xp.astype(labels[part, :], xp.int64)
-        if has_classes and logits:
-            values = log_odds(values, reduce_other_classes(values))
-        found, is_rounded = _find_bins(values, binning)
-        kept = xp.broadcast_to(codes >= 0, found.shape)
-        sides = xp.astype(codes == (columns if has_classes else 1), xp.int64)
-        amounts = xp.astype(kept, xp.float64)
-        if weights is not None:
-            amounts = amounts * xp.reshape(weights, shape)[part, :]
-        table.add(zero_unless(kept, (2 * columns + sides) * bins + found), amounts)
-        rounded += xp.sum(xp.astype(is_rounded & kept, xp.int64))
-    return [*table.writes(), histogram.adding("rounded", rounded)]
+        weights = None if kept.weights is None else kept.weights[part]
+        yield find(kept.pred[part, :], kept.true[part, :], weights, rules)
+
+
+@primitive(numba="histogram_numba", gain=Gain(nanoseconds=12, compile_seconds=1))
+def find_cells(
+    scores: Array, labels: Array, weights: Array, rules: HistogramRules
+) -> tuple[Array, Array, Array]:
+    """Each score's flat index in the table, its weight (0 if dropped), and how many are rounded."""
+    xp = namespace(scores)
+    labels = xp.astype(labels, xp.int64)
+    columns = xp.arange(rules.columns, dtype=xp.int64, device=device_of(scores))
+    if rules.checks.logits:
+        scores = log_odds(scores, reduce_other_classes(scores))
+    bins, is_rounded = _find_bins(scores, rules.binning)
+    kept = xp.broadcast_to(labels >= 0, bins.shape)
+    sides = xp.astype(labels == (columns if labels.shape[1] < rules.columns else 1), xp.int64)
+    cells = zero_unless(kept, (2 * columns + sides) * rules.binning.size + bins)
+    amounts = xp.astype(kept, xp.float64)
+    amounts = amounts if weights is None else amounts * weights[:, None]
+    rounded = xp.sum(xp.astype(is_rounded & kept, xp.int64))
+    return xp.reshape(cells, (-1,)), xp.reshape(amounts, (-1,)), rounded
 
 
 @np.errstate(invalid="ignore")  # a dropped score may be NaN

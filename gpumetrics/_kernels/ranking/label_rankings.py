@@ -3,25 +3,30 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, is_cupy, namespace
+from gpumetrics._arrays.libraries import (
+    Array,
+    device_of,
+    dtype_name,
+    is_host_array,
+    namespace,
+    size_of,
+)
 from gpumetrics._kernels.labels.encoding import checked_codes, comparable
-from gpumetrics._kernels.shared.keys import descending_keys, may_round
-from gpumetrics._kernels.shared.tables import Sums, add_by_group, add_in_runs, adding_step
+from gpumetrics._kernels.shared.keys import as_float64, descending_keys, may_round
+from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._runtime.threads import map_parts
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples, zero_unless
 from gpumetrics._state.steps import Step
 
 GAIN_SCALE = 2.0**128  # as in gains.cuh; a power of two rounds nothing
-_SEARCHED_FROM = 64  # labels, which repay a call for each row
-_CUT_FROM = 4  # times k: with so many labels, selecting the first k is quicker than sorting all
 
 
 class Measure(enum.IntEnum):
@@ -42,8 +47,12 @@ class RankTerm(NamedTuple):
     average_ties: bool  # else, of equal scores, the later column ranks higher
 
 
-# One term per row, from the gains, the scores and the entries kept.
-RowTerms: TypeAlias = Callable[[Array, Array, Array, RankTerm], Array]
+class LabelRanks(NamedTuple):
+    """Per row, for at least each of its true labels, in any order."""
+
+    is_true: Array  # float64, 0 or 1
+    ranks: Array  # float64: how many labels score at least as much
+    true_ranks: Array  # how many true ones do
 
 
 @dataclasses.dataclass(eq=False)
@@ -51,47 +60,52 @@ class RankSums(Record):
     total: Array = stored("total")  # float64 (1,): the rows' weighted terms; DCG's in base 2
     weight: Array = stored("weight")  # float64 (1,): the rows' weights
 
+    @classmethod
+    def zeros(cls, samples: Samples) -> "RankSums":
+        xp, device = namespace(samples.pred), device_of(samples.pred)
+        shape = (1,) if samples.groups is None else (samples.n_groups, 1)
+        return cls(*(xp.zeros(shape, dtype=xp.float64, device=device) for _ in range(2)))
+
 
 @primitive(cuda="label_rankings_cuda")
-def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Step:
-    return adding_step(sums, lambda samples, own: reduce_ranked_rows(samples, term, faults, own))
-
-
-@primitive(numba="label_rankings_numba", gain=Gain(nanoseconds=20, compile_seconds=1))
-def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> None:
-    """Add the rows' weighted terms to "total" in `sums`, and their weights to "weight".
+def rank_sums(samples: Samples, term: RankTerm, faults: Faults) -> RankSums:
+    """The sums of the rows' weighted terms, and of their weights.
 
     An entry that is not kept leaves its row's ranking. A row counts if it keeps an entry and has
     no bad one.
     """
-    add_ranked_rows(samples, term, faults, sums, _terms_by_sorting)
+    xp, work = namespace(samples.pred), size_of(samples.pred)
+    if not work:
+        return RankSums.zeros(samples)
+    parts = map_parts(
+        samples.pred, lambda part: _weighted_terms(part, term, faults, work), samples.chunks()
+    )
+    columns = [xp.concat(column) for column in zip(*parts, strict=True)]
+    if samples.groups is not None:
+        groups, n_groups = samples.groups[:, 0], samples.n_groups
+        return RankSums(*(scatter_add(groups, each, n_groups)[:, None] for each in columns))
+    with np.errstate(over="ignore", invalid="ignore"):  # a total that overflows is refused
+        return RankSums(*(xp.sum(each, keepdims=True) for each in columns))
 
 
-def add_ranked_rows(
-    samples: Samples, term: RankTerm, faults: Faults, sums: Sums, row_terms: RowTerms
-) -> None:
-    def add(chunks: Sequence[Samples], own: Sums) -> None:
-        for part in chunks:
-            _add_part(part, term, faults, own, row_terms)
-
-    if samples.pred.shape[0]:
-        add_in_runs(list(samples.chunks()), sums, add)
+@primitive(cuda="label_rankings_cuda")
+def rank_sums_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Step:
+    return sums.adder(lambda batch: rank_sums(batch, term, faults))
 
 
-@np.errstate(over="ignore", invalid="ignore")  # a total that overflows is refused
-def _add_part(
-    part: Samples, term: RankTerm, faults: Faults, sums: Sums, row_terms: RowTerms
-) -> None:
+@np.errstate(over="ignore", invalid="ignore")
+def _weighted_terms(
+    part: Samples, term: RankTerm, faults: Faults, work: int
+) -> tuple[Array, Array]:
+    """Per row: its term times its weight, and the weight."""
     xp = namespace(part.pred)
     gains, scores, keep, counted = _screened(part, term, faults)
     if term.measure == Measure.NDCG and dtype_name(part.true) == "float64":
         gains = rescaled(gains)  # narrower gains are in range as they are
-    terms = row_terms(gains, scores, keep, term)
+    terms = row_terms.for_work(work)(scores, gains, keep, term)
     weights = xp.ones_like(terms) if part.weights is None else part.weights[:, 0]
     weights = zero_unless(counted, xp.astype(weights, xp.float64, copy=False))
-    groups = None if part.groups is None else part.groups[:, 0]
-    add_by_group(sums, "total", terms * weights, groups)
-    add_by_group(sums, "weight", weights, groups)
+    return terms * weights, weights
 
 
 def rescaled(gains: Array) -> Array:
@@ -141,9 +155,6 @@ def _sortable(scores: Array) -> Array:
     xp, scores = namespace(scores), comparable(scores)
     if may_round(scores):
         scores = _ranks(scores)
-    if is_cupy(scores) and dtype_name(scores) == "float32":
-        # CuPy's float32 arithmetic takes subnormal numbers for zero, but their bits are in order.
-        scores = _ordered_bits(scores)
     return scores if "float" in dtype_name(scores) else xp.astype(scores, xp.float64)
 
 
@@ -155,103 +166,69 @@ def _ranks(scores: Array) -> Array:
     return -_along_rows(above, xp.argsort(order, axis=1, stable=False))
 
 
-def _ordered_bits(scores: Array) -> Array:
-    """int32 values in the order of float32 scores, of NumPy or CuPy; both zeros become 0."""
-    bits = scores.view(np.int32)
-    sign = bits >> 31
-    return ((bits & 0x7FFFFFFF) ^ sign) - sign
-
-
-def _ascending_order(scores: Array, *, stable: bool) -> Array:
-    xp = namespace(scores)
-    if xp is not np:
-        return xp.argsort(scores, axis=1, stable=stable)
-    # NumPy sorts values faster than it finds an order, and finds a stable order slowest of all.
-    if scores.dtype == np.float32:
-        keys = _ordered_bits(scores).astype(np.int64) << 32 | np.arange(scores.shape[1])
-        return np.sort(keys, axis=1) & 0xFFFFFFFF
-    return np.argsort(scores, axis=1, stable=stable and _has_ties(np.sort(scores, axis=1)))
-
-
-def _has_ties(ordered: HostArray) -> bool:
-    return bool((ordered[:, 1:] == ordered[:, :-1]).any())
-
-
-def _terms_by_sorting(gains: Array, scores: Array, keep: Array, term: RankTerm) -> Array:
-    xp = namespace(scores)
+@primitive(
+    numpy="label_rankings_numpy",
+    numba="label_rankings_numba",
+    gain=Gain(nanoseconds=20, compile_seconds=1),
+)
+def row_terms(scores: Array, gains: Array, keep: Array, term: RankTerm) -> Array:
+    """One term per row, from what `_screened` gives."""
+    xp, scores = namespace(scores), as_float64(scores)  # a GPU compares tiny float32 values as 0
     if term.measure == Measure.COVERAGE:
-        relevant_scores = xp.where(gains != 0, scores, xp.full_like(scores, math.inf))
-        covered = scores >= xp.min(relevant_scores, axis=1, keepdims=True)
+        true_scores = xp.where(gains != 0, scores, xp.full_like(scores, math.inf))
+        covered = scores >= xp.min(true_scores, axis=1, keepdims=True)
         return xp.astype(xp.count_nonzero(covered, axis=1), xp.float64)
     if term.measure >= Measure.DCG:
-        return _gain_terms(gains, scores, term)
-    is_searched = xp is np and scores.shape[1] >= _SEARCHED_FROM
-    gains, below, hits = (_search_ranks if is_searched else _sort_ranks)(gains, scores)
-    relevant, ranks = xp.sum(gains, axis=1), xp.astype(scores.shape[1] - below, xp.float64)
-    if term.measure == Measure.PRECISION:
-        return _ratio(xp.sum(gains * hits / ranks, axis=1), relevant, empty=1)
-    labels = scores.shape[1] if keep is None else xp.sum(xp.astype(keep, xp.float64), axis=1)
-    return _ratio(xp.sum(gains * (ranks - hits), axis=1), relevant * (labels - relevant), empty=0)
+        return gain_terms(discounted_gain(scores, gains, term), gains, term)
+    return indicator_terms(_label_ranks(scores, gains), scores.shape[1], keep, term)
 
 
-def _sort_ranks(gains: Array, scores: Array) -> tuple[Array, Array, Array]:
-    """Per label: its gain, how many labels score less, and how many true ones at least as much."""
-    xp, order = namespace(scores), _ascending_order(scores, stable=False)
-    gains = xp.astype(_along_rows(gains, order), xp.float64, copy=False)
+def _label_ranks(scores: Array, gains: Array) -> LabelRanks:
+    xp = namespace(scores)
+    order = xp.argsort(scores, axis=1, stable=False)
+    is_true = xp.astype(_along_rows(gains, order), xp.float64, copy=False)
     below = run_starts(_along_rows(scores, order))
-    running = xp.cumulative_sum(gains, axis=1, include_initial=True)
-    return gains, below, running[:, -1:] - _along_rows(running, below)
+    running = xp.cumulative_sum(is_true, axis=1, include_initial=True)
+    ranks = xp.astype(scores.shape[1] - below, xp.float64)
+    return LabelRanks(is_true, ranks, running[:, -1:] - _along_rows(running, below))
 
 
-def _search_ranks(gains: HostArray, scores: HostArray) -> tuple[Array, Array, Array]:
-    """`_sort_ranks` of the true labels alone, which needs sorted values but not their order."""
-    is_true = gains != 0
-    counts = np.count_nonzero(is_true, axis=1)[:, None]
-    is_filled = np.arange(max(counts.max(), 1)) < counts
-    wanted = np.full(is_filled.shape, math.inf, scores.dtype)
-    wanted[is_filled] = scores.compress(is_true.ravel())
-    wanted.sort(axis=1)
-    below = np.array(list(map(np.ndarray.searchsorted, np.sort(scores, axis=1), wanted)))
-    return is_filled.astype(np.float64), below * is_filled, counts - run_starts(wanted)
+def indicator_terms(found: LabelRanks, width: int, keep: Array, term: RankTerm) -> Array:
+    """The average precision or the loss of rows of this width."""
+    xp, (is_true, ranks, true_ranks) = namespace(found.ranks), found
+    true = xp.sum(is_true, axis=1)
+    if term.measure == Measure.PRECISION:
+        return _ratio(xp.sum(is_true * true_ranks / ranks, axis=1), true, empty=1)
+    labels = width if keep is None else xp.sum(xp.astype(keep, xp.float64), axis=1)
+    return _ratio(xp.sum(is_true * (ranks - true_ranks), axis=1), true * (labels - true), empty=0)
 
 
 def _along_rows(values: Array, columns: Array) -> Array:
-    if not isinstance(values, np.ndarray):
-        return namespace(values).take_along_axis(values, columns, axis=1)
-    return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])  # quicker
+    """`take_along_axis`, as one flat take, which is faster."""
+    xp, (rows, width) = namespace(values), values.shape
+    firsts = xp.arange(rows, dtype=columns.dtype, device=device_of(columns)) * width
+    places = xp.reshape(columns + firsts[:, None], (-1,))
+    return xp.reshape(xp.take(xp.reshape(values, (-1,)), places), columns.shape)
 
 
-def _gain_terms(gains: Array, scores: Array, term: RankTerm) -> Array:
-    xp, labels = namespace(scores), scores.shape[1]
-    is_cut = xp is np and term.k * _CUT_FROM <= labels
-    top_gains, scores = _contenders(gains, scores, term.k) if is_cut else (gains, scores)
-    gain = _discounted_gain(top_gains, scores, term)
+def gain_terms(dcg: Array, gains: Array, term: RankTerm) -> Array:
+    """Each row's DCG, or that as a share of the DCG of its gains in their ideal order."""
     if term.measure == Measure.DCG:
-        return gain
-    if is_cut:
-        gains = np.partition(gains, -term.k, axis=1)[:, -term.k :]
-    by_place = xp.flip(_discounts(gains, gains.shape[1], term.k))
-    return _ratio(gain, xp.sum(xp.sort(gains, axis=1, stable=False) * by_place, axis=1), empty=0)
+        return dcg
+    xp = namespace(gains)
+    highest = xp.sort(gains, axis=1, stable=False)[:, gains.shape[1] - term.k :]
+    ideal = xp.sum(highest * xp.flip(_discounts(gains, term.k, term.k)), axis=1)
+    return _ratio(dcg, ideal, empty=0)
 
 
-def _contenders(gains: HostArray, scores: HostArray, k: int) -> tuple[HostArray, HostArray]:
-    """The labels that score at least as much as a row's k-th, in order, and then some that lose."""
-    is_top = scores >= np.partition(scores, -k, axis=1)[:, -k, None]
-    places = np.flatnonzero(is_top)
-    counts = np.bincount(places // scores.shape[1])[:, None]
-    is_filled = np.arange(counts.max()) < counts
-    top = np.zeros(is_filled.shape), np.full(is_filled.shape, -math.inf, scores.dtype)
-    top[0][is_filled], top[1][is_filled] = gains.take(places), scores.take(places)
-    return top
-
-
-def _discounted_gain(gains: Array, scores: Array, term: RankTerm) -> Array:
-    # Rows ascend, so the last entry is in first place.
-    xp, order = namespace(scores), _ascending_order(scores, stable=not term.average_ties)
+def discounted_gain(scores: Array, gains: Array, term: RankTerm) -> Array:
+    xp = namespace(scores)
+    order = xp.argsort(scores, axis=1, stable=not term.average_ties)  # first place comes last
     discounts = xp.flip(_discounts(scores, scores.shape[1], term.k))
     if term.average_ties:
         ascending = _along_rows(scores, order)
-        if xp is not np or _has_ties(ascending):
+        # A device does not look for ties, since it would have to wait for the answer.
+        if not is_host_array(scores) or xp.any(ascending[:, 1:] == ascending[:, :-1]):
             discounts = _tie_averaged_discounts(ascending, term.k)
     return xp.sum(_along_rows(gains, order) * discounts, axis=1)
 
@@ -266,14 +243,13 @@ def _tie_averaged_discounts(ascending: Array, k: int) -> Array:
     return xp.reshape(through - before, end.shape) / xp.astype(end - first, xp.float64)
 
 
+@primitive(numpy="label_rankings_numpy")
 def run_starts(ordered: Array) -> Array:
     """For each entry of sorted rows, the column at which its run of equal values starts."""
     xp, device = namespace(ordered), device_of(ordered)
     rows, labels = ordered.shape
     first_column = xp.ones((rows, 1), dtype=xp.bool, device=device)
     starts = xp.concat([first_column, ordered[:, 1:] != ordered[:, :-1]], axis=1)
-    if xp is np:
-        return np.maximum.accumulate(starts * np.arange(labels), axis=1)
     # The Array API has no running maximum.
     runs = xp.cumulative_sum(xp.astype(xp.reshape(starts, (-1,)), xp.int64))
     return xp.reshape(xp.astype(xp.searchsorted(runs, runs), xp.int64) % labels, (rows, labels))

@@ -1,4 +1,4 @@
-"""`ranked_row_adder` for rows that are too short to repay a sort."""
+"""Rows short enough that comparing all their pairs of labels beats a sort, in one launch."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from gpumetrics._runtime.launcher import WARP, Kernel
 from gpumetrics._runtime.launches import Grid, bind_launch
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 
 REDUCE_RANKED_ROWS = Kernel("_kernels/ranking/label_rankings.cu", "reduce_ranked_rows")
 
@@ -21,7 +22,15 @@ def rows_per_launch(labels: int) -> int:
     return _PAIRS_PER_LAUNCH // max(labels, WARP) ** 2
 
 
-def ranked_row_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Any:
+def rank_sums(samples: Samples, term: RankTerm, faults: Faults) -> Any:
+    if samples.true.shape[1] > _WIDEST_UNSORTED:
+        return NotImplemented
+    sums = RankSums.zeros(samples)
+    commit(rank_sums_adder(samples, term, faults, sums)(samples))
+    return sums
+
+
+def rank_sums_adder(samples: Samples, term: RankTerm, faults: Faults, sums: RankSums) -> Any:
     labels = samples.true.shape[1]
     if labels > _WIDEST_UNSORTED:
         return NotImplemented

@@ -1,4 +1,4 @@
-"""`reduce_ranked_rows` for short rows, which are ranked by comparing pairs in SIMD lanes."""
+"""`row_terms` for short rows, which are ranked by comparing pairs in SIMD lanes."""
 
 import math
 from typing import Any
@@ -6,16 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.ranking.label_rankings import (
-    Measure,
-    RankTerm,
-    add_ranked_rows,
-    cumulative_discounts,
-)
-from gpumetrics._kernels.shared.tables import Sums
+from gpumetrics._kernels.ranking.label_rankings import Measure, RankTerm, cumulative_discounts
 from gpumetrics._runtime.jit import kernel, read_only
-from gpumetrics._state.faults import Faults
-from gpumetrics._state.samples import Samples
 
 # Beyond these many labels a sort is faster. Only labels with a gain are compared with the others,
 # and gains are seldom as sparse as indicators.
@@ -23,18 +15,10 @@ _WIDEST_INDICATORS = 256
 _WIDEST_GAINS = 24
 
 
-def reduce_ranked_rows(samples: Samples, term: RankTerm, faults: Faults, sums: Sums) -> Any:
-    widest = _WIDEST_INDICATORS if term.measure < Measure.DCG else _WIDEST_GAINS
-    if samples.true.shape[1] > widest:
-        return NotImplemented
-    add_ranked_rows(samples, term, faults, sums, _terms_by_pairs)
-    return None
-
-
-def _terms_by_pairs(
-    gains: HostArray, scores: HostArray, keep: HostArray | None, term: RankTerm
-) -> HostArray:
+def row_terms(scores: HostArray, gains: HostArray, keep: HostArray | None, term: RankTerm) -> Any:
     """`keep` is not needed, because the labels that are not kept have the score -inf."""
+    if scores.shape[1] > (_WIDEST_INDICATORS if term.measure < Measure.DCG else _WIDEST_GAINS):
+        return NotImplemented
     gains, scores = (read_only(np.ascontiguousarray(array, float)) for array in (gains, scores))
     terms = np.zeros(len(scores))
     if term.measure < Measure.DCG:
@@ -61,14 +45,14 @@ def _fill_indicator_terms(
             relevant += gains[row, column] != 0
             lowest = min(lowest, scores[row, column] if gains[row, column] else math.inf)
         if measure == Measure.COVERAGE:
-            terms[row] = _rank_and_hits(gains, scores, row, lowest)[0]
+            terms[row] = _ranks(gains, scores, row, lowest)[0]
             continue
         precisions, misordered = 0.0, 0
         for column in range(labels):
             if gains[row, column]:
-                rank, hits = _rank_and_hits(gains, scores, row, scores[row, column])
-                precisions += hits / rank
-                misordered += rank - hits
+                rank, true_rank = _ranks(gains, scores, row, scores[row, column])
+                precisions += true_rank / rank
+                misordered += rank - true_rank
         if measure == Measure.PRECISION:
             terms[row] = precisions / relevant if relevant else 1.0
         else:
@@ -76,13 +60,13 @@ def _fill_indicator_terms(
 
 
 @kernel
-def _rank_and_hits(gains: HostArray, scores: HostArray, row: int, score: float) -> tuple[int, int]:
+def _ranks(gains: HostArray, scores: HostArray, row: int, score: float) -> tuple[int, int]:
     """How many labels score at least this much, and how many of those are true."""
-    rank = hits = 0
+    rank = true_rank = 0
     for column in range(scores.shape[1]):
         rank += scores[row, column] >= score
-        hits += (scores[row, column] >= score) & (gains[row, column] != 0)
-    return rank, hits
+        true_rank += (scores[row, column] >= score) & (gains[row, column] != 0)
+    return rank, true_rank
 
 
 @kernel

@@ -25,7 +25,7 @@ from gpumetrics._metrics.registry import DECLARED_SO_FAR, metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._metrics.value import Metric, deliver
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._runtime.threads import map_parts
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples, chunk_elements
 
@@ -66,8 +66,8 @@ def auc(x: ArrayLike, y: ArrayLike) -> float:
         if (points := x.shape[0]) < 2:
             raise ValueError(f"x has {points} points, but an area needs at least 2.")
         runs = (slice(start, min(start + step + 1, points)) for start in range(0, points - 1, step))
-        each = parallel_map if isinstance(x, np.ndarray) else map
-        areas, falls, rises = zip(*each(lambda run: _trapezoids(x[run], y[run]), runs), strict=True)
+        parts = map_parts(x, lambda run: _trapezoids(x[run], y[run]), runs)
+    areas, falls, rises = zip(*parts, strict=True)
     if any(falls) and any(rises):
         raise ValueError("x both rises and falls. Sort the points by x.")
     return -sum(areas) if any(falls) else sum(areas)

@@ -16,8 +16,8 @@ from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.classes import two_classes
 from gpumetrics._streaming.data_kind import DataKind
 
-# A statistic's data: usually one state. Where that grows with the labels, merging each batch into it
-# would take quadratic time, so later data is kept in further states of falling size.
+# A statistic's data: usually one state. Where that grows with the labels, merging each batch into
+# it would take quadratic time, so later data is kept in further states of falling size.
 Stack: TypeAlias = tuple[State, ...]
 
 _CHEAP_MERGE = 1 << 11  # elements

@@ -30,6 +30,9 @@ class Drawn:
         self.class_axis, self.other_axes = choose(1, -1), choose(0, 1, 1, 2)
         self.dtype = choose("float64", "float32", "float16", "bfloat16")
         self.label_dtype = choose("int64", "int16", "float32")
+        if self.backend.name in ("numba", "cupy"):  # each pair of dtypes is compiled anew
+            self.dtype = "bfloat16" if self.dtype == "bfloat16" else "float32"
+            self.label_dtype = "int64"
         self.memory = choose("contiguous", "other format", "sliced")
         self.mask_per, self.weights_per = (choose(None, "row", "sample") for _ in range(2))
         self.is_regression = self.task in ("outputs", "elements")

@@ -31,6 +31,7 @@ from gpumetrics._kernels.scores.calibration import (
     with_complement,
     zero_sums,
 )
+from gpumetrics._kernels.scores.probabilities import screen_row_sums
 from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._kernels.shared.scans import nonzero_range, running_sums
@@ -264,6 +265,8 @@ class QuantileBins(KeptScores):
         """Two columns are probabilities here, with or without `predictions`."""
 
     def finish(self, state: RankedRows, layout: Layout, options: InputOptions) -> Any:
+        if layout == _TWO_COLUMNS and options.predictions != "logits":
+            _require_unit_sums(state)
         curve = self.table(state, layout, options).curve()
         xp = namespace(curve.thresholds)
         scores, positive, negative = map(xp.flip, (as_float64(curve.thresholds), *curve.steps))
@@ -277,6 +280,19 @@ class QuantileBins(KeptScores):
         amounts = (side * each for side in (negative, positive) for each in (chance, complement))
         sums = [scatter_add(bins, each, self.n_bins) for each in amounts]
         return Bins.of(to_numpy(xp.stack(sums, axis=1)).reshape(-1, 2, 2))
+
+
+@np.errstate(all="ignore")  # a dropped sample may hold anything
+def _require_unit_sums(state: RankedRows) -> None:
+    """At the end, since the kept rows may also serve rankings, which take any scores."""
+    faults = Faults(("y_true", "y_prob"))
+    faults.pred_allowed = PROBABILITY_IN_ROW
+    codes, start = state.true.joined(), 0
+    for scores in state.pred.chunks():  # each has its own dtype, and so its own rounding
+        xp, rows = namespace(scores), slice(start, start := start + scores.shape[0])
+        sums = xp.sum(xp.astype(scores, xp.float64), axis=1, keepdims=True)
+        screen_row_sums(scores[..., None], sums, faults, codes[rows, :] >= 0)
+    faults.check()
 
 
 def _quantiles(values: Array, weights: Array, n_bins: int) -> HostArray:

@@ -143,6 +143,3 @@ def _needs_float64(needs: int, classes: int, itemsize: int) -> bool:
 
 def _address(array: Array) -> int:
     return 0 if array is None else int(array.data.ptr)
-
-
-Reader = Consumer

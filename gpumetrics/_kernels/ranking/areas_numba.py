@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.ranking import areas_numpy
-from gpumetrics._kernels.ranking.areas import areas_by_blocks
-from gpumetrics._kernels.ranking.areas_numpy import SMALL, SortedBlock
+from gpumetrics._kernels.ranking.areas_numpy import SortedBlock, find_areas, sum_terms
 from gpumetrics._runtime.jit import lean_kernel
 from gpumetrics._state.samples import Samples
 
@@ -15,14 +13,12 @@ _LONGEST_SUM = 1 << 20  # samples; over a longer tie, a plain running sum would 
 
 
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
-    if max_fpr is not None or rankings.true.size <= SMALL:
-        return NotImplemented
-    return areas_by_blocks(rankings, lambda part: areas_numpy.sorted_areas(part, _sum_terms))
+    return find_areas(rankings, None, _sum_terms) if max_fpr is None else NotImplemented
 
 
 def _sum_terms(block: SortedBlock, above: HostArray, totals: HostArray) -> HostArray:
     if len(block.is_new) > _LONGEST_SUM:
-        return areas_numpy.sum_terms(block, above, totals)
+        return sum_terms(block, above, totals)
     sums = np.empty(above.shape)
     bounds = np.append(block.starts, len(block.is_new))
     _walk(*block[:3], bounds, above[0].copy(), above[1].copy(), totals[0].copy(), sums)

@@ -1,28 +1,32 @@
 """Areas from one sort, and two passes over blocks of the sorted samples, all on threads.
 
 The first pass finds the weight above each block, and the second adds up the terms of its steps.
+A short ranking is searched instead, and a long one of 16-bit scores is counted.
 """
 
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, plain_booleans
 from gpumetrics._kernels.ranking.areas import FlatRankings, areas_by_blocks
-from gpumetrics._kernels.ranking.steps import Areas, Weights, area_terms, ratio
-from gpumetrics._kernels.shared.keys import falling_order
+from gpumetrics._kernels.ranking.steps import Areas, Weights, area_terms, ratio, step_areas
+from gpumetrics._kernels.shared.keys import descending_keys, falling_order
 from gpumetrics._kernels.shared.keys_numpy import (
     blocks_of_whole_runs,
     falling_flags,
     gather,
 )
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._runtime.threads import even_slices, parallel_map
 from gpumetrics._state.samples import Samples
 
-SMALL = 1 << 12  # scores; with so few, the number of NumPy calls is what takes time
+_SMALL = 1 << 12  # scores; with so few, the number of NumPy calls is what takes time
+_NARROW_KEYS = 1 << 16
+_COUNTED_FROM = 1 << 17  # rows
+_COUNTED_AT_ONCE = 1 << 20
 
 
 class SortedBlock(NamedTuple):
@@ -35,14 +39,28 @@ class SortedBlock(NamedTuple):
     starts: HostArray  # of each of those segments, within the block
 
 
+# From a block, and the (2, its segments) weights above it and in all: as `sum_terms`.
+TermSums: TypeAlias = Callable[[SortedBlock, HostArray, HostArray], HostArray]
+
+
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
-    if rankings.true.size <= SMALL:
+    return find_areas(rankings, max_fpr, functools.partial(sum_terms, max_fpr=max_fpr))
+
+
+def find_areas(rankings: Samples, max_fpr: float | None, terms_of: TermSums) -> Any:
+    rows, width = rankings.true.shape
+    if rows * width <= _SMALL:
         is_plain = rankings.weights is None and rankings.groups is None and max_fpr is None
-        if not is_plain or rankings.true.shape[1] > 1:
+        if not is_plain or width > 1:
             return NotImplemented
         return _searched_areas(rankings.pred[:, 0, 0], rankings.true[:, 0])
-    terms_of = functools.partial(sum_terms, max_fpr=max_fpr)
-    return areas_by_blocks(rankings, lambda part: sorted_areas(part, terms_of))
+
+    def areas_of(part: FlatRankings) -> Areas:
+        if part.segments is None and part.scores.itemsize <= 2 and rows >= _COUNTED_FROM:
+            return step_areas(_count_scores(part), max_fpr)
+        return _sorted_areas(part, terms_of)
+
+    return areas_by_blocks(rankings, areas_of)
 
 
 def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
@@ -59,10 +77,21 @@ def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
     return np.array([p, n, roc, precision]).reshape(-1, 1, 1)
 
 
-def sorted_areas(
-    rankings: FlatRankings, terms_of: Callable[[SortedBlock, HostArray, HostArray], HostArray]
-) -> Areas:
-    """`terms_of` is `sum_terms`, or its compiled form."""
+def _count_scores(ranking: FlatRankings) -> Weights:
+    """One ranking of scores of at most 16 bits, as a step for each possible key."""
+
+    def count(rows: slice) -> HostArray:
+        side_starts = ranking.sides[rows] * np.int32(_NARROW_KEYS) + 3 * _NARROW_KEYS // 2
+        cells = side_starts + descending_keys(ranking.scores[rows])
+        weights = None if ranking.weights is None else ranking.weights[rows]
+        return np.bincount(cells, weights, 3 * _NARROW_KEYS)
+
+    tables = parallel_map(count, even_slices(len(ranking.sides), _COUNTED_AT_ONCE))
+    _, negative, positive = sum(tables, np.zeros(3 * _NARROW_KEYS)).reshape(3, -1)
+    return Weights(positive, negative)
+
+
+def _sorted_areas(rankings: FlatRankings, terms_of: TermSums) -> Areas:
     blocks = _sort_into_blocks(_counted_only(rankings))
     totals, sums = np.zeros((2, 2, rankings.n_segments))
     above = []

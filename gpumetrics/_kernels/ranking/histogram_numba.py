@@ -6,7 +6,7 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.histogram import EXPONENT_BIAS, FRACTION_BITS, HistogramRules
 from gpumetrics._kernels.ranking.log_odds import fixed_point_unit
 from gpumetrics._kernels.ranking.log_odds_numba import to_log_odds
-from gpumetrics._runtime.jit import kernel
+from gpumetrics._runtime.jit import lean_kernel, subroutine
 
 
 def find_cells(
@@ -15,27 +15,33 @@ def find_cells(
     binning, values = rules.binning, scores.astype(np.float64, order="C")
     if rules.checks.logits:
         to_log_odds(values, fixed_point_unit(rules.columns))
-    return _find_cells(
+    cells, amounts = np.zeros(values.size, np.int64), np.zeros(values.size)
+    rounded = _fill_cells(
         values,
         labels.astype(np.int64, order="C"),
         np.ones(len(values)) if weights is None else weights.copy(),
         (*binning, binning.lowest_gap, binning.zero, binning.one),
         binning.size,
         binning.exact_below(scores),
+        cells,
+        amounts,
     )
+    return cells, amounts, rounded
 
 
-@kernel
-def _find_cells(
+@lean_kernel
+def _fill_cells(
     scores: HostArray,
     labels: HostArray,
     weights: HostArray,
     layout: tuple[int, ...],
     bins: int,
     exact_below: float,
-) -> tuple[HostArray, HostArray, int]:
-    rows, columns = scores.shape
-    cells, amounts, rounded = np.zeros(scores.size, np.int64), np.zeros(scores.size), 0
+    cells: HostArray,
+    amounts: HostArray,
+) -> int:
+    """Returns how many scores are rounded."""
+    (rows, columns), rounded = scores.shape, 0
     has_classes = labels.shape[1] < columns
     for i in range(rows):
         for c in range(columns):
@@ -46,10 +52,10 @@ def _find_cells(
                 cells[i * columns + c] = (2 * c + side) * bins + found
                 amounts[i * columns + c] = weights[i]
                 rounded += is_rounded
-    return cells, amounts, rounded
+    return rounded
 
 
-@kernel
+@subroutine
 def _find_bin(score: float, layout: tuple[int, ...], exact_below: float) -> tuple[int, bool]:
     bits, lowest, highest, lowest_gap, zero, one = layout
     is_near_one, shift = 0.5 <= score <= 1, FRACTION_BITS - bits

@@ -15,7 +15,7 @@ from gpumetrics._kernels.ranking.label_rankings import (
     indicator_terms,
 )
 
-_SEARCHED_FROM = 64  # labels, which are worth a NumPy call for each row
+_SEARCHED_FROM = 200  # labels, which are worth a NumPy call for each row
 _SELECTED_FROM = 4  # times k: with so many labels, selecting the first k beats sorting all
 
 

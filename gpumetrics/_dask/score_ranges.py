@@ -2,7 +2,7 @@
 
 Each block sorts its scores into steps and cuts them at the same scores as every other block. One
 task then takes all steps of a range, and needs to know of the rest only the weight above it.
-Equal scores are one step before they travel, so ties make a range lighter and never heavier.
+Equal scores are merged into one step before they are sent, so ties never overload a task.
 """
 
 import functools
@@ -24,10 +24,10 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks, unless_none
-from gpumetrics._dask.score_survey import (
+from gpumetrics._dask.score_sketch import (
+    RankedSamples,
     Sketch,
-    Survey,
-    SurveyedRanking,
+    SketchSummary,
     rankings_in,
 )
 from gpumetrics._inputs.batch import InputOptions
@@ -84,68 +84,70 @@ class RangeSweeps:
         self._blocks, self._reader = blocks, reader
         self._swept: dict[object, Areas] = {}
 
-    def areas(self, survey: Survey, options: InputOptions) -> RankedAreas:
-        if survey.by_rows is not None:
-            return survey.by_rows
-        wanted = _wanted(survey)
-        if wanted.arrangement(survey.layout) == "pairs":
-            return one_against_one(wanted, survey.sizes, functools.partial(self._areas, survey))
-        areas = self._areas(survey, balanced=False)
-        return ranked_areas(areas, wanted, survey.counted, survey.layout, options)
+    def areas(self, summary: SketchSummary, options: InputOptions) -> RankedAreas:
+        if summary.by_rows is not None:
+            return summary.by_rows
+        wanted = _wanted(summary)
+        if wanted.arrangement(summary.layout) == "pairs":
+            return one_against_one(wanted, summary.sizes, functools.partial(self._areas, summary))
+        areas = self._areas(summary, balanced=False)
+        return ranked_areas(areas, wanted, summary.counted, summary.layout, options)
 
-    def _areas(self, survey: Survey, balanced: bool) -> Areas:
-        wanted = _wanted(survey)
-        is_pooled = wanted.arrangement(survey.layout) == "pooled"
-        key = survey.statistic.key, is_pooled, balanced, wanted.max_fpr, repr(survey.positive)
+    def _areas(self, summary: SketchSummary, balanced: bool) -> Areas:
+        wanted = _wanted(summary)
+        is_pooled = wanted.arrangement(summary.layout) == "pooled"
+        key = summary.statistic.key, is_pooled, balanced, wanted.max_fpr, repr(summary.positive)
         if key not in self._swept:
-            self._swept[key] = self._sweep(survey if balanced else survey._replace(sizes=None))
+            self._swept[key] = self._sweep(summary if balanced else summary._replace(sizes=None))
         return self._swept[key]
 
-    def _sweep(self, survey: Survey) -> Areas:
-        ranges, graph = choose_ranges(survey.sketches, len(self._blocks)), self._blocks.graph()
+    def _sweep(self, summary: SketchSummary) -> Areas:
+        ranges, graph = choose_ranges(summary.sketches, len(self._blocks)), self._blocks.graph()
         cut = functools.partial(
-            _cut_block, survey=survey._replace(sketches=[]), cuts=ranges.cuts, reader=self._reader
+            _cut_block, summary=summary._replace(sketches=[]), cuts=ranges.cuts, reader=self._reader
         )
         holders = self._blocks.map(graph, "steps", cut)
         weighed = [graph.add("weigh", _weigh_cells, holder) for holder in holders]
         whole = graph.tree("add", unless_none(operator.add), weighed)
-        context = graph.add("context", _context, whole, first_cells=ranges.first_cells)
-        joined, max_fpr = graph.exchange(holders, ranges.bounds, _join), _wanted(survey).max_fpr
+        around = graph.add("around", _weights_around, whole, first_cells=ranges.first_cells)
+        joined, max_fpr = graph.exchange(holders, ranges.bounds, _join), _wanted(summary).max_fpr
         parts = [
-            graph.add("areas", _cell_areas, runs, context, first=first, max_fpr=max_fpr)
+            graph.add("areas", _cell_areas, runs, around, first=first, max_fpr=max_fpr)
             for runs, first in zip(joined, ranges.bounds, strict=False)
         ]
         cells = graph.compute(graph.tree("list", operator.add, parts))
         return Areas(*np.add.reduceat(np.array(cells), ranges.first_cells).T)
 
 
-def _wanted(survey: Survey) -> WantedAreas:
-    assert isinstance(survey.statistic.wanted, WantedAreas)
-    return survey.statistic.wanted
+def _wanted(summary: SketchSummary) -> WantedAreas:
+    assert isinstance(summary.statistic.wanted, WantedAreas)
+    return summary.statistic.wanted
 
 
-def _cut_block(*block: Any, survey: Survey, cuts: list[HostArray], reader: Reader) -> list[Run]:
-    statistic = survey.statistic
+def _cut_block(
+    *block: Any, summary: SketchSummary, cuts: list[HostArray], reader: Reader
+) -> list[Run]:
+    statistic = summary.statistic
     with reader.batch(block, cost=statistic.cost) as batch:
         state = reader.collect(statistic, batch)
         table, classes = statistic.table(state, batch.layout, batch.options), state.classes
-        if survey.positive is not None:  # which this block alone may not show
-            codes = [code for code in positions(classes, survey.positive).tolist() if code >= 0]
+        if summary.positive is not None:  # found from all blocks; this one may lack it
+            codes = [code for code in positions(classes, summary.positive).tolist() if code >= 0]
             table.positive = codes[0] if codes else len(classes)
-        if survey.sizes is not None:
-            table = table.balanced(survey.sizes)
-        rankings = rankings_in(table, _wanted(survey).arrangement(batch.layout))
+        if summary.sizes is not None:
+            table = table.balanced(summary.sizes)
+        rankings = rankings_in(table, _wanted(summary).arrangement(batch.layout))
         return [run for pair in zip(rankings, cuts, strict=True) for run in _cut_ranking(*pair)]
 
 
-def _cut_ranking(ranking: SurveyedRanking, cuts: HostArray) -> list[Run]:
+def _cut_ranking(ranking: RankedSamples, cuts: HostArray) -> list[Run]:
     """The runs are copies, so that sending or dropping one does not depend on the others."""
     parts = even_slices(max(ranking.scores.shape[0], 1), _SORTED_AT_ONCE)
     pieces = [_cut_steps(_steps_of(ranking, rows, cuts.dtype.name), cuts) for rows in parts]
     return [_concatenated(runs) for runs in zip(*pieces, strict=True)]
 
 
-def _steps_of(ranking: SurveyedRanking, rows: slice, dtype: str) -> Run:
+def _steps_of(ranking: RankedSamples, rows: slice, dtype: str) -> Run:
     """`dtype` holds the scores of all blocks."""
     scores, sides = ranking.scores[rows], ranking.sides[rows]
     weights = None if ranking.weights is None else ranking.weights[rows]
@@ -190,13 +192,13 @@ def _weigh_cells(runs: list[Run] | None) -> HostArray | None:
         return to_numpy(xp.stack(sums)).reshape(-1, 2)
 
 
-def _context(weights: HostArray, first_cells: HostArray) -> HostArray:
+def _weights_around(weights: HostArray, first_cells: HostArray) -> HostArray:
     """(cells, 2, 2): the weights above each cell, and those of its whole ranking."""
-    contexts = []
+    parts = []
     for ranking in np.split(weights, first_cells[1:]):
         running = np.cumulative_sum(ranking, axis=0, include_initial=True)
-        contexts.append(np.stack(np.broadcast_arrays(running[:-1], running[-1]), axis=1))
-    return np.concatenate(contexts)
+        parts.append(np.stack(np.broadcast_arrays(running[:-1], running[-1]), axis=1))
+    return np.concatenate(parts)
 
 
 def _join(runs: Sequence[Run]) -> Run:
@@ -205,17 +207,17 @@ def _join(runs: Sequence[Run]) -> Run:
 
 
 def _cell_areas(
-    runs: list[Run], context: HostArray, first: int, max_fpr: float | None
+    runs: list[Run], around: HostArray, first: int, max_fpr: float | None
 ) -> list[HostArray]:
     with choose_device([runs[0].scores]):
-        return [_run_areas(*pair, max_fpr) for pair in zip(runs, context[first:], strict=False)]
+        return [_run_areas(*pair, max_fpr) for pair in zip(runs, around[first:], strict=False)]
 
 
-def _run_areas(run: Run, context: HostArray, max_fpr: float | None) -> HostArray:
+def _run_areas(run: Run, around: HostArray, max_fpr: float | None) -> HostArray:
     xp, steps = namespace(run.scores), sort_into_steps(run.scores)
     size = steps.leaders.shape[0]
     weights = Weights(
         *(scatter_add(steps.index, xp.take(side, steps.order), size) for side in run[1:])
     )
-    above, totals = (Weights(*copy_beside(row, run.scores)) for row in context)
+    above, totals = (Weights(*copy_beside(row, run.scores)) for row in around)
     return to_numpy(xp.stack(step_areas(weights, max_fpr, above=above, totals=totals)))

@@ -10,7 +10,7 @@ from gpumetrics._arrays.libraries import HostArray, namespace
 from gpumetrics._dask.batches import Reader
 from gpumetrics._dask.blocks import Blocks
 from gpumetrics._dask.score_ranges import RangeSweeps
-from gpumetrics._dask.score_survey import ScoreSurvey
+from gpumetrics._dask.score_sketch import ScoreSketch
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.normalisation import read_batch
@@ -84,7 +84,7 @@ def refuse_query(query: Any) -> None:
 
 def _collected_as(statistic: Any) -> Statistic[Any]:
     if distributed_form(statistic) is DaskForm.SCORE_RANGES:
-        return ScoreSurvey(statistic.wanted, statistic.labels)
+        return ScoreSketch(statistic.wanted, statistic.labels)
     return statistic
 
 

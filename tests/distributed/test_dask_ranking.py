@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._dask import graph, score_ranges, score_survey
+from gpumetrics._dask import graph, score_ranges, score_sketch
 from tests.agreement import assert_agrees
 from tests.distributed.chunking import chunked, of_unknown_sizes
 
@@ -34,7 +34,7 @@ def loads(monkeypatch):
     """Small tasks, and an exchange in several stages. Lists the steps that each task took."""
     monkeypatch.setattr(score_ranges, "SCORES_PER_TASK", PER_TASK)
     monkeypatch.setattr(score_ranges, "_SORTED_AT_ONCE", 700)
-    monkeypatch.setattr(score_survey, "SKETCH_POINTS", 256)
+    monkeypatch.setattr(score_sketch, "SKETCH_POINTS", 256)
     monkeypatch.setattr(graph, "_EXCHANGE_FAN", 3)
     cell_areas, seen = score_ranges._cell_areas, []
 

@@ -83,10 +83,10 @@ def test_a_bad_value_in_a_cupy_chunk_raises(on_gpu, score):
 
 @pytest.mark.emulated
 def test_only_summaries_of_cupy_chunks_come_to_the_host(on_gpu, monkeypatch):
-    from gpumetrics._dask import score_survey
+    from gpumetrics._dask import score_sketch
     from tests.emulation import device
 
-    monkeypatch.setattr(score_survey, "SKETCH_POINTS", 16)
+    monkeypatch.setattr(score_sketch, "SKETCH_POINTS", 16)
     rng, n = np.random.default_rng(0), 4000
     labels, scores = on_gpu(rng.integers(2, size=n)), on_gpu(rng.normal(size=n))
     with device.recording() as log:

@@ -1,4 +1,4 @@
-"""The first pass of an exact ranking: its classes, and roughly how its scores are spread."""
+"""The first pass of an exact ranking: its classes, and a quantile sketch of its scores."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from gpumetrics._statistics.score_table import ScoreTable
 SKETCH_POINTS = 4096
 
 
-class SurveyedRanking(NamedTuple):
+class RankedSamples(NamedTuple):
     """1-D arrays of the samples that count."""
 
     scores: Array
@@ -35,7 +35,7 @@ class SurveyedRanking(NamedTuple):
     weights: Array  # or None
 
     @classmethod
-    def of_column(cls, columns: Samples, index: int) -> "SurveyedRanking":
+    def of_column(cls, columns: Samples, index: int) -> "RankedSamples":
         weights = None if columns.weights is None else columns.weights[:, index]
         whole = cls(columns.pred[:, 0, index], columns.true[:, index], weights)
         kept = whole.sides >= 0
@@ -44,10 +44,10 @@ class SurveyedRanking(NamedTuple):
         return cls(*(None if field is None else field[kept] for field in whole))
 
 
-def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[SurveyedRanking]:
+def rankings_in(table: ScoreTable, arrangement: Arrangement) -> Iterator[RankedSamples]:
     blocks = table.map_rankings(lambda block: block, arrangement)
     return (
-        SurveyedRanking.of_column(block, index)
+        RankedSamples.of_column(block, index)
         for block in blocks
         for index in range(block.true.shape[1])
     )
@@ -62,7 +62,7 @@ class Sketch(NamedTuple):
     @classmethod
     def of(cls, scores: Array) -> "Sketch":
         samples = scores.shape[0]
-        if samples > SKETCH_POINTS:  # at random, since a stride may fall in with a pattern
+        if samples > SKETCH_POINTS:  # at random, since the scores may be periodic
             drawn = np.random.default_rng(0).integers(samples, size=SKETCH_POINTS)
             scores = namespace(scores).take(scores, copy_beside(drawn, scores))
         return cls(np.sort(to_numpy(scores)), samples)
@@ -78,18 +78,18 @@ class Sketch(NamedTuple):
         return Sketch(points[order[np.cumsum(shares[order]).searchsorted(middles)]], samples)
 
 
-class Survey(NamedTuple):
+class SketchSummary(NamedTuple):
     statistic: KeptScores
     layout: Layout
     sketches: list[Sketch]  # one per ranking
     positive: HostArray | None  # its label, or empty if absent; None if each column has its own
     counted: HostArray  # the columns that an average covers
-    by_rows: RankedAreas | None  # complete already, since no row needs another
+    by_rows: RankedAreas | None  # with average="samples": the result, as no second pass is needed
     sizes: Any = None  # of the classes, for pairs of them
 
 
 @dataclasses.dataclass(eq=False)
-class SurveyState(Record):
+class SketchState(Record):
     """On the host. It lives for one Dask call, and is in no checkpoint."""
 
     classes: HostArray
@@ -100,8 +100,8 @@ class SurveyState(Record):
 
 
 @dataclasses.dataclass(frozen=True)
-class ScoreSurvey(Statistic[Survey]):
-    name: ClassVar[str] = "score_survey"
+class ScoreSketch(Statistic[SketchSummary]):
+    name: ClassVar[str] = "score_sketch"
     key_options = ("wanted", "labels")
     cost: ClassVar[float] = KeptScores.cost
 
@@ -115,13 +115,13 @@ class ScoreSurvey(Statistic[Survey]):
     def check(self, batch: Batch) -> None:
         self.kept.check(batch)
 
-    def collect(self, batch: Batch, faults: Faults) -> SurveyState:
+    def collect(self, batch: Batch, faults: Faults) -> SketchState:
         layout, options, kept = batch.layout, batch.options, self.kept.collect(batch, faults)
         faults.check()
         table, classes = self.kept.table(kept, layout, options), kept.classes
         if layout.form == "classes" and self.wanted.multi_class and not options.predictions:
             table.require_probabilities()
-        state = SurveyState(classes, classes[table.occurring(len(classes))], [])
+        state = SketchState(classes, classes[table.occurring(len(classes))], [])
         if (arrangement := self.wanted.arrangement(layout)) == "rows":
             ranked = table.areas(self.wanted, layout, options)
             assert ranked.shares is not None
@@ -130,8 +130,8 @@ class ScoreSurvey(Statistic[Survey]):
         sizes = table.class_sizes() if arrangement == "pairs" else None
         return state.replace(sketches=sketches, sizes=sizes)
 
-    def merge(self, state: SurveyState, other: SurveyState) -> SurveyState:
-        return SurveyState(
+    def merge(self, state: SketchState, other: SketchState) -> SketchState:
+        return SketchState(
             unite_classes(state.classes, other.classes),
             unite_classes(state.present_classes, other.present_classes),
             list(map(Sketch.merge, state.sketches, other.sketches)),
@@ -139,7 +139,7 @@ class ScoreSurvey(Statistic[Survey]):
             None if state.sizes is None else state.sizes + other.sizes,
         )
 
-    def finish(self, state: SurveyState, layout: Layout, options: InputOptions) -> Survey:
+    def finish(self, state: SketchState, layout: Layout, options: InputOptions) -> SketchSummary:
         classes, positive = state.classes, None
         if layout.form != "classes":
             is_present = positions(state.present_classes, classes) >= 0
@@ -147,7 +147,9 @@ class ScoreSurvey(Statistic[Survey]):
             positive = classes[code : code + 1]
         counted = counted_columns(classes, layout, options)
         if state.rows is None:
-            return Survey(self.kept, layout, state.sketches, positive, counted, None, state.sizes)
+            return SketchSummary(
+                self.kept, layout, state.sketches, positive, counted, None, state.sizes
+            )
         shares, *totals = state.rows
         means = Areas(*(ratio(total, shares) for total in totals))
-        return Survey(self.kept, layout, [], positive, counted, with_shares(means, shares))
+        return SketchSummary(self.kept, layout, [], positive, counted, with_shares(means, shares))

@@ -118,7 +118,7 @@ def is_on_host(array: Array) -> bool:
 
 
 def is_host_array(placed: Array) -> bool:
-    """Whether work on an array that a DeviceContext has placed runs on the host, and never waits."""
+    """Whether work on an array that a DeviceContext has placed runs on the host."""
     return isinstance(placed, np.ndarray)
 
 

@@ -95,7 +95,7 @@ class Faults:
         if keep is not None:
             bad = bad & keep
         if isinstance(bad, np.ndarray):
-            if bad.any():
+            if np.count_nonzero(bad):
                 raise self.error(fault)
             return keep
         xp, slots = namespace(bad), self.slots(bad)
@@ -116,6 +116,14 @@ class Faults:
         if _surely_all(finite):
             return keep
         return self.screen(fault, ~(xp.all(finite, axis=1) if finite.ndim == 3 else finite), keep)
+
+    def screen_codes(self, fault: Fault, codes: Array, n_codes: int, keep: Array = None) -> Array:
+        """`screen` for int64 codes outside 0..n_codes-1."""
+        if isinstance(codes, np.ndarray) and codes.size:
+            unsigned = codes.view(np.uint64)  # negative codes become large, so one reduction does
+            if unsigned.item(unsigned.argmax()) < n_codes:
+                return keep
+        return self.screen(fault, (codes < 0) | (codes >= n_codes), keep)
 
     def screen_logits(self, logits: Array, keep: Array = None) -> Array:
         """For (N, C, S) logits: minus infinity rules a class out, and some class must be left."""

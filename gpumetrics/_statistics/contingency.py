@@ -13,6 +13,7 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
+    is_all_true,
     is_host_array,
     namespace,
     size_of,
@@ -94,7 +95,7 @@ class Table:
         """The values of the cells in these rows and columns, and their places among them."""
         row = _places(rows, len(self.true_classes))[self.rows]
         column = _places(columns, len(self.pred_classes))[self.columns]
-        if (inside := (row >= 0) & (column >= 0)).all():
+        if is_all_true(inside := (row >= 0) & (column >= 0)):
             return self.values, (row, column)
         return self.values[..., inside], (row[inside], column[inside])
 
@@ -353,17 +354,15 @@ def _cells_of(state: State) -> _FlatCells:
     if isinstance(state, CellList):
         weights = None if state.weights is None else state.weights.joined()
         return _FlatCells(state.cells.joined(), Tables(state.counts.joined(), weights))
-    counts, weights = state.counts, state.weights
-    xp = namespace(counts)
-    shape = (*counts.shape[:-2], math.prod(counts.shape[-2:]))
-    filled = xp.reshape(counts, shape) != 0
-    cells = xp.nonzero(filled if filled.ndim == 1 else xp.any(filled, axis=0))[0]
-
-    def gather(table: Array) -> Array:
-        taken = xp.take(xp.reshape(table, shape), cells, axis=len(shape) - 1)
-        return taken if taken.ndim == 1 else taken.T
-
-    return _FlatCells(cells, Tables(gather(counts), None if weights is None else gather(weights)))
+    xp, (*groups, n_true, n_pred) = namespace(state.counts), state.counts.shape
+    counts, weights = (
+        None if table is None else xp.reshape(table, (*groups, n_true * n_pred)) for table in state
+    )
+    if not groups:
+        cells = xp.nonzero(counts != 0)[0]
+        return _FlatCells(cells, Tables(counts[cells], None if weights is None else weights[cells]))
+    cells = xp.nonzero(xp.any(counts != 0, axis=0))[0]
+    return _FlatCells(cells, Tables(counts, weights).map(lambda t: xp.take(t, cells, axis=1).T))
 
 
 def _summed(*parts: _FlatCells) -> _FlatCells:

@@ -71,7 +71,7 @@ def count_multilabel(
     for chunk in samples.chunks():
         true, pred, keep = read_pairs(chunk, faults, coding)
         cells = in_group(label_offsets + true * 2 + pred, chunk, width * 4)
-        tables = tables.with_samples(cells, keep, chunk)
+        tables.add_samples(cells, keep, chunk)
         row_keep = None if keep is None else xp.any(keep, axis=1, keepdims=True)
         tables.rows = _add_rows(tables.rows, overlaps(true, pred, keep), row_keep, chunk, shares)
     return tables

@@ -86,20 +86,18 @@ class Tables(Record):
             counts=self.counts + other.counts, weights=ours.weights + theirs.weights
         )
 
-    def with_samples(self, cells: Array, keep: Array, samples: Samples) -> Self:
-        """With the kept samples added at these flat indices. The arrays may change in place."""
-        counts = add_at(self.counts, cells, keep)
-        if self.weights is None:
-            return self.replace(counts=counts)
-        weights = add_at(self.weights, cells, samples.kept_weights(keep))
-        return self.replace(counts=counts, weights=weights)
+    def add_samples(self, cells: Array, keep: Array, samples: Samples) -> None:
+        """Add the kept samples at these flat indices."""
+        self.counts = add_at(self.counts, cells, keep)
+        if self.weights is not None:
+            self.weights = add_at(self.weights, cells, samples.kept_weights(keep))
 
     def adding_tables(self, part: "Tables") -> list[Write]:
         counts = self.adding("counts", part.counts)
         return [counts] if self.weights is None else [counts, self.adding("weights", part.sums())]
 
     def adding_samples(self, cells: Array, keep: Array, samples: Samples) -> list[Write]:
-        """`with_samples` as writes, for tables on the host."""
+        """`add_samples` as writes, for tables on the host."""
         ones = 1 if keep is None else keep.ravel().astype(np.int64)
         writes = [(np.add.at, self.counts.reshape(-1, copy=False), cells.ravel(), ones)]
         if self.weights is None:
@@ -218,7 +216,7 @@ def count_chunks(chunks: Sequence[Samples], faults: Faults, coding: Coding, pair
     tables = zero_tables(chunks[0], *table_shape(coding, pairs))
     for chunk in chunks:
         for cells, keep in _read_cells(chunk, faults, coding, pairs):
-            tables = tables.with_samples(cells, keep, chunk)
+            tables.add_samples(cells, keep, chunk)
     return tables
 
 

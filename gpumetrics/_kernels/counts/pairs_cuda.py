@@ -92,9 +92,8 @@ def label_adder(
         return NotImplemented
     if coding.rule == Rule.ARGMAX:
         kind, is_logit = COUNTS_PAIRS if pairs else COUNTS_CLASSES, not coding.probabilities
-        return one_pass(
-            samples, Consumer(faults, Need.LABEL, kind, not is_logit, is_logit, *tables)
-        )
+        consumer = Consumer(faults, Need.LABEL, kind, not is_logit, is_logit, *tables)
+        return one_pass(samples, consumer)
     plan, block = plan_tally(tables), BLOCK
     if coding.label_range is not None:  # larger blocks, since few fit beside so much shared memory
         plan, block = _plan_for_label_range(tables), 2 * BLOCK

@@ -103,5 +103,5 @@ def checked_codes(
         return xp.astype(zero_unless(keep, wide - first if first else wide), xp.int64), keep
     codes = labels if labels.dtype == xp.int64 else xp.astype(labels, xp.int64)
     codes = codes - first if first else codes
-    keep = faults.screen(not_allowed, (codes < 0) | (codes >= n_classes), keep)
+    keep = faults.screen_codes(not_allowed, codes, n_classes, keep)
     return zero_unless(keep, codes), keep

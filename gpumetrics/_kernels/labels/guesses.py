@@ -35,10 +35,12 @@ def guess_label_range(samples: Samples) -> Array:
 
     The length is 0 if they look too far apart for a table. There is at least one row.
     """
-    xp, rows, sample = namespace(samples.true), samples.true.shape[0], strided_sample(samples)
+    rows, sample = samples.true.shape[0], strided_sample(samples)
     sides, keep = (sample.true, sample.pred[:, 0, :]), sample.kept()
-    seen = to_numpy(xp.concat([zero_unless(keep, xp.astype(side, xp.float64)) for side in sides]))
-    low, high = float(seen.min()), float(seen.max())
+    if keep is not None:
+        sides = zero_unless(keep, sides[0]), zero_unless(keep, sides[1])
+    seen = np.concatenate(list(map(to_numpy, sides)), dtype=np.float64)
+    low, high = seen.item(seen.argmin()), seen.item(seen.argmax())  # quicker than min and max
     # Kernels read labels as int64, in which the greatest uint64 labels would be negative ones.
     may_wrap = low < 0 and "uint64" in map(dtype_name, sides)
     if may_wrap or not (low >= _LOWEST and high < 4 * rows + 256):

@@ -11,8 +11,6 @@ from gpumetrics._arrays.libraries import (
     namespace,
     size_of,
 )
-from gpumetrics._state.records import Record
-from gpumetrics._state.steps import Write, commit
 
 
 def scatter_add(indices: Array, values: Array, size: int) -> Array:
@@ -61,50 +59,14 @@ def _add_by_sorting(indices: Array, values: Array, zeros: Array) -> Array:
 
 def add_at(table: Array, indices: Array, values: Array) -> Array:
     """`scatter_add` at flat indices of a contiguous table, in place where its library allows."""
-    if isinstance(table, np.ndarray) and table.size > indices.size:  # spares a pass over the table
-        commit([_listed(table, indices, values)])
+    if not isinstance(table, np.ndarray):
+        xp, sums = namespace(table), scatter_add(indices, values, size_of(table))
+        table += xp.reshape(xp.astype(sums, table.dtype, copy=False), table.shape)
+        return table
+    flat = table.reshape(-1, copy=False)
+    if flat.size > indices.size:  # spares a pass over the table
+        addends = 1 if values is None else values.ravel().astype(flat.dtype, copy=False)
+        np.add.at(flat, indices.ravel(), addends)
     else:
-        table += _summed(table, indices, values)
+        flat += scatter_add(indices, values, flat.size).astype(flat.dtype, copy=False)
     return table
-
-
-class Additions:
-    """What `add_at` would add to a record's table, held back as writes.
-
-    They are listed while they are fewer than its cells, so a batch never costs a pass over a large
-    table, nor more memory than the table takes.
-    """
-
-    def __init__(self, record: Record, field: str) -> None:
-        self._record, self._field, self._table = record, field, getattr(record, field)
-        self._room = self._table.size if isinstance(self._table, np.ndarray) else 0
-        self._listed: list[Write] = []
-        self._summed: Array = None
-
-    def add(self, indices: Array, values: Array) -> None:
-        table = self._table
-        if self._summed is not None:
-            self._summed = add_at(self._summed, indices, values)
-        elif self._room and indices.size < self._room:
-            self._room -= indices.size
-            self._listed.append(_listed(table, indices, values))
-        else:
-            self._summed = _summed(table, indices, values)
-
-    def writes(self) -> list[Write]:
-        if self._summed is None:
-            return self._listed
-        return [*self._listed, self._record.adding(self._field, self._summed)]
-
-
-def _listed(table: Array, indices: Array, values: Array) -> Write:
-    addends = 1 if values is None else values.ravel().astype(table.dtype, copy=False)
-    return np.add.at, table.reshape(-1, copy=False), indices.ravel(), addends
-
-
-def _summed(table: Array, indices: Array, values: Array) -> Array:
-    if isinstance(table, np.ndarray):
-        sums = scatter_add(indices, values, table.size)
-        return sums.astype(table.dtype, copy=False).reshape(table.shape)
-    xp, sums = namespace(table), scatter_add(indices, values, size_of(table))
-    return xp.reshape(xp.astype(sums, table.dtype, copy=False), table.shape)

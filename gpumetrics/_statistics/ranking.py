@@ -1,4 +1,4 @@
-"""What the ranking metrics ask of a statistic, what they get, and which data can answer."""
+"""The options and summaries of the ranking statistics, and the checks of their input."""
 
 import dataclasses
 import math
@@ -287,6 +287,6 @@ def one_against_one(
 
 
 def with_shares(areas: Areas, shares: HostArray) -> RankedAreas:
-    """For rankings of which those with no share are placeholders, and not undefined."""
+    """A ranking with no share is left out of the average, and must not warn of an absent class."""
     positives, negatives = (np.where(shares == 0, 1, side) for side in areas[:2])
     return RankedAreas(areas._replace(positives=positives, negatives=negatives), shares)

@@ -13,9 +13,9 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes
 from gpumetrics._kernels.ranking.histogram import (
-    Binning,
     Histogram,
     HistogramRules,
+    ScoreBins,
     count_scores,
     histogram_adder,
 )
@@ -39,12 +39,12 @@ from gpumetrics._statistics.ranking import (
 )
 
 _BINS_IN_ALL = 1 << 22  # 64 MB
-_EVERY_16_BIT_FLOAT = Binning(bits=10, lowest=-133, highest=128)
-_EVERY_FLOAT16 = Binning(bits=10, lowest=-32, highest=16)
-_USUAL_LOGITS = Binning(bits=10, lowest=-5, highest=8)
+_EVERY_16_BIT_FLOAT = ScoreBins(bits=10, lowest=-133, highest=128)
+_EVERY_FLOAT16 = ScoreBins(bits=10, lowest=-32, highest=16)
+_USUAL_LOGITS = ScoreBins(bits=10, lowest=-5, highest=8)
 
 
-def choose_binning(width: int, *, logits: bool) -> Binning:
+def choose_binning(width: int, *, logits: bool) -> ScoreBins:
     """The finest that keeps `width` columns within the budget. Checkpoints depend on it."""
     narrow = _USUAL_LOGITS if logits else _EVERY_FLOAT16
     coarser = [narrow._replace(bits=bits) for bits in range(10, 1, -1)]
@@ -172,7 +172,7 @@ def _rules(batch: Batch, classes: HostArray) -> HistogramRules:
     return HistogramRules(batch.layout.width, _binning(batch), checks)
 
 
-def _binning(batch: Batch) -> Binning:
+def _binning(batch: Batch) -> ScoreBins:
     return choose_binning(batch.layout.width, logits=batch.options.predictions == "logits")
 
 

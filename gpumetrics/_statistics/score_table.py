@@ -85,7 +85,7 @@ class ScoreTable(Columns):
         return ranked_areas(areas, wanted, self.counted, layout, options)
 
     def map_rankings(self, function: Callable[[Samples], R], arrangement: Arrangement) -> list[R]:
-        """`function` of the pooled ranking, or of each block of columns, which rank pairs too."""
+        """`function` of the pooled ranking, or else of each block of columns."""
         return [function(self.pooled())] if arrangement == "pooled" else self.map_columns(function)
 
     def pooled(self) -> Samples:
@@ -118,7 +118,7 @@ class ScoreTable(Columns):
         return xp.astype(self.groups, xp.int64)
 
     def _row_areas(self, max_fpr: float | None) -> RankedAreas:
-        """Each row is a ranking. The mean row of each kind stands for them all on the host."""
+        """Each row is a ranking. Only the mean areas of each kind of row come to the host."""
         xp, (rows, width) = namespace(self.scores), self.scores.shape
         if not rows:
             return self._no_areas()
@@ -158,7 +158,7 @@ class ScoreTable(Columns):
         )
 
     def _class_of_rows(self) -> Array:
-        """As a segment. A dropped row gets its group's first."""
+        """As the index of a segment. A dropped row gets the first class."""
         xp = namespace(self.labels)
         labels = xp.astype(self.labels[:, 0], xp.int64)
         return self._group_of_rows() * self.scores.shape[1] + zero_unless(labels >= 0, labels)
@@ -168,7 +168,7 @@ class ScoreTable(Columns):
 
 
 def _rounding_of(probabilities: Array) -> float:
-    """How far from 1 a narrow dtype can take their sum. It shows in a float32 copy's bits too."""
+    """How far rounding to a narrow dtype can move their sum, also after a cast to float32."""
     xp = namespace(probabilities)
     if not is_floating(probabilities) or dtype_name(probabilities) == "float64":
         return 0.0

@@ -106,7 +106,7 @@ __global__ void place_positives(const Key* positives, const Key* negatives,
 }
 
 // `sums` is (2, 1 + size), the running weights of each segment. A step is a run of equal `keys`,
-// or one entry if they are null. The terms are those of `_terms` in steps.py.
+// or one entry if they are null. The terms are those of `area_terms` in steps.py.
 __global__ void add_step_terms(const int64* keys, const double* sums, double max_fpr,
                                const int64* bounds, int64 n_segments, int64 size, int64 length,
                                double* partials, double* areas) {

@@ -7,10 +7,10 @@ import cupy
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.ranking.areas import FlatRankings, as_segments, side_by_side
-from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
 from gpumetrics._kernels.ranking.steps import Areas
 from gpumetrics._kernels.shared.keys import bit_width, key_source
 from gpumetrics._kernels.shared.scans_cuda import accumulate, span_for
+from gpumetrics._kernels.shared.sorted_samples_cuda import sort_samples
 from gpumetrics._runtime.arguments import is_packed
 from gpumetrics._runtime.launcher import BLOCK, WARP, Kernel, blocks_for
 from gpumetrics._state.samples import Samples

@@ -92,7 +92,7 @@ class Columns:
     gain=Gain(nanoseconds=100, compile_seconds=4),
 )
 def column_areas(scores: Array, columns: Columns, max_fpr: float | None) -> Array:
-    """As `rank_areas`, for `columns` of these scores. The overrides take few positives."""
+    """As `rank_areas`, for `columns` of these scores. The overrides need positives to be few."""
     return side_by_side(columns.map_columns(lambda rankings: rank_areas(rankings, max_fpr)))
 
 

@@ -4,9 +4,9 @@ import cupy
 
 from gpumetrics._arrays.libraries import Array
 from gpumetrics._kernels.ranking.curves import Curve
-from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
 from gpumetrics._kernels.ranking.steps import Weights
 from gpumetrics._kernels.shared.scans_cuda import accumulate, nonzero_indices
+from gpumetrics._kernels.shared.sorted_samples_cuda import sort_samples
 from gpumetrics._runtime.launcher import Kernel, blocks_for
 from gpumetrics._state.samples import Samples
 

@@ -1,4 +1,4 @@
-// Ranks the few against the many; few_positives_numba.py describes the cells. Here tied positives
+// Columns with few positives; few_positives_numba.py describes the cells. Here tied positives
 // keep a pair of cells each, of which only the first is used, and rough scores are 32-bit keys.
 // `columns` has an entry per column: its truth holds labels, and its pred is (N, 1, columns).
 #include "_kernels/shared/bits.cuh"
@@ -11,7 +11,7 @@ constexpr int NEAREST_TO_ZERO = 0x03000000;  // the key of about -1e-294, safe f
 // The leading bits of a key, which keep its order.
 __device__ inline int rough_key(int64 key, bool is_wide) { return is_wide ? key >> 32 : key; }
 
-// Rounding moves this by far less than 1.
+// Its rounding error is far below one step of a rough key.
 __device__ inline int rough_key_of_log_probability(double value) {
   return max(__double2hiint(value) & ALL_BUT_SIGN<int>, NEAREST_TO_ZERO);
 }

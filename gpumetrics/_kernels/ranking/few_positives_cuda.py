@@ -1,4 +1,4 @@
-"""Ranks the few against the many, in as many launches for any number of columns."""
+"""Columns with few positives, in a number of launches that does not depend on the columns."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,9 +9,9 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, to_numpy
 from gpumetrics._kernels.ranking.areas_cuda import areas_of_sorted
 from gpumetrics._kernels.ranking.columns import Columns
-from gpumetrics._kernels.ranking.sorted_samples_cuda import SortedSamples, sort_samples
 from gpumetrics._kernels.shared.keys import bit_width
 from gpumetrics._kernels.shared.scans_cuda import count_nonzero, list_nonzero
+from gpumetrics._kernels.shared.sorted_samples_cuda import SortedSamples, sort_samples
 from gpumetrics._runtime.launcher import BLOCK, WARP, Kernel, blocks_for
 from gpumetrics._state.samples import Samples
 

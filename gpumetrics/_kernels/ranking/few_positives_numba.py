@@ -1,9 +1,9 @@
-"""Ranks the few against the many: sorts the positives, and counts the negatives between them.
+"""Columns with few positives: sorts only those, and counts the negatives between them.
 
 Each segment has a cell for the gap above each of its distinct positive scores, one for the ties
 with that score, and one for the gap below them all. A negative finds its cell by a rough score in
-float32, and by its exact one only if that is too near to call. For logits the rough score is the
-log-probability, which is in the order of the log-odds and takes no exponential.
+float32, and by its exact score only if the rough one is within rounding of a positive's. For logits
+the rough score is the log-probability, which orders as the log-odds do and takes no exponential.
 """
 
 import math
@@ -26,11 +26,11 @@ _MOST_WEIGHTED_ROWS = 1 << 22  # a cell's plain sum of this many weights is with
 _FEWEST_ROWS_PER_GROUP = 16
 _TILE_ROWS, _TILE_COLUMNS = 256, 128
 _PIVOTS = 32  # compared with a whole tile in SIMD lanes, before a binary search
-# Far more than rounding can move a log-probability: relatively, and where float32 ends.
-_SLACK, _TINY = 1e-6, 1e-37
+# Bounds on a rough log-probability's error: relative, and absolute where float32 underflows.
+_ROUNDING, _TINY = 1e-6, 1e-37
 
 
-class _Rows(NamedTuple):
+class _RowValues(NamedTuple):
     """Per row; those of OtherClasses are empty unless the scores are logits."""
 
     order: HostArray  # by group
@@ -91,7 +91,7 @@ def _suits(columns: Columns, n_positives: int) -> bool:
     )
 
 
-def _describe_rows(columns: Columns) -> _Rows:
+def _describe_rows(columns: Columns) -> _RowValues:
     size, nothing = len(columns.scores), np.empty(0)
     order, starts = np.arange(size), np.array([0, size])
     if columns.groups is not None:
@@ -99,14 +99,16 @@ def _describe_rows(columns: Columns) -> _Rows:
         starts = columns.groups[order].searchsorted(np.arange(columns.n_groups + 1))
     weights = nothing if columns.weights is None else columns.weights.copy()
     if (others := columns.other_classes()) is None:
-        return _Rows(order, starts, weights, nothing, nothing, np.empty(0, np.int64), nothing, 0.0)
+        return _RowValues(
+            order, starts, weights, nothing, nothing, np.empty(0, np.int64), nothing, 0.0
+        )
     top, second, rest = (field.ravel() for field in others[:3])
     log_total = np.log1p(np.exp(second - top) * (rest / others.unit))
-    return _Rows(order, starts, weights, top, second, rest, log_total, others.unit)
+    return _RowValues(order, starts, weights, top, second, rest, log_total, others.unit)
 
 
 def _sort_positives(
-    scores: HostArray, columns: Columns, rows: _Rows, entries: HostArray
+    scores: HostArray, columns: Columns, rows: _RowValues, entries: HostArray
 ) -> tuple[_Positives, HostArray, HostArray]:
     """With the weight and the segment of each distinct score."""
     width = scores.shape[1]
@@ -129,7 +131,7 @@ def _sort_positives(
 
 
 @kernel
-def _exact_scores(logits: HostArray, row: HostArray, rows: _Rows) -> HostArray:
+def _exact_scores(logits: HostArray, row: HostArray, rows: _RowValues) -> HostArray:
     for i, n in enumerate(row):
         logits[i] = log_odds_of(logits[i], rows.top[n], rows.second[n], rows.rest[n], rows.unit)
     return logits
@@ -142,7 +144,7 @@ def _count_negatives(
     positive: int,
     first: int,
     width: int,
-    rows: _Rows,
+    rows: _RowValues,
     positives: _Positives,
     cells: HostArray,
 ) -> None:
@@ -161,10 +163,10 @@ def _count_negatives(
                 rough, exact = positives.rough[begin:end], positives.exact[begin:end]
                 size, below = _set_aside_lowest(tile[c], own, rows.weights, rough, placed)
                 cells[2 * end + segment] += below
-                ceilings, own_cells = tile[c, :size], cells[2 * begin + segment :]
-                _count_above(rough, ceilings, places, probes)
+                upper_bounds, own_cells = tile[c, :size], cells[2 * begin + segment :]
+                _count_above(rough, upper_bounds, places, probes)
                 column = scores[:, first + c]
-                _add_to_cells(column, placed, rows, ceilings, places, rough, exact, own_cells)
+                _add_to_cells(column, placed, rows, upper_bounds, places, rough, exact, own_cells)
 
 
 @kernel
@@ -174,7 +176,7 @@ def _read_tile(
     positive: int,
     first: int,
     own: HostArray,
-    rows: _Rows,
+    rows: _RowValues,
     tile: HostArray,
 ) -> None:
     """By column: the most that each negative's rough score can be, and NaN for other samples."""
@@ -186,7 +188,7 @@ def _read_tile(
         if rows.unit:
             top, log_total = rows.top[n], rows.log_total[n]
             for c in range(width):
-                line[c] = ((values[c] - top) - log_total) * (1 - _SLACK) + _TINY
+                line[c] = ((values[c] - top) - log_total) * (1 - _ROUNDING) + _TINY
         else:
             for c in range(width):
                 line[c] = values[c]
@@ -206,67 +208,67 @@ def _read_tile(
 
 @subroutine
 def _set_aside_lowest(
-    ceilings: HostArray, own: HostArray, weights: HostArray, rough: HostArray, placed: HostArray
+    upper_bounds: HostArray, own: HostArray, weights: HostArray, rough: HostArray, placed: HostArray
 ) -> tuple[int, float]:
     """The number of negatives that are not below all positives, and the weight of those that are.
 
-    Moves the former to the front of `ceilings`, and lists their rows in `placed`.
+    Moves the former to the front of `upper_bounds`, and lists their rows in `placed`.
     """
     lowest = rough[-1] if len(rough) else np.float32(math.nan)
     size, count, weight = 0, 0, 0.0
     if len(weights):
         for i in range(len(own)):
-            is_negative = not math.isnan(ceilings[i])
-            weight += weights[np.uint64(own[i])] * (is_negative & (not ceilings[i] >= lowest))
+            is_negative = not math.isnan(upper_bounds[i])
+            weight += weights[np.uint64(own[i])] * (is_negative & (not upper_bounds[i] >= lowest))
     else:
         for i in range(len(own)):
-            count += (not math.isnan(ceilings[i])) & (not ceilings[i] >= lowest)
+            count += (not math.isnan(upper_bounds[i])) & (not upper_bounds[i] >= lowest)
     for i in range(len(own)):
-        ceiling = ceilings[i]
-        ceilings[np.uint64(size)], placed[np.uint64(size)] = ceiling, own[i]
-        size += ceiling >= lowest
+        upper_bound = upper_bounds[i]
+        upper_bounds[np.uint64(size)], placed[np.uint64(size)] = upper_bound, own[i]
+        size += upper_bound >= lowest
     return size, weight + count
 
 
 @subroutine
 def _count_above(
-    rough: HostArray, ceilings: HostArray, places: HostArray, probes: HostArray
+    rough: HostArray, upper_bounds: HostArray, places: HostArray, probes: HostArray
 ) -> None:
-    """For each ceiling, how many of the falling `rough` scores are above it. The last is not."""
+    """For each bound, how many of the falling `rough` scores are above it. The last is not."""
     stride = 1
     while stride * _PIVOTS < len(rough):
         stride *= 2
     places[:] = 0
     for index in range(stride - 1, len(rough), stride):
         pivot = rough[index]
-        for i in range(len(ceilings)):
-            places[i] += stride if pivot > ceilings[i] else 0
+        for i in range(len(upper_bounds)):
+            places[i] += stride if pivot > upper_bounds[i] else 0
     while stride > 1:  # in two loops, because one would be compiled to unpredictable branches
         stride //= 2
-        for i in range(len(ceilings)):
+        for i in range(len(upper_bounds)):
             probes[i] = rough[np.uint64(min(places[i] + stride, len(rough)) - 1)]
-        for i in range(len(ceilings)):
-            places[i] += stride if probes[i] > ceilings[i] else 0
+        for i in range(len(upper_bounds)):
+            places[i] += stride if probes[i] > upper_bounds[i] else 0
 
 
 @subroutine
 def _add_to_cells(
     column: HostArray,
     placed: HostArray,
-    rows: _Rows,
-    ceilings: HostArray,
+    rows: _RowValues,
+    upper_bounds: HostArray,
     places: HostArray,
     rough: HostArray,
     exact: HostArray,
     cells: HostArray,
 ) -> None:
     weights, top, second, rest, unit = rows.weights, rows.top, rows.second, rows.rest, rows.unit
-    widening = np.float32(1 + 4 * _SLACK if unit else 1)
+    widening = np.float32(1 + 4 * _ROUNDING if unit else 1)
     margin = np.float32(3 * _TINY if unit else 0)
-    for i in range(len(ceilings)):
+    for i in range(len(upper_bounds)):
         n, place = np.uint64(placed[i]), places[i]
         cell = 2 * place
-        if rough[np.uint64(place)] >= ceilings[i] * widening - margin:
+        if rough[np.uint64(place)] >= upper_bounds[i] * widening - margin:
             score = float(np.float64(column[n]))
             if unit:
                 score = log_odds_of(score, top[n], second[n], rest[n], unit)

@@ -3,8 +3,8 @@
 
 constexpr int FRACTION_BITS = 52, EXPONENT_BIAS = 1023;
 
-// As Binning in histogram.py.
-struct Binning {
+// As ScoreBins in histogram.py.
+struct ScoreBins {
   int bits, lowest, lowest_gap, highest;
   int64 zero, one;
 
@@ -37,7 +37,7 @@ __global__ void add_to_histogram(Samples samples, int team_size, int64 n_classes
                                  int64 columns, int64 bins, double* table, int64* rounded) {
   const Team team{team_size};
   const ScoreRules rules{n_classes, probabilities, negative_weights, logits};
-  const Binning binning{bits, lowest, lowest_gap, highest, zero, one};
+  const ScoreBins binning{bits, lowest, lowest_gap, highest, zero, one};
   const bool has_classes = samples.classes > 1;
   int64 own_rounded = 0;
   team.for_each(samples.size(), [&](int64 index, bool is_real) {

@@ -28,7 +28,7 @@ from gpumetrics._state.steps import Step, Write
 FRACTION_BITS, EXPONENT_BIAS = 52, 1023  # of float64
 
 
-class Binning(NamedTuple):
+class ScoreBins(NamedTuple):
     """A score's bin is the sign, exponent and leading `bits` of its float64 value.
 
     From 1/2 to 1 they are those of `1 - score` instead. Bins then follow log(p) below 1/2 and
@@ -75,7 +75,7 @@ class Histogram(Record):
     rounded: Array = stored("rounded")
 
     @staticmethod
-    def zeros(columns: int, binning: Binning, beside: Array) -> "Histogram":
+    def zeros(columns: int, binning: ScoreBins, beside: Array) -> "Histogram":
         xp, device = namespace(beside), device_of(beside)
         weights = xp.zeros((columns, 2, binning.size), dtype=xp.float64, device=device)
         return Histogram(weights, xp.zeros(1, dtype=xp.int64, device=device))
@@ -88,7 +88,7 @@ class HistogramRules(NamedTuple):
     """
 
     columns: int
-    binning: Binning
+    binning: ScoreBins
     checks: ScoreRules  # with its `logits`, class scores count by their log-odds
 
 
@@ -156,7 +156,7 @@ def find_cells(
 
 
 @np.errstate(invalid="ignore")  # a dropped score may be NaN
-def _find_bins(scores: Array, binning: Binning) -> tuple[Array, Array]:
+def _find_bins(scores: Array, binning: ScoreBins) -> tuple[Array, Array]:
     """Each score's bin, and whether it lost anything on the way."""
     xp, values = namespace(scores), as_float64(scores)
     is_near_one = (values >= 0.5) & (values <= 1)

@@ -16,7 +16,7 @@ _FRACTION_BITS = 52
 _ROUNDER = 1.5 * 2.0**_FRACTION_BITS  # adding it leaves a number's nearest integer in the low bits
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # so short that its multiples are exact
 _LN2_LOW = 1.9082149292705877e-10
-_NO_SHARE = -50.0  # exp of less than this is under any unit's last bit
+_NO_SHARE = -50.0  # exp of anything less rounds to 0 in fixed point
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 
 

@@ -3,7 +3,7 @@
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.ranking.sorted_samples_cuda import sort_samples
+from gpumetrics._kernels.shared.sorted_samples_cuda import sort_samples
 from gpumetrics._runtime.launcher import Kernel, blocks_for
 from gpumetrics._state.samples import Samples
 

@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from gpumetrics._arrays.libraries import (
     Array,
     copy_beside,
     device_of,
     dtype_name,
     is_floating,
+    is_host_array,
     namespace,
     to_numpy,
 )
@@ -30,7 +29,7 @@ def bit_width(values: Array) -> int:
 
 def may_round(array: Array) -> bool:
     """Whether float64 may not hold these values. Does not wait for an accelerator."""
-    if isinstance(array, np.ndarray):
+    if is_host_array(array):
         is_wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0
         return is_wide and max(int(array.max()), -int(array.min())) > 2**53
     return dtype_name(array) in ("int64", "uint64")

@@ -1,4 +1,4 @@
-// Rankings, as areas.py describes them, sorted by segment and falling score with their weights.
+// Rankings, as ranking/areas.py describes them, and their weights, by segment and falling score.
 #include "_kernels/shared/keys.cuh"
 
 // A packed word is a 32-bit key above the sample's position, above its side + 1.

@@ -9,8 +9,8 @@ from gpumetrics._kernels.shared.keys import bit_width
 from gpumetrics._runtime.launcher import Kernel, blocks_for
 from gpumetrics._state.samples import Samples
 
-_MAKE_SORT_KEYS = Kernel("_kernels/ranking/sorted_samples.cu", "make_sort_keys")
-_GATHER_SORTED = Kernel("_kernels/ranking/sorted_samples.cu", "gather_sorted")
+_MAKE_SORT_KEYS = Kernel("_kernels/shared/sorted_samples.cu", "make_sort_keys")
+_GATHER_SORTED = Kernel("_kernels/shared/sorted_samples.cu", "gather_sorted")
 
 _MOST_PACKED = 1 << 30  # positions that fit in a word beside a key and a side
 

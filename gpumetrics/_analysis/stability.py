@@ -17,11 +17,10 @@ from gpumetrics._geometry.inputs import (
     check_noise_label,
     find_noise,
     is_clustered,
-    legacy_generator,
     read_cluster_labels,
     rows_of,
 )
-from gpumetrics._inputs.options import check_flag, check_number, invalid_option
+from gpumetrics._inputs.options import check_flag, check_number, invalid_option, legacy_generator
 from gpumetrics._metrics.label_clustering.pairs import adjusted_rand_score
 from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike

@@ -200,6 +200,9 @@ FAMILIES: dict[str, list[Workload]] = {
         _silhouette_row("given distances", _silhouettes("precomputed"), data.distance_matrix),
         Workload("DBCV", gm.dbcv_score, data.flat_blobs, _SHORT),
         Workload("Dunn index", gm.dunn_index, data.blobs, _SHORT),
+        Workload(
+            "Manhattan Dunn index", partial(gm.dunn_index, metric="l1"), data.flat_blobs, _SHORT
+        ),
     ],
     "resampling": [
         Workload(

@@ -1,19 +1,25 @@
 """A call's arguments, cut at the same rows, so that one task sees a block of each."""
 
+import contextlib
 import functools
 import itertools
 import math
 import numbers
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import is_dask
 from gpumetrics._arrays.libraries import is_sparse
 from gpumetrics._dask.graph import Graph, Key
+from gpumetrics._inputs.batch import Batch, InputOptions
+from gpumetrics._inputs.form import make_batch
+from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.operands import as_operand
+from gpumetrics._statistics.base import State, Statistic
 
 R = TypeVar("R")
 
@@ -312,3 +318,26 @@ def _on_block(
 
 def _rows_in(first: Any, *others: Any) -> int:
     return int(np.shape(first)[0])
+
+
+class BlockReader(NamedTuple):
+    """What a task does first with a block of a metric's arguments."""
+
+    options: InputOptions
+    names: tuple[str, str] = ("y_true", "y_pred")
+
+    @contextlib.contextmanager
+    def batch(
+        self, block: tuple[Any, ...], *, cost: float, sparse: bool = False
+    ) -> Iterator[Batch]:
+        """The block's truth, predictions, weights and any mask, in the context of their device."""
+        arguments = read_batch((*block, None)[:4], self.options, self.names)
+        with choose_device(arguments.arrays, cost=cost) as context:
+            yield make_batch(arguments, context, self.options, sparse=sparse)
+
+    def collect(self, statistic: Statistic[Any], batch: Batch) -> State:
+        """Bad values raise at once, on a GPU too."""
+        faults = batch.faults()
+        state = statistic.collect(batch, faults)
+        faults.check()
+        return state

@@ -22,8 +22,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._dask.batches import Reader
-from gpumetrics._dask.blocks import Blocks, unless_none
+from gpumetrics._dask.blocks import BlockReader, Blocks, unless_none
 from gpumetrics._dask.score_sketch import (
     RankedSamples,
     Sketch,
@@ -80,7 +79,7 @@ def choose_ranges(sketches: Sequence[Sketch], n_blocks: int) -> Ranges:
 class RangeSweeps:
     """The second pass of exact rankings. ROC AUC and average precision share one."""
 
-    def __init__(self, blocks: Blocks, reader: Reader) -> None:
+    def __init__(self, blocks: Blocks, reader: BlockReader) -> None:
         self._blocks, self._reader = blocks, reader
         self._swept: dict[object, Areas] = {}
 
@@ -125,7 +124,7 @@ def _wanted(summary: SketchSummary) -> WantedAreas:
 
 
 def _cut_block(
-    *block: Any, summary: SketchSummary, cuts: list[HostArray], reader: Reader
+    *block: Any, summary: SketchSummary, cuts: list[HostArray], reader: BlockReader
 ) -> list[Run]:
     statistic = summary.statistic
     with reader.batch(block, cost=statistic.cost) as batch:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 from gpumetrics._arrays.context import HOST
 from gpumetrics._arrays.libraries import HostArray, namespace
-from gpumetrics._dask.batches import Reader
-from gpumetrics._dask.blocks import Blocks
+from gpumetrics._dask.blocks import BlockReader, Blocks, over_blocks
 from gpumetrics._dask.score_ranges import RangeSweeps
 from gpumetrics._dask.score_sketch import ScoreSketch
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.normalisation import read_batch
-from gpumetrics._statistics.base import Holds, State, Statistic
+from gpumetrics._statistics.base import NO_WEIGHT, Holds, State, Statistic, Summary
 from gpumetrics._statistics.classes import labels_in
 from gpumetrics._statistics.ranking import WantedCurve
 
@@ -47,7 +46,7 @@ class Summaries:
         self,
         blocks: Blocks,
         statistics: Sequence[Statistic[Any]],
-        reader: Reader,
+        reader: BlockReader,
         check: Callable[[Batch], None],
     ) -> None:
         collected = {statistic.key: statistic for statistic in map(_collected_as, statistics)}
@@ -63,6 +62,40 @@ class Summaries:
         options = self._options.naming(self.whole.columns)
         summary = collected.finish(state, layout, options)
         return summary if collected is statistic else self._sweeps.areas(summary, options)
+
+
+def summarize_collections(
+    statistic: Statistic[Summary],
+    y_true: Any,
+    y_pred: Any,
+    sample_weight: Any,
+    names: tuple[str, str],
+    query: Any,
+) -> Summary | None:
+    """The summary for one function's call. None if there are no rows."""
+    refuse_query(query)
+    require_form(statistic, "This metric")
+    data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
+    return over_blocks(functools.partial(_summarize_blocks, statistic, names), data)
+
+
+def _summarize_blocks(
+    statistic: Statistic[Summary], names: tuple[str, str], blocks: Blocks
+) -> Summary | None:
+    options = AS_FUNCTION._replace(
+        streamed=True, any_shape=statistic.takes.any_shape, regression=statistic.takes.numbers
+    )
+    reader = BlockReader(options, names)
+    if statistic.takes.class_scores and blocks.scored_classes():
+        labels = true_labels(blocks, names[0])
+        classes = None if labels is None else tuple(labels)
+        reader = reader._replace(options=reader.options._replace(classes=classes))
+    summaries = Summaries(blocks, [statistic], reader, statistic.check)
+    if summaries.whole is None:
+        return None
+    if not summaries.whole.has_weight:
+        raise ValueError(NO_WEIGHT)
+    return summaries.of(statistic)
 
 
 def require_form(statistic: Statistic[Any], whose: str) -> None:
@@ -91,7 +124,7 @@ def _collected_as(statistic: Any) -> Statistic[Any]:
 def _collect(
     *block: Any,
     statistics: Mapping[str, Statistic[Any]],
-    reader: Reader,
+    reader: BlockReader,
     check: Callable[[Batch], None],
 ) -> Part:
     cost = sum(statistic.cost for statistic in statistics.values())

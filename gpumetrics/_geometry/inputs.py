@@ -28,7 +28,7 @@ from gpumetrics._inputs.labels import (
     read_labels,
 )
 from gpumetrics._inputs.operands import Operand, as_operand
-from gpumetrics._inputs.options import check_choice, check_number, invalid_option
+from gpumetrics._inputs.options import check_choice, invalid_option
 from gpumetrics._state.faults import Faults
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
@@ -252,13 +252,3 @@ def require_scorable(partition: HasClusters) -> None:
             "The score needs at least 2 clusters, and fewer clusters than samples, noise aside. "
             "noise_label says which label is noise."
         )
-
-
-def legacy_generator(random_state: Any) -> Any:
-    """The stream that scikit-learn draws from, so that a seed picks the same samples."""
-    if random_state is None:
-        return np.random  # its functions share the global RandomState
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return random_state
-    check_number("random_state", random_state, 0, 2**32 - 1, integer=True)
-    return np.random.RandomState(random_state)

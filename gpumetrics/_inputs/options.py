@@ -41,3 +41,13 @@ def check_number(
     ):
         kind = "an integer" if integer else "a number"
         raise invalid_option(name, value, f"{kind} in {ends[0]}{low:g}, {high:g}{ends[1]}")
+
+
+def legacy_generator(random_state: Any) -> Any:
+    """The stream that scikit-learn draws from, so that a seed picks the same samples."""
+    if random_state is None:
+        return np.random  # its functions share the global RandomState
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return random_state
+    check_number("random_state", random_state, 0, 2**32 - 1, integer=True)
+    return np.random.RandomState(random_state)

@@ -31,7 +31,7 @@ def summarize(
 ) -> Any:
     """The summary, or `then` of it, which runs on the device and stream that hold the data."""
     if any_dask(y_true, y_pred, sample_weight, query):
-        from gpumetrics._dask.functions import summarize_collections  # slow to import
+        from gpumetrics._dask.summaries import summarize_collections  # slow to import
 
         summary = summarize_collections(statistic, y_true, y_pred, sample_weight, names, query)
         return then(summarize(statistic, [], [], names=names) if summary is None else summary)

@@ -6,8 +6,7 @@ from typing import Any
 
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import any_dask, chunk_example
-from gpumetrics._dask.batches import Reader
-from gpumetrics._dask.blocks import Blocks, over_blocks
+from gpumetrics._dask.blocks import BlockReader, Blocks, over_blocks
 from gpumetrics._dask.summaries import (
     Summaries,
     distributed_form,
@@ -117,7 +116,9 @@ def _evaluate_blocks(plan: Plan, like: ArrayLike, blocks: Blocks) -> dict[str, A
         labels = true_labels(blocks, "y_true", plan.options)
         if labels is not None:
             plan.options = with_positive_class(plan.options, labels)
-    summaries = Summaries(blocks, list(plan.serving.values()), Reader(plan.options), plan.check)
+    summaries = Summaries(
+        blocks, list(plan.serving.values()), BlockReader(plan.options), plan.check
+    )
     if summaries.whole is None:
         raise ValueError("y_true and y_pred are empty. Pass at least one sample.")
     if summaries.whole.states.keys() == plan.statistics.keys():

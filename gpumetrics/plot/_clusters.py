@@ -20,14 +20,13 @@ from gpumetrics._geometry.inputs import (
     find_noise,
     find_partition,
     finite_extent,
-    legacy_generator,
     no_samples,
     read_cluster_labels,
     read_distance,
     read_points,
 )
 from gpumetrics._inputs.operands import Operand
-from gpumetrics._inputs.options import check_number
+from gpumetrics._inputs.options import check_number, legacy_generator
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.data_clustering.silhouette import silhouette_samples
 from gpumetrics._metrics.summarize import ArrayLike

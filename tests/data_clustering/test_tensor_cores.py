@@ -248,7 +248,7 @@ def test_the_instructions_of_sm_75_and_one_test_per_device(split_sums):
 
 @pytest.mark.emulated
 def test_an_older_gpu_takes_direct_differences(split_sums):
-    with mock.patch("cupy.cuda.Device", return_value=mock.Mock(compute_capability="70")):
+    with mock.patch("cupy.cuda.runtime.getDeviceProperties", return_value={"major": 7, "minor": 0}):
         assert not split_sums._is_trusted.__wrapped__(0)
 
 

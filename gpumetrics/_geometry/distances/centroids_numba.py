@@ -8,7 +8,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._geometry.distances.partition import Partition
 from gpumetrics._kernels.shared.prefetch import prefetch_past
-from gpumetrics._runtime.jit import kernel, summing_kernel
+from gpumetrics._runtime.jit import kernel, read_only, summing_kernel
 from gpumetrics._runtime.threads import even_slices, parallel_map, split
 
 _CHUNK_ELEMENTS = 1 << 18
@@ -23,8 +23,7 @@ def shifted_sums(points: HostArray, partition: Partition, anchors: HostArray) ->
 def radius_sums(
     points: HostArray, partition: Partition, anchors: HostArray, offsets: HostArray
 ) -> HostArray:
-    tables = map(np.ascontiguousarray, (anchors, offsets))
-    return _accumulate(_add_radii, points, partition, 1, *tables)[:, 0]
+    return _accumulate(_add_radii, points, partition, 1, anchors, offsets)[:, 0]
 
 
 def _accumulate(
@@ -36,14 +35,15 @@ def _accumulate(
 ) -> HostArray:
     """Each worker has its own (k, width) sums, and so takes several rows per cluster."""
     dtype = np.float32 if points.dtype.char in "ef" else np.float64
+    tables = tuple(map(np.ascontiguousarray, tables))
     height = max(1, _CHUNK_ELEMENTS // points.shape[1])
 
     def of_share(share: slice) -> HostArray:
         sums = np.zeros((partition.n_clusters, width))
         rows, codes = points[share], partition.codes[share]
         for chunk in even_slices(len(rows), height):
-            dense = np.ascontiguousarray(rows[chunk], dtype)
-            add(dense, np.ascontiguousarray(codes[chunk]), *tables, sums)
+            dense = np.ascontiguousarray(rows[chunk], dtype), np.ascontiguousarray(codes[chunk])
+            add(*map(read_only, dense), *tables, sums)
         return sums
 
     shares = split(len(points), at_least=max(height, 4 * partition.n_clusters))

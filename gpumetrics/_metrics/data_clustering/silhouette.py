@@ -16,7 +16,6 @@ from gpumetrics._geometry.inputs import (
     Labeling,
     check_noise_label,
     find_labeling,
-    legacy_generator,
     partition_of,
     read_cluster_labels,
     read_distance,
@@ -24,7 +23,7 @@ from gpumetrics._geometry.inputs import (
     require_scorable,
 )
 from gpumetrics._geometry.silhouette_terms import silhouette_terms
-from gpumetrics._inputs.options import check_flag, check_number
+from gpumetrics._inputs.options import check_flag, check_number, legacy_generator
 from gpumetrics._metrics.data_clustering.placing import placed, scored_rows
 from gpumetrics._metrics.registry import metric as declare
 from gpumetrics._metrics.summarize import ArrayLike

@@ -9,7 +9,6 @@ import numpy as np
 from gpumetrics._analysis.proportions import last_accepted, wilson_interval
 from gpumetrics._analysis.resampled_rankings import wanted_areas
 from gpumetrics._analysis.scoring import Model
-from gpumetrics._analysis.subjects import has_independent_rows
 from gpumetrics._arrays.libraries import HostArray, namespace
 from gpumetrics._metrics.ranking.areas import roc_auc_score
 
@@ -22,7 +21,7 @@ class Sides(NamedTuple):
 def is_one_area(model: Model) -> bool:
     """Whether the value is the whole area of one ranking of independent rows."""
     wanted, layout = wanted_areas(model), model.batch.layout
-    if wanted is None or wanted.max_fpr is not None or not has_independent_rows(model):
+    if wanted is None or wanted.max_fpr is not None or not model.has_independent_rows:
         return False
     return layout.form == "vector" or wanted.is_of_one_class(layout)
 

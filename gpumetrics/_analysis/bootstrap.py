@@ -30,10 +30,8 @@ def check_resamples(count: int) -> None:
 
 def check_empty_sums(count: int, model: Model) -> None:
     """Each resample has room for every bin or class, even for those that no row fills."""
-    is_binned = (
-        model.statistic.holds is not Holds.LABEL_PAIRS
-        and model.statistic.resampling.sum_axis is not None
-    )
+    statistic = model.statistic
+    is_binned = statistic.holds is Holds.TOTALS and statistic.resampling.sum_axis is not None
     size = state_size(model) if is_binned else model.batch.options.num_classes or 0
     if size > 32 * size_of(model.batch.samples.pred) and size * count > _MAX_EMPTY_SUMS:
         raise InvalidArgumentError(
@@ -43,7 +41,7 @@ def check_empty_sums(count: int, model: Model) -> None:
 
 
 def state_size(model: Model) -> int:
-    """In numbers, unless it grows with the rows."""
+    """The number of elements in the state's arrays of fixed size."""
     sizes = (size_of(each) for each in model.state.arrays().values() if not isinstance(each, Rows))
     return sum(sizes)
 
@@ -52,12 +50,9 @@ def without_spare_classes(model: Model) -> Model:
     """Declared classes that no row has would cost each resample time, and change no value."""
     options = model.batch.options
     are_many = (options.num_classes or 0) > size_of(model.batch.samples.pred)
-    is_on_scale = model.request.options.get("weights") is not None  # kappa's, of all the classes
-    if (
-        not (model.statistic.holds is Holds.LABEL_PAIRS and are_many)
-        or options.predictions
-        or is_on_scale
-    ):
+    is_on_scale = model.request.options.get("weights") is not None  # kappa's span all the classes
+    is_table = model.statistic.holds is Holds.LABEL_PAIRS
+    if not (is_table and are_many) or options.predictions or is_on_scale:
         return model
     model.metric.result(model.summary, undefined=AS_NAN)  # raises for a label out of range
     batch = model.batch._replace(options=options._replace(num_classes=None))
@@ -83,7 +78,7 @@ def _undefined_in_resamples(model: Model) -> Undefined:
 
 
 class Resampler(NamedTuple):
-    """One model's way from draws to a summary with a leading axis of replicates."""
+    """Turns draws into one model's summary. A block of several replicates has a leading axis."""
 
     summarize: Callable[[Array], Any]
     block: int  # how many replicates to take at a time, to bound the scratch memory
@@ -125,7 +120,7 @@ def _values(model: Model, summary: Any) -> Any:
 
 
 def _even_blocks(count: int, at_most: int) -> list[range]:
-    """They do not depend on the number of threads, and so neither does any result."""
+    """The blocks do not depend on the number of threads, and so neither does any result."""
     parts = -(-count // max(at_most, 1))
     return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
-from gpumetrics._analysis.scoring import Model, checked_state, faults_of
-from gpumetrics._analysis.subjects import has_independent_rows
+from gpumetrics._analysis.scoring import Model, checked_state
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
@@ -20,7 +19,7 @@ from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Holds
 from gpumetrics._statistics.contingency import Contingency, Table
 from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
-from gpumetrics._statistics.many_groups import distinct_keys
+from gpumetrics._statistics.many_groups import distinct_keys, pair_reader
 
 _CELLS_PER_BLOCK = 1 << 16
 
@@ -42,17 +41,17 @@ def label_codes(batch: Batch) -> Codes:
     if declared := declared_labels(batch.layout, batch.options):
         decide = label_decider(batch)
         return read(
-            decide(batch.samples) if decide else batch.samples, faults_of(batch), declared.coding
+            decide(batch.samples) if decide else batch.samples, batch.faults(), declared.coding
         )
-    return count_found_labels(batch, faults_of(batch), read)[0]
+    return count_found_labels(batch, batch.faults(), read)[0]
 
 
 def counts_pairs(model: Model) -> bool:
-    return model.statistic.holds is Holds.LABEL_PAIRS and has_independent_rows(model)
+    return model.statistic.holds is Holds.LABEL_PAIRS and model.has_independent_rows
 
 
 class JointTable(NamedTuple):
-    """Each model's table with its cells divided by the other's, so that they share their counts."""
+    """The models' tables over common cells: one for each true label and pair of predictions."""
 
     models: Sequence[Model]
     estimates: Sequence[float]
@@ -68,7 +67,7 @@ class JointTable(NamedTuple):
         return np.where(squares > 0, sums * divide(sums, squares), 0)
 
     def row_weights(self, group_of_cells: HostArray, n_groups: int) -> HostArray:
-        """What each of so many rows weighs."""
+        """The weight of each of those effective rows."""
         sums, squares = (np.bincount(group_of_cells, each, n_groups) for each in self[3:5])
         return np.where(sums > 0, divide(squares, sums), 0) * self.unit
 
@@ -116,9 +115,7 @@ def table_bootstrap(joint: JointTable) -> Bootstrap:
 
 
 def _summary(model: Model, table: Table) -> object:
-    reader = model.statistic.sharing([Contingency()])
-    assert isinstance(reader, Contingency)
-    return reader.read(table, model.batch.layout, model.batch.options)
+    return pair_reader(model.statistic).read(table, model.batch.layout, model.batch.options)
 
 
 def resampler_of_cells(

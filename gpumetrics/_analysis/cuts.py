@@ -1,4 +1,4 @@
-"""A threshold between two scores that parts them in their own library and dtype too."""
+"""Placing a threshold between two scores so that it separates them in their own dtype too."""
 
 import math
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Cutter(NamedTuple):
     flushes: bool  # their library compares subnormal numbers as 0
 
     def threshold(self, passed: int) -> float | None:
-        """One that just the `passed` highest scores are above; None if there is none."""
+        """A threshold that exactly the `passed` highest scores exceed; None if there is none."""
         low, high = self._gap(passed)
         if self.options.predictions == "logits":
             threshold = (_sigmoid(low) + _sigmoid(high)) / 2

@@ -31,8 +31,8 @@ def standard_error(models: Sequence[Model]) -> float:
         return math.nan
     return math.sqrt(
         sum(
-            float(xp.var(side, correction=1)) / (size * rivals**2)
-            for side, size, rivals in zip(by_side, sizes, sizes[::-1], strict=True)
+            float(xp.var(side, correction=1)) / (size * others**2)
+            for side, size, others in zip(by_side, sizes, sizes[::-1], strict=True)
         )
     )
 

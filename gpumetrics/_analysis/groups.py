@@ -1,4 +1,4 @@
-"""Metrics per segment of the data, in one pass."""
+"""Metrics for each group of rows."""
 
 import functools
 import itertools
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gpumetrics._analysis.group_labels import read_group_labels
 from gpumetrics._analysis.scoring import checked_batch, plan_for
-from gpumetrics._analysis.segments import read_segments
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import convert_like, to_numpy
@@ -128,7 +128,7 @@ def evaluate_groups(
     check_option_names(options, evaluate_groups)
     plan = plan_for(metrics, options)
     arguments = read_batch((y_true, y_pred, sample_weight, mask, query), plan.options)
-    labels = read_segments(groups, "groups", arguments, plan.options)
+    labels = read_group_labels(groups, "groups", arguments, plan.options)
     with choose_device([*arguments.arrays, *labels.arrays], cost=plan.cost) as context:
         keys, codes = labels.encode(context)
         arguments = arguments._replace(groups=codes, n_groups=len(keys))
@@ -160,10 +160,10 @@ def _result(plan: Plan, name: str, summary: Any) -> Any:
 
 
 def _nan_if_empty(result: Any, table: Table) -> Any:
-    """The functions take two partitions of nothing as equal, which says nothing about a group."""
+    """Clustering scores call two empty partitions equal, but an empty group has no score."""
     if isinstance(result, tuple):
         return tuple(_nan_if_empty(part, table) for part in result)
-    return np.where(table.values.any(axis=-1), result, np.nan) if result.ndim == 1 else result
+    return np.where(table.values.any(axis=-1), result, np.nan) if np.ndim(result) == 1 else result
 
 
 def _by_group(result: Any, like: ArrayLike) -> Iterable[Any]:

@@ -1,4 +1,4 @@
-"""The ways to an interval, and which one suits a metric and its data."""
+"""The methods for an interval, and which one suits a metric and its data."""
 
 import dataclasses
 import functools
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._analysis import area_intervals, bias, delong, doubts, jeffreys, proportions
+from gpumetrics._analysis import area_intervals, bias, delong, diagnostics, jeffreys, proportions
 from gpumetrics._analysis.area_intervals import Sides
 from gpumetrics._analysis.bootstrap import (
     FAR,
@@ -65,9 +65,11 @@ class Question:
         return area_intervals.effective_sides(self.models[0])
 
     @functools.cached_property
-    def units(self) -> doubts.Units:
+    def units(self) -> diagnostics.Units:
         is_counted = self.holds(counts_pairs)
-        return doubts.count_units(self.models[0], self.joint.class_sizes() if is_counted else None)
+        return diagnostics.count_units(
+            self.models[0], self.joint.class_sizes() if is_counted else None
+        )
 
     def replicates(self, bootstrap: Bootstrap) -> HostArray:
         check_resamples(self.n_resamples)
@@ -86,7 +88,7 @@ class Found(NamedTuple):
     high: float
     p_value: float = math.nan
     n_undefined: int = 0
-    doubts: Sequence[str] = ()  # why the interval may cover less than its level
+    causes: Sequence[str] = ()  # why the interval may cover less than its level
 
 
 class Method(NamedTuple):
@@ -130,11 +132,11 @@ def _delong(question: Question) -> Found:
         return Found(value, math.nan, math.nan)
     lowest, margin = 0.0 if len(models) == 1 else -1.0, question.z * error
     p_value = 2 * normal_below(-abs(value) / error) if error else float(abs(value) < 1e-12)
-    causes = list(doubts.of_data(models, question.units))
+    causes = list(diagnostics.of_data(models, question.units))
     if not lowest < value - margin <= value + margin < 1:
         causes.append("the area is so near its limit that a few pairs of rows decide it")
     low, high = max(value - margin, lowest), min(value + margin, 1.0)
-    return Found(value, low, high, p_value, doubts=causes)
+    return Found(value, low, high, p_value, causes=causes)
 
 
 def _of_area(question: Question) -> Found:
@@ -188,7 +190,7 @@ def _few_decide_precision(question: Question) -> bool:
 
 
 def _few_decide_difference(question: Question) -> bool:
-    """Two perfect rankings are so on every resample."""
+    """Or both rankings are perfect, and so stay perfect on every resample."""
     return min(question.sides) < _TOO_FEW_TO_RESAMPLE or question.holds(
         lambda model: model.estimate() > 1 - 1e-12
     )
@@ -200,8 +202,8 @@ def _jeffreys(question: Question) -> Found:
         return _undefined(question, estimate)
     ends = percentile_interval(defined, question.tails)
     found = _around(estimate, ends, tails_at_zero(defined), len(defined))
-    causes = list(doubts.of_undefined(values))
-    return found._replace(n_undefined=len(values) - len(defined), doubts=causes)
+    causes = list(diagnostics.of_undefined(values))
+    return found._replace(n_undefined=len(values) - len(defined), causes=causes)
 
 
 def _bootstrap(question: Question) -> Found:
@@ -224,8 +226,11 @@ def _bootstrap(question: Question) -> Found:
         found = _of_gap(question, bootstrap, defined)
     else:
         found = _of_resamples(question, bootstrap, defined, has_jackknife=not is_table)
-    causes = [*doubts.of_data(models, units), *doubts.of_resamples(values, question.tails[0])]
-    return found._replace(n_undefined=n_undefined, doubts=causes)
+    causes = [
+        *diagnostics.of_data(models, units),
+        *diagnostics.of_resamples(values, question.tails[0]),
+    ]
+    return found._replace(n_undefined=n_undefined, causes=causes)
 
 
 def _of_resamples(
@@ -246,7 +251,7 @@ def _of_resamples(
 
 
 def _of_gap(question: Question, bootstrap: Bootstrap, values: HostArray) -> Found:
-    """Noise raises the resamples, which leaves their upper end safe."""
+    """Noise only widens a gap, so just the lower end needs a correction."""
     (estimate,), tails = bootstrap.estimates, question.tails
     if question.models[0].subjects:
         tails = _correction(question, bootstrap, values, np.median(values)).tails(question.z)

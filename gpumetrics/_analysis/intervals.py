@@ -15,7 +15,7 @@ from gpumetrics._analysis.interval_methods import (
     Method,
     Question,
 )
-from gpumetrics._analysis.scoring import Model, faults_of, placed_models
+from gpumetrics._analysis.scoring import Model, placed_models
 from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import namespace
 from gpumetrics._errors import warn
@@ -247,7 +247,7 @@ def compare(
 
 
 def _settings(level: float, n_resamples: int, random_state: Any) -> Question:
-    """The question, but for its models."""
+    """A Question that still lacks its models."""
     check_number("level", level, 0, 1, ends="()")
     check_number("n_resamples", n_resamples, 2, integer=True)
     if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
@@ -268,12 +268,12 @@ def _answer(
     elif not methods[name].applies(question):
         raise ValueError(f"method={name!r} is only for {methods[name].scope}. Use method='auto'.")
     found = methods[name].find(question)
-    _warn_of_doubts(models[0].key, found)
+    _warn_of_diagnostics(models[0].key, found)
     return name, found
 
 
-def _warn_of_doubts(key: str, found: Found) -> None:
-    causes = "; ".join(found.doubts)
+def _warn_of_diagnostics(key: str, found: Found) -> None:
+    causes = "; ".join(found.causes)
     if math.isclose(found.low, found.high, rel_tol=1e-14):
         causes = causes or "the value does not vary with the rows that are drawn"
         warn(f"The interval for {key} has no width, which is no certainty: {causes}.")
@@ -284,7 +284,7 @@ def _warn_of_doubts(key: str, found: Found) -> None:
 def _check_weights(model: Model) -> None:
     if (weights := model.rows.weights) is None:
         return
-    faults, weights = faults_of(model.batch), comparable(weights)
+    faults, weights = model.batch.faults(), comparable(weights)
     faults.screen(Fault.WEIGHT_NEGATIVE, weights < 0, model.rows.kept())
     faults.check()
     if not namespace(weights).any(weights != 0):

@@ -18,7 +18,6 @@ from gpumetrics._metrics.classification.precision_recall import (
 from gpumetrics._metrics.registry import DECLARED_SO_FAR
 from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Holds
-from gpumetrics._statistics.image_means import ImageMeans
 from gpumetrics._statistics.row_tables import row_cells
 
 _BOUNDED_MEANS = ("label_ranking_average_precision_score", "label_ranking_loss", "ndcg_score")
@@ -56,7 +55,7 @@ def is_accuracy(model: Model) -> bool:
 def is_unanimous(model: Model, estimate: float, resampled: HostArray) -> bool:
     """Whether a score from 0 to 1 is at its end in each row or subject, and so in each resample.
 
-    What remains unknown is the share of those on which it would not be.
+    The interval is then Wilson's, for the share of rows or subjects on which it would not be.
     """
     statistic, declaration = model.statistic, model.request.declaration
     if estimate not in (0, 1) or not np.allclose(resampled, estimate, rtol=0, atol=1e-12):
@@ -66,16 +65,16 @@ def is_unanimous(model: Model, estimate: float, resampled: HostArray) -> bool:
     if estimate != declaration.greater_is_better or model.request.item is not None:
         return False  # not its best value, or a likelihood ratio
     if declaration.family is None:  # the range of a user's own formula is unknown
-        return isinstance(statistic, ImageMeans)
+        return statistic.resampling.is_mean_of_scores
     is_bounded = statistic.holds in (Holds.LABEL_PAIRS, Holds.SCORES)
     return is_bounded or model.request.name in _BOUNDED_MEANS
 
 
 def wilson_interval(right: float, wrong: float, z: float) -> tuple[float, float]:
-    def lower(hits: float, misses: float) -> float:
+    def lower(part: float, rest: float) -> float:
         # The quadratic's smaller root, in the form that does not cancel near zero.
-        n = hits + misses
-        return hits**2 / n / (hits + z**2 / 2 + z * math.sqrt(hits * misses / n + z**2 / 4))
+        n = part + rest
+        return part**2 / n / (part + z**2 / 2 + z * math.sqrt(part * rest / n + z**2 / 4))
 
     return lower(right, wrong), 1 - lower(wrong, right)
 

@@ -43,8 +43,8 @@ def sorted_once(model: Model, work: int) -> Resampler | None:
         rankings = []
         for scores, sides, weights, *_ in columns_of(samples):
             steps, per_row = sort_into_steps(scores), scores.shape[0] // model.n_rows
-            rivals = _against_each(sides, table.labels[:, 0], width) if is_pairwise else [sides]
-            rankings += [split_by_side(steps, each, weights, per_row) for each in rivals]
+            contests = _against_each(sides, table.labels[:, 0], width) if is_pairwise else [sides]
+            rankings += [split_by_side(steps, each, weights, per_row) for each in contests]
         return rankings
 
     rankings = [ranking for block in table.map_rankings(sort, arrangement) for ranking in block]
@@ -65,7 +65,7 @@ def columns_of(rankings: Samples) -> Iterator[FlatRankings]:
 
 
 def _against_each(sides: Array, labels: Array, n_classes: int) -> Iterator[Array]:
-    """The sides with one class at a time as the negatives; the positives' own leaves none."""
+    """The sides with each class in turn as the only negatives. The positive class gives none."""
     xp = namespace(sides)
-    for rival in range(n_classes):
-        yield xp.where((sides == 1) | (labels == rival), sides, xp.full_like(sides, DROPPED))
+    for negative in range(n_classes):
+        yield xp.where((sides == 1) | (labels == negative), sides, xp.full_like(sides, DROPPED))

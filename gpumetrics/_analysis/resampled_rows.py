@@ -1,4 +1,8 @@
-"""Resampling rows. The draws are the same for every statistic; the cheapest use of them is not."""
+"""The bootstrap of rows or subjects.
+
+Any statistic can be collected anew from the drawn rows. One that declares a sum over the rows, or
+scores to rank, gets the same values from the same draws by a shortcut.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,16 +12,24 @@ import numpy as np
 
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler, state_size
 from gpumetrics._analysis.resampled_rankings import sorted_once
-from gpumetrics._analysis.scoring import Model, grouped, holding
+from gpumetrics._analysis.scoring import Model
 from gpumetrics._analysis.subjects import Subjects, callers_rows
-from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, namespace, size_of, to_numpy
-from gpumetrics._inputs.batch import Batch
+from gpumetrics._arrays.libraries import (
+    Array,
+    HostArray,
+    is_host_array,
+    is_sparse,
+    namespace,
+    size_of,
+    to_numpy,
+)
 from gpumetrics._kernels.resampling.draws import draw_rows
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
-from gpumetrics._state.samples import Samples, chunk_elements
-from gpumetrics._statistics.base import State
-from gpumetrics._statistics.class_counts import ClassCounts
+from gpumetrics._state.samples import chunk_elements
+from gpumetrics._statistics.base import Holds, State
+from gpumetrics._statistics.groups import grouped, take_rows, with_found_classes
+from gpumetrics._statistics.many_groups import read_sparse_rows
 
 _MAX_ROW_STATES = 1 << 24  # numbers, unless the data itself has more
 _AS_MANY_CALLS = 16  # a bootstrap counts as this many calls, in the choice of kernels
@@ -32,14 +44,14 @@ def row_bootstrap(models: Sequence[Model]) -> Bootstrap:
     def draw(seed: int, replicates: range) -> Array:
         return draw_rows.for_work(work)(data[: subjects.number, ...], seed, replicates)
 
-    return Bootstrap(models, estimates, draw, resamplers, isinstance(data, np.ndarray))
+    return Bootstrap(models, estimates, draw, resamplers, is_host_array(data))
 
 
 def _resampler(model: Model, subjects: Subjects, work: int) -> Resampler:
-    """From how often each subject is drawn."""
+    """Its draws say how often each subject is drawn."""
     if not is_sparse(model.batch.samples.true) and (summed := _summed(model, subjects)):
         return summed
-    of_rows = _sparse_counts(model) or sorted_once(model, work) or _gathered(model, work)
+    of_rows = _sparse_counts(model) or sorted_once(model, work) or _gathered(model)
     if subjects.number == model.n_rows:  # numbered in order, so each row is its own
         return of_rows
     take = namespace(subjects.of_rows).take
@@ -51,13 +63,13 @@ def _resampler(model: Model, subjects: Subjects, work: int) -> Resampler:
 def _summed(model: Model, subjects: Subjects) -> Resampler | None:
     """For a state that is a sum over the rows: the draws times the subjects' own states."""
     axis, samples, n = model.statistic.resampling.sum_axis, model.batch.samples, subjects.number
-    if axis is None:
+    if axis is None or not model.statistic.takes_groups:
         return None
     size = state_size(model)
     is_large = size * n > max(_MAX_ROW_STATES, 2 * size_of(samples.pred))
-    if is_large and not model.batch.query:  # copies of a query's rows would merge into one query
+    if is_large and not model.batch.query:  # queries have no other route
         return None
-    batch = _knowing_classes(model)
+    batch = with_found_classes(model.batch, model.statistic, model.state)
     each_alone = grouped(batch, *subjects)
     statistic, whole = model.statistic, model.state.map(to_numpy)
     of_rows = statistic.resampling.as_addends(statistic.collect(each_alone, Faults()), model.state)
@@ -77,9 +89,9 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
 def _sparse_counts(model: Model) -> Resampler | None:
     """The draws times the rows' own tables, which are as sparse as the data."""
     statistic, batch = model.statistic, model.batch
-    if not (isinstance(statistic, ClassCounts) and is_sparse(batch.samples.true)):
+    if not (statistic.holds is Holds.LABEL_PAIRS and is_sparse(batch.samples.true)):
         return None
-    rows = statistic.sparse_rows(batch, Faults())
+    rows = read_sparse_rows(statistic, batch, Faults())
     return Resampler(
         lambda times: statistic.finish(
             rows.tables(times.astype(np.int64)), batch.layout, batch.options
@@ -110,28 +122,27 @@ def _product(times: Array, matrix: Array) -> Array:
     return sum(xp.astype(times[:, piece], xp.float64) @ matrix[piece, :] for piece in pieces)
 
 
-def _gathered(model: Model, work: int) -> Resampler:
-    """For any statistic: copy the drawn rows, and score several resamples at once as groups."""
-    statistic, batch, n = model.statistic, _knowing_classes(model), model.n_rows
+def _gathered(model: Model) -> Resampler:
+    """For any statistic: copy the drawn rows. One that takes groups gets a resample as each."""
+    statistic, n = model.statistic, model.n_rows
+    if model.batch.query:  # the copies of a query's rows would merge into one query
+        raise ValueError(f"{model.key} has no interval on flat rows. Give it a row per query.")
+    batch = with_found_classes(model.batch, statistic, model.state)
 
     def summarize(times: Array) -> Any:
         xp, replicates = namespace(times), times.shape[0]
         drawn = _repeated_indices(xp.reshape(times, (-1,)))
-        resample = holding(batch, _take_rows(batch.samples, drawn % n if replicates > 1 else drawn))
-        resample = grouped(resample, drawn // n, replicates) if replicates > 1 else resample
+        if replicates == 1:
+            resample = take_rows(batch, drawn)
+        else:
+            resample = grouped(take_rows(batch, drawn % n), drawn // n, replicates)
         return statistic.finish(statistic.collect(resample, Faults()), batch.layout, batch.options)
 
+    if not statistic.takes_groups:
+        return Resampler(summarize, block=1)
     true, pred = batch.samples[:2]
     copied = n + true.nnz + pred.nnz if is_sparse(true) else size_of(pred)
     return Resampler(summarize, model.block(max(4 * copied, state_size(model))))
-
-
-def _knowing_classes(model: Model) -> Batch:
-    """The model's batch, to be read with the classes of all the data: a resample may lack some."""
-    batch, classes = model.batch, model.state.labels().get("classes")
-    if classes is None or not model.statistic.takes.class_scores:
-        return batch
-    return batch._replace(options=batch.options._replace(classes=tuple(classes.tolist())))
 
 
 def _repeated_indices(times: Array) -> Array:
@@ -140,13 +151,3 @@ def _repeated_indices(times: Array) -> Array:
     ends = xp.cumulative_sum(xp.astype(times, xp.int64))
     size = int(ends[-1])
     return xp.cumulative_sum(scatter_add(ends, None, size + 1)[:size])
-
-
-def _take_rows(samples: Samples, rows: Array) -> Samples:
-    def take(array: Array) -> Array:
-        return array[rows] if is_sparse(array) else namespace(rows).take(array, rows, axis=0)
-
-    true, pred, weights, mask, soft = (
-        None if array is None else take(array) for array in (*samples[:4], samples.soft)
-    )
-    return samples._replace(true=true, pred=pred, weights=weights, mask=mask, soft=soft)

@@ -1,4 +1,4 @@
-"""Data that is all at hand, and a metric's value on any summary of it."""
+"""Reading data that is all in memory, and `Model`: one metric of one model's predictions."""
 
 import contextlib
 import dataclasses
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._analysis.segments import Segments, read_segments
+from gpumetrics._analysis.group_labels import GroupLabels, read_group_labels
 from gpumetrics._analysis.subjects import Subjects, numbered_subjects
 from gpumetrics._arrays.context import DeviceContext
 from gpumetrics._arrays.device_choice import choose_device
@@ -21,7 +21,6 @@ from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.counts.sparse import rows_alone, true_labels
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
-from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples, chunk_elements
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._streaming.options import read_options
@@ -30,7 +29,7 @@ from gpumetrics._streaming.requests import MetricLike, Metrics, Request
 
 
 def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
-    """With all the data at hand there is nothing to approximate, and no class is still to come."""
+    """With all the data in memory, nothing is approximated and no later batch adds a class."""
     return Plan(metrics, read_options(**options)._replace(exact=True, streamed=False))
 
 
@@ -62,26 +61,10 @@ def _one_label_rows(samples: Samples) -> int:
     return rows
 
 
-def faults_of(batch: Batch) -> Faults:
-    return batch.faults()
-
-
 def checked_state(statistic: Statistic[Any], batch: Batch) -> State:
-    state = statistic.collect(batch, faults := faults_of(batch))
+    state = statistic.collect(batch, faults := batch.faults())
     faults.check()
     return state
-
-
-def holding(batch: Batch, samples: Samples) -> Batch:
-    """The batch with other samples of the same kind."""
-    true, pred = batch.true.holding(samples.true), batch.pred.holding(samples.pred)
-    return batch._replace(samples=samples, true=true, pred=pred)
-
-
-def grouped(batch: Batch, group_of_rows: Array, n_groups: int) -> Batch:
-    shape = rows_alone(batch.samples).true.shape
-    groups = namespace(group_of_rows).broadcast_to(group_of_rows[:, None], shape)
-    return batch._replace(samples=batch.samples._replace(groups=groups, n_groups=n_groups))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,6 +81,13 @@ class Model:
     @property
     def n_rows(self) -> int:
         return self.batch.true_shape[0]
+
+    @property
+    def has_independent_rows(self) -> bool:
+        """Whether each row is one label or score of its own subject; it may have a weight."""
+        samples = self.batch.samples
+        is_one_sample = self.batch.layout.form != "matrix" and samples.true.shape[1] == 1
+        return is_one_sample and samples.span == 1 and not self.subjects
 
     @property
     def is_plain(self) -> bool:
@@ -153,7 +143,7 @@ def placed_models(
     subjects: ArrayLike = None,
     query: ArrayLike = None,
 ) -> Iterator[list[Model]]:
-    """A Model for each of the named predictions, inside the place where they all are."""
+    """A Model for each of the named predictions, inside the device context that holds them."""
     if not (isinstance(metric, str) or callable(metric)):
         raise TypeError(f"metric must be one name or function, not {type(metric).__name__}.")
     plan = plan_for([metric], options)
@@ -186,18 +176,18 @@ def placed_models(
         ]
 
 
-def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> Segments | None:
-    """Queries are subjects, unless there are larger ones."""
+def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> GroupLabels | None:
+    """Without `subjects`, each query is one."""
     if subjects is None:
-        return Segments([data.query], [None]) if data.query else None
-    labels = read_segments(subjects, "subjects", data, plan.options)
+        return GroupLabels([data.query], [None]) if data.query else None
+    labels = read_group_labels(subjects, "subjects", data, plan.options)
     shape, n = tuple(labels.arrays[0].shape), data.true.values.shape[0]
     if shape[0] != n or without_ones(shape[1:]):
         raise ValueError(f"subjects has shape {shape}, but needs one label for each of {n} rows.")
     return labels
 
 
-def _numbered(labels: Segments, batch: Batch, context: DeviceContext) -> Subjects:
+def _numbered(labels: GroupLabels, batch: Batch, context: DeviceContext) -> Subjects:
     names, codes = labels.encode(context)
     codes = namespace(codes).reshape(codes, (-1,))
     if batch.query and labels.columns[0].name != "query":
@@ -208,7 +198,7 @@ def _numbered(labels: Segments, batch: Batch, context: DeviceContext) -> Subject
 def _check_queries_are_whole(
     query: Operand, subjects: Array, number: int, context: DeviceContext
 ) -> None:
-    queries, codes = Segments([query], [None]).encode(context)
+    queries, codes = GroupLabels([query], [None]).encode(context)
     pairs = namespace(codes).unique_values(codes[:, 0] * number + subjects)
     if pairs.shape[0] > len(queries):
         raise ValueError(

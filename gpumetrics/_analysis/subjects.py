@@ -1,13 +1,10 @@
 """Rows that belong together, and that a resample takes or leaves as one."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.samples import Samples
-
-if TYPE_CHECKING:
-    from gpumetrics._analysis.scoring import Model
 
 
 class Subjects(NamedTuple):
@@ -15,7 +12,7 @@ class Subjects(NamedTuple):
     number: int
 
     def effective_number(self, samples: Samples) -> float:
-        """Kish's: how many subjects of one size would say as much, if their rows were alike."""
+        """Kish's effective sample size, of subjects that weigh as much as their rows do."""
         xp, weights = namespace(self.of_rows), samples.kept_weights(samples.kept())
         per_row = None if weights is None else xp.sum(weights, axis=1)
         sizes = xp.astype(scatter_add(self.of_rows, per_row, self.number), xp.float64)
@@ -36,10 +33,3 @@ def callers_rows(samples: Samples) -> Subjects:
     """Each row as it was passed, such as an image, as a subject."""
     n, xp = samples.true.shape[0], namespace(samples.true)
     return Subjects(xp.arange(n, device=device_of(samples.true)) // samples.span, n // samples.span)
-
-
-def has_independent_rows(model: "Model") -> bool:
-    """Whether each row is one label or score of its own subject; it may have a weight."""
-    samples = model.batch.samples
-    is_one_sample = model.batch.layout.form != "matrix" and samples.true.shape[1] == 1
-    return is_one_sample and samples.span == 1 and not model.subjects

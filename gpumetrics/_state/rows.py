@@ -15,8 +15,8 @@ _LARGEST_BLOCK = 1 << 22  # elements; a larger batch has a block to itself
 class Rows(NamedTuple):
     """Blocks along the first axis, each in its own dtype.
 
-    New rows go into the room at the end of the last block, which this value does not see. So it
-    stays as it is, but only one of the values made from it may be kept, unless it is `sealed`.
+    Appending writes into the unused end of the last block and returns a new Rows, so the old one
+    is unchanged. But two appends to one Rows would overwrite each other, unless it is `sealed`.
     """
 
     full: tuple[Array, ...]
@@ -40,6 +40,7 @@ class Rows(NamedTuple):
         return Rows.of(*map(function, self.chunks()))
 
     def sealed(self) -> "Rows":
+        """With no room in its last block, so that an append to it starts a new one."""
         return Rows.of(*self.chunks())
 
     def with_room(self, rows: int, dtype: object, empty: Callable[..., Array]) -> "Rows":
@@ -50,13 +51,6 @@ class Rows(NamedTuple):
         shape = (rows * max(1, int(-(-wanted // rows))), *row_shape)
         room = empty(shape, dtype=dtype)
         return Rows((*self.full, block[: self.used, ...]) if self.used else self.full, room, 0)
-
-    def longer_by(self, rows: int, dtype: object, empty: Callable[..., Array]) -> "Rows":
-        """With this many more rows at the end of its block, which the caller is to fill."""
-        full, block, used = self
-        if rows and (used + rows > len(block) or dtype != block.dtype):
-            full, block, used = self.with_room(rows, dtype, empty)
-        return Rows(full, block, used + rows)
 
     def plus(self, rows: Array) -> "Rows":
         """With a copy of these rows."""

@@ -62,6 +62,8 @@ class Resampling(NamedTuple):
     from_sums: Callable[[State, State], State] = lambda sums, whole: sums
     # For a regression metric: the statistic that sums its loss per row, which shows heavy tails.
     losses: "Statistic[Any] | None" = None
+    # Each row has a score from 0 to 1, so resamples that are all perfect still leave a margin.
+    is_mean_of_scores: bool = False
 
 
 class OneLabelRows(NamedTuple):

@@ -42,7 +42,7 @@ class ImageMeans(Statistic[WeightedTotal]):
     state_type = ImageSums
     key_options = ("of",)
     takes = Takes(whole_rows=True)
-    resampling = Resampling(sum_axis=0)
+    resampling = Resampling(sum_axis=0, is_mean_of_scores=True)
 
     of: str  # describes the metric
     counts: Statistic[Any] = dataclasses.field(compare=False)

@@ -79,12 +79,12 @@ def fits_one_table(statistic: Statistic[Any], batch: Batch) -> bool:
 
 
 def _most_cells(n_samples: int) -> int:
-    """Of one table for all the groups."""
+    """That one table for all the groups may have."""
     return max(1 << 20, 4 * n_samples)
 
 
 def _range_of_labels(samples: Samples) -> float:
-    """No fewer than the classes that a table would have; NaN if a masked label is."""
+    """An upper bound on the number of classes; NaN if a masked label is."""
     xp, sides = namespace(samples.true), (comparable(samples.true), comparable(samples.pred))
     ends = [xp.astype(end(side), xp.float64) for side in sides for end in (xp.min, xp.max)]
     return float(np.ptp(np.append(to_numpy(xp.stack(ends)), 0))) + 1
@@ -107,10 +107,10 @@ class _Cells(NamedTuple):
         def result(table: Table) -> Any:
             return formula(reader.read(table, self.batch.layout, self.batch.options))
 
-        # What is refused for the classes of all the data may pass for those of a block.
+        # Scored on all the classes first: a metric that refuses them may accept a block's few.
         size = _checked_size(result(pairs), len(self.starts) - 1)
         labels = _labels_among(pairs.true_classes, options)
-        is_on_scale = pairs.declared and options.get("weights")  # kappa's, of all declared classes
+        is_on_scale = pairs.declared and options.get("weights")  # kappa's span all the classes
         if is_on_scale or size >= max(pairs.true_listed.sum(), pairs.pred_listed.sum()):
             rows, columns = np.flatnonzero(pairs.true_listed), np.flatnonzero(pairs.pred_listed)
         elif reader.clusters:

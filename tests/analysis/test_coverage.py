@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.coverage import HARD, SOUND, SUBJECTS, UNDECLARED, UNSOUND, coverage, rare_logits
+from tests.backends import BACKENDS
 
 TRIALS = 400  # so the share has a standard error of 1.1%
 QUICK = {"rows": 200, "n_resamples": 199, "population": 100_000}
@@ -13,8 +14,9 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "compare_classifiers.py"
 
 
 @pytest.fixture(autouse=True)
-def _without_compiling(monkeypatch):
-    monkeypatch.setenv("GPUMETRICS_JIT", "never")
+def _without_compiling():
+    with BACKENDS["numpy"].active():
+        yield
 
 
 def each_of(scenarios):

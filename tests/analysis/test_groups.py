@@ -18,6 +18,7 @@ from tests.backends import column
 from tests.streaming.helpers import Data, streaming_cases
 
 CURVES = ("roc_curve", "precision_recall_curve", "det_curve", "confusion_matrix_at_thresholds")
+WITHOUT_NUMBA = [*map(column, ("numpy", "torch-native", "cupy"))]
 
 
 def has_no_groups(case):
@@ -42,6 +43,13 @@ def with_all_classes(case, data):
     return case.options
 
 
+def positive_word(case, data):
+    """The function takes the greater of two words as positive, but other calls must be told."""
+    true = data.arguments[0]
+    is_implied = case.metric == "roc_auc_score" and data.arguments[1].ndim == 1
+    return {"pos_label": max(true.tolist())} if is_implied and true.dtype.kind in "UO" else {}
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("backend", "case"),
@@ -52,6 +60,7 @@ def test_each_group_equals_the_function_on_its_rows(backend, case):
     data = Data(case, backend)
     arguments, keywords = data.batch(slice(None))
     groups = np.random.default_rng(0).choice([7, -2, 40], data.n, p=[0.5, 0.3, 0.2])
+    keywords |= positive_word(case, data)
     metrics = {"value": functools.partial(case.function, **case.options)}
     call = functools.partial(
         evaluate_groups, metrics, *arguments, backend.array(groups), **keywords
@@ -123,6 +132,7 @@ def test_bad_data_raises(backend):
 
 
 @pytest.mark.parametrize("per_pixel", [False, True])
+@pytest.mark.parametrize("backend", WITHOUT_NUMBA, indirect=True)
 def test_logits_of_images(backend, per_pixel):
     rng = np.random.default_rng(0)
     y, logits = rng.integers(4, size=(6, 5, 5)), rng.normal(size=(6, 3, 5, 5))

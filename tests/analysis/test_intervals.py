@@ -17,7 +17,7 @@ from gpumetrics._runtime import threads
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 
-pytestmark = pytest.mark.filterwarnings("ignore:The interval for")  # see test_doubts.py
+pytestmark = pytest.mark.filterwarnings("ignore:The interval for")  # see test_diagnostics.py
 
 Z = stats.norm.ppf(0.975)
 

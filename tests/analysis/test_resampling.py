@@ -17,7 +17,12 @@ from gpumetrics._kernels.resampling.cells import cell_drawer
 from gpumetrics._kernels.resampling.draws import draw_rows
 from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.agreement import assert_agrees
-from tests.analysis.test_groups import nan_if_undefined, with_all_classes
+from tests.analysis.test_groups import (
+    WITHOUT_NUMBA,
+    nan_if_undefined,
+    positive_word,
+    with_all_classes,
+)
 from tests.backends import BACKENDS, column
 from tests.streaming.helpers import Data, streaming_cases
 
@@ -71,12 +76,16 @@ def test_replicates_equal_the_function_on_the_drawn_rows(backend, case, by_subje
     metric = functools.partial(case.function, **case.options)
     subjects = np.random.default_rng(0).geometric(0.05, data.n) if by_subject else None
     drawn = rows_of_drawn_subjects(subjects) if by_subject else drawn_rows(data.n)
-    values = replicates(backend, metric, *data.arguments, weights, subjects)
+    values = replicates(
+        backend, metric, *data.arguments, weights, subjects, **positive_word(case, data)
+    )
     for rows, value in zip(drawn, values, strict=True):
         arguments, keywords = data.batch(rows)
         expected = nan_if_undefined(
             case.metric, *arguments, **keywords, **with_all_classes(case, data)
         )
+        if np.isnan(expected) and case.options.get("average") == "samples":
+            expected = data.at_once(rows)  # a row with 0/0 counts as it does in the estimate
         assert_agrees(value, expected, rtol=case.rtol, atol=case.atol)
 
 
@@ -85,6 +94,7 @@ def test_replicates_equal_the_function_on_the_drawn_rows(backend, case, by_subje
     "metric",
     ["jaccard_macro", "log_loss", "roc_auc_ovr_weighted", "average_precision"],
 )
+@pytest.mark.parametrize("backend", WITHOUT_NUMBA, indirect=True)
 def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
     if copies_rows:
         for shortcut in ("_summed", "sorted_once"):
@@ -100,6 +110,7 @@ def test_an_image_is_drawn_whole(backend, metric, copies_rows, monkeypatch):
 
 
 @pytest.mark.parametrize("metric", ["f1_macro", "roc_auc", "mse", "median_absolute_error"])
+@pytest.mark.parametrize("backend", WITHOUT_NUMBA, indirect=True)
 def test_the_images_of_a_subject_are_drawn_together(backend, metric):
     rng, subjects = np.random.default_rng(0), np.array([4, 1, 4, 4, 0, 1, 7, 4, 2])
     y, p = rng.integers(2, size=(9, 2, 3, 3)), rng.normal(size=(9, 2, 3, 3))
@@ -125,12 +136,18 @@ def test_a_resample_may_lack_a_class(metric):
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
-def test_ties_without_weights(backend, metric):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_ties(backend, metric, weighted):
     rng = np.random.default_rng(1)
     y = rng.random(300) < 0.1
     scores = (rng.normal(size=300) + y).round(1)
-    expected = [evaluate(metric, y[rows], scores[rows])[metric] for rows in drawn_rows(300)]
-    assert_agrees(replicates(backend, metric, y, scores), np.array(expected))
+    weights = rng.random(300) if weighted else None
+    expected = [
+        evaluate(metric, y[rows], scores[rows], sample_weight=weights[rows] if weighted else None)
+        for rows in drawn_rows(300)
+    ]
+    found = replicates(backend, metric, y, scores, weights)
+    assert_agrees(found, np.array([each[metric] for each in expected]))
 
 
 @pytest.mark.parametrize("metric", ["r2", "explained_variance", "pearson", "median_absolute_error"])

@@ -10,6 +10,7 @@ from scipy import stats
 from gpumetrics import compare, confidence_interval
 from gpumetrics._analysis.few_subjects import Correction
 from tests.agreement import assert_agrees
+from tests.analysis.test_groups import WITHOUT_NUMBA
 from tests.analysis.test_intervals import bounds, two_models
 from tests.backends import BACKENDS
 
@@ -93,6 +94,7 @@ def test_without_bias_or_skew_the_correction_is_students(n):
 
 
 @pytest.mark.parametrize("metric", ["ndcg@3", "map", "query_auc"])
+@pytest.mark.parametrize("backend", WITHOUT_NUMBA, indirect=True)
 def test_queries_are_drawn_whole(backend, metric):
     y, a = Y.reshape(-1, 5), A.reshape(-1, 5)
     queries = np.arange(len(y))

@@ -22,7 +22,7 @@ class Ranking(NamedTuple):
 
 
 def split_by_side(steps: Steps, sides: Array, weights: Array, per_row: int) -> Ranking:
-    """From sorted samples, of which `per_row` in a run make a row. Waits for the device.
+    """Each row of the data is `per_row` consecutive samples. Waits for the device.
 
     Neighbouring steps that hold no positive become one, which changes no area.
     """

@@ -43,12 +43,12 @@ def _accumulate(
 def _add_terms(
     true: HostArray, true_edges: HostArray, false: HostArray, false_edges: HostArray
 ) -> tuple[float, float]:
-    """The terms of `rank_steps._terms`."""
-    roc = precision = true_above = false_above = 0.0
+    """The sums of `step_areas`, from the running weights of the positives and the negatives."""
+    roc = precision = tp_above = fp_above = 0.0
     half_share = 0.5 / true[-1] if true[-1] else 0.0
     for step in range(1, len(true_edges)):
-        hits, alarms = true[np.uint64(true_edges[step])], false[np.uint64(false_edges[step])]
-        roc += (alarms - false_above) * ((hits + true_above) * half_share)
-        precision += (hits - true_above) * (hits / (hits + alarms) if hits else 0.0)
-        true_above, false_above = hits, alarms
+        tp, fp = true[np.uint64(true_edges[step])], false[np.uint64(false_edges[step])]
+        roc += (fp - fp_above) * ((tp + tp_above) * half_share)
+        precision += (tp - tp_above) * (tp / (tp + fp) if tp else 0.0)
+        tp_above, fp_above = tp, fp
     return roc, precision

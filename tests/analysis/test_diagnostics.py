@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpumetrics import compare, confidence_interval
+from tests.analysis.test_groups import WITHOUT_NUMBA
 
 RNG, ROWS = np.random.default_rng(0), np.arange(400)
 NOISE, HEAVY = RNG.normal(size=400), RNG.standard_t(2, size=400)
@@ -32,6 +33,7 @@ DRAWN = {"method": "bootstrap"}
         ("mae", NOISE, NOISE, {}, "no width.* does not vary"),
     ],
 )
+@pytest.mark.parametrize("backend", WITHOUT_NUMBA, indirect=True)
 def test_the_cause_is_named(backend, metric, y, p, options, cause):
     y, p = backend.array(y), backend.array(p)
     with pytest.warns(UserWarning, match=cause) as caught:

@@ -21,7 +21,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._state.faults import Faults
 
 
-class Segments(NamedTuple):
+class GroupLabels(NamedTuple):
     columns: list[Operand]
     names: list[Any]  # of the columns; None for one that has no name
 
@@ -44,7 +44,9 @@ class Segments(NamedTuple):
         return keys, codes
 
 
-def read_segments(labels: ArrayLike, name: str, data: Arguments, options: InputOptions) -> Segments:
+def read_group_labels(
+    labels: ArrayLike, name: str, data: Arguments, options: InputOptions
+) -> GroupLabels:
     samples = shapes_of(data.true, data.pred, options, None).samples
     refuse_unreadable(labels, name)
     named = _named_columns(labels) or [(_title(labels), labels)]
@@ -53,7 +55,7 @@ def read_segments(labels: ArrayLike, name: str, data: Arguments, options: InputO
     columns = [as_operand(column, name, as_keys=True) for _, column in named]
     if len(shapes := {tuple(column.values.shape) for column in columns}) > 1:
         raise ValueError(f"The columns of {name} must have one shape, but have {sorted(shapes)}.")
-    return Segments(columns, [title for title, _ in named])
+    return GroupLabels(columns, [title for title, _ in named])
 
 
 def _named_columns(labels: ArrayLike) -> list[tuple[Any, ArrayLike]]:
@@ -70,7 +72,7 @@ def _named_columns(labels: ArrayLike) -> list[tuple[Any, ArrayLike]]:
 def _columns(
     title: Any, labels: ArrayLike, name: str, samples: tuple[int, ...]
 ) -> list[tuple[Any, ArrayLike]]:
-    """What has the shape of the samples is a label per pixel or token, and not several columns."""
+    """An array of the samples' shape has a label per pixel or token, and is no set of columns."""
     if isinstance(labels, list | tuple) and labels and _is_sequence(first := labels[0]):
         is_series = hasattr(first, "name") and not is_foreign(first)
         if len(first) == samples[0] and (len(labels) != samples[0] or is_series):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._analysis.scoring import Model, grouped
+from gpumetrics._analysis.scoring import Model
 from gpumetrics._analysis.subjects import callers_rows
 from gpumetrics._arrays.libraries import (
     Array,
@@ -26,6 +26,7 @@ from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import zero_unless
 from gpumetrics._statistics.base import Holds
+from gpumetrics._statistics.groups import grouped
 
 _FEW = 10  # rows or subjects, in all or of one class
 _FEW_EACH = 4  # of many small classes; with fewer, resamples show too little of the bias
@@ -40,7 +41,7 @@ class Units(NamedTuple):
 
     name: str
     number: float
-    of_classes: HostArray  # of those that occur, if a rare one has as much say as a common one
+    of_classes: HostArray  # the size of each class; empty unless a rare one counts in full
 
     @property
     def of_rarest_class(self) -> float:
@@ -94,12 +95,12 @@ def of_resamples(values: HostArray, tail: float) -> Iterator[str]:
 
 
 def _rests_on_each_class(model: Model) -> bool:
-    """Whether a rare class can have as much say in the value as a common one."""
+    """Whether a rare class can affect the value as much as a common one."""
     options, statistic = model.request.options, model.statistic
     if options.get("average") in ("micro", "weighted", "samples"):
         return False
     if model.metric.trials and "average" not in model.request.declaration.defaults:
-        return False  # accuracy and its kin
+        return False  # a share of all samples, such as accuracy
     return statistic.holds is Holds.SCORES or (
         statistic.holds is Holds.LABEL_PAIRS and options.get("labels") is None
     )

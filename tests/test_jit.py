@@ -38,8 +38,10 @@ def calls(primitive, times, *, milliseconds, dtype=float):
 @pytest.fixture
 def empty_cache(monkeypatch, tmp_path):
     monkeypatch.setattr(jit_threshold, "_cache_folder", lambda sources: tmp_path / "cache")
+    jit_threshold.mode.cache_clear()
     with dispatch.compiled_from(None):
         yield tmp_path / "cache"
+    jit_threshold.mode.cache_clear()
 
 
 def test_a_long_job_loses_one_compile_and_then_small_calls_are_compiled_too(empty_cache):

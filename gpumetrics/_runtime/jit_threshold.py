@@ -7,6 +7,7 @@ compiled them. Times are estimated from sizes, so no choice depends on a clock.
 """
 
 import contextlib
+import functools
 import os
 import sys
 import zlib
@@ -27,7 +28,9 @@ _TO_IMPORT_NUMBA = 0.15
 _TO_LOAD_FROM_CACHE = 0.01
 
 
+@functools.cache
 def mode() -> str:
+    """Read once, on first use: a look at the environment would double the cost of dispatch."""
     name = os.environ.get(VARIABLE) or "auto"
     if name not in ("auto", "always", "never"):
         raise InvalidArgumentError(f"{VARIABLE} is {name!r}. Use 'auto', 'always' or 'never'.")

@@ -52,7 +52,7 @@ class Launch(NamedTuple):
     block: tuple[int]
     arguments: list[Any]  # converted; the first stands for the samples
     faults: list[tuple[Faults, Any]]  # each with the fields of its struct
-    appended: list[tuple[int, Appended]]  # by their place among the arguments
+    appended: list[tuple[int, Appended]]  # by their index among the arguments
     fusable: Any = None  # its `fused`, given another launch's, may give one launch for both
 
 

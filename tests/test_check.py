@@ -37,7 +37,7 @@ def test_names_tell_the_workloads_apart_and_each_family_is_timed():
     names = [each.name for workloads in FAMILIES.values() for each in workloads]
     assert len(set(names)) == len(names)
     folders = {path.parent.name for path in inventory.DIRECTORY.glob("*/*/*.cu")}
-    assert set(FAMILIES) == folders - {"labels", "shared"}  # whose kernels serve every family
+    assert set(FAMILIES) == folders - {"labels", "rows", "shared"}  # these serve every family
     assert all(any(each.timed for each in workloads) for workloads in FAMILIES.values())
 
 

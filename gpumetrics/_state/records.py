@@ -85,9 +85,17 @@ class Record:
 
     def adder(self, totals_of: Callable[[Samples], "Record"]) -> Step:
         """The step that adds each batch's own totals to these, field by field and in place."""
+        own = self.arrays()
+        if any(map(is_immutable, own.values())):
+            return lambda samples: [
+                self.adding(*each) for each in totals_of(samples).arrays().items()
+            ]
 
         def step(samples: Samples) -> list[Write]:
-            return [self.adding(field, part) for field, part in totals_of(samples).arrays().items()]
+            parts = vars(totals_of(samples))
+            return [
+                (operator.iadd, own[each], parts[each]) for each in own if parts[each] is not None
+            ]
 
         return step
 

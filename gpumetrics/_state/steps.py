@@ -24,18 +24,11 @@ Write: TypeAlias = tuple[Any, ...]  # a function, then its arguments
 Step: TypeAlias = Callable[[Samples], list[Write]]
 
 
-# A step's attribute `at_once`, if it has one, is a write that lacks only a host batch's flat labels
-# and predictions, up to AT_ONCE_UP_TO. It checks them itself, and so must be the first of a commit:
-# a FaultError, whose cause the step can name, means that it added nothing.
-AT_ONCE_UP_TO = 1 << 13
-
-
 class SharedStep(abc.ABC):
     """A step that can do the work of others in its own pass over the data."""
 
     only_launches = False  # no code but our CUDA kernels reads the samples
     can_be_captured = False  # in a CUDA graph: it allocates nothing, and adds to fixed addresses
-    at_once: Write | None = None
 
     @abc.abstractmethod
     def __call__(self, samples: Samples) -> list[Write]: ...

@@ -150,8 +150,9 @@ class ClassStatistic(Statistic[Summary]):
     ) -> Bound:
         """`bind`, for samples whose true values are indices into `classes`."""
 
+    @abc.abstractmethod
     def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> State:
-        return self.bind_codes(batch, classes, faults, None).run(batch)
+        """`collect`, likewise."""
 
     def may_guess_classes(self, batch: Batch) -> bool:
         """Whether a state may list classes that do not occur."""

@@ -162,7 +162,7 @@ class Binding:
                 placed[index] = convert(arrays[index])
             samples, rest = self.form.parts(placed, (given[0], given[1], context), vocabularies)
             self.commit(self.writes(store, placed, samples, rest))
-            if not self._only_launches:  # which free no array
+            if not (context.is_host or self._only_launches):  # other steps may free an array
                 store.trail.settle()
 
     def converters_at(

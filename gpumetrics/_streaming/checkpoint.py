@@ -1,4 +1,4 @@
-"""A Store as plain Python values and back. docs/checkpoints.md describes the format."""
+"""A Store as plain Python values and back. docs/checkpoint-format.md describes the format."""
 
 import zlib
 from collections.abc import Callable, Mapping

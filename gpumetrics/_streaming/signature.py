@@ -40,13 +40,14 @@ def signature_of(arrays: Sequence[Any], free_axes: int = 1) -> Hashable:
             shape = tuple(array.shape)
         except RuntimeError:  # a nested tensor has no shape
             return None
-        lengths = lengths or shape[:free_axes]
-        if shape[:free_axes] != lengths or len(lengths) < free_axes or 0 in lengths:
+        if lengths is None:
+            lengths = shape[:free_axes]
+        elif shape[:free_axes] != lengths:
             return None
         if free_axes > 1 and not is_contiguous(array):
             return None
         signature += type(array), traits(array), shape[free_axes:]
-    return tuple(signature)
+    return tuple(signature) if lengths and len(lengths) == free_axes and 0 not in lengths else None
 
 
 def conversions_of(arguments: Arguments) -> Hashable:

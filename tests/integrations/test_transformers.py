@@ -254,7 +254,7 @@ def test_misuse_is_named():
         compute_metrics("accuracy")(((logits, logits), (labels, labels)))
     with pytest.raises(ValueError, match="Did you mean 'accuracy'"):
         compute_metrics("acuracy")
-    with pytest.raises(TypeError, match="average is not an option"):
+    with pytest.raises(TypeError, match="has no option 'average'"):
         compute_metrics("f1", average="macro")
 
 

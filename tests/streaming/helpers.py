@@ -27,6 +27,10 @@ def streamed_metric(case):
 
 
 def accumulator_for(case, **options):
+    (y_true, y_pred), _ = case.make(case.dtypes[0], case.sizes[-1])
+    scores_words = y_true.dtype.kind == "U" and y_pred.dtype.kind == "f" and y_pred.ndim == 1
+    if scores_words and "pos_label" not in case.options:  # the function takes the greater label
+        options["pos_label"] = max(y_true.tolist())
     return Accumulator({"value": streamed_metric(case)}, **options)
 
 

@@ -1,5 +1,6 @@
 """A long stream costs what its data does, however it is cut into batches."""
 
+import gc
 import pickle
 import tracemalloc
 
@@ -52,6 +53,7 @@ def test_batches_of_one_take_under_20_bytes_a_sample(metric, options):
     try:
         for row in range(1, rows):
             accumulator.update(y_true[row : row + 1], y_pred[row : row + 1])
+        gc.collect()  # which empties Python's free lists
         held = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()

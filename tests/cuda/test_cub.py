@@ -72,7 +72,12 @@ TASKS = {
     "binary": ([*CLASSIFICATION, "roc_auc", "roc_curve"], BINARY, RNG.random(ROWS), PROBABILITIES),
     "classes": ([*CLASSIFICATION, "top_k_accuracy"], CLASSES, RNG.random((2 * WIDE, WIDE)), LOGITS),
     "probabilities": (["roc_auc_ovr"], CLASSES, RNG.dirichlet([1] * WIDE, 2 * WIDE), {}),
-    "multilabel": (CLASSIFICATION, np.eye(WIDE, dtype=int), RNG.random((WIDE, WIDE)), LOGITS),
+    "multilabel": (
+        CLASSIFICATION,
+        np.eye(WIDE, dtype=int),
+        RNG.random((WIDE, WIDE)),
+        LOGITS | {"task": "multilabel"},
+    ),
     "binned": (["roc_auc"], BINARY, RNG.random(ROWS), {"exact": False}),
     "regression": (REGRESSION, RNG.random(ROWS), RNG.random(ROWS), {}),
     "outputs": (REGRESSION[:3], RNG.random((ROWS, 3)), RNG.random((ROWS, 3)), {}),

@@ -11,6 +11,7 @@ from gpumetrics._arrays.libraries import (
     HostArray,
     copy_beside,
     device_of,
+    is_host_array,
     namespace,
     to_numpy,
 )
@@ -80,7 +81,7 @@ class ImageMeans(Statistic[WeightedTotal]):
             self.counts, *self.formula_for(batch)
         )
         is_declared = declared_labels(batch.layout, batch.options) is not None
-        if not isinstance(values, np.ndarray) or (values.ndim > 1 and not is_declared):
+        if not is_host_array(values) or (values.ndim > 1 and not is_declared):
             raise ValueError(
                 f"{self.of} gives no single number per image. Choose an average, or for a value "
                 "per class pass num_classes or predictions."

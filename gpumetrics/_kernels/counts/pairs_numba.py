@@ -35,19 +35,22 @@ def count_labels(samples: Samples, faults: Faults, coding: Coding, pairs: bool) 
 
 def _count_chunks(chunks: Sequence[Samples], faults: Faults, coding: Coding, pairs: bool) -> Tables:
     tables = zero_tables(chunks[0], *table_shape(coding, pairs))
-    counts, weights = tables.counts.ravel(), _flat(tables.weights)
+    counts, weights = (
+        tables.counts.ravel(),
+        None if tables.weights is None else tables.weights.ravel(),
+    )
     is_cached = counts.size <= _CACHED_CELLS
     low_bytes = None if is_cached or weights is not None else np.zeros(counts.size, np.uint8)
     for chunk in chunks:
         # Summing each chunk apart keeps the rounding of very many weights small.
-        is_summed_apart = weights is not None and weights.size <= 4 * chunk.true.size
-        sums = np.zeros(weights.size) if is_summed_apart else weights
+        is_summed_apart = weights is not None and counts.size <= 4 * chunk.true.size
+        sums = np.zeros(counts.size) if is_summed_apart else weights
         fault = _count(
             readable(chunk.true).ravel(),
             _predicted(chunk, coding),
-            _flat(chunk.weights),
-            _flat(chunk.mask),
-            _flat(chunk.groups),
+            None if chunk.weights is None else readable(chunk.weights).ravel(),
+            None if chunk.mask is None else readable(chunk.mask).ravel(),
+            None if chunk.groups is None else readable(chunk.groups).ravel(),
             chunk.ignore_index,
             coding.first or None,
             coding.n_true,
@@ -59,15 +62,11 @@ def _count_chunks(chunks: Sequence[Samples], faults: Faults, coding: Coding, pai
             low_bytes,
         )
         faults.report(fault)
-        if is_summed_apart:
+        if weights is not None and is_summed_apart:
             weights += sums
     if low_bytes is not None:
         counts += low_bytes
     return tables
-
-
-def _flat(array: HostArray | None) -> Any:
-    return None if array is None else readable(array).ravel()
 
 
 def _predicted(samples: Samples, coding: Coding) -> HostArray:
@@ -75,7 +74,7 @@ def _predicted(samples: Samples, coding: Coding) -> HostArray:
     if coding.rule == Rule.LABEL:
         return readable(samples.pred).ravel()
     if coding.rule == Rule.ARGMAX:
-        return np.ravel(predicted_labels(samples, coding.probabilities))
+        return np.asarray(predicted_labels(samples, coding.probabilities)).ravel()
     # Made here, because Ctrl-C in a kernel that returns an array surfaces as SystemError.
     labels = np.empty(samples.pred.size, np.int64)
     _threshold(readable(samples.pred).ravel(), coding.cut, coding.probabilities, labels)

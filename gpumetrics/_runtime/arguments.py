@@ -128,6 +128,6 @@ _STRUCTS: dict[str, Converter] = {
     "Samples": _samples,
     "Faults": _faults,
     "Cutoffs": lambda cutoffs, device: _by_value(*cutoffs),
-    "Readers": lambda fields, device: _by_value(*fields),
+    "Consumers": lambda fields, device: _by_value(*fields),
     "Coding": lambda coding, device: _by_value(*coding),
 }

@@ -159,7 +159,11 @@ FAMILIES: dict[str, list[Workload]] = {
             timed=True,
         ),
         Workload(
-            "smoothed labels", _of_logits("log_loss", task="multiclass"), data.soft_rows, _MEDIUM
+            "smoothed labels",
+            _of_logits("log_loss", task="multiclass"),
+            data.soft_rows,
+            _MEDIUM,
+            tolerance=_FLOAT32_EXPONENTIALS,
         ),
         Workload("soft binary targets", _of_logits("brier_score", task="binary"), data.soft_scores),
         Workload("weighted ECE", gm.calibration_error, data.scores, weighted=True),

@@ -41,8 +41,8 @@ def tied_scores(rng, n):
 
 
 def clipped_log_loss(y_true, y_proba, **options):
-    """scikit-learn in float64, on probabilities that are clipped as their own dtype is."""
-    epsilon = float(np.spacing(y_proba.dtype.type(1)))
+    """scikit-learn in float64, on probabilities that are clipped as float64 or float32 is."""
+    epsilon = float(np.finfo(np.float64 if y_proba.dtype == np.float64 else np.float32).eps)
     clipped = np.clip(widened(y_proba), epsilon, 1 - epsilon)
     return sklearn.metrics.log_loss(y_true, clipped, **options)
 

@@ -9,6 +9,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
+from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.ranking.steps import Areas, ratio
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record
@@ -65,7 +66,7 @@ class Sketch(NamedTuple):
         if samples > SKETCH_POINTS:  # at random, since the scores may be periodic
             drawn = np.random.default_rng(0).integers(samples, size=SKETCH_POINTS)
             scores = namespace(scores).take(scores, copy_beside(drawn, scores))
-        return cls(np.sort(to_numpy(scores)), samples)
+        return cls(np.sort(comparable(to_numpy(scores))), samples)  # NumPy can misorder float16
 
     def merge(self, other: "Sketch") -> "Sketch":
         if not (self.samples and other.samples):

@@ -25,6 +25,7 @@ SCORES = {
     "all equal": lambda rng: np.ones(N),
     "signed zeros": lambda rng: rng.choice([-0.0, 0.0, 5e-324, -5e-324], N),
     "beyond float64": lambda rng: 2**62 + rng.integers(1000, size=N),
+    "float16 ties": lambda rng: rng.normal(size=N).round().astype(np.float16),
     "booleans": lambda rng: rng.random(N) < 0.5,
 }
 
@@ -60,6 +61,14 @@ def test_values_are_exact_and_no_task_is_heavy(loads, name, weighted):
     )
     assert max(loads) < 2 * PER_TASK
     assert sum(loads) <= N, "the two metrics share one exchange"
+
+
+def test_a_partial_area_adds_up_over_the_ranges(loads):
+    rng = np.random.default_rng(0)
+    true, scores = rng.integers(2, size=N), rng.normal(size=N).round(2)
+    auc = functools.partial(gpumetrics.roc_auc_score, max_fpr=0.4, sample_weight=rng.random(N))
+    assert_agrees(auc(true, da.from_array(scores, chunks=900)), auc(true, scores))
+    assert len(loads) > 1
 
 
 @pytest.mark.parametrize(

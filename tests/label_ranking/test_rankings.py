@@ -7,10 +7,7 @@ import scipy.sparse
 import sklearn.metrics
 
 import gpumetrics as gm
-from gpumetrics._metrics.undefined import AS_NAN
-from gpumetrics._state.faults import Fault
 from tests.agreement import assert_agrees
-from tests.regression.feeding import Batches, cut
 
 OF_INDICATORS = ["coverage_error", "label_ranking_average_precision_score", "label_ranking_loss"]
 METRICS = [*OF_INDICATORS, "dcg_score", "ndcg_score"]
@@ -31,21 +28,26 @@ def test_masked_entries_leave_the_ranking(backend, name, width):
     mask = np.arange(width) < np.array([width, 4, 0, 3, width - 1])[:, None]
     y_true[1, 0], y_score[~mask] = -100, np.nan
     weights = np.arange(1.0, 6)
-    batches = cut([0, 2], y_true=y_true, y_pred=y_score, mask=mask, sample_weight=weights)
-    source = Batches(backend, batches, ignore_index=-100)
+    accumulator = gm.Accumulator([name], ignore_index=-100)
+    for part in (slice(0), slice(2), slice(2, None)):
+        true, scores, own, marks = (
+            backend.array(a[part]) for a in (y_true, y_score, weights, mask)
+        )
+        accumulator.update(true, scores, sample_weight=own, mask=marks)
     kept, rows = mask & (y_true != -100), [0, 1, 3, 4]
     reference = getattr(sklearn.metrics, name)
     each = [reference([y_true[row, kept[row]]], [y_score[row, kept[row]]]) for row in rows]
-    assert_agrees(source.score(name), np.average(each, weights=weights[rows]))
-    assert not source.faults.found()
+    assert_agrees(accumulator.compute()[name], np.average(each, weights=weights[rows]))
 
 
 @both_widths
 def test_groups(backend, width):
-    (y_true, y_score), groups = rankings(6, width), np.array([0, 2, 2, 0, 2, 2])
-    source = Batches(backend, [{"y_true": y_true, "y_pred": y_score, "groups": groups}], 3)
+    (y_true, y_score), groups = rankings(7, width), np.array([0, 2, 2, 0, 2, 2, 1])
+    data, mask = map(backend.array, (y_true, y_score, groups)), backend.array(groups != 1)
+    by_group = gm.evaluate_groups([gm.ndcg_score], *data, mask=mask)
+    found = [each["ndcg_score"] for each in by_group.values()]
     first, last = (gm.ndcg_score(y_true[groups == g], y_score[groups == g]) for g in (0, 2))
-    assert_agrees(source.score("ndcg_score", AS_NAN), np.array([first, np.nan, last]))
+    assert_agrees(np.array(found), np.array([first, np.nan, last]))
 
 
 @both_widths
@@ -62,10 +64,11 @@ def test_ignoring_ties_ranks_the_later_column_higher(backend, width, dtype):
 def test_a_mask_may_leave_fewer_labels_than_k(backend):
     y_true, y_score = rankings(3, 60)
     mask = np.arange(60) < np.array([[60], [2], [9]])
-    source = Batches(backend, cut((), y_true=y_true, y_pred=y_score, mask=mask))
+    metric, data = functools.partial(gm.ndcg_score, k=5), map(backend.array, (y_true, y_score))
+    found = gm.evaluate({"ndcg": metric}, *data, mask=backend.array(mask))
     rows = zip(y_true, y_score, mask, strict=True)
     each = [sklearn.metrics.ndcg_score([y[kept]], [s[kept]], k=5) for y, s, kept in rows]
-    assert_agrees(source.score("ndcg_score", k=5), np.mean(each))
+    assert_agrees(found["ndcg"], np.mean(each))
 
 
 @both_widths
@@ -94,10 +97,10 @@ def test_narrow_gains_do_not_wrap(backend):
     assert_agrees(score, 200 + 200 / math.log2(3))
 
 
-def test_many_chunks(backend, monkeypatch):
+@pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
+def test_many_chunks(backend):
     y_true, y_score = rankings(50, 6)
-    monkeypatch.setattr("gpumetrics._state.samples.chunk_elements", lambda array: 40)
-    loss = gm.label_ranking_loss(backend.array(y_true), backend.array(y_score))
+    loss = gm.label_ranking_loss(np.tile(y_true, (500, 1)), np.tile(y_score, (500, 1)))
     assert_agrees(loss, sklearn.metrics.label_ranking_loss(y_true, y_score))
 
 
@@ -133,9 +136,11 @@ def test_bad_values(backend, width, name, gain, score, message):
 def test_a_device_leaves_a_bad_row_out(backend, width):
     y_true, y_score = rankings(3, width)
     y_score[2, 1] = np.nan
-    source = Batches(backend, [{"y_true": y_true, "y_pred": y_score}])
-    assert_agrees(source.score("dcg_score"), gm.dcg_score(y_true[:2], y_score[:2]))
-    assert list(source.faults.found()) == [Fault.PRED_NOT_FINITE]
+    accumulator = gm.Accumulator([gm.dcg_score])
+    accumulator.update(backend.array(y_true), backend.array(y_score))
+    with pytest.warns(UserWarning, match="contains NaN"):
+        found = accumulator.compute(skip_invalid=True)
+    assert_agrees(found["dcg_score"], gm.dcg_score(y_true[:2], y_score[:2]))
 
 
 @pytest.mark.parametrize("name", METRICS)

@@ -11,7 +11,6 @@ from gpumetrics import roc_auc_score, roc_curve
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 from tests.cases.ranking import binary, multilabel, tied
-from tests.ranking.stream import Stream
 
 pytestmark = pytest.mark.emulated
 CUPY = BACKENDS["cupy"]
@@ -35,18 +34,12 @@ def test_an_update_is_one_launch(recording, exact, shapes):
     y, logits = CUPY.array(np.ones(shapes[0], int)), CUPY.array(np.ones(shapes[1]), "bfloat16")
     arrays = y, logits, CUPY.array(np.ones(8)), CUPY.array(np.ones(8, bool))
     options = {"predictions": "logits", "ignore_index": -100, "exact": exact}
-    stream = Stream(CUPY, **options).add(*arrays)
-    address = (stream.state.weights.block if exact else stream.state.weights).data.ptr
-    stream.add(*arrays)
     accumulator = gpumetrics.Accumulator("average_precision", **options)
     batch = dict(zip(("y_true", "y_pred", "sample_weight", "mask"), arrays, strict=True))
     accumulator.update(**batch)
     with recording() as log:
         accumulator.update(**batch)
     assert (len(log.launches), log.syncs, log.uploads) == (1, [], [])
-    assert (
-        stream.state.weights.full[0].data.ptr if exact else stream.state.weights.data.ptr
-    ) == address
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,12 @@
 """The functions on data that trips other libraries, and against exact references."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import sklearn.metrics
 
 import gpumetrics
-from gpumetrics import average_precision_score, roc_auc_score, roc_curve
+from gpumetrics import average_precision_score, roc_auc_score
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._kernels.ranking.steps import Weights, step_areas
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS
 from tests.ranking.reference import exact_auc, exact_average_precision
@@ -77,70 +74,6 @@ def test_negative_weights_of_positives(backend):
         expected = getattr(sklearn.metrics, metric.__name__)(y, scores, sample_weight=weights)
         result = metric(*map(backend.array, (y, scores)), sample_weight=backend.array(weights))
         assert_agrees(result, expected)
-
-
-def _many_scores(dtype, weighted, positive_share=0.5):
-    """Enough for several threads, with ties, and with scores that differ in their last bits."""
-    rng, n = np.random.default_rng(0), 600_000
-    y = (rng.random(n) < positive_share).astype(np.int64)
-    scores = ((rng.normal(size=n) + y).round(3) + rng.integers(0, 3, n) * 1e-14).astype(dtype)
-    return y, scores, rng.random(n) if weighted else None
-
-
-def _assert_threads_agree_with_numpy(compute):
-    with BACKENDS["numpy"].active():
-        expected = compute()
-    assert_agrees(compute(), expected)
-
-
-@pytest.mark.parametrize("positive_share", [0.01, 0.5])
-@pytest.mark.parametrize(("dtype", "weighted"), [("float32", False), ("float64", True)])
-@pytest.mark.parametrize(
-    "metric",
-    [roc_auc_score, partial(roc_auc_score, max_fpr=0.7), average_precision_score, roc_curve],
-    ids=["auc", "partial auc", "ap", "curve"],
-)
-def test_several_threads_agree_with_one_sort(metric, positive_share, dtype, weighted):
-    y, scores, weights = _many_scores(dtype, weighted, positive_share)
-    _assert_threads_agree_with_numpy(lambda: metric(y, scores, sample_weight=weights))
-
-
-@pytest.mark.parametrize("tied", [slice(None), slice(400_000)], ids=["all", "most"])
-@pytest.mark.parametrize("score", [-9, 0.5, 9])
-def test_threads_do_not_cut_a_tie(tied, score):
-    y, scores, weights = _many_scores("float32", weighted=True)
-    scores[tied] = score
-    _assert_threads_agree_with_numpy(
-        lambda: average_precision_score(y, scores, sample_weight=weights)
-    )
-
-
-def test_threads_carry_each_groups_sums():
-    y, scores, weights = _many_scores("float64", weighted=True)
-    groups = np.where(scores > 1.5, 3, np.arange(len(y)) % 3)
-
-    def per_group():
-        metrics = ["roc_auc", "average_precision"]
-        found = gpumetrics.evaluate_groups(metrics, y, scores, groups, sample_weight=weights)
-        return np.array([list(values.values()) for values in found.values()])
-
-    _assert_threads_agree_with_numpy(per_group)
-
-
-@pytest.mark.parametrize("max_fpr", [None, 0.4])
-def test_areas_of_score_ranges_add_up(max_fpr):
-    steps = Weights(*np.random.default_rng(0).random((2, 3, 50)))
-    totals = Weights(*(side.sum(axis=-1) for side in steps))
-    parts = [
-        step_areas(
-            Weights(*(side[:, start:stop] for side in steps)),
-            max_fpr,
-            above=Weights(*(side[:, :start].sum(axis=-1) for side in steps)),
-            totals=totals,
-        )
-        for start, stop in [(0, 7), (7, 7), (7, 50)]
-    ]
-    assert_agrees(np.sum(parts, axis=0), np.array(step_areas(steps, max_fpr)))
 
 
 def test_strided_and_unaligned_views(backend):

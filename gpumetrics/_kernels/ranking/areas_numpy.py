@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, plain_booleans
+from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.ranking.areas import FlatRankings, areas_by_blocks
 from gpumetrics._kernels.ranking.steps import Areas, Weights, area_terms, ratio, step_areas
 from gpumetrics._kernels.shared.keys import descending_keys, falling_order
@@ -65,7 +66,7 @@ def find_areas(rankings: Samples, max_fpr: float | None, terms_of: TermSums) -> 
 
 def _searched_areas(scores: HostArray, sides: HostArray) -> HostArray:
     """Finds each positive among the sorted negatives, in few NumPy calls."""
-    scores = plain_booleans(scores)  # NumPy sorts them by their bytes
+    scores = comparable(scores)  # NumPy sorts booleans by their bytes, and can misorder float16
     positives, negatives = scores.compress(sides == 1), scores.compress(sides == 0)
     positives.sort()
     negatives.sort()

@@ -10,7 +10,7 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record
-from gpumetrics._state.steps import Step, commit
+from gpumetrics._state.steps import Step
 
 Summary = TypeVar("Summary")
 NO_WEIGHT = "sample_weight is all zeros, so no sample counts."
@@ -79,10 +79,6 @@ class Bound(NamedTuple):
     state: State
     step: Step
 
-    def run(self, batch: Batch) -> State:
-        commit(self.step(batch.samples))
-        return self.state
-
 
 @dataclasses.dataclass(frozen=True)
 class Statistic(abc.ABC, Generic[Summary]):
@@ -116,14 +112,12 @@ class Statistic(abc.ABC, Generic[Summary]):
     def check(self, batch: Batch) -> None:
         """Refuse a layout or a type of label. Looks at no values and no number of rows."""
 
+    @abc.abstractmethod
     def collect(self, batch: Batch, faults: Faults) -> State:
         """The state of one batch. If the batch is streamed, it holds no view of it.
 
         On an accelerator, once the classes are known, it neither waits for the device nor raises.
         """
-        bound = self.bind(batch, faults, None)
-        assert bound, f"{self.name} must define collect"
-        return bound.run(batch)
 
     def merge(self, state: State, other: State) -> State:
         """Both states' data, on one device, to be kept in place of `state`."""

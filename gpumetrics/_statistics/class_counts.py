@@ -149,7 +149,7 @@ class ClassCounts(Statistic[Counts]):
     def sharing(self, others: Sequence[Statistic[Any]]) -> Statistic[Any]:
         for other in others:
             if other == _CLASS_PAIRS:
-                return dataclasses.replace(other, read=_counts_of_table)  # type: ignore[call-arg]
+                return dataclasses.replace(other, read=_counts_of_table)
         return self
 
     def collect(self, batch: Batch, faults: Faults) -> State:

@@ -176,15 +176,23 @@ class ClassStatistic(Statistic[Summary]):
     def collect(self, batch: Batch, faults: Faults) -> State:
         classes = self._explained_classes(batch, faults)
         if classes is None:
-            count, has_numbers = scored_classes(batch.layout), batch.true.vocabulary is None
-            may_guess = has_numbers and batch.true_shape[0] > 0 and self.may_guess_classes(batch)
-            on_device = not is_host_array(batch.samples.true)
-            if may_guess and on_device and (state := self._collect_on_a_guess(batch, faults)):
+            guesses = not is_host_array(batch.samples.true) and self._can_guess(batch)
+            if guesses and (state := self._collect_on_a_guess(batch, faults)):
                 return state
-            classes = find_classes(batch.true, batch.samples.kept(), faults)
-            if may_guess and (not len(classes) or (classes[0] >= 0 and classes[-1] < count)):
-                classes = np.arange(count)  # as a guess gives them, whether or not all occur
+            classes = self._found_classes(batch, faults)
         return self.collect_codes(encoded_batch(batch, classes), classes, faults)
+
+    def _found_classes(self, batch: Batch, faults: Faults) -> HostArray:
+        """Labels among 0..C-1 stand for all of those, as they do on a guess."""
+        found = find_classes(batch.true, batch.samples.kept(), faults)
+        count = scored_classes(batch.layout)
+        if self._can_guess(batch) and (not len(found) or (found[0] >= 0 and found[-1] < count)):
+            return np.arange(count)
+        return found
+
+    def _can_guess(self, batch: Batch) -> bool:
+        has_numbers = batch.true.vocabulary is None and batch.true_shape[0] > 0
+        return has_numbers and self.may_guess_classes(batch)
 
     def _collect_on_a_guess(self, batch: Batch, faults: Faults) -> State | None:
         """Labels are nearly always 0..C-1 or two numbers, and finding them waits for a device."""

@@ -355,14 +355,14 @@ def _cells_of(state: State) -> _FlatCells:
         weights = None if state.weights is None else state.weights.joined()
         return _FlatCells(state.cells.joined(), Tables(state.counts.joined(), weights))
     xp, (*groups, n_true, n_pred) = namespace(state.counts), state.counts.shape
-    counts, weights = (
-        None if table is None else xp.reshape(table, (*groups, n_true * n_pred)) for table in state
-    )
+    counts = xp.reshape(state.counts, (*groups, n_true * n_pred))
+    weights = None if state.weights is None else xp.reshape(state.weights, counts.shape)
     if not groups:
         cells = xp.nonzero(counts != 0)[0]
         return _FlatCells(cells, Tables(counts[cells], None if weights is None else weights[cells]))
     cells = xp.nonzero(xp.any(counts != 0, axis=0))[0]
-    return _FlatCells(cells, Tables(counts, weights).map(lambda t: xp.take(t, cells, axis=1).T))
+    by_group = Tables(counts, weights).map(lambda table: xp.take(table, cells, axis=1).T)
+    return _FlatCells(cells, by_group)
 
 
 def _summed(*parts: _FlatCells) -> _FlatCells:

@@ -41,7 +41,7 @@ def distinct_values(values: Array, keep: Array = None) -> Any:
     small = np.flatnonzero(np.unpackbits(words[:_SMALL].view(np.uint8), bitorder="little"))
     keys = np.concatenate([small.astype(np.uint64), words[_LISTED : _LISTED + count]])
     labels = keys.astype(key_type(flat)).view(flat.dtype)
-    return np.sort(labels.astype(host_dtype(values)))
+    return np.sort(comparable(labels)).astype(host_dtype(values))
 
 
 def look_up(values: Array, keys: HostArray, results: HostArray) -> Any:

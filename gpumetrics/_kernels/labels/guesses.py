@@ -11,6 +11,7 @@ import numpy as np
 
 from gpumetrics._arrays.download import Download
 from gpumetrics._arrays.libraries import Array, HostArray, dtype_name, namespace, to_numpy
+from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record
@@ -59,7 +60,7 @@ def encode_two_labels(samples: Samples) -> tuple[Samples, Array] | None:
     None if the strided sample shows other labels. There is one label per row, and at least one row.
     """
     xp, sample = namespace(samples.true), strided_sample(samples)
-    seen, keep = to_numpy(sample.true), sample.kept()
+    seen, keep = to_numpy(comparable(sample.true)), sample.kept()
     pair = _pair_of(np.unique(seen if keep is None else seen[to_numpy(keep)]))
     if pair is None:
         return None

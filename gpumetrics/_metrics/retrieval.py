@@ -10,7 +10,7 @@ from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined, divide
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.query_totals import QueryTotals, TermTotals
+from gpumetrics._statistics.query_totals import CutoffTotals, QueryTotals
 
 Empty: TypeAlias = Literal["skip", "zero"]
 
@@ -25,7 +25,7 @@ def _mean(term: QueryTerm, *, k: int | None, empty: Empty) -> Metric:
         counted, wanted = QueryTerm.HAS_BOTH, "both relevant and other rows"
     message = f"The mean over queries is NaN: none has {wanted}. Relevant means y_true above 0."
 
-    def formula(summary: TermTotals, undefined: Undefined) -> Any:
+    def formula(summary: CutoffTotals, undefined: Undefined) -> Any:
         totals = summary.at(cutoff)
         queries = totals[..., counted] + (empty == "zero") * totals[..., QueryTerm.HAS_NO_RELEVANT]
         means = divide(totals[..., term], queries).clip(0, 1)  # sums of chances may round past 1

@@ -13,16 +13,21 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.retrieval.kept_rows import whole_queries
+from gpumetrics._kernels.retrieval.queries import whole_queries
 from gpumetrics._kernels.retrieval.terms import Cutoffs
-from gpumetrics._kernels.retrieval.totals import QuerySums, query_adder, run_totals, zero_totals
+from gpumetrics._kernels.retrieval.totals import (
+    QuerySums,
+    matrix_totals,
+    query_adder,
+    run_totals,
+    zero_totals,
+)
 from gpumetrics._kernels.rows.appending import KeptRows
 from gpumetrics._kernels.rows.keep import Numbers
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.rows import Rows
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import commit
 from gpumetrics._statistics.base import Bound, Holds, Resampling, State, Statistic, Takes
 from gpumetrics._statistics.kept import KeptStatistic
 from gpumetrics._statistics.mixed_dtypes import joined_in_order
@@ -36,7 +41,7 @@ class QueryRows(KeptRows):
     latest: tuple[int, HostArray] | None = None
 
 
-class TermTotals(NamedTuple):
+class CutoffTotals(NamedTuple):
     cutoffs: Cutoffs
     totals: HostArray  # (cutoffs, QueryTerm)
 
@@ -45,7 +50,7 @@ class TermTotals(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class QueryTotals(KeptStatistic[TermTotals]):
+class QueryTotals(KeptStatistic[CutoffTotals]):
     """A matrix's rows are whole queries, and are added up at once in QuerySums.
 
     The flat rows of a stream are kept in QueryRows. Logits and probabilities rank as they are.
@@ -64,7 +69,7 @@ class QueryTotals(KeptStatistic[TermTotals]):
     cutoffs: Cutoffs
 
     def sharing(self, others: Sequence[Statistic[Any]]) -> "QueryTotals":
-        theirs = (k for other in others if isinstance(other, QueryTotals) for k in other.cutoffs)
+        theirs = (k for other in others if type(other) is type(self) for k in other.cutoffs)
         return QueryTotals(tuple(sorted({*self.cutoffs, *theirs})))
 
     def check(self, batch: Batch) -> None:
@@ -78,9 +83,7 @@ class QueryTotals(KeptStatistic[TermTotals]):
 
     def collect(self, batch: Batch, faults: Faults) -> State:
         if batch.query is None:
-            sums = QuerySums(zero_totals(batch.samples, self.cutoffs))
-            commit(query_adder(batch.samples, self.cutoffs, faults, sums)(batch.samples))
-            return sums
+            return QuerySums(matrix_totals(batch.samples, self.cutoffs, faults))
         rows = super().collect(batch, faults)
         return rows if batch.options.streamed else QuerySums(self._totals_of_rows(rows))
 
@@ -98,12 +101,12 @@ class QueryTotals(KeptStatistic[TermTotals]):
     def restore(self, arrays: Mapping[str, Any]) -> State:
         return (QuerySums if "totals" in arrays else QueryRows).from_stored(arrays)
 
-    def finish(self, state: State, layout: Layout, options: InputOptions) -> TermTotals:
+    def finish(self, state: State, layout: Layout, options: InputOptions) -> CutoffTotals:
         if isinstance(state, QuerySums):
-            return TermTotals(self.cutoffs, to_numpy(state.totals))
+            return CutoffTotals(self.cutoffs, to_numpy(state.totals))
         if state.latest is None or state.latest[0] != state.n_rows:
             state.latest = state.n_rows, to_numpy(self._totals_of_rows(state))
-        return TermTotals(self.cutoffs, state.latest[1])
+        return CutoffTotals(self.cutoffs, state.latest[1])
 
     def _totals_of_rows(self, state: QueryRows) -> Array:
         gains, scores = state.true.map(as_float64).joined()[:, 0], _in_64_bits(state.pred)[:, 0]

@@ -19,7 +19,6 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.regression.moments import Moments, Partner, merge_moments, moment_fields
 from gpumetrics._kernels.regression.sums import (
     centred_moments,
-    guess_centres,
     merge_totals,
     moments_adder,
     term_totals,
@@ -33,7 +32,7 @@ from gpumetrics._statistics.base import Bound, Resampling, Statistic, Summary, T
 
 
 def infinite_if_overflowed(spread: HostArray, weight: HostArray) -> HostArray:
-    """A difference of sums that overflowed is NaN, which would pass for undefined."""
+    """A difference of sums that overflowed is NaN, which would be taken for undefined."""
     return np.where(np.isfinite(spread) | (weight == 0), spread, np.inf)
 
 
@@ -52,7 +51,7 @@ class Losses(NamedTuple):
     weight: HostArray
     model: HostArray
     constant: HostArray
-    centre: HostArray | None = None  # the mean of y_true, to the power whose square is a loss
+    centre: HostArray | None = None  # the mean of y_true, in the unit of the root of a loss
     exponent: HostArray | None = None  # the data was divided by 2 to this power
 
     def variances(self) -> HostArray:
@@ -205,11 +204,7 @@ class _MomentsStatistic(RegressionStatistic[Summary]):
         samples = batch.samples
         if is_immutable(samples.true):
             return None
-        if state is None:
-            state = MomentsTable(empty_table(samples, moment_fields(self.partner)))
-            if isinstance(samples.true, np.ndarray) and len(samples.true):
-                with np.errstate(all="ignore"):
-                    Moments.of(state.table).centre[...] = guess_centres(samples, self.partner)
+        state = state or MomentsTable(empty_table(samples, moment_fields(self.partner)))
         return Bound(state, moments_adder(samples, self.partner, faults, state.table))
 
     def collect(self, batch: Batch, faults: Faults) -> MomentsTable:
@@ -238,7 +233,9 @@ class SquaredDeviations(_MomentsStatistic[Losses]):
         moments = Moments.of(to_numpy(state.table))
         model = moments.spread(1) if self.centre_errors else moments.second[1]
         constant = infinite_if_overflowed(moments.spread(0), moments.weight[0])
-        return Losses(moments.n_samples[0], moments.weight[0], model, constant, moments.mean()[0])
+        mean = moments.first[0] / moments.weight[0]
+        mean += moments.centre[0]
+        return Losses(moments.n_samples[0], moments.weight[0], model, constant, mean)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,9 +19,9 @@ from gpumetrics._kernels.regression.cells import Cells
 from gpumetrics._kernels.regression.moments import Moments, without
 from gpumetrics._kernels.regression.sums import centred_moments, term_totals
 from gpumetrics._kernels.regression.terms import (
+    PLAIN,
     ErrorTerm,
     Exact,
-    at_least,
     box_cox,
     deviance,
     exact_difference,
@@ -40,7 +40,7 @@ from gpumetrics._statistics.regression import (
 _SMALLEST_CENTRE = 2.0**-500  # stands in for a mean of 0, about which no deviance is defined
 
 
-class _Sums(NamedTuple):
+class _DevianceSums(NamedTuple):
     n_samples: Array
     weight: Array
     centre: Array
@@ -48,7 +48,7 @@ class _Sums(NamedTuple):
     about_centre: Array
     model: Array
 
-    def about(self, centre: Array, power: float) -> "_Sums":
+    def about(self, centre: Array, power: float) -> "_DevianceSums":
         xp, step = namespace(centre), self.centre - centre
         between = self.weight * deviance(Exact(self.centre), Exact(centre), power)
         slope = centre ** (1 - power) * box_cox(_log_ratio(self.centre, centre), 1 - power)
@@ -66,8 +66,8 @@ def _log_ratio(top: Array, bottom: Array) -> Array:
     return xp.copysign(xp.log1p(xp.abs(step) / xp.minimum(top, bottom)), step)
 
 
-def _common_centre(left: _Sums, right: _Sums) -> Array:
-    """The mean of both, kept between their centres because weights of both signs can throw it."""
+def _common_centre(left: _DevianceSums, right: _DevianceSums) -> Array:
+    """The mean of both, clipped to their centres: weights of both signs can put it anywhere."""
     xp = namespace(left.centre)
     base = xp.where(xp.abs(left.weight) >= xp.abs(right.weight), left.centre, right.centre)
     first = sum(side.first + side.weight * (side.centre - base) for side in (left, right))
@@ -99,14 +99,14 @@ class TweedieDeviances(RegressionStatistic[Losses]):
     def collect(self, batch: Batch, faults: Faults) -> DeviancesTable:
         term, xp = ErrorTerm("deviance", self.power), namespace(batch.samples.true)
         describe_bounds(term, faults)
-        samples = batch.samples
-        if xp is not np:  # so that all passes leave out the same bad samples
-            samples = samples._replace(mask=screen(samples, term, faults), ignore_index=None)
+        # On an accelerator, every pass must leave out the same bad samples.
+        keep = screen(batch.samples, term, faults)
+        samples = batch.samples._replace(mask=keep, ignore_index=None)
         model = term_totals(samples, term, faults)
         moments = Moments.of(centred_moments(samples, "error", faults))
         mean, variance = moments.mean(), xp.abs(moments.second / moments.weight)
         size = xp.abs(mean) + zero_unless(xp.isfinite(variance), xp.sqrt(variance))
-        centre = xp.where(mean > 0, mean, at_least(size, _SMALLEST_CENTRE))
+        centre = xp.where(mean > 0, mean, PLAIN.at_least(size, _SMALLEST_CENTRE))
         # A sum that overflows must show in the result, not pass for a bad prediction.
         moments = moments.about(xp.where(xp.isfinite(centre), centre, xp.ones_like(centre)))
         count, weight, centre, first = (field[0, ...] for field in moments[:4])
@@ -118,15 +118,18 @@ class TweedieDeviances(RegressionStatistic[Losses]):
     @np.errstate(all="ignore")
     def merge(self, state: DeviancesTable, other: DeviancesTable) -> DeviancesTable:
         xp = namespace(state.table)
-        left, right = _Sums(*xp.unstack(state.table)), _Sums(*xp.unstack(other.table))
+        left, right = (
+            _DevianceSums(*xp.unstack(state.table)),
+            _DevianceSums(*xp.unstack(other.table)),
+        )
         centre = _common_centre(left, right)
         pairs = zip(left.about(centre, self.power), right.about(centre, self.power), strict=True)
-        both = _Sums(*(ours + theirs for ours, theirs in pairs))
+        both = _DevianceSums(*(ours + theirs for ours, theirs in pairs))
         return DeviancesTable(xp.stack(list(both._replace(centre=centre))))
 
     @np.errstate(all="ignore")
     def finish(self, state: DeviancesTable, layout: Layout, options: InputOptions) -> Losses:
-        sums = _Sums(*to_numpy(state.table))
+        sums = _DevianceSums(*to_numpy(state.table))
         mean = exact_difference(sums.centre, -sums.first / sums.weight)
         excess = sums.weight * deviance(mean, Exact(sums.centre), self.power)
         constant = without(sums.about_centre, excess)

@@ -3,16 +3,13 @@
 import functools
 import math
 
-import numpy as np
-
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.regression.terms import subtract
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.samples import Samples, zero_unless
 
 
 class Cells:
-    """Reduces (N, S) arrays to one value per output or, with groups, per group and output."""
+    """Reduces (N, S) arrays to one value per cell: an output, or an output within a group."""
 
     def __init__(self, samples: Samples) -> None:
         self._like, self._xp = samples.true, namespace(samples.true)
@@ -28,31 +25,16 @@ class Cells:
         return groups * outputs + xp.arange(outputs, device=device_of(groups))
 
     def zeros(self) -> Array:
-        if self._xp is np:
-            return np.zeros(self.shape)
         return self._xp.zeros(self.shape, dtype=self._xp.float64, device=device_of(self._like))
 
     def count(self, weights: Array) -> Array:
         """`sum`, where None stands for ones."""
-        if weights is not None or self._groups is not None:
-            return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
-        if self._xp is not np:
-            return self.zeros() + self._like.shape[0]
-        counts = np.empty(self.shape)
-        counts.fill(len(self._like))
-        return counts
+        if weights is None and self._groups is None:
+            return self.zeros() + float(self._like.shape[0])
+        return self._xp.astype(self.sum(weights), self._xp.float64, copy=False)
 
     def sum(self, values: Array, factors: Array = None) -> Array:
         xp = self._xp
-        if xp is np and self._groups is None:
-            if self.shape == (1,):  # `@` would hold the GIL, since its result is small
-                return np.add.reduce(values) if factors is None else values[:, 0].dot(factors)
-            # No temporary, and unlike np.sum fast for a few outputs too.
-            if factors is None:
-                return np.einsum("ns->s", values)
-            if not factors.strides[1]:
-                return factors[:, 0].dot(values)
-            return np.einsum("ns,ns->s", values, factors)
         if factors is not None:
             values = values * factors
         if self._groups is None:
@@ -61,15 +43,12 @@ class Cells:
 
     def max(self, values: Array) -> Array:
         """Of values that are not negative; 0 for a cell without any."""
-        xp, zeros = self._xp, self.zeros()
+        xp = self._xp
         if not values.shape[0]:
-            return zeros
+            return self.zeros()
         if self._groups is None:
             return xp.max(values, axis=0)
         indices, values = xp.reshape(self._indices, (-1,)), xp.reshape(values, (-1,))
-        if xp is np:
-            np.maximum.at(zeros.reshape(-1), indices, values)
-            return zeros
         descending = xp.argsort(-values)
         order = xp.take(descending, xp.argsort(xp.take(indices, descending), stable=True))
         indices, values = xp.take(indices, order), xp.take(values, order)
@@ -85,36 +64,3 @@ class Cells:
         xp = self._xp
         taken = xp.take(xp.reshape(per_cell, (-1,)), xp.reshape(self._indices, (-1,)))
         return xp.reshape(taken, self._groups.shape)
-
-
-def _has_row_weights(samples: Samples) -> bool:
-    """Whether several outputs on the host share them."""
-    weights = samples.weights
-    return isinstance(weights, np.ndarray) and weights.shape[1] > 1 and not weights.strides[1]
-
-
-class Chunk(Cells):
-    """Samples with the entries to keep, and what all sums over them need."""
-
-    def __init__(self, samples: Samples, keep: Array, *, is_shared: bool = False) -> None:
-        Cells.__init__(self, samples)
-        self.true, self.pred, self.keep = samples.true, samples.pred[:, 0, :], keep
-        self._is_weighted = samples.weights is not None
-        if keep is None and self._groups is None and _has_row_weights(samples):
-            of_rows = samples.weights[:, :1].astype(np.float64)
-            self.weights = np.broadcast_to(of_rows, samples.weights.shape)
-            self.weight = np.full(self.shape, of_rows.sum())
-        else:
-            self.weights = samples.kept_weights(keep)
-            self.weight = self.count(self.weights)
-        self._errors = subtract(self.true, self.pred) if is_shared else None
-
-    def errors(self) -> Array:
-        """A new array."""
-        return subtract(self.true, self.pred) if self._errors is None else self._errors.copy()
-
-    def n_samples(self) -> Array:
-        if not self._is_weighted:
-            return self.weight
-        xp = self._xp
-        return self.count(None if self.keep is None else xp.astype(self.keep, xp.float64))

@@ -1,7 +1,7 @@
 """Sums about a centre: moving the centre, merging, and reading off the spread.
 
-The centre is any float64 near the mean, and `first` holds what it misses. So no rounding of a mean
-enters a result, and the sums stay defined where negative weights cancel. The CUDA kernels
+The centre is any float64 near the mean, and the first moment holds the difference. So no rounded
+mean enters a result, and the sums stay defined where negative weights cancel. The CUDA kernels
 merge in the same way.
 """
 
@@ -15,7 +15,8 @@ from gpumetrics._state.samples import zero_unless
 # The variable beside the true value. A plain "error" has centre 0, and no first moment.
 Partner = Literal["error", "centred error", "prediction"]
 
-MOST_CANCELLED = 0.99  # of a second moment about a centre that is still used
+CENTRES = slice(2, 4)  # of a table's rows
+_MOST_CANCELLED = 0.99  # the share of a second moment that may cancel in `spread`
 _ROUNDING = 2.0**-44  # the share of a sum that may be rounding error alone
 
 
@@ -57,16 +58,6 @@ class Moments(NamedTuple):
         is_near = xp.abs(step * self.first) <= 2 * xp.abs(self.second)
         return self.centre + zero_unless(is_near, step)
 
-    def is_well_centred(self) -> bool:
-        """Whether `spread` loses at most two digits."""
-        allowed = np.abs(self.second)
-        allowed *= MOST_CANCELLED
-        cancelled = self.first / self.weight
-        cancelled *= self.first
-        is_near = np.abs(cancelled, out=cancelled) <= allowed
-        is_near &= np.isfinite(allowed)
-        return is_all_true(is_near) or is_all_true(is_near | (self.n_samples == 0))
-
     def spread(self, side: int | slice = slice(None)) -> HostArray:
         """The weighted sums of squares about the mean."""
         first = self.first[side]
@@ -83,8 +74,23 @@ def moment_fields(partner: Partner) -> int:
     return 9 if partner == "prediction" else 8
 
 
+def with_centres(table: Array, centres: Array) -> Array:
+    return Moments.of(table)._replace(centre=centres).table()
+
+
+def is_well_centred(table: HostArray) -> bool:
+    """Whether `spread` is numerically stable: it loses at most two digits."""
+    first, allowed = table[4:6], np.abs(table[6:8])
+    allowed *= _MOST_CANCELLED
+    cancelled = first / table[1]
+    cancelled *= first
+    is_near = np.abs(cancelled, out=cancelled) <= allowed
+    is_near &= np.isfinite(allowed)
+    return is_all_true(is_near) or is_all_true(is_near | (table[0] == 0))
+
+
 def without(total: HostArray, part: HostArray) -> HostArray:
-    """total - part, and exactly 0 if only rounding is left, as of a constant beyond float64."""
+    """total - part, and exactly 0 if only rounding error is left, as for a constant target."""
     rest = total - part
     rounding = np.abs(total)
     rounding *= _ROUNDING

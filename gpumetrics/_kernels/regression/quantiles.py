@@ -1,22 +1,19 @@
-"""Weighted quantiles of columns, by selection or sorting where the values are."""
+"""Weighted quantiles of columns, found on the device that holds them."""
 
 import math
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._kernels.shared.scatter import scatter_add
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.samples import zero_unless
 
 _WEIGHT_BITS = 61
 _TIE_BITS = 52  # shares of the weight that agree in this many bits are equal, as 0.1 + 0.2 and 0.3
-_PILOT = 1 << 14  # rows that say roughly where a quantile is
-_PILOT_MARGIN = 0.02  # of the weight: several standard errors
-_HOST_CHUNK = 1 << 17
-_SORTED_UP_TO = 128  # so few values are sorted sooner than selected
 
 
+@primitive(numpy="quantiles_numpy")
 @np.errstate(all="ignore")
 def quantiles(
     values: Array, level: float, weights: Array = None, groups: Array = None, n_groups: int = 0
@@ -31,64 +28,20 @@ def quantiles(
     if not values.shape[0]:
         shape = (values.shape[1],) if groups is None else (n_groups, values.shape[1])
         return xp.full(shape, math.nan, dtype=xp.float64, device=device_of(values))
-    if weights is not None or groups is not None:
-        units = _as_integers(values, weights, groups, n_groups)
-        if xp is np and groups is None and len(units) >= 4 * _PILOT and units.min() >= 0:
-            lower, upper = np.stack([_bracketed_bounds(row, level, units) for row in values.T], 1)
-        else:
-            lower, upper = _weighted_bounds(values.T, level, units, groups, n_groups)
-    elif xp is np:
-        width = max(1, _HOST_CHUNK // len(values))
-        bands = [values.T[start : start + width] for start in range(0, values.shape[1], width)]
-        found = parallel_map(lambda rows: _selected_bounds(rows, level), bands)
-        lower, upper = np.concatenate(found, axis=1)
+    if weights is None and groups is None:
+        bounds = sorted_bounds(values.T, level)
     else:
-        lower, upper = _sorted_bounds(values.T, level)
-    middle = xp.where(lower == upper, lower, lower / 2 + upper / 2)
-    return middle[:, 0] if groups is None else middle.T
+        units = integer_weights(values, weights, groups, n_groups)
+        bounds = weighted_bounds(values.T, level, units, groups, n_groups)
+    return midpoints(*bounds)[:, 0] if groups is None else midpoints(*bounds).T
 
 
-def _selected_bounds(rows: HostArray, level: float) -> tuple[HostArray, HostArray]:
-    n = rows.shape[1]
-    low, high = max(math.ceil(level * n) - 1, 0), min(math.floor(level * n), n - 1)
-    if n > 2 * _HOST_CHUNK:  # then there is one row
-        pilot = np.sort(rows[0, :: n // _PILOT])
-        places = (level + np.array([-_PILOT_MARGIN, _PILOT_MARGIN])) * len(pilot)
-        below, near, _ = _sifted(rows[0], *pilot.take(places.astype(int), mode="clip"))
-        if below <= low and high < below + len(near) and not np.isnan(near).any():
-            return _at_ranks(near[None, :], low - below, high - below)
-    rows = np.array(rows, order="C")
-    return _sorted_bounds(rows, level) if np.isnan(rows).any() else _at_ranks(rows, low, high)
+def midpoints(lower: Array, upper: Array) -> Array:
+    return namespace(lower).where(lower == upper, lower, lower / 2 + upper / 2)
 
 
-def _sifted(
-    values: HostArray, low: float, high: float, units: HostArray | None = None
-) -> tuple[int, HostArray, HostArray]:
-    """The count or the units below `low`. Then the values up to `high` and NaNs, and their rows."""
-
-    def sift(start: int) -> tuple[int, HostArray, HostArray]:
-        rows = slice(start, start + _HOST_CHUNK)
-        chunk = np.ascontiguousarray(values[rows])
-        is_below = chunk < low
-        near = np.flatnonzero(is_below == (chunk > high))
-        below = np.count_nonzero(is_below) if units is None else (units[rows] * is_below).sum()
-        return int(below), chunk[near], near + start
-
-    below, near, rows = zip(*parallel_map(sift, range(0, len(values), _HOST_CHUNK)), strict=True)
-    return sum(below), np.concatenate(near), np.concatenate(rows)
-
-
-def _at_ranks(rows: HostArray, low: int, high: int) -> tuple[HostArray, HostArray]:
-    """Of ranks that are equal or neighbours. Reorders the rows."""
-    if rows.shape[1] <= _SORTED_UP_TO:
-        rows.sort()
-        return rows[:, low, None].copy(), rows[:, high, None].copy()
-    rows.partition(low)  # NumPy vectorises the selection of one rank, but not of two
-    lower = rows[:, low, None].copy()
-    return lower, lower if low == high else rows[:, high:].min(axis=1, keepdims=True)
-
-
-def _sorted_bounds(rows: Array, level: float) -> tuple[Array, Array]:
+def sorted_bounds(rows: Array, level: float) -> tuple[Array, Array]:
+    """Per row, the ends of the interval that qualifies: both (S, 1)."""
     xp = namespace(rows)
     # CuPy has a radix sort for one axis only. NaN sorts last.
     rows = xp.sort(rows[0, :])[None, :] if rows.shape[0] == 1 else xp.sort(rows, axis=1)
@@ -97,24 +50,10 @@ def _sorted_bounds(rows: Array, level: float) -> tuple[Array, Array]:
     return _at(rows, xp.astype(low, xp.int64)), _at(rows, xp.astype(high, xp.int64))
 
 
-def _bracketed_bounds(values: HostArray, level: float, units: HostArray) -> HostArray:
-    """(2, 1). Sorts only the values near a pilot's quantile, with each tail as one sample."""
-
-    def bounds(values: HostArray, level: float, units: HostArray) -> HostArray:
-        return np.concat(_weighted_bounds(values[None, :], level, units, None, 0))
-
-    pilot, its_units = (each[:: len(values) // _PILOT].copy() for each in (values, units))
-    low = bounds(pilot, max(level - _PILOT_MARGIN, 0), its_units)[0, 0]
-    high = bounds(pilot, min(level + _PILOT_MARGIN, 1), its_units)[1, 0]
-    below, near, rows = _sifted(values, low, high, units)
-    tails = below, units.sum() - below - units[rows].sum()
-    found = bounds(np.append(near, [-np.inf, np.inf]), level, np.append(units[rows], tails))
-    return found if np.isfinite(found).all() else bounds(values, level, units)
-
-
-def _weighted_bounds(
+def weighted_bounds(
     rows: Array, level: float, units: Array, groups: Array, n_groups: int
 ) -> tuple[Array, Array]:
+    """As `sorted_bounds`, with `integer_weights`, and a column per group."""
     xp, device = namespace(rows), device_of(rows)
     order = _argsort(rows, stable=False)
     if groups is None:
@@ -157,7 +96,7 @@ def _weighted_bounds(
     )
 
 
-def _as_integers(values: Array, weights: Array, groups: Array, n_groups: int) -> Array:
+def integer_weights(values: Array, weights: Array, groups: Array, n_groups: int) -> Array:
     """Each group's weights in units so small that they fill an int64, whose sums are exact."""
     xp = namespace(values)
     if weights is None:
@@ -170,7 +109,7 @@ def _as_integers(values: Array, weights: Array, groups: Array, n_groups: int) ->
     scale = xp.where(total == 0, xp.full_like(scale, math.inf), scale)
     shares = weights / (scale if groups is None else xp.take(scale, groups))
     shares *= 2.0**_WEIGHT_BITS
-    return xp.astype(np.rint(shares, out=shares) if xp is np else xp.round(shares), xp.int64)
+    return xp.astype(xp.round(shares), xp.int64)
 
 
 def _argsort(rows: Array, *, stable: bool) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import cupy
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.regression.moments import Moments, Partner, moment_fields
+from gpumetrics._kernels.regression.moments import Partner, moment_fields
 from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
 from gpumetrics._kernels.shared.grid_sum import lasting_scratch
 from gpumetrics._runtime.launcher import BLOCK, FLOATS, Kernel, blocks_for, combinations
@@ -16,8 +16,8 @@ from gpumetrics._state.steps import Step, commit
 
 _TERMS, _PARTNERS = get_args(TermName), get_args(Partner)
 _WIDEST = 32  # a warp's loads from one row; wider blocks would leave more strips to merge
-_ROWS_PER_THREAD = 8  # at least, before another strip pays
-_SPREAD_CELLS = 1 << 14  # over at least this many, atomic additions seldom collide
+_ROWS_PER_THREAD = 8  # at least; with fewer, merging another strip costs more than it saves
+_SPREAD_CELLS = 1 << 14  # atomic additions seldom collide when spread over this many
 
 
 def _dtypes_of(term: TermName) -> tuple[str, ...]:
@@ -64,18 +64,18 @@ def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
 
 def centred_moments(samples: Samples, partner: Partner, faults: Faults) -> Any:
     if samples.groups is not None:
-        return NotImplemented  # the portable code finds the centres for `moments_about`
+        return NotImplemented  # the portable code finds the centres for `sums_about`
     table = cupy.zeros((moment_fields(partner), samples.true.shape[1]))
     commit(moments_adder(samples, partner, faults, table)(samples))
     return table
 
 
-def moments_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Any:
+def sums_about(samples: Samples, centres: Array, partner: Partner, faults: Faults) -> Any:
     if samples.groups is None:
         return NotImplemented
     dense, variant = cupy.ascontiguousarray(centres), (_PARTNERS.index(partner),)
-    table = _scatter(GROUPED_MOMENTS, variant, moment_fields(partner), samples, faults, dense)
-    return Moments.of(table.sum(axis=0))._replace(centre=centres).table()
+    copies = _scatter(GROUPED_MOMENTS, variant, moment_fields(partner), samples, faults, dense)
+    return copies.sum(axis=0)
 
 
 def _dtype_among(dtypes: tuple[str, ...], samples: Samples) -> str:

@@ -1,175 +1,194 @@
-"""Regression sums at the speed of memory.
+"""Regression sums at the speed of memory. Bad values show in them, as in `sums_numpy`."""
 
-A kernel's options select its term. Numba compiles one loop for each pattern of None among them, so
-no loop branches on the term.
-"""
-
-import dataclasses
 import functools
 import math
-import operator
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from gpumetrics._arrays.libraries import HostArray
-from gpumetrics._kernels.regression import sums as portable
-from gpumetrics._kernels.regression.bands import by_bands, has_bands
-from gpumetrics._kernels.regression.cells import Cells
-from gpumetrics._kernels.regression.moments import MOST_CANCELLED, Moments, Partner, moment_fields
-from gpumetrics._kernels.regression.sums import with_centres
-from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, ErrorTerm
-from gpumetrics._kernels.regression.terms_numba import prefer_wide_vectors, sample_terms
+from gpumetrics._kernels.regression.blocks import reduce_blocks
+from gpumetrics._kernels.regression.moments import Partner, moment_fields
+from gpumetrics._kernels.regression.sums_numpy import if_finite
+from gpumetrics._kernels.regression.terms import ErrorTerm
+from gpumetrics._kernels.regression.terms_numba import (
+    Options,
+    options_of,
+    prefer_wide_vectors,
+    sample_terms,
+)
 from gpumetrics._kernels.shared.keys import may_round
-from gpumetrics._runtime.jit import lean_kernel, read_only, summing_kernel
+from gpumetrics._runtime.jit import flat, lean_kernel, read_only, subroutine, summing_kernel
 from gpumetrics._runtime.threads import parallel_map, split
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import SharedStep, Step, Write, overwriting
 
-# The sums. For moments, BIAS and TOTAL are the partner's. For a term, FIRST is that of the sizes.
-SUMS = 7
-COUNT, WEIGHT, FIRST, BIAS, SECOND, TOTAL, CROSS = range(SUMS)
-_AS_IT_IS = -1  # a row of a table that holds no sum
-_TILE = 1 << 11  # outputs whose sums stay in the cache
-_PART_ELEMENTS = 1 << 17
-_IN_PLACE_ELEMENTS = 1 << 20  # bounds the rounding of a running sum
-
-
-class _Options(NamedTuple):
-    slopes: tuple[float, float] | None = None  # per unit of error, either way; None to square it
-    floor: float | None = None  # divide by the true value, but by no less than this
-    power: float | None = None  # of a deviance
-    centres: HostArray | None = None  # of the true values, per cell
-    error_centres: HostArray | None = None
-    pred_centres: HostArray | None = None
-    symmetric: Literal[True] | None = None  # divide by the mean size of both values
-    sums_sizes: Literal[True] | None = None
-    any_power: Literal[True] | None = None  # else 1 or 2, which need no exponential
-    of_logs: Literal[True] | None = None  # the error is that of log(1 + value)
+_COPIED_ELEMENTS = 1 << 17  # in a block that must be converted first
+_IN_PLACE_ELEMENTS = 1 << 20  # bounds the rounding error of a running sum
 
 
 def term_totals(samples: Samples, term: ErrorTerm, faults: Faults) -> Any:
     if term.name == "largest":
         return _largest(samples)
-    if (options := _options_of(term)) is None or _has_huge_integers(samples):
+    return _sums(samples, term.fields, None, options_of(term))
+
+
+def sums_about(samples: Samples, centres: HostArray, partner: Partner, faults: Faults) -> Any:
+    return _sums(samples, moment_fields(partner), centres, options_of(partner))
+
+
+def _sums(samples: Samples, fields: int, centres: HostArray | None, options: Options) -> Any:
+    true, pred = samples.true, samples.pred
+    if not true.size or may_round(true) or may_round(pred):
         return NotImplemented
-    fields = [WEIGHT, TOTAL, FIRST][: term.fields]
-    if _is_wide_and_plain(samples):
-        table = np.empty((term.fields, samples.true.shape[1]))
-        return _filled_by_tiles(table, fields, samples, options)
-    table = by_bands(samples, term.fields, lambda band, _: _sums(band, [options])[0, fields])
-    return _if_finite(table)
+    dtype = _kernel_dtype(true.dtype, pred.dtype)
+    is_plain = samples.mask is samples.groups is samples.ignore_index is None
+    is_in_place = is_plain and true.dtype == pred.dtype == dtype and true.flags.forc
+
+    def table_of(block: Samples, outputs: slice) -> HostArray:
+        own = None if centres is None else np.ascontiguousarray(centres[..., outputs])
+        if is_plain:
+            return _table_of_rows(block, dtype, fields, own, options)
+        return _table_of_entries(block, fields, own, options)
+
+    elements = _IN_PLACE_ELEMENTS if is_in_place else _COPIED_ELEMENTS
+    return if_finite(reduce_blocks(samples, fields, table_of, elements))
 
 
-def moments_about(samples: Samples, centres: HostArray, partner: Partner, faults: Faults) -> Any:
-    if _has_huge_integers(samples):
-        return NotImplemented
-    if _is_wide_and_plain(samples):
-        table = np.empty((moment_fields(partner), samples.true.shape[1]))
-        Moments.of(table).centre[...] = centres
-        fields = [COUNT, WEIGHT, _AS_IT_IS, _AS_IT_IS, *range(FIRST, len(table) - 2)]
-        return _filled_by_tiles(table, fields, samples, _options_about(centres, partner))
-
-    def table_of(band: Samples, outputs: slice) -> HostArray:
-        sums = _sums(band, [_options_about(own := centres[..., outputs], partner)])
-        return with_centres(sums[0, : moment_fields(partner) - 2], own)
-
-    return _if_finite(by_bands(samples, moment_fields(partner), table_of))
+@functools.cache
+def _kernel_dtype(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype("f4" if np.result_type(*dtypes, np.float32) == np.float32 else "f8")
 
 
-def totals_adder(samples: Samples, term: ErrorTerm, faults: Faults, table: HostArray) -> Any:
-    if (options := _options_of(term)) is None:
-        return NotImplemented
-    careful = portable.totals_adder.portable(samples, term, faults, table)
-    return _SharedSums(_dtype_of(samples), [options], [table], [careful])
+def _table_of_rows(
+    block: Samples, dtype: np.dtype[Any], fields: int, centres: HostArray | None, options: Options
+) -> HostArray:
+    """Vectorised along whichever axis is contiguous."""
+    true, pred, weights, dense = block.true, block.pred[:, 0], block.weights, np.ascontiguousarray
+    if weights is not None:
+        weights = dense(weights[:, 0], dtype if weights.dtype == np.float32 else np.float64)
+    rows, outputs = true.shape
+    table = np.zeros((fields, outputs))
+    if outputs == 1 or (true.strides[0] == true.itemsize and rows >= outputs):
+        for output in range(outputs):
+            y, p = dense(true[:, output], dtype), dense(pred[:, output], dtype)
+            _sum_column(table, output, y, p, weights, centres, options)
+    else:
+        data = *_as_vector(true, dtype), *_as_vector(pred, dtype), rows
+        _sum_rows(table, *data, weights, centres, options)
+    return table
 
 
-def moments_adder(samples: Samples, partner: Partner, faults: Faults, table: HostArray) -> Step:
-    options = _options_about(Moments.of(table).centre, partner)
-    careful = portable.moments_adder.portable(samples, partner, faults, table)
-    return _SharedSums(_dtype_of(samples), [options], [table], [careful])
+def _as_vector(matrix: HostArray, dtype: np.dtype[Any]) -> tuple[HostArray, int]:
+    """A dense vector that holds the rows, and the step between them. Dense rows are not copied."""
+    (rows, width), (down, across) = matrix.shape, matrix.strides
+    has_dense_rows = across == matrix.itemsize and down >= 0 and not down % across
+    if matrix.flags.c_contiguous or matrix.dtype != dtype or not has_dense_rows:
+        return read_only(np.ascontiguousarray(matrix, dtype).reshape(-1)), width
+    step = down // across
+    return as_strided(matrix, ((rows - 1) * step + width,), (across,), writeable=False), step
 
 
-@dataclasses.dataclass
-class _SharedSums(SharedStep):
-    """Several tables from one reading of each part of the batch."""
+def _table_of_entries(
+    block: Samples, fields: int, centres: HostArray | None, options: Options
+) -> HostArray:
+    """For masks and groups. That loop cannot be vectorised, so one signature serves all input."""
+    outputs = block.true.shape[1]
+    weights, groups = (None if a is None else a[:, 0] for a in (block.weights, block.groups))
+    shape = (outputs,) if groups is None else (block.n_groups, outputs)
+    table = np.zeros((math.prod(shape), fields)).T  # a cell's sums share a cache line
+    values = flat(block.true, np.float64), flat(block.pred, np.float64), flat(weights, np.float64)
+    selection = flat(block.kept(), np.uint8), flat(groups, np.int64)
+    centres = None if centres is None else centres.reshape(2, -1)
+    _sum_entries(table, outputs, *values, *selection, centres, options)
+    return np.ascontiguousarray(table).reshape(fields, *shape)
 
-    dtype: np.dtype[Any]
-    options: list[_Options]
-    tables: list[HostArray]
-    careful_steps: list[Step]  # for a bad value, a centre that has to move, a huge integer or bands
 
-    def __call__(self, samples: Samples) -> list[Write]:
-        if has_bands(samples) or (self.dtype.itemsize == 8 and _has_huge_integers(samples)):
-            return [write for step in self.careful_steps for write in step(samples)]
-        if samples.true.size <= _PART_ELEMENTS:
-            sums = _sums_of_part(samples, self.dtype, self.options, samples.true.shape[1])
-        else:
-            sums = _sums(samples, self.options)
-        writes = []
-        for index, table in enumerate(self.tables):
-            if _add_if_sound(sums, index, both := table.copy()):
-                writes.append(overwriting(table, both))
-            else:
-                writes += self.careful_steps[index](samples)
-        return writes
-
-    def joined(self, other: Step) -> SharedStep | None:
-        if not isinstance(other, _SharedSums):
-            return None
-        options, tables = self.options + other.options, self.tables + other.tables
-        return _SharedSums(self.dtype, options, tables, self.careful_steps + other.careful_steps)
+@summing_kernel
+def _sum_column(
+    table: HostArray, cell: int, true: HostArray, pred: HostArray,
+    weights: Any, centres: Any, options: Options,
+) -> None:  # fmt: skip
+    prefer_wide_vectors()
+    weight_sum = first = bias = second = total = cross = 0.0
+    for row in range(len(true)):
+        weight = 1.0 if weights is None else np.float64(weights[row])
+        terms = sample_terms(true[row], pred[row], weight, cell, centres, *options)
+        if weights is not None:
+            weight_sum += weight
+        first += terms[0]
+        bias += terms[1]
+        second += terms[2]
+        total += terms[3]
+        cross += terms[4]
+    _add_weight(table, cell, len(true), len(true) if weights is None else weight_sum, centres)
+    _add_terms(table, cell, (first, bias, second, total, cross), centres, options)
 
 
 @lean_kernel
-def _add_if_sound(all_sums: HostArray, index: int, table: HostArray) -> bool:
-    """Whether the table is then finite and, if it is of moments, `is_well_centred`."""
-    sums, is_sound = all_sums[index], True
-    for cell in range(table.shape[1]):
-        if len(table) <= 3:
-            table[0, cell] += sums[WEIGHT, cell]
-            table[1, cell] += sums[TOTAL, cell]
-            is_sound &= abs(table[0, cell]) + abs(table[1, cell]) < math.inf
-            if len(table) == 3:
-                table[2, cell] += sums[FIRST, cell]
-            continue
-        for field in range(len(table) - 2):
-            table[field if field < FIRST else field + 2, cell] += sums[field, cell]
-        for side in range(2):
-            first, second = table[4 + side, cell], abs(table[6 + side, cell])
-            is_sound &= abs(first * (first / table[1, cell])) <= MOST_CANCELLED * second < math.inf
-    return is_sound
+def _sum_rows(
+    table: HostArray, true: HostArray, true_step: int, pred: HostArray, pred_step: int, rows: int,
+    weights: Any, centres: Any, options: Options,
+) -> None:  # fmt: skip
+    prefer_wide_vectors()
+    weight_sum = 0.0
+    for row in range(rows):
+        weight = 1.0 if weights is None else np.float64(weights[row])
+        weight_sum += weight
+        for output in range(table.shape[1]):
+            # Unsigned, since a check for negative indices would keep the loop from vectorising.
+            cell: Any = np.uintp(output)
+            y, p = true[np.uintp(row * true_step) + cell], pred[np.uintp(row * pred_step) + cell]
+            terms = sample_terms(y, p, weight, cell, centres, *options)
+            _add_terms(table, cell, terms, centres, options)
+    for output in range(table.shape[1]):
+        _add_weight(table, output, rows, weight_sum, centres)
 
 
-def _options_of(term: ErrorTerm) -> _Options | None:
-    return {
-        "squared": _Options(),
-        "absolute": _Options((1.0, -1.0)),
-        "pinball": _Options((float(term.parameter), term.parameter - 1.0)),
-        "percentage": _Options((1.0, -1.0), PERCENTAGE_FLOOR),
-        "symmetric_percentage": _Options((1.0, -1.0), symmetric=True),
-        "absolute_and_size": _Options((1.0, -1.0), sums_sizes=True),
-        "squared_log": _Options(of_logs=True),
-        "deviance": _Options(
-            power=float(term.parameter), any_power=term.parameter not in (1, 2) or None
-        ),
-    }.get(term.name)
+@lean_kernel
+def _sum_entries(
+    table: HostArray, outputs: int, true: HostArray, pred: HostArray,
+    weights: HostArray, keep: HostArray, groups: HostArray, centres: Any, options: Options,
+) -> None:  # fmt: skip
+    """`weights`, `keep` and `groups` are empty if not given."""
+    for row in range(len(true) // outputs):
+        weight = weights[row] if len(weights) else 1.0
+        first_cell = groups[row] * outputs if len(groups) else 0
+        for output in range(outputs):
+            entry, cell = row * outputs + output, first_cell + output
+            if len(keep) == 0 or keep[entry]:
+                terms = sample_terms(true[entry], pred[entry], weight, cell, centres, *options)
+                _add_weight(table, cell, 1, weight, centres)
+                _add_terms(table, cell, terms, centres, options)
 
 
-def _options_about(centres: HostArray, partner: Partner) -> _Options:
-    return _Options(
-        centres=centres[0].ravel(),
-        error_centres=centres[1].ravel() if partner == "centred error" else None,
-        pred_centres=centres[1].ravel() if partner == "prediction" else None,
-    )
+@functools.partial(subroutine, forceinline=True)
+def _add_weight(table: HostArray, cell: int, count: int, weight: float, centres: Any) -> None:
+    if centres is None:
+        table[0, cell] += weight
+    else:
+        table[0, cell] += count
+        table[1, cell] += weight
 
 
-def _if_finite(table: HostArray) -> Any:
-    """Any bad value shows in the sums. The portable code then finds and reports it."""
-    return table if np.isfinite(table).all() else NotImplemented
+@functools.partial(subroutine, forceinline=True)
+def _add_terms(table: HostArray, cell: int, terms: Any, centres: Any, options: Options) -> None:
+    """To the rows of `term_totals` or, with centres, to those of `Moments`."""
+    first, bias, second, total, cross = terms
+    sums_sizes, centres_error, centres_pred = options[0], options[1], options[2]
+    if centres is None:
+        table[1, cell] += total
+        if sums_sizes is not None:
+            table[2, cell] += first
+        return
+    table[4, cell] += first
+    table[6, cell] += second
+    table[7, cell] += total
+    if centres_error is not None or centres_pred is not None:
+        table[5, cell] += bias
+    if centres_pred is not None:
+        table[8, cell] += cross
 
 
 def _largest(samples: Samples) -> Any:
@@ -178,9 +197,9 @@ def _largest(samples: Samples) -> Any:
     is_plain = samples.true.shape[1] == 1 and all(extra is None for extra in extras)
     if not (is_plain and true.dtype == pred.dtype and true.dtype in (np.float32, np.float64)):
         return NotImplemented
-    runs = split(len(true), at_least=_PART_ELEMENTS)
+    runs = split(len(true), at_least=_COPIED_ELEMENTS)
     largest = np.max(parallel_map(lambda run: _largest_error(true[run], pred[run]), runs))
-    return _if_finite(np.array([[len(true)], [largest]]))
+    return if_finite(np.array([[len(true)], [largest]]))
 
 
 @lean_kernel
@@ -191,221 +210,3 @@ def _largest_error(true: HostArray, pred: HostArray) -> Any:
         error = np.float64(abs(np.float64(true[row]) - np.float64(pred[row])))
         bits = max(bits, error.view(np.int64))
     return np.int64(bits).view(np.float64)
-
-
-def _has_huge_integers(samples: Samples) -> bool:
-    return may_round(samples.true) or may_round(samples.pred)
-
-
-def _dtype_of(samples: Samples) -> np.dtype[Any]:
-    is_narrow = np.result_type(samples.true, samples.pred, np.float32) == np.float32
-    return np.dtype("f4" if is_narrow else "f8")
-
-
-def _sums(samples: Samples, options: Sequence[_Options]) -> HostArray:
-    """(options, SUMS, [groups,] S)."""
-    shape, (rows, outputs), dtype = Cells(samples).shape, samples.true.shape, _dtype_of(samples)
-    arrays = samples.true, samples.pred[:, 0]
-    is_read_once = len(options) == 1 and all(
-        a.dtype == dtype and (a.flags.forc or _has_dense_rows(a)) for a in arrays
-    )
-    height = max(1, (_IN_PLACE_ELEMENTS if is_read_once else _PART_ELEMENTS) // outputs)
-
-    @np.errstate(all="ignore")
-    def sums_of(run: slice) -> HostArray:
-        starts = range(run.start, max(run.stop, 1), height)
-        parts = (samples.part(slice(start, min(start + height, run.stop))) for start in starts)
-        tables = (_sums_of_part(part, dtype, options, math.prod(shape)) for part in parts)
-        return functools.reduce(operator.iadd, tables)
-
-    runs = split(rows, at_least=max(1, _PART_ELEMENTS // outputs))
-    with np.errstate(all="ignore"):
-        sums: HostArray = functools.reduce(np.add, parallel_map(sums_of, runs))
-    return sums.reshape(len(options), SUMS, *shape)
-
-
-def _sums_of_part(
-    part: Samples, dtype: np.dtype[Any], options: Sequence[_Options], cells: int
-) -> HostArray:
-    true, pred, keep, dense = part.true, part.pred[:, 0], part.kept(), np.ascontiguousarray
-    weights = _row_weights(part, dtype)
-    if keep is not None or part.groups is not None:
-        groups = None if part.groups is None else dense(part.groups[:, 0], np.int64)
-        arrays = dense(true, dtype), dense(pred, dtype), weights, keep, groups
-        by_cell = np.zeros((len(options), cells, SUMS))
-        for index, each in enumerate(options):
-            _sum_entries(by_cell[index], *arrays, *each)
-        return dense(by_cell.transpose(0, 2, 1))
-    sums = np.zeros((len(options), SUMS, cells))
-    if cells == 1 or abs(true.strides[0]) <= abs(true.strides[1]):
-        for output in range(cells):
-            y, p = dense(true[:, output], dtype), pred[:, output]
-            is_constant = p.size > 1 and not p.strides[0]
-            varying, constant = (None, float(p[0])) if is_constant else (dense(p, dtype), 0.0)
-            for index, each in enumerate(options):
-                _sum_column(sums[index], output, y, varying, constant, weights, *each)
-        return sums
-    rows = *_as_vector(true, dtype), *_as_vector(pred, dtype), len(true)
-    for index, each in enumerate(options):
-        _sum_rows(sums[index], 0, cells, *rows, weights, *each)
-    return sums
-
-
-def _is_wide_and_plain(samples: Samples) -> bool:
-    """Whether one call per worker can read it in place. More would wait on each other's GIL."""
-    extras, dtype = (samples.mask, samples.groups, samples.ignore_index), _dtype_of(samples)
-    return (
-        has_bands(samples)
-        and all(extra is None for extra in extras)
-        and all(a.dtype == dtype and _has_dense_rows(a) for a in (samples.true, samples.pred[:, 0]))
-    )
-
-
-def _filled_by_tiles(
-    table: HostArray, fields: Sequence[int], samples: Samples, options: _Options
-) -> Any:
-    """`fields` names the sum for each row of the table."""
-    (rows, outputs), dtype, wanted = samples.true.shape, _dtype_of(samples), np.array(fields)
-    data = *_as_vector(samples.true, dtype), *_as_vector(samples.pred[:, 0], dtype), rows
-    weights = _row_weights(samples, dtype)
-
-    def fill(run: slice) -> bool:
-        tile = np.empty((SUMS, _TILE))
-        return _sum_tiles(table, wanted, tile, run.start, run.stop, data, weights, tuple(options))
-
-    return table if all(parallel_map(fill, split(outputs, at_least=_TILE))) else NotImplemented
-
-
-def _row_weights(samples: Samples, dtype: np.dtype[Any]) -> HostArray | None:
-    if samples.weights is None:
-        return None
-    is_narrow = samples.weights.dtype == dtype == np.float32
-    return np.ascontiguousarray(samples.weights[:, 0], dtype if is_narrow else np.float64)
-
-
-def _has_dense_rows(matrix: HostArray) -> bool:
-    down, across = matrix.strides
-    return matrix.shape[1] > 1 and across == matrix.itemsize and down >= 0 and not down % across
-
-
-def _as_vector(matrix: HostArray, dtype: np.dtype[Any]) -> tuple[HostArray, int]:
-    """A dense vector that holds the rows, and the step between them. A band is not copied."""
-    rows, width = matrix.shape
-    if matrix.flags.c_contiguous or matrix.dtype != dtype or not _has_dense_rows(matrix):
-        return read_only(np.ascontiguousarray(matrix, dtype).reshape(-1)), width
-    step = matrix.strides[0] // dtype.itemsize
-    span = (rows - 1) * step + width
-    return as_strided(matrix, (span,), (dtype.itemsize,), writeable=False), step
-
-
-@summing_kernel
-def _sum_column(
-    sums: HostArray, cell: int, true: HostArray, pred: Any, constant: float, weights: Any,
-    slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any,
-    symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
-) -> None:  # fmt: skip
-    """Without `pred`, the prediction is the constant, whose powers are then taken once."""
-    prefer_wide_vectors()
-    weight_sum = first = bias = second = total = cross = 0.0
-    for row in range(len(true)):
-        weight = 1.0 if weights is None else np.float64(weights[row])
-        y, p = true[row], constant if pred is None else pred[row]
-        terms = sample_terms(
-            y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
-            symmetric, sums_sizes, any_power, of_logs,
-        )  # fmt: skip
-        if weights is not None:
-            weight_sum += weight
-        first += terms[0]
-        bias += terms[1]
-        second += terms[2]
-        total += terms[3]
-        cross += terms[4]
-    sums[COUNT, cell], sums[WEIGHT, cell] = len(true), len(true) if weights is None else weight_sum
-    sums[FIRST, cell], sums[BIAS, cell] = first, bias
-    sums[SECOND, cell], sums[TOTAL, cell], sums[CROSS, cell] = second, total, cross
-
-
-@lean_kernel
-def _sum_tiles(
-    table: HostArray, fields: HostArray, tile: HostArray, begin: int, end: int, data: Any,
-    weights: Any, options: Any,
-) -> bool:  # fmt: skip
-    """Fills the outputs from `begin` to `end`, and says whether their sums are finite."""
-    is_finite = True
-    for start in range(begin, end, _TILE):
-        cells = min(_TILE, end - start)
-        for field in range(SUMS):
-            for cell in range(_TILE):
-                tile[field, cell] = 0
-        _sum_rows(*((tile, start, cells) + data + (weights,) + options))  # noqa: RUF005
-        for row in range(len(fields)):
-            if fields[row] != _AS_IT_IS:
-                sums, into = tile[fields[row]], table[row, start:]
-                for cell in range(cells):
-                    into[cell] = sums[cell]
-                    is_finite &= abs(sums[cell]) < math.inf
-    return is_finite
-
-
-@lean_kernel
-def _sum_rows(
-    sums: HostArray, start: int, cells: int,
-    true: HostArray, true_step: int, pred: HostArray, pred_step: int, rows: int,
-    weights: Any, slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any,
-    pred_centres: Any, symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
-) -> None:  # fmt: skip
-    """Adds to the sums of so many `cells`, which are the outputs from `start` on."""
-    prefer_wide_vectors()
-    first, bias, second = sums[FIRST], sums[BIAS], sums[SECOND]
-    total, cross = sums[TOTAL], sums[CROSS]
-    weight_sum = 0.0
-    for row in range(rows):
-        weight = 1.0 if weights is None else np.float64(weights[row])
-        weight_sum += weight
-        for cell in range(cells):
-            # Unsigned, since a check for negative indices would keep the loop from vectorising.
-            output: Any = np.uintp(start + cell)
-            y = true[np.uintp(row * true_step) + output]
-            p = pred[np.uintp(row * pred_step) + output]
-            terms = sample_terms(
-                y, p, weight, output, slopes, floor, power, centres, error_centres, pred_centres,
-                symmetric, sums_sizes, any_power, of_logs,
-            )  # fmt: skip
-            total[cell] += terms[3]
-            if centres is not None or sums_sizes is not None:
-                first[cell] += terms[0]
-            if centres is not None:
-                second[cell] += terms[2]
-            if error_centres is not None or pred_centres is not None:
-                bias[cell] += terms[1]
-            if pred_centres is not None:
-                cross[cell] += terms[4]
-    for cell in range(cells):
-        sums[COUNT, cell], sums[WEIGHT, cell] = rows, weight_sum
-
-
-@lean_kernel
-def _sum_entries(
-    by_cell: HostArray, true: HostArray, pred: HostArray, weights: Any, keep: Any, groups: Any,
-    slopes: Any, floor: Any, power: Any, centres: Any, error_centres: Any, pred_centres: Any,
-    symmetric: Any, sums_sizes: Any, any_power: Any, of_logs: Any,
-) -> None:  # fmt: skip
-    """For masks and groups. A cell's sums are side by side, in one cache line."""
-    outputs = true.shape[1]
-    for row in range(true.shape[0]):
-        weight = 1.0 if weights is None else np.float64(weights[row])
-        for output in range(outputs):
-            if keep is None or keep[row, output]:
-                cell = output if groups is None else groups[row] * outputs + output
-                y, p = true[row, output], pred[row, output]
-                terms = sample_terms(
-                    y, p, weight, cell, slopes, floor, power, centres, error_centres, pred_centres,
-                    symmetric, sums_sizes, any_power, of_logs,
-                )  # fmt: skip
-                by_cell[cell, COUNT] += 1
-                by_cell[cell, WEIGHT] += weight
-                for index in range(4):
-                    by_cell[cell, FIRST + index] += terms[index]
-                if pred_centres is not None:
-                    by_cell[cell, CROSS] += terms[4]

@@ -4,9 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from gpumetrics._arrays.libraries import Array, HostArray, namespace
+from gpumetrics._arrays.libraries import Array, dtype_name, is_floating, namespace
 from gpumetrics._kernels.shared.keys import may_round
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples
@@ -45,17 +43,17 @@ class ErrorTerm(NamedTuple):
         return self.name in ("squared_log", "deviance")
 
     @property
-    def bounds(self) -> tuple["Bound", "Bound"]:
+    def bounds(self) -> tuple["LowerBound", "LowerBound"]:
         """What true and predicted values must exceed."""
         if self.name == "squared_log":
-            return Bound(-1), Bound(-1)
+            return LowerBound(-1), LowerBound(-1)
         if self.name == "deviance":
             power = self.parameter
-            return Bound(0, inclusive=power < 2) if power > 0 else UNBOUNDED, Bound(0)
+            return LowerBound(0, inclusive=power < 2) if power > 0 else UNBOUNDED, LowerBound(0)
         return UNBOUNDED, UNBOUNDED
 
 
-class Bound(NamedTuple):
+class LowerBound(NamedTuple):
     value: float
     inclusive: bool = False
 
@@ -67,7 +65,7 @@ class Bound(NamedTuple):
         return f"{relation} {self.value:g}, as this metric needs"
 
 
-UNBOUNDED = Bound(-math.inf)
+UNBOUNDED = LowerBound(-math.inf)
 
 
 class Exact(NamedTuple):
@@ -84,11 +82,6 @@ class Exact(NamedTuple):
             difference -= other.remainder
         return difference
 
-    def select(self, index: tuple[HostArray, ...]) -> "Exact":
-        """On the host. An axis of length 1 broadcasts."""
-        flat = np.ravel_multi_index(index, self.value.shape, mode="clip")
-        return Exact(*(None if part is None else part.flat[flat] for part in self))
-
 
 def exact_difference(left: Array, right: Array) -> Exact:
     """Knuth's two-sum, of float64 arrays."""
@@ -98,8 +91,6 @@ def exact_difference(left: Array, right: Array) -> Exact:
 
 
 def widen(array: Array) -> Exact:
-    if isinstance(array, np.ndarray) and not may_round(array):
-        return Exact(array.astype(np.float64, copy=False))
     xp = namespace(array)
     if not may_round(array):
         return Exact(xp.astype(array, xp.float64, copy=False))
@@ -110,24 +101,46 @@ def widen(array: Array) -> Exact:
 
 
 def subtract(left: Array, right: Array) -> Array:
-    """A new float64 array, rounded once whatever the dtypes."""
-    if isinstance(left, np.ndarray) and (
-        left.dtype.kind == right.dtype.kind == "f" or not (may_round(left) or may_round(right))
-    ):
-        if left.dtype == np.float64:
-            return np.subtract(left, right, out=np.empty_like(left))
-        difference = left.astype(np.float64)
-        difference -= right
-        return difference
-    return widen(left).minus(widen(right))
+    """A new float64 array of `left`'s shape, rounded once whatever the dtypes."""
+    if may_round(left) or may_round(right):
+        return widen(left).minus(widen(right))
+    xp = namespace(left)
+    difference = xp.astype(left, xp.float64, copy=True)
+    difference -= right if dtype_name(right) in ("float32", "float64") else widen(right).value
+    return difference
 
 
-def is_within_bounds(samples: Samples, term: ErrorTerm) -> bool:
-    """Of host data, kept or not; much cheaper than `screen`."""
-    if not term.is_bounded:
-        return True
-    lowest = (float(np.fmin.reduce(values, None)) for values in (samples.true, samples.pred))
-    return not (samples.true.size and any(map(Bound.excludes, term.bounds, lowest)))
+class Workspace:
+    """Makes the formulas' float64 temporaries. NumPy's subclass reuses their memory."""
+
+    def new(self, function: Callable[..., Array], *arguments: Array) -> Array:
+        return function(*arguments)
+
+    def in_place(self, function: Callable[..., Array], values: Array, *others: Array) -> Array:
+        """May overwrite `values`."""
+        return function(values, *others)
+
+    def release(self) -> None:
+        """Says that no earlier temporary is needed any more."""
+
+    def widen(self, array: Array) -> Exact:
+        return widen(array)
+
+    def subtract(self, left: Array, right: Array) -> Array:
+        return subtract(left, right)
+
+    def at_least(self, values: Array, floor: float) -> Array:
+        xp = namespace(values)
+        return xp.maximum(values, xp.full_like(values, floor))  # on CuPy, xp.clip waits
+
+    def series_where(
+        self, is_close: Array, shape: Array, true: Exact, mean: Exact, a: float
+    ) -> Array:
+        """`shape`, which may be overwritten, with `deviance_series` where `is_close`."""
+        return namespace(shape).where(is_close, deviance_series(true, mean, a), shape)
+
+
+PLAIN = Workspace()
 
 
 def screen(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
@@ -138,140 +151,80 @@ def screen(samples: Samples, term: ErrorTerm, faults: Faults) -> Array:
     causes = Fault.TRUE_NOT_ALLOWED, Fault.PRED_NOT_ALLOWED
     for values, bound, cause in zip((true, pred), term.bounds, causes, strict=True):
         if bound != UNBOUNDED:
-            wide = values if isinstance(values, np.ndarray) else widen(values).value
-            keep = faults.screen(cause, bound.excludes(wide), keep)
+            floats = values if is_floating(values) else widen(values).value
+            keep = faults.screen(cause, bound.excludes(floats), keep)
     return keep
 
 
-def evaluate(
-    term: ErrorTerm, true: Array, pred: Array, errors: Callable[[], Array] | None = None
-) -> Array:
-    """The term of each entry; its root if it `is_squared`, which the sum then does on the way.
-
-    `errors` is a cheaper way to `subtract(true, pred)`.
-    """
+def evaluate(term: ErrorTerm, true: Array, pred: Array, work: Workspace = PLAIN) -> Array:
+    """The term of each entry; its root if it `is_squared`, which the sum then does on the way."""
     if term.name == "deviance":
-        return deviance(widen(true), widen(_once_if_constant(pred)), term.parameter)
-    error = errors() if errors else subtract(true, pred)
+        return deviance(work.widen(true), work.widen(pred), term.parameter, work)
+    error = work.subtract(true, pred)
     if term.name == "squared":
         return error
     xp = namespace(true)
     if term.name == "pinball":
-        if_too_high = (term.parameter - 1) * error
+        if_too_high = work.new(xp.multiply, error, term.parameter - 1)
         error *= term.parameter
-        if xp is np:
-            return np.maximum(error, if_too_high, out=error)
-        return xp.maximum(error, if_too_high)
-    error = _in_place("abs", error)
+        return work.in_place(xp.maximum, error, if_too_high)
+    error = work.in_place(xp.abs, error)
     if term.name == "percentage":
-        error /= at_least(sizes_of(true), PERCENTAGE_FLOOR)
+        error /= work.at_least(sizes_of(true, work), PERCENTAGE_FLOOR)
     elif term.name == "symmetric_percentage":
-        size = sizes_of(true) / 2 + sizes_of(pred) / 2
+        size, other = sizes_of(true, work), sizes_of(pred, work)
+        size *= 0.5  # their sum might overflow
+        other *= 0.5
+        size += other
         error /= xp.where(size == 0, xp.ones_like(size), size)
         return xp.minimum(error, xp.full_like(error, 2))  # the error may have overflowed
     elif term.name == "squared_log":  # the difference of two logarithms would cancel
-        smaller = _smaller(true, pred)
+        smaller = work.new(xp.minimum, work.widen(true).value, work.widen(pred).value)
         smaller += 1
         error /= smaller
-        return _in_place("log1p", error)
+        return work.in_place(xp.log1p, error)
     return error
 
 
-def sizes_of(array: Array) -> Array:
-    """The absolute values, in float64."""
-    if isinstance(array, np.ndarray):
-        return _in_place("abs", array.astype(np.float64))
-    return namespace(array).abs(widen(array).value)
+def sizes_of(array: Array, work: Workspace) -> Array:
+    """The absolute values, as a temporary."""
+    return work.new(namespace(array).abs, work.widen(array).value)
 
 
-def _smaller(left: Array, right: Array) -> Array:
-    if isinstance(left, np.ndarray):
-        return np.minimum(left, right).astype(np.float64, copy=False)
-    return namespace(left).minimum(widen(left).value, widen(right).value)
+def box_cox(log: Array, exponent: float, work: Workspace = PLAIN) -> Array:
+    """(x**exponent - 1) / exponent from log(x), which is overwritten; its limit at exponent 0."""
+    if exponent:
+        log *= exponent
+        log = work.in_place(namespace(log).expm1, log)
+        log *= 1 / exponent
+    return log
 
 
-def at_least(values: Array, floor: float) -> Array:
-    if isinstance(values, np.ndarray):  # looking is much cheaper than writing
-        return values if values.min(initial=floor) >= floor else np.maximum(values, floor)
-    xp = namespace(values)
-    return xp.maximum(values, xp.full_like(values, floor))  # on CuPy, xp.clip waits for the GPU
-
-
-def box_cox(log: Array, exponent: float) -> Array:
-    """(x**exponent - 1) / exponent from log(x), and its limit at exponent 0."""
-    if not exponent:
-        return log
-    result = _in_place("expm1", exponent * log)
-    result *= 1 / exponent
-    return result
-
-
-def _in_place(function: str, values: Array) -> Array:
-    """Of a temporary. On the host, each further one would crowd the cache."""
-    if isinstance(values, np.ndarray):
-        return getattr(np, function)(values, out=values)
-    return getattr(namespace(values), function)(values)
-
-
-def deviance(true: Exact, mean: Exact, power: float) -> Array:
-    """Tweedie's unit deviance.
+def deviance(true: Exact, mean: Exact, power: float, work: Workspace = PLAIN) -> Array:
+    """Tweedie's unit deviance, of arrays of one shape.
 
     With a = 2 - power and r = true / mean, it is 2 mean**a (r**a - 1 - a (r - 1)) / (a (a - 1)).
     """
     xp, a = namespace(true.value), 2 - power
-    ratio = true.value / mean.value
-    shape = xp.log(at_least(ratio, 0.0) if power < 0 else ratio)
-    # Two arrangements of the quotient: one is sound around a = 0, the other around a = 1.
+    ratio = work.new(xp.divide, true.value, mean.value)
+    shape = work.new(xp.log, work.at_least(ratio, 0.0) if power < 0 else ratio)
+    # Two forms of the quotient: one is numerically stable around a = 0, the other around a = 1.
     if a < 0.5:
-        shape = box_cox(shape, a)
+        shape = box_cox(shape, a, work)
     else:
-        shape = box_cox(at_least(shape, _LOWEST_LOG), a - 1)
+        shape = box_cox(work.at_least(shape, _LOWEST_LOG), a - 1, work)
         shape *= ratio
     ratio -= 1
     shape -= ratio
     shape *= 2 / (a - 1 if a < 0.5 else a)
-    reach = SERIES_BELOW / max(1, abs(a))
-    is_close = _in_place("abs", ratio) < reach
-    del ratio
-    if xp is not np:
-        shape = xp.where(is_close, _series(true, mean, a), shape)
-    elif len(flat := np.flatnonzero(is_close)):
-        close = np.unravel_index(flat, shape.shape)
-        shape[close] = _series(true.select(close), mean.select(close), a)
+    is_close = work.in_place(xp.abs, ratio) < SERIES_BELOW / max(1, abs(a))  # both forms cancel
+    shape = work.series_where(is_close, shape, true, mean, a)
     if a:
-        shape *= mean.value if a == 1 else mean.value**a
+        shape *= mean.value if a == 1 else work.new(xp.pow, mean.value, a)
     return shape
 
 
-def textbook_deviance(
-    true: HostArray, mean: HostArray, power: float
-) -> tuple[float, HostArray, HostArray]:
-    """A factor, the deviance over it, and the size of what cancels there if mean is near true."""
-    a, true, mean = 2 - power, widen(true).value, widen(_once_if_constant(mean)).value
-    ratio = true / mean
-    if a == 0:
-        values = np.log(ratio)
-        values -= ratio
-        values += 1
-        return -2, values, ratio
-    if a == 1:
-        values = at_least(_in_place("log", ratio), _LOWEST_LOG)
-        values -= 1
-        values *= true
-        values += mean
-        return 2, values, true
-    ratio *= -a
-    ratio += a - 1
-    ratio *= mean**a
-    ratio += (sizes := (np.maximum(true, 0) if power < 0 else true) ** a)
-    return 2 / (a * (a - 1)), ratio, sizes
-
-
-def _once_if_constant(values: Array) -> Array:
-    return values[:1] if isinstance(values, np.ndarray) and not values.strides[0] else values
-
-
-def _series(true: Exact, mean: Exact, a: float) -> Array:
+def deviance_series(true: Exact, mean: Exact, a: float) -> Array:
     """Taylor's series of the deviance over mean**a, in t = r - 1."""
     t = true.minus(mean) / mean.value
     return t * t * (1 + (a - 2) / 3 * t * (1 + (a - 3) / 4 * t * (1 + (a - 4) / 5 * t)))

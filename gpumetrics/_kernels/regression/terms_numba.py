@@ -3,14 +3,16 @@
 A term is NaN where its logarithms and powers would be out of range, which leaves it to NumPy.
 """
 
+import functools
 import math
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from gpumetrics._kernels.regression.terms import SERIES_BELOW
+from gpumetrics._kernels.regression.moments import Partner
+from gpumetrics._kernels.regression.terms import PERCENTAGE_FLOOR, SERIES_BELOW, ErrorTerm
 from gpumetrics._runtime.jit import F, subroutine
 
 _MANTISSA_BITS = 52
@@ -22,6 +24,43 @@ _EXPM1_SERIES = tuple(1 / math.factorial(order) for order in range(1, 11))
 _SMALLEST, _LARGEST = 2.0**-1000, 2.0**1000
 _LARGEST_LOG = 700.0
 _LOG_2 = math.log(2)
+
+
+Options: TypeAlias = tuple[Any, ...]  # `_TermOptions` as a plain tuple, which Numba types faster
+
+
+class _TermOptions(NamedTuple):
+    """Numba compiles a loop for each pattern of None among these, so none branches on the term."""
+
+    sums_sizes: Literal[True] | None = None
+    centres_error: Literal[True] | None = None
+    centres_pred: Literal[True] | None = None
+    slopes: tuple[float, float] | None = None  # per unit of error, either way; None to square it
+    floor: float | None = None  # divide by the true value, but by no less than this
+    symmetric: Literal[True] | None = None  # divide by the mean size of both values
+    power: float | None = None  # of a deviance
+    any_power: Literal[True] | None = None  # else 1 or 2, which need no exponential
+    of_logs: Literal[True] | None = None  # the error is that of log(1 + value)
+
+
+@functools.lru_cache(maxsize=256)
+def options_of(wanted: ErrorTerm | Partner) -> Options:
+    name, parameter = (wanted, 0.0) if isinstance(wanted, str) else (wanted[0], float(wanted[1]))
+    absolute = 1.0, -1.0
+    options = {
+        "squared": _TermOptions(),
+        "absolute": _TermOptions(slopes=absolute),
+        "pinball": _TermOptions(slopes=(parameter, parameter - 1)),
+        "percentage": _TermOptions(slopes=absolute, floor=PERCENTAGE_FLOOR),
+        "symmetric_percentage": _TermOptions(slopes=absolute, symmetric=True),
+        "absolute_and_size": _TermOptions(slopes=absolute, sums_sizes=True),
+        "squared_log": _TermOptions(of_logs=True),
+        "deviance": _TermOptions(power=parameter, any_power=parameter not in (1, 2) or None),
+        "error": _TermOptions(),
+        "centred error": _TermOptions(centres_error=True),
+        "prediction": _TermOptions(centres_pred=True),
+    }
+    return tuple(options[name])
 
 
 def _typed_prefer_wide_vectors(typing_context: Any) -> Any:
@@ -38,7 +77,7 @@ prefer_wide_vectors = intrinsic(_typed_prefer_wide_vectors)
 
 
 def _inlined(function: F, fastmath: set[str] | bool = False) -> F:
-    """So that the loops vectorise; but without their reordering, which would undo the centring."""
+    """Inlined so that loops vectorise, but never reassociated, which would undo the centring."""
     return subroutine(function, forceinline=True, fastmath=fastmath)
 
 
@@ -48,11 +87,14 @@ def _fused(function: F) -> F:
 
 @_inlined
 def sample_terms(
-    true: Any, pred: Any, weight: float, cell: int, slopes: Any, floor: Any, power: Any,
-    centres: Any, error_centres: Any, pred_centres: Any, symmetric: Any, sums_sizes: Any,
-    any_power: Any, of_logs: Any,
+    true: Any, pred: Any, weight: float, cell: int, centres: Any,
+    sums_sizes: Any, centres_error: Any, centres_pred: Any, slopes: Any, floor: Any,
+    symmetric: Any, power: Any, any_power: Any, of_logs: Any,
 ) -> tuple[float, float, float, float, float]:  # fmt: skip
-    """What a sample adds to the sums of `sums_numba` from FIRST on."""
+    """What a sample adds to both first moments, both second moments and the cross moment.
+
+    Without centres, the fourth is the weighted term, and the first the weighted |true|.
+    """
     y, p = np.float64(true), np.float64(pred)
     error = y - p if of_logs is None else _log_error(y, p)
     if power is not None:
@@ -68,14 +110,14 @@ def sample_terms(
         return 0.0 if sums_sizes is None else weight * abs(y), 0.0, 0.0, weight * loss, 0.0
     if centres is None:
         return 0.0, 0.0, 0.0, weight * error * error, 0.0
-    deviation, other, bias, cross = y - centres[cell], error, 0.0, 0.0
+    deviation, other, bias, cross = y - centres[0, cell], error, 0.0, 0.0
     weighted = weight * deviation
-    if error_centres is not None:
+    if centres_error is not None:
         moved = error - y  # Knuth's two-sum
-        other = (error - error_centres[cell]) + ((y - (error - moved)) - (p + moved))
+        other = (error - centres[1, cell]) + ((y - (error - moved)) - (p + moved))
         bias = weight * other
-    if pred_centres is not None:
-        other = p - pred_centres[cell]
+    if centres_pred is not None:
+        other = p - centres[1, cell]
         bias, cross = weight * other, weighted * other
     return weighted, bias, weighted * deviation, weight * other * other, cross
 

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.faults import Faults
@@ -19,17 +19,24 @@ class ValueSums(Record):
 
 
 @primitive(cuda="value_sums_cuda")
-def value_adder(samples: Samples, faults: Faults, sums: ValueSums) -> Step:
+def value_totals(samples: Samples, faults: Faults) -> ValueSums:
     """`pred` holds the values: (N, 1, S) per entry, or (N, 1, 1) per row. NaN is not refused."""
-    return lambda samples: [sums.adding("totals", _totals(samples, faults))]
+    return ValueSums(_totals(samples, faults))
+
+
+@primitive(cuda="value_sums_cuda")
+def value_adder(samples: Samples, faults: Faults, sums: ValueSums) -> Step:
+    return sums.adder(lambda batch: value_totals(batch, faults))
 
 
 @np.errstate(invalid="ignore", over="ignore")
 def _totals(samples: Samples, faults: Faults) -> Array:
     values = samples.pred[:, 0, :]
     xp, keep = namespace(values), samples.screen_weights(faults, samples.kept())
-    if xp is np and keep is None and samples.weights is None and samples.groups is None:
-        return np.array([values.sum(dtype=np.float64), values.size])
+    if keep is None and samples.weights is None and samples.groups is None:
+        numbers = xp.astype(values, xp.int8) if values.dtype == xp.bool else values
+        total = xp.sum(xp.reshape(numbers, (-1,)), dtype=xp.float64, keepdims=True)
+        return xp.concat([total, xp.full_like(total, size_of(values))])
     values, weights = xp.astype(values, xp.float64, copy=False), samples.kept_weights(keep)
     if weights is None:
         weights = xp.ones(values.shape, dtype=xp.float64, device=device_of(values))

@@ -1,6 +1,8 @@
-"""`value_adder` in one launch."""
+"""The sum of the caller's values in one launch."""
 
 from typing import Any
+
+import cupy
 
 from gpumetrics._kernels.regression.value_sums import ValueSums
 from gpumetrics._kernels.shared.grid_sum import lasting_scratch
@@ -8,8 +10,17 @@ from gpumetrics._runtime.launcher import Kernel
 from gpumetrics._runtime.launches import Grid, bind_launch
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
+from gpumetrics._state.steps import commit
 
 SUM_VALUES = Kernel("_kernels/regression/value_sums.cu", "sum_values")
+
+
+def value_totals(samples: Samples, faults: Faults) -> Any:
+    if samples.groups is not None:
+        return NotImplemented
+    sums = ValueSums(cupy.zeros(2))
+    commit(value_adder(samples, faults, sums)(samples))
+    return sums
 
 
 def value_adder(samples: Samples, faults: Faults, sums: ValueSums) -> Any:

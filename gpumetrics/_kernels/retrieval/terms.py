@@ -10,14 +10,11 @@ import enum
 import math
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
-from gpumetrics._arrays.libraries import Array, device_of, is_floating, is_torch, namespace
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
+from gpumetrics._arrays.selection import smallest_columns
 from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.ranking.label_rankings import rescaled, run_starts
 from gpumetrics._kernels.shared.keys import as_float64, descending_keys
-from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples, zero_unless
 
@@ -42,16 +39,18 @@ class QueryTerm(enum.IntEnum):
 
 
 def screened(samples: Samples, faults: Faults, keep: Array) -> Array:
-    """Those of the kept entries that are good. A score of minus infinity is."""
+    """Report bad values, and return the entries still kept. Minus infinity is a valid score."""
     keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, keep)
     if not is_floating(samples.pred):
         return keep
     return faults.screen(Fault.PRED_NOT_FINITE, ~(samples.pred[:, 0, :] < math.inf), keep)
 
 
-@primitive(numba="terms_numba", gain=Gain(nanoseconds=100, compile_seconds=6))
-def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Array:
-    """(rows, cutoffs, QueryTerm), with each row a query. One with a bad entry adds nothing."""
+def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults, unlisted: Array = 0) -> Array:
+    """(rows, cutoffs, QueryTerm), with each row a query. One with a bad entry adds nothing.
+
+    `unlisted` is (rows, 1). It counts further entries, all irrelevant and below every cutoff.
+    """
     xp, wanted = namespace(samples.pred), samples.kept()
     keep = screened(samples, faults, wanted)
     if keep is not wanted:
@@ -66,7 +65,7 @@ def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Array:
     else:
         keys = xp.where(keep, keys, xp.full_like(keys, xp.iinfo(keys.dtype).max))
     retrieved = _count(keep & (scores > -math.inf) if is_floating(scores) else keep)
-    return _terms(gains, keys, keep, retrieved, cutoffs)
+    return _terms(gains, keys, keep, _count(keep) + unlisted, retrieved, cutoffs)
 
 
 class _Ties(NamedTuple):
@@ -79,14 +78,17 @@ class _Ties(NamedTuple):
     gain: Array
 
 
-def _terms(gains: Array, keys: Array, keep: Array, retrieved: Array, cutoffs: Cutoffs) -> Array:
+def _terms(
+    gains: Array, keys: Array, keep: Array, rows: Array, retrieved: Array, cutoffs: Cutoffs
+) -> Array:
     xp, depth = namespace(keys), min(cutoffs[-1], keys.shape[1])
     is_relevant, gains = gains > 0, rescaled(gains)
-    rows, relevant = _count(keep), _count(is_relevant)
+    relevant = _count(is_relevant)
     place = xp.arange(depth, dtype=xp.float64, device=device_of(keys))
     ties = _ties(gains, is_relevant, keys, keep, depth)
     share, earlier = _ratio(ties.relevant, ties.size), place - ties.above
-    fellow = _ratio(ties.relevant - 1, ties.size - 1)  # the chance for another place of the tie
+    # The chance that another place of the tie holds a relevant row, given that this one does.
+    other_share = _ratio(ties.relevant - 1, ties.size - 1)
     # The chance of a relevant row in this place, if there was none before it.
     hazard = xp.minimum(_ratio(ties.relevant, ties.size - earlier), xp.ones_like(share))
     first_hit = hazard * xp.cumulative_prod(1 - hazard, axis=1, include_initial=True)[:, :-1]
@@ -96,17 +98,17 @@ def _terms(gains: Array, keys: Array, keep: Array, retrieved: Array, cutoffs: Cu
         share,
         first_hit,
         first_hit / (place + 1),
-        share * (ties.relevant_above + 1 + earlier * fellow) / (place + 1),
-        # Of the pairs that this place is the higher one of: those in order less those out of it.
+        share * (ties.relevant_above + 1 + earlier * other_share) / (place + 1),
+        # Concordant less discordant pairs, of those in which this place is the higher one.
         share * (rows - ties.above - ties.size) - (relevant - ties.relevant_above - ties.relevant),
     ]
     by_place = [zero_unless(place < retrieved, values) for values in by_place]
-    by_place.append(xp.take_along_axis(gains, _least(-gains, depth), axis=1) * discount)
+    by_place.append(xp.take_along_axis(gains, smallest_columns(-gains, depth), axis=1) * discount)
     pairs = relevant * (rows - relevant)
     flags = relevant > 0, pairs > 0, (relevant == 0) & (rows > 0)
 
     def at(k: int) -> Array:
-        dcg, hits, hit, reciprocal_rank, precisions, lead, ideal = (
+        dcg, hits, hit, reciprocal_rank, precisions, margin, ideal = (
             xp.sum(values[:, : min(k, depth)], axis=1, keepdims=True) for values in by_place
         )
         terms = [
@@ -116,7 +118,7 @@ def _terms(gains: Array, keys: Array, keep: Array, retrieved: Array, cutoffs: Cu
             hit,
             reciprocal_rank,
             _ratio(precisions, relevant),
-            _ratio(pairs + lead, 2 * pairs),
+            _ratio(pairs + margin, 2 * pairs),
             *(xp.astype(flag, xp.float64) for flag in flags),
         ]
         return xp.concat(terms, axis=1)
@@ -125,7 +127,7 @@ def _terms(gains: Array, keys: Array, keep: Array, retrieved: Array, cutoffs: Cu
 
 
 def _ties(gains: Array, is_relevant: Array, keys: Array, keep: Array, depth: int) -> _Ties:
-    xp, order = namespace(keys), _least(keys, depth)
+    xp, order = namespace(keys), smallest_columns(keys, depth)
     top_keys, top_gains, top_relevant = (
         xp.take_along_axis(each, order, axis=1) for each in (keys, gains, is_relevant)
     )
@@ -144,17 +146,6 @@ def _ties(gains: Array, is_relevant: Array, keys: Array, keep: Array, depth: int
     relevant_above, relevant = before_and_within(top_relevant, _count(in_last & is_relevant))
     _, gain = before_and_within(top_gains, xp.sum(last_gains, axis=1, keepdims=True))
     return _Ties(above, relevant_above, size, relevant, gain)
-
-
-def _least(values: Array, count: int) -> Array:
-    """The columns of each row's least values, in order. The Array API has no selection."""
-    if is_torch(values):
-        return values.topk(count, largest=False).indices
-    if isinstance(values, np.ndarray) and count < values.shape[1]:
-        chosen = np.argpartition(values, count - 1, axis=1)[:, :count]
-        order = np.argsort(np.take_along_axis(values, chosen, axis=1), axis=1)
-        return np.take_along_axis(chosen, order, axis=1)
-    return namespace(values).argsort(values, axis=1, stable=False)[:, :count]
 
 
 def _count(flags: Array) -> Array:

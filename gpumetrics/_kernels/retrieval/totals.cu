@@ -27,7 +27,8 @@ struct Cutoffs {
 
 // Of one query at one cutoff, over the places that count.
 struct Sums {
-  double dcg, ideal, hits, hit, reciprocal_rank, precisions, lead;
+  double dcg, ideal, hits, hit, reciprocal_rank, precisions;
+  double margin;  // concordant less discordant pairs, without the constant part
 };
 
 // The rows that share the score of some listed ones.
@@ -40,20 +41,20 @@ struct Tie {
 
 __device__ inline double discount(int place) { return 1 / log2(place + 2.0); }
 
-// The listed rows' part of the sums. The first of all relevant rows also speaks for the first hit.
+// The listed rows' part of the sums. The first tie also adds the hit and the reciprocal rank.
 __device__ inline void add_tie(Sums& sums, const Tie& tie, bool is_first, int k, int rows) {
   const int places = min(tie.size, k - tie.above);
   const double share = (double)tie.listed / tie.size, mean_gain = tie.gain / tie.size;
-  const double fellow = tie.relevant > 1 ? (tie.relevant - 1.0) / (tie.size - 1) : 0;
-  sums.lead += share * places * (rows - tie.above - tie.size);
-  sums.lead += (double)tie.listed * (k - tie.above);
+  const double other_share = tie.relevant > 1 ? (tie.relevant - 1.0) / (tie.size - 1) : 0;
+  sums.margin += share * places * (rows - tie.above - tie.size);
+  sums.margin += (double)tie.listed * (k - tie.above);
   if (!tie.is_retrieved) return;
   double none_yet = is_first;
   for (int earlier = 0; earlier < places; ++earlier) {
     const int place = tie.above + earlier;
     const double reciprocal = 1 / (place + 1.0);
     sums.dcg += mean_gain * discount(place);
-    sums.precisions += share * (tie.relevant_above + 1 + earlier * fellow) * reciprocal;
+    sums.precisions += share * (tie.relevant_above + 1 + earlier * other_share) * reciprocal;
     if (none_yet > 0) {
       const double hazard = (double)tie.relevant / (tie.size - earlier);
       sums.hit += none_yet * hazard;
@@ -177,7 +178,7 @@ struct Ranking {
     add_over_warp(total.hit, own.hit);
     add_over_warp(total.reciprocal_rank, own.reciprocal_rank);
     add_over_warp(total.precisions, own.precisions);
-    add_over_warp(total.lead, own.lead);
+    add_over_warp(total.margin, own.margin);
   }
 
   // Fills in the sums: first from the rows in their ideal order, then in that of the scores.
@@ -224,7 +225,7 @@ __device__ inline void add_terms(const Sums& sums, int64 cutoff, int rows, int r
   add(HAS_RELEVANT, 1);
   if (relevant == rows) return;
   const int64 pairs = (int64)relevant * (rows - relevant);
-  add(AUC, (pairs - relevant * min(cutoff, (int64)rows) + sums.lead) / (2 * pairs));
+  add(AUC, (pairs - relevant * min(cutoff, (int64)rows) + sums.margin) / (2 * pairs));
   add(HAS_BOTH, 1);
 }
 

@@ -1,14 +1,12 @@
 """The sums of the queries' terms, whether the queries are a matrix's rows or runs of flat rows."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace, to_numpy
 from gpumetrics._kernels.retrieval.terms import Cutoffs, QueryTerm, row_terms
 from gpumetrics._kernels.shared.scatter import add_at
-from gpumetrics._kernels.shared.tables import Sums, add_in_runs, adding_step
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults
@@ -16,7 +14,7 @@ from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples, chunk_elements
 from gpumetrics._state.steps import Step
 
-_MOST_ELEMENTS, _MOST_QUERIES = 1 << 20, 1 << 11  # in a chunk on the host
+_PADDED_ELEMENTS = 1 << 20  # at least, in one matrix of padded queries
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,30 +39,35 @@ def add_terms(totals: Array, terms: Array, groups: Array) -> Array:
     return add_at(totals, first + xp.arange(cells, device=device_of(terms)), terms)
 
 
+def _work(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> int:
+    """NumPy passes cheaply over most of a long row, and takes its time over each place."""
+    rows, width = samples.true.shape
+    return int(rows * (min(width, 8 * cutoffs[-1]) + width // 100))
+
+
+@primitive(
+    numpy="totals_numpy",
+    numba="totals_numba",
+    cuda="totals_cuda",
+    gain=Gain(nanoseconds=50, compile_seconds=4, elements=_work),
+)
+def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Array:
+    """([groups,] cutoffs, QueryTerm). Each row is a query, made of the entries that are kept."""
+    totals = zero_totals(samples, cutoffs)
+    for chunk in samples.chunks() if samples.true.shape[0] else ():
+        groups = None if chunk.groups is None else chunk.groups[:, 0]
+        totals = add_terms(totals, row_terms(chunk, cutoffs, faults), groups)
+    return totals
+
+
 @primitive(cuda="totals_cuda")
 def query_adder(samples: Samples, cutoffs: Cutoffs, faults: Faults, sums: QuerySums) -> Step:
-    """Each row is a query, and an entry that is not kept is no part of it."""
-    elements = chunk_elements(samples.pred)
-    if isinstance(samples.pred, np.ndarray):
-        elements = min(_MOST_ELEMENTS, _MOST_QUERIES * samples.true.shape[1])
-
-    def reduce(samples: Samples, own: Sums) -> None:
-        terms_of = row_terms.for_work(samples.true.shape[0] * samples.true.shape[1])
-
-        def add(chunks: Sequence[Samples], own: Sums) -> None:
-            for part in chunks:
-                groups = None if part.groups is None else part.groups[:, 0]
-                own["totals"] = add_terms(own["totals"], terms_of(part, cutoffs, faults), groups)
-
-        if samples.true.shape[0]:
-            add_in_runs(list(samples.chunks(elements=elements)), own, add)
-
-    return adding_step(sums, reduce)
+    return sums.adder(lambda batch: QuerySums(matrix_totals(batch, cutoffs, faults)))
 
 
-@primitive(numba="terms_numba", cuda="totals_cuda", gain=Gain(nanoseconds=150, compile_seconds=5))
+@primitive(numba="totals_numba", cuda="totals_cuda", gain=Gain(nanoseconds=80, compile_seconds=4))
 def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Array:
-    """Of one long row of good entries, in which a query runs from each start to the next.
+    """`matrix_totals` of one long row of valid entries, with a query from each start to the next.
 
     Waits for the device.
     """
@@ -74,7 +77,7 @@ def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Array:
     for size_class in np.unique(size_classes):
         chosen = np.flatnonzero(size_classes == size_class)
         width = int(lengths[chosen].max())
-        height = max(1, chunk_elements(samples.pred) // width)
+        height = max(1, max(chunk_elements(samples.pred), _PADDED_ELEMENTS) // width)
         for queries in np.split(chosen, range(height, len(chosen), height)):
             first, length = (copy_beside(each[queries], starts) for each in (bounds, lengths))
             columns = xp.arange(width, device=device_of(starts))
@@ -84,6 +87,9 @@ def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Array:
                 for row in (samples.true[0, :], samples.pred[0, 0, :])
             )
             padded = Samples(true, pred[:, None, :], mask=columns < length[:, None])
-            groups = None if samples.groups is None else xp.take(samples.groups[0, :], first)
-            totals = add_terms(totals, row_terms(padded, cutoffs, Faults()), groups)
+            if samples.groups is not None:
+                groups = xp.take(samples.groups[0, :], first)[:, None]
+                groups = xp.broadcast_to(groups, true.shape)
+                padded = padded._replace(groups=groups, n_groups=samples.n_groups)
+            totals += matrix_totals(padded, cutoffs, Faults())
     return totals

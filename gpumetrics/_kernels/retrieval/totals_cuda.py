@@ -12,7 +12,7 @@ from gpumetrics._runtime.launcher import BLOCK, WARP, Kernel, blocks_for
 from gpumetrics._runtime.launches import Grid, bind_launch
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._state.steps import together
+from gpumetrics._state.steps import commit, together
 
 ADD_QUERIES = Kernel("_kernels/retrieval/totals.cu", "add_queries", [(WARP,), (BLOCK,)])
 
@@ -36,6 +36,14 @@ def query_adder(samples: Samples, cutoffs: Cutoffs, faults: Faults, sums: QueryS
             for some, *rest in _per_launch(cutoffs, sums.totals, faults)
         )
     )
+
+
+def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Any:
+    sums = QuerySums(zero_totals(samples, cutoffs))
+    if (add := query_adder(samples, cutoffs, faults, sums)) is NotImplemented:
+        return NotImplemented
+    commit(add(samples))
+    return sums.totals
 
 
 def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Any:

@@ -31,7 +31,6 @@ from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.regression import ErrorSums, Losses, Spreads
-from gpumetrics._statistics.tweedie import TweedieDeviances
 
 Sums = TypeVar("Sums", ErrorSums, Losses, Spreads)
 
@@ -48,15 +47,17 @@ OUT_OF_RANGE = (
 
 
 def score_at_any_scale(
-    metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+    metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, degree: float = 2
 ) -> Any:
-    """For a metric of Losses, which may then have each output's in a unit of its own."""
+    """For a metric of Losses that grow as the data to this `degree`. Outputs are scaled apart."""
     data = y_true, y_pred, weights
     losses = summarize(metric.statistic, *data)
-    # Beside a constant's loss that is safe, a model's may vanish.
+    # The model's loss may underflow: beside a constant's that is in range, it is negligible.
     sums = losses.weight, losses.constant, np.maximum(losses.constant, losses.model)
     if not (_are_safe(*sums) or any_dask(*data)):
-        losses, exponent = _again(metric.statistic, losses, *data, _unit_of_values)
+        losses, exponent = _summarize_rescaled(
+            metric.statistic, losses, *data, _unit_of_values, degree
+        )
         losses = losses._replace(exponent=exponent)
     return metric.result(losses, y_pred)
 
@@ -68,17 +69,17 @@ def scaled_totals(
     totals = summarize(statistic, y_true, y_pred, weights)
     if any_dask(y_true, y_pred, weights) or _are_safe(totals.weight, totals.total):
         return totals, 0
-    return _again(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
+    return _summarize_rescaled(statistic, totals, y_true, y_pred, weights, _unit_of_errors)
 
 
 def correlate_at_any_scale(
     metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
 ) -> Any:
-    """For a metric of Spreads, which may then have each side's in a unit of its own."""
+    """For a metric of Spreads, in which the two sides are scaled apart."""
     data = y_true, y_pred, weights
     spreads = summarize(metric.statistic, *data)
     if not (_are_safe(spreads.weight, spreads.squares.ravel()) or any_dask(*data)):
-        spreads, exponents = _again(metric.statistic, spreads, *data, _units_of_both)
+        spreads, exponents = _summarize_rescaled(metric.statistic, spreads, *data, _units_of_both)
         spreads = spreads._replace(exponents=np.broadcast_to(exponents, spreads.squares.shape))
     return metric.result(spreads, y_pred)
 
@@ -98,12 +99,12 @@ def within_range(losses: Losses, undefined: Undefined) -> Losses:
 
 def sum_within_range(squares: HostArray, undefined: Undefined) -> Any:
     """Refuse a sum of squares that overflowed, or lost digits to underflow."""
-    is_faint = (squares != 0) & (np.abs(squares) < _SMALLEST_SUM)
-    return undefined.refuse(squares, is_faint | np.isinf(squares), OUT_OF_RANGE)
+    is_tiny = (squares != 0) & (np.abs(squares) < _SMALLEST_SUM)
+    return undefined.refuse(squares, is_tiny | np.isinf(squares), OUT_OF_RANGE)
 
 
 def _in_range(spread: HostArray, mean: HostArray, undefined: Undefined) -> Any:
-    """Also refuse a spread that would pass for a constant's because it vanished."""
+    """Also refuse a spread that underflowed to 0, and would be taken for a constant's."""
     vanished = (spread == 0) & (mean != 0) & (np.abs(mean) < _SMALLEST_MEAN)
     return undefined.refuse(sum_within_range(spread, undefined), vanished, OUT_OF_RANGE)
 
@@ -121,18 +122,19 @@ def _smallest_and_largest(values: HostArray) -> list[float]:
     return [values.min(), values.max()]
 
 
-def _again(
+def _summarize_rescaled(
     statistic: Statistic[Sums],
     first: Sums,
     y_true: ArrayLike,
     y_pred: ArrayLike,
     sample_weight: ArrayLike,
     unit: Callable[[Samples], HostArray],  # per output, or (2, outputs) for one per side
+    degree: float = 2,
 ) -> tuple[Sums, HostArray]:
     arguments = read_arguments(y_true, y_pred, sample_weight)
     dtypes = (dtype_name(array) for array in arguments.arrays if array is not None)
-    # Squares of narrower numbers stay in range, so a sum of 0 is just that. Higher powers may not.
-    if "float64" not in dtypes and not isinstance(statistic, TweedieDeviances):
+    # Squares of narrower numbers stay in range, so a sum of 0 is exact. Higher powers may not.
+    if "float64" not in dtypes and abs(degree) <= 2:
         return first, np.zeros(len(first.weight), int)
     with choose_device(arguments.arrays, cost=statistic.cost) as context:
         samples = make_batch(arguments, context).samples
@@ -162,7 +164,7 @@ def _units_of_both(samples: Samples) -> HostArray:
 
 
 def _common_unit(size: HostArray, other: HostArray) -> HostArray:
-    """The first size, if there is one and it leaves the other finite."""
+    """`size`, or `other` where that is 0; raised where `other` would overflow in it."""
     return np.where(size > 0, np.maximum(size, other / 2.0**_LARGEST_EXPONENT), other)
 
 
@@ -187,5 +189,5 @@ def _largest(values: Array, weights: Array = None) -> HostArray:
 def _divided(values: Array, exponent: HostArray, weights: Array = None) -> Array:
     xp = namespace(values)
     scaled = xp.astype(values, xp.float64) * copy_beside(np.ldexp(1.0, -exponent), values)
-    # What has no weight has no say in the unit, so it may overflow; 1 is in every domain.
+    # Samples of zero weight were left out of the unit and may overflow. Every metric accepts 1.
     return scaled if weights is None else xp.where(weights != 0, scaled, xp.ones_like(scaled))

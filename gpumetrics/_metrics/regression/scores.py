@@ -32,7 +32,7 @@ from gpumetrics._statistics.tweedie import TweedieDeviances
 _Averaged: TypeAlias = Averaged | Literal["variance_weighted"]
 
 
-class _Options(Weighted, total=False):
+class _ScoreOptions(Weighted, total=False):
     force_finite: bool
 
 
@@ -76,7 +76,7 @@ def _r2(multioutput: ArrayLike, force_finite: bool) -> Metric:
 
 @overload
 def r2_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[_ScoreOptions]
 ) -> Array: ...
 @overload
 def r2_score(
@@ -84,7 +84,7 @@ def r2_score(
     y_pred: ArrayLike,
     *,
     multioutput: _Averaged | None = ...,
-    **options: Unpack[_Options],
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
 @metric("regression", _r2, greater_is_better=True)
 def r2_score(
@@ -145,7 +145,7 @@ def _explained_variance(multioutput: ArrayLike, force_finite: bool) -> Metric:
 
 @overload
 def explained_variance_score(
-    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[_Options]
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[_ScoreOptions]
 ) -> Array: ...
 @overload
 def explained_variance_score(
@@ -153,7 +153,7 @@ def explained_variance_score(
     y_pred: ArrayLike,
     *,
     multioutput: _Averaged = ...,
-    **options: Unpack[_Options],
+    **options: Unpack[_ScoreOptions],
 ) -> float: ...
 @metric("regression", _explained_variance, greater_is_better=True)
 def explained_variance_score(
@@ -242,7 +242,7 @@ def d2_tweedie_score(
     >>> round(d2_tweedie_score([0, 1, 4], [1, 1, 2], power=1), 4)
     0.4074
     """
-    return score_at_any_scale(_d2_tweedie(power), y_true, y_pred, sample_weight)
+    return score_at_any_scale(_d2_tweedie(power), y_true, y_pred, sample_weight, 2 - power)
 
 
 def _d2_pinball(multioutput: ArrayLike, alpha: float = 0.5) -> Metric:

@@ -1,7 +1,7 @@
 """Flat rows, brought together by the ids of their queries."""
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.shared.keys import descending_keys, sorting_order
+from gpumetrics._kernels.shared.keys import descending_keys, falling_order
 from gpumetrics._kernels.shared.scans import nonzero_indices
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
@@ -23,17 +23,13 @@ def whole_queries(
     return Samples(gains[None, :], scores[None, None, :], groups=groups, n_groups=n_groups), starts
 
 
-@primitive(numba="kept_rows_numba", gain=Gain(nanoseconds=150, compile_seconds=2))
+@primitive(numba="queries_numba", gain=Gain(nanoseconds=150, compile_seconds=2))
 def by_query(ids: Array, gains: Array, scores: Array, groups: Array) -> tuple[Array, ...]:
     """Where each query starts and the last one ends, then the other columns in that order.
 
     The parts of a query that lie in different groups are different queries.
     """
-    xp, order = namespace(ids), sorting_order(ids, groups)
-    ids, gains, scores = (xp.take(each, order) for each in (ids, gains, scores))
-    is_new = ids[1:] != ids[:-1]
-    if groups is not None:
-        groups = xp.take(groups, order)
-        is_new = is_new | (groups[1:] != groups[:-1])
-    edge = xp.ones(1, dtype=xp.bool, device=device_of(ids))
-    return nonzero_indices(xp.concat([edge, is_new, edge])), gains, scores, groups
+    xp, (order, is_new) = namespace(ids), falling_order(ids, groups)
+    columns = (None if each is None else xp.take(each, order) for each in (gains, scores, groups))
+    end = xp.ones(1, dtype=xp.bool, device=device_of(ids))
+    return nonzero_indices(xp.concat([is_new, end])), *columns

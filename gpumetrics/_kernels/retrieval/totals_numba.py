@@ -11,6 +11,7 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.label_rankings import GAIN_SCALE
 from gpumetrics._kernels.retrieval.terms import WHOLE_LIST, Cutoffs, QueryTerm
 from gpumetrics._kernels.retrieval.totals import add_terms, zero_totals
+from gpumetrics._kernels.retrieval.totals_numpy import sum_on_threads
 from gpumetrics._kernels.shared.keys import bits_of, key_source
 from gpumetrics._runtime.jit import kernel, read_only, readable, subroutine
 from gpumetrics._runtime.threads import parallel_map
@@ -19,9 +20,10 @@ from gpumetrics._state.samples import Samples
 
 _BAD_GAIN, _BAD_SCORE = 1 << Fault.TRUE_NOT_FINITE, 1 << Fault.PRED_NOT_FINITE
 _DISCOUNTS = 1 / np.log2(np.arange(1024) + 2)
-_STRETCH = 128  # of rows, which is passed over in SIMD lanes if none of them matters
+_BLOCK = 128  # rows that one SIMD pass can rule out together
 _MOST_PASSES = 64  # over a query, one per score, before a binary search per row is faster
 _QUERIES_PER_TASK = 1 << 10
+_PART_ELEMENTS = 1 << 20  # bounds the copies of input that is not dense
 _ALL_KEPT = np.empty(0, np.uint8)
 
 
@@ -33,9 +35,12 @@ class _KeyForm(NamedTuple):
     last_good: Any  # for floats, that of minus infinity
 
 
-def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArray:
-    rows, width = samples.true.shape
-    return _terms(samples, np.arange(rows + 1) * width, cutoffs, faults)
+def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArray:
+    def terms_of(part: Samples) -> HostArray:
+        rows, width = part.true.shape
+        return _terms(part, np.arange(rows + 1) * width, cutoffs, faults)
+
+    return sum_on_threads(samples, cutoffs, terms_of, _PART_ELEMENTS, samples.true.shape[1])
 
 
 def run_totals(samples: Samples, starts: HostArray, cutoffs: Cutoffs) -> HostArray:
@@ -88,11 +93,8 @@ def _fill_terms(
         relevant = _list_relevant(
             relevant_keys, relevant_gains, own_bits, gains[begin:end], own_keep, form
         )
-        if deepest < (end - begin) // _STRETCH:
-            listed = _list_contenders(keys, pivots[:deepest], own_bits, own_keep, form)
-        else:
-            listed = _list_all(keys, own_bits, own_keep, form)
-        if relevant < 0 or listed < 0:
+        is_valid = _fill_keys(keys, own_bits, own_keep, form)
+        if relevant < 0 or not is_valid:
             return _BAD_GAIN if relevant < 0 else _BAD_SCORE
         rows = end - begin
         for row in range(len(own_keep)):
@@ -110,9 +112,9 @@ def _fill_terms(
             best_gains[place] *= scale
         _least(pivots[:depth], relevant_keys[:relevant])
         own_pivots = pivots[: _distinct(pivots[:depth])]
-        _tally_relevant(ties, tie_gains, own_pivots, relevant_keys[:relevant], relevant_gains)
-        own_ties = ties[: _count_rows(ties, own_pivots, keys[:listed], rows, deepest)]
-        retrieved = _count_retrieved(keys[:listed], form) if form.magnitude else rows
+        _count_relevant(ties, tie_gains, own_pivots, relevant_keys[:relevant], relevant_gains)
+        own_ties = ties[: _count_rows(ties, own_pivots, keys[: end - begin], rows, deepest)]
+        retrieved = _count_retrieved(keys[: end - begin], form) if form.magnitude else rows
         for index in range(len(cutoffs)):
             own, k = terms[query, index], cutoffs[index]
             _measure(own, k, own_ties, tie_gains, best_gains, rows, retrieved, relevant)
@@ -129,48 +131,19 @@ def _key(bits: HostArray, row: Any, form: _KeyForm) -> Any:
 
 
 @subroutine
-def _is_bad(key: Any, form: _KeyForm) -> Any:
-    return (key < form.first_good) | (key > form.last_good)
-
-
-@subroutine
-def _stretch(first: int, length: int) -> Any:
+def _block(first: int, length: int) -> Any:
     """Unsigned, or the test for a negative index would prevent SIMD."""
-    return range(np.uint64(first), np.uint64(min(first + _STRETCH, length)))
+    return range(np.uint64(first), np.uint64(min(first + _BLOCK, length)))
 
 
 @subroutine
-def _list_all(keys: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm) -> int:
-    """Lists every row's key, the last good one if it is not kept. Returns how many; -1 if bad."""
+def _fill_keys(keys: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm) -> bool:
+    """Returns whether all scores are valid. A row that is not kept gets the last valid key."""
     is_bad = False
     for row in range(len(bits)):
         keys[row] = _key(bits, row, form) if len(keep) == 0 or keep[row] else form.last_good
-        is_bad |= _is_bad(keys[row], form)
-    return -1 if is_bad else len(bits)
-
-
-@subroutine
-def _list_contenders(
-    keys: HostArray, best: HostArray, bits: HostArray, keep: HostArray, form: _KeyForm
-) -> int:
-    """As `_list_all`, of the kept rows that are in or tied with the `best` when they are read."""
-    count, best[:] = 0, form.last_good
-    for first in range(0, len(bits), _STRETCH):
-        limit, any_matters = best[0], False
-        for row in _stretch(first, len(bits)):
-            key = _key(bits, row, form)
-            any_matters |= (key <= limit) | (key > form.last_good)
-        if not any_matters:
-            continue
-        for row in _stretch(first, len(bits)):
-            key = _key(bits, row, form)
-            if (key <= best[0] or key > form.last_good) and (len(keep) == 0 or keep[row]):
-                if _is_bad(key, form):
-                    return -1
-                keys[count] = key
-                count += 1
-                _sift(best, 0, len(best), key)
-    return count
+        is_bad |= (keys[row] < form.first_good) | (keys[row] > form.last_good)
+    return not is_bad
 
 
 @subroutine
@@ -184,13 +157,13 @@ def _list_relevant(
 ) -> int:
     """Lists their keys and negated gains. Returns how many they are, or -1 for a bad gain."""
     count, is_bad, zero = 0, False, gains.dtype.type(0)
-    for first in range(0, len(gains), _STRETCH):
+    for first in range(0, len(gains), _BLOCK):
         any_gain = False
-        for row in _stretch(first, len(gains)):
+        for row in _block(first, len(gains)):
             any_gain |= gains[row] != zero
         if not any_gain:
             continue
-        for row in _stretch(first, len(gains)):
+        for row in _block(first, len(gains)):
             gain = np.float64(gains[row]) if len(keep) == 0 or keep[row] else 0.0
             is_bad |= not math.isfinite(gain)
             keys[count], negated[count] = _key(bits, row, form), -gain
@@ -200,18 +173,8 @@ def _list_relevant(
 
 @subroutine
 def _least(least: HostArray, values: HostArray) -> None:
-    """Fills `least` with the least of the values, in order."""
+    """Fills `least` with the least of the values, in order, by a heap sort."""
     size = len(least)
-    if size <= _MOST_PASSES:  # an insertion sort with no branch to mispredict
-        for index in range(len(values)):
-            value = values[index]
-            if index < size or value < least[size - 1]:
-                filled = min(index, size)
-                for place in range(filled):
-                    least[place], value = min(least[place], value), max(least[place], value)
-                if filled < size:
-                    least[filled] = value
-        return
     for index in range(size):
         least[index] = values[index]
     for root in range(size // 2 - 1, -1, -1):
@@ -261,7 +224,7 @@ _ABOVE, _SIZE, _RELEVANT = range(3)
 
 
 @subroutine
-def _tally_relevant(
+def _count_relevant(
     ties: HostArray, tie_gains: HostArray, pivots: HostArray, keys: HostArray, negated: HostArray
 ) -> None:
     for tie in range(len(pivots)):
@@ -307,7 +270,6 @@ def _count_before_and_through(keys: HostArray, pivot: int) -> tuple[Any, Any]:
 
 @subroutine
 def _count_retrieved(keys: HostArray, form: _KeyForm) -> int:
-    """Of contenders this may be too few, but only if they fill every place that counts."""
     count = 0
     for row in range(len(keys)):
         count += keys[row] < form.last_good
@@ -332,7 +294,7 @@ def _measure(
 ) -> None:
     k, relevant_above = min(cutoff, retrieved), 0
     dcg = ideal = hits = hit = reciprocal_rank = precisions = 0.0
-    lead, none_yet = -float(relevant * k), 1.0
+    margin, none_yet = -float(relevant * k), 1.0
     for place in range(min(cutoff, relevant)):
         ideal -= negated_best[place] * _discount(place)
     for tie in range(len(ties)):
@@ -340,18 +302,18 @@ def _measure(
         if above >= k:
             break
         places, share, mean_gain = min(size, k - above), own / size, tie_gains[tie] / size
-        fellow = (own - 1) / (size - 1) if own > 1 else 0.0
+        other_share = (own - 1) / (size - 1) if own > 1 else 0.0
         for earlier in range(places):
             rank = above + earlier + 1
             dcg += mean_gain * _discount(rank - 1)
-            precisions += share * (relevant_above + 1 + earlier * fellow) / rank
+            precisions += share * (relevant_above + 1 + earlier * other_share) / rank
             if none_yet > 0:
                 hazard = own / (size - earlier)
                 hit += none_yet * hazard
                 reciprocal_rank += none_yet * hazard / rank
                 none_yet *= 1 - hazard
         hits += share * places
-        lead += share * places * (rows - above - size) + own * (k - above)
+        margin += share * places * (rows - above - size) + own * (k - above)
         relevant_above += own
     pairs = relevant * (rows - relevant)
     divisor = max(retrieved, 1) if cutoff == WHOLE_LIST else cutoff
@@ -361,6 +323,6 @@ def _measure(
     terms[QueryTerm.HIT_RATE.value] = hit
     terms[QueryTerm.RECIPROCAL_RANK.value] = reciprocal_rank
     terms[QueryTerm.AVERAGE_PRECISION.value] = precisions / relevant
-    terms[QueryTerm.AUC.value] = (pairs + lead) / (2 * pairs) if pairs else 0.0
+    terms[QueryTerm.AUC.value] = (pairs + margin) / (2 * pairs) if pairs else 0.0
     terms[QueryTerm.HAS_RELEVANT.value] = 1
     terms[QueryTerm.HAS_BOTH.value] = pairs > 0

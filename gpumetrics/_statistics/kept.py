@@ -63,13 +63,12 @@ class KeptStatistic(Statistic[Summary]):
     def merge(self, state: State, other: State) -> State:
         """Arrays that a subclass keeps beside the rows add up."""
         state, other = _with_common_labels(state, other)
-        ours, theirs = state.with_columns_of(other).arrays(), other.with_columns_of(state).arrays()
-        return state.replace(
-            **{
-                field: own.extended(theirs[field]) if isinstance(own, Rows) else own + theirs[field]
-                for field, own in ours.items()
-            }
-        )
+        state, theirs = state.with_columns_of(other), vars(other.with_columns_of(state))
+        merged = {
+            field: own.extended(theirs[field]) if isinstance(own, Rows) else own + theirs[field]
+            for field, own in state.arrays().items()
+        }
+        return state.replace(**merged)
 
     def merge_cost(self, state: State) -> int:
         """A new label has every row recoded."""
@@ -93,12 +92,14 @@ def _vocabularies(batch: Batch) -> Vocabularies:
 
 
 def _with_common_labels(state: KeptRows, other: KeptRows) -> tuple[KeptRows, KeptRows]:
-    ours, theirs = state.labels(), other.labels()
-    if ours.keys() != theirs.keys():
-        raise ValueError("Only some batches have integers beyond 64 bits. Pass them as strings.")
-    for field in ours:
-        if not np.array_equal(ours[field], theirs[field]):
-            classes = unite_classes(ours[field], theirs[field])
+    for field in _CODED_COLUMNS:
+        ours, theirs = getattr(state, field, None), getattr(other, field, None)
+        if (ours is None) != (theirs is None):
+            raise ValueError(
+                "Only some batches have integers beyond 64 bits. Pass them as strings."
+            )
+        if ours is not None and not np.array_equal(ours, theirs):
+            classes = unite_classes(ours, theirs)
             state, other = _recoded(state, field, classes), _recoded(other, field, classes)
     return state, other
 

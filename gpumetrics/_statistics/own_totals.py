@@ -14,7 +14,6 @@ from gpumetrics._arrays.libraries import (
     Namespace,
     device_of,
     is_foreign,
-    is_torch,
     namespace,
     to_numpy,
 )
@@ -22,7 +21,7 @@ from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.containers import as_objects
 from gpumetrics._inputs.operands import as_array, as_operand
 from gpumetrics._inputs.shapes import without_ones
-from gpumetrics._kernels.regression.value_sums import ValueSums, value_adder
+from gpumetrics._kernels.regression.value_sums import ValueSums, value_adder, value_totals
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._state.steps import Step, Write
@@ -43,31 +42,43 @@ class OwnTotals(Statistic[WeightedTotal]):
     term: Callable[[Any, Any], Any] = dataclasses.field(compare=False)
 
     def check(self, batch: Batch) -> None:
-        """What the term can take is its own matter."""
+        """Any data passes: the term checks its own."""
+
+    def collect(self, batch: Batch, faults: Faults) -> ValueSums:
+        return value_totals(self._evaluator(batch)(batch.samples), faults)
 
     def bind(self, batch: Batch, faults: Faults, state: ValueSums | None) -> Bound:
-        true, n_groups, row_shape = batch.samples.true, batch.samples.n_groups, batch.true_shape[1:]
-        xp, shape = namespace(true), (n_groups, 2) if n_groups else (2,)
-        sums = state or ValueSums(xp.zeros(shape, dtype=xp.float64, device=device_of(true)))
+        true, with_values = batch.samples.true, self._evaluator(batch)
+        xp = namespace(true)
+        sums = state or ValueSums(xp.zeros(2, dtype=xp.float64, device=device_of(true)))
+        adders: dict[int, Step] = {}  # by the number of values in a row
+
+        def step(samples: Samples) -> list[Write]:
+            samples = with_values(samples)
+            if (width := samples.pred.shape[2]) not in adders:
+                adders[width] = value_adder(samples, faults, sums)
+            return adders[width](samples)
+
+        vars(step)["only_launches"] = True  # as the adder that it wraps
+        return Bound(sums, step)
+
+    def _evaluator(self, batch: Batch) -> Callable[[Samples], Samples]:
+        """For samples like the batch's: the same, with the term's values as `pred`."""
+        xp, row_shape = namespace(batch.samples.true), batch.true_shape[1:]
         detach_true, detach_pred = map(_detacher, batch.samples.given[:2])
         class_axis = batch.class_axis
         converters: dict[Any, Converter] = {}
-        adders: dict[int, Step] = {}
 
-        def step(samples: Samples) -> list[Write]:
+        def with_values(samples: Samples) -> Samples:
             y_true, y_pred, context = samples.given
             values = self.term(detach_true(y_true), detach_pred(y_pred))
             dtype, device = getattr(values, "dtype", None), str(getattr(values, "device", ""))
             if (key := (context, type(values), dtype, device)) not in converters:
                 converters[key] = self._converter(values, context)
             values = self._arranged(xp, values, converters[key], samples, row_shape, class_axis)
-            samples = samples._replace(pred=values)
-            if (width := values.shape[2]) not in adders:
-                adders[width] = value_adder(samples, faults, sums)
-            return adders[width](samples)
+            return samples._replace(pred=values)
 
-        vars(step)["only_launches"] = not n_groups  # as the adder that it wraps
-        return Bound(sums, step)
+        return with_values
 
     def _arranged(
         self,
@@ -114,8 +125,8 @@ class OwnTotals(Statistic[WeightedTotal]):
 
 
 def _detacher(given: Any) -> Callable[[Any], Any]:
-    """From an argument as it was passed to what the term gets."""
-    return operator.methodcaller("detach") if is_torch(given) else _array_if_listed
+    """From an argument as it was passed to what the term gets, which has no gradient."""
+    return operator.methodcaller("detach") if hasattr(type(given), "detach") else _array_if_listed
 
 
 def _array_if_listed(given: Any) -> Any:

@@ -134,7 +134,7 @@ def test_groups(backend, toy):
 
 @each_toy
 def test_a_group_for_each_pixel(backend, toy):
-    y, p, groups = Y.reshape(6, 8, 5), OTHER.reshape(6, 8, 5), ROWS.repeat(2).reshape(6, 8, 5) % 3
+    y, p, groups = (each.reshape(6, 8, 5) for each in (1.0 * (Y > 0), OTHER, ROWS.repeat(2) % 3))
     scores = gm.evaluate_groups([toy], *map(backend.array, (y, p, groups)), task="binary")
     for group, found in scores.items():
         own = groups == group

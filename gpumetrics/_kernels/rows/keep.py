@@ -6,7 +6,8 @@ A sample that is masked, ignored or bad is marked, since removing it would wait 
 import enum
 import functools
 import math
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from gpumetrics._arrays.libraries import Array, is_floating, namespace, size_of
 from gpumetrics._kernels.labels.encoding import checked_codes, comparable
 from gpumetrics._kernels.regression.terms import subtract
 from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.jit_threshold import Gain
+from gpumetrics._runtime.threads import map_parts
 from gpumetrics._state.faults import Fault, Faults
-from gpumetrics._state.samples import Samples, zero_unless
+from gpumetrics._state.samples import Samples, chunk_elements, zero_unless
 
 DROPPED = -1  # the class code of a sample that does not count
+_CHUNK = 1 << 18  # elements
 
 
 class ScoreRules(NamedTuple):
@@ -82,48 +84,54 @@ def pred_rows(samples: Samples, matrix: bool) -> Array:
     return xp.reshape(xp.permute_dims(pred, (0, 2, 1)), (rows * entries, classes))
 
 
-def _scores(samples: Samples, rules: Rules, *arguments: Any, **options: Any) -> int:
-    """Only scores have a Numba kernel."""
-    return size_of(samples.pred) if isinstance(rules, ScoreRules) else 0
-
-
-@primitive(
-    numpy="keep_numpy",
-    numba="keep_numba",
-    cuda="keep_cuda",
-    gain=Gain(nanoseconds=1, compile_seconds=1, elements=_scores),
-)
+@primitive(numpy="keep_numpy", cuda="keep_cuda")
 def keep_rows(
     samples: Samples, rules: Rules, faults: Faults, *, matrix: bool = False, copy: bool
 ) -> Kept:
     """Without `copy`, the results may be views of the caller's arrays."""
-    xp, shape = namespace(samples.pred), kept_shape(samples, matrix)
-    parts = samples.chunks(split_rows=True)
-
-    def in_rows(arrays: Any) -> Array:
-        if len(arrays) > 1:
-            return xp.reshape(xp.concat([xp.reshape(each, (-1,)) for each in arrays]), shape)
-        return xp.reshape(arrays[0], shape)
-
-    def own(array: Array) -> Array:
-        return xp.asarray(array, copy=True) if copy else array
-
-    dropped = query = weights = None
+    xp, dropped, query, weights = namespace(samples.pred), None, None, None
     if isinstance(rules, ScoreRules):
-        codes, keeps = zip(*(_screen_scores(part, rules, faults) for part in parts), strict=True)
-        true, keep = in_rows(codes), keeps[0]
+        true, keep = _in_chunks(_screen_scores, samples, rules, faults)
     else:
-        keeps = tuple(_screen_numbers(part, rules, faults) for part in parts)
-        keep = None if keeps[0] is None else in_rows(keeps)
+        (keep,) = _in_chunks(_screen_numbers, samples, rules, faults)
         if rules is Numbers.GAINS:
-            keep, query = _screen_query(samples.query, faults, keep), own(samples.query[:, 0])
-        true = xp.reshape(_errors(samples) if rules is Numbers.ERRORS else own(samples.true), shape)
+            keep = _screen_query(samples.query, faults, keep)
+            query = _copy(samples.query[:, 0]) if copy else samples.query[:, 0]
+        if rules is Numbers.ERRORS:
+            true = _errors(samples)
+        else:
+            true = _copy(samples.true) if copy else samples.true
         dropped = None if keep is None else ~keep
+    if not matrix and true.shape[1] > 1:
+        true = xp.reshape(true, (-1, 1))
+        dropped = None if dropped is None else xp.reshape(dropped, (-1, 1))
     if samples.weights is not None:
         weights = xp.astype(per_row(samples.weights, matrix), xp.float64, copy=copy)
         weights = weights if keep is None else zero_unless(xp.isfinite(weights), weights)
-    pred = own(pred_rows(samples, matrix)) if keeps_pred(rules) else None
-    return Kept(true, pred, weights, dropped, query)
+    pred = pred_rows(samples, matrix) if keeps_pred(rules) else None
+    return Kept(true, _copy(pred) if copy and pred is not None else pred, weights, dropped, query)
+
+
+def _copy(array: Array) -> Array:
+    return namespace(array).asarray(array, copy=True)
+
+
+def _in_chunks(
+    screen: Callable[..., tuple[Array, ...]], samples: Samples, rules: Rules, faults: Faults
+) -> tuple[Array, ...]:
+    """The (N, S) arrays that `screen` gives, from chunks that the host screens on every core."""
+    if size_of(samples.pred) <= _CHUNK:
+        return screen(samples, rules, faults)
+    xp, elements = namespace(samples.pred), max(_CHUNK, chunk_elements(samples.pred))
+    chunks = samples.chunks(split_rows=True, elements=elements)
+    results = map_parts(samples.pred, lambda chunk: screen(chunk, rules, faults), chunks)
+
+    def joined(parts: Sequence[Array]) -> Array:
+        return xp.reshape(
+            xp.concat([xp.reshape(each, (-1,)) for each in parts]), samples.true.shape
+        )
+
+    return tuple(None if each[0] is None else joined(each) for each in zip(*results, strict=True))
 
 
 def _screen_scores(samples: Samples, rules: ScoreRules, faults: Faults) -> tuple[Array, Array]:
@@ -145,7 +153,7 @@ def _screen_scores(samples: Samples, rules: ScoreRules, faults: Faults) -> tuple
     return codes if keep is None else xp.where(keep, codes, xp.full_like(codes, DROPPED)), keep
 
 
-def _screen_numbers(samples: Samples, rules: Numbers, faults: Faults) -> Array:
+def _screen_numbers(samples: Samples, rules: Numbers, faults: Faults) -> tuple[Array]:
     """The entries that count; None for all."""
     keep, pred = samples.kept(), samples.pred[:, 0, :]
     if rules is not Numbers.UNCHECKED:
@@ -154,7 +162,7 @@ def _screen_numbers(samples: Samples, rules: Numbers, faults: Faults) -> Array:
             keep = faults.screen_finite(Fault.PRED_NOT_FINITE, pred, keep)
         elif is_floating(pred):
             keep = faults.screen(Fault.PRED_NOT_FINITE, ~(pred < math.inf), keep)
-    return samples.screen_weights(faults, keep)
+    return (samples.screen_weights(faults, keep),)
 
 
 def _screen_query(ids: Array, faults: Faults, keep: Array) -> Array:

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import enum
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -146,7 +147,7 @@ class Statistic(abc.ABC, Generic[Summary]):
 
     # For streams and checkpoints.
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         """Statistics with equal keys share a state, and checkpoints store it under the key."""
         for field in dataclasses.fields(self):

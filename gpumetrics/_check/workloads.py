@@ -112,6 +112,8 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("AUC of 3 classes", _of_logits("roc_auc_ovr"), data.few_logits, _MEDIUM),
         Workload("binned AUC", _of_logits("roc_auc_ovr", exact=False), data.logits, _MEDIUM),
         Workload("NDCG", gm.ndcg_score, data.label_scores, _MEDIUM),
+        Workload("NDCG@3", partial(gm.ndcg_score, k=3), data.label_scores, _MEDIUM),
+        Workload("label ranking loss", gm.label_ranking_loss, data.label_scores, _MEDIUM),
     ],
     "retrieval": [
         Workload("short lists", _ranked, data.label_scores, _MEDIUM, timed=True),

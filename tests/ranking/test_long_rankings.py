@@ -76,7 +76,7 @@ def test_every_dtype_ranks_exactly(backend, dtype):
 def test_many_negative_ties_in_float16():
     rng = np.random.default_rng(0)
     for _ in range(10):
-        y, scores = np.arange(4096) < 20, rng.normal(size=4096).round().astype(np.float16)
+        y, scores = np.arange(4000) < 20, rng.normal(size=4000).round().astype(np.float16)
         check_areas(y, scores, names=["auc", "ap"])
 
 

@@ -103,6 +103,7 @@ def without_noise(metric, data=noisy, /, **options):
     return Case(metric, data, options, reference=of_the_rest, real_size=3001)
 
 
+# JAX compiles for each shape, so the rows to sanitize share their first size, which it runs.
 CASES = [
     Case("silhouette_score", blobs, real_size=REAL_SIZE),
     Case("silhouette_score", blobs, dtypes=NARROW, atol=1e-6, real_size=REAL_SIZE),
@@ -115,7 +116,7 @@ CASES = [
     ),
     Case("silhouette_score", blobs, {"metric": "minkowski", "p": 3}, real_size=3001),
     silhouette(blobs, "euclidean", sizes=TILE_EDGES),
-    silhouette(plane, "l2", sizes=(9,), sanitize=True),
+    silhouette(plane, "l2", sizes=(131, 9), sanitize=True),
     silhouette(blobs, "l2", dtypes=NARROW, sizes=TILE_EDGES),
     silhouette(plane, "euclidean", dtypes=("float32",), sizes=(131,), sanitize=True),
     silhouette(wide, "euclidean", dtypes=("float32",), sizes=(140, 9), sanitize=True),
@@ -129,16 +130,18 @@ CASES = [
     silhouette(counts, "cosine", dtypes=("int64",)),
     silhouette(blobs, "manhattan", sizes=(257, 9), sanitize=True),
     silhouette(blobs, "l1", dtypes=NARROW, sizes=(257, 9), sanitize=True),
-    silhouette(wide, "manhattan", dtypes=("float32",), sizes=(9,), sanitize=True),
+    silhouette(wide, "manhattan", dtypes=("float32",), sizes=(140, 9), sanitize=True),
     silhouette(plane, "cityblock", sizes=(4099,)),
     silhouette(tiny_clusters, "manhattan"),
     silhouette(distances, "precomputed", dtypes=FLOATS),
     dispersion("calinski_harabasz_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
     dispersion("calinski_harabasz_score", wide),
-    dispersion("davies_bouldin_score", plane, sizes=(515,), sanitize=True),
+    dispersion("davies_bouldin_score", plane, sizes=(131, 515), sanitize=True),
     dispersion("davies_bouldin_score", blobs, dtypes=FLOATS, sizes=(5, 4099)),
     dispersion("davies_bouldin_score", wide),
-    dispersion("davies_bouldin_score", wide, dtypes=("float32",), sizes=(1100, 9), sanitize=True),
+    dispersion(
+        "davies_bouldin_score", wide, dtypes=("float32",), sizes=(140, 1100, 9), sanitize=True
+    ),
     dispersion("davies_bouldin_score", one_packet, dtypes=("float32",), sizes=(900,)),
     dispersion("davies_bouldin_score", tiny_clusters, sizes=(900,), real_size=3001),
     dispersion("within_cluster_sum_of_squares", blobs, dtypes=FLOATS[:2]),
@@ -160,14 +163,14 @@ CASES = [
     without_noise("davies_bouldin_score"),
     without_noise("within_cluster_sum_of_squares"),
     without_noise("between_cluster_sum_of_squares"),
-    gaps("dbcv_score", noisy, sizes=(70,), sanitize=True),
+    gaps("dbcv_score", noisy, sizes=(14, 70), sanitize=True),
     gaps("dbcv_score", blobs, dtypes=FLOATS, sizes=(6, 63, 64, 65, 257)),
     gaps("dbcv_score", wide, sizes=(40,)),
     gaps("dbcv_score", plane, sizes=(1100,)),
     gaps("dbcv_score", tiny_clusters, sizes=(300,)),
     gaps("dbcv_score", counts, dtypes=("int64", "uint8"), sizes=(130,)),
     *(gaps("dbcv_score", noisy, {"metric": name}, sizes=(70,)) for name in DISTANCES),
-    gaps("dunn_index", blobs, sizes=(70,), sanitize=True),
+    gaps("dunn_index", blobs, sizes=(257, 70), sanitize=True),
     gaps("dunn_index", plane, dtypes=FLOATS, sizes=(3, 64, 65, 257)),
     gaps("dunn_index", tiny_clusters),
     gaps("dunn_index", distances, {"metric": "precomputed", "noise_label": 1}, dtypes=FLOATS[:2]),

@@ -15,7 +15,6 @@ from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._statistics.base import NO_WEIGHT, Holds, State, Statistic, Summary
 from gpumetrics._statistics.classes import labels_in
-from gpumetrics._statistics.ranking import WantedCurve
 
 
 class DaskForm(enum.Enum):
@@ -26,7 +25,7 @@ class DaskForm(enum.Enum):
 def distributed_form(statistic: Any) -> DaskForm | None:
     """None if one process would have to hold every sample."""
     if statistic.holds is Holds.SCORES:
-        return None if isinstance(statistic.wanted, WantedCurve) else DaskForm.SCORE_RANGES
+        return None if statistic.wanted.grows_with_samples else DaskForm.SCORE_RANGES
     return None if statistic.holds is Holds.SAMPLES else DaskForm.MERGED
 
 

@@ -35,6 +35,10 @@ class WantedAreas(NamedTuple):
     max_fpr: float | None = None
     multi_class: Literal["raise", "ovr", "ovo"] | None = None  # None for average precision
 
+    @property
+    def grows_with_samples(self) -> bool:
+        return False
+
     def arrangement(self, layout: Layout) -> Arrangement:
         if layout.width == 1 or self.average == "micro":
             return "pooled"
@@ -56,6 +60,10 @@ class WantedCurve(NamedTuple):
 
     pos_label: Any = None  # None means 1, among labels 0 and 1 or -1 and 1
     binary_only: bool = False  # else all labels but pos_label are negative
+
+    @property
+    def grows_with_samples(self) -> bool:
+        return True
 
 
 class RankedAreas(NamedTuple):

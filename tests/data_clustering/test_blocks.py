@@ -8,10 +8,13 @@ import pytest
 import sklearn.metrics
 
 import gpumetrics
+from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._geometry import distance_sweeps
 from gpumetrics._geometry.cluster_moments import ClusterMoments, cluster_moments
 from gpumetrics._geometry.distances.partition import Partition, cut, run_codes
 from gpumetrics._geometry.distances.sums import distance_sums
+from gpumetrics._geometry.inputs import read_distance
+from gpumetrics._geometry.spaces import space_of
 from gpumetrics._metrics.data_clustering import dispersion
 from tests.agreement import assert_agrees
 from tests.data_clustering import reference
@@ -98,6 +101,15 @@ def test_sums_between_two_blocks(backend, norm):
         np.add.reduceat(distances, row_starts[:-1]),
     )
     assert_agrees(distance_sums(rows, row_starts, columns, column_starts, norm), expected)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "correlation", "manhattan"])
+def test_a_tile_of_a_space_is_its_distances_up_to_a_factor(backend, metric):
+    X = 1e6 + np.random.default_rng(0).normal(size=(30, 5))
+    space = space_of(backend.array(X), read_distance(metric, {}))
+    found = to_numpy(space.tile(slice(0, 10), slice(5, 30))) ** (1 / space.degree)
+    expected = reference.distance_matrix(X, metric)[:10, 5:]
+    assert_agrees(found / found.max(), expected / expected.max())
 
 
 def test_overlaps_from_several_rounds_of_strips(monkeypatch):

@@ -27,6 +27,7 @@ from gpumetrics._kernels.scores.calibration import (
     Binning,
     ForecastSums,
     forecast_adder,
+    sum_between,
     sum_forecasts,
     with_complement,
     zero_sums,
@@ -35,7 +36,6 @@ from gpumetrics._kernels.scores.probabilities import screen_row_sums
 from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._kernels.shared.scans import nonzero_range, running_sums
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
@@ -276,9 +276,8 @@ class QuantileBins(KeptScores):
         if nonzero_range((positive < 0) | (negative < 0)):
             raise ValueError("strategy='quantile' takes no negative sample_weight.")
         edges = _quantiles(chance, positive + negative, self.n_bins)
-        bins = xp.searchsorted(copy_beside(edges, chance), chance)  # an edge goes to the bin below
         amounts = (side * each for side in (negative, positive) for each in (chance, complement))
-        sums = [scatter_add(bins, each, self.n_bins) for each in amounts]
+        sums = sum_between(chance, edges, amounts)
         return Bins.of(to_numpy(xp.stack(sums, axis=1)).reshape(-1, 2, 2))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import Array, is_floating, namespace, size_of
 from gpumetrics._kernels.labels.encoding import checked_codes, comparable
 from gpumetrics._kernels.regression.terms import subtract
+from gpumetrics._kernels.scores.reduction import CheckedRows, RowRequest, shared_rows
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.threads import map_parts
 from gpumetrics._state.faults import Fault, Faults
@@ -91,7 +92,10 @@ def keep_rows(
     """Without `copy`, the results may be views of the caller's arrays."""
     xp, dropped, query, weights = namespace(samples.pred), None, None, None
     if isinstance(rules, ScoreRules):
-        true, keep = _in_chunks(_screen_scores, samples, rules, faults)
+        if checked := samples.shared and _checked_already(samples, rules):
+            true, keep = _kept_codes(samples, rules, faults, checked.codes, checked.keep)
+        else:
+            true, keep = _in_chunks(_screen_scores, samples, rules, faults)
     else:
         (keep,) = _in_chunks(_screen_numbers, samples, rules, faults)
         if rules is Numbers.GAINS:
@@ -142,13 +146,29 @@ def _screen_scores(samples: Samples, rules: ScoreRules, faults: Faults) -> tuple
         keep = faults.screen_logits(samples.pred, keep)
     else:
         keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
-    keep = samples.screen_weights(faults, keep)
     if rules.probabilities:
         scores = comparable(samples.pred)
         outside = xp.any((scores < 0) | (scores > 1), axis=1)
         keep = faults.screen(Fault.PRED_NOT_ALLOWED, outside, keep)
-    if samples.weights is not None and not rules.negative_weights:
-        keep = faults.screen(Fault.WEIGHT_NEGATIVE, comparable(samples.weights) < 0, keep)
+    return _kept_codes(samples, rules, faults, codes, keep)
+
+
+def _checked_already(samples: Samples, rules: ScoreRules) -> CheckedRows | None:
+    """By the reading of the scores that an update's statistics share."""
+    if rules.n_classes != samples.pred.shape[1]:
+        return None
+    return shared_rows(samples, RowRequest(0, rules.probabilities, rules.logits))
+
+
+def _kept_codes(
+    samples: Samples, rules: ScoreRules, faults: Faults, codes: Array, keep: Array
+) -> tuple[Array, Array]:
+    """The rest of `_screen_scores`, once labels and scores are checked."""
+    xp = namespace(codes)
+    if samples.weights is not None:
+        keep = samples.screen_weights(faults, keep)
+        if not rules.negative_weights:
+            keep = faults.screen(Fault.WEIGHT_NEGATIVE, comparable(samples.weights) < 0, keep)
     codes = xp.astype(codes, getattr(xp, label_dtype(rules.n_classes)))
     return codes if keep is None else xp.where(keep, codes, xp.full_like(codes, DROPPED)), keep
 

@@ -6,11 +6,12 @@ A sample's forecast is the probability of one class, and its outcome is 1 if tha
 import dataclasses
 import functools
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
 from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.probabilities import screen_row_sums, screen_single_scores
 from gpumetrics._kernels.scores.reduction import (
@@ -163,3 +164,10 @@ def sum_in_bins(
     cells, size = 2 * bins + xp.astype(outcome, xp.int64, copy=False), math.prod(shape[:-1])
     halves = (each if weights is None else each * weights for each in (chance, complement))
     return xp.reshape(xp.stack([scatter_add(cells, each, size) for each in halves], axis=1), shape)
+
+
+@primitive(numpy="calibration_numpy")
+def sum_between(rising: Array, edges: HostArray, amounts: Iterable[Array]) -> list[Array]:
+    """Each of the amounts, summed by the bins of `rising`. An edge belongs to the bin below it."""
+    bins = namespace(rising).searchsorted(copy_beside(edges, rising), rising)
+    return [scatter_add(bins, each, len(edges) + 1) for each in amounts]

@@ -18,13 +18,12 @@ from gpumetrics._arrays.libraries import (
     device_of,
     dtype_name,
     is_floating,
-    is_host_array,
     namespace,
 )
 from gpumetrics._kernels.labels.encoding import checked_codes, comparable
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
-from gpumetrics._runtime.threads import parallel_map
+from gpumetrics._runtime.threads import map_parts
 from gpumetrics._state.faults import Fault, FaultError, Faults, is_known_clean
 from gpumetrics._state.records import Record
 from gpumetrics._state.samples import Samples, chunk_elements
@@ -34,7 +33,9 @@ R = TypeVar("R", bound=Record)
 NOT_FINITE, NOT_PROBABILITY = -1, -2  # error flags, in place of a label
 
 FLOAT32_FROM = 32  # classes, whose exponentials may then be float32 (docs/input.md)
-_WIDE = 32  # classes that take more memory than their reduction
+# From so many classes a row outweighs its reduction. A whole batch is then reduced at once, and the
+# overrides use threads. Narrower rows come in `row_chunks`, which are on threads already.
+WIDE = 32
 _WORTH_SKIPPING = 256  # classes
 
 
@@ -55,6 +56,7 @@ class RowRequest(NamedTuple):
     rules_out: bool = False  # minus infinity is no error, as long as some class is left
     in_float64: bool = False  # the exponentials, however many they are
 
+    @functools.cache  # noqa: B019
     def covers(self, other: "RowRequest") -> bool:
         """Whether rows that pass this request's checks pass the other's, and have all it needs."""
         return (
@@ -122,12 +124,15 @@ def _reduce_block(scores: Array, codes: Array, request: RowRequest) -> RowReduct
 
 
 def flagged(label: Array, low: Array, high: Array, request: RowRequest) -> Array:
-    """With error flags, from each row's extremes. `high` is NaN if any score is."""
+    """With error flags, from each row's extremes. `high` is NaN if any score is.
+
+    `low` is read only if minus infinity is an error.
+    """
     xp = namespace(label)
-    if request.probabilities:
-        label = xp.where((low < 0) | (high > 1), NOT_PROBABILITY, label)
-    is_finite = xp.isfinite(high) if request.rules_out else xp.isfinite(high) & xp.isfinite(low)
-    return xp.where(is_finite, label, NOT_FINITE)
+    if request.probabilities and not is_known_clean(is_outside := (low < 0) | (high > 1)):
+        label = xp.where(is_outside, NOT_PROBABILITY, label)
+    is_bad = ~xp.isfinite(high) if request.rules_out else ~(xp.isfinite(high) & xp.isfinite(low))
+    return label if is_known_clean(is_bad) else xp.where(is_bad, NOT_FINITE, label)
 
 
 def joined(parts: Sequence[RowReduction], scores: Array) -> RowReduction:
@@ -165,10 +170,11 @@ class CheckedRows(NamedTuple):
 
 def read_rows(samples: Samples, faults: Faults, request: RowRequest) -> CheckedRows:
     """Check the labels and scores, and reduce the rows, unless that was done for all to share."""
-    if shared := _shared(samples, request):
+    if samples.shared and (shared := shared_rows(samples, request)):
         return shared
-    codes, keep = checked_codes(samples.true, samples.pred.shape[1], samples.kept(), faults)
-    rows = reduce_rows(samples.pred, _skipping(codes, keep, samples.pred), request)
+    scores = samples.pred
+    codes, keep = checked_codes(samples.true, scores.shape[1], samples.kept(), faults)
+    rows = reduce_rows(scores, codes if keep is None else _skipping(codes, keep, scores), request)
     return CheckedRows(codes, screen_labels(rows.label, faults, keep), rows)
 
 
@@ -178,7 +184,7 @@ _OF_LABELS = RowRequest(Need.LABEL, rules_out=True), RowRequest(Need.LABEL, prob
 def predicted_labels(samples: Samples, probabilities: bool) -> Array:
     """(N, S): each sample's first maximum or error flag; anything for one that is dropped."""
     request, codes = _OF_LABELS[probabilities], None
-    if shared := _shared(samples, request):
+    if shared := shared_rows(samples, request):
         return shared.rows.label
     if samples.pred.shape[1] >= _WORTH_SKIPPING and (keep := samples.kept()) is not None:
         xp = namespace(keep)
@@ -187,16 +193,17 @@ def predicted_labels(samples: Samples, probabilities: bool) -> Array:
 
 
 def _skipping(codes: Array, keep: Array, scores: Array) -> Array:
-    if keep is None or scores.shape[1] < _WORTH_SKIPPING:
+    if scores.shape[1] < _WORTH_SKIPPING:
         return codes
     return namespace(codes).where(keep, codes, -1)
 
 
 def row_chunks(samples: Samples, at_least: int = 0, *, split_rows: bool = True) -> list[Samples]:
     """Parts of a fixed number of samples, however many classes those have."""
-    if samples.shared:
+    (n, classes, entries), size = samples.pred.shape, max(chunk_elements(samples.pred), at_least)
+    if samples.shared or n * entries <= size:
         return [samples]
-    elements = max(chunk_elements(samples.pred), at_least) * samples.pred.shape[1]
+    elements = size * classes
     return list(samples.chunks(split_rows=split_rows, elements=elements, as_stored=True))
 
 
@@ -204,13 +211,15 @@ def sum_chunks(sums_of: Callable[[Samples], R], chunks: Sequence[Samples]) -> R:
     """Field by field. The host's chunks are taken on all its cores."""
     if len(chunks) == 1:
         return sums_of(chunks[0])
-    each = parallel_map if is_host_array(chunks[0].pred) else map
-    return functools.reduce(_plus, each(sums_of, chunks))
+    return functools.reduce(_plus, map_parts(chunks[0].pred, sums_of, chunks))
 
 
 def _plus(total: R, part: R) -> R:
     theirs = part.arrays()
     return total.replace(**{field: own + theirs[field] for field, own in total.arrays().items()})
+
+
+_UNNAMED = Faults()
 
 
 class _SharedRows(NamedTuple):
@@ -230,17 +239,17 @@ def joint_request(requests: Iterable[RowRequest | None]) -> RowRequest | None:
 
 def with_shared_rows(samples: Samples, request: RowRequest) -> Samples:
     """Host samples that carry their reduction, so that several statistics read the scores once."""
-    if samples.pred.shape[1] < _WIDE and samples.true.size > chunk_elements(samples.pred):
+    if samples.pred.shape[1] < WIDE and samples.true.size > chunk_elements(samples.pred):
         return samples
     try:
-        checked = read_rows(samples, Faults(), request)
+        checked = read_rows(samples, _UNNAMED, request)
     except FaultError:
         return samples  # each statistic names the cause in its own words
-    return samples._replace(shared=_SharedRows(samples.true, request, checked))
+    return Samples(*samples[:-1], shared=_SharedRows(samples.true, request, checked))  # type: ignore[misc]
 
 
-def _shared(samples: Samples, request: RowRequest) -> CheckedRows | None:
-    """A statistic that has encoded the labels in its own way cannot use it."""
+def shared_rows(samples: Samples, request: RowRequest) -> CheckedRows | None:
+    """What `with_shared_rows` found, if it covers this request and these very labels."""
     shared: _SharedRows | None = samples.shared
     if shared and shared.true is samples.true and shared.request.covers(request):
         return shared.checked

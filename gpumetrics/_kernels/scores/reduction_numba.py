@@ -4,6 +4,7 @@ Scores are widened into a line, which stays in the cache for all that is asked o
 along the classes of one sample if they are many and adjacent, and else across neighbouring samples.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.scores.reduction import (
     NOT_FINITE,
     NOT_PROBABILITY,
+    WIDE,
     Need,
     RowReduction,
     RowRequest,
@@ -32,6 +34,7 @@ from gpumetrics._kernels.shared.lanes import (
     WIDTH,
     convert,
     counting_from,
+    lane,
     larger,
     largest,
     load,
@@ -55,13 +58,13 @@ _PREFETCHED = 4 * WIDTH  # samples ahead
 _LONG_ROW = 256  # classes
 _FEW_SAMPLES = 8
 _PER_THREAD = 1 << 18  # scores, at least
-_NO_RESULTS = np.empty((_FIELDS, 0))
+_NO_RESULTS = np.empty((0, 0, 0))
 
 
 def reduce_rows(scores: HostArray, codes: HostArray | None, request: RowRequest) -> Any:
     if scores.dtype not in FORMATS:
         return NotImplemented
-    if scores.size < 2 * _PER_THREAD:
+    if scores.size < 2 * _PER_THREAD or scores.shape[1] < WIDE:
         return _reduce_part(scores, codes, request)
     elements = max(_PER_THREAD, scores.size // (4 * worker_count()) + scores.shape[1])
     parts = Samples(codes, scores).chunks(split_rows=True, elements=elements, as_stored=True)
@@ -69,31 +72,42 @@ def reduce_rows(scores: HostArray, codes: HostArray | None, request: RowRequest)
 
 
 def _reduce_part(scores: HostArray, codes: HostArray | None, request: RowRequest) -> RowReduction:
-    shape, strides, itemsize, needs = scores.shape, scores.strides, scores.itemsize, request.needs
-    samples, size = shape[::2], shape[0] * shape[2]
+    n, _, entries = shape = scores.shape
+    run, line, real, arguments = _plan(shape, scores.strides, scores.dtype, request)
+    labels = np.zeros((n, entries), np.int64) if codes is None else codes.copy()
+    results = np.empty((_FIELDS, n, entries)) if request.needs & Need.OWN else _NO_RESULTS
+    run(address_of(scores), *arguments, np.empty(line, real), labels, results)
+    return RowReduction(labels, *results)
+
+
+@functools.lru_cache(maxsize=64)
+def _plan(
+    shape: tuple[int, ...], strides: tuple[int, ...], dtype: np.dtype[Any], request: RowRequest
+) -> tuple[Callable[..., None], int, type, tuple[int, ...]]:
+    """The kernel, the length and precision of its line, and its arguments that are numbers."""
     if shape[2] == 1:  # the kernels' lanes run over the last axis
         shape, strides = shape[::-1], strides[::-1]
-    _, classes, entries = shape
-    is_along = classes >= (_LONG_ROW if entries >= WIDTH else WIDTH) and (
-        abs(strides[1]) < abs(strides[2]) or entries < _FEW_SAMPLES
-    )
+    (_, classes, entries), itemsize, needs = shape, dtype.itemsize, int(request.needs)
     # Comparisons are exact in float32, and plain sums are widened as they are added.
-    is_wide = itemsize == 8 or (
-        needs & Need.EXPONENTIALS and not request.allows_float32_exponentials(classes, itemsize)
-    )
-    length = _LINE + WIDTH if is_along else (classes + COLUMNS) * WIDTH
-    line = np.empty(length, np.float64 if is_wide else np.float32)
+    may_round = request.allows_float32_exponentials(classes, itemsize)
+    is_wide = itemsize == 8 or (needs & Need.EXPONENTIALS and not may_round)
+    real = np.float64 if is_wide else np.float32
+    rules = needs, bool(request.probabilities), bool(request.rules_out)
+    arguments = *shape, *strides, itemsize, FORMATS[dtype], *rules
+    is_long = classes >= (_LONG_ROW if entries >= WIDTH else WIDTH)
+    if is_long and (abs(strides[1]) < abs(strides[2]) or entries < _FEW_SAMPLES):
+        return _reduce_along, _LINE + WIDTH, real, arguments
+    return _reduce_across, (classes + COLUMNS) * WIDTH, real, arguments
 
-    room = size + WIDTH  # whole lanes are loaded and stored, also past the last sample
-    padded_codes, labels = np.zeros(room, np.int64), np.empty(room, np.int64)
-    results = np.empty((_FIELDS, room)) if needs & Need.OWN else _NO_RESULTS
-    if codes is not None:
-        padded_codes[:size] = codes.ravel()
-    run: Callable[..., None] = _reduce_along if is_along else _reduce_across
-    layout = address_of(scores), *shape, *strides, itemsize, FORMATS[scores.dtype]
-    run(*layout, line, int(needs), *request[1:3], padded_codes, labels, results)
-    rest = results[:, :size].reshape(_FIELDS, *samples) if needs & Need.OWN else ()
-    return RowReduction(labels[:size].reshape(samples), *rest)
+
+@subroutine
+def _store_first(array: HostArray, at: int, values: Any, count: int) -> None:
+    """`store`, of fewer lanes at the end of a row."""
+    if count >= WIDTH:
+        store(array, at, values)
+    else:
+        for i in range(count):
+            array.flat[at + i] = lane(values, i)
 
 
 @subroutine
@@ -122,20 +136,20 @@ def _reduce_along(
     entry_stride: int,
     itemsize: int,
     stored: int,
-    line: HostArray,
     needs: int,
     probabilities: bool,
     rules_out: bool,
-    codes: HostArray,
+    line: HostArray,
     labels: HostArray,
     results: HostArray,
 ) -> None:
-    real = line.dtype.type
+    """`labels` come in as the true classes. The lanes run along one sample's classes."""
+    real, size = line.dtype.type, labels.size
     zero, ruled_out = real(0), real(-math.inf)
     for sample in range(rows * entries):
-        code = codes[sample]
+        code = labels.flat[sample]
         if code < 0:
-            labels[sample] = 0
+            labels.flat[sample] = 0
             continue
         start = address + sample // entries * row_stride + sample % entries * entry_stride
         own = low = score_at(start + code * class_stride, stored, zero)
@@ -198,11 +212,12 @@ def _reduce_along(
                 if needs & Need.SQUARES:
                     all_squares += value * value
             total, squares = total + sum_of(totals), squares + sum_of(all_squares)
-        labels[sample] = _flagged(label, low, larger(own, other), probabilities, rules_out)
+        labels.flat[sample] = _flagged(label, low, larger(own, other), probabilities, rules_out)
         if needs & Need.OWN:
-            results[OWN, sample], results[OTHER, sample], results[AHEAD, sample] = own, other, ahead
-            results[SUM, sample], results[SQUARES, sample] = total, squares
-            results[SHIFT, sample] = shift
+            flat = results.flat
+            flat[OWN * size + sample], flat[OTHER * size + sample] = own, other
+            flat[AHEAD * size + sample], flat[SUM * size + sample] = ahead, total
+            flat[SQUARES * size + sample], flat[SHIFT * size + sample] = squares, shift
 
 
 @lean_kernel
@@ -216,15 +231,15 @@ def _reduce_across(
     entry_stride: int,
     itemsize: int,
     stored: int,
-    line: HostArray,
     needs: int,
     probabilities: bool,
     rules_out: bool,
-    codes: HostArray,
+    line: HostArray,
     labels: HostArray,
     results: HostArray,
 ) -> None:
-    real, room = line.dtype.type, results.shape[1]
+    """As `_reduce_along`, with a lane for each of WIDTH neighbouring samples."""
+    real, size = line.dtype.type, labels.size
     zero, ruled_out, no_column = real(0), spread(real(-math.inf)), spread(np.int32(0))
     are_adjacent = class_stride == itemsize and entry_stride >= classes * itemsize
     # `transpose` reads COLUMNS scores at once. Its last read overlaps the one before, or with fewer
@@ -258,11 +273,13 @@ def _reduce_across(
                 label = where(score > high, column, label)
                 low, high = smaller(low, score), larger(high, score)
             sample = row * entries + first
-            store(labels, sample, _flagged(label, low, high, probabilities, rules_out))
+            code = convert(load(labels, sample), np.int32) if left >= WIDTH else no_column
+            for i in range(left if left < WIDTH else 0):
+                code = where(counting_from(0) == i, labels.flat[sample + i], code)
+            _store_first(labels, sample, _flagged(label, low, high, probabilities, rules_out), left)
             if not needs & Need.OWN:
                 continue
 
-            code = convert(load(codes, sample), np.int32)
             own, other, ahead = ruled_out, ruled_out, no_column
             for column in range(classes):
                 score, is_own = load(line, column * WIDTH), code == column
@@ -276,9 +293,9 @@ def _reduce_across(
                 score = exp(score - shift) if needs & Need.EXPONENTIALS else score
                 value = convert(where(code == column, 0, score), np.float64)
                 total, squares = total + value, squares + value * value
-            store(results, OWN * room + sample, own)
-            store(results, OTHER * room + sample, other)
-            store(results, AHEAD * room + sample, ahead)
-            store(results, SUM * room + sample, total)
-            store(results, SQUARES * room + sample, squares)
-            store(results, SHIFT * room + sample, shift)
+            _store_first(results, OWN * size + sample, own, left)
+            _store_first(results, OTHER * size + sample, other, left)
+            _store_first(results, AHEAD * size + sample, ahead, left)
+            _store_first(results, SUM * size + sample, total, left)
+            _store_first(results, SQUARES * size + sample, squares, left)
+            _store_first(results, SHIFT * size + sample, shift, left)

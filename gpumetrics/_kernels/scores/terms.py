@@ -4,6 +4,7 @@ Each takes and gives arrays with a value per sample. `terms.cuh` and its users h
 """
 
 import enum
+import functools
 import math
 from typing import NamedTuple
 
@@ -22,12 +23,12 @@ class TermKind(enum.IntEnum):
     TOP_K = 5  # 1 for a hit; of equal scores, the later column ranks higher
 
 
-_NEEDS = {
+_NEEDS: dict[TermKind, int] = {
     TermKind.LOG: Need.OWN | Need.SUM,
     TermKind.BRIER: Need.OWN | Need.SUM | Need.SQUARES,
     TermKind.LOG_OF_LOGITS: Need.OWN | Need.SUM | Need.EXPONENTIALS,
     TermKind.BRIER_OF_LOGITS: Need.OWN | Need.SUM | Need.SQUARES | Need.EXPONENTIALS,
-    TermKind.HINGE: Need.OWN | 0,
+    TermKind.HINGE: Need.OWN,
     TermKind.TOP_K: Need.OWN | Need.RANK,
 }
 
@@ -58,17 +59,22 @@ class ScoreTerm(NamedTuple):
 
     @property
     def request(self) -> RowRequest:
-        needs = _NEEDS[self.kind] | Need.LABEL if self.is_soft else _NEEDS[self.kind]
-        # Against a soft target, a Brier term is a difference, which may cancel.
-        in_float64 = self.is_soft and self.kind == TermKind.BRIER_OF_LOGITS
-        return RowRequest(needs, self.takes_probabilities, self.rules_out, in_float64)
+        return _request(self.kind, self.is_soft, self.rules_out)
+
+
+@functools.cache
+def _request(kind: TermKind, is_soft: bool, rules_out: bool) -> RowRequest:
+    needs = _NEEDS[kind] | Need.LABEL if is_soft else _NEEDS[kind]
+    # Against a soft target, a Brier term is a difference, which may cancel.
+    in_float64 = is_soft and kind == TermKind.BRIER_OF_LOGITS
+    return RowRequest(int(needs), kind <= TermKind.BRIER, rules_out, in_float64)
 
 
 def clipped(probabilities: Array, epsilon: float) -> Array:
     """Not by `clip`, whose portable form assigns through a mask, and so waits for a GPU."""
     xp = namespace(probabilities)
-    above = xp.where(probabilities < epsilon, epsilon, probabilities)
-    return xp.where(above > 1 - epsilon, 1 - epsilon, above)
+    above = xp.maximum(probabilities, xp.full_like(probabilities, epsilon))
+    return xp.minimum(above, xp.full_like(above, 1 - epsilon))
 
 
 def _at_least_zero(values: Array) -> Array:

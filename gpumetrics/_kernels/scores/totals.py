@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
 from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.probabilities import (
     is_outside_unit,
@@ -25,10 +25,11 @@ from gpumetrics._kernels.scores.targets import soft_class_terms
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind, binary_terms, class_terms
 from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples, zero_unless
-from gpumetrics._state.steps import Step
+from gpumetrics._state.steps import Step, Write
 
 
 @dataclasses.dataclass(eq=False)
@@ -65,7 +66,14 @@ def _class_shape(samples: Samples, term: ScoreTerm) -> tuple[int, ...]:
     return (entries, 2) if term.per_label else (max(columns, 2),)
 
 
-@primitive(cuda="totals_cuda")
+def _rows_of_classes(samples: Samples, *_: object) -> int:
+    return size_of(samples.true) if samples.pred.shape[1] > 1 else 0
+
+
+_GAIN = Gain(nanoseconds=8, compile_seconds=0.7, elements=_rows_of_classes)
+
+
+@primitive(numba="totals_numba", cuda="totals_cuda", gain=_GAIN)
 def sum_terms(samples: Samples, term: ScoreTerm, faults: Faults) -> TermSums:
     """Of the kept samples, whose true values are class codes."""
     if not samples.pred.shape[0]:
@@ -79,7 +87,13 @@ def sum_terms(samples: Samples, term: ScoreTerm, faults: Faults) -> TermSums:
 @primitive(cuda="totals_cuda")
 def term_adder(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> Step:
     """Adds `sum_terms` of each batch in place."""
-    return sums.adder(lambda batch: sum_terms(batch, term, faults))
+    return lambda batch: term_writes(batch, term, faults, sums)
+
+
+@primitive(numba="totals_numba", gain=_GAIN)
+def term_writes(samples: Samples, term: ScoreTerm, faults: Faults, sums: TermSums) -> list[Write]:
+    """What adds one batch. Numba's needs no tables of the batch's own, which may outweigh it."""
+    return [sums.adding(*each) for each in sum_terms(samples, term, faults).arrays().items()]
 
 
 @np.errstate(all="ignore")  # a dropped sample may hold anything
@@ -96,14 +110,27 @@ def _sum_chunk(term: ScoreTerm, faults: Faults, shape: tuple[int, ...], part: Sa
         cells = cells + 2 * xp.arange(entries, dtype=xp.int64, device=device_of(codes))
     if part.groups is not None:
         cells = cells + size // part.n_groups * xp.astype(part.groups, xp.int64, copy=False)
-    counts = xp.reshape(scatter_add(cells, keep, size), shape)
-    by_weight = counts if weights is None else xp.reshape(scatter_add(cells, weights, size), shape)
+    counts = xp.reshape(_tally(cells, keep, size), shape)
+    by_weight = counts if weights is None else xp.reshape(_tally(cells, weights, size), shape)
     return TermSums(
         _sum_by_group(zero_unless(keep, terms), part)[..., None],
         _count_by_group(irregular, keep, part),
         xp.astype(counts, xp.int64, copy=False),
         xp.astype(by_weight, xp.float64, copy=False),
     )
+
+
+def _tally(cells: Array, amounts: Array, size: int) -> Array:
+    """`scatter_add`, which is slow with two cells, since each addition waits for the last."""
+    if size > 2:
+        return scatter_add(cells, amounts, size)
+    xp = namespace(cells)
+    if amounts is None:
+        ones = xp.count_nonzero(cells)
+        return xp.stack([size_of(cells) - ones, ones])
+    amounts = xp.astype(amounts, xp.float64, copy=False)
+    of_ones = amounts * xp.astype(cells, xp.float64)
+    return xp.stack([xp.sum(amounts - of_ones), xp.sum(of_ones)])
 
 
 def _of_rows(part: Samples, term: ScoreTerm, faults: Faults) -> tuple[Array, Array, Array, Array]:

@@ -55,7 +55,7 @@ def _emit_alike(context: Any, builder: Any, values: Any, types: Any) -> list[Any
 
 
 def _define(function: Any, on_floats: str, on_integers: str, *symbol: str) -> None:
-    """By the names of the builder's methods; those that compare take a symbol."""
+    """An operator on lanes, from the names of LLVM's instructions. A comparison has a symbol."""
 
     def typer(left: Any, right: Any) -> Any:
         if not isinstance(left, Lanes):
@@ -97,8 +97,15 @@ def _typed_counting_from(typing_context: Any, first: Any) -> Any:
     return Lanes(numba.int32)(first), emit
 
 
+def _typed_lane(typing_context: Any, lanes: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return lanes.dtype(lanes, numba.intp), emit
+
+
 def _typed_where(typing_context: Any, condition: Any, chosen: Any, other: Any) -> Any:
-    """Of scalars too."""
+    """`np.where` for lanes, or for scalars."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         choices = _emit_alike(context, builder, arguments[1:], signature.args[1:])
@@ -194,6 +201,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 
 spread, counting_from, where = map(intrinsic, (_typed_spread, _typed_counting_from, _typed_where))
-convert, load, store = map(intrinsic, (_typed_convert, _typed_load, _typed_store))
+convert, lane = map(intrinsic, (_typed_convert, _typed_lane))
+load, store = map(intrinsic, (_typed_load, _typed_store))
 smaller, larger = map(_pairwise, (_emit_smaller, _emit_larger))
 smallest, largest, sum_of = map(_reduction, (_emit_smaller, _emit_larger, ir.IRBuilder.fadd))

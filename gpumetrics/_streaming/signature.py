@@ -50,7 +50,7 @@ def signature_of(arrays: Sequence[Any], free_axes: int = 1) -> Hashable:
     return tuple(signature) if lengths and len(lengths) == free_axes and 0 not in lengths else None
 
 
-def conversions_of(arguments: Arguments) -> Hashable:
+def conversions_of(arguments: Arguments) -> tuple[Any, ...]:
     """What the signature of converted arguments, such as lists or strings, does not show."""
     labels = [None if each is None else each.dtype.kind for each in arguments.vocabularies]
     kinds = kind_of_values(arguments.true), kind_of_values(arguments.pred)

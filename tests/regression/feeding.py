@@ -1,16 +1,12 @@
-"""Drives a metric's statistic directly, in batches or with groups."""
+"""Feeds a metric its data in batches, or with groups."""
+
+from functools import partial
 
 import numpy as np
 
 import gpumetrics
-from gpumetrics._arrays.device_choice import choose_device
-from gpumetrics._inputs.batch import InputOptions, read_arguments
-from gpumetrics._inputs.form import make_batch
-from gpumetrics._metrics.catalog import DECLARATIONS
-from gpumetrics._metrics.undefined import BY_CONVENTION
-from gpumetrics._state.faults import Faults
+from gpumetrics._arrays.libraries import to_numpy
 from tests.agreement import assert_agrees
-from tests.states import added
 
 # One metric for each term and statistic.
 METRICS = [
@@ -36,30 +32,30 @@ ONE_OUTPUT = ("mean_tweedie_deviance", "max_error", "d2_tweedie_score")
 UNWEIGHTED = ("max_error", "spearman_corrcoef")
 
 
-class Batches:
-    """Each batch is a dict of NumPy arrays: `read_arguments`' keywords, and perhaps "groups"."""
+def accumulated(backend, batches, name, ignore_index=None, **options):
+    """Each batch is a dict of NumPy arrays, by the keywords of `update`."""
+    metric = partial(getattr(gpumetrics, name), **options)
+    accumulator = gpumetrics.Accumulator({"value": metric}, ignore_index=ignore_index)
+    for arrays in batches:
+        accumulator.update(**{key: backend.array(array) for key, array in arrays.items()})
+    return accumulator
 
-    def __init__(self, backend, batches, n_groups=0, **options):
-        self.backend, self.batches, self.n_groups = backend, batches, n_groups
-        self.options, self.faults = InputOptions(model_outputs=True, **options), Faults()
 
-    def score(self, name, undefined=BY_CONVENTION, **options):
-        metric = DECLARATIONS[name].make(options)
-        statistic, state = metric.statistic.for_options(self.options), None
-        for arrays in self.batches:
-            arrays = {name: self.backend.array(array) for name, array in arrays.items()}
-            groups = arrays.pop("groups", None)
-            arguments = read_arguments(**arrays)._replace(groups=groups, n_groups=self.n_groups)
-            with choose_device(arguments.arrays) as context:
-                batch = make_batch(arguments, context, self.options)
-                statistic.check(batch)
-                if groups is None:
-                    state = added(statistic, batch, self.faults, state)
-                else:
-                    part = statistic.collect(batch, self.faults)
-                    state = part if state is None else statistic.merge(state, part)
-        summary = statistic.finish(state, batch.layout, self.options)
-        return metric.result(summary, undefined=undefined)
+def streamed(backend, batches, name, **options):
+    return accumulated(backend, batches, name, **options).compute()["value"]
+
+
+def grouped(backend, name, y, p, groups, sample_weight=None, mask=None, **options):
+    """The groups' results, along a first axis."""
+    metric = partial(getattr(gpumetrics, name), **options)
+    *data, sample_weight, mask = (
+        None if array is None else backend.array(array)
+        for array in (y, p, groups, sample_weight, mask)
+    )
+    rows = gpumetrics.evaluate_groups(
+        {"value": metric}, *data, sample_weight=sample_weight, mask=mask
+    )
+    return np.array([to_numpy(row["value"]) for row in rows.values()])
 
 
 def cut(edges, **arrays):
@@ -76,5 +72,5 @@ def run_grouped(backend):
         *("max_error", "mean_squared_error", "weighted_absolute_percentage_error"),
         *("explained_variance_score", "pearson_corrcoef", "spearman_corrcoef"),
     ):
-        result = Batches(backend, cut((), y_true=y, y_pred=p, groups=groups), 5).score(name)
+        result = grouped(backend, name, y, p, groups)
         assert_agrees(result[4], getattr(gpumetrics, name)(y[groups == 4], p[groups == 4]))

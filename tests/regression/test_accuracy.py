@@ -7,7 +7,7 @@ import sklearn.metrics
 import gpumetrics
 from tests.agreement import assert_agrees
 from tests.regression import exact
-from tests.regression.feeding import METRICS, NAMES, UNWEIGHTED, Batches, cut
+from tests.regression.feeding import METRICS, NAMES, UNWEIGHTED, cut, grouped, streamed
 
 RAMP = np.arange(4.0)
 SMAPE = "symmetric_mean_absolute_percentage_error"
@@ -18,8 +18,10 @@ def assert_exact(backend, name, y, p, w=None, edges=(1, 2, 2, 9), **options):
     keywords = {} if w is None else {"sample_weight": backend.array(w)}
     function, atol = getattr(gpumetrics, name), 1e-12 * name.endswith(("score", "corrcoef"))
     at_once = function(backend.array(y), backend.array(p), **keywords, **options)
-    batches = Batches(backend, cut(edges, y_true=y, y_pred=p, sample_weight=w))
-    assert_agrees((at_once, batches.score(name, **options)), (expected, expected), atol=atol)
+    batches = cut(edges, y_true=y, y_pred=p, sample_weight=w)
+    assert_agrees(
+        (at_once, streamed(backend, batches, name, **options)), (expected, expected), atol=atol
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,7 @@ def assert_exact(backend, name, y, p, w=None, edges=(1, 2, 2, 9), **options):
 def test_known_values(backend, name, y, p, dtype, expected):
     y, p = np.array(y, dtype), np.array(p, dtype)
     at_once = getattr(gpumetrics, name)(backend.array(y), backend.array(p))
-    row_by_row = Batches(backend, cut(range(1, len(y)), y_true=y, y_pred=p)).score(name)
+    row_by_row = streamed(backend, cut(range(1, len(y)), y_true=y, y_pred=p), name)
     assert_agrees((at_once, row_by_row), (float(expected),) * 2, atol=0)
 
 
@@ -181,7 +183,7 @@ def test_a_constant_target_has_exactly_no_spread(backend, name, options, value):
         for pred, expected in [(true, 1), (true + 1, 0)]:
             for edges in [(), (1, 2, 50)]:
                 batches = cut(edges, y_true=true, y_pred=pred, sample_weight=weights)
-                assert Batches(backend, batches).score(name, **options) == expected
+                assert streamed(backend, batches, name, **options) == expected
 
 
 def test_weighted_medians_with_ties_and_zero_weights(backend):
@@ -206,7 +208,7 @@ LONG_WEIGHTS = {
 
 @pytest.mark.parametrize("weights", LONG_WEIGHTS)
 @pytest.mark.parametrize("decimals", [1, 12])
-def test_long_weighted_medians_do_not_depend_on_the_pilot(weights, decimals):
+def test_long_weighted_medians_do_not_depend_on_the_sampled_rows(weights, decimals):
     rng = np.random.default_rng(0)
     y = rng.exponential(size=(70_000, 2)).round(decimals)
     w = LONG_WEIGHTS[weights](rng, y[:, 0])
@@ -217,8 +219,7 @@ def test_long_weighted_medians_do_not_depend_on_the_pilot(weights, decimals):
 def test_a_median_under_negative_weights_is_the_first_crossing(backend):
     y, w = np.arange(1.0, 7), np.array([1, 3, -3, -1, 1, 4])
     assert_exact(backend, "median_absolute_error", y, 0 * y, w)
-    grouped = cut((), y_true=y, y_pred=0 * y, sample_weight=w, groups=np.zeros(6, int))
-    assert Batches(backend, grouped, 1).score("median_absolute_error") == [2]
+    assert grouped(backend, "median_absolute_error", y, 0 * y, np.zeros(6, int), w) == [2]
 
 
 @pytest.mark.parametrize("name", ["mean_absolute_error", "explained_variance_score"])

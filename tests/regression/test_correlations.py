@@ -5,10 +5,9 @@ import pytest
 import scipy.stats
 
 import gpumetrics as gm
-from gpumetrics._metrics.undefined import AS_NAN
 from tests.agreement import assert_agrees
 from tests.regression import exact
-from tests.regression.feeding import Batches, cut
+from tests.regression.feeding import cut, grouped, streamed
 
 OF_VALUES = ["pearson_corrcoef", "concordance_corrcoef"]
 ALL = [*OF_VALUES, "spearman_corrcoef"]
@@ -20,8 +19,8 @@ def related(n=50, noise=1.0):
 
 
 def at_once_and_in_batches(backend, name, y, p):
-    batches = Batches(backend, cut((1, 2, 9), y_true=y, y_pred=p))
-    return getattr(gm, name)(backend.array(y), backend.array(p)), batches.score(name)
+    in_batches = streamed(backend, cut((1, 2, 9), y_true=y, y_pred=p), name)
+    return getattr(gm, name)(backend.array(y), backend.array(p)), in_batches
 
 
 def assert_exact(backend, name, y, p, **tolerances):
@@ -87,8 +86,7 @@ def test_a_constant_is_undefined(backend, name, value):
 def test_only_the_constant_group_and_output_are_undefined(backend, name):
     y, p = (side.reshape(-1, 2) for side in related(60))
     p[10:20, 1] = 0.3
-    batches = Batches(backend, cut((), y_true=y, y_pred=p, groups=np.arange(30) // 10), 3)
-    found = batches.score(name, AS_NAN, multioutput="raw_values")
+    found = grouped(backend, name, y, p, np.arange(30) // 10, multioutput="raw_values")
     assert np.argwhere(np.isnan(found)).tolist() == [[1, 1]]
 
 
@@ -119,13 +117,13 @@ def test_spearman_orders_batches_of_different_dtypes_exactly(backend):
     batches = [{"y_true": y, "y_pred": p} for y, p in zip(trues, preds, strict=True)]
     whole = np.concatenate([part.astype(object) for part in trues])
     expected = exact.score("spearman_corrcoef", whole, np.concatenate(preds))
-    assert_agrees(Batches(backend, batches).score("spearman_corrcoef"), expected)
+    assert_agrees(streamed(backend, batches, "spearman_corrcoef"), expected)
 
 
-@pytest.mark.parametrize("backend", ["numba"], indirect=True)
-def test_ties_that_span_two_threads(backend):
-    y, p = related(600_001)
-    y, p = y.round(), p.astype(np.float32)
+@pytest.mark.parametrize("backend", ["numpy"], indirect=True)
+def test_ties_that_span_several_blocks(backend):
+    y, p = related(150_001)
+    y, p = (y / 2).round(), p.round(4)
     assert_agrees(gm.spearman_corrcoef(y, p), scipy.stats.spearmanr(y, p).statistic)
 
 

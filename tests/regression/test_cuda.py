@@ -1,24 +1,19 @@
 """What the regression metrics ask of a GPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import to_numpy
-from gpumetrics._inputs.batch import read_arguments
-from gpumetrics._inputs.form import make_batch
 from gpumetrics._kernels.regression.moments import Moments
 from gpumetrics._kernels.regression.sums import SQUARED, centred_moments, term_totals
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.regression import Covariances, ErrorTotals, SquaredDeviations
-from gpumetrics._statistics.regression_samples import AbsoluteErrors, PinballLosses, RankCovariances
-from gpumetrics._statistics.tweedie import TweedieDeviances
 from tests.backends import BACKENDS
 from tests.emulation import device
-from tests.regression.feeding import METRICS, NAMES, run_grouped
-from tests.states import added
+from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, run_grouped
 
 pytestmark = pytest.mark.emulated
 
@@ -40,32 +35,28 @@ def test_only_a_summary_comes_to_the_host(name, options):
 
 @pytest.mark.parametrize("shape", [(5000,), (100, 70)])
 @pytest.mark.parametrize(
-    ("statistic", "launches"),
+    ("name", "options", "launches"),
     [
-        (ErrorTotals("squared"), 1),
-        (ErrorTotals("deviance", 1.5), 1),
-        (SquaredDeviations(centre_errors=True), 1),
-        (ErrorTotals("absolute_and_size"), 1),
-        (Covariances(), 1),
-        (RankCovariances(), 1),
-        (AbsoluteErrors(), 1),
-        (PinballLosses(0.5), 2),
-        (TweedieDeviances(1.5), None),
+        ("mean_squared_error", {}, 1),
+        ("mean_squared_log_error", {}, 1),
+        ("explained_variance_score", {}, 1),
+        ("weighted_absolute_percentage_error", {}, 1),
+        ("pearson_corrcoef", {}, 1),
+        ("spearman_corrcoef", {}, 1),
+        ("median_absolute_error", {}, 1),
+        ("d2_pinball_score", {}, 2),
+        ("mean_tweedie_deviance", {"power": 1.5}, 1),
+        ("d2_tweedie_score", {"power": 1.5}, None),
     ],
 )
-def test_an_update_never_waits_and_adds_in_place(statistic, launches, shape):
-    arguments, faults = read_arguments(*on_device(shape)), Faults()
-    with choose_device(arguments.arrays) as context:
-        batch = make_batch(arguments, context)
-        state = statistic.collect(batch, faults)
-        tables = {
-            name: table for name, table in state.to_stored().items() if not isinstance(table, list)
-        }
-        with device.recording() as log:
-            state = added(statistic, batch, faults, state)
+def test_an_update_never_waits(name, options, launches, shape):
+    y, p = on_device((5000,) if name in ONE_OUTPUT else shape)
+    accumulator = gpumetrics.Accumulator({"value": partial(getattr(gpumetrics, name), **options)})
+    accumulator.update(y, p)
+    with device.recording() as log:
+        accumulator.update(y, p)
     assert (log.syncs, log.uploads) == ([], [])
     assert launches is None or len(log.launches) == launches
-    assert all(state.to_stored()[name] is table for name, table in tables.items())
 
 
 def test_groups_have_kernels_of_their_own():

@@ -1,4 +1,4 @@
-"""The host's ways with long and with wide data: chunks, bands of outputs, and pilots."""
+"""Data that is long or wide enough for the host to cut it into blocks, or to sample it."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ import sklearn.metrics
 import gpumetrics
 from tests.agreement import assert_agrees
 from tests.regression import exact
-from tests.regression.feeding import Batches, cut
+from tests.regression.feeding import cut, grouped, streamed
 
 pytestmark = pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
 RAW = {"multioutput": "raw_values"}
@@ -34,8 +34,8 @@ def test_many_outputs(backend, name):
     weighted = {"sample_weight": np.arange(len(y)), **RAW}
     expected = theirs(y, p, **weighted)
     assert_agrees(ours(y, p, **weighted), expected)
-    batches = Batches(backend, cut([0], y_true=y, y_pred=p, sample_weight=np.arange(len(y))))
-    assert_agrees(batches.score(name, **RAW), expected)
+    batches = cut([0], y_true=y, y_pred=p, sample_weight=np.arange(len(y)))
+    assert_agrees(streamed(backend, batches, name, **RAW), expected)
 
 
 def test_many_outputs_in_any_layout(backend):
@@ -50,9 +50,8 @@ def test_many_outputs_in_groups_and_with_a_mask(backend):
     (y, p), groups = positive(*WIDE), np.arange(WIDE[0]) % 2
     mask = np.ones(WIDE, bool)
     y[0], mask[0] = np.nan, False
-    batches = Batches(backend, cut((), y_true=y, y_pred=p, mask=mask, groups=groups), 2)
     expected = [sklearn.metrics.r2_score(y[first::2], p[first::2], **RAW) for first in (2, 1)]
-    assert_agrees(batches.score("r2_score", **RAW), np.array(expected))
+    assert_agrees(grouped(backend, "r2_score", y, p, groups, mask=mask, **RAW), np.array(expected))
 
 
 @pytest.mark.parametrize("name", ["r2_score", "mean_squared_error", "median_absolute_error"])
@@ -63,6 +62,15 @@ def test_a_bad_value_in_the_last_part_is_refused(backend, name, shape, bad):
     p[-1, -1] = bad
     with pytest.raises(ValueError, match="y_pred"):
         getattr(gpumetrics, name)(y, p)
+
+
+@pytest.mark.parametrize("name", ["r2_score", "max_error", "mean_poisson_deviance"])
+def test_long_data_in_groups_with_bad_values_masked(backend, name):
+    (y, p), groups = positive(LONG), np.arange(LONG) % 3
+    y[~(mask := y < 4)] = -100
+    theirs = getattr(sklearn.metrics, name)
+    expected = [theirs(y[rows], p[rows]) for rows in mask & (groups == np.arange(3)[:, None])]
+    assert_agrees(grouped(backend, name, y, p, groups, mask=mask), np.array(expected))
 
 
 def test_one_of_many_outputs_has_a_scale_of_its_own(backend):
@@ -132,11 +140,11 @@ def test_logarithms_and_powers_at_the_ends_of_their_range(backend, name, options
         assert_agrees(getattr(gpumetrics, name)(y, p, **options), expected, atol=0)
 
 
-@pytest.mark.parametrize("kind", ["random", "sorted", "tied", "unlike the pilot"])
+@pytest.mark.parametrize("kind", ["random", "sorted", "tied", "unlike its sample"])
 def test_long_quantiles(backend, kind):
     y = positive(LONG + 1)[0]
     y = {"sorted": np.sort(y), "tied": y.round()}.get(kind, y)
-    if kind == "unlike the pilot":
+    if kind == "unlike its sample":
         y[::2] += 100
     assert gpumetrics.median_absolute_error(y, 0 * y) == np.median(y)
     assert gpumetrics.median_absolute_error(y[1:], 0 * y[1:]) == np.median(y[1:])
@@ -148,5 +156,5 @@ def test_long_quantiles(backend, kind):
 def test_a_long_median_leaves_out_what_is_masked(backend):
     y, p = positive(LONG)
     y[~(mask := y < 4)] = np.inf
-    batches = Batches(backend, cut((), y_true=y, y_pred=p, mask=mask))
-    assert batches.score("median_absolute_error") == np.median(np.abs(y - p)[mask])
+    batches = cut((), y_true=y, y_pred=p, mask=mask)
+    assert streamed(backend, batches, "median_absolute_error") == np.median(np.abs(y - p)[mask])

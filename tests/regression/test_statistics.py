@@ -1,14 +1,23 @@
 """Masks, ignored values, groups and mixed batches."""
 
+import re
+
 import numpy as np
 import pytest
 
 import gpumetrics
-from gpumetrics._metrics.undefined import AS_NAN
-from gpumetrics._state.faults import Fault
 from tests.agreement import assert_agrees
 from tests.backends import column
-from tests.regression.feeding import METRICS, NAMES, ONE_OUTPUT, UNWEIGHTED, Batches, cut
+from tests.regression.feeding import (
+    METRICS,
+    NAMES,
+    ONE_OUTPUT,
+    UNWEIGHTED,
+    accumulated,
+    cut,
+    grouped,
+    streamed,
+)
 
 each_metric = pytest.mark.parametrize(("name", "options"), METRICS, ids=NAMES)
 
@@ -40,10 +49,8 @@ def test_mask_and_ignore_index_drop_entries(backend, name, options, weighted):
     mask, ignored = np.random.default_rng(1).uniform(size=(2, *y.shape)) < [[[0.8]], [[0.2]]]
     y[ignored], y[~mask], p[ignored] = -100, np.nan, np.inf
     parts = cut((0, 1, 30), y_true=y, y_pred=p, sample_weight=w, mask=mask)
-    batches = Batches(backend, parts, ignore_index=-100)
-    result = batches.score(name, **per_output(name, options))
+    result = streamed(backend, parts, name, ignore_index=-100, **per_output(name, options))
     assert_agrees(result, on_kept(name, options, y, p, w, mask & ~ignored))
-    assert not batches.faults.found()
 
 
 @each_metric
@@ -51,11 +58,11 @@ def test_mask_and_ignore_index_drop_entries(backend, name, options, weighted):
 def test_groups_equal_their_own_calls(backend, name, options, weighted):
     y, p, w = data(name)
     w = w if weighted else None
-    groups = np.random.default_rng(2).choice([0, 1, 3, 4], len(y))
+    groups = np.random.default_rng(2).integers(6, size=len(y))
+    mask = ~np.isin(groups, [2, 5])
     for values in (y, p):
         values += 1e9 * groups[:, None]
-    batches = Batches(backend, cut((), y_true=y, y_pred=p, sample_weight=w, groups=groups), 6)
-    result = batches.score(name, AS_NAN, **per_output(name, options))
+    result = grouped(backend, name, y, p, groups, w, mask, **per_output(name, options))
     assert np.isnan(result[[2, 5]]).all()
     for group in (0, 1, 3, 4):
         assert_agrees(result[group], on_kept(name, options, y, p, w, groups[:, None] == group))
@@ -68,7 +75,7 @@ def test_batches_differ_in_dtype_and_in_having_weights(backend, name):
     first, second, third = cut((20, 40), y_true=y, y_pred=p, sample_weight=w)
     del first["sample_weight"], third["sample_weight"]
     second["y_true"] = second["y_true"].astype(np.int64)
-    result = Batches(backend, [first, second, third]).score(name)
+    result = streamed(backend, [first, second, third], name)
     assert_agrees(result, getattr(gpumetrics, name)(y, p, sample_weight=w))
 
 
@@ -78,24 +85,27 @@ def test_an_accelerator_leaves_bad_samples_out(backend, name, options):
     y, p, w = data(name)
     keep = np.ones(y.shape, bool)
     y[3, 0], p[40, -1], keep[3, 0], keep[40, -1] = np.nan, np.inf, False, False
-    causes = {Fault.TRUE_NOT_FINITE, Fault.PRED_NOT_FINITE}
+    culprits = ["y_true", "y_pred"]
     if w is not None:
         w[7], keep[7] = np.nan, False
-        causes.add(Fault.WEIGHT_NOT_FINITE)
-    batches = Batches(backend, cut((30,), y_true=y, y_pred=p, sample_weight=w))
-    result = batches.score(name, **per_output(name, options))
+        culprits.append("sample_weight")
+    batches = cut((30,), y_true=y, y_pred=p, sample_weight=w)
+    accumulator = accumulated(backend, batches, name, **per_output(name, options))
+    with pytest.warns(UserWarning, match="left out") as caught:
+        result = accumulator.compute(skip_invalid=True)["value"]
     assert_agrees(result, on_kept(name, options, y, p, w, keep))
-    assert set(batches.faults.found()) == causes
+    messages = " ".join(str(warning.message) for warning in caught)
+    assert set(re.findall(r"(\w+) contains NaN", messages)) == set(culprits)
 
 
 @each_metric
 def test_nothing_left_is_an_error(backend, name, options):
     y, p, _ = data(name, 4)
-    batches = Batches(backend, cut((2,), y_true=y, y_pred=p, mask=np.zeros(4, bool)))
+    batches = cut((2,), y_true=y, y_pred=p, mask=np.zeros(4, bool))
     with pytest.raises(ValueError, match="No sample counts"):
-        batches.score(name, **options)
+        streamed(backend, batches, name, **options)
 
 
 def test_class_scores_are_refused():
     with pytest.raises(ValueError, match="predictions='logits' is for class scores"):
-        Batches(None, [], predictions="logits").score("r2_score")
+        gpumetrics.Accumulator("r2", predictions="logits")

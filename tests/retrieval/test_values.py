@@ -16,7 +16,9 @@ KERNELS = pytest.mark.parametrize(
     "backend", [*map(column, ("numpy", "numba", "torch-native", "strict", "cupy"))], indirect=True
 )
 BOTH_FORMS = pytest.mark.parametrize("flat", [False, True], ids=["matrix", "flat"])
-COMPILED = pytest.mark.parametrize("backend", [column("numba"), column("cupy")], indirect=True)
+OVERRIDES = pytest.mark.parametrize(
+    "backend", [*map(column, ("numpy", "numba", "cupy"))], indirect=True
+)
 
 
 def every_measure(*cutoffs):
@@ -44,7 +46,7 @@ def test_ragged_tied_lists_give_the_mean_over_all_orders(backend, form):
     assert_agrees(gm.evaluate(metrics, **data), expected)
 
 
-@COMPILED
+@OVERRIDES
 @pytest.mark.parametrize(
     ("items", "share", "levels", "cutoffs"),
     [
@@ -65,8 +67,38 @@ def test_long_lists_with_ties_agree_with_the_portable_code(backend, items, share
     gains[1, ::7] = -100
     score = partial(gm.evaluate, every_measure(*cutoffs), ignore_index=-100)
     result = score(backend.array(gains), backend.array(scores))
-    with BACKENDS["numpy"].active():
+    with BACKENDS["portable"].active():
         assert_agrees(result, score(gains, scores))
+
+
+@OVERRIDES
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_the_first_places_of_long_lists_agree_with_the_portable_code(backend, dtype):
+    rng, shape = np.random.default_rng(0), (9, 1003)
+    gains = rng.integers(-1, 4, shape) * (rng.random(shape) < 0.02)
+    scores, mask = rng.integers(-300, 0, shape).astype(dtype), rng.random(shape) < 0.9
+    lowest = (np.finfo if dtype == "float32" else np.iinfo)(dtype).min
+    gains[:, [1, -1]], mask[:, [1, -1]] = 2, True
+    scores[0, -3:] = 5  # a tie for the first place, at the very end
+    scores[1, 2:] = lowest
+    scores[2, 2:] = -np.inf if dtype == "float32" else lowest
+    scores[3, ::9] = 0  # a tie that goes on far below the cutoff
+    mask[4, 3:] = mask[5] = gains[6] = False
+    scores[~mask] = 7
+    score = partial(gm.evaluate_groups, every_measure(1, 7))
+    data = gains, scores, np.arange(9) % 7
+    result = score(*map(backend.array, data), mask=backend.array(mask))
+    with BACKENDS["portable"].active():
+        assert_agrees(dict(result), dict(score(*data, mask=mask)))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"], indirect=True)
+@pytest.mark.parametrize("shape", [(5000, 30), (15, 40_000)])
+def test_many_queries_or_items_agree_with_a_sort(backend, shape):
+    rng = np.random.default_rng(0)
+    gains, scores = rng.random(shape) < 0.1, rng.random(shape)
+    expected = np.take_along_axis(gains, np.argsort(-scores)[:, :5], axis=1).mean()
+    assert_agrees(retrieval.precision(gains, scores, k=5), expected)
 
 
 @pytest.mark.cuda
@@ -187,7 +219,7 @@ def test_a_bad_value_raises_and_loses_nothing(backend, flat, side, bad):
         assert_agrees(accumulator.compute(skip_invalid=True), {"mrr": 1 / 3 if flat else 0.5})
 
 
-@COMPILED
+@OVERRIDES
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_every_score_of_a_long_list_is_checked_unless_masked(backend, dtype):
     gains, scores = np.arange(3000)[None] == 1, -np.arange(3000, dtype=dtype)[None]

@@ -98,7 +98,7 @@ def _with_common_labels(state: KeptRows, other: KeptRows) -> tuple[KeptRows, Kep
             raise ValueError(
                 "Only some batches have integers beyond 64 bits. Pass them as strings."
             )
-        if ours is not None and not np.array_equal(ours, theirs):
+        if not (ours is None or theirs is None or np.array_equal(ours, theirs)):
             classes = unite_classes(ours, theirs)
             state, other = _recoded(state, field, classes), _recoded(other, field, classes)
     return state, other

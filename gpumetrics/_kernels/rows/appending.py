@@ -1,7 +1,7 @@
 """The rows kept so far, and the step that adds a batch's to them."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._kernels.rows.keep import Kept, Rules, keep_rows
@@ -34,7 +34,8 @@ class KeptRows(Record):
 
     @classmethod
     def of(cls, kept: Kept) -> Self:
-        return cls(*(None if column is None else Rows.of(column) for column in kept))
+        columns: list[Any] = [None if column is None else Rows.of(column) for column in kept]
+        return cls(*columns)
 
     @property
     def n_rows(self) -> int:

@@ -183,11 +183,15 @@ class ClassStatistic(Statistic[Summary]):
         return self.collect_codes(encoded_batch(batch, classes), classes, faults)
 
     def _found_classes(self, batch: Batch, faults: Faults) -> HostArray:
-        """Labels among 0..C-1 stand for all of those, as they do on a guess."""
+        """Labels among 0..C-1 stand for all of those, and -1 for -1 and 1, as on a guess."""
         found = find_classes(batch.true, batch.samples.kept(), faults)
+        if not self._can_guess(batch):
+            return found
         count = scored_classes(batch.layout)
-        if self._can_guess(batch) and (not len(found) or (found[0] >= 0 and found[-1] < count)):
+        if not len(found) or (found[0] >= 0 and found[-1] < count):
             return np.arange(count)
+        if count == 2 and found.tolist() == [-1]:
+            return _as_classes(np.array([-1, 1]), batch)
         return found
 
     def _can_guess(self, batch: Batch) -> bool:

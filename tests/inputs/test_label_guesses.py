@@ -92,6 +92,12 @@ def test_one_score_for_two_labels(backend, common, rare, dtype):
         assert result == pytest.approx(expected, rel=1e-12), (name, options)
 
 
+@pytest.mark.parametrize("label", [0, -1])
+def test_negatives_alone_fit_two_columns(backend, label):
+    true, columns = backend.array(drawn([label])), backend.array([[0.75, 0.25]] * ROWS)
+    assert gm.calibration_error(true, columns) == pytest.approx(0.25, rel=1e-12)
+
+
 @pytest.mark.parametrize("ignored", [-100, 0, 1])
 def test_an_ignored_label_is_neither_of_the_two(backend, ignored):
     true = drawn([-1, 2, ignored])

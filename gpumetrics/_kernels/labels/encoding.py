@@ -104,4 +104,4 @@ def checked_codes(
     codes = labels if labels.dtype == xp.int64 else xp.astype(labels, xp.int64)
     codes = codes - first if first else codes
     keep = faults.screen_codes(not_allowed, codes, n_classes, keep)
-    return zero_unless(keep, codes), keep
+    return codes if keep is None else xp.where(keep, codes, 0), keep

@@ -93,7 +93,7 @@ def keep_rows(
     xp, dropped, query, weights = namespace(samples.pred), None, None, None
     if isinstance(rules, ScoreRules):
         if checked := samples.shared and _checked_already(samples, rules):
-            true, keep = _kept_codes(samples, rules, faults, checked.codes, checked.keep)
+            true, keep = _kept_codes(samples, rules, faults, *checked[:2])
         else:
             true, keep = _in_chunks(_screen_scores, samples, rules, faults)
     else:
@@ -170,7 +170,7 @@ def _kept_codes(
         if not rules.negative_weights:
             keep = faults.screen(Fault.WEIGHT_NEGATIVE, comparable(samples.weights) < 0, keep)
     codes = xp.astype(codes, getattr(xp, label_dtype(rules.n_classes)))
-    return codes if keep is None else xp.where(keep, codes, xp.full_like(codes, DROPPED)), keep
+    return codes if keep is None else xp.where(keep, codes, DROPPED), keep
 
 
 def _screen_numbers(samples: Samples, rules: Numbers, faults: Faults) -> tuple[Array]:

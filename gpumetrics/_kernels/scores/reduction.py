@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -36,7 +36,9 @@ FLOAT32_FROM = 32  # classes, whose exponentials may then be float32 (docs/input
 # From so many classes a row outweighs its reduction. A whole batch is then reduced at once, and the
 # overrides use threads. Narrower rows come in `row_chunks`, which are on threads already.
 WIDE = 32
-_WORTH_SKIPPING = 256  # classes
+_FEW_SAMPLES = 1 << 16
+_WORTH_SKIPPING = 256  # classes, from which dropped samples are not read
+_UNNAMED = Faults()  # whose errors nobody sees
 
 
 class Need(enum.IntEnum):
@@ -162,20 +164,20 @@ def screen_labels(labels: Array, faults: Faults, keep: Array) -> Array:
     return faults.screen(Fault.PRED_NOT_ALLOWED, labels == NOT_PROBABILITY, keep)
 
 
-class CheckedRows(NamedTuple):
-    codes: Array  # of the true classes, and 0 where not kept
-    keep: Array  # None for all
-    rows: RowReduction
+CheckedRows: TypeAlias = tuple[Array, Array, RowReduction]
 
 
 def read_rows(samples: Samples, faults: Faults, request: RowRequest) -> CheckedRows:
-    """Check the labels and scores, and reduce the rows, unless that was done for all to share."""
-    if samples.shared and (shared := shared_rows(samples, request)):
+    """Check the labels and scores, and reduce the rows, unless that was done for all to share.
+
+    Returns the true classes' codes and the samples kept, as `checked_codes` does, and the rows.
+    """
+    if shared := shared_rows(samples, request):
         return shared
     scores = samples.pred
     codes, keep = checked_codes(samples.true, scores.shape[1], samples.kept(), faults)
     rows = reduce_rows(scores, codes if keep is None else _skipping(codes, keep, scores), request)
-    return CheckedRows(codes, screen_labels(rows.label, faults, keep), rows)
+    return codes, screen_labels(rows.label, faults, keep), rows
 
 
 _OF_LABELS = RowRequest(Need.LABEL, rules_out=True), RowRequest(Need.LABEL, probabilities=True)
@@ -185,7 +187,7 @@ def predicted_labels(samples: Samples, probabilities: bool) -> Array:
     """(N, S): each sample's first maximum or error flag; anything for one that is dropped."""
     request, codes = _OF_LABELS[probabilities], None
     if shared := shared_rows(samples, request):
-        return shared.rows.label
+        return shared[-1].label
     if samples.pred.shape[1] >= _WORTH_SKIPPING and (keep := samples.kept()) is not None:
         xp = namespace(keep)
         codes = _skipping(xp.zeros_like(keep, dtype=xp.int64), keep, samples.pred)
@@ -219,15 +221,6 @@ def _plus(total: R, part: R) -> R:
     return total.replace(**{field: own + theirs[field] for field, own in total.arrays().items()})
 
 
-_UNNAMED = Faults()
-
-
-class _SharedRows(NamedTuple):
-    true: Array
-    request: RowRequest
-    checked: CheckedRows
-
-
 def joint_request(requests: Iterable[RowRequest | None]) -> RowRequest | None:
     """One that covers all these, and counting too."""
     if not (given := [request for request in requests if request]):
@@ -239,18 +232,18 @@ def joint_request(requests: Iterable[RowRequest | None]) -> RowRequest | None:
 
 def with_shared_rows(samples: Samples, request: RowRequest) -> Samples:
     """Host samples that carry their reduction, so that several statistics read the scores once."""
-    if samples.pred.shape[1] < WIDE and samples.true.size > chunk_elements(samples.pred):
-        return samples
+    if samples.true.size > _FEW_SAMPLES and samples.pred.shape[1] < WIDE:
+        return samples  # their reduction would leave the cache, and cost more than a second reading
     try:
         checked = read_rows(samples, _UNNAMED, request)
     except FaultError:
         return samples  # each statistic names the cause in its own words
-    return Samples(*samples[:-1], shared=_SharedRows(samples.true, request, checked))  # type: ignore[misc]
+    return Samples._make((*samples[:-1], (samples.true, request, checked)))  # a quicker `_replace`
 
 
 def shared_rows(samples: Samples, request: RowRequest) -> CheckedRows | None:
     """What `with_shared_rows` found, if it covers this request and these very labels."""
-    shared: _SharedRows | None = samples.shared
-    if shared and shared.true is samples.true and shared.request.covers(request):
-        return shared.checked
-    return None
+    if samples.shared is None:
+        return None
+    true, joint, checked = samples.shared
+    return checked if true is samples.true and joint.covers(request) else None

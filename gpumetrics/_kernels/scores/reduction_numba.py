@@ -6,6 +6,7 @@ along the classes of one sample if they are many and adjacent, and else across n
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,7 @@ _PREFETCHED = 4 * WIDTH  # samples ahead
 _LONG_ROW = 256  # classes
 _FEW_SAMPLES = 8
 _PER_THREAD = 1 << 18  # scores, at least
+_each_field = operator.itemgetter(*range(_FIELDS))  # twice as quick as iterating over an array
 _NO_RESULTS = np.empty((0, 0, 0))
 
 
@@ -77,7 +79,7 @@ def _reduce_part(scores: HostArray, codes: HostArray | None, request: RowRequest
     labels = np.zeros((n, entries), np.int64) if codes is None else codes.copy()
     results = np.empty((_FIELDS, n, entries)) if request.needs & Need.OWN else _NO_RESULTS
     run(address_of(scores), *arguments, np.empty(line, real), labels, results)
-    return RowReduction(labels, *results)
+    return RowReduction(labels, *(() if results is _NO_RESULTS else _each_field(results)))
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """`python -m gpumetrics check` runs every kernel, and notices a wrong one."""
 
+import collections
 import os
 import re
 import subprocess
@@ -52,26 +53,38 @@ def test_it_launches_every_kernel(check):
     assert re.search(r"cuda:0 \(Emulated GPU.*(\d+) of \1 agree\n.*MSE .*%", pasted(printed))
 
 
-@pytest.mark.parametrize("kind", ["numpy", "numba"])
-def test_it_reaches_every_host_override(check, monkeypatch, kind):
-    accepted, load = set(), Primitive.override
+@pytest.fixture
+def accepted(monkeypatch):
+    """By back end, the primitives whose override has taken an input."""
+    found, load = collections.defaultdict(set), Primitive.override
 
     def watched(primitive, backend):
         def override(*arguments, **options):
             result = load(primitive, backend)(*arguments, **options)
-            if result is not NotImplemented and backend == kind:
-                accepted.add(primitive)
+            if result is not NotImplemented:
+                found[backend].add(primitive)
             return result
 
         return override
 
     monkeypatch.setattr(Primitive, "override", watched)
-    status, printed = check(kind)
+    return found
+
+
+def test_it_reaches_every_numba_override(check, accepted):
+    status, printed = check("numba")
 
     assert status == 0, printed
-    assert not {each.__name__ for each in declared(kind) - accepted}, ADD_A_ROW
+    assert not {each.__name__ for each in declared("numba") - accepted["numba"]}, ADD_A_ROW
     for family in FAMILIES:
         assert re.search(rf"^{family} .*\d%$", printed, re.MULTILINE)
+
+
+def test_it_reaches_every_numpy_override(accepted):
+    """At full size, since these compile nothing and some take only large input."""
+    for family, workloads in FAMILIES.items():
+        assert Trial(backends.NUMPY, family, [each.name for each in workloads]).failures() == []
+    assert not {each.__name__ for each in declared("numpy") - accepted["numpy"]}, ADD_A_ROW
 
 
 def test_the_reference_is_the_portable_code(monkeypatch):
@@ -166,7 +179,7 @@ def test_a_crash_fails_its_family():
 
 
 def test_at_full_size_from_the_command_line():
-    arguments = [sys.executable, "-m", "gpumetrics", "check", "--only", "numba regression MSE"]
+    arguments = [sys.executable, "-m", "gpumetrics", "check", "--only", "numpy regression MSE"]
     run = subprocess.run(arguments, cwd=REPOSITORY, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert re.search(r"copy \d+ GB/s, MSE [\d.]+%\nCheck .* passed", pasted(run.stdout))

@@ -140,6 +140,7 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("macro F1", _macro_f1, data.labels, timed=True),
         Workload("F1 of labels -1 and 1", gm.f1_score, data.signed_labels),
         Workload("F1 of scattered labels", _macro_f1, data.scattered_labels),
+        Workload("F1 of listed labels", partial(_macro_f1, labels=[9, 3, 5]), data.labels),
         Workload("weighted confusion matrix", gm.confusion_matrix, data.labels, weighted=True),
         Workload("multilabel F1", _macro_f1, data.label_sets, _MEDIUM),
         Workload("ARI of many clusters", gm.adjusted_rand_score, data.small_clusters),
@@ -169,6 +170,9 @@ FAMILIES: dict[str, list[Workload]] = {
         ),
         Workload("soft binary targets", _of_logits("brier_score", task="binary"), data.soft_scores),
         Workload("weighted ECE", gm.calibration_error, data.scores, weighted=True),
+        Workload(
+            "quantile ECE", partial(gm.calibration_error, strategy="quantile"), data.scores, _MEDIUM
+        ),
         Workload("ECE of logits", _of_logits("ece"), data.logits, _MEDIUM),
         Workload("log loss of few logits", _of_logits("log_loss"), data.logits, _MEDIUM),
         Workload("mIoU of images", _of_logits("jaccard_macro"), data.pixel_logits, _MEDIUM),

@@ -8,11 +8,11 @@ import numpy as np
 from gpumetrics._analysis.bootstrap import Bootstrap, Resampler
 from gpumetrics._analysis.scoring import Model, checked_state
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
 from gpumetrics._kernels.labels.encoding import look_up
 from gpumetrics._kernels.resampling.cells import cell_drawer
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._metrics.undefined import divide
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from gpumetrics._analysis.resampled_rankings import table_of, wanted_areas
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.ranking.steps import sort_into_steps
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._metrics.ranking.areas import roc_auc_score
 
 

@@ -20,9 +20,9 @@ from gpumetrics._arrays.libraries import (
     size_of,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._inputs.labels import encode_labels, find_classes
 from gpumetrics._kernels.counts.sparse import membership, true_labels
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import zero_unless
 from gpumetrics._statistics.base import Holds

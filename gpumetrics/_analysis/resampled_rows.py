@@ -23,8 +23,8 @@ from gpumetrics._arrays.libraries import (
     size_of,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.resampling.draws import draw_rows
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import chunk_elements
 from gpumetrics._statistics.base import Holds, State

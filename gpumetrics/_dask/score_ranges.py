@@ -22,6 +22,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._dask.blocks import BlockReader, Blocks, unless_none
 from gpumetrics._dask.score_sketch import (
     RankedSamples,
@@ -33,7 +34,6 @@ from gpumetrics._inputs.batch import InputOptions
 from gpumetrics._inputs.labels import positions
 from gpumetrics._kernels.ranking.steps import Areas, Weights, sort_into_steps, step_areas
 from gpumetrics._kernels.shared.keys import as_float64, descending_keys, may_round
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.threads import even_slices
 from gpumetrics._statistics.ranking import RankedAreas, WantedAreas, one_against_one, ranked_areas
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._dask.clusters import Census, point_block, spread
 from gpumetrics._geometry.cluster_moments import cluster_moments
 from gpumetrics._geometry.distance_bounds import DistanceBounds
@@ -19,7 +20,6 @@ from gpumetrics._geometry.distances.points import squared_norms, take_rows, work
 from gpumetrics._geometry.distances.sums import BlockSums, Norm, sum_tiles, summing, summing_job
 from gpumetrics._geometry.inputs import Distance
 from gpumetrics._inputs.labels import positions
-from gpumetrics._kernels.shared.scatter import scatter_add
 
 _FEWEST_TILES = 4  # unless there are fewer blocks
 _ESTIMATED_FROM_ALL_POINTS = {"seuclidean": "V", "mahalanobis": "VI"}

@@ -24,6 +24,7 @@ from gpumetrics._arrays.libraries import (
     is_sparse,
     namespace,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._geometry import distance_sweeps as sweeps
 from gpumetrics._geometry.cluster_moments import cluster_moments, refined_moments
 from gpumetrics._geometry.distance_sweeps import SilhouetteTerms, Sums, terms_of_sweep
@@ -57,7 +58,6 @@ from gpumetrics._geometry.inputs import (
     too_wide_a_range,
 )
 from gpumetrics._geometry.skipping import plan_skipping, terms_by_skipping
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.limits import limits_for
 from gpumetrics._runtime.progress import Advance
 

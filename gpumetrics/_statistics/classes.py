@@ -12,7 +12,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from gpumetrics._arrays.context import choose_device
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, is_host_array, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
 from gpumetrics._inputs.form import make_batch

@@ -19,6 +19,7 @@ from gpumetrics._arrays.libraries import (
     size_of,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.counts.pairs import (
@@ -31,7 +32,6 @@ from gpumetrics._kernels.counts.pairs import (
     pair_lister,
     zero_counts,
 )
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows

@@ -22,12 +22,12 @@ from gpumetrics._arrays.libraries import (
     size_of,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.labels import positions, read_labels
 from gpumetrics._kernels.counts.pairs import Coding, Tables, list_pairs
 from gpumetrics._kernels.counts.sparse import SparseRows, membership, rows_alone
 from gpumetrics._kernels.labels.encoding import comparable
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic

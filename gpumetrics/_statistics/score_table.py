@@ -14,6 +14,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._inputs.batch import InputOptions, Layout
 from gpumetrics._kernels.ranking.areas import rank_areas, side_by_side
 from gpumetrics._kernels.ranking.columns import (
@@ -26,7 +27,6 @@ from gpumetrics._kernels.ranking.columns import (
 from gpumetrics._kernels.ranking.curves import Curve, trace_curve
 from gpumetrics._kernels.ranking.steps import DROPPED, Areas, ratio
 from gpumetrics._kernels.shared.keys import bits_of
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.samples import Samples, zero_unless
 from gpumetrics._statistics.ranking import (
     Arrangement,

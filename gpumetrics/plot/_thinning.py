@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, namespace, to_numpy
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._geometry.distances.partition import Partition
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.threads import even_slices
 from gpumetrics._state.samples import chunk_elements
 

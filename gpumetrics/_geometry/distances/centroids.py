@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._geometry.distances.partition import Partition, Span, cut
 from gpumetrics._geometry.distances.points import chunk_rows, row_chunks, squared_norms, take_rows
 from gpumetrics._geometry.distances.runs import run_sums
 from gpumetrics._geometry.distances.tiles import CentredRows
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.limits import map_beside
 from gpumetrics._runtime.threads import even_slices

@@ -14,7 +14,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 
 

@@ -3,8 +3,8 @@
 import itertools
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._geometry.distances.partition import run_codes
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 
 FEW_RUNS = 16  # up to here, each gets a call of its own

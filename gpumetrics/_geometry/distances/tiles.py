@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, dtype_name, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._geometry.distances.points import chunk_rows, squared_norms, take_rows
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.threads import even_slices
 

@@ -4,8 +4,8 @@ import dataclasses
 import functools
 
 from gpumetrics._arrays.libraries import Array, namespace, size_of
+from gpumetrics._arrays.scatter import add_at
 from gpumetrics._kernels.counts.pairs import zero_counts
-from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples

@@ -5,8 +5,8 @@ import enum
 from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.scatter import add_at
 from gpumetrics._kernels.counts.pairs import Coding, Tables, in_group, read_pairs, zero_tables
-from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored

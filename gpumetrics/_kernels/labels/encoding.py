@@ -11,7 +11,7 @@ from gpumetrics._arrays.libraries import (
     namespace,
     to_numpy,
 )
-from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import zero_unless

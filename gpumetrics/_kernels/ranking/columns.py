@@ -7,9 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, device_of, namespace, to_numpy
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.ranking.areas import column_blocks, rank_areas, side_by_side
 from gpumetrics._kernels.ranking.log_odds import OtherClasses, log_odds, reduce_other_classes
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._runtime.threads import map_parts

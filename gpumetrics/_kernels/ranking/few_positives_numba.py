@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.ranking.areas import join_columns
 from gpumetrics._kernels.ranking.columns import Columns
 from gpumetrics._kernels.ranking.log_odds_numba import log_odds_of
 from gpumetrics._kernels.ranking.steps import Weights, segment_areas, sort_into_steps
 from gpumetrics._kernels.shared.keys import bit_width
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.jit import kernel, read_only, subroutine
 from gpumetrics._runtime.threads import parallel_map, worker_count
 

@@ -14,10 +14,10 @@ from gpumetrics._arrays.libraries import (
     namespace,
     size_of,
 )
+from gpumetrics._arrays.scatter import add_at
 from gpumetrics._kernels.ranking.log_odds import log_odds, reduce_other_classes
 from gpumetrics._kernels.rows.keep import ScoreRules, keep_rows
 from gpumetrics._kernels.shared.keys import as_float64, bits_of
-from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults

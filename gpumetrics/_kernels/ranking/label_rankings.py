@@ -15,9 +15,9 @@ from gpumetrics._arrays.libraries import (
     namespace,
     size_of,
 )
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.labels.encoding import checked_codes, comparable
 from gpumetrics._kernels.shared.keys import as_float64, descending_keys, may_round
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._runtime.threads import map_parts

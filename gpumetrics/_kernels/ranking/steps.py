@@ -6,9 +6,9 @@ A sample's side is 1 if it is positive, 0 if it is negative, and DROPPED if it d
 from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.rows.keep import DROPPED as DROPPED
 from gpumetrics._kernels.shared.keys import falling_order
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._state.samples import chunk_elements, zero_unless
 
 

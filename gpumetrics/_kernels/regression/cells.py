@@ -4,7 +4,7 @@ import functools
 import math
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._state.samples import Samples, zero_unless
 
 

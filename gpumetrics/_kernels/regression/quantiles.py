@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.samples import zero_unless
 

@@ -1,8 +1,8 @@
 """Ranks in which ties share their mean."""
 
 from gpumetrics._arrays.libraries import Array, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.shared.keys import falling_order
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
-from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored

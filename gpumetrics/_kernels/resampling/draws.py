@@ -5,7 +5,7 @@ can therefore make any replicate, and all make the same one.
 """
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.shared.scatter import scatter_add
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.samples import chunk_elements

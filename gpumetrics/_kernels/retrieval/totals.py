@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, copy_beside, device_of, namespace, to_numpy
+from gpumetrics._arrays.scatter import add_at
 from gpumetrics._kernels.retrieval.terms import Cutoffs, QueryTerm, row_terms
-from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults

@@ -2,7 +2,7 @@
 
 import dataclasses
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -209,12 +209,8 @@ def count_labels(samples: Samples, faults: Faults, coding: Coding, pairs: bool) 
         if not 0 < size <= coding.n_true:
             return zero_tables(samples, *table_shape(coding, pairs))
         coding = Coding(size, size, first=first)
-    return count_chunks(row_chunks(samples), faults, coding, pairs)
-
-
-def count_chunks(chunks: Sequence[Samples], faults: Faults, coding: Coding, pairs: bool) -> Tables:
-    tables = zero_tables(chunks[0], *table_shape(coding, pairs))
-    for chunk in chunks:
+    tables = zero_tables(samples, *table_shape(coding, pairs))
+    for chunk in row_chunks(samples):
         for cells, keep in _read_cells(chunk, faults, coding, pairs):
             tables.add_samples(cells, keep, chunk)
     return tables

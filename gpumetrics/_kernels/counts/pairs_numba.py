@@ -1,5 +1,7 @@
-"""Compiled counting. Chunks keep converted copies and predicted labels in the cache."""
+"""Compiled counting: each thread counts a run of chunks into a table of its own."""
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.counts.pairs import FP, Coding, Rule, Tables, table_shape, zero_tables
-from gpumetrics._kernels.counts.pairs_numpy import count_on_threads
+from gpumetrics._kernels.counts.pairs_numpy import as_classes, do_pairs_pay
 from gpumetrics._kernels.scores.reduction import (
     NOT_FINITE,
     NOT_PROBABILITY,
@@ -15,6 +17,7 @@ from gpumetrics._kernels.scores.reduction import (
     row_chunks,
 )
 from gpumetrics._runtime.jit import lean_kernel, readable, subroutine
+from gpumetrics._runtime.threads import parallel_map, split
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples
 
@@ -29,8 +32,15 @@ _WEIGHT_NOT_FINITE = 1 << Fault.WEIGHT_NOT_FINITE
 def count_labels(samples: Samples, faults: Faults, coding: Coding, pairs: bool) -> Any:
     if coding.spare:
         return NotImplemented
+    if not pairs and do_pairs_pay(samples, coding):
+        return count_labels(samples, faults, coding, pairs=True).map(as_classes)
     chunks = row_chunks(samples, _LABELS_PER_CHUNK if coding.rule == Rule.LABEL else 0)
-    return count_on_threads(_count_chunks, chunks, faults, coding, pairs)
+    if len(chunks) == 1:
+        return _count_chunks(chunks, faults, coding, pairs)
+    cells = max(samples.n_groups, 1) * math.prod(table_shape(coding, pairs))
+    runs = split(len(chunks), at_least=1 + cells // chunks[0].true.size)  # more samples than cells
+    count_run = functools.partial(_count_chunks, faults=faults, coding=coding, pairs=pairs)
+    return functools.reduce(Tables.plus, parallel_map(count_run, [chunks[run] for run in runs]))
 
 
 def _count_chunks(chunks: Sequence[Samples], faults: Faults, coding: Coding, pairs: bool) -> Tables:

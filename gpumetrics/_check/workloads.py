@@ -171,7 +171,10 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("soft binary targets", _of_logits("brier_score", task="binary"), data.soft_scores),
         Workload("weighted ECE", gm.calibration_error, data.scores, weighted=True),
         Workload(
-            "quantile ECE", partial(gm.calibration_error, strategy="quantile"), data.scores, _MEDIUM
+            "quantile calibration",
+            partial(gm.calibration_curve, strategy="quantile"),
+            data.scores,
+            _MEDIUM,
         ),
         Workload("ECE of logits", _of_logits("ece"), data.logits, _MEDIUM),
         Workload("log loss of few logits", _of_logits("log_loss"), data.logits, _MEDIUM),

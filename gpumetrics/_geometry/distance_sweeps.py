@@ -166,8 +166,9 @@ def from_moments(
 ) -> Iterator[Sums]:
     """Squared Euclidean distances between float64 points, plus any residuals, in O(n k d)."""
     n, k, limits = points.shape[0], moments.sizes.shape[0], limits_for(points)
-    width, held = min(k, limits.centroids), 8 if limits.on_host else 1  # blocks at a time, about
-    height = min(limits.sums // held // width, max(width, 2 * chunk_rows(points)))
+    width = min(k, limits.centroids)
+    block_sums = limits.sums // 8 if limits.on_host else limits.sums  # threads hold several blocks
+    height = min(block_sums // width, max(width, 2 * chunk_rows(points)))
     blocks = [(a, b) for a in even_slices(n, height) for b in even_slices(k, width)]
 
     def of_block(block: tuple[slice, slice]) -> Sums:

@@ -222,8 +222,8 @@ __device__ inline void store_products(const float (&dots)[ROWS][COLUMNS], const 
   }
 }
 
-// `suspects` has a bit for each of a thread's pairs from `first_pair` on. Beyond the list's room they
-// are only counted.
+// `suspects` has a bit for each of a thread's pairs from `first_pair` on. Once the list is full
+// they are only counted.
 __device__ inline void list_suspects(unsigned suspects, int first_pair, Totals& totals) {
   unsigned next = atomicAdd(&totals.n_suspects, (unsigned)__popc(suspects));
   for (; suspects && next < MOST_SUSPECTS; suspects &= suspects - 1) {

@@ -61,7 +61,7 @@ def distance_sums(
     """Each row's float64 sum of distances to each cluster of the columns, and the reverse.
 
     The shapes are (column clusters, rows) and (row clusters, columns). Both blocks come from
-    `scaled_rows` with one scale and dtype. Each pair counts once, also if `rows is columns`.
+    `working_copy` with one scale and dtype. Each pair counts once, also if `rows is columns`.
     Blocks may be of any size, but those of JAX are one tile.
     """
     xp = namespace(rows)

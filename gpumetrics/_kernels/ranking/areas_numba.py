@@ -9,7 +9,8 @@ from gpumetrics._kernels.ranking.areas_numpy import SortedBlock, find_areas, sum
 from gpumetrics._runtime.jit import lean_kernel
 from gpumetrics._state.samples import Samples
 
-_LONGEST_SUM = 1 << 20  # samples; over a longer tie, a plain running sum would drift
+# Samples per step, on average. NumPy sums longer ties faster, and its pairwise sums do not drift.
+_LONGEST_STEPS = 8
 
 
 def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
@@ -17,7 +18,7 @@ def rank_areas(rankings: Samples, max_fpr: float | None) -> Any:
 
 
 def _sum_terms(block: SortedBlock, above: HostArray, totals: HostArray) -> HostArray:
-    if len(block.is_new) > _LONGEST_SUM:
+    if len(block.is_new) > _LONGEST_STEPS * np.count_nonzero(block.is_new):
         return sum_terms(block, above, totals)
     sums = np.empty(above.shape)
     bounds = np.append(block.starts, len(block.is_new))

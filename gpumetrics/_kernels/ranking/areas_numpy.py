@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.ranking.areas import FlatRankings, areas_by_blocks
 from gpumetrics._kernels.ranking.steps import Areas, Weights, area_terms, ratio, step_areas
@@ -35,7 +35,7 @@ class SortedBlock(NamedTuple):
 
     is_new: HostArray  # whether the sample starts a step
     is_positive: HostArray
-    weights: HostArray | None
+    weights: Array  # or None
     segments: HostArray
     starts: HostArray  # of each of those segments, within the block
 

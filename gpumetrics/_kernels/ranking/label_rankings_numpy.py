@@ -30,7 +30,9 @@ def row_terms(scores: HostArray, gains: HostArray, keep: HostArray | None, term:
 
 def run_starts(ordered: HostArray) -> HostArray:
     starts = np.zeros(ordered.shape, np.int64)
-    np.multiply(ordered[:, 1:] != ordered[:, :-1], np.arange(1, starts.shape[1]), out=starts[:, 1:])
+    np.multiply(
+        ordered[:, 1:] != ordered[:, :-1], np.arange(1, ordered.shape[1]), out=starts[:, 1:]
+    )
     return np.maximum.accumulate(starts, axis=1)
 
 

@@ -81,7 +81,7 @@ def as_float64(scores: Array) -> Array:
     return xp.where(xp.abs(steps) < 2**fraction_bits, steps * 2.0 ** (-126 - fraction_bits), wide)
 
 
-def sorting_order(keys: Array, segments: Array = None) -> Array:
+def _rising_order(keys: Array, segments: Array = None) -> Array:
     """The stable order of 1-D keys within ascending segments.
 
     Sorts by one 32-bit digit at a time, least significant first, with the position packed
@@ -100,7 +100,7 @@ def sorting_order(keys: Array, segments: Array = None) -> Array:
 def falling_order(values: Array, segments: Array = None) -> SortOrder:
     """The stable order of 1-D values: by rising segment, from 0, and then by falling value."""
     xp, keys = namespace(values), descending_keys(values)
-    order = sorting_order(keys, segments)
+    order = _rising_order(keys, segments)
     is_new = _differs_from_previous(xp.take(keys, order))
     if segments is not None:
         is_new = is_new | _differs_from_previous(xp.take(segments, order))

@@ -61,10 +61,11 @@ def falling_flags(
         order, is_new = _packed_order(values, segments)
         return gather(flags, order), is_new
     words, moved = _sorted_words(keys, flags, 1, 0), np.empty(len(flags), np.uint8)
-    parallel_map(
-        lambda block: np.bitwise_and(words[block].astype(np.uint8), 1, out=moved[block]),
-        _blocks(len(words)),
-    )
+
+    def unpack(block: slice) -> None:
+        np.bitwise_and(words[block], 1, out=moved[block], dtype=np.uint8, casting="unsafe")
+
+    parallel_map(unpack, _blocks(len(words)))
     return moved.view(np.bool_), _run_starts(words, 1)
 
 
@@ -104,8 +105,8 @@ def _sorted_words(
     source: _Keys, flags: HostArray | None, payload_bits: int, cut_bits: int
 ) -> HostArray:
     """Without flags the payload is the position. Overwrites the keys, whose low bits may be cut."""
-    keys, segments, below_segment = source.keys, source.segments, source.bits + payload_bits
-    below_segment -= cut_bits
+    keys, segments = source.keys, source.segments
+    below_segment = source.bits - cut_bits + payload_bits
     is_wide = flags is None or source.segment_bits + below_segment > 32
     offsets = keys.view(f"u{keys.itemsize}")
     words = np.empty(len(keys), np.uint64) if is_wide and keys.itemsize < 8 else offsets

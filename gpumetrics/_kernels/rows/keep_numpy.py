@@ -1,4 +1,4 @@
-"""The absolute errors of a large batch: on every core, with no temporary that leaves the cache."""
+"""Absolute errors on every core, with no temporary that leaves the cache."""
 
 import math
 from typing import Any
@@ -18,7 +18,7 @@ def keep_rows(
     samples: Samples, rules: Rules, faults: Faults, *, matrix: bool = False, copy: bool
 ) -> Any:
     """Declines data that is not all finite, which the portable body then screens."""
-    if rules is not Numbers.ERRORS or samples.true.size <= _CHUNK:
+    if rules is not Numbers.ERRORS:
         return NotImplemented
     true, pred, weights = samples.true, samples.pred[:, 0, :], samples.weights
     if may_round(true) or may_round(pred):

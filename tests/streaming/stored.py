@@ -121,6 +121,12 @@ SCENARIOS = {
 }
 
 
+def frozen_in(folder):
+    """The scenarios that a folder of checkpoints holds. A newer statistic has none there."""
+    files = sorted(Path(__file__).with_name(folder).glob("*.pickle.xz"))
+    return [name for file in files if (name := file.name.partition(".")[0]) in SCENARIOS]
+
+
 def path_of(name, version):
     return Path(__file__).with_name(f"format_{version}") / f"{name}.pickle.xz"
 

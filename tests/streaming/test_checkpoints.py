@@ -15,8 +15,10 @@ from tests.streaming.stored import LATER_ROWS, SCENARIOS, STORED_ROWS
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [(name, n) for n in range(1, VERSION + 1) for name in stored.frozen_in(f"format_{n}")],
+)
 def test_a_stored_checkpoint_opens_whole_and_goes_on(name, version):
     scenario = SCENARIOS[name]
     accumulator = scenario.accumulator()

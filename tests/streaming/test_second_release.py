@@ -12,7 +12,15 @@ import gpumetrics as gm
 from tests.agreement import assert_agrees
 from tests.streaming import pickled
 from tests.streaming.second_release import CHANGED, read
-from tests.streaming.stored import GUESSES, LABELS, LATER_ROWS, LOGITS, SCENARIOS, STORED_ROWS
+from tests.streaming.stored import (
+    GUESSES,
+    LABELS,
+    LATER_ROWS,
+    LOGITS,
+    SCENARIOS,
+    STORED_ROWS,
+    frozen_in,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -54,7 +62,7 @@ def assert_goes_on(accumulator, scenario):
     assert_agrees(again.compute(), scenario.accumulator(slice(None)).compute())
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", frozen_in("release_2"))
 def test_checkpoints_and_pickles_go_on(name):
     assert_goes_on(opened(name, SCENARIOS[name]), SCENARIOS[name])
     assert_goes_on(pickle.loads(read(name)["pickle"]), SCENARIOS[name])

@@ -15,9 +15,9 @@ from gpumetrics._arrays.libraries import (
     size_of,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import add_at
 from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.reduction import predicted_labels, row_chunks, screen_labels
-from gpumetrics._kernels.shared.scatter import add_at
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Fault, Faults

@@ -4,6 +4,8 @@ import doctest
 import inspect
 import operator
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -12,6 +14,7 @@ from tests import support_table
 from tests.subprocesses import REPOSITORY
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
+INTERNALS = REPOSITORY / "docs/internals.md"
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (gpumetrics, gpumetrics.distributed, gpumetrics.plot, gpumetrics.retrieval)
@@ -28,7 +31,7 @@ def snippets(page):
     [
         pytest.param(page, id=page.name, marks=[pytest.mark.emulated] * (page.name == "testing.md"))
         for page in PAGES
-        if snippets(page)
+        if snippets(page) and page != INTERNALS
     ],
 )
 def test_snippets_run_from_top_to_bottom(page, tmp_path, monkeypatch):
@@ -37,6 +40,11 @@ def test_snippets_run_from_top_to_bottom(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for snippet in snippets(page):
         exec(compile(snippet, page.name, "exec"), names)
+
+
+def test_the_worked_example_of_the_internals():
+    """In a process of its own, since it declares a metric."""
+    subprocess.run([sys.executable, "-c", "\n".join(snippets(INTERNALS))], check=True)
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -1,1 +1,1 @@
-"""Terms of each sample's class scores."""
+"""From each sample's class scores to its predicted label, its loss and its calibration bin."""

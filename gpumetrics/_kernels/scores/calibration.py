@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, copy_beside, device_of, namespace
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.probabilities import screen_row_sums, screen_single_scores
 from gpumetrics._kernels.scores.reduction import (
@@ -23,7 +24,6 @@ from gpumetrics._kernels.scores.reduction import (
     sum_chunks,
 )
 from gpumetrics._kernels.shared.keys import as_float64
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults

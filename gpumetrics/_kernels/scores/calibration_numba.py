@@ -16,9 +16,16 @@ def sum_in_bins(
     nudge: float,
 ) -> HostArray:
     sums, cells = np.zeros(shape), np.empty(chance.size, np.uint32)
-    floats = (flat(each, np.float64) for each in (chance, complement, weights))
-    integers = (flat(each, np.int64) for each in (outcome, groups))
-    _add_to_bins(sums.reshape(-1, 4 * shape[-3]), cells, *floats, *integers, nudge)
+    _add_to_bins(
+        sums.reshape(-1, 4 * shape[-3]),
+        cells,
+        flat(chance, np.float64),
+        flat(complement, np.float64),
+        flat(weights, np.float64),
+        flat(outcome, np.int64),
+        flat(groups, np.int64),
+        nudge,
+    )
     return sums
 
 

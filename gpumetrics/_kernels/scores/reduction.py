@@ -238,12 +238,13 @@ def with_shared_rows(samples: Samples, request: RowRequest) -> Samples:
         checked = read_rows(samples, _UNNAMED, request)
     except FaultError:
         return samples  # each statistic names the cause in its own words
-    return Samples._make((*samples[:-1], (samples.true, request, checked)))  # a quicker `_replace`
+    return Samples._make((*samples[:-1], (samples, request, checked)))  # a quicker `_replace`
 
 
 def shared_rows(samples: Samples, request: RowRequest) -> CheckedRows | None:
-    """What `with_shared_rows` found, if it covers this request and these very labels."""
+    """What `with_shared_rows` found, if it covers this request and no array was replaced."""
     if samples.shared is None:
         return None
-    true, joint, checked = samples.shared
-    return checked if true is samples.true and joint.covers(request) else None
+    read, joint, checked = samples.shared
+    is_same = read.true is samples.true and read.pred is samples.pred and read.mask is samples.mask
+    return checked if is_same and joint.covers(request) else None

@@ -1,7 +1,7 @@
 """`reduce_rows` in blocks that stay in the cache, on all cores.
 
 Each block is copied once, into a (samples, classes) matrix that is then worked on in place. NumPy
-is slow along a short axis, so with few classes the matrix is in Fortran order.
+is slow along a short axis, so with few classes and many samples it is in Fortran order.
 """
 
 import functools
@@ -16,6 +16,7 @@ from gpumetrics._runtime.threads import parallel_map
 from gpumetrics._state.samples import Samples
 
 _BLOCK_BYTES = 1 << 21  # threads that take smaller blocks spend their time waiting for the GIL
+_BLOCK_SAMPLES = 1 << 14  # at most, since each has a dozen temporaries of its own
 _LONG_ROW = 64  # classes
 _RUN = 255  # classes that are summed at once: in float32 with little rounding, or counted in uint8
 _FEW_SAMPLES = 384  # for which the fewer calls of C order outweigh its cost per row
@@ -33,12 +34,14 @@ def reduce_rows(scores: HostArray, codes: HostArray | None, request: RowRequest)
     may_round = may_round and request.allows_float32_exponentials(classes, itemsize)
     real = _FLOAT64 if itemsize == 8 or (needs & Need.SUM and not may_round) else _FLOAT32
     reduce = functools.partial(_reduce_block, request, real, is_by_row)
-    if scores.size <= (elements := _BLOCK_BYTES // real.itemsize):
+    elements = min(_BLOCK_BYTES // real.itemsize, _BLOCK_SAMPLES * classes)
+    if scores.size <= elements:
         return reduce(scores, codes)
     blocks = Samples(codes, scores).chunks(split_rows=True, elements=elements, as_stored=True)
     return joined(parallel_map(lambda block: reduce(block.pred, block.true), blocks), scores)
 
 
+@np.errstate(all="ignore")  # a dropped sample may hold anything
 def _reduce_block(
     request: RowRequest, real: np.dtype[Any], is_by_row: bool, scores: HostArray, codes: Any
 ) -> RowReduction:
@@ -66,17 +69,16 @@ def _reduce_block(
     label = flagged(label, low, np.maximum(own, other), request).reshape(shape)
     ahead = _count_ahead(matrix, own, codes, runs) if needs & Need.RANK else None
     total = squares = shift = None
-    with np.errstate(all="ignore"):  # a dropped sample may hold anything
-        if needs & Need.EXPONENTIALS:
-            shift = _exponentiate(matrix, other)
-        elif needs & Need.SUM:
-            flat[at] = matrix[:, classes:] = 0
-        if needs & Need.SUM:
-            total = _row_sums(runs, matrix)
-        if needs & Need.SQUARES:
-            squares = _row_sums(runs, matrix, matrix)
-        fields = own, other, ahead, total, squares, shift
-        wide = [None if each is None else np.asarray(each, float).reshape(shape) for each in fields]
+    if needs & Need.EXPONENTIALS:
+        shift = _exponentiate(matrix, other)
+    elif needs & Need.SUM:
+        flat[at] = matrix[:, classes:] = 0
+    if needs & Need.SUM:
+        total = _row_sums(runs, matrix)
+    if needs & Need.SQUARES:
+        squares = _row_sums(runs, matrix, matrix)
+    fields = own, other, ahead, total, squares, shift
+    wide = [None if each is None else np.asarray(each, float).reshape(shape) for each in fields]
     return RowReduction(label, *wide)
 
 

@@ -19,8 +19,8 @@ def soft_class_terms(
     if term.kind != TermKind.LOG_OF_LOGITS or not {scores.dtype, targets.dtype} <= FORMATS.keys():
         return NotImplemented
     terms = np.empty(top.shape)
-    per_sample = (np.ascontiguousarray(each) for each in (top, least_loss))
-    _cross_entropies(_layout(scores), _layout(targets), scores.shape[1], *per_sample, terms)
+    top, least_loss = np.ascontiguousarray(top), np.ascontiguousarray(least_loss)
+    _cross_entropies(_layout(scores), _layout(targets), scores.shape[1], top, least_loss, terms)
     return terms
 
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace, size_of
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.scores.probabilities import (
     is_outside_unit,
@@ -23,7 +24,6 @@ from gpumetrics._kernels.scores.reduction import (
 )
 from gpumetrics._kernels.scores.targets import soft_class_terms
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind, binary_terms, class_terms
-from gpumetrics._kernels.shared.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._runtime.jit_threshold import Gain
 from gpumetrics._state.faults import Faults

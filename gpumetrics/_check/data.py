@@ -21,6 +21,11 @@ def signed_labels(rng: Generator, rows: int) -> Arguments:
     return tuple(2 * codes - 1 for codes in labels(rng, rows, 2))
 
 
+def consecutive_ids(rng: Generator, rows: int) -> Arguments:
+    """Too large for a guess, but close enough for a look-up table."""
+    return tuple(codes + 10**9 for codes in labels(rng, rows))
+
+
 def scattered_labels(rng: Generator, rows: int) -> Arguments:
     """Too far apart for a table, so they must be found and encoded."""
     return tuple(codes * 10**9 for codes in labels(rng, rows))

@@ -139,6 +139,7 @@ FAMILIES: dict[str, list[Workload]] = {
     "counts": [
         Workload("macro F1", _macro_f1, data.labels, timed=True),
         Workload("F1 of labels -1 and 1", gm.f1_score, data.signed_labels),
+        Workload("F1 of consecutive ids", _macro_f1, data.consecutive_ids),
         Workload("F1 of scattered labels", _macro_f1, data.scattered_labels),
         Workload("weighted confusion matrix", gm.confusion_matrix, data.labels, weighted=True),
         Workload("multilabel F1", _macro_f1, data.label_sets, _MEDIUM),

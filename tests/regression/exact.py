@@ -1,5 +1,7 @@
 """The textbook formulas for one output, in 120 digits on the stored values."""
 
+import functools
+
 import mpmath
 
 mp = mpmath.mp.clone()
@@ -7,9 +9,14 @@ mp.dps = 120
 
 
 def score(name, y_true, y_pred, sample_weight=None, **options):
-    y, p = ([mp.mpf(value) for value in array.tolist()] for array in (y_true, y_pred))
-    w = [1] * len(y) if sample_weight is None else sample_weight.tolist()
-    return float(FORMULAS[name](y, p, [mp.mpf(weight) for weight in w], **options))
+    w = [1] * len(y_true) if sample_weight is None else sample_weight.tolist()
+    return _score(name, tuple(y_true.tolist()), tuple(y_pred.tolist()), tuple(w), **options)
+
+
+@functools.lru_cache(maxsize=256)  # every back end asks for the same values
+def _score(name, *columns, **options):
+    y, p, w = ([mp.mpf(value) for value in column] for column in columns)
+    return float(FORMULAS[name](y, p, w, **options))
 
 
 def mean(values, w):

@@ -141,7 +141,11 @@ def with_complement(scores: Array, logits: bool) -> tuple[Array, Array]:
     return (1 / (1 + exp(-scores)), 1 / (1 + exp(scores))) if logits else (scores, 1 - scores)
 
 
-@primitive(numba="calibration_numba", gain=Gain(nanoseconds=6, compile_seconds=0.7))
+@primitive(
+    numpy="calibration_numpy",
+    numba="calibration_numba",
+    gain=Gain(nanoseconds=4, compile_seconds=0.7),
+)
 def sum_in_bins(
     chance: Array,
     complement: Array,

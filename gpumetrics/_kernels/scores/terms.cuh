@@ -39,6 +39,7 @@ __device__ inline bool sums_to_one(double sum, const Samples& samples, Entry e) 
     if constexpr (sizeof(T) == 2) return kept == MANTISSA_BITS<T>;
     else return !(bits << (64 - MANTISSA_BITS<T> + kept));
   };
+  // float16 may be off by 2^-10, and by 2^-25 for each class. In integers, to spare two registers.
   return (sizeof(T) == 4 && fits(3) && error <= 0x1p-3) || (fits(7) && error <= 0x1p-7) ||
-         (fits(10) && error <= 0x1p-10 + samples.classes * 0x1p-25);
+         (fits(10) && (int64)ceil(error * 0x1p25) <= samples.classes + (1 << 15));
 }

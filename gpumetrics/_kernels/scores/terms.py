@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, namespace
 from gpumetrics._kernels.scores.reduction import Need, RowReduction, RowRequest
+from gpumetrics._runtime.dispatch import primitive
 
 
 class TermKind(enum.IntEnum):
@@ -87,9 +88,15 @@ def _softplus(values: Array) -> Array:
     return _at_least_zero(values) + xp.log1p(xp.exp(-xp.abs(values)))
 
 
-def binary_terms(scores: Array, truth: Array, term: ScoreTerm) -> Array:
-    """`truth` is the positive class's probability, which is 0 or 1 unless the term is soft."""
+@primitive(numpy="terms_numpy")
+def binary_terms(scores: Array, codes: Array, targets: Array, term: ScoreTerm) -> Array:
+    """Of one float64 score per sample. `targets` are the soft ones, or None."""
     xp = namespace(scores)
+    truth = xp.astype(codes == term.positive, xp.float64)
+    if targets is not None:
+        # The labels may be any two, so a fraction gives how far the truth is from its label.
+        targets = xp.astype(targets, xp.float64, copy=False)
+        truth = xp.abs(truth - _at_least_zero(xp.minimum(targets, 1 - targets)))
     match term.kind:
         case TermKind.LOG:
             scores = clipped(scores, term.epsilon)

@@ -162,14 +162,9 @@ def _of_single(part: Samples, term: ScoreTerm, faults: Faults) -> tuple[Array, A
     scores = xp.astype(part.in_floats().pred[:, 0, :], xp.float64, copy=False)
     codes, keep = checked_codes(part.true, 2, part.kept(), faults)
     keep = screen_single_scores(scores, faults, keep, term.takes_probabilities)
-    truth = xp.astype(codes == term.positive, xp.float64)
-    if term.is_soft:
-        # The labels may be any two, so a fraction gives how far the truth is from its label.
-        targets = xp.astype(part.soft[:, 0, :], xp.float64, copy=False)
-        distance = xp.minimum(targets, 1 - targets)
-        truth = xp.abs(truth - xp.maximum(distance, xp.zeros_like(distance)))
+    targets = part.soft[:, 0, :] if term.is_soft else None
     irregular = is_outside_unit(scores) if term.kind == TermKind.TOP_K else None
-    return codes, keep, binary_terms(scores, truth, term), irregular
+    return codes, keep, binary_terms(scores, codes, targets, term), irregular
 
 
 def _sum_by_group(values: Array, part: Samples) -> Array:

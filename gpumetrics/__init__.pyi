@@ -147,6 +147,7 @@ from gpumetrics._metrics.ranking.operating_points import (
 )
 from gpumetrics._metrics.regression.correlations import (
     concordance_corrcoef as concordance_corrcoef,
+    kendall_tau as kendall_tau,
     pearson_corrcoef as pearson_corrcoef,
     spearman_corrcoef as spearman_corrcoef,
 )

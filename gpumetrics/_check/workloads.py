@@ -129,6 +129,7 @@ FAMILIES: dict[str, list[Workload]] = {
         Workload("WAPE", gm.weighted_absolute_percentage_error, data.targets),
         Workload("Pearson", gm.pearson_corrcoef, data.targets),
         Workload("Spearman", gm.spearman_corrcoef, data.targets),
+        Workload("Kendall", gm.kendall_tau, data.targets, _MEDIUM),
         Workload("median error", gm.median_absolute_error, data.targets),
         Workload(
             "grouped errors",

@@ -36,6 +36,7 @@ _SHORT_NAMES = {
     "brier_score": "brier_score_loss",
     "ece": "calibration_error",
     "eer": "equal_error_rate",
+    "kendall": "kendall_tau",
     "mae": "mean_absolute_error",
     "mape": "mean_absolute_percentage_error",
     "mcc": "matthews_corrcoef",

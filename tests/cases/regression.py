@@ -78,6 +78,7 @@ SMAPE, WAPE = "symmetric_mean_absolute_percentage_error", "weighted_absolute_per
 PEARSON = {"reference": per_output(lambda *pair: scipy.stats.pearsonr(*pair).statistic)}
 WEIGHTED_PEARSON = {"reference": per_output(weighted_pearson), "weighted": True}
 SPEARMAN = {"reference": per_output(lambda *pair: scipy.stats.spearmanr(*pair).statistic)}
+KENDALL = {"reference": per_output(lambda *pair: scipy.stats.kendalltau(*pair).statistic)}
 CONCORDANCE = exactly("concordance_corrcoef")
 RAW = {"multioutput": "raw_values"}
 BY_VARIANCE = {"multioutput": "variance_weighted"}
@@ -145,4 +146,6 @@ CASES = [
     Case("spearman_corrcoef", tall, dtypes=FLOATS, sizes=(2, 4099), **SPEARMAN),
     Case("spearman_corrcoef", integers, dtypes=("uint8", "int32"), sanitize=True, **SPEARMAN),
     Case("spearman_corrcoef", tied_outputs, RAW, dtypes=("float32",), sanitize=True, **SPEARMAN),
+    Case("kendall_tau", integers, dtypes=("uint8", "int64"), sizes=(33,), **KENDALL),
+    Case("kendall_tau", tied_outputs, RAW, dtypes=("float32",), sizes=(33,), **KENDALL),
 ]

@@ -102,6 +102,7 @@ SCENARIOS = {
     "error_totals_percentages": Scenario(["smape", "wape", "mae"], LABELS, SCORES),
     "covariances": Scenario(["pearson", "concordance_corrcoef"], LOGITS[::-1], LOGITS),
     "rank_covariances": Scenario(["spearman"], LABELS, SCORES, weighted=False),
+    "kendall_tau": Scenario(["kendall"], LABELS, SCORES, weighted=False),
     "absolute_errors": Scenario(["median_absolute_error"], LABELS, SCORES),
     "pinball_losses": Scenario(["d2_absolute_error_score"], LABELS, SCORES),
     "tweedie_deviances": Scenario([partial(gm.d2_tweedie_score, power=1.5)], LABELS, SCORES + 1),

@@ -20,6 +20,8 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.kendall import KendallTau
+from gpumetrics._statistics.per_output import OutputValues
 from gpumetrics._statistics.regression import Covariances, Spreads
 from gpumetrics._statistics.regression_samples import RankCovariances
 
@@ -213,3 +215,51 @@ def concordance_corrcoef(
     0.7143
     """
     return correlate_at_any_scale(_concordance(multioutput), y_true, y_pred, sample_weight)
+
+
+def _kendall_tau(multioutput: ArrayLike) -> Metric:
+    averaging = read_multioutput(multioutput)
+
+    def formula(summary: OutputValues, undefined: Undefined) -> Any:
+        values = undefined.refuse(summary.values, summary.n_samples == 0, NO_SAMPLES)
+        message = "Kendall's tau is undefined when y_true or y_pred is constant."
+        return average_outputs(undefined.fill(values, np.isnan(values), np.nan, message), averaging)
+
+    return Metric(KendallTau(), formula)
+
+
+@overload
+def kendall_tau(y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw) -> Array: ...
+@overload
+def kendall_tau(y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Averaged = ...) -> float: ...
+@metric("regression", _kendall_tau, greater_is_better=True)
+def kendall_tau(
+    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw | Averaged = "uniform_average"
+) -> float | Array:
+    """Kendall's tau-b: concordant less discordant pairs of samples, corrected for ties.
+
+    It is NaN, with a warning, if either side is constant. It takes O(n log n) time, and an
+    Accumulator keeps every sample for it.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true and the predicted values.
+    multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,)
+        Average the outputs' results, return them all, or average them with these weights.
+
+    Returns
+    -------
+    float, or an array of shape (n_outputs,) for "raw_values"
+
+    See Also
+    --------
+    spearman_corrcoef : Counts a large change of rank for more.
+
+    Examples
+    --------
+    >>> from gpumetrics import kendall_tau
+    >>> round(kendall_tau([1, 2, 3, 4], [10, 30, 20, 40]), 4)
+    0.6667
+    """
+    return _kendall_tau(multioutput).score(y_true, y_pred)

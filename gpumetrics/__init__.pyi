@@ -8,10 +8,7 @@ from gpumetrics._analysis.clusterings import (
     ClusteringScores as ClusteringScores,
     compare_clusterings as compare_clusterings,
 )
-from gpumetrics._analysis.groups import (
-    GroupScores as GroupScores,
-    evaluate_groups as evaluate_groups,
-)
+from gpumetrics._analysis.groups import evaluate_groups as evaluate_groups
 from gpumetrics._analysis.intervals import (
     Comparison as Comparison,
     Interval as Interval,
@@ -105,6 +102,7 @@ from gpumetrics._metrics.label_ranking.rankings import (
     ndcg_score as ndcg_score,
 )
 from gpumetrics._metrics.own import (
+    mean as mean,
     from_counts as from_counts,
     from_samples as from_samples,
     mean_of as mean_of,
@@ -178,6 +176,8 @@ from gpumetrics._metrics.regression.scores import (
 )
 from gpumetrics._streaming.accumulator import Accumulator as Accumulator
 from gpumetrics._streaming.evaluate import evaluate as evaluate
+from gpumetrics._streaming.group_scores import GroupScores as GroupScores
+from gpumetrics._streaming.per_class import per_class as per_class
 from gpumetrics._streaming.per_image import per_image as per_image
 
 # No metrics, and so scikit-learn's own. `dir` and `import *` leave them out.

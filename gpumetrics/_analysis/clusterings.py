@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpumetrics._analysis.shared_silhouettes import silhouette_scores
-from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import Array, is_sparse
 from gpumetrics._errors import InvalidArgumentError, import_optional
 from gpumetrics._exports import public
@@ -27,6 +26,7 @@ from gpumetrics._metrics.data_clustering import dispersion, gaps
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._runtime.progress import Advance, progress_bar, share_of
+from gpumetrics._tables import format_table
 
 if TYPE_CHECKING:
     import pandas

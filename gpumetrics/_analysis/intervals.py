@@ -16,7 +16,6 @@ from gpumetrics._analysis.interval_methods import (
     Question,
 )
 from gpumetrics._analysis.scoring import Model, placed_models
-from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.libraries import namespace
 from gpumetrics._errors import warn
 from gpumetrics._exports import public
@@ -26,6 +25,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._state.faults import Fault
 from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.requests import MetricLike
+from gpumetrics._tables import format_table
 
 
 @public

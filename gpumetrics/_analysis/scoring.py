@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gpumetrics._analysis.group_labels import GroupLabels, read_group_labels
 from gpumetrics._analysis.subjects import Subjects, numbered_subjects
 from gpumetrics._arrays.context import DeviceContext
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, is_sparse, namespace
 from gpumetrics._inputs.batch import Arguments, Batch
 from gpumetrics._inputs.form import make_batch
+from gpumetrics._inputs.group_labels import GroupLabels, read_group_labels
 from gpumetrics._inputs.normalisation import read_batch
+from gpumetrics._inputs.objects import missing
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.counts.sparse import rows_alone, true_labels
@@ -23,6 +24,7 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
 from gpumetrics._state.samples import Samples, chunk_elements
 from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.screening import checked_screen
 from gpumetrics._streaming.options import read_options
 from gpumetrics._streaming.plan import Plan, may_be_one_hot, refuse_one_hot_rows
 from gpumetrics._streaming.requests import MetricLike, Metrics, Request
@@ -38,6 +40,7 @@ def checked_batch(plan: Plan, arguments: Arguments, context: DeviceContext) -> B
     if not batch.true_shape[0]:
         raise ValueError(f"y_true and {batch.pred.name} are empty. Pass at least one sample.")
     plan.check(batch)
+    batch = checked_screen(batch, plan.statistics.values())
     reads_labels = not (plan.options.gains or plan.options.any_shape)
     if reads_labels and may_be_one_hot(batch.layout, plan.options):
         refuse_one_hot_rows(_one_label_rows(batch.samples))
@@ -179,7 +182,7 @@ def placed_models(
 def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> GroupLabels | None:
     """Without `subjects`, each query is one."""
     if subjects is None:
-        return GroupLabels([data.query], [None]) if data.query else None
+        return GroupLabels([data.query]) if data.query else None
     labels = read_group_labels(subjects, "subjects", data, plan.options)
     shape, n = tuple(labels.arrays[0].shape), data.true.values.shape[0]
     if shape[0] != n or without_ones(shape[1:]):
@@ -189,6 +192,8 @@ def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> GroupLab
 
 def _numbered(labels: GroupLabels, batch: Batch, context: DeviceContext) -> Subjects:
     names, codes = labels.encode(context)
+    if names[-1] is None:
+        raise missing(labels.columns[0].name)
     codes = namespace(codes).reshape(codes, (-1,))
     if batch.query and labels.columns[0].name != "query":
         _check_queries_are_whole(batch.query, codes, len(names), context)
@@ -198,7 +203,7 @@ def _numbered(labels: GroupLabels, batch: Batch, context: DeviceContext) -> Subj
 def _check_queries_are_whole(
     query: Operand, subjects: Array, number: int, context: DeviceContext
 ) -> None:
-    queries, codes = GroupLabels([query], [None]).encode(context)
+    queries, codes = GroupLabels([query]).encode(context)
     pairs = namespace(codes).unique_values(codes[:, 0] * number + subjects)
     if pairs.shape[0] > len(queries):
         raise ValueError(

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from gpumetrics._analysis.bootstrap import check_resamples
-from gpumetrics._analysis.tables import format_table
 from gpumetrics._arrays.lazy import refuse_dask
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._exports import public
@@ -26,6 +25,7 @@ from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._runtime.progress import progress_bar
 from gpumetrics._statistics.contingency import Table
+from gpumetrics._tables import format_table
 
 
 @public

@@ -147,9 +147,3 @@ def _all_follow(
         for earlier in latest.values():
             if context is not earlier and context.name == earlier.name:
                 context.follow(earlier)
-
-
-def __getattr__(name: str) -> Any:  # transitional
-    if name != "choose_device":
-        raise AttributeError(name)
-    return __import__("gpumetrics._arrays.device_choice", fromlist=[name]).choose_device

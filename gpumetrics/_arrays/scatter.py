@@ -4,6 +4,8 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import (
     Array,
+    HostArray,
+    copy_beside,
     device_of,
     is_cupy,
     is_immutable,
@@ -55,6 +57,14 @@ def _add_by_sorting(indices: Array, values: Array, zeros: Array) -> Array:
     wanted = xp.arange(zeros.shape[0], device=device_of(indices))
     last = xp.clip(xp.searchsorted(indices, wanted, side="right") - 1, 0, None)
     return xp.where(xp.take(indices, last) == wanted, xp.take(values, last), zeros)
+
+
+def take_or_zero(table: Array, indices: HostArray, axis: int) -> Array:
+    """`take`, with zeros for the index -1."""
+    xp, shape = namespace(table), list(table.shape)
+    shape[axis] = 1
+    zeros = xp.zeros(tuple(shape), dtype=table.dtype, device=device_of(table))
+    return xp.take(xp.concat([zeros, table], axis=axis), copy_beside(indices + 1, table), axis=axis)
 
 
 def add_at(table: Array, indices: Array, values: Array) -> Array:

@@ -15,11 +15,13 @@ from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import is_dask
 from gpumetrics._arrays.libraries import is_sparse
 from gpumetrics._dask.graph import Graph, Key
-from gpumetrics._inputs.batch import Batch, InputOptions
+from gpumetrics._inputs.batch import Arguments, Batch, InputOptions
 from gpumetrics._inputs.form import make_batch
+from gpumetrics._inputs.group_labels import GroupLabels, read_group_labels
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._statistics.base import State, Statistic
+from gpumetrics._statistics.screening import checked_screen
 
 R = TypeVar("R")
 
@@ -325,15 +327,40 @@ class BlockReader(NamedTuple):
 
     options: InputOptions
     names: tuple[str, str] = ("y_true", "y_pred")
+    # The names of what follows a block's mask: the values for `mean`, and the columns of groups.
+    values: tuple[str, ...] = ()
+    groups: tuple[Any, ...] = ()
+    skipping: tuple[Statistic[Any], ...] = ()  # those whose bad samples invalid="skip" leaves out
 
     @contextlib.contextmanager
     def batch(
-        self, block: tuple[Any, ...], *, cost: float, sparse: bool = False
+        self,
+        block: tuple[Any, ...],
+        *,
+        cost: float,
+        sparse: bool = False,
+        check: Callable[[Batch], None] | None = None,
     ) -> Iterator[Batch]:
         """The block's truth, predictions, weights and any mask, in the context of their device."""
-        arguments = read_batch((*block, None)[:4], self.options, self.names)
+        arguments = self._arguments(block)
         with choose_device(arguments.arrays, cost=cost) as context:
-            yield make_batch(arguments, context, self.options, sparse=sparse)
+            if labels := self._group_labels(block, arguments):
+                keys, codes = labels.encode(context)
+                arguments = arguments._replace(groups=codes, group_keys=keys)
+            batch = make_batch(arguments, context, self.options, sparse=sparse)
+            if check:
+                check(batch)
+            yield checked_screen(batch, self.skipping)._replace(headings=labels and labels.headings)
+
+    def _arguments(self, block: tuple[Any, ...]) -> Arguments:
+        values = dict(zip(self.values, block[4:], strict=False)) or None
+        return read_batch((*block, None)[:4], self.options, self.names).with_values(values)
+
+    def _group_labels(self, block: tuple[Any, ...], arguments: Arguments) -> GroupLabels | None:
+        if not self.groups:
+            return None
+        columns = dict(zip(self.groups, block[-len(self.groups) :], strict=True))
+        return read_group_labels(columns.get(None, columns), "groups", arguments, self.options)
 
     def collect(self, statistic: Statistic[Any], batch: Batch) -> State:
         """Bad values raise at once, on a GPU too."""

@@ -90,7 +90,7 @@ class RangeSweeps:
         if wanted.arrangement(summary.layout) == "pairs":
             return one_against_one(wanted, summary.sizes, functools.partial(self._areas, summary))
         areas = self._areas(summary, balanced=False)
-        return ranked_areas(areas, wanted, summary.counted, summary.layout, options)
+        return ranked_areas(areas, wanted, summary.classes, summary.layout, options)
 
     def _areas(self, summary: SketchSummary, balanced: bool) -> Areas:
         wanted = _wanted(summary)

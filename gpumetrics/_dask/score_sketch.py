@@ -85,6 +85,7 @@ class SketchSummary(NamedTuple):
     sketches: list[Sketch]  # one per ranking
     positive: HostArray | None  # its label, or empty if absent; None if each column has its own
     counted: HostArray  # the columns that an average covers
+    classes: HostArray
     by_rows: RankedAreas | None  # with average="samples": the result, as no second pass is needed
     sizes: Any = None  # of the classes, for pairs of them
 
@@ -149,8 +150,10 @@ class ScoreSketch(Statistic[SketchSummary]):
         counted = counted_columns(classes, layout, options)
         if state.rows is None:
             return SketchSummary(
-                self.kept, layout, state.sketches, positive, counted, None, state.sizes
+                self.kept, layout, state.sketches, positive, counted, classes, None, state.sizes
             )
         shares, *totals = state.rows
         means = Areas(*(ratio(total, shares) for total in totals))
-        return SketchSummary(self.kept, layout, [], positive, counted, with_shares(means, shares))
+        return SketchSummary(
+            self.kept, layout, [], positive, counted, classes, with_shares(means, shares)
+        )

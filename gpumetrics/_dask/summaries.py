@@ -11,6 +11,7 @@ from gpumetrics._dask.blocks import BlockReader, Blocks, over_blocks
 from gpumetrics._dask.score_ranges import RangeSweeps
 from gpumetrics._dask.score_sketch import ScoreSketch
 from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
+from gpumetrics._inputs.group_labels import Headings
 from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._statistics.base import NO_WEIGHT, Holds, State, Statistic, Summary
@@ -36,6 +37,7 @@ class Part(NamedTuple):
     has_weight: bool  # False if every weight is zero
     states: dict[str, State]
     columns: tuple[str, ...] | None  # the classes, if a frame of scores named them
+    headings: Headings | None  # of the groups
 
 
 class Summaries:
@@ -49,6 +51,7 @@ class Summaries:
         check: Callable[[Batch], None],
     ) -> None:
         collected = {statistic.key: statistic for statistic in map(_collected_as, statistics)}
+        reader = reader._replace(skipping=tuple(statistics) if reader.options.invalid else ())
         collect = functools.partial(_collect, statistics=collected, reader=reader, check=check)
         self.whole = blocks.reduce("collect", collect, functools.partial(_merge, collected))
         self._options, self._sweeps = reader.options, RangeSweeps(blocks, reader)
@@ -128,8 +131,7 @@ def _collect(
 ) -> Part:
     cost = sum(statistic.cost for statistic in statistics.values())
     sparse = all(statistic.takes.sparse for statistic in statistics.values())
-    with reader.batch(block, cost=cost, sparse=sparse) as batch:
-        check(batch)
+    with reader.batch(block, cost=cost, sparse=sparse, check=check) as batch:
         states = {
             key: reader.collect(statistic, batch).map(HOST.take)
             for key, statistic in statistics.items()
@@ -137,7 +139,7 @@ def _collect(
         weights = batch.samples.weights
         has_weight = weights is None or bool(namespace(weights).any(weights[:, 0] != 0))
         columns = batch.options.classes if batch.options.by_name else None
-        return Part(batch.layout, has_weight, states, columns)
+        return Part(batch.layout, has_weight, states, columns, batch.headings)
 
 
 def _merge(statistics: Mapping[str, Statistic[Any]], first: Part, second: Part) -> Part:
@@ -149,7 +151,7 @@ def _merge(statistics: Mapping[str, Statistic[Any]], first: Part, second: Part) 
         key: statistic.merge(first.states[key], second.states[key])
         for key, statistic in statistics.items()
     }
-    return Part(first.layout, first.has_weight or second.has_weight, states, first.columns)
+    return first._replace(has_weight=first.has_weight or second.has_weight, states=states)
 
 
 def true_labels(blocks: Blocks, name: str, options: InputOptions = AS_FUNCTION) -> HostArray | None:
@@ -160,4 +162,6 @@ def true_labels(blocks: Blocks, name: str, options: InputOptions = AS_FUNCTION) 
 
 def _labels_in(y_true: Any, mask: Any = None, *, name: str, options: InputOptions) -> HostArray:
     arguments = read_batch((y_true, y_true, None, mask), options, (name, name))
-    return labels_in(arguments.true, options.ignore_index, arguments.mask)
+    return labels_in(
+        arguments.true, options.ignore_index, arguments.mask, skips=bool(options.invalid)
+    )

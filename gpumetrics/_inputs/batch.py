@@ -13,7 +13,7 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.operands import Operand, as_operand, as_scores
 from gpumetrics._state.faults import Faults
-from gpumetrics._state.samples import Samples, Vocabularies
+from gpumetrics._state.samples import GroupKeys, Samples, Vocabularies
 
 Names: TypeAlias = tuple[str, str]  # of the truth and the predictions
 
@@ -51,6 +51,9 @@ class InputOptions(NamedTuple):
     pos_label: Any = None
     empty: Literal["zero", "skip"] | None = None  # for the retrieval metrics
     by_name: bool = False  # `classes` are the names of a frame's columns
+    num_groups: int | None = None
+    window: int | None = None
+    invalid: Literal["skip"] | None = None
 
     def naming(self, columns: tuple[str, ...] | None) -> "InputOptions":
         """With the classes that a frame of scores named, if it did."""
@@ -74,9 +77,9 @@ class Arguments(NamedTuple):
     pred: Operand
     weights: Array = None
     mask: Array = None
-    groups: Array = None
-    n_groups: int = 0
-    given: tuple[Any, ...] = ()  # y_true and y_pred as they were passed
+    groups: Array = None  # indices into the next
+    group_keys: GroupKeys = ()
+    given: tuple[Any, ...] = (None, None, None)  # y_true, y_pred and values as they were passed
     query: Operand | None = None
 
     @property
@@ -98,7 +101,10 @@ class Arguments(NamedTuple):
     @property
     def vocabularies(self) -> Vocabularies:
         ids = self.query.vocabulary if self.query else None
-        return self.true.vocabulary, self.pred.vocabulary, ids
+        return self.true.vocabulary, self.pred.vocabulary, ids, self.group_keys
+
+    def with_values(self, values: Any) -> "Arguments":
+        return self if values is None else self._replace(given=(*self.given[:2], values))
 
     def with_query(self, query: Any) -> "Arguments":
         return self if query is None else self._replace(query=as_operand(query, "query"))
@@ -118,6 +124,7 @@ class Batch(NamedTuple):
     query: Operand | None  # `values` is samples.query
     # Makes the Batch of later samples, for a bound step, which may not keep this one.
     batch_of: Callable[[Samples], "Batch"]
+    headings: Any = None  # of a Dask block's columns of groups
 
     def faults(self) -> Faults:
         return Faults((self.true.name, self.pred.name), self.advice)
@@ -141,11 +148,11 @@ def read_arguments(
     """`bits` is for statistics that take BFLOAT16_BITS."""
     true, pred = as_operand(y_true, names[0]), (as_scores if bits else as_operand)(y_pred, names[1])
     if sample_weight is None and mask is None:
-        return Arguments(true, pred, given=(y_true, y_pred))
+        return Arguments(true, pred, given=(y_true, y_pred, None))
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(true.values.shape[0], sample_weight)
     weights = _optional_numbers(sample_weight, "sample_weight")
-    return Arguments(true, pred, weights, read_mask(mask), given=(y_true, y_pred))
+    return Arguments(true, pred, weights, read_mask(mask), given=(y_true, y_pred, None))
 
 
 def read_mask(mask: Any) -> Array:

@@ -71,7 +71,7 @@ def _is_from(library: str, value: Any, *classes: str) -> bool:
 
 def _from_pandas(column: Any, as_keys: bool) -> Any:
     dtype = column.dtype
-    if as_keys and dtype.kind in "mM":
+    if as_keys and (dtype.kind in "mM" or dtype.name.startswith(("period", "interval"))):
         codes, distinct = column.factorize()
         return _from_table(codes, distinct, as_keys)
     if isinstance(dtype, np.dtype):
@@ -95,7 +95,7 @@ def _from_polars(column: Any, as_keys: bool) -> Any:
     if dtype in (polars.String, polars.Categorical) and len(column) >= _MANY_STRINGS:
         strings = column.cast(polars.String)
         categories = strings.cast(polars.Enum(strings.unique().drop_nulls()))
-        return _from_polars(categories, as_keys)._replace(is_ordered=False)
+        return _from_polars(categories, as_keys)._replace(order=None)
     if dtype in (polars.List, polars.Array) and len(column):
         lengths = (column.list if dtype == polars.List else column.arr).len()
         if column.has_nulls() or not lengths.min() == lengths.max() > 0:
@@ -156,5 +156,10 @@ def _from_table(
     codes = np.add(codes, 1, dtype=np.int64)
     is_used = np.bincount(codes, minlength=len(table) + 1) > 0
     used, codes = table[np.flatnonzero(is_used[1:])], (is_used.cumsum() - 1)[codes]
-    distinct = list(used) if used.dtype.kind in "mM" else used.tolist()
-    return coded_by(codes, [None] * int(is_used[0]) + distinct, is_ordered=is_ordered)
+    coded = coded_by(codes, [None] * int(is_used[0]) + _listed(used))
+    return coded._replace(order=tuple(_listed(table))) if is_ordered and as_keys else coded
+
+
+def _listed(table: Any) -> list[Any]:
+    """As Python values, times in nanoseconds would be plain integers."""
+    return list(table if table.dtype.kind in "mM" else table.tolist())

@@ -42,7 +42,7 @@ class BatchForm:
         sparse: bool,
         settled_axis: int | None = None,
     ) -> None:
-        true, pred, weights, mask, groups, self._n_groups = arguments[:6]
+        true, pred, weights, mask, groups = arguments[:5]
         options = options.naming(pred.columns)
         shape, shapes = tuple(true.values.shape), shapes_of(true, pred, options, settled_axis)
         self.layout, self.class_axis, self._options = shapes.layout, shapes.class_axis, options
@@ -171,12 +171,13 @@ class BatchForm:
             groups = _spread(groups, n, entries, reshape)
         if query is not None:
             query = reshape(query, (n, 1))
-        of_entries = true, pred, weights, mask, groups, self._n_groups, self._ignored
+        n_groups = 0 if groups is None else len(vocabularies[3])
+        of_entries = true, pred, weights, mask, groups, n_groups, self._ignored
         samples = Samples(*of_entries, given, soft, span, query, vocabularies)
         return self._targets.converted(samples) if self._targets.are_converted else samples
 
     def batch(self, samples: Samples) -> Batch:
-        targets, (true_labels, pred_labels, ids) = self._targets, samples.vocabularies
+        targets, (true_labels, pred_labels, ids, _) = self._targets, samples.vocabularies
         true_labels, query = None if targets.is_coded else true_labels, samples.query
         return Batch(
             samples,

@@ -32,9 +32,13 @@ def read_batch(
     try:
         arguments = _read(names, bits, *data)
     except ValueError:
-        if data[3] is None and options.ignore_index is None:
+        if options.invalid:  # missing numbers are then bad samples like any NaN
+            data = (*map(_missing_as_nan, data[:3], (*names, "sample_weight")), *data[3:])
+        if data[3] is not None or options.ignore_index is not None:
+            data = _with_masked_filled(data, names, options.ignore_index)
+        elif not options.invalid:
             raise
-        arguments = _read(names, bits, *_with_masked_filled(data, names, options.ignore_index))
+        arguments = _read(names, bits, *data)
     return read_by_name(arguments, given[0], given[1], options)
 
 

@@ -32,7 +32,7 @@ class Coded(NamedTuple):
 
     codes: HostArray
     distinct: list[Any]
-    is_ordered: bool = False  # they are categories, listed in their own order
+    order: tuple[Any, ...] | None = None  # of ordered categories: all of them, used or not
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,11 +48,11 @@ def coded(items: Sequence[Any]) -> Coded:
     return Coded(np.fromiter(map(index.__getitem__, items), np.int64, len(items)), list(index))
 
 
-def coded_by(codes: HostArray, table: Sequence[Any], *, is_ordered: bool = False) -> Coded:
+def coded_by(codes: HostArray, table: Sequence[Any]) -> Coded:
     """From indices into a table that may repeat itself."""
     of_table, distinct, _ = coded(table)
     is_distinct = len(distinct) == len(table)
-    return Coded(codes if is_distinct else of_table[codes], distinct, is_ordered)
+    return Coded(codes if is_distinct else of_table[codes], distinct)
 
 
 def boxed(values: HostArray | Coded) -> HostArray:

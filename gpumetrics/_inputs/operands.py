@@ -1,6 +1,5 @@
 """The one reader: any argument that holds data, made into a numeric array."""
 
-import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,23 +33,17 @@ class Operand(NamedTuple):
             )
 
 
-def as_operand(value: Any, name: str, *, as_keys: bool = False) -> Operand:
-    """Copies only what must change: byte order, objects, strings, bfloat16 on the host.
-
-    `as_keys` is for the labels of groups, which may be tuples, be of mixed types and have no order.
-    They come back to the caller, so the vocabulary holds them as they were given.
-    """
+def as_operand(value: Any, name: str) -> Operand:
+    """Copies only what must change: byte order, objects, strings, bfloat16 on the host."""
     if type(value) is np.ndarray and value.ndim and (plain := _PLAIN_DTYPES.get(value.dtype)):
         return Operand(value, name, plain)
     if libraries.is_torch(value) and value.ndim:  # common, so it skips the slower checks below
         refuse_unreadable(value, name)
         return _from_foreign(value, name)
-    values = unpack(value, name, as_keys=as_keys)
-    if as_keys and isinstance(values, np.ndarray) and values.dtype.kind in "OUST":
-        values = unpack(values.ravel(), name, as_keys=True).reshape(values.shape)
+    values = unpack(value, name)
     if isinstance(values, Coded):
         refuse_missing(values.distinct, name)
-        return _from_keys(values, name) if as_keys else _from_objects(values, name)
+        return _from_objects(values, name)
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name, libraries.dtype_name(values))
     if not libraries.is_sparse(values):
@@ -114,13 +107,3 @@ def _from_objects(objects: Coded, name: str) -> Operand:
         return Operand(table[objects.codes], name, table.dtype.name)
     vocabulary, codes = np.unique(table, return_inverse=True)
     return Operand(codes[objects.codes], name, "object", vocabulary)
-
-
-def _from_keys(keys: Coded, name: str) -> Operand:
-    """Sorted, unless they have an order of their own, or none."""
-    order = list(range(len(keys.distinct)))
-    if not keys.is_ordered:
-        with contextlib.suppress(TypeError):
-            order = sorted(order, key=keys.distinct.__getitem__)
-    vocabulary = np.fromiter(keys.distinct, object, len(order))[order]
-    return Operand(np.argsort(order)[keys.codes], name, "object", vocabulary)

@@ -26,12 +26,15 @@ from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.class_counts import Counts
 from gpumetrics._statistics.kept_samples import KeptSamples, SampleRows
-from gpumetrics._statistics.own_totals import OwnTotals
+from gpumetrics._statistics.own_totals import GivenTotals, OwnTotals
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 
 class OwnMetric(abc.ABC):
     """Taken wherever a public function is. It carries its own declaration."""
+
+    # If its result is a tuple of numbers: what follows the metric's key in the key of each.
+    parts: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -198,7 +201,7 @@ class _MeanMetric(OwnMetric):
         if finish is None:
             return means
         # One at a time, so that math.exp will do.
-        finished = [np.nan if np.isnan(mean) else finish(float(mean)) for mean in means.flat]
+        finished = [np.nan if np.isnan(each) else finish(float(each)) for each in means.flat]
         if any(np.ndim(value) or value is None for value in finished):
             raise ValueError(f"The finish of {self.__name__} must give one number for the mean.")
         return np.reshape([float(value) for value in finished], means.shape)
@@ -249,6 +252,55 @@ def mean_of(
     if not (finish is None or callable(finish)):
         raise invalid_option("finish", finish, "a function or None")
     return _MeanMetric(mean_of, term, name, greater_is_better, finish=finish)
+
+
+class _GivenMean(OwnMetric):
+    def make(self, **options: Any) -> Metric:
+        return Metric(GivenTotals(self.__name__), lambda sums, undefined: undefined.mean(*sums))
+
+    def __call__(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike = None
+    ) -> Any:
+        raise TypeError(f"{self!r} reads values=, so give it to an Accumulator or to evaluate.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return mean, (self.__name__,)
+
+
+@public
+def mean(name: str) -> OwnMetric:
+    """Make a metric of the mean of values that you computed, such as the training loss.
+
+    They come as `update(..., values={name: x})`. x has a value per row, or is one number that
+    counts once per row, such as a batch's mean loss. Weights and masks apply. No gradient is kept,
+    and nothing waits for a GPU.
+
+    Parameters
+    ----------
+    name : str
+        Its key in `values`, and that of its result.
+
+    Returns
+    -------
+    callable
+        A metric for `Accumulator`, `evaluate` and `evaluate_groups`.
+
+    See Also
+    --------
+    mean_of : To have the values computed from `y_true` and `y_pred`.
+
+    Examples
+    --------
+    >>> from gpumetrics import Accumulator, mean
+    >>> accumulator = Accumulator(["accuracy", mean("loss")])
+    >>> accumulator.update([0, 1, 1], [0, 1, 0], values={"loss": 0.5})
+    >>> accumulator.update([1], [1], values={"loss": 0.1})
+    >>> accumulator.compute()
+    {'accuracy': 0.75, 'loss': 0.4}
+    """
+    if not (isinstance(name, str) and name):
+        raise invalid_option("name", name, "a string that is not empty")
+    return _GivenMean(mean, mean, name, None)
 
 
 class _SamplesMetric(OwnMetric):

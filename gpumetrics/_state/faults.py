@@ -186,6 +186,15 @@ class Faults:
         return FaultError(f"{message} {self.advice}" if is_advised else message)
 
 
+class LenientFaults(Faults):
+    """Only tells which samples are good: nothing is raised, and nothing is noted."""
+
+    __slots__ = ()
+
+    def screen(self, fault: Fault, bad: Array, keep: Array = None) -> Array:
+        return ~bad if keep is None else keep & ~bad
+
+
 def _surely_all(flags: Array) -> bool:
     """False on a device, where looking would wait for it."""
     return isinstance(flags, np.ndarray) and is_all_true(flags)

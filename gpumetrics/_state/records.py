@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -25,6 +25,9 @@ def stored(name: str, *, labels: bool = False) -> Any:
 
 @dataclasses.dataclass(eq=False)
 class Record:
+    # With groups: their axis in each array. A record with Rows has a column `groups` for those.
+    group_axis: ClassVar[int] = 0
+
     def arrays(self) -> dict[str, Any]:
         """The arrays and Rows on the device, by field."""
         names, values = _stored_names(self.__class__, False), vars(self)

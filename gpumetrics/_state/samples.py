@@ -15,8 +15,10 @@ from gpumetrics._arrays.libraries import (
 from gpumetrics._state.faults import Fault, Faults
 
 # For labels that are no numbers: the sorted ones that `true`, `pred` and `query` index.
-Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None, HostArray | None]
-NO_VOCABULARIES: Vocabularies = None, None, None
+# Then the label of each group, of which the last is None if it stands for those that are missing.
+GroupKeys: TypeAlias = tuple[Any, ...]
+Vocabularies: TypeAlias = tuple[HostArray | None, HostArray | None, HostArray | None, GroupKeys]
+NO_VOCABULARIES: Vocabularies = None, None, None, ()
 
 
 class Samples(NamedTuple):
@@ -33,12 +35,13 @@ class Samples(NamedTuple):
     groups: Array = None  # integers below n_groups: results then get a leading axis
     n_groups: int = 0
     ignore_index: int | None = None
-    # While the samples are whole: y_true and y_pred as they were passed, and the DeviceContext.
+    # While the samples are whole: y_true, y_pred and values as passed, and the DeviceContext.
     given: tuple[Any, ...] = ()
     soft: Array = None  # (N, C, S): the true probabilities, of which `true` holds the labels
     span: int = 1  # how many of these rows each of the caller's images or sequences became
     query: Array = None  # (N, 1), while the samples are whole: the id of each row's query
     vocabularies: Vocabularies = NO_VOCABULARIES  # while the samples are whole
+    invalid: Array = None  # (N, S), while they are whole: the bad entries, which the mask drops
     shared: Any = None  # while they are whole: what `with_shared_rows` found for all statistics
 
     def part(self, rows: slice, entries: slice = slice(None)) -> "Samples":

@@ -7,9 +7,10 @@ import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
+from gpumetrics._arrays.libraries import Array
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.scores.reduction import RowRequest
-from gpumetrics._state.faults import Faults
+from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.records import Record
 from gpumetrics._state.steps import Step
 
@@ -32,6 +33,7 @@ class Takes(NamedTuple):
     any_shape: bool = False  # it reads y_pred only from Samples.given
     no_rows: bool = False  # a function call with no samples is not an error
     sparse: bool = False  # two SciPy matrices, as they are
+    values: bool = False  # `values=`
     bfloat16_bits: bool = False  # class scores as BFLOAT16_BITS, which `Samples.chunks` widens
 
     @classmethod
@@ -47,7 +49,7 @@ class Holds(enum.Enum):
 
     TOTALS = enum.auto()  # of a size that does not grow with the samples
     LABEL_PAIRS = enum.auto()  # totals that follow from a Contingency, which `sharing` accepts
-    SAMPLES = enum.auto()
+    SAMPLES = enum.auto()  # as KeptRows, unless the statistic `takes_groups`
     SCORES = enum.auto()  # samples to rank: the statistic has `wanted`, and a `table` to sort once
 
 
@@ -98,8 +100,8 @@ class Statistic(abc.ABC, Generic[Summary]):
     key_options: ClassVar[tuple[str, ...]] = ()  # in checkpoints too, in this order
     state_type: ClassVar[type[Record]]
     cost: ClassVar[float] = 1  # CPU operations per element, for use_device("auto")
-    # True if it reads `Samples.groups`, and gives every array of its summary a leading axis for
-    # them. Otherwise it never gets any: each group, and each resample, is collected on its own.
+    # True if it reads `Samples.groups`, merges states that have them, and gives every array of its
+    # summary a leading axis for them. Otherwise each group, and each resample, is finished alone.
     takes_groups: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -130,6 +132,13 @@ class Statistic(abc.ABC, Generic[Summary]):
     @abc.abstractmethod
     def finish(self, state: State, layout: Layout, options: InputOptions) -> Summary:
         """What the formulas read, on the host unless it is as long as the data."""
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        """For invalid="skip": the (N, S) entries that `collect` would count; None for all."""
+        samples = batch.samples.in_floats()
+        keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, samples.kept())
+        keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
+        return samples.screen_weights(faults, keep)
 
     # Declarations. A subclass assigns them as class attributes, unless they depend on its options.
 

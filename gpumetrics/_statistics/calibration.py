@@ -27,6 +27,7 @@ from gpumetrics._kernels.scores.calibration import (
     Binning,
     ForecastSums,
     forecast_adder,
+    screen_forecasts,
     sum_between,
     sum_forecasts,
     with_complement,
@@ -161,6 +162,10 @@ class EqualBins(ClassStatistic[Bins]):
         binning = self._binning(batch, classes)
         state = state or ClassBinSums(zero_sums(batch.samples, self.n_bins), classes)
         return Bound(state, forecast_adder(batch.samples, binning, faults, state))
+
+    def screen_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> Array:
+        logits = batch.options.predictions == "logits"
+        return screen_forecasts(batch.samples, Binning(self.n_bins, logits, TOP), faults)
 
     def row_request(self, batch: Batch) -> RowRequest | None:
         if batch.layout.form != "classes":

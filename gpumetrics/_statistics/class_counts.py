@@ -10,13 +10,13 @@ from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
     copy_beside,
-    device_of,
     is_host_array,
     is_sparse,
     namespace,
     size_of,
     to_numpy,
 )
+from gpumetrics._arrays.scatter import take_or_zero
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.counts.multilabel import (
@@ -58,6 +58,7 @@ from gpumetrics._statistics.label_coding import (
     label_decider,
     listed_classes,
     require_samples,
+    screen_declared,
     unless_ignored,
 )
 
@@ -196,6 +197,12 @@ class ClassCounts(Statistic[Counts]):
             return Bound(tables, add)
         return Bound(tables, lambda later: add(self._prepared(later, decide)))
 
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        declared = declared_labels(batch.layout, batch.options)
+        return (
+            screen_declared(batch, faults, declared) if declared else super().screen(batch, faults)
+        )
+
     def merge(self, state: State, other: State) -> State:
         if not state.labels():
             return state.plus(other)
@@ -256,13 +263,8 @@ def _spread_over(tables: ClassTables, classes: HostArray) -> ClassTables:
     """With a row for each of `classes`, which include the tables' own."""
     assert tables.classes is not None
     if len(classes) > len(tables.classes):
-        xp, own = namespace(tables.counts), positions(tables.classes, classes) + 1
-
-        def spread(table: Array) -> Array:
-            zeros = xp.zeros((1, 3), dtype=table.dtype, device=device_of(table))
-            return xp.take(xp.concat([zeros, table]), copy_beside(own, table), axis=0)
-
-        tables = tables.map(spread)
+        own = positions(tables.classes, classes)
+        tables = tables.map(lambda table: take_or_zero(table, own, table.ndim - 2))
     return tables.replace(classes=classes)
 
 

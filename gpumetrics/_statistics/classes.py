@@ -13,7 +13,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from gpumetrics._arrays.device_choice import choose_device
-from gpumetrics._arrays.libraries import Array, HostArray, is_host_array, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, is_host_array, namespace, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
 from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.labels import (
@@ -26,7 +26,7 @@ from gpumetrics._inputs.labels import (
 )
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._kernels.labels.guesses import encode_two_labels, strided_sample, try_on_device
-from gpumetrics._state.faults import Faults
+from gpumetrics._state.faults import Fault, Faults, LenientFaults
 from gpumetrics._statistics.base import Bound, State, Statistic, Summary, Takes
 
 # On a device, so many binary labels are encoded whether or not they are 0 and 1 already. For more,
@@ -55,12 +55,15 @@ def declared_classes(layout: Layout, options: InputOptions) -> HostArray | None:
     return np.arange(layout.width) if options.streamed and layout.form == "classes" else None
 
 
-def labels_in(y_true: Operand, ignore_index: int | None = None, mask: Array = None) -> HostArray:
-    """All the labels of some data, from a pass of its own."""
+def labels_in(
+    y_true: Operand, ignore_index: int | None = None, mask: Array = None, *, skips: bool = False
+) -> HostArray:
+    """All the labels of some data, from a pass of its own. It `skips` NaN, or else raises."""
     options = InputOptions(ignore_index=ignore_index, any_shape=True)
     with choose_device([y_true.values, mask]) as context:
         batch = make_batch(Arguments(y_true, y_true, mask=mask), context, options)
-        labels = find_classes(batch.true, batch.samples.kept(), faults := batch.faults())
+        faults = LenientFaults() if skips else batch.faults()
+        labels = find_classes(batch.true, batch.samples.kept(), faults)
         faults.check()
     return labels
 
@@ -154,6 +157,10 @@ class ClassStatistic(Statistic[Summary]):
     def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> State:
         """`collect`, likewise."""
 
+    @abc.abstractmethod
+    def screen_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> Array:
+        """`screen`, likewise."""
+
     def may_guess_classes(self, batch: Batch) -> bool:
         """Whether a state may list classes that do not occur."""
         return True
@@ -181,6 +188,16 @@ class ClassStatistic(Statistic[Summary]):
                 return state
             classes = self._found_classes(batch, faults)
         return self.collect_codes(encoded_batch(batch, classes), classes, faults)
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        samples = batch.samples
+        if (classes := self._explained_classes(batch, faults)) is not None:
+            return self.screen_codes(encoded_batch(batch, classes), classes, faults)
+        # Any label may be a class, so the first stands in for each.
+        keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, samples.kept())
+        codes = namespace(samples.true).zeros_like(samples.true)
+        batch = batch._replace(samples=samples._replace(true=codes, mask=keep, ignore_index=None))
+        return self.screen_codes(batch, np.arange(scored_classes(batch.layout)), faults)
 
     def _found_classes(self, batch: Batch, faults: Faults) -> HostArray:
         """Labels among 0..C-1 stand for all of those, and -1 for -1 and 1, as on a guess."""

@@ -44,6 +44,7 @@ from gpumetrics._statistics.label_coding import (
     declared_labels,
     listed_classes,
     require_samples,
+    screen_declared,
 )
 
 _ALWAYS_DENSE = 1 << 14  # cells
@@ -176,7 +177,8 @@ class DenseTable(Tables, _FoundLabels):
 
 @dataclasses.dataclass(eq=False)
 class CellList(ListedCells, _FoundLabels):
-    pass
+    groups: Rows = stored("groups")  # of each listed cell
+    n_groups: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -231,12 +233,20 @@ class Contingency(Statistic[Table]):
             table = state or DenseTable(zero_counts(samples, coding.n_true, coding.n_pred))
             table = table.ready_for(samples.weights)
             return Bound(table, label_adder(samples, faults, coding, True, table))
-        if is_host_array(samples.true) or samples.n_groups:
+        if is_host_array(samples.true):
             return None
         # Summing repeated cells would wait for a GPU, so there it is left to the end.
-        listed = state or _as_list(*list_pairs(samples.part(slice(0, 0)), faults, coding))
+        listed = state or _as_list(
+            _FlatCells(*list_pairs(samples.part(slice(0, 0)), faults, coding))
+        )
         listed = listed.ready_for(samples.weights)
         return Bound(listed, pair_lister(samples, faults, coding, listed))
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        declared = declared_labels(batch.layout, batch.options)
+        return (
+            screen_declared(batch, faults, declared) if declared else super().screen(batch, faults)
+        )
 
     def merge(self, state: State, other: State) -> State:
         theirs = other.labels()
@@ -245,7 +255,10 @@ class Contingency(Statistic[Table]):
             state, other = _relabelled(state, **classes), _relabelled(other, **classes)
         if isinstance(state, DenseTable) and isinstance(other, DenseTable):
             return state.plus(other).replace(**classes)
-        return _as_list(*_summed(_cells_of(state), _cells_of(other))).replace(**classes)
+        both = _joined(_cells_of(state), _cells_of(other))
+        # Summing would wait for a GPU, which an update of declared groups and classes must not.
+        is_deferred = both.n_groups and not (classes or is_host_array(both.cells))
+        return _as_list(both if is_deferred else _summed(both)).replace(**classes)
 
     def merge_cost(self, state: State) -> int:
         if isinstance(state, DenseTable):
@@ -268,7 +281,10 @@ class Contingency(Statistic[Table]):
             classes = self._classes(true, pred, filled.any(1), filled.any(0), layout, options)
             return self.read(_LazyTable(state, **classes), layout, options)
         part = _cells_of(state)
-        cells, tables = _summed(part) if not is_dense and part.is_flat else part
+        if part.n_groups:
+            cells, tables = _by_cell_and_group(part)
+        else:
+            cells, tables = (part if is_dense else _summed(part))[:2]
         if not is_host_array(cells):
             cells, *on_host = to_numpy_together([cells, *tables.arrays().values()])
             tables = Tables(*on_host)
@@ -319,21 +335,23 @@ def _is_large_on_host(counts: Array) -> bool:
 
 
 class _FlatCells(NamedTuple):
-    """Some cells of a table. With groups, the tables have a second axis for them."""
+    """Some cells of a table, or of each group's."""
 
     cells: Array
     tables: Tables
-
-    @property
-    def is_flat(self) -> bool:
-        return bool(self.tables.counts.ndim == 1)
+    groups: Array = None
+    n_groups: int = 0
 
 
 def _count(samples: Samples, faults: Faults, coding: Coding, declared: bool = False) -> State:
     if _is_dense(samples, coding, declared=declared):
         return DenseTable(*count_labels(samples, faults, coding, pairs=True))
     part = _FlatCells(*list_pairs(samples, faults, coding))
-    return _as_list(*(_summed_by_group(part, samples) if samples.n_groups else part))
+    if not samples.n_groups:
+        return _as_list(part)
+    xp = namespace(part.cells)
+    groups = xp.astype(xp.reshape(samples.groups, (-1,)), xp.int64)
+    return _as_list(part._replace(groups=groups, n_groups=samples.n_groups))
 
 
 def _is_dense(samples: Samples, coding: Coding, *, declared: bool) -> bool:
@@ -344,55 +362,67 @@ def _is_dense(samples: Samples, coding: Coding, *, declared: bool) -> bool:
     return (declared and not is_host_array(samples.true)) or cells <= 4 * size_of(samples.true)
 
 
-def _as_list(cells: Array, tables: Tables) -> CellList:
-    return CellList(
-        Rows.of(cells), **{name: Rows.of(each) for name, each in tables.arrays().items()}
-    )
+def _as_list(part: _FlatCells) -> CellList:
+    columns = {"cells": part.cells, **part.tables.arrays(), "groups": part.groups}
+    rows: dict[str, Any] = {
+        name: Rows.of(each) for name, each in columns.items() if each is not None
+    }
+    return CellList(**rows, n_groups=part.n_groups)
 
 
 def _cells_of(state: State) -> _FlatCells:
     if isinstance(state, CellList):
-        weights = None if state.weights is None else state.weights.joined()
-        return _FlatCells(state.cells.joined(), Tables(state.counts.joined(), weights))
+        cells, counts, weights, groups = (
+            None if rows is None else rows.joined()
+            for rows in (state.cells, state.counts, state.weights, state.groups)
+        )
+        return _FlatCells(cells, Tables(counts, weights), groups, state.n_groups)
     xp, (*groups, n_true, n_pred) = namespace(state.counts), state.counts.shape
-    counts = xp.reshape(state.counts, (*groups, n_true * n_pred))
-    weights = None if state.weights is None else xp.reshape(state.weights, counts.shape)
-    if not groups:
-        cells = xp.nonzero(counts != 0)[0]
-        return _FlatCells(cells, Tables(counts[cells], None if weights is None else weights[cells]))
-    cells = xp.nonzero(xp.any(counts != 0, axis=0))[0]
-    by_group = Tables(counts, weights).map(lambda table: xp.take(table, cells, axis=1).T)
-    return _FlatCells(cells, by_group)
-
-
-def _summed(*parts: _FlatCells) -> _FlatCells:
-    """All these cells together, so that none repeats or is empty."""
-    xp = namespace(parts[0].cells)
-    weights = next((part.tables.weights for part in parts if part.tables.weights is not None), None)
-    tables = [part.tables.ready_for(weights) for part in parts]
-    joined = Tables(
-        *(None if parts[0] is None else xp.concat(parts) for parts in zip(*tables, strict=True))
+    flat = Tables(state.counts, state.weights).map(lambda table: xp.reshape(table, (-1,)))
+    cells = xp.nonzero(flat.counts != 0)[0]
+    tables, size = flat.map(lambda table: table[cells]), max(n_true * n_pred, 1)
+    return (
+        _FlatCells(cells % size, tables, cells // size, *groups)
+        if groups
+        else _FlatCells(cells, tables)
     )
-    filled = joined.counts != 0
-    cells, index = xp.unique_inverse(xp.concat([part.cells for part in parts])[filled])
-
-    def summed(table: Array) -> Array:
-        return xp.astype(scatter_add(index, table[filled], cells.shape[0]), table.dtype)
-
-    return _FlatCells(cells, joined.map(summed))
 
 
-def _summed_by_group(part: _FlatCells, samples: Samples) -> _FlatCells:
+def _joined(first: _FlatCells, second: _FlatCells) -> _FlatCells:
+    ours = first.cells, *first.tables.ready_for(second.tables.weights), first.groups
+    theirs = second.cells, *second.tables.ready_for(first.tables.weights), second.groups
+    cells, counts, weights, groups = (
+        None if pair[0] is None else namespace(pair[0]).concat(pair)
+        for pair in zip(ours, theirs, strict=True)
+    )
+    return _FlatCells(cells, Tables(counts, weights), groups, first.n_groups)
+
+
+def _summed(part: _FlatCells) -> _FlatCells:
+    """So that no cell repeats or is empty."""
+    xp, filled, n_groups = namespace(part.cells), part.tables.counts != 0, part.n_groups
+    cells, index = xp.unique_inverse(part.cells[filled])
+    groups = None
+    if n_groups:
+        pairs, index = xp.unique_inverse(index * n_groups + part.groups[filled])
+        cells, groups = xp.take(cells, pairs // n_groups), pairs % n_groups
+    return _FlatCells(cells, _sums(part.tables, filled, index, cells.shape), groups, n_groups)
+
+
+def _by_cell_and_group(part: _FlatCells) -> tuple[Array, Tables]:
+    """The cells that any group has, and (cells, groups) tables."""
     xp, filled = namespace(part.cells), part.tables.counts != 0
     cells, index = xp.unique_inverse(part.cells[filled])
-    shape = cells.shape[0], samples.n_groups
-    index = index * shape[1] + xp.astype(xp.reshape(samples.groups, (-1,))[filled], xp.int64)
+    index = index * part.n_groups + part.groups[filled]
+    return cells, _sums(part.tables, filled, index, (cells.shape[0], part.n_groups))
 
+
+def _sums(tables: Tables, filled: Array, index: Array, shape: tuple[int, ...]) -> Tables:
     def summed(table: Array) -> Array:
-        sums = scatter_add(index, table[filled], math.prod(shape))
+        xp, sums = namespace(table), scatter_add(index, table[filled], math.prod(shape))
         return xp.reshape(xp.astype(sums, table.dtype), shape)
 
-    return _FlatCells(cells, part.tables.map(summed))
+    return tables.map(summed)
 
 
 def _relabelled(state: State, true_classes: HostArray, pred_classes: HostArray) -> State:
@@ -410,5 +440,5 @@ def _relabelled(state: State, true_classes: HostArray, pred_classes: HostArray) 
         row_start = xp.take(copy_beside(rows, cells), cells // width)
         return row_start + xp.take(copy_beside(columns, cells), cells % width)
 
-    cells, tables = _cells_of(state)
-    return _as_list(move(cells), tables)
+    part = _cells_of(state)
+    return _as_list(part._replace(cells=move(part.cells)))

@@ -69,6 +69,9 @@ class ImageMeans(Statistic[WeightedTotal]):
         sums = [np.where(is_defined, each, 0) for each in (values * weights, weights)]
         return ImageSums(*(copy_beside(_by_group(each, samples), samples.true) for each in sums))
 
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return self.counts.screen(batch, faults)
+
     def _of_each_image(self, batch: Batch, faults: Faults) -> HostArray:
         samples, xp = batch.samples, namespace(batch.samples.true)
         rows = samples.true.shape[0]
@@ -77,10 +80,11 @@ class ImageMeans(Statistic[WeightedTotal]):
         alone = batch._replace(
             samples=samples._replace(groups=groups, n_groups=rows // samples.span)
         )
-        values, *rest = read_groups(self.counts, alone, faults)(
-            self.counts, *self.formula_for(batch)
+        formula, options = self.formula_for(batch)
+        values, *rest = read_groups(self.counts, alone, faults)(self.counts, formula, options)
+        is_declared = (
+            declared_labels(batch.layout, batch.options) or options.get("labels") is not None
         )
-        is_declared = declared_labels(batch.layout, batch.options) is not None
         if not is_host_array(values) or (values.ndim > 1 and not is_declared):
             raise ValueError(
                 f"{self.of} gives no single number per image. Choose an average, or for a value "

@@ -10,10 +10,17 @@ from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.labels import positions, unite_classes
 from gpumetrics._kernels.labels.encoding import look_up
 from gpumetrics._kernels.rows.appending import KeptRows, row_appender
-from gpumetrics._kernels.rows.keep import Numbers, Rules, keep_rows, label_dtype, per_row
+from gpumetrics._kernels.rows.keep import (
+    Numbers,
+    Rules,
+    keep_rows,
+    label_dtype,
+    per_row,
+    screen_rows,
+)
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.rows import Rows
-from gpumetrics._state.samples import Samples, Vocabularies
+from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Bound, Holds, State, Statistic, Summary
 
 # For each list of labels that a state may have, the column that holds indices into it.
@@ -45,6 +52,9 @@ class KeptStatistic(Statistic[Summary]):
         if (state and state.labels()) or any(each is not None for each in _vocabularies(batch)):
             return None  # each batch numbers its labels anew
         return self.bind_rows(batch, self.keeps, faults, state)
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return screen_rows(batch.samples, self.keeps, faults)
 
     def collect_rows(self, batch: Batch, rules: Rules, faults: Faults) -> State:
         samples, matrix = batch.samples, batch.layout.form == "matrix"
@@ -83,7 +93,7 @@ def with_groups(state: KeptRows, samples: Samples, matrix: bool) -> KeptRows:
     return state.replace(groups=Rows.of(groups), n_groups=samples.n_groups)
 
 
-def _vocabularies(batch: Batch) -> Vocabularies:
+def _vocabularies(batch: Batch) -> tuple[HostArray | None, ...]:
     return (
         batch.true.vocabulary,
         batch.pred.vocabulary,

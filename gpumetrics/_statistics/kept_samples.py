@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._kernels.rows.appending import KeptRows
@@ -105,6 +105,9 @@ class RowCounts(KeptSamples):
         if keep is not None:
             dropped = xp.zeros_like(cells, dtype=xp.bool) | ~xp.any(keep, axis=1, keepdims=True)
         return with_groups(KeptRows.of(Kept(cells, None, weights, dropped)), samples, matrix=True)
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return ClassCounts().screen(batch, faults)
 
     def bind(self, batch: Batch, faults: Faults, state: KeptRows | None) -> None:
         """The counts are no copy of the batch, so each batch is collected and merged."""

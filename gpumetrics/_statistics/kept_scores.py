@@ -112,6 +112,7 @@ class KeptScores(RankingStatistic, KeptStatistic[Any]):
             n_groups=state.n_groups,
             positive=None,
             counted=counted_columns(classes, layout, options),
+            classes=classes,
             logits=layout.form == "classes" and options.predictions == "logits",
             is_binary=layout.form != "classes" and len(classes) <= 2,
         )

@@ -29,7 +29,7 @@ from gpumetrics._inputs.labels import (
     with_codes,
 )
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
-from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables
+from gpumetrics._kernels.counts.pairs import Coding, Rule, Tables, read_pairs
 from gpumetrics._kernels.counts.sparse import canonical
 from gpumetrics._kernels.labels.guesses import guess_label_range, try_on_device
 from gpumetrics._kernels.shared.keys import as_float64
@@ -132,6 +132,13 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
             operand.require_numbers()
         if kind_of_labels(operand.vocabulary) == "bytes" and not clusters:
             raise TypeError(f"{operand.name} holds bytes. Decode them to strings first.")
+
+
+def screen_declared(batch: Batch, faults: Faults, declared: Declared) -> Array:
+    """As `Statistic.screen`."""
+    decide = label_decider(batch)
+    samples = decide(batch.samples) if decide else batch.samples
+    return read_pairs(samples, faults, declared.coding)[2]
 
 
 def count_found_labels(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from gpumetrics._arrays.libraries import (
     Namespace,
     device_of,
     is_foreign,
+    is_host_array,
     namespace,
     to_numpy,
 )
@@ -22,7 +24,7 @@ from gpumetrics._inputs.containers import as_objects
 from gpumetrics._inputs.operands import as_array, as_operand
 from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.regression.value_sums import ValueSums, value_adder, value_totals
-from gpumetrics._state.faults import Faults
+from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.samples import Samples
 from gpumetrics._state.steps import Step, Write
 from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
@@ -39,16 +41,20 @@ class OwnTotals(Statistic[WeightedTotal]):
     resampling = Resampling(sum_axis=0)
 
     of: str  # stands for the term, which no checkpoint holds
-    term: Callable[[Any, Any], Any] = dataclasses.field(compare=False)
+    term: Any = dataclasses.field(default=None, compare=False)  # of y_true and y_pred
 
     def check(self, batch: Batch) -> None:
         """Any data passes: the term checks its own."""
 
     def collect(self, batch: Batch, faults: Faults) -> ValueSums:
-        return value_totals(self._evaluator(batch)(batch.samples), faults)
+        return value_totals(self._evaluator(batch, faults)(batch.samples), faults)
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        samples = self._evaluator(batch, None)(batch.samples)
+        return samples.screen_weights(faults, _screen_values(samples, faults))
 
     def bind(self, batch: Batch, faults: Faults, state: ValueSums | None) -> Bound:
-        true, with_values = batch.samples.true, self._evaluator(batch)
+        true, with_values = batch.samples.true, self._evaluator(batch, faults)
         xp = namespace(true)
         sums = state or ValueSums(xp.zeros(2, dtype=xp.float64, device=device_of(true)))
         adders: dict[int, Step] = {}  # by the number of values in a row
@@ -62,23 +68,38 @@ class OwnTotals(Statistic[WeightedTotal]):
         vars(step)["only_launches"] = True  # as the adder that it wraps
         return Bound(sums, step)
 
-    def _evaluator(self, batch: Batch) -> Callable[[Samples], Samples]:
-        """For samples like the batch's: the same, with the term's values as `pred`."""
+    def _evaluator(self, batch: Batch, faults: Faults | None) -> Callable[[Samples], Samples]:
+        """For samples like the batch's: the same, with the term's values as `pred`.
+
+        NaN is a value like any other, unless bad samples are skipped. The host then reports it.
+        """
         xp, row_shape = namespace(batch.samples.true), batch.true_shape[1:]
-        detach_true, detach_pred = map(_detacher, batch.samples.given[:2])
-        class_axis = batch.class_axis
+        class_axis, values_of = batch.class_axis, self._source(batch)
+        faults = faults if batch.options.invalid and is_host_array(batch.samples.true) else None
         converters: dict[Any, Converter] = {}
 
         def with_values(samples: Samples) -> Samples:
-            y_true, y_pred, context = samples.given
-            values = self.term(detach_true(y_true), detach_pred(y_pred))
+            values, context = values_of(samples), samples.given[3]
             dtype, device = getattr(values, "dtype", None), str(getattr(values, "device", ""))
             if (key := (context, type(values), dtype, device)) not in converters:
                 converters[key] = self._converter(values, context)
             values = self._arranged(xp, values, converters[key], samples, row_shape, class_axis)
-            return samples._replace(pred=values)
+            samples = samples._replace(pred=values)
+            if faults:
+                _screen_values(samples, faults)
+            return samples
 
         return with_values
+
+    def _source(self, batch: Batch) -> Callable[[Samples], Any]:
+        detach_true, detach_pred = map(_detacher, batch.samples.given[:2])
+        return lambda later: self.term(detach_true(later.given[0]), detach_pred(later.given[1]))
+
+    def _wrong_shape(self, found: tuple[int, ...], wanted: str) -> str:
+        return (
+            f"The term {self.of} gave shape {found}, but must give one value per sample: {wanted}. "
+            "For a torch loss, pass reduction='none'."
+        )
 
     def _arranged(
         self,
@@ -98,10 +119,7 @@ class OwnTotals(Statistic[WeightedTotal]):
         is_per_sample = size in (rows, n) or without_ones(found[1:]) == without_ones(row_shape)
         if found not in ((n,), (n * entries,)) and not (found[:1] == (rows,) and is_per_sample):
             either = f" or {(rows, *row_shape)}" if n * entries > rows else ""
-            raise ValueError(
-                f"The term {self.of} gave shape {found}, but must give one value per sample: "
-                f"{(rows,)}{either}. For a torch loss, pass reduction='none'."
-            )
+            raise ValueError(self._wrong_shape(found, f"{(rows,)}{either}"))
         values = take(values)
         if size < n:
             values = xp.broadcast_to(xp.reshape(values, (rows, 1)), (rows, samples.span))
@@ -111,7 +129,7 @@ class OwnTotals(Statistic[WeightedTotal]):
 
     def _converter(self, example: Any, context: DeviceContext) -> Converter:
         def as_numbers(values: Any) -> Array:
-            operand = as_operand(values, f"The term {self.of}")
+            operand = as_operand(values, self.of)
             operand.require_numbers()
             return operand.values
 
@@ -122,6 +140,36 @@ class OwnTotals(Statistic[WeightedTotal]):
     def finish(self, state: ValueSums, layout: Layout, options: InputOptions) -> WeightedTotal:
         totals = to_numpy(state.totals)
         return WeightedTotal(totals[..., 0], totals[..., 1])
+
+
+@dataclasses.dataclass(frozen=True)
+class GivenTotals(OwnTotals):
+    """Of the caller's `values[of]`, in the place of a term's."""
+
+    name = "given_totals"
+    takes_groups = True
+    key_options = ("of",)
+    takes = Takes(any_shape=True, whole_rows=True, values=True, bfloat16_bits=True)
+
+    def _source(self, batch: Batch) -> Callable[[Samples], Any]:
+        def values_of(samples: Samples) -> Any:
+            values, rows = samples.given[2][self.of], samples.true.shape[0] // samples.span
+            values = np.asarray(values) if isinstance(values, numbers.Real) else values
+            values = _detacher(values)(values)
+            if getattr(values, "ndim", 1):
+                return values
+            return namespace(values).broadcast_to(values, (rows,))
+
+        return values_of
+
+    def _wrong_shape(self, found: tuple[int, ...], wanted: str) -> str:
+        return f"values[{self.of!r}] has shape {found}, but must be one number, or {wanted}."
+
+
+def _screen_values(samples: Samples, faults: Faults) -> Array:
+    values, xp = samples.pred, namespace(samples.pred)
+    values = xp.broadcast_to(values[:, 0, :], samples.true.shape)
+    return faults.screen_finite(Fault.PRED_NOT_FINITE, values, samples.kept())
 
 
 def _detacher(given: Any) -> Callable[[Any], Any]:

@@ -37,8 +37,8 @@ from gpumetrics._statistics.mixed_dtypes import joined_in_order
 class QueryRows(KeptRows):
     """Flat rows, whose queries may still grow."""
 
-    # A number of rows, and their totals, so that several metrics rank them once.
-    latest: tuple[int, HostArray] | None = None
+    # The numbers of rows and groups, and their totals, so that several metrics rank them once.
+    latest: tuple[tuple[int, int], HostArray] | None = None
 
 
 class CutoffTotals(NamedTuple):
@@ -104,8 +104,9 @@ class QueryTotals(KeptStatistic[CutoffTotals]):
     def finish(self, state: State, layout: Layout, options: InputOptions) -> CutoffTotals:
         if isinstance(state, QuerySums):
             return CutoffTotals(self.cutoffs, to_numpy(state.totals))
-        if state.latest is None or state.latest[0] != state.n_rows:
-            state.latest = state.n_rows, to_numpy(self._totals_of_rows(state))
+        size = state.n_rows, state.n_groups
+        if state.latest is None or state.latest[0] != size:
+            state.latest = size, to_numpy(self._totals_of_rows(state))
         return CutoffTotals(self.cutoffs, state.latest[1])
 
     def _totals_of_rows(self, state: QueryRows) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.libraries import Array, HostArray
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
@@ -17,9 +17,9 @@ from gpumetrics._inputs.labels import (
 )
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
 from gpumetrics._kernels.ranking.steps import Areas, ratio
-from gpumetrics._kernels.rows.keep import ScoreRules
+from gpumetrics._kernels.rows.keep import ScoreRules, screen_rows
 from gpumetrics._state.faults import Faults
-from gpumetrics._statistics.base import OneLabelRows
+from gpumetrics._statistics.base import Holds, OneLabelRows
 from gpumetrics._statistics.classes import ClassStatistic, check_scored_class, declared_classes
 
 # What a ranking is: all scores, each column, each row, or each class against each other one.
@@ -74,6 +74,7 @@ class RankedAreas(NamedTuple):
     shares: HostArray | None
     is_single: bool = False
     skips_absent: bool = False  # the average leaves out rankings with no positives
+    classes: HostArray | None = None  # of the columns, if they are those of class scores
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,6 +144,10 @@ class RankingStatistic(ClassStatistic[Any]):
             if layout.form != "matrix" and self.labels is None:
                 faults.advice = faults.advice or NAME_THE_CLASSES
         faults.pred_allowed = "a probability. Use predictions='logits' for other scores"
+
+    def screen_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> Array:
+        rules = score_rules(batch, len(classes), negative_weights=self.holds is Holds.SCORES)
+        return screen_rows(batch.samples, rules, faults)
 
     def positive_code(self, classes: HostArray, occurring: Callable[[], HostArray]) -> int:
         """Where there is one score per label: the positive class's index, or len(classes).
@@ -257,7 +262,7 @@ def counted_columns(classes: HostArray, layout: Layout, options: InputOptions) -
 
 
 def ranked_areas(
-    areas: Areas, wanted: WantedAreas, counted: HostArray, layout: Layout, options: InputOptions
+    areas: Areas, wanted: WantedAreas, classes: HostArray, layout: Layout, options: InputOptions
 ) -> RankedAreas:
     """The summary of (..., rankings) areas on the host, in any arrangement but rows."""
     arrangement = wanted.arrangement(layout)
@@ -267,10 +272,11 @@ def ranked_areas(
         sizes = areas.positives + areas.negatives if wanted.average == "weighted" else 1.0
         return with_shares(areas, (areas.positives * areas.negatives > 0) * sizes)
     if wanted.average is None:
-        return RankedAreas(areas, None)
+        return RankedAreas(areas, None, classes=classes if layout.form == "classes" else None)
     if wanted.is_of_one_class(layout):
         column = 0 if wanted.positive(options) == (options.classes or (0, 1))[0] else 1
         return RankedAreas(Areas(*(field[..., [column]] for field in areas)), None, is_single=True)
+    counted = counted_columns(classes, layout, options)
     areas = Areas(*(field[..., counted] for field in areas))
     if wanted.average == "weighted":
         return RankedAreas(areas, areas.positives)

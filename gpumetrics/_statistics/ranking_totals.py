@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Literal, NamedTuple
 
-from gpumetrics._arrays.libraries import HostArray, is_host_array, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, is_host_array, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.ranking.label_rankings import (
     Measure,
@@ -11,6 +11,7 @@ from gpumetrics._kernels.ranking.label_rankings import (
     RankTerm,
     rank_sums,
     rank_sums_adder,
+    screen_rankings,
 )
 from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Bound, Resampling, Statistic, Takes
@@ -63,6 +64,9 @@ class RankingTotals(Statistic[WeightedTotal]):
             return None
         sums = state or RankSums.zeros(batch.samples)
         return Bound(sums, rank_sums_adder(batch.samples, self._term(batch, faults), faults, sums))
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return screen_rankings(batch.samples, self._term(batch, faults), faults)[2]
 
     def _term(self, batch: Batch, faults: Faults) -> RankTerm:
         """Also tells `faults` which true values are allowed."""

@@ -24,7 +24,7 @@ from gpumetrics._kernels.regression.sums import (
     term_totals,
     totals_adder,
 )
-from gpumetrics._kernels.regression.terms import ErrorTerm, TermName
+from gpumetrics._kernels.regression.terms import ErrorTerm, TermName, screen
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import Record, stored
 from gpumetrics._state.samples import Samples
@@ -123,6 +123,7 @@ def empty_table(samples: Samples, fields: int) -> Array:
 class TotalsTable(Record):
     """float64 (2 or 3, outputs): the weight, the total, and perhaps the total of |y_true|."""
 
+    group_axis = 1
     table: Array = stored("totals")
 
 
@@ -156,6 +157,9 @@ class ErrorTotals(RegressionStatistic[ErrorSums]):
     def collect(self, batch: Batch, faults: Faults) -> TotalsTable:
         return TotalsTable(term_totals(batch.samples, self._term(faults), faults))
 
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return screen(batch.samples, self._term(faults), faults)
+
     def merge(self, state: TotalsTable, other: TotalsTable) -> TotalsTable:
         return TotalsTable(merge_totals(ErrorTerm(self.term), state.table, other.table))
 
@@ -176,6 +180,7 @@ class MomentsTable(Record):
     For correlations the second x is y_pred, and a ninth row sums w times both deviations.
     """
 
+    group_axis = 1
     table: Array = stored("moments")
 
 

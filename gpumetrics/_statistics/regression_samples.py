@@ -73,6 +73,7 @@ class AbsoluteErrors(KeptStatistic[HostArray], RegressionStatistic[HostArray]):
 
 @dataclasses.dataclass(eq=False)
 class PinballRows(KeptRows):
+    group_axis = 1
     totals: Array = stored("totals")  # as in TotalsTable
 
 

@@ -50,6 +50,9 @@ class RowTables(Statistic[Array]):
             tables = xp.astype(tables, xp.float64) * weights[..., None]
         return KeptTables(Rows.of(tables))
 
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return ClassCounts().screen(batch, faults)
+
     def merge(self, state: KeptTables, other: KeptTables) -> KeptTables:
         return KeptTables(state.tables.extended(other.tables))
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from gpumetrics._arrays.libraries import HostArray, is_sparse, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, is_sparse, to_numpy
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._kernels.counts.kept import KeptCount, count_kept, kept_adder
 from gpumetrics._kernels.counts.pairs import zero_counts
@@ -27,6 +27,9 @@ class SampleCount(Statistic[HostArray]):
     def collect(self, batch: Batch, faults: Faults) -> KeptCount:
         return count_kept(rows_alone(batch.samples), batch.layout.form == "matrix")
 
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return batch.samples.kept()
+
     def bind(self, batch: Batch, faults: Faults, state: KeptCount | None) -> Bound | None:
         if is_sparse(batch.samples.true):
             return None
@@ -35,3 +38,22 @@ class SampleCount(Statistic[HostArray]):
 
     def finish(self, state: KeptCount, layout: Layout, options: InputOptions) -> HostArray:
         return to_numpy(state.count)[..., 0]
+
+
+@dataclasses.dataclass(frozen=True)
+class InvalidCount(SampleCount):
+    """Those that invalid="skip" left out."""
+
+    name = "invalid_count"
+    takes_groups = True
+
+    def collect(self, batch: Batch, faults: Faults) -> KeptCount:
+        if (samples := batch.samples).invalid is None:
+            return KeptCount(zero_counts(rows_alone(samples), 1))
+        bad = samples._replace(mask=samples.invalid, ignore_index=None)
+        return count_kept(bad, batch.layout.form == "matrix")
+
+    def bind(self, batch: Batch, faults: Faults, state: KeptCount | None) -> Bound | None:
+        if batch.samples.invalid is not None:
+            return None
+        return Bound(state or self.collect(batch, faults), lambda samples: [])

@@ -90,11 +90,6 @@ class ScoreHistogram(RankingStatistic):
         """Variants that give a metric's lowest and highest possible value on the same state."""
         return dataclasses.replace(self, outlook="worst"), dataclasses.replace(self, outlook="best")
 
-    def check(self, batch: Batch) -> None:
-        super().check(batch)
-        if batch.samples.groups is not None:
-            raise ValueError("exact=False would keep a histogram per group. Use exact=True.")
-
     def may_guess_classes(self, batch: Batch) -> bool:
         return False
 
@@ -147,7 +142,7 @@ class ScoreHistogram(RankingStatistic):
         if wanted.arrangement(layout) == "pooled":
             steps = Weights(*(side[counted].sum(axis=0, keepdims=True) for side in steps))
         areas = _areas(steps, wanted.max_fpr, self.outlook if int(state.rounded[0]) else "tied")
-        return ranked_areas(areas, wanted, counted, layout, options)
+        return ranked_areas(areas, wanted, classes, layout, options)
 
     def _steps(self, state: ClassHistogram, layout: Layout) -> Weights:
         """The bins that are not empty, from the highest down, on the host."""

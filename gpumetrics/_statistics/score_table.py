@@ -44,6 +44,7 @@ _NARROW_MANTISSAS = 3, 7, 10  # the bits of float8, bfloat16 and float16
 @dataclasses.dataclass(eq=False)
 class ScoreTable(Columns):
     counted: HostArray  # (columns,): those that an average covers
+    classes: HostArray
 
     def occurring(self, n_classes: int) -> HostArray:
         return occurring_labels(self.labels, n_classes)
@@ -82,7 +83,7 @@ class ScoreTable(Columns):
                 sizes = self.class_sizes()
                 tables = {False: self, True: self.balanced(sizes)}
                 return one_against_one(wanted, sizes, lambda key: tables[key]._column_areas(None))
-        return ranked_areas(areas, wanted, self.counted, layout, options)
+        return ranked_areas(areas, wanted, self.classes, layout, options)
 
     def map_rankings(self, function: Callable[[Samples], R], arrangement: Arrangement) -> list[R]:
         """`function` of the pooled ranking, or else of each block of columns."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import HostArray, is_floating, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, HostArray, is_floating, namespace, to_numpy
 from gpumetrics._errors import warn
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import (
@@ -21,7 +21,13 @@ from gpumetrics._inputs.labels import (
 from gpumetrics._inputs.targets import NAME_THE_CLASSES
 from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._kernels.scores.terms import ScoreTerm, TermKind
-from gpumetrics._kernels.scores.totals import TermSums, sum_one_hot_terms, sum_terms, term_adder
+from gpumetrics._kernels.scores.totals import (
+    TermSums,
+    screen_terms,
+    sum_one_hot_terms,
+    sum_terms,
+    term_adder,
+)
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
@@ -172,6 +178,9 @@ class ScoreTotals(ClassStatistic[LossTotals]):
         if shape == (1, 1) and not one_hot:
             return Bound(sums, term_adder(batch.samples, term, faults, sums))
         return Bound(sums, sums.adder(functools.partial(_sum_each, terms, one_hot, faults)))
+
+    def screen_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> Array:
+        return screen_terms(batch.samples, self._terms(batch, classes)[0][0], faults)
 
     def row_request(self, batch: Batch) -> RowRequest | None:
         return self._term(batch).request if batch.layout.form == "classes" else None

@@ -82,6 +82,7 @@ class DeviancesTable(Record):
     w (y_true - c), w d(y_true, c) and w d(y_true, y_pred).
     """
 
+    group_axis = 1
     table: Array = stored("deviances")
 
 
@@ -114,6 +115,9 @@ class TweedieDeviances(RegressionStatistic[Losses]):
         about_centre = term_totals(samples._replace(pred=constant[:, None, :]), term, faults)
         table = xp.stack([count, weight, centre, first, about_centre[1, ...], model[1, ...]])
         return DeviancesTable(table)
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        return screen(batch.samples, ErrorTerm("deviance", self.power), faults)
 
     @np.errstate(all="ignore")
     def merge(self, state: DeviancesTable, other: DeviancesTable) -> DeviancesTable:

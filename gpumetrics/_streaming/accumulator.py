@@ -7,12 +7,22 @@ from typing import Any, Literal, Self
 from gpumetrics._errors import warn
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.base import State
+from gpumetrics._statistics.groups import by_group
 from gpumetrics._streaming import checkpoint
 from gpumetrics._streaming.binding import add_batch
+from gpumetrics._streaming.data_kind import DataKind
+from gpumetrics._streaming.group_scores import GroupScores, score_groups, scorers_of
 from gpumetrics._streaming.options import read_options
-from gpumetrics._streaming.plan import Collected, Plan, describe_difference, refuse_one_hot_rows
+from gpumetrics._streaming.plan import (
+    Collected,
+    Plan,
+    describe_difference,
+    may_be_one_hot,
+    refuse_one_hot_rows,
+)
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._streaming.store import Store
+from gpumetrics._streaming.window import Window
 
 # `add_batch` as a call that torch.compile does not trace. It would trace through functools.cache.
 _UNTRACED: list[Callable[..., None]] = []
@@ -53,6 +63,14 @@ class Accumulator:
     empty : {"zero", "skip"}, optional
         For every retrieval metric but AUC: whether a query with nothing relevant counts as 0, the
         default, or is left out.
+    num_groups : int, optional
+        The `groups` of `update` are 0..num_groups-1. Otherwise they are discovered, which costs a
+        sync per batch if they are on a GPU.
+    invalid : {"raise", "skip"}
+        What becomes of a bad sample, such as one with a NaN. "skip" leaves it out of every metric,
+        and the name "n_invalid" counts those.
+    window : int, optional
+        Results cover only this many of the latest updates, at most 10,000.
 
     Examples
     --------
@@ -80,6 +98,9 @@ class Accumulator:
         ignore_index: int | None = None,
         exact: bool = True,
         empty: Literal["zero", "skip"] | None = None,
+        num_groups: int | None = None,
+        invalid: Literal["raise", "skip"] = "raise",
+        window: int | None = None,
     ) -> None:
         options = read_options(
             predictions=predictions,
@@ -92,13 +113,17 @@ class Accumulator:
             ignore_index=ignore_index,
             exact=exact,
             empty=empty,
+            num_groups=num_groups,
+            invalid=invalid,
+            window=window,
         )
         self._plan = Plan(metrics, options)
         self.reset()
 
     def reset(self) -> None:
         """Forget all data."""
-        self._store = Store(self._plan.statistics)
+        statistics, window = self._plan.statistics, self._plan.options.window
+        self._store = Window(statistics, window) if window else Store(statistics)
 
     def update(
         self,
@@ -108,6 +133,8 @@ class Accumulator:
         sample_weight: ArrayLike = None,
         mask: ArrayLike = None,
         query: ArrayLike = None,
+        groups: ArrayLike = None,
+        values: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         """Add a batch, on its device and without waiting for it.
 
@@ -123,13 +150,17 @@ class Accumulator:
         query : array-like, optional
             For retrieval metrics on flat rows: the id of each row's query, whose other rows may
             come in any batch.
+        groups : array-like, optional
+            Labels as `evaluate_groups` takes them, for `compute_groups`; with every batch or none.
+        values : dict, optional
+            For each `mean(name)`: a value per row, or one number that counts once per row.
         """
         given = y_true, y_pred, sample_weight, mask, query
         if "torch._dynamo" not in sys.modules or not sys.modules["torch"].compiler.is_compiling():
-            return add_batch(self._plan, self._store, given)
+            return add_batch(self._plan, self._store, given, groups, values)
         if not _UNTRACED:
             _UNTRACED.append(sys.modules["torch"].compiler.disable(add_batch))
-        return _UNTRACED[0](self._plan, self._store, given)
+        return _UNTRACED[0](self._plan, self._store, given, groups, values)
 
     def compute(self, *, skip_invalid: bool = False) -> dict[str, Any]:
         """The metrics of all the data so far, in this process. The state stays as it is.
@@ -139,21 +170,32 @@ class Accumulator:
         skip_invalid : bool
             If a GPU found bad samples, warn and score the rest instead of raising ValueError.
         """
-        faults, states = self._store.fetched()
-        if faults:
-            causes = " ".join(
-                f"In batch {batch} (counting from 1): {message}"
-                for message, batch in sorted(faults.items(), key=lambda fault: fault[1])
-            )
-            if not skip_invalid:
-                raise ValueError(f"{causes} compute(skip_invalid=True) scores the other samples.")
-            warn(f"Bad samples were left out. {causes}")
-        return per_result(self._plan, self._store, states, self._plan.result)
+        store = self._store.whole()
+        states = _checked_states(self._plan, store, skip_invalid)
+        return per_result(self._plan, store, states, self._plan.result)
+
+    def compute_groups(self, *, skip_invalid: bool = False) -> GroupScores:
+        """The metrics of each group, as `evaluate_groups` gives them for all the data so far.
+
+        Parameters
+        ----------
+        skip_invalid : bool
+            As for `compute`.
+        """
+        plan, store = self._plan, self._store.whole()
+        states, kind = _checked_states(plan, store, skip_invalid), _kind_of_data(store)
+        if not kind.groups:
+            raise ValueError("There are no groups to score. Pass groups= to update.")
+        with store.entered():
+            if may_be_one_hot(kind.layout, plan.options):
+                refuse_one_hot_rows(plan.one_hot_rows(_pooled(store, states), kind.layout))
+            scorers = scorers_of(plan, states, kind.layout, kind.settling(plan.options))
+            return score_groups(plan, scorers, kind.groups, store.like)
 
     def error_bounds(self) -> dict[str, Any]:
         """Per result, how far it can be from the exact value: 0.0 unless `exact=False`."""
-        _, states = self._store.fetched()
-        return per_result(self._plan, self._store, states, self._plan.error_bound)
+        store = self._store.whole()
+        return per_result(self._plan, store, store.fetched()[1], self._plan.error_bound)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add the data of an accumulator with the same configuration, which stays as it is."""
@@ -173,9 +215,15 @@ class Accumulator:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Replace the state. One that is truncated, newer or configured otherwise is refused."""
-        store = checkpoint.load(state, self._plan)
+        store = checkpoint.load(state, self._plan, self._store)
         store.like = self._store.like
         self._store = store
+
+    def _emptied(self) -> "Accumulator":
+        """Another with this configuration, and no data."""
+        other = Accumulator.__new__(Accumulator)
+        vars(other).update(vars(self), _store=self._store.empty())
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         metrics = {key: request.given for key, request in self._plan.requests.items()}
@@ -191,16 +239,41 @@ class Accumulator:
         self.load_state_dict(pickled["state"])
 
     def __repr__(self) -> str:
-        return f"<Accumulator of {list(self._plan.requests)} after {self._store.batches} batches>"
+        return f"<Accumulator of {self._plan.keys} after {self._store.batches} batches>"
+
+
+def _checked_states(plan: Plan, store: Store, skip_invalid: bool) -> dict[str, State]:
+    faults, states = store.fetched()
+    if not faults:
+        return states
+    causes = " ".join(
+        f"In batch {batch} (counting from 1): {message}"
+        for message, batch in sorted(faults.items(), key=lambda fault: fault[1])
+    )
+    if any(request.name == "n_invalid" for request in plan.requests.values()):
+        raise ValueError(f"{causes} Only invalid='skip' counts bad samples for n_invalid.")
+    if not skip_invalid:
+        raise ValueError(f"{causes} compute(skip_invalid=True) scores the other samples.")
+    warn(f"Bad samples were left out. {causes}")
+    return states
+
+
+def _kind_of_data(store: Store) -> DataKind:
+    if store.kind is None:
+        raise ValueError("There are no samples to score: no batch was given, or all were empty.")
+    return store.kind
+
+
+def _pooled(store: Store, states: Mapping[str, State]) -> dict[str, State]:
+    return {key: by_group(store.ungrouped[key]).pooled(state) for key, state in states.items()}
 
 
 def per_result(
     plan: Plan, store: Store, states: Mapping[str, State], find: Callable[[str, Collected], Any]
 ) -> dict[str, Any]:
-    if store.kind is None:
-        raise ValueError("There are no samples to score: no batch was given, or all were empty.")
+    kind = _kind_of_data(store)
     with store.entered():
-        layout = store.kind.layout
-        refuse_one_hot_rows(plan.one_hot_rows(states, layout))
-        collected = Collected(states, layout, store.kind.settling(plan.options), store.like)
-        return {key: find(key, collected) for key in plan.requests}
+        states = _pooled(store, states) if kind.groups else states
+        refuse_one_hot_rows(plan.one_hot_rows(states, kind.layout))
+        collected = Collected(states, kind.layout, kind.settling(plan.options), store.like)
+        return plan.named({key: find(key, collected) for key in plan.requests})

@@ -4,30 +4,36 @@ The first batch of each signature is checked as a function's is, and leaves a Bi
 are only viewed as Samples and passed to its steps.
 """
 
+import functools
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpumetrics._arrays.context import Converter, DeviceContext
+from gpumetrics._arrays.context import HOST, Converter, DeviceContext
 from gpumetrics._arrays.device_choice import choose_device, device_override
 from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign, plain_booleans
 from gpumetrics._inputs.batch import Arguments, Batch
 from gpumetrics._inputs.form import BatchForm
+from gpumetrics._inputs.group_labels import GroupLabels, read_group_labels
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._kernels.scores.reduction import joint_request, with_shared_rows
+from gpumetrics._state.faults import FaultError
 from gpumetrics._state.samples import NO_VOCABULARIES, Samples, Vocabularies
 from gpumetrics._state.steps import Step, Write, quiet_commit, share_passes
-from gpumetrics._statistics.classes import labels_in, negative_label, two_classes
+from gpumetrics._statistics.classes import negative_label, two_classes
+from gpumetrics._statistics.screening import screened
 from gpumetrics._streaming.data_kind import DataKind
 from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.signature import conversions_of, learn_types, signature_of
-from gpumetrics._streaming.store import Stack, Store
+from gpumetrics._streaming.store import GROUPS, Stack, Store
+from gpumetrics._streaming.window import Window
 
 # For each array that is given: its position, and what brings it to the device.
 Converters: TypeAlias = list[tuple[int, Converter]]
+Parts: TypeAlias = tuple[Samples, Iterable[Samples]]  # as `BatchForm.parts` gives them
 
 _MOST_BINDINGS = 64
 _CANNOT_CAPTURE = (
@@ -38,28 +44,61 @@ _CANNOT_CAPTURE = (
 )
 
 
-def add_batch(plan: Plan, store: Store, given: tuple[Any, ...]) -> None:
+def add_batch(plan: Plan, store: Store, given: tuple[Any, ...], groups: Any, values: Any) -> None:
     """Add y_true, y_pred, weights, a mask and the queries' ids, as they were passed."""
+    if isinstance(store, Window):
+        store.close_update()
+    if values is not None or plan.takes.values:
+        plan.check_values(values)
+    try:
+        device = device_override()
+        for free_axes in (1, 2) if groups is None else ():
+            if binding := store.bindings.get((device, signature_of(given, free_axes))):
+                return binding.add(store, given, (given[0], given[1], values))
+        _read_and_add(plan, store, given, groups, values)
+    except FaultError:  # only the host raises, and it looks for bad samples only now
+        if not plan.options.invalid:
+            raise
+        arguments, labels = read_data(plan, store, given, groups, values, one_of_many=True)
+        bind_and_add(plan, store, arguments, labels, HOST, is_dirty=True)
+
+
+def read_data(
+    plan: Plan, store: Store, given: tuple[Any, ...], groups: Any, values: Any, *, one_of_many: bool
+) -> tuple[Arguments, GroupLabels | None]:
+    options, axis = plan.options, store.kind.class_axis if store.kind else None
+    arguments = read_batch(given, options, bits=plan.takes.bfloat16_bits, one_of_many=one_of_many)
+    if groups is None or arguments.is_empty:
+        return arguments.with_values(values), None
+    labels = read_group_labels(groups, "groups", arguments, options, axis)
+    return arguments.with_values(values)._replace(groups=labels.arrays[0]), labels
+
+
+def _read_and_add(
+    plan: Plan, store: Store, given: tuple[Any, ...], groups: Any, values: Any
+) -> None:
     device = device_override()
-    for free_axes in (1, 2):
-        if binding := store.bindings.get((device, signature_of(given, free_axes))):
-            binding.add(store, given, given)
-            return
-    arguments = read_batch(given, plan.options, bits=plan.takes.bfloat16_bits, one_of_many=True)
+    arguments, labels = read_data(plan, store, given, groups, values, one_of_many=True)
     if arguments.is_empty:
         store.batches += 1
         return
     arrays = arguments.in_order[: len(given)]
-    learn_types((*given, *arrays))
-    if as_given := all(map(_is_read_as_it_is, given, arrays)):
+    learn_types((*given, *arguments.arrays))
+    if as_given := labels is None and all(map(_is_read_as_it_is, given, arrays)):
         key: Hashable = device, signature_of(arrays := given)
     else:
-        key = device, signature_of(arrays), conversions_of(arguments)
+        key = (
+            device,
+            signature_of(arguments.in_order),
+            conversions_of(arguments),
+            labels and labels.headings,
+        )
         if binding := store.bindings.get(key):
-            binding.add(store, arrays, arguments.given, arguments.vocabularies)
+            binding.add(store, arrays, arguments.given, arguments.vocabularies, labels)
             return
-    binding = bind_and_add(plan, store, arguments, choose_device(arguments.arrays, may_wait=False))
-    if signature_of(arrays) and not store.awaits_negative:
+    context = choose_device(arguments.arrays, may_wait=False)
+    binding = bind_and_add(plan, store, arguments, labels, context)
+    if signature_of(arrays if as_given else arguments.in_order) and not store.awaits_negative:
         binding.converters_at(store.context, arrays)
         any_length = as_given and binding.form.takes_any_length and signature_of(given, 2)
         store.bindings[(device, any_length) if any_length else key] = binding
@@ -70,10 +109,19 @@ def _is_read_as_it_is(value: Any, array: Array) -> bool:
 
 
 def bind_and_add(
-    plan: Plan, store: Store, arguments: Arguments, context: DeviceContext
+    plan: Plan,
+    store: Store,
+    arguments: Arguments,
+    labels: GroupLabels | None,
+    context: DeviceContext,
+    *,
+    is_dirty: bool = False,
 ) -> "Binding":
-    """Check a batch of a new signature, and add it."""
+    """Check a batch of a new signature, and add it. The host screens only a dirty one."""
     with context:
+        if labels:
+            keys, codes = labels.encode(context)
+            arguments = arguments._replace(groups=codes, group_keys=keys)
         axis = store.kind.class_axis if store.kind else None
         pair = _pair_of_classes(plan, store, arguments, axis)
         options = plan.options._replace(classes=two_classes(*pair)) if pair else plan.options
@@ -82,11 +130,17 @@ def bind_and_add(
         samples, rest = form.parts(placed, (*arguments.given, context), arguments.vocabularies)
         batch = form.batch(samples)
         plan.check(batch)
-        kind = store.require_kind(DataKind.of(batch)._replace(pair=pair), "This batch")
+        kind = DataKind.of(batch)._replace(pair=pair, groups=labels.headings if labels else None)
+        store.prepare_for(kind := store.require_kind(kind, "This batch"))
         store.move_to(context)
+        skips = bool(options.invalid) and (is_dirty or not context.is_host)
+        screen = functools.partial(_screened, form, skips) if skips or labels else None
+        if screen:
+            samples, rest = screen(store, samples, rest)
+            batch = form.batch(samples)
         if store.awaits_negative:  # so no binding was kept, which would add to the old records
             store.stacks.update(store.named_stacks(kind))
-        binding = Binding(store, form, batch)
+        binding = Binding(store, form, batch, screen)
         # Any new states take the old ones' places only if the batch counts. Earlier bindings add
         # to the old ones, and so go with them.
         earlier = store.bindings if len(store.bindings) < _MOST_BINDINGS else {}
@@ -99,6 +153,18 @@ def bind_and_add(
     return binding
 
 
+def _screened(
+    form: BatchForm, skips: bool, store: Store, samples: Samples, rest: Iterable[Samples]
+) -> Parts:
+    skipping, faults = store.statistics.values() if skips else (), store.device_faults[GROUPS]
+    faults.batch = store.batches + 1
+
+    def screen(part: Samples) -> Samples:
+        return screened(form.batch(part), skipping, faults).samples
+
+    return screen(samples), map(screen, rest)
+
+
 def _pair_of_classes(
     plan: Plan, store: Store, arguments: Arguments, axis: int | None
 ) -> tuple[Any, Any] | None:
@@ -108,27 +174,31 @@ def _pair_of_classes(
         return None
     if store.kind and store.kind.pair and not store.awaits_negative:
         return store.kind.pair
-    labels = labels_in(true, options.ignore_index, arguments.mask)
-    return negative_label(options.pos_label, labels), options.pos_label
+    return negative_label(options.pos_label, plan.labels_in(arguments)), options.pos_label
 
 
 class Binding:
     """Adds the batches of one signature to a store's present states."""
 
-    def __init__(self, store: Store, form: BatchForm, batch: Batch) -> None:
+    def __init__(
+        self, store: Store, form: BatchForm, batch: Batch, screen: Callable[..., Parts] | None
+    ) -> None:
         self.form, self.commit, self._context = form, quiet_commit(), store.context
+        self._screen = screen
         self._converters: dict[Hashable, tuple[DeviceContext, Converters]] = {}  # by stream
         y_pred = batch.samples.given[1]
         self._like = copy_beside(np.empty(0, np.float32), y_pred) if is_foreign(y_pred) else None
-        for faults in store.device_faults.values():
-            faults.advice = batch.advice
+        for key in store.statistics:
+            store.device_faults[key].advice = batch.advice
         self._is_cupy = is_cupy(batch.samples.true)
         self.stacks: dict[str, Stack] = {}  # of the statistics that add in place
         # The steps of one part would not see the writes of those before it.
-        steps = self._bind(store, batch, () if form.rows_per_part else store.statistics)
+        in_place = store.accumulates and not form.rows_per_part
+        steps = self._bind(store, batch, store.statistics if in_place else ())
         self._steps = {_memory_layout(batch.samples) if self._is_cupy else None: steps}
         self._merged = [key for key in store.statistics if key not in self.stacks]
-        self._only_launches = self._is_cupy and not self._merged and all(map(_only_launches, steps))
+        is_launched = self._is_cupy and not (self._merged or screen)
+        self._only_launches = is_launched and all(map(_only_launches, steps))
         self._row_request = None  # on CUDA, launches that read the same rows are joined instead
         if store.context.is_host and len(store.statistics) > 1:
             requests = (each.row_request(batch) for each in store.statistics.values())
@@ -150,8 +220,9 @@ class Binding:
         arrays: Sequence[Array],
         given: tuple[Any, ...],
         vocabularies: Vocabularies = NO_VOCABULARIES,
+        labels: GroupLabels | None = None,
     ) -> None:
-        """`arrays` are `given` itself, or else what that was converted to."""
+        """`arrays` are the batch as it was passed, or else what that was converted to."""
         known = self._converters.get(self._context.current_stream_key())
         context, converters = known or self.converters_at(self._context.now(), arrays)
         with context:
@@ -160,7 +231,12 @@ class Binding:
             placed: list[Array] = [None] * 6  # as Arguments.in_order
             for index, convert in converters:
                 placed[index] = convert(arrays[index])
-            samples, rest = self.form.parts(placed, (given[0], given[1], context), vocabularies)
+            if labels:
+                keys, placed[5] = labels.encode(context)
+                vocabularies = (*vocabularies[:3], keys)
+            samples, rest = self.form.parts(placed, (*given, context), vocabularies)
+            if self._screen:
+                samples, rest = self._screen(store, samples, rest)
             self.commit(self.writes(store, placed, samples, rest))
             if not (context.is_host or self._only_launches):  # other steps may free an array
                 store.trail.settle()
@@ -216,7 +292,7 @@ class Binding:
         self, steps: list[Step], placed: Sequence[Array], samples: Samples
     ) -> bool:
         """A copy of the input is freed after the capture, and every replay would write to it."""
-        if len(steps) != 1 or self._merged or self.form.makes_arrays:
+        if len(steps) != 1 or self._merged or self._screen or self.form.makes_arrays:
             return False
         return getattr(steps[0], "can_be_captured", False) and all(
             read is None or read.data.ptr == given.data.ptr

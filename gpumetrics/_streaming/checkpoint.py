@@ -26,13 +26,14 @@ def save(store: Store, plan: Plan) -> dict[str, Any]:
     return {**checkpoint, "checksum": _checksum(checkpoint)}
 
 
-def load(checkpoint: Mapping[str, Any], plan: Plan) -> Store:
+def load(checkpoint: Mapping[str, Any], plan: Plan, example: Store) -> Store:
+    """A new store of the example's sort."""
     contents = _decoded(checkpoint)
     if contents["version"] == 1:
         contents = from_format_1(contents, plan)
     if difference := describe_difference(plan.configuration(), contents["configuration"]):
         raise ValueError(f"The state was saved with another configuration: {difference}.")
-    return Store.holding(plan.statistics, contents, HOST)
+    return example.holding(contents, HOST)
 
 
 def pickled_arguments(pickled: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,10 +1,13 @@
 """What must be the same in all of an Accumulator's data."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._inputs.group_labels import Headings
 from gpumetrics._inputs.labels import is_numeric, kind_of_labels
 from gpumetrics._inputs.operands import Operand
+from gpumetrics._inputs.plain_labels import from_plain, to_plain
 from gpumetrics._inputs.shapes import AXIS_NAMES
 from gpumetrics._statistics.classes import two_classes
 
@@ -20,6 +23,7 @@ class DataKind(NamedTuple):
     # Under pos_label: the negative label, or None until one has occurred, and the positive one.
     pair: tuple[Any, Any] | None = None
     columns: tuple[str, ...] | None = None  # the classes, if frames of scores named them
+    groups: Headings | None = None
 
     @classmethod
     def of(cls, batch: Batch) -> "DataKind":
@@ -43,6 +47,12 @@ class DataKind(NamedTuple):
                 f"The columns of scores are {named[0]} in {whose.lower()}, but {named[1]} in the "
                 "data so far. Give all the same names, or pass classes=."
             )
+        if len(new.groups or ()) != len(self.groups or ()):
+            counts = [len(each.groups) if each.groups else "no" for each in (new, self)]
+            raise ValueError(
+                f"{whose} has {counts[0]} columns of groups, but the data so far had {counts[1]}. "
+                "Pass the same groups= with every batch, or with none."
+            )
         if new[:3] != self[:3] or new.query != self.query:
             is_open = new.layout.form == self.layout.form == "matrix" and not self.class_axis
             advice = " If those are tokens, pass task='multiclass' or 'binary'." * is_open
@@ -53,7 +63,27 @@ class DataKind(NamedTuple):
                 f"{whose} has the negative label {new.pair[0]!r}, but the data so far had "
                 f"{self.pair[0]!r}. One score per sample tells only two labels apart."
             )
-        return (self if self.class_axis else new)._replace(pair=next(iter(pairs), self.pair))
+        pair, groups = next(iter(pairs), self.pair), self.groups
+        if groups and new.groups and groups != new.groups:
+            groups = tuple(
+                (name, tuple(dict.fromkeys([*(order or ()), *(later or ())])) or None)
+                for (name, order), (_, later) in zip(groups, new.groups, strict=True)
+            )
+        return (self if self.class_axis else new)._replace(pair=pair, groups=groups)
+
+    def to_stored(self) -> dict[str, Any]:
+        """In plain values, of which those that are not set are left out."""
+        settled = {name: value for name, value in list(self._asdict().items())[3:] if value}
+        return {"kind": [*self.layout, self.true, self.pred]} | {
+            name: to_plain(value) if name == "groups" else _as(list, value)
+            for name, value in settled.items()
+        }
+
+    @classmethod
+    def from_stored(cls, contents: Mapping[str, Any]) -> "DataKind":
+        form, width, true, pred = contents["kind"]
+        settled = (_as(tuple, from_plain(contents.get(name))) for name in cls._fields[3:])
+        return cls(Layout(form, width), true, pred, *settled)
 
     def settling(self, options: InputOptions) -> InputOptions:
         """The options, with the classes that the data has named."""
@@ -70,6 +100,10 @@ class DataKind(NamedTuple):
         }
         ids = f" and {self.query} in query" if self.query else ""
         return f"{shape[form]}, with {self.true} in y_true and {self.pred} in y_pred{ids}"
+
+
+def _as(sequence: type, value: Any) -> Any:
+    return sequence(value) if isinstance(value, list | tuple) else value
 
 
 def _kind_of_ids(query: Operand) -> str:

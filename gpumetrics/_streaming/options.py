@@ -14,6 +14,8 @@ from gpumetrics._inputs.options import check_choice, check_flag, check_number, i
 from gpumetrics._metrics.catalog import DECLARATIONS
 
 MAX_CLASSES = 1 << 24  # each declared class takes memory, whether it occurs or not
+MAX_GROUPS = 1 << 20  # likewise
+MAX_WINDOW = 10_000  # each update in it has a state of its own
 
 
 def read_options(
@@ -28,6 +30,9 @@ def read_options(
     ignore_index: int | None = None,
     exact: bool = True,
     empty: Any = None,
+    num_groups: int | None = None,
+    invalid: Any = "raise",
+    window: int | None = None,
 ) -> InputOptions:
     check_choice("predictions", predictions, ("logits", "probabilities", None))
     check_choice("task", task, ("binary", "multiclass", "multilabel", None))
@@ -37,14 +42,11 @@ def read_options(
         class_axis = int(class_axis)
     check_flag("exact", exact)
     check_choice("empty", empty, ("zero", "skip", None))
-    if num_classes is not None:
-        check_number("num_classes", num_classes, 1, integer=True)
-        if num_classes > MAX_CLASSES:
-            raise InvalidArgumentError(
-                f"num_classes is {num_classes:,}, over the limit of {MAX_CLASSES:,}. Leave it out, "
-                "and only the labels that occur take memory."
-            )
-        num_classes = int(num_classes)
+    check_choice("invalid", invalid, ("raise", "skip"))
+    only_found = "Leave it out, and only the labels that occur take memory."
+    num_classes = _read_count("num_classes", num_classes, MAX_CLASSES, only_found)
+    num_groups = _read_count("num_groups", num_groups, MAX_GROUPS, only_found)
+    window = _read_count("window", window, MAX_WINDOW, "For more updates, reset now and then.")
     if ignore_index is not None:
         check_number("ignore_index", ignore_index, -(2**62), 2**62, integer=True)
         ignore_index = int(ignore_index)
@@ -62,7 +64,19 @@ def read_options(
         model_outputs=True,
         pos_label=None if pos_label is None else _read_pos_label(pos_label, classes),
         empty=empty,
+        num_groups=num_groups,
+        window=window,
+        invalid="skip" if invalid == "skip" else None,
     )
+
+
+def _read_count(name: str, count: int | None, limit: int, advice: str) -> int | None:
+    if count is None:
+        return None
+    check_number(name, count, 1, integer=True)
+    if count > limit:
+        raise InvalidArgumentError(f"{name} is {count:,}, over the limit of {limit:,}. {advice}")
+    return int(count)
 
 
 def _read_threshold(threshold: Any, predictions: str | None) -> float | tuple[float, ...]:
@@ -99,14 +113,17 @@ def _read_pos_label(pos_label: Any, classes: tuple[Any, ...] | None) -> Any:
 OPTION_NAMES = tuple(inspect.signature(read_options).parameters)
 
 
-def check_option_names(options: Mapping[str, Any], call: Callable[..., Any]) -> None:
+def check_option_names(
+    options: Mapping[str, Any], call: Callable[..., Any], *, streams: bool = False
+) -> None:
     """Refuse a keyword that `call`, which passes on these options, does not take."""
-    if not (unknown := options.keys() - set(OPTION_NAMES)):
+    names = [name for name in OPTION_NAMES if streams or name != "window"]
+    if not (unknown := options.keys() - set(names)):
         return
     import difflib
 
     name, parameters = min(unknown), inspect.signature(call).parameters.values()
-    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY] + [*OPTION_NAMES]
+    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY] + names
     if nearest := difflib.get_close_matches(name, known, n=1):
         advice = f"Did you mean {nearest[0]!r}?"
     else:

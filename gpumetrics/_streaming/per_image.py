@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from gpumetrics._exports import public
-from gpumetrics._inputs.batch import Batch, InputOptions
+from gpumetrics._inputs.batch import Batch
 from gpumetrics._metrics.classification.sweep import Sweep
 from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.summarize import ArrayLike
@@ -20,27 +20,14 @@ from gpumetrics._statistics.label_coding import declared_labels, unless_ignored
 from gpumetrics._statistics.many_groups import Formula
 from gpumetrics._statistics.ranking_totals import WeightedTotal
 from gpumetrics._streaming.evaluate import evaluate
-from gpumetrics._streaming.requests import MetricLike, Request, read_request
+from gpumetrics._streaming.requests import MetricLike, Request
+from gpumetrics._streaming.wrappers import Wrapper
 
 
-class _PerImage(OwnMetric):
+class _PerImage(Wrapper):
     def __init__(self, metric: MetricLike, name: str | None) -> None:
-        self.request = read_request(metric)
-        own_name = metric if isinstance(metric, str) else self.request.name
-        default = f"{own_name}_per_image"
-        direction = self.request.declaration.greater_is_better
-        super().__init__(per_image, self.request.make, default if name is None else name, direction)
-        self.description = self.request.describe()
+        super().__init__(per_image, metric, name)
         self.make()
-
-    def under(self, options: InputOptions) -> Self:
-        """With a call's options, such as pos_label, handed to the metric inside."""
-        settled = object.__new__(type(self))
-        vars(settled).update(vars(self), request=self.request.under(options))
-        settled.declaration = dataclasses.replace(
-            self.declaration, function=settled, maker=settled.make
-        )
-        return settled
 
     def make(self, **options: Any) -> Metric:
         statistic = self.request.make(self.__name__).statistic

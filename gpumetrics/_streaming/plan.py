@@ -1,11 +1,12 @@
 """Which statistics a set of metrics needs, and how their states become results."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import convert_like, to_numpy
+from gpumetrics._arrays.libraries import HostArray, convert_like, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
 from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
@@ -20,7 +21,16 @@ from gpumetrics._streaming.options import OPTION_NAMES
 from gpumetrics._streaming.requests import Metrics, read_requests
 
 ONE_HOT_ROWS = 20  # fewer may have one label each by chance
-_STORED_IF_SET = ("task", "class_axis", "classes", "pos_label", "empty")
+_STORED_IF_SET = (
+    "task",
+    "class_axis",
+    "classes",
+    "pos_label",
+    "empty",
+    "num_groups",
+    "invalid",
+    "window",
+)
 
 
 class Collected(NamedTuple):
@@ -53,6 +63,13 @@ class Plan:
             regression=takes.numbers,
         )
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
+        self._value_names = {
+            self.requests[key].name for key, each in self._wanted.items() if each.takes.values
+        }
+        self._parts = {key: each.parts(key) for key, each in self.requests.items()}
+        self.keys = [name for key, parts in self._parts.items() for name in parts or [key]]
+        if twice := [name for name, count in Counter(self.keys).items() if count > 1]:
+            raise ValueError(f"Two results would both be called {twice[0]!r}. Rename one.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers. Formulas are closures, so they are made again there."""
@@ -76,6 +93,9 @@ class Plan:
         """Refuse a batch for its layout, its kind of labels, or its having weights."""
         if not self.options.any_shape:
             _check_options(batch)
+        if self.options.num_groups and batch.samples.groups is None:
+            raise ValueError("num_groups is set, so pass groups= with the data.")
+        self.check_values(batch.samples.given[2])
         if batch.query and not self.takes.queries:
             raise ValueError(
                 "query is only for retrieval metrics, such as 'ndcg@10', 'map' or 'query_auc', and "
@@ -95,6 +115,31 @@ class Plan:
             except (ValueError, TypeError) as error:
                 raise type(error)(f"For {key}: {error}{_advice(batch)}") from None
 
+    def check_values(self, values: Any) -> None:
+        if not isinstance(values, Mapping | None):
+            raise TypeError(f"values must be a dict by name, not {type(values).__name__}.")
+        given = set(values or ())
+        for name in self._value_names - given:
+            raise ValueError(f"mean({name!r}) needs values={{{name!r}: ...}} with the data.")
+        for name in given - self._value_names:
+            raise ValueError(f"values has {name!r}, which no metric reads. Add mean({name!r}).")
+
+    def named(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        """From the results by metric to those by `keys`, where each class may have its own."""
+        named: dict[str, Any] = {}
+        for key, value in results.items():
+            if parts := self._parts[key]:
+                values = value if isinstance(value, tuple) else (value,) * len(parts)
+                named.update(zip(parts, values, strict=True))
+            else:
+                named[key] = value
+        return named
+
+    def may_need_labels(self) -> bool:
+        """Whether only the data can say which class each column of scores is for."""
+        is_declared = self.options.predictions or self.options.num_classes or self.options.classes
+        return not is_declared and self.takes.class_scores
+
     def needs_negative_class(self, layout: Layout) -> bool:
         """Whether pos_label names the class of a single score, and only the data has the other."""
         options = self.options
@@ -107,7 +152,12 @@ class Plan:
         true, options = arguments.true, self.options
         if not self.needs_negative_class(shapes_of(true, arguments.pred, options).layout):
             return options
-        return with_positive_class(options, labels_in(true, options.ignore_index, arguments.mask))
+        return with_positive_class(options, self.labels_in(arguments))
+
+    def labels_in(self, arguments: Arguments) -> HostArray:
+        """Those of the samples that count. Waits for the device."""
+        ignored, skips = self.options.ignore_index, bool(self.options.invalid)
+        return labels_in(arguments.true, ignored, arguments.mask, skips=skips)
 
     def one_hot_rows(self, states: Mapping[str, State], layout: Layout) -> int:
         """The number of rows that were read as multilabel, if they all look one-hot; else 0."""
@@ -140,6 +190,8 @@ class Plan:
             return 0.0
         value, *others = (self.result(key, collected, variant) for variant in (None, *extremes))
         bound = np.max([np.abs(to_numpy(other) - to_numpy(value)) for other in others], axis=0)
+        if self._parts[key]:
+            return tuple(bound.tolist())
         return convert_like(bound, collected.like) if bound.ndim else float(bound)
 
 

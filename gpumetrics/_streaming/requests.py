@@ -18,7 +18,7 @@ from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.sample_count import SampleCount
+from gpumetrics._statistics.sample_count import InvalidCount, SampleCount
 
 MetricLike: TypeAlias = str | Callable[..., Any]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
@@ -96,6 +96,12 @@ class Request(NamedTuple):
     @property
     def names_positive_class(self) -> bool:
         return self.options.get("pos_label") is not None
+
+    def parts(self, key: str) -> list[str]:
+        """The keys of its results, if it has one for each class."""
+        function = self.declaration.function
+        stem = str(key).removesuffix("_per_class") if key == self.name else key
+        return [f"{stem}_{part}" for part in getattr(function, "parts", ())]
 
     def under(self, call: InputOptions) -> "Request":
         """With the call's `pos_label` and `empty`, where this metric has none of its own."""
@@ -178,13 +184,21 @@ def n_samples(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike = N
     return _sample_count().score(y_true, y_pred, sample_weight)
 
 
-def _sample_count() -> Metric:
-    return Metric(SampleCount(), lambda count, undefined: count if count.ndim else int(count))
+def n_invalid(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike = None) -> Any:
+    """Offered by name only, since only invalid="skip" leaves any out."""
+    return _sample_count(InvalidCount()).score(y_true, y_pred, sample_weight)
+
+
+def _sample_count(statistic: SampleCount = SampleCount()) -> Metric:  # noqa: B008
+    return Metric(statistic, lambda count, undefined: count if count.ndim else int(count))
 
 
 def _named(name: str) -> Request:
     if name == "n_samples":
         return Request(name, Declaration(n_samples, None, _sample_count), {})
+    if name == "n_invalid":
+        maker = functools.partial(_sample_count, InvalidCount())
+        return Request(name, Declaration(n_invalid, None, maker), {})
     scorer = _SCORERS.get(name, _Scorer(name))
     if top := re.fullmatch(r"top_([0-9]+)_accuracy", name):
         scorer = _Scorer("top_k_accuracy_score", {"k": int(top[1])})
@@ -219,7 +233,7 @@ def _nearest(name: str) -> str | None:
         return known == given or (len(known) > 4 and is_near)
 
     for known in difflib.get_close_matches(
-        name, [*_SCORERS, *DECLARATIONS, "n_samples"], n=20, cutoff=0.4
+        name, [*_SCORERS, *DECLARATIONS, "n_samples", "n_invalid"], n=20, cutoff=0.4
     ):
         matched = [any(is_slip(word, each, 0.8) for each in words(name)) for word in words(known)]
         if is_slip(known, name, 0.9) or matched == [True] * len(words(name)):

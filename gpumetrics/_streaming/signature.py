@@ -52,8 +52,8 @@ def signature_of(arrays: Sequence[Any], free_axes: int = 1) -> Hashable:
 
 def conversions_of(arguments: Arguments) -> tuple[Any, ...]:
     """What the signature of converted arguments, such as lists or strings, does not show."""
-    labels = [None if each is None else each.dtype.kind for each in arguments.vocabularies]
+    labels = [None if each is None else each.dtype.kind for each in arguments.vocabularies[:3]]
     kinds = kind_of_values(arguments.true), kind_of_values(arguments.pred)
     dtypes = arguments.true.stored_as, arguments.pred.stored_as
-    y_true, y_pred = arguments.given
+    y_true, y_pred, _ = arguments.given
     return *labels, *kinds, *dtypes, arguments.pred.columns, type(y_true), signature_of([y_pred])

@@ -4,16 +4,18 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from gpumetrics._arrays.context import HOST, DeviceContext, StreamTrail
 from gpumetrics._arrays.download import Download
-from gpumetrics._inputs.batch import Batch, Layout
+from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.labels import read_labels, unite_classes
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.steps import Write
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.classes import two_classes
+from gpumetrics._statistics.groups import by_group
+from gpumetrics._statistics.screening import faults_of_groups
 from gpumetrics._streaming.data_kind import DataKind
 
 # A statistic's data: usually one state. Where that grows with the labels, merging each batch into
@@ -21,6 +23,7 @@ from gpumetrics._streaming.data_kind import DataKind
 Stack: TypeAlias = tuple[State, ...]
 
 _CHEAP_MERGE = 1 << 11  # elements
+GROUPS = "groups"  # among the keys of the faults
 
 
 class Store:
@@ -30,16 +33,35 @@ class Store:
     divide.
     """
 
+    # Whether each batch's state is added to the ones before it. In a window it stays apart.
+    accumulates = True
+
     def __init__(self, statistics: Mapping[str, Statistic[Any]]) -> None:
-        self.statistics = statistics
+        self.ungrouped = self.statistics = statistics
         self.stacks: dict[str, Stack] = {}
         self.kind: DataKind | None = None  # None until there is data
         self.like: Any = None  # an empty array beside the latest predictions
         self.batches = 0
         self.known_faults: dict[str, int] = {}  # a message, and the first batch that it applies to
-        self.device_faults = {key: Faults() for key in statistics}
+        self.device_faults = self._no_faults()
         self.bindings: dict[Hashable, Any] = {}  # by signature; only valid for these states
         self.context, self.trail = HOST, StreamTrail()
+
+    def _no_faults(self) -> dict[str, Faults]:
+        return {key: Faults() for key in self.statistics} | {GROUPS: faults_of_groups()}
+
+    def empty(self) -> Self:
+        return type(self)(self.ungrouped)
+
+    def whole(self) -> "Store":
+        """The one whose states the results come from."""
+        return self
+
+    def prepare_for(self, kind: DataKind | None) -> None:
+        """The first data settles whether the states are per group."""
+        if kind and not self.stacks:
+            each = self.ungrouped
+            self.statistics = {key: by_group(each[key]) for key in each} if kind.groups else each
 
     @property
     def awaits_negative(self) -> bool:
@@ -48,8 +70,13 @@ class Store:
 
     def require_kind(self, kind: DataKind, whose: str) -> DataKind:
         """Returns the kind of all the data, once that with `kind` is added."""
+        return self._joined(self.kind, kind, whose)
+
+    def _joined(self, ours: DataKind | None, kind: DataKind, whose: str) -> DataKind:
+        if ours is None or ours is kind:
+            return kind
         any_width = all(each.takes.queries for each in self.statistics.values())
-        return (self.kind or kind).joined(kind, whose, any_width=any_width)
+        return ours.joined(kind, whose, any_width=any_width)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[DeviceContext]:
@@ -72,7 +99,7 @@ class Store:
         vars(self).update(
             stacks={key: (state.map(context.take),) for key, state in states.items()},
             known_faults=known_faults,
-            device_faults={key: Faults() for key in self.statistics},
+            device_faults=self._no_faults(),
             bindings={},
             context=context,
         )
@@ -112,28 +139,50 @@ class Store:
         }
         return self.stacks.update, stacks
 
-    def merge(self, other: "Store") -> None:
-        kind = self.require_kind(other.kind, "The other accumulator") if other.kind else self.kind
-        with other.entered():
-            their_faults, theirs = other.faults(), other.states()
-        with (other if self.kind is None else self).context.now() as context:
+    def merge(self, *others: "Store") -> None:
+        """Add their data, and leave them as they are."""
+        kind, like, faults, context = self.kind, self.like, self.known_faults, self.context
+        for other in others:
+            if other.kind:
+                context = context if kind else other.context
+                kind = self._joined(kind, other.kind, "The other accumulator")
+            like = other.like if like is None else like
+        self.prepare_for(kind)
+        with context.now() as context:
             self.move_to(context)
-            other.trail.move_to(context)
             stacks = self.named_stacks(kind)
-            for key, state in theirs.items():
-                state = self._named(key, state, kind)
-                state = state if context.name == other.context.name else state.map(context.take)
-                stacks[key] = _pushed(self.statistics[key], stacks.get(key, ()), state.copy())
-            context.wait()  # the other may go on adding to its states, on any stream
+            for other in others:
+                their_faults, theirs = other._taken_to(context)
+                faults = their_faults | faults
+                for key, state in theirs.items():
+                    stack, state = stacks.get(key, ()), self._named(key, state, kind)
+                    *earlier, top = _pushed(self.statistics[key], stack, state)
+                    stacks[key] = (*earlier, top.copy() if top is state else top)
+            context.wait()  # the others may go on adding to their states, on any stream
             vars(self).update(
                 stacks=stacks,
                 kind=kind,
-                like=other.like if self.like is None else self.like,
-                batches=self.batches + other.batches,
-                known_faults=their_faults | self.known_faults,
+                like=like,
+                batches=self.batches + sum(other.batches for other in others),
+                known_faults=faults,
                 bindings={},
             )
             self.trail.settle()
+
+    def _taken_to(self, context: DeviceContext) -> tuple[dict[str, int], dict[str, State]]:
+        """The faults, and the states for use at `context`."""
+        if context.is_host and self.context.is_host:
+            return self.known_faults, self.states()
+        with self.entered():
+            faults, states = self.faults(), self.states()
+        self.trail.move_to(context)
+        if context.name == self.context.name:
+            return faults, states
+        return faults, {key: state.map(context.take) for key, state in states.items()}
+
+    def add_update(self, update: "Store") -> None:
+        """`merge` one that holds a single update, and will not change."""
+        self.merge(update)
 
     def fetched(self) -> tuple[dict[str, int], dict[str, State]]:
         """The faults and the states, in one wait. Those that are read on the host are copied."""
@@ -150,7 +199,8 @@ class Store:
     def faults(self, download: Download | None = None) -> dict[str, int]:
         """Every fault that did not raise at once. Call inside the context; waits for the device."""
         found, download = dict(self.known_faults), download or Download()
-        queued = [(faults, faults.coming(download)) for faults in self.device_faults.values()]
+        noted = (each for each in self.device_faults.values() if each.first_batches is not None)
+        queued = [(faults, faults.coming(download)) for faults in noted]
         for faults, coming in queued:  # the first of which downloads all
             for fault, batch in coming().items():
                 message = str(faults.error(fault))
@@ -166,39 +216,26 @@ class Store:
 
     def contents(self, convert: Callable[[State], Any]) -> dict[str, Any]:
         """All that is to be stored or sent, in plain values but for the converted states."""
-        kind = self.kind
-        settled = {name: getattr(kind, name, None) for name in DataKind._fields[3:]}
-        settled = {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in settled.items()
-            if value
-        }
         with self.entered():
-            return settled | {
-                "kind": None if kind is None else [*kind.layout, kind.true, kind.pred],
+            return (self.kind.to_stored() if self.kind else {"kind": None}) | {
                 "batches": self.batches,
                 "faults": self.faults(),
                 "states": {key: convert(state) for key, state in self.states().items()},
             }
 
-    @classmethod
-    def holding(
-        cls,
-        statistics: Mapping[str, Statistic[Any]],
-        contents: Mapping[str, Any],
-        context: DeviceContext,
-    ) -> "Store":
-        """From `contents` whose states are arrays by their stored names. Call inside `context`."""
-        store = cls(statistics)
+    def holding(self, contents: Mapping[str, Any], context: DeviceContext) -> Self:
+        """A new one, from `contents` whose states are arrays by their stored names.
+
+        Call inside `context`.
+        """
+        store = self.empty()
         store.move_to(context)
         if contents["kind"] is not None:
-            form, width, true, pred = contents["kind"]
-            settled = (contents.get(name) for name in DataKind._fields[3:])
-            settled = (tuple(each) if isinstance(each, list) else each for each in settled)
-            store.kind = DataKind(Layout(form, width), true, pred, *settled)
+            store.kind = DataKind.from_stored(contents)
+        store.prepare_for(store.kind)
         store.batches, store.known_faults = contents["batches"], dict(contents["faults"])
         for key, arrays in contents["states"].items():
-            store.stacks[key] = (statistics[key].restore(arrays).map(context.take),)
+            store.stacks[key] = (store.statistics[key].restore(arrays).map(context.take),)
         return store
 
 
@@ -209,5 +246,5 @@ def _pushed(statistic: Statistic[Any], stack: Stack, state: State) -> Stack:
         stack, state = stack[:-1], statistic.merge(stack[-1], state)
     if stack:  # labels of another type are refused now, and not by a later merge
         for field, labels in stack[0].labels().items():
-            unite_classes(labels[:1], getattr(state, field)[:1])
+            unite_classes(labels[:1], state.labels()[field][:1])
     return (*stack, state)

@@ -1,8 +1,9 @@
 """A Store as one tensor of bytes: a JSON manifest, then its arrays. Nothing is pickled."""
 
+import functools
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import torch
@@ -63,14 +64,18 @@ class _Writer:
 
     def add_state(self, state: State) -> dict[str, Any]:
         """The records by which its arrays are found again."""
-        labels = list(map(id, state.labels().values()))
-        return each_array(lambda array: self._add(array, id(array) in labels), state.to_stored())
+        labels = {"keys", *state.labels()}
+        records: dict[str, Any] = {}
+        for name, arrays in state.to_stored().items():
+            add = functools.partial(self._add, holds_labels=name.rpartition("/")[2] in labels)
+            records |= each_array(add, {name: arrays})
+        return records
 
     def _add(self, value: Array, holds_labels: bool) -> dict[str, Any]:
         if not holds_labels:
             record, raw = {"dtype": dtype_name(value), "shape": list(value.shape)}, _bytes_of(value)
         elif value.dtype == object:
-            return {"items": _plain_labels(value)}
+            return {"items": value.tolist()}
         else:
             record, raw = {"dtype": value.dtype.str}, _bytes_of(value)
         start, (data, padding) = self._length, self._padded(raw)
@@ -79,7 +84,7 @@ class _Writer:
         return {**record, "start": start, "stop": start + len(data)}
 
     def finish(self, manifest: Mapping[str, Any]) -> Message:
-        text = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+        text = np.frombuffer(json.dumps(manifest, default=_refuse_label).encode(), np.uint8)
         return Message(len(text), torch.cat([*self._padded(text), *self._parts]))
 
     def _padded(self, raw: Array) -> tuple[Any, Any]:
@@ -93,10 +98,7 @@ def _bytes_of(array: Array) -> Array:
     return namespace(array).ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def _plain_labels(classes: Array) -> list[Any]:
-    labels = classes.tolist()
-    if labels and not isinstance(labels[0], int | float | str):
-        raise TypeError(
-            f"Labels such as {labels[0]!r} cannot be sent between ranks. Use numbers or strings."
-        )
-    return labels
+def _refuse_label(label: object) -> NoReturn:
+    raise TypeError(
+        f"Labels such as {label!r} cannot be sent between ranks. Use numbers or strings."
+    )

@@ -43,8 +43,8 @@ def all_reduce(acc: Accumulator, group: Any = None) -> Accumulator:
     {'accuracy': 0.5}
     """
     store = _store_of_all_ranks(acc, group) if has_process_group() else _checked(acc)._store
-    result = Accumulator.__new__(Accumulator)
-    vars(result).update(vars(acc), _store=_copy(store))
+    result = acc._emptied()
+    result._store.merge(store)
     result._store.like = acc._store.like
     return result
 
@@ -56,7 +56,7 @@ def _checked(acc: object) -> Accumulator:
 
 
 def _copy(store: Store) -> Store:
-    copy = Store(store.statistics)
+    copy = store.empty()
     copy.merge(store)
     return copy
 
@@ -86,7 +86,7 @@ def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
             for child in unread:
                 contents = unpack(link.receive(child))
                 _require_configuration(rank, ours, child, contents["configuration"])
-                other = Store.holding(store.statistics, contents, context)
+                other = store.holding(contents, context)
                 if other.kind is not None:
                     store.require_kind(other.kind, f"Rank {child} or a later one")
                 store.merge(other)
@@ -100,7 +100,7 @@ def _store_of_all_ranks(acc: Accumulator, group: Any) -> Store:
     message = link.broadcast(None if rank else message)
     with choose_device([message.payload]) as context:
         contents = unpack(message)
-        return Store.holding(acc._plan.statistics, contents, context)
+        return acc._store.holding(contents, context)
 
 
 def _require_configuration(

@@ -99,7 +99,7 @@ def _weighted_terms(
 ) -> tuple[Array, Array]:
     """Per row: its term times its weight, and the weight."""
     xp = namespace(part.pred)
-    gains, scores, keep, counted = _screened(part, term, faults)
+    gains, scores, keep, counted = screen_rankings(part, term, faults)
     if term.measure == Measure.NDCG and dtype_name(part.true) == "float64":
         gains = rescaled(gains)  # narrower gains are in range as they are
     terms = row_terms.for_work(work)(scores, gains, keep, term)
@@ -128,7 +128,9 @@ def _discounts(like: Array, labels: int, k: int) -> Array:
     return zero_unless(places < k, 1 / xp.log2(places + 2))
 
 
-def _screened(part: Samples, term: RankTerm, faults: Faults) -> tuple[Array, Array, Array, Array]:
+def screen_rankings(
+    part: Samples, term: RankTerm, faults: Faults
+) -> tuple[Array, Array, Array, Array]:
     """Gains and scores, 0 and -inf where not kept; the entries kept; and the rows that count."""
     xp, wanted = namespace(part.pred), part.kept()
     if term.measure < Measure.DCG:
@@ -172,7 +174,7 @@ def _ranks(scores: Array) -> Array:
     gain=Gain(nanoseconds=20, compile_seconds=1),
 )
 def row_terms(scores: Array, gains: Array, keep: Array, term: RankTerm) -> Array:
-    """One term per row, from what `_screened` gives."""
+    """One term per row, from what `screen_rankings` gives."""
     xp, scores = namespace(scores), as_float64(scores)  # a GPU compares tiny float32 values as 0
     if term.measure == Measure.COVERAGE:
         true_scores = xp.where(gains != 0, scores, xp.full_like(scores, math.inf))

@@ -116,6 +116,14 @@ def keep_rows(
     return Kept(true, _copy(pred) if copy and pred is not None else pred, weights, dropped, query)
 
 
+def screen_rows(samples: Samples, rules: Rules, faults: Faults) -> Array:
+    """The entries that `keep_rows` counts; None for all."""
+    if isinstance(rules, ScoreRules):
+        return _screen_scores(samples.in_floats(), rules, faults)[1]
+    (keep,) = _screen_numbers(samples, rules, faults)
+    return keep if samples.query is None else _screen_query(samples.query, faults, keep)
+
+
 def _copy(array: Array) -> Array:
     return namespace(array).asarray(array, copy=True)
 

@@ -106,6 +106,13 @@ def _sum_chunk(binning: Binning, faults: Faults, part: Samples) -> ForecastSums:
     return ForecastSums(sum_in_bins(*kept, outcome, weights, part.groups, shape, nudge))
 
 
+@np.errstate(all="ignore")  # a dropped sample may hold anything
+def screen_forecasts(samples: Samples, binning: Binning, faults: Faults) -> Array:
+    """The entries that `sum_forecasts` counts; None for all."""
+    read = _of_rows if samples.pred.shape[1] > 1 else _of_single
+    return samples.screen_weights(faults, read(samples, binning, faults)[1])
+
+
 def _of_single(part: Samples, binning: Binning, faults: Faults) -> tuple[Forecasts, Array]:
     """With the samples that are kept."""
     xp, scores = namespace(part.true), as_float64(part.in_floats().pred[:, 0, :])

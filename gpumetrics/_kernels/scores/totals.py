@@ -120,6 +120,13 @@ def _sum_chunk(term: ScoreTerm, faults: Faults, shape: tuple[int, ...], part: Sa
     )
 
 
+@np.errstate(all="ignore")  # a dropped sample may hold anything
+def screen_terms(samples: Samples, term: ScoreTerm, faults: Faults) -> Array:
+    """The entries that `sum_terms` counts; None for all."""
+    read = _of_rows if samples.pred.shape[1] > 1 else _of_single
+    return samples.screen_weights(faults, read(samples, term, faults)[1])
+
+
 def _tally(cells: Array, amounts: Array, size: int) -> Array:
     """`scatter_add`, which is slow with two cells, since each addition waits for the last."""
     if size > 2:

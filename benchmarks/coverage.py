@@ -6,6 +6,7 @@ Each trial draws a new test set from a known population. The seeds are fixed, an
 import argparse
 import collections
 import functools
+import types
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -115,6 +116,8 @@ class Scenario(NamedTuple):
     data: Callable  # (rng, n) -> y_true, and the predictions of one model or of two
     has_subjects: bool = False  # the data then ends with them
     has_weights: bool = False  # log-normal, and unrelated to the data
+    rows: int | None = None  # if not the usual number
+    in_group: bool = False  # the interval is a report's, for one of three groups
 
 
 SOUND = [
@@ -139,6 +142,17 @@ HARD = [
     Scenario("100 classes", "balanced_accuracy", many_classes),
     Scenario("a calibrated model", "ece", logits),
     Scenario("an overconfident model", "ece", overconfident_logits),
+]
+_LARGE = functools.partial(Scenario, rows=10_000, has_weights=True)
+_SMOOTH = "roc_auc", "average_precision", "log_loss", "f1"
+LARGE = [
+    *(_LARGE("10,000 weighted rows", name, logits) for name in _SMOOTH),
+    _LARGE("the same, normal errors", "r2", normal_errors),
+    *(_LARGE("the same, two models", name, two_models) for name in _SMOOTH),
+    *(_LARGE("the same, in a group", name, logits, in_group=True) for name in _SMOOTH[:3]),
+    _LARGE("the same, two models in a group", "roc_auc", two_models, in_group=True),
+    _LARGE("the same, 2% positives", "roc_auc", rare_logits),
+    _LARGE("the same, 2,400 subjects", "roc_auc", unequal_subjects, True, rows=12_000),
 ]
 UNSOUND = [
     Scenario("250 classes", "f1_macro", tiny_classes),
@@ -167,6 +181,14 @@ class Outcome(NamedTuple):
     silently_missed: float
 
 
+def _in_group(metric, y, *models, **keywords):
+    named, groups = dict(enumerate(models)), np.arange(len(y)) % 3
+    report = gpumetrics.report(metric, y, named, groups=groups, baseline=len(named) - 1, **keywords)
+    table = report.differences() if len(named) > 1 else report.to_pandas()
+    row = table[table["group"] == 0].iloc[0]
+    return types.SimpleNamespace(low=row["low"], high=row["high"], method="as `report` chooses")
+
+
 def coverage(scenario, trials, *, rows=500, n_resamples=N_RESAMPLES, population=POPULATION):
     rng, metric = np.random.default_rng(0), scenario.metric
     options = {} if scenario.data in _UNSCORED else {"predictions": "logits"}
@@ -180,11 +202,12 @@ def coverage(scenario, trials, *, rows=500, n_resamples=N_RESAMPLES, population=
     is_calibrated = (metric, scenario.data) == ("ece", logits)  # any sample's ECE is above its 0
     truth = 0.0 if is_calibrated else first - sum(second)
     find = gpumetrics.compare if second else gpumetrics.confidence_interval
-    find = functools.partial(find, metric, n_resamples=n_resamples, random_state=rng, **options)
+    find = _in_group if scenario.in_group else functools.partial(find, n_resamples=n_resamples)
+    find = functools.partial(find, metric, random_state=rng, **options)
     covered, warned = np.zeros((2, trials), bool)
     methods = collections.Counter()
     for trial in range(trials):
-        data, subjects = draw(rows)
+        data, subjects = draw(scenario.rows or rows)
         weights = rng.lognormal(0, 0.5, len(data[0])) if scenario.has_weights else None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
@@ -202,7 +225,7 @@ def main():
     trials = parser.parse_args().trials
     print("| Data | Metric | Method | Coverage | Warns | Misses silently |")
     print("|---|---|---|--:|--:|--:|")
-    for scenario in [*SOUND, *SUBJECTS, *HARD, *UNSOUND, UNDECLARED]:
+    for scenario in [*SOUND, *SUBJECTS, *HARD, *LARGE, *UNSOUND, UNDECLARED]:
         method, *shares = coverage(scenario, trials)
         cells = [scenario.description, f"`{scenario.metric}`", method]
         print("|", " | ".join([*cells, *(f"{share:.1%}" for share in shares)]), "|", flush=True)

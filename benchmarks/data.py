@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_TINY = 1000  # rows
+_TINY = 200  # rows
 BFLOAT16_BITS = np.dtype(np.int16)  # NumPy has no bfloat16; a device's `tensor` reads these as it
 
 
@@ -62,6 +62,12 @@ def logits(rows, classes=10):
     values = generator.standard_normal((rows, classes), np.float32)
     values[np.arange(rows), true] += 2
     return true, values
+
+
+def soft_logits(rows, classes=1000):
+    """With smoothed labels."""
+    true, values = logits(rows, classes)
+    return np.eye(classes, dtype=np.float32)[true] * 0.9 + 0.1 / classes, values
 
 
 def many_logits(rows):
@@ -209,9 +215,9 @@ def kmeans_sweep(rows):
     return points, {k: KMeans(k, random_state=0).fit_predict(points) for k in range(2, 13)}
 
 
-def grouped(rows, make):
-    """`make`'s arguments, and 10,000 groups."""
-    return *make(rows), _every_class(np.random.default_rng(1), rows, 10_000)
+def grouped(rows, make, groups=10_000):
+    """`make`'s arguments, and the groups."""
+    return *make(rows), _every_class(np.random.default_rng(1), rows, groups)
 
 
 def weights(rows):
@@ -231,9 +237,9 @@ def query_rows(rows):
     return grades, scores, generator.permutation(rows) // 100
 
 
-def catalogue(users):
+def catalogue(users, items=100_000):
     """For each user about 20 relevant items, and every item's score."""
-    generator, items = _generator(), min(100_000, 100 * users)
+    generator, items = _generator(), min(items, 100 * users)
     scores = generator.standard_normal((users, items), np.float32)
     relevant = np.zeros(scores.shape, bool)
     chosen = np.arange(users)[:, None], generator.integers(items, size=(users, 20))

@@ -14,6 +14,8 @@ NUMPY, FAST, GPU = "NumPy alone", "fast", "GPU"
 def prepare(task, device, arrays, options):
     if task in ("update", "stream"):
         return _updates(device, *arrays, **options)
+    if task in _LOOPS:
+        return _LOOPS[task](*map(device.model_output, arrays), **options)
     if task in _OF_LOGITS:
         outputs = [device.model_output(array) for array in arrays]
         evaluate = partial(gpumetrics.evaluate, _OF_LOGITS[task], *outputs, predictions="logits")
@@ -44,16 +46,61 @@ def accumulator_for(kind):
 def _updates(device, true, pred, updates, kind="counts", extra=None):
     accumulator = accumulator_for(kind)
     extras = {extra: device.place(data.update_extra(extra, len(true)))} if extra else {}
-    true, pred = device.model_output(true), device.model_output(pred)
     extras = {name: device.model_output(values) for name, values in extras.items()}
+    return _epoch(accumulator, *map(device.model_output, (true, pred)), updates, **extras)
 
+
+def _epoch(accumulator, true, logits, updates, *, computes=False, **extras):
     def epoch():
         accumulator.reset()
         for _ in range(updates):
-            accumulator.update(true, pred, **extras)
+            accumulator.update(true, logits, **extras)
+            if computes:
+                accumulator.compute()
         return lambda: list(accumulator.compute().values())
 
     return epoch
+
+
+def _soft_update(targets, logits, updates):
+    accumulator = gpumetrics.Accumulator(["log_loss"], predictions="logits", task="multiclass")
+    return _epoch(accumulator, targets, logits, updates)
+
+
+def _window(true, logits, updates):
+    accumulator = gpumetrics.Accumulator(_OF_A_STEP, predictions="logits", window=20)
+    return _epoch(accumulator, true, logits, updates, computes=True)
+
+
+def _grouped_update(true, logits, groups, updates):
+    metrics = ["accuracy", "log_loss", "roc_auc_ovr"]
+    accumulator = gpumetrics.Accumulator(metrics, predictions="logits")
+    return _epoch(accumulator, true, logits, updates, groups=groups)
+
+
+def _forward(true, logits, updates):
+    from gpumetrics.integrations.lightning import Metrics
+
+    metrics = Metrics(_OF_A_STEP, predictions="logits")
+
+    def epoch():
+        metrics.reset()
+        steps = [metrics(logits, true) for _ in range(updates)]
+        return list(map(float, steps[-1].values()))
+
+    return epoch
+
+
+_OF_A_STEP = ["accuracy", "f1_macro"]
+_LOOPS = {
+    "soft_update": _soft_update,
+    "window": _window,
+    "forward": _forward,
+    "grouped_update": _grouped_update,
+    "the same without groups": lambda true, logits, groups, updates: _grouped_update(
+        true, logits, None, updates
+    ),
+}
 
 
 def _interval(metric, true, pred, **options):
@@ -106,6 +153,7 @@ def _retrieval(metrics, gains, scores, query=None):
 _PREPARED = {
     "query_rows": partial(_retrieval, ["ndcg@10", "mrr", "map"]),
     "top_ten": partial(_retrieval, ["ndcg@10", "recall@10"]),
+    "precise_ten": partial(_retrieval, ["ndcg@10", "precision@10"]),
     "auc_of_logits": _auc_of_logits,
     "multilabel_precision": lambda *arrays: partial(gpumetrics.average_precision_score, *arrays),
     "precision_interval": partial(_interval, "average_precision"),

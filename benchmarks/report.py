@@ -100,6 +100,11 @@ def write_first_calls(measured):
     _fill(_README, _README, {"first calls": tables.first_calls(measured, brief=True)})
 
 
+def write_epochs(measured):
+    for page in _PAGE, _README:
+        _fill(page, page, {"epochs": tables.epochs(measured)})
+
+
 def _fill(source, target, blocks):
     """Put each block between its markers, where the text has them."""
     text = source.read_text(encoding="utf-8")

@@ -53,7 +53,7 @@ class Runner:
             result.ours[column] = _timing(measured, workload, values, workload.own_tolerance)
             if workload.unit:
                 unit = self._ours(workload.unit, column, arguments)
-                result.baseline[column] = Timing(unit.seconds, unit.scratch)
+                result.baseline[column] = Timing(unit.seconds / workload.steps, unit.scratch)
 
         for name in [name for name in self.peers if workload.only_peer in (None, name)]:
             try:
@@ -72,7 +72,7 @@ class Runner:
         for column, timing in result.ours.items():
             _keep_best(timing, self._ours(workload.task, column, arguments), workload.steps)
         for column, timing in result.baseline.items():
-            _keep_best(timing, self._ours(workload.unit, column, arguments))
+            _keep_best(timing, self._ours(workload.unit, column, arguments), workload.steps)
         fastest = min((timing.seconds for timing in result.peers.values()), default=0)
         for name, timing in result.peers.items():
             if timing.seconds <= min(_CONTENDER_FACTOR * fastest, self.slow_peer):

@@ -155,6 +155,7 @@ def _every_peer(result):
 _LAYOUTS = {
     "headline": _headline,
     "main": _against_peers,
+    "loops": _against_peers,
     "variations": _against_peers,
     "silhouettes": _against_peers,
     "paths": _path,
@@ -202,6 +203,18 @@ def first_calls(measured, *, brief=False):
         if brief:
             return shown | {name: timed[name] for name in _BY_DEFAULT}
         return shown | {script: duration(with_import)} | timed
+
+    return _markdown([cells(*row) for row in measured.items()])
+
+
+def epochs(measured):
+    """From the seconds of each column, by the batches, rows and classes."""
+
+    def cells(epoch, seconds):
+        (peer, theirs), *ours = seconds.items()
+        work = "log loss and accuracy, {:,} batches of {:,}×{:,} logits".format(*epoch)
+        timed = {name: f"{duration(own)}: {times(theirs / own)}" for name, own in ours}
+        return {"Epoch": work, peer: duration(theirs)} | timed
 
     return _markdown([cells(*row) for row in measured.items()])
 

@@ -212,6 +212,35 @@ RETRIEVAL = [
     Workload("NDCG@10 and recall@10, {n}×100,000", "top_ten", data.catalogue, 1024),
 ]
 
+_OF_STEP = "{n}×10 logits: accuracy and macro F1"
+LOOPS = [
+    replace(_tokens(50_257, "float32"), rows=512),
+    _tokens(1000, "float32"),
+    Workload(
+        "NDCG@10 and precision@10, {n}×20,000",
+        "precise_ten",
+        partial(data.catalogue, items=20_000),
+        256,
+    ),
+    Workload(
+        "update, {n}×1,000 logits: log loss of soft targets",
+        "soft_update",
+        data.soft_logits,
+        128,
+        {"updates": 100},
+    ),
+    Workload(
+        f"calling Lightning's Metrics, {_OF_STEP}", "forward", data.logits, 128, {"updates": 200}
+    ),
+    Workload(
+        f"update and compute over a window of 20, {_OF_STEP}",
+        "window",
+        data.logits,
+        128,
+        {"updates": 200},
+    ),
+]
+
 ONE_SHOT = [
     *(CONFUSION, F1, ARI, AMI, AUC, AP, MSE, R2),
     *(EUCLIDEAN, COSINE, MANHATTAN, CALINSKI, DAVIES),
@@ -328,6 +357,14 @@ COSTS = [
         for task in ("best_threshold", "metric_at_thresholds")
         for name, metric in [("F1", "f1_score"), ("MCC", "matthews_corrcoef")]
     ),
+    Workload(
+        "update in 50 groups, {n}×10 logits: accuracy, log loss, one-vs-rest AUC",
+        "grouped_update",
+        partial(data.grouped, make=data.logits, groups=50),
+        4096,
+        {"updates": 100},
+        unit="the same without groups",
+    ),
     Workload("plot.roc, {n} rows, drawn", "plot", data.scores, 10**7, {"name": "roc"}),
     Workload(
         "plot.prediction_error, {n} rows, drawn",
@@ -343,6 +380,7 @@ CPU = {
         *(*ONE_SHOT, PEARSON, SPEARMAN, ECE, DBCV, DUNN, ONE_VS_REST, MULTILABEL_AP),
         *(*CLASS_SCORES, *RETRIEVAL, *UPDATES),
     ],
+    "loops": LOOPS,
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,

@@ -15,6 +15,7 @@ from gpumetrics._analysis.intervals import (
     compare as compare,
     confidence_interval as confidence_interval,
 )
+from gpumetrics._analysis.scorers import scorer as scorer
 from gpumetrics._analysis.stability import (
     ClusterStability as ClusterStability,
     cluster_stability as cluster_stability,
@@ -54,6 +55,8 @@ from gpumetrics._metrics.classification.precision_recall import (
     recall_score as recall_score,
 )
 from gpumetrics._metrics.classification.rates import (
+    alert_rate as alert_rate,
+    selection_rate as selection_rate,
     false_negative_rate as false_negative_rate,
     false_positive_rate as false_positive_rate,
     negative_predictive_value as negative_predictive_value,
@@ -116,6 +119,7 @@ from gpumetrics._metrics.probabilistic.margins import (
     top_k_accuracy_score as top_k_accuracy_score,
 )
 from gpumetrics._metrics.probabilistic.scoring_rules import (
+    normalized_entropy as normalized_entropy,
     brier_score_loss as brier_score_loss,
     d2_brier_score as d2_brier_score,
     d2_log_loss_score as d2_log_loss_score,
@@ -127,6 +131,7 @@ from gpumetrics._metrics.ranking.any_curve import (
     metric_at_thresholds as metric_at_thresholds,
 )
 from gpumetrics._metrics.ranking.areas import (
+    gini as gini,
     average_precision_score as average_precision_score,
     roc_auc_score as roc_auc_score,
 )
@@ -136,6 +141,7 @@ from gpumetrics._metrics.ranking.curves import (
     precision_recall_curve as precision_recall_curve,
     roc_curve as roc_curve,
 )
+from gpumetrics._metrics.ranking.gains import GainsTable as GainsTable, gains_table as gains_table
 from gpumetrics._metrics.ranking.operating_points import (
     equal_error_rate as equal_error_rate,
     ks_statistic as ks_statistic,
@@ -174,6 +180,7 @@ from gpumetrics._metrics.regression.scores import (
     explained_variance_score as explained_variance_score,
     r2_score as r2_score,
 )
+from gpumetrics._report.report import Report as Report, report as report
 from gpumetrics._streaming.accumulator import Accumulator as Accumulator
 from gpumetrics._streaming.evaluate import evaluate as evaluate
 from gpumetrics._streaming.group_scores import GroupScores as GroupScores

@@ -1,5 +1,7 @@
 """What it means for two results to agree."""
 
+import dataclasses
+
 import numpy as np
 
 from gpumetrics._arrays.libraries import to_numpy
@@ -10,6 +12,7 @@ ABSOLUTE = 1e-12  # only for scores without a unit
 
 def assert_agrees(result, expected, *, rtol=RELATIVE, atol=ABSOLUTE):
     """Compare results of any structure and library. Integers must be equal."""
+    result, expected = (vars(x) if dataclasses.is_dataclass(x) else x for x in (result, expected))
     if isinstance(expected, dict):
         assert list(result) == list(expected)
         for key in expected:

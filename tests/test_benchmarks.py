@@ -26,7 +26,10 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     compared = [found for found in rows if found.section not in ("costs", "import")]
     alone = {found.name for found in compared if "scikit-learn" not in found.peers}
     assert alone == {
-        *(each.tiny().name for each in (*workloads.UPDATES, *workloads.RETRIEVAL)),
+        *(
+            each.tiny().name
+            for each in (*workloads.UPDATES, *workloads.RETRIEVAL, *workloads.LOOPS)
+        ),
         *(each.tiny().name for each in workloads.CLASS_SCORES),
         workloads.BOOTSTRAP.tiny().name,
         workloads.ONE_VS_REST.tiny().name,
@@ -78,7 +81,16 @@ def test_first_calls_are_timed_in_new_processes_beside_scikit_learn():
     table = subprocess.check_output(command, cwd=measure.REPOSITORY, text=True)
     header, _, cells = table.splitlines()
     assert "| scikit-learn | With its import | Empty cache | Full cache |" in header
-    assert cells.count("×") == 5
+    assert cells.count("×") == 4  # one for each column of ours
+
+
+def test_an_epoch_is_timed_in_new_processes_beside_torch():
+    command = [sys.executable, "-m", "benchmarks.epochs", "--tiny"]
+    header, _, cells = subprocess.check_output(
+        command, cwd=measure.REPOSITORY, text=True
+    ).splitlines()
+    assert header == "| Epoch | torch | First run | Later runs |"
+    assert len(re.findall(r"s: [\d.,]+×", cells)) == 2
 
 
 def test_another_checkout_is_timed_and_its_values_are_compared(tmp_path):

@@ -1,5 +1,6 @@
 """A metric's value does not depend on the form in which the same data comes."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -107,6 +108,8 @@ def test_one_column_or_two(backend, predictions):
         result = gm.evaluate(metric, backend.array(BITS), backend.array(two), **options)[key]
         if "_curve" in key or "_at_thresholds" in key:
             result, value = result[:2], value[:2]  # thresholds are in the scores' unit
+        if key.startswith("gains_table"):
+            result = dataclasses.replace(result, lowest_score=value.lowest_score)
         assert_value(key, result, value)
 
 

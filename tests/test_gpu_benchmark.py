@@ -52,7 +52,8 @@ def test_a_pair_launches_different_kernels_for_the_same_value(pair, runner):
 
 
 def test_every_family_of_kernels_has_a_row_and_no_rows_share_a_name():
-    families = {f"{file.partition('/')[0]}/" for file in inventory.SOURCE_FILES}
+    families = {f"{file.rpartition('/')[0]}/" for file in inventory.SOURCE_FILES}
+    families -= {"_kernels/shared/", "_kernels/rows/"}  # which the others' rows run
     assert {pair.path.source for pair in paths.PAIRS if pair.path not in SPECIAL} == families
     assert len({pair.tiny().name for pair in paths.PAIRS}) == len(paths.PAIRS)
 

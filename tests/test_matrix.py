@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpumetrics import GainsTable
 from gpumetrics._metrics.catalog import DECLARATIONS
 from tests.agreement import assert_agrees
 from tests.backends import BACKENDS, column
@@ -39,7 +40,7 @@ def test_agrees_with_reference(backend, case, dtype, size):
     arguments, _ = case.make(dtype, size)
     like = backend.array(arguments[0 if case.metric == "silhouette_samples" else 1])
     for part in result if isinstance(result, tuple) else (result,):
-        assert type(part) in (float, str, dict, type(None), type(like))
+        assert type(part) in (float, str, dict, type(None), type(like), GainsTable)
 
 
 def test_every_metric_is_in_the_table():

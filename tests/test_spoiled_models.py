@@ -20,6 +20,7 @@ TABLES_AND_CURVES = {
     *("contingency_matrix", "classification_report", "confusion_matrix_at_thresholds"),
     *("roc_curve", "precision_recall_curve", "det_curve", "calibration_curve"),
     *("metric_at_thresholds", "auc", "class_likelihood_ratios", "precision_recall_fscore_support"),
+    *("gains_table", "alert_rate"),  # the second is a workload, and no merit
 }
 
 

@@ -16,7 +16,12 @@ def _loss_and_top_five(true, logits):
     return [float(cross_entropy(logits, true)), float(hits[0]), float(hits.sum())]
 
 
+def _soft_update(targets, logits, updates):
+    return float(sum(cross_entropy(logits, targets) for _ in range(updates)) / updates)
+
+
 TASKS = {
+    "soft_update": partial(on_tensors, _soft_update),
     "loss_and_accuracy": partial(on_tensors, _loss_and_accuracy),
     "loss_and_top_five": partial(on_tensors, _loss_and_top_five),
 }

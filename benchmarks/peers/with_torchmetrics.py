@@ -13,6 +13,7 @@ from torchmetrics import (
 )
 from torchmetrics.functional import classification as classify
 from torchmetrics.functional import clustering, regression
+from torchmetrics.wrappers import Running
 
 from benchmarks import data
 from benchmarks.peers.tensors import count_classes, epoch, on_tensors
@@ -123,7 +124,32 @@ def _stream(device, true, pred, updates, kind, extra=None):
     return [epoch([collection, *losses], pred, true, updates, compute)]
 
 
+def _of_a_step(classes):
+    options = {"num_classes": classes, "validate_args": False}
+    return {
+        "accuracy": classification.MulticlassAccuracy(average="micro", **options),
+        "f1": classification.MulticlassF1Score(**options),
+    }
+
+
+def _forward(true, logits, updates):
+    collection = MetricCollection(_of_a_step(logits.shape[1]))
+    steps = [collection(logits, true) for _ in range(updates)]
+    return list(map(float, steps[-1].values()))
+
+
+def _window(true, logits, updates):
+    metrics = [Running(metric, 20) for metric in _of_a_step(logits.shape[1]).values()]
+    for _ in range(updates):
+        for metric in metrics:
+            metric.update(logits, true)
+        values = [metric.compute() for metric in metrics]
+    return list(map(float, values))
+
+
 TASKS = {
+    "forward": partial(on_tensors, _forward),
+    "window": partial(on_tensors, _window),
     "confusion_matrix": partial(_multiclass, classify.multiclass_confusion_matrix),
     "f1_score": partial(_multiclass, classify.multiclass_f1_score),
     "roc_auc_score": _auc,

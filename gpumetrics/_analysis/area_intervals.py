@@ -26,6 +26,15 @@ def is_one_area(model: Model) -> bool:
     return layout.form == "vector" or wanted.is_of_one_class(layout)
 
 
+def is_plain_auc(model: Model) -> bool:
+    wanted, layout = wanted_areas(model), model.batch.layout
+    if wanted is None or model.request.declaration.function is not roc_auc_score:
+        return False
+    # The scores of two classes rank the samples in opposite orders, so both have the same area.
+    is_pair = layout == ("classes", 2) and wanted.arrangement(layout) != "pooled"
+    return wanted.max_fpr is None and model.is_plain and (layout.form == "vector" or is_pair)
+
+
 def effective_sides(model: Model) -> Sides:
     """Kish's: how many rows of equal weight would say as much about each class."""
     totals, samples = _total_weights(model), model.batch.samples

@@ -11,6 +11,7 @@ from gpumetrics._analysis.scoring import Model
 from gpumetrics._arrays.libraries import Array, HostArray, size_of
 from gpumetrics._errors import InvalidArgumentError
 from gpumetrics._metrics.undefined import AS_NAN, Undefined
+from gpumetrics._runtime.progress import Advance
 from gpumetrics._runtime.threads import parallel_map, single_threaded_blas
 from gpumetrics._state.rows import Rows
 from gpumetrics._statistics.base import Holds
@@ -93,7 +94,7 @@ class Bootstrap(NamedTuple):
     resamplers: Sequence[Resampler]
     on_host: bool
 
-    def replicates(self, count: int, seed: int) -> HostArray:
+    def replicates(self, count: int, seed: int, advance: Advance = lambda share: None) -> HostArray:
         """(models, count) values, NaN where undefined."""
         values = np.full((len(self.models), count), np.nan)
 
@@ -101,6 +102,7 @@ class Bootstrap(NamedTuple):
             drawn = self.draw(seed, block)
             for row, model, resampler in zip(values, self.models, self.resamplers, strict=True):
                 row[block.start : block.stop] = _values(model, resampler.summarize(drawn))
+            advance(len(block) / count)
 
         blocks = _even_blocks(count, min(_MAX_BLOCK, *(each.block for each in self.resamplers)))
         if self.on_host:

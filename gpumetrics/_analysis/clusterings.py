@@ -26,7 +26,7 @@ from gpumetrics._metrics.data_clustering import dispersion, gaps
 from gpumetrics._metrics.data_clustering.placing import placed, without_noise
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._runtime.progress import Advance, progress_bar, share_of
-from gpumetrics._tables import format_table
+from gpumetrics._tables import TableRows, Tabular, html_table
 
 if TYPE_CHECKING:
     import pandas
@@ -48,6 +48,9 @@ class ClusteringScores:
     noise_share: float
     dbcv = math.nan  # a field only where it was asked for
 
+    def _repr_html_(self) -> str:
+        return html_table(list(vars(self)), [list(vars(self).values())], names=0)
+
 
 @dataclasses.dataclass(frozen=True)
 class ClusteringScoresWithDbcv(ClusteringScores):
@@ -56,18 +59,20 @@ class ClusteringScoresWithDbcv(ClusteringScores):
 
 @public
 @dataclasses.dataclass(frozen=True, repr=False)
-class ClusteringComparison:
+class ClusteringComparison(Tabular):
     """The `scores` of each labeling, and the key that is `best` by each criterion."""
 
     scores: dict[Any, ClusteringScores]
     best: dict[str, Any]
 
-    def __repr__(self) -> str:
+    def _table(self) -> tuple[list[str], TableRows]:
         first = next(iter(self.scores.values()), ClusteringScores)
         header = ["labeling", *(field.name for field in dataclasses.fields(first))]
         rows = [(str(key), *dataclasses.astuple(scores)) for key, scores in self.scores.items()]
-        best = ", ".join(f"{criterion}: {key}" for criterion, key in self.best.items())
-        return f"{format_table(header, rows)}\nbest by {best}"
+        return header, rows
+
+    def _footer(self) -> str:
+        return "best by " + ", ".join(f"{criterion}: {key}" for criterion, key in self.best.items())
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The scores as a table.

@@ -81,9 +81,10 @@ def joint_table(models: Sequence[Model]) -> JointTable:
         pairs.finish(checked_state(pairs, batch), batch.layout, batch.options)
         for batch in (model.batch for model in models)
     ]
-    estimates = list(map(Model.estimate, models, map(_summary, models, tables)))
+    estimates = list(map(Model.estimate, models, map(summary_of_table, models, tables)))
     if not len(tables[0].rows) or (len(models) == 1 and samples.weights is None):
-        return JointTable(models, estimates, tables, tables[0].values, tables[0].values)
+        trimmed = list(map(_trimmed, tables))
+        return JointTable(models, estimates, trimmed, tables[0].values, tables[0].values)
     shape = [len(table.rows) for table in tables]
     first, *second = map(_cell_of_rows, models, tables)
     cells, index = distinct_keys(
@@ -95,7 +96,7 @@ def joint_table(models: Sequence[Model]) -> JointTable:
 
     counts = per_cell(None)
     tables = [
-        table.with_cells(Tables(counts), own)
+        _trimmed(table.with_cells(Tables(counts), own))
         for table, own in zip(tables, np.unravel_index(to_numpy(cells), shape), strict=True)
     ]
     if samples.weights is None:
@@ -107,6 +108,22 @@ def joint_table(models: Sequence[Model]) -> JointTable:
     return JointTable(models, estimates, tables, per_cell(weights), per_cell(weights**2), unit)
 
 
+def _trimmed(table: Table) -> Table:
+    """Without the spare classes of a guessed range, which differ between back ends."""
+    is_used = table.true_listed.copy()
+    is_used[table.rows] = is_used[table.columns] = True
+    if table.declared or not is_used.any():
+        return table
+    classes, listed, places = (
+        table.true_classes[is_used],
+        table.true_listed[is_used],
+        is_used.cumsum() - 1,
+    )
+    return Table(
+        classes, classes, places[table.rows], places[table.columns], table.tables, listed, listed
+    )
+
+
 def table_bootstrap(joint: JointTable) -> Bootstrap:
     """For rows without weights."""
     resamplers = list(map(resampler_of_cells, joint.models, joint.tables))
@@ -114,7 +131,7 @@ def table_bootstrap(joint: JointTable) -> Bootstrap:
     return Bootstrap(joint.models, joint.estimates, draw, resamplers, on_host=True)
 
 
-def _summary(model: Model, table: Table) -> object:
+def summary_of_table(model: Model, table: Table) -> object:
     return pair_reader(model.statistic).read(table, model.batch.layout, model.batch.options)
 
 
@@ -122,7 +139,7 @@ def resampler_of_cells(
     model: Model, table: Table, as_tables: Callable[[HostArray], Tables] = Tables
 ) -> Resampler:
     return Resampler(
-        lambda drawn: _summary(model, table.with_cells(as_tables(drawn))),
+        lambda drawn: summary_of_table(model, table.with_cells(as_tables(drawn))),
         _CELLS_PER_BLOCK // max(len(table.rows), len(table.true_classes), 1),
     )
 

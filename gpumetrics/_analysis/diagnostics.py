@@ -57,7 +57,7 @@ def count_units(model: Model, class_sizes: HostArray | None = None) -> Units:
         number = model.n_rows // samples.span
     if model.metric.trials and samples.weights is None and (trials := model.trials):
         sizes = np.array([sum(trials)])
-    if _rests_on_each_class(model):
+    if rests_on_each_class(model):
         of_classes = _class_sizes(model) if class_sizes is None else class_sizes
         if np.count_nonzero(of_classes) <= 2 or _averages_classes(model):
             sizes = np.append(sizes, of_classes)
@@ -94,7 +94,7 @@ def of_resamples(values: HostArray, tail: float) -> Iterator[str]:
         yield "a few rows decide the value, so that the resamples pile up at one end"
 
 
-def _rests_on_each_class(model: Model) -> bool:
+def rests_on_each_class(model: Model) -> bool:
     """Whether a rare class can affect the value as much as a common one."""
     options, statistic = model.request.options, model.statistic
     if options.get("average") in ("micro", "weighted", "samples"):

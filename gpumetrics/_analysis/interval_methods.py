@@ -3,12 +3,19 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from gpumetrics._analysis import area_intervals, bias, delong, diagnostics, jeffreys, proportions
+from gpumetrics._analysis import (
+    area_intervals,
+    bias,
+    diagnostics,
+    influences,
+    jeffreys,
+    proportions,
+)
 from gpumetrics._analysis.area_intervals import Sides
 from gpumetrics._analysis.bootstrap import (
     FAR,
@@ -22,16 +29,22 @@ from gpumetrics._analysis.bootstrap import (
 )
 from gpumetrics._analysis.count_tables import JointTable, counts_pairs, joint_table, table_bootstrap
 from gpumetrics._analysis.few_subjects import Correction, jackknife
+from gpumetrics._analysis.influences import Influence, Spread
+from gpumetrics._analysis.resampled_rankings import table_of, wanted_areas
 from gpumetrics._analysis.resampled_rows import row_bootstrap
 from gpumetrics._analysis.scoring import Model
 from gpumetrics._analysis.subjects import callers_rows
 from gpumetrics._arrays.libraries import HostArray
+from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._errors import warn_undefined
 from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
+from gpumetrics._runtime.progress import Advance
 
 _FEW_ROWS = 100
 _FEW_OF_A_CLASS = 50
 _TOO_FEW_TO_RESAMPLE = 15  # of a class
+_LARGE, _HUGE = 2_000, 50_000  # rows or subjects; rows
+_FEW_CARRIERS = 30  # of the variance
 _FEW_MISRANKED = 4  # rows' worth of area between the value and its limit
 
 
@@ -43,6 +56,7 @@ class Question:
     level: float
     n_resamples: int
     random_state: Any
+    advance: Advance = lambda share: None
 
     @property
     def tails(self) -> tuple[float, float]:
@@ -71,12 +85,35 @@ class Question:
             self.models[0], self.joint.class_sizes() if is_counted else None
         )
 
+    @functools.cached_property
+    def influences(self) -> list[Influence] | None:
+        """Each model's, if all have them."""
+        found = list(map(influences.of_model, self.models))
+        return None if None in found else cast(list[Influence], found)
+
+    @functools.cached_property
+    def spread(self) -> Spread:
+        model, of_rows = self.models[0], _contrast([each.of_rows for each in self.influences or ()])
+        if model.subjects or model.rows.span > 1:
+            index, number = model.subjects or callers_rows(model.rows)
+            of_rows = scatter_add(index, of_rows, number)
+        return Spread.of(of_rows)
+
     def replicates(self, bootstrap: Bootstrap) -> HostArray:
         check_resamples(self.n_resamples)
         check_empty_sums(self.n_resamples, self.models[0])
-        return bootstrap.replicates(self.n_resamples, self.seed)
+        return bootstrap.replicates(self.n_resamples, self.seed, self.advance)
 
-    def holds(self, test: Callable[[Model], bool]) -> bool:
+    def row_replicates(self, bootstrap: Bootstrap) -> HostArray:
+        """A seed draws the same rows for every model, so each model is resampled only once."""
+        keys = [("replicates", model.key, self.seed) for model in self.models]
+        pairs = list(zip(self.models, keys, strict=True))
+        if not all(key in model.shared for model, key in pairs):
+            for (model, key), values in zip(pairs, self.replicates(bootstrap), strict=True):
+                model.shared[key] = values
+        return np.stack([model.shared[key] for model, key in pairs])
+
+    def holds(self, test: Callable[[Model], object]) -> bool:
         return all(map(test, self.models))
 
 
@@ -95,7 +132,7 @@ class Method(NamedTuple):
     find: Callable[[Question], Found]
     applies: Callable[[Question], bool] = lambda question: True
     scope: str = ""  # to follow "is only for"
-    suits: Callable[[Question], bool] = lambda question: True  # "auto" takes the first that does
+    suits: Callable[[Question], bool] = lambda question: True
 
 
 def _contrast(values: Sequence[Any] | HostArray) -> Any:
@@ -127,7 +164,7 @@ def _mcnemar(question: Question) -> Found:
 def _delong(question: Question) -> Found:
     models = question.models
     value = _contrast([model.estimate() for model in models])
-    if math.isnan(error := delong.standard_error(models)):
+    if math.isnan(error := _delong_error(question)):
         warn_undefined("DeLong's interval is NaN: it needs two positives and two negatives.")
         return Found(value, math.nan, math.nan)
     lowest, margin = 0.0 if len(models) == 1 else -1.0, question.z * error
@@ -137,6 +174,74 @@ def _delong(question: Question) -> Found:
         causes.append("the area is so near its limit that a few pairs of rows decide it")
     low, high = max(value - margin, lowest), min(value + margin, 1.0)
     return Found(value, low, high, p_value, causes=causes)
+
+
+def _delong_error(question: Question) -> float:
+    """Each class has a variance of its own. NaN without two samples of each."""
+    table = table_of(question.models[0])
+    sides = table.rankings(slice(-1, None), None).true[:, 0]
+    of_rows = _contrast([each.of_rows for each in question.influences or ()])
+    by_side = [of_rows[sides == side] for side in (0, 1)]
+    if min(side.shape[0] for side in by_side) < 2:
+        return math.nan
+    return math.hypot(*(Spread.of(side).error for side in by_side))
+
+
+def _of_influences(question: Question) -> Found:
+    models, spread = question.models, question.spread
+    value = _contrast([each.estimate for each in question.influences or ()])
+    if math.isnan(value + spread.error):
+        warn_undefined(f"The interval is NaN: {models[0].key} is undefined, or not finite.")
+        return Found(_contrast([model.estimate() for model in models]), math.nan, math.nan)
+    if not spread.error:
+        return Found(value, value, value, float(abs(value) < 1e-12))
+    low, high = value - spread.distance(question.z), value - spread.distance(-question.z)
+    if len(models) == 1 and wanted_areas(models[0]):
+        low, high = max(low, 0.0), min(high, 1.0)
+    causes = []
+    if spread.carriers < _FEW_CARRIERS:
+        causes = list(diagnostics.of_data(models, question.units))
+    p_value = 2 * normal_below(-abs(spread.as_normal(value)))
+    return Found(value, min(low, value), max(high, value), p_value, causes=causes)
+
+
+def _n_units(question: Question) -> int:
+    model = question.models[0]
+    return model.subjects.number if model.subjects else model.n_rows // model.rows.span
+
+
+def many_carry_the_variance(question: Question) -> bool:
+    """An average over small classes also has a bias, which only resamples show."""
+    if (
+        _n_units(question) < _LARGE
+        or not question.holds(influences.finder)
+        or not question.influences
+    ):
+        return False
+    if question.holds(area_intervals.is_plain_auc) or not question.spread.carriers >= _FEW_CARRIERS:
+        return False  # the first is DeLong's, from the same influences
+    is_of_one = question.models[0].batch.layout.form == "vector" and wanted_areas(
+        question.models[0]
+    )
+    return bool(is_of_one) or _has_no_small_class(question, _FEW_OF_A_CLASS)
+
+
+def _too_large_to_resample(question: Question) -> bool:
+    is_table = (
+        question.holds(counts_pairs) and question.models[0].is_plain
+    )  # which resamples at once
+    if is_table or question.models[0].n_rows < _HUGE or _n_units(question) < _LARGE // 4:
+        return False
+    has_spread = (
+        question.holds(influences.finder) and question.influences and question.spread.error > 0
+    )
+    return bool(has_spread) and _has_no_small_class(question, _TOO_FEW_TO_RESAMPLE)
+
+
+def _has_no_small_class(question: Question, least: int) -> bool:
+    if not diagnostics.rests_on_each_class(question.models[0]):
+        return True
+    return question.units.of_rarest_class >= least
 
 
 def _of_area(question: Question) -> Found:
@@ -152,7 +257,7 @@ def _mover(question: Question) -> Found:
     a, b = bootstrap.estimates
     if math.isnan(a - b) or not sides.positives:
         return _lacks_a_class(models[0], a - b)
-    correlation = area_intervals.correlation(question.replicates(bootstrap))
+    correlation = area_intervals.correlation(question.row_replicates(bootstrap))
 
     def ends(z: float) -> tuple[float, float]:
         of_a, of_b = (area_intervals.interval_of(models[0], area, sides, z) for area in (a, b))
@@ -197,7 +302,8 @@ def _few_decide_difference(question: Question) -> bool:
 
 
 def _jeffreys(question: Question) -> Found:
-    estimate, values = _draw(question, jeffreys.posterior(question.joint))
+    posterior = jeffreys.posterior(question.joint)
+    estimate, values = _contrast(posterior.estimates), _contrast(question.replicates(posterior))
     if not len(defined := values[~np.isnan(values)]):
         return _undefined(question, estimate)
     ends = percentile_interval(defined, question.tails)
@@ -210,7 +316,8 @@ def _bootstrap(question: Question) -> Found:
     models = question.models
     is_table = question.holds(counts_pairs) and models[0].is_plain
     bootstrap = table_bootstrap(question.joint) if is_table else row_bootstrap(models)
-    estimate, values = _draw(question, bootstrap)
+    replicates = question.replicates(bootstrap) if is_table else question.row_replicates(bootstrap)
+    estimate, values = _contrast(bootstrap.estimates), _contrast(replicates)
     if not len(defined := values[~np.isnan(values)]):
         return _undefined(question, estimate)
     units, n_undefined = question.units, len(values) - len(defined)
@@ -269,11 +376,6 @@ def _correction(
     return Correction.of(centre, values, jackknifed, question.units.number)
 
 
-def _draw(question: Question, bootstrap: Bootstrap) -> tuple[float, HostArray]:
-    """The estimate, and its replicates."""
-    return _contrast(bootstrap.estimates), _contrast(question.replicates(bootstrap))
-
-
 def _undefined(question: Question, estimate: float) -> Found:
     warn_undefined(f"The interval is NaN: {question.models[0].key} is undefined on every resample.")
     return Found(estimate, math.nan, math.nan, n_undefined=question.n_resamples)
@@ -298,9 +400,14 @@ _JEFFREYS = Method(
 )
 _DELONG = Method(
     _delong,
-    lambda question: question.holds(delong.is_binary_auc),
+    lambda question: question.holds(area_intervals.is_plain_auc),
     f"the whole ROC AUC of two classes, {_PLAIN}",
     lambda question: question.units.of_rarest_class >= _FEW_OF_A_CLASS,
+)
+_INFLUENCE = Method(
+    _of_influences,
+    lambda question: question.holds(influences.finder) and bool(question.influences),
+    "a whole area under a curve, a mean, or a smooth formula of at most 4,096 counts or sums",
 )
 OF_ONE_MODEL = {
     "wilson": Method(
@@ -322,6 +429,7 @@ OF_ONE_MODEL = {
         _few_decide_precision,
     ),
     "delong": _DELONG,
+    "influence": _INFLUENCE,
     "bootstrap": Method(_bootstrap),
 }
 OF_TWO_MODELS = {
@@ -338,5 +446,19 @@ OF_TWO_MODELS = {
         _few_decide_difference,
     ),
     "delong": _DELONG,
+    "influence": _INFLUENCE,
     "bootstrap": Method(_bootstrap),
 }
+
+
+def choose_method(question: Question, methods: Mapping[str, Method]) -> str:
+    """The first that suits. Influences go ahead of the methods that must look for few rows."""
+    exact, *others = methods
+    if methods[exact].applies(question):
+        return exact
+    if many_carry_the_variance(question):
+        return "influence"
+    for name in others[:-2]:
+        if methods[name].applies(question) and methods[name].suits(question):
+            return name
+    return "influence" if _too_large_to_resample(question) else "bootstrap"

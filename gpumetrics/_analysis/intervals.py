@@ -12,25 +12,35 @@ from gpumetrics._analysis.interval_methods import (
     OF_ONE_MODEL,
     OF_TWO_MODELS,
     Found,
-    Method,
     Question,
+    choose_method,
 )
-from gpumetrics._analysis.scoring import Model, placed_models
+from gpumetrics._analysis.scoring import Data, Model, interval_plan, models_of, placed_models
 from gpumetrics._arrays.libraries import namespace
 from gpumetrics._errors import warn
 from gpumetrics._exports import public
-from gpumetrics._inputs.options import check_choice, check_number
+from gpumetrics._inputs.options import check_choice, check_flag, check_number
 from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._runtime.progress import progress_bar
 from gpumetrics._state.faults import Fault
 from gpumetrics._streaming.options import check_option_names
 from gpumetrics._streaming.requests import MetricLike
-from gpumetrics._tables import format_table
+from gpumetrics._tables import TableRows, Tabular, format_p_value
+
+
+class _OneRow(Tabular):
+    def _table(self) -> tuple[list[str], TableRows]:
+        fields = vars(self)
+        cells = [
+            format_p_value(fields[name]) if name == "p_value" else fields[name] for name in fields
+        ]
+        return list(fields), [cells]
 
 
 @public
 @dataclasses.dataclass(frozen=True, repr=False)
-class Interval:
+class Interval(_OneRow):
     """What `confidence_interval` returns."""
 
     metric: str
@@ -41,13 +51,10 @@ class Interval:
     method: str
     n_undefined: int  # resamples on which the metric had no value, and which were left out
 
-    def __repr__(self) -> str:
-        return _as_table(self)
-
 
 @public
 @dataclasses.dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(_OneRow):
     """What `compare` returns."""
 
     metric: str
@@ -59,14 +66,6 @@ class Comparison:
     method: str
     n_undefined: int  # resamples on which the metric had no value for a, or for b
 
-    def __repr__(self) -> str:
-        return _as_table(self)
-
-
-def _as_table(record: Interval | Comparison) -> str:
-    fields = dataclasses.asdict(record)
-    return format_table(list(fields), [list(fields.values())])
-
 
 @public
 def confidence_interval(
@@ -76,7 +75,7 @@ def confidence_interval(
     *,
     level: float = 0.95,
     method: Literal[
-        "auto", "wilson", "jeffreys", "newcombe", "logit", "delong", "bootstrap"
+        "auto", "wilson", "jeffreys", "newcombe", "logit", "delong", "influence", "bootstrap"
     ] = "auto",
     n_resamples: int = 2000,
     random_state: int | np.random.Generator | None = None,
@@ -84,6 +83,8 @@ def confidence_interval(
     mask: ArrayLike = None,
     subjects: ArrayLike = None,
     query: ArrayLike = None,
+    values: Mapping[str, ArrayLike] | None = None,
+    progress: bool = False,
     **options: Any,
 ) -> Interval:
     """A metric with the range that its value on more data of the same kind is likely to be in.
@@ -100,9 +101,10 @@ def confidence_interval(
         The truth and the predictions, which are model outputs if `predictions=` says so.
     level : float in (0, 1), default=0.95
         The confidence level of the interval.
-    method : {"auto", "wilson", "jeffreys", "newcombe", "logit", "delong", "bootstrap"}
+    method : {"auto", "wilson", "jeffreys", "newcombe", "logit", "delong", "influence", "bootstrap"}
         "auto", the default, is Wilson's interval for a share of samples, such as accuracy or
-        recall, and for binary F1; DeLong's for binary ROC AUC; and otherwise the bootstrap, less
+        recall, and for binary F1; DeLong's for binary ROC AUC; on large data, that from each row's
+        influence on an area, a mean or a formula of counts; and otherwise the bootstrap, less
         its bias. Where a few rows decide the value, it is Newcombe's interval for ROC AUC, the
         logit interval for average precision, and Jeffreys' for other metrics of counts.
     n_resamples : int, default=2000
@@ -118,6 +120,10 @@ def confidence_interval(
         The bootstrap then draws whole subjects, whose rows need not be independent.
     query : array-like, optional
         For retrieval metrics on flat rows: the id of each row's query. Queries are drawn whole.
+    values : dict, optional
+        For `mean(name)`, its values.
+    progress : bool, default=False
+        Draw a progress bar on stderr.
     **options
         Those of `Accumulator`.
 
@@ -149,13 +155,10 @@ def confidence_interval(
     accuracy       0.9  0.8256  0.9448   0.95  wilson            0
     """
     check_option_names(options, confidence_interval)
-    settings = _settings(level, n_resamples, random_state)
-    predictions = {"y_pred": y_pred}
-    with placed_models(
-        metric, y_true, predictions, sample_weight, mask, options, subjects, query
-    ) as models:
-        name, found = _answer(models, method, OF_ONE_MODEL, settings)
-    return Interval(models[0].key, *found[:3], settings.level, name, found.n_undefined)
+    settings = read_settings(level, n_resamples, random_state)
+    data = Data(y_true, sample_weight, mask, query, values, subjects)
+    key, name, found = _ask(metric, data, {"y_pred": y_pred}, options, method, settings, progress)
+    return Interval(key, *found[:3], settings.level, name, found.n_undefined)
 
 
 @public
@@ -166,13 +169,17 @@ def compare(
     y_pred_b: ArrayLike,
     *,
     level: float = 0.95,
-    method: Literal["auto", "mcnemar", "jeffreys", "mover", "delong", "bootstrap"] = "auto",
+    method: Literal[
+        "auto", "mcnemar", "jeffreys", "mover", "delong", "influence", "bootstrap"
+    ] = "auto",
     n_resamples: int = 2000,
     random_state: int | np.random.Generator | None = None,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
     subjects: ArrayLike = None,
     query: ArrayLike = None,
+    values: Mapping[str, ArrayLike] | None = None,
+    progress: bool = False,
     **options: Any,
 ) -> Comparison:
     """Whether two models differ in a metric on the same rows, by a paired test.
@@ -187,9 +194,10 @@ def compare(
         The two models' predictions for those rows.
     level : float in (0, 1), default=0.95
         The confidence level of the interval.
-    method : {"auto", "mcnemar", "jeffreys", "mover", "delong", "bootstrap"}, default="auto"
+    method : {"auto", "mcnemar", "jeffreys", "mover", "delong", "influence", "bootstrap"}
         "auto" is McNemar's exact test with Tango's interval for accuracy, and DeLong's test for
-        binary ROC AUC, where they apply. Otherwise both models are scored on the same resamples,
+        binary ROC AUC, where they apply. On large data the variance comes from the
+        difference of each row's influences. Otherwise both models are scored on the same resamples,
         and the p-value is at least 2 / (n_resamples + 1). Where a few rows decide the value, it is
         "jeffreys" for a metric of counts, and "mover" for ROC AUC and average precision.
     n_resamples : int, default=2000
@@ -205,6 +213,10 @@ def compare(
         The bootstrap then draws whole subjects, whose rows need not be independent.
     query : array-like, optional
         For retrieval metrics on flat rows: the id of each row's query. Queries are drawn whole.
+    values : dict, optional
+        For `mean(name)`, its values.
+    progress : bool, default=False
+        Draw a progress bar on stderr.
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -235,18 +247,14 @@ def compare(
     accuracy         0.1  0.05523  0.1744   0.95  0.001953  mcnemar            0
     """
     check_option_names(options, compare)
-    settings = _settings(level, n_resamples, random_state)
+    settings = read_settings(level, n_resamples, random_state)
+    data = Data(y_true, sample_weight, mask, query, values, subjects)
     predictions = {"y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
-    with placed_models(
-        metric, y_true, predictions, sample_weight, mask, options, subjects, query
-    ) as models:
-        name, found = _answer(models, method, OF_TWO_MODELS, settings)
-    return Comparison(
-        models[0].key, *found[:3], settings.level, found.p_value, name, found.n_undefined
-    )
+    key, name, found = _ask(metric, data, predictions, options, method, settings, progress)
+    return Comparison(key, *found[:3], settings.level, found.p_value, name, found.n_undefined)
 
 
-def _settings(level: float, n_resamples: int, random_state: Any) -> Question:
+def read_settings(level: float, n_resamples: int, random_state: Any) -> Question:
     """A Question that still lacks its models."""
     check_number("level", level, 0, 1, ends="()")
     check_number("n_resamples", n_resamples, 2, integer=True)
@@ -255,33 +263,60 @@ def _settings(level: float, n_resamples: int, random_state: Any) -> Question:
     return Question((), float(level), int(n_resamples), random_state)
 
 
-def _answer(
-    models: Sequence[Model], name: str, methods: Mapping[str, Method], settings: Question
-) -> tuple[str, Found]:
+def _ask(
+    metric: MetricLike,
+    data: Data,
+    predictions: Mapping[str, ArrayLike],
+    options: Mapping[str, Any],
+    method: str,
+    settings: Question,
+    progress: bool,
+) -> tuple[str, str, Found]:
+    """The metric's key, the method's name, and what it found."""
+    if not (isinstance(metric, str) or callable(metric)):
+        raise TypeError(f"metric must be one name or function, not {type(metric).__name__}.")
+    check_flag("progress", progress)
+    plan = interval_plan([metric], options)
+    key, *others = plan.keys
+    if others:
+        raise ValueError(f"An interval is for one number, but {plan.keys} are several. Use report.")
+    with (
+        placed_models(plan, data, predictions) as placed,
+        progress_bar(key, shown=progress) as advance,
+    ):
+        models = [models_of(plan, batch, placed.subjects)[0] for batch in placed.batches]
+        check_weights(models[0])
+        name, found = answer(models, dataclasses.replace(settings, advance=advance), method)
+    if doubt := doubt_about(found):
+        warn(f"The interval for {key} {doubt}.")
+    return key, name, found
+
+
+def answer(models: Sequence[Model], settings: Question, name: str = "auto") -> tuple[str, Found]:
+    """About one model, or the first of two less the second."""
+    methods = OF_ONE_MODEL if len(models) == 1 else OF_TWO_MODELS
     check_choice("method", name, ("auto", *methods))
-    _check_weights(models[0])
     question = dataclasses.replace(settings, models=list(map(without_spare_classes, models)))
     if name == "auto":
-        name = next(
-            key for key, each in methods.items() if each.applies(question) and each.suits(question)
-        )
+        name = choose_method(question, methods)
     elif not methods[name].applies(question):
         raise ValueError(f"method={name!r} is only for {methods[name].scope}. Use method='auto'.")
-    found = methods[name].find(question)
-    _warn_of_diagnostics(models[0].key, found)
-    return name, found
+    found, scale = methods[name].find(question), models[0].scale
+    offset = models[0].offset if len(models) == 1 else 0
+    value, low, high = (float(each * scale + offset) for each in found[:3])
+    return name, found._replace(value=value, low=low, high=high)
 
 
-def _warn_of_diagnostics(key: str, found: Found) -> None:
+def doubt_about(found: Found) -> str | None:
+    """To follow "The interval"."""
     causes = "; ".join(found.causes)
     if math.isclose(found.low, found.high, rel_tol=1e-14):
         causes = causes or "the value does not vary with the rows that are drawn"
-        warn(f"The interval for {key} has no width, which is no certainty: {causes}.")
-    elif causes:
-        warn(f"The interval for {key} may miss the true value more often than it says: {causes}.")
+        return f"has no width, which is no certainty: {causes}"
+    return f"may miss the true value more often than it says: {causes}" if causes else None
 
 
-def _check_weights(model: Model) -> None:
+def check_weights(model: Model) -> None:
     if (weights := model.rows.weights) is None:
         return
     faults, weights = model.batch.faults(), comparable(weights)

@@ -53,7 +53,7 @@ def sorted_once(model: Model, work: int) -> Resampler | None:
     def summarize(times: Array) -> RankedAreas:
         columns = [xp.stack(areas_of(times, each, wanted.max_fpr)) for each in rankings]
         areas = Areas(*to_numpy(xp.stack(columns, axis=-1)))
-        return ranked_areas(areas, wanted, table.counted, layout, model.batch.options)
+        return ranked_areas(areas, wanted, table.classes, layout, model.batch.options)
 
     longest = size_of(table.scores) if arrangement == "pooled" else table.scores.shape[0]
     return Resampler(summarize, model.block(max(longest, len(rankings))))

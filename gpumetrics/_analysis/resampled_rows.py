@@ -73,7 +73,7 @@ def _summed(model: Model, subjects: Subjects) -> Resampler | None:
     each_alone = grouped(batch, *subjects)
     statistic, whole = model.statistic, model.state.map(to_numpy)
     of_rows = statistic.resampling.as_addends(statistic.collect(each_alone, Faults()), model.state)
-    matrix, unpack = _as_matrix(of_rows.arrays(), axis)
+    matrix, unpack = as_matrix(of_rows.arrays(), axis)
     template = of_rows.map(lambda array: None)
 
     def summarize(times: Array) -> Any:
@@ -100,7 +100,7 @@ def _sparse_counts(model: Model) -> Resampler | None:
     )
 
 
-def _as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:
+def as_matrix(state: State, axis: int) -> tuple[Array, Callable[[HostArray], State]]:
     """A float64 row for each group, and the way back from such rows on the host."""
     xp = namespace(next(iter(state.values())))
     arrays = [xp.astype(xp.moveaxis(each, axis, 0), xp.float64) for each in state.values()]

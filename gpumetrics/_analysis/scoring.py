@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import functools
+import operator
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,17 @@ from gpumetrics._inputs.objects import missing
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.shapes import without_ones
 from gpumetrics._kernels.counts.sparse import rows_alone, true_labels
+from gpumetrics._metrics.ranking.areas import gini, roc_auc_score
+from gpumetrics._metrics.registry import DECLARED_SO_FAR
 from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._metrics.value import Metric
 from gpumetrics._state.samples import Samples, chunk_elements
 from gpumetrics._statistics.base import State, Statistic
 from gpumetrics._statistics.screening import checked_screen
 from gpumetrics._streaming.options import read_options
 from gpumetrics._streaming.plan import Plan, may_be_one_hot, refuse_one_hot_rows
-from gpumetrics._streaming.requests import MetricLike, Metrics, Request
+from gpumetrics._streaming.requests import Metrics, Request
 
 
 def plan_for(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
@@ -80,6 +84,15 @@ class Model:
     statistic: Statistic[Any]  # the metric's, under the call's options
     batch: Batch
     subjects: Subjects | None = None
+    # The caller's metric is `scale` times this one, plus `offset`.
+    scale: float = 1
+    offset: float = 0
+    # What was found of this batch and these subjects, for other metrics and questions about them.
+    shared: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    def sharing(self, shared: dict[Any, Any]) -> "Model":
+        vars(self)["shared"] = shared
+        return self
 
     @property
     def n_rows(self) -> int:
@@ -110,7 +123,9 @@ class Model:
 
     @functools.cached_property
     def state(self) -> State:
-        return checked_state(self.statistic, self.batch)
+        if self.statistic.key not in self.shared:
+            self.shared[self.statistic.key] = checked_state(self.statistic, self.batch)
+        return self.shared[self.statistic.key]
 
     @functools.cached_property
     def summary(self) -> Any:
@@ -124,7 +139,14 @@ class Model:
 
     def estimate(self, summary: Any = None) -> float:
         """The function's value on all the data, whose summary may be known already."""
-        value = self.metric.result(self.summary if summary is None else summary)
+        return self._one_number(self.metric.result(self.summary if summary is None else summary))
+
+    def defined(self, summary: Any = None) -> float:
+        """`estimate`, or NaN where that is only a convention."""
+        summary = self.summary if summary is None else summary
+        return self._one_number(self.metric.result(summary, undefined=AS_NAN))
+
+    def _one_number(self, value: Any) -> float:
         if isinstance(value, int):
             raise ValueError(f"{self.key} is a count of the data, which has no interval.")
         if not isinstance(value, float):
@@ -135,48 +157,90 @@ class Model:
         return value
 
 
+class Data(NamedTuple):
+    """All of a call's data but the predictions, as it was passed."""
+
+    y_true: ArrayLike
+    sample_weight: ArrayLike = None
+    mask: ArrayLike = None
+    query: ArrayLike = None
+    values: Mapping[str, ArrayLike] | None = None
+    subjects: ArrayLike = None
+    groups: ArrayLike = None
+
+
+class PlacedModels(NamedTuple):
+    batches: list[Batch]  # one for each model
+    subjects: Subjects | None
+    groups: GroupLabels | None
+    context: DeviceContext
+
+
+def interval_plan(metrics: Metrics, options: Mapping[str, Any]) -> Plan:
+    plan = plan_for(metrics, options)
+    for key, request in plan.requests.items():
+        if request.declaration.family == "clustering":
+            raise ValueError(
+                f"{key} is a clustering score, which the repeated rows of a resample would bias. "
+                "Use cluster_stability to see how much a clustering varies."
+            )
+    return plan
+
+
 @contextlib.contextmanager
 def placed_models(
-    metric: MetricLike,
-    y_true: ArrayLike,
-    predictions: Mapping[str, ArrayLike],
-    sample_weight: ArrayLike,
-    mask: ArrayLike,
-    options: Mapping[str, Any],
-    subjects: ArrayLike = None,
-    query: ArrayLike = None,
-) -> Iterator[list[Model]]:
-    """A Model for each of the named predictions, inside the device context that holds them."""
-    if not (isinstance(metric, str) or callable(metric)):
-        raise TypeError(f"metric must be one name or function, not {type(metric).__name__}.")
-    plan = plan_for([metric], options)
-    ((key, request),) = plan.requests.items()
-    if request.declaration.family == "clustering":
-        raise ValueError(
-            f"{key} is a clustering score, which the repeated rows of a resample would bias. "
-            "Use cluster_stability to see how much a clustering varies."
-        )
+    plan: Plan, data: Data, predictions: Mapping[str, ArrayLike]
+) -> Iterator[PlacedModels]:
+    """Inside the device context that holds them. Errors call the predictions by their keys."""
     everyone = [
-        read_batch((y_true, y_pred, sample_weight, mask, query), plan.options, ("y_true", name))
+        read_batch(
+            (data.y_true, y_pred, data.sample_weight, data.mask, data.query),
+            plan.options,
+            ("y_true", name),
+        ).with_values(data.values)
         for name, y_pred in predictions.items()
     ]
-    arrays = [array for arguments in everyone for array in arguments.arrays]
-    labels = _read_subjects(subjects, everyone[0], plan)
-    arrays += labels.arrays if labels else []
+    subjects, groups = _read_subjects(data.subjects, everyone[0], plan), None
+    if data.groups is not None:
+        groups = read_group_labels(data.groups, "groups", everyone[0], plan.options)
+    arrays = [array for each in (*everyone, subjects, groups) if each for array in each.arrays]
+    plan.options = plan.options._replace(num_groups=None)  # which only `groups` is read by
     with choose_device(arrays, cost=plan.cost) as context:
-        batches = [checked_batch(plan, arguments, context) for arguments in everyone]
-        numbered = _numbered(labels, batches[0], context) if labels else None
-        yield [
-            Model(
-                key,
-                request.under(plan.options),
-                plan.metrics[key],
-                plan.serving[key],
-                batch,
-                numbered,
+        batches = _without_any_invalid([checked_batch(plan, each, context) for each in everyone])
+        numbered = _numbered(subjects, batches[0], context) if subjects else None
+        yield PlacedModels(batches, numbered, groups, context)
+
+
+def _without_any_invalid(batches: list[Batch]) -> list[Batch]:
+    """Models are compared on the same samples, so one that any of them skips is left out of all."""
+    masks = [batch.samples.mask for batch in batches if batch.samples.invalid is not None]
+    if not masks:
+        return batches
+    mask = functools.reduce(operator.and_, masks)
+    return [batch._replace(samples=batch.samples._replace(mask=mask)) for batch in batches]
+
+
+def models_of(plan: Plan, batch: Batch, subjects: Subjects | None) -> list[Model]:
+    """One for each of the plan's `keys`."""
+    models, shared = [], dict[Any, Any]()
+    for key, request in plan.requests.items():
+        metric, parts = plan.metrics[key], request.parts(key)
+        each = {name: metric.then(operator.itemgetter(at)) for at, name in enumerate(parts)}
+        for name, own in (each or {key: metric}).items():
+            model = Model(
+                name, request.under(plan.options), own, plan.serving[key], batch, subjects
             )
-            for batch in batches
-        ]
+            models.append(_gini_as_auc(model).sharing(shared))
+    return models
+
+
+def _gini_as_auc(model: Model) -> Model:
+    """So that it gets the methods for areas."""
+    if model.request.declaration.function is not gini:
+        return model
+    request = model.request._replace(declaration=DECLARED_SO_FAR[roc_auc_score.__name__])
+    metric = model.metric.then(lambda value: (value + 1) / 2)
+    return dataclasses.replace(model, request=request, metric=metric, scale=2, offset=-1)
 
 
 def _read_subjects(subjects: ArrayLike, data: Arguments, plan: Plan) -> GroupLabels | None:

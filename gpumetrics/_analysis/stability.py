@@ -25,20 +25,22 @@ from gpumetrics._metrics.label_clustering.tables import cross_tabulate
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._runtime.progress import progress_bar
 from gpumetrics._statistics.contingency import Table
-from gpumetrics._tables import format_table
+from gpumetrics._tables import TableRows, Tabular
 
 
 @public
 @dataclasses.dataclass(frozen=True, repr=False)
-class ClusterStability:
+class ClusterStability(Tabular):
     """The mean adjusted Rand `score`, and each cluster's mean best Jaccard index by its label."""
 
     score: float
     per_cluster: dict[Any, float]
 
-    def __repr__(self) -> str:
-        rows = [(str(label), jaccard) for label, jaccard in self.per_cluster.items()]
-        return f"{format_table(['cluster', 'jaccard'], rows)}\nmean adjusted Rand: {self.score:.4g}"
+    def _table(self) -> tuple[list[str], TableRows]:
+        return ["cluster", "jaccard"], [(str(key), each) for key, each in self.per_cluster.items()]
+
+    def _footer(self) -> str:
+        return f"mean adjusted Rand: {self.score:.4g}"
 
 
 @public

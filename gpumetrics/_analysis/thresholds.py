@@ -1,5 +1,7 @@
 """Choosing the threshold that turns scores into decisions."""
 
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,8 @@ from gpumetrics._inputs.batch import Arguments, Batch, InputOptions
 from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.labels import describe_classes, is_numeric, is_range
 from gpumetrics._inputs.normalisation import read_batch
-from gpumetrics._inputs.options import check_flag
+from gpumetrics._inputs.options import check_flag, check_number, invalid_option
+from gpumetrics._inputs.shapes import VECTOR
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._metrics.classification.sweep import Sweep, can_sweep
 from gpumetrics._metrics.ranking.curves import NAMES
@@ -28,20 +31,29 @@ from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import AS_NAN
 from gpumetrics._metrics.value import Metric
 from gpumetrics._statistics.classes import labels_in, require_positive_class, with_positive_class
+from gpumetrics._statistics.groups import with_samples
 from gpumetrics._statistics.kept_scores import KeptScores
 from gpumetrics._statistics.ranking import WantedAreas
+from gpumetrics._statistics.screening import checked_screen
 from gpumetrics._streaming.options import OPTION_NAMES, check_option_names, read_options
 from gpumetrics._streaming.requests import MetricLike, Request, read_request
+from gpumetrics._tables import html_table
 
 _SCORES = KeptScores(WantedAreas(None))  # which makes the greater label positive
 
 
 @public
 class Threshold(NamedTuple):
-    """What `best_threshold` returns. Scores above `threshold` give the metric this `value`."""
+    """What `best_threshold` returns. Scores above `threshold` give the metric this `value`.
 
-    threshold: float
-    value: float
+    For multilabel data, both are NumPy arrays with an entry for each label.
+    """
+
+    threshold: Any
+    value: Any
+
+    def _repr_html_(self) -> str:
+        return html_table(self._fields, np.column_stack(self).tolist(), names=0)
 
 
 @public
@@ -50,6 +62,8 @@ def best_threshold(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,
+    at_least: Mapping[Any, float] | None = None,
+    at_most: Mapping[Any, float] | None = None,
     greater_is_better: bool | None = None,
     sample_weight: ArrayLike = None,
     mask: ArrayLike = None,
@@ -64,11 +78,14 @@ def best_threshold(
     metric : str or callable
         A metric of predicted labels that gives one number: a name, a function, a partial of one,
         or one made by `from_counts`.
-    y_true : array-like of shape (n_samples,)
-        Two labels, both of which occur.
-    y_score : array-like of shape (n_samples,)
+    y_true : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Two labels, both of which occur. Of multilabel data, each label gets its own threshold.
+    y_score : array-like of the same shape
         Scores that rise with `pos_label`, with the second of `classes`, or else with the greater
         of two numbers. Labels that are not numbers need one of those options.
+    at_least, at_most : dict, optional
+        Bounds on other such metrics, as in `at_least={"precision": 0.9}` or
+        `at_most={"alert_rate": 0.01}`. If no threshold meets them all, the call is refused.
     greater_is_better : bool, optional
         By default as the metric declares. For a formula that declares nothing, the way that
         correcting an error moves it; the call is refused if that is both ways.
@@ -91,7 +108,6 @@ def best_threshold(
     See Also
     --------
     metric_at_thresholds : The values at all the thresholds.
-    recall_at_precision : The best of one metric under a bound on another.
 
     Examples
     --------
@@ -115,39 +131,128 @@ def best_threshold(
     )
     check_option_names(options, best_threshold)
     reading = read_options(**options)._replace(streamed=False)
-    request = request.under(reading)
-    counted = request.make(request.name)
-    if not can_sweep(counted):
-        raise ValueError(
-            f"{request.name} is no metric of the counts of two classes, so a threshold has no "
-            "say in it. Use one such as 'f1', or make one with from_counts."
-        )
+    goal = _Goal.of(request.under(reading), greater_is_better)
+    bounds = [
+        _Bound(_Goal.of(read_request(other).under(reading), side > 0), side, limit)
+        for name, side, given in (("at_least", 1, at_least), ("at_most", -1, at_most))
+        for other, limit in _read_bounds(name, given).items()
+    ]
     arguments = read_batch((y_true, y_score, sample_weight, mask), reading, NAMES)
-    reading = _with_classes(reading, request, arguments)
+    reading = _with_classes(reading, goal.request, arguments)
     with choose_device(arguments.arrays, cost=_SCORES.cost) as context:
-        batch = make_batch(arguments, context, reading)
-        sweep, scores = _sweep(batch, _scored_label(request))
-    if (
-        request.name == "classification_report"
-        or (values := sweep.values(counted, AS_NAN)).ndim > 1
-    ):
-        raise ValueError(f"{request.name} gives several numbers. Choose an average, or one class.")
-    values = values.astype(np.float64, copy=False)
-    if np.isnan(values).all():
-        raise ValueError(f"{request.name} is undefined at every threshold.")
+        batch, flushes = make_batch(arguments, context, reading), _flushes_subnormals(y_score)
+        _check_layout(batch)
+        batch = checked_screen(batch, [_SCORES])
+        if batch.layout.form == "vector":
+            return _best(batch, goal, bounds, flushes)
+        found = []
+        for label in range(batch.layout.width):
+            one = with_samples(batch, batch.samples.part(slice(None), slice(label, label + 1)))
+            try:
+                each = [bound._replace(of=bound.of.of_one_label()) for bound in bounds]
+                found.append(_best(one._replace(layout=VECTOR), goal.of_one_label(), each, flushes))
+            except ValueError as error:
+                raise ValueError(f"For label {label}: {error}") from None
+        return Threshold(*map(np.array, zip(*found, strict=True)))
+
+
+class _Goal(NamedTuple):
+    request: Request
+    metric: Metric
+    greater_is_better: bool | None
+
+    @classmethod
+    def of(cls, request: Request, greater_is_better: bool | None) -> "_Goal":
+        if not can_sweep(metric := request.make(request.name)):
+            raise ValueError(
+                f"{request.name} is no metric of the counts of two classes, so a threshold has no "
+                "say in it. Use one such as 'f1', or make one with from_counts."
+            )
+        declared = request.declaration.greater_is_better
+        return cls(request, metric, declared if greater_is_better is None else greater_is_better)
+
+    def of_one_label(self) -> "_Goal":
+        """A mean over the labels is best where each label's own value is."""
+        options = self.request.options
+        if options.get("average") in ("micro", "samples"):
+            raise ValueError(
+                f"average={options['average']!r} ties the labels together, so none has a best "
+                "threshold of its own. Use 'macro', or task='binary' for one threshold for all."
+            )
+        options = {**options, "average": "binary"} if "average" in options else options
+        return self.of(self.request._replace(options=options), self.greater_is_better)
+
+    def values(self, sweep: Sweep) -> HostArray:
+        name = self.request.name
+        if (
+            name == "classification_report"
+            or (values := sweep.values(self.metric, AS_NAN)).ndim > 1
+        ):
+            raise ValueError(f"{name} gives several numbers. Choose an average, or one class.")
+        if np.isnan(values).all():
+            raise ValueError(f"{name} is undefined at every threshold.")
+        return values.astype(np.float64, copy=False)
+
+
+class _Bound(NamedTuple):
+    of: _Goal
+    side: int  # 1 for a lower bound, and -1 for an upper one
+    limit: float
+
+
+def _read_bounds(name: str, bounds: Mapping[Any, float] | None) -> Mapping[Any, float]:
+    if not isinstance(bounds, Mapping | None):
+        raise invalid_option(
+            name, bounds, "a dict from metric to bound, such as {'precision': 0.9}"
+        )
+    for limit in (bounds or {}).values():
+        check_number(name, limit, -math.inf, math.inf)
+    return bounds or {}
+
+
+def _allowed(sweep: Sweep, bounds: Sequence[_Bound], defined: HostArray) -> HostArray:
+    """The thresholds at which the metric is defined, and every bound is met."""
+    allowed, met = defined, ""
+    for goal, side, limit in bounds:
+        values, wanted = (
+            goal.values(sweep),
+            f"{goal.request.name} {'>=' if side > 0 else '<='} {limit}",
+        )
+        # Nine weights of 0.1 in ten must meet a bound of 0.9, however their sums round.
+        meets = side * (values - limit) >= -1e-12 * abs(limit)
+        if not (allowed & meets).any():
+            nearest = side * np.nanmax(side * values[allowed], initial=-np.inf)
+            raise ValueError(f"No threshold has {wanted}{met}. The nearest is {nearest:.6g}.")
+        allowed, met = allowed & meets, f"{met} and {wanted}"
+    return allowed
+
+
+def _best(batch: Batch, goal: _Goal, bounds: Sequence[_Bound], flushes: bool) -> Threshold:
+    sweep, scores = _sweep(batch, _scored_label(goal.request))
+    values, greater_is_better = goal.values(sweep), goal.greater_is_better
     if greater_is_better is None:
-        greater_is_better = request.declaration.greater_is_better
-    if greater_is_better is None:
-        greater_is_better = _shown_direction(counted, sweep, values, sample_weight is not None)
-    best = float(np.nanmax(values) if greater_is_better else np.nanmin(values))
+        weighted = batch.samples.weights is not None
+        greater_is_better = _shown_direction(goal.metric, sweep, values, weighted)
+    allowed = _allowed(sweep, bounds, ~np.isnan(values))
+    best = float(values[allowed].max() if greater_is_better else values[allowed].min())
     # The first and the last decide every sample alike, and lose a tie.
-    found = np.flatnonzero(values == best)
+    found = np.flatnonzero(allowed & (values == best))
     found = found[np.argsort((found == 0) | (found == len(scores)), kind="stable")]
-    cutter = Cutter(scores, reading, batch.pred.stored_as, _flushes_subnormals(y_score))
+    cutter = Cutter(scores, batch.options, batch.pred.stored_as, flushes)
     for passed in map(int, found):
         if (threshold := cutter.threshold(passed)) is not None:
             return Threshold(threshold, best)
-    raise ValueError(f"{request.name} is best, at {best:.6g}, {cutter.obstacle(found[0])}")
+    raise ValueError(f"{goal.request.name} is best, at {best:.6g}, {cutter.obstacle(found[0])}")
+
+
+def _check_layout(batch: Batch) -> None:
+    if batch.layout.form == "classes":
+        raise ValueError(
+            f"{batch.describe_shapes()}, but a threshold cuts one score per sample. Pass the "
+            "column of one class or label."
+        )
+    require_positive_class(batch)
+    _SCORES.check(batch)
 
 
 def _scored_label(request: Request) -> Any:
@@ -169,13 +274,6 @@ def _with_classes(options: InputOptions, request: Request, arguments: Arguments)
 
 def _sweep(batch: Batch, scored_label: Any) -> tuple[Sweep, HostArray]:
     """Also the distinct scores, falling."""
-    if batch.layout.form != "vector":
-        raise ValueError(
-            f"{batch.describe_shapes()}, but a threshold cuts one score per sample. Pass the "
-            "column of one class or label."
-        )
-    require_positive_class(batch)
-    _SCORES.check(batch)
     state = checked_state(_SCORES, batch)
     curve, classes = _SCORES.table(state, batch.layout, batch.options).curve(), state.classes
     sweep = Sweep.along(curve.steps, classes)

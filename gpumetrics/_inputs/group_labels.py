@@ -71,10 +71,12 @@ class GroupLabels(NamedTuple):
         if is_whole.all():
             return keys, codes
         whole = [key for key, is_kept in zip(keys, is_whole, strict=True) if is_kept]
-        return [*whole, None], recoded(codes, np.where(is_whole, is_whole.cumsum() - 1, len(whole)))
+        return [*whole, None], _recoded(
+            codes, np.where(is_whole, is_whole.cumsum() - 1, len(whole))
+        )
 
 
-def recoded(codes: Array, new: HostArray) -> Array:
+def _recoded(codes: Array, new: HostArray) -> Array:
     xp = namespace(codes)
     return xp.reshape(xp.take(copy_beside(new, codes), xp.reshape(codes, (-1,))), codes.shape)
 

@@ -101,7 +101,7 @@ class Kernel:
 
     def _parameters(self, variant: tuple[TemplateArgument, ...]) -> list[tuple[str, Converter]]:
         declaration = re.search(
-            r"(?:template <([^>]*)>\s*)?__global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?"
+            r"(?:template <([^>]*)>\s*)?__global__ void\s+(?:__\w+__\(.*\)\s+)?"
             rf"{self.name}\(([^)]*)\)",
             self.source,
         )

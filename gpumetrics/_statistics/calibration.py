@@ -8,7 +8,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
-    copy_beside,
+    device_of,
     namespace,
     size_of,
     to_numpy,
@@ -28,15 +28,12 @@ from gpumetrics._kernels.scores.calibration import (
     ForecastSums,
     forecast_adder,
     screen_forecasts,
-    sum_between,
     sum_forecasts,
     with_complement,
     zero_sums,
 )
-from gpumetrics._kernels.scores.probabilities import screen_row_sums
 from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._kernels.shared.keys import as_float64
-from gpumetrics._kernels.shared.scans import nonzero_range, running_sums
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
 from gpumetrics._state.samples import Samples
@@ -47,14 +44,13 @@ from gpumetrics._statistics.classes import (
     declared_classes,
     scored_classes,
 )
-from gpumetrics._statistics.kept_scores import KeptScores, RankedRows
-from gpumetrics._statistics.ranking import implied_pos_label, rows_by_weight
+from gpumetrics._statistics.ranking import counted_columns, implied_pos_label, rows_by_weight
 from gpumetrics._statistics.score_totals import PROBABILITY_IN_ROW
 
 _MAX_BINS_OF_GROUPS = 1 << 22  # 128 MB of sums
 _BINS_PER_SAMPLE = 32  # more data may have more, so that the default bins fit any groups
 _TWO_COLUMNS = Layout("classes", 2)
-_PROBABILITY = "a probability. For logits, use gpumetrics.evaluate with predictions='logits'"
+PROBABILITY = "a probability. For logits, use gpumetrics.evaluate with predictions='logits'"
 
 
 class Bins(NamedTuple):
@@ -142,7 +138,7 @@ class EqualBins(ClassStatistic[Bins]):
         return declared_classes(layout, options)
 
     def explain(self, faults: Faults, known: HostArray | None, layout: Layout) -> None:
-        faults.pred_allowed = PROBABILITY_IN_ROW if layout.form == "classes" else _PROBABILITY
+        faults.pred_allowed = PROBABILITY_IN_ROW if layout.form == "classes" else PROBABILITY
         if known is not None:
             faults.true_allowed = f"one of the classes {describe_classes(known)}"
 
@@ -254,65 +250,81 @@ def _require_fit(classes: HostArray, count: int, *, exactly: bool = False) -> No
 
 
 @dataclasses.dataclass(frozen=True)
-class QuantileBins(KeptScores):
-    """Bins of equal weight, whose edges depend on all the scores. `wanted` is a WantedCurve."""
+class ClasswiseBins(EqualBins):
+    """Each class against the rest. The summary has an axis for them, before that of the bins."""
 
-    n_bins: int = dataclasses.field(default=5, compare=False)
+    name = "classwise_calibration_bins"
+    takes_groups = True
+    key_options = ("n_bins",)
 
-    def check(self, batch: Batch) -> None:
-        if batch.layout.form != "vector" and batch.layout != _TWO_COLUMNS:
-            raise ValueError(
-                f"strategy='quantile' takes one probability per sample: {batch.describe_shapes()}."
-            )
-        super().check(batch)
+    def collect_codes(self, batch: Batch, classes: HostArray, faults: Faults) -> ClassBinSums:
+        if not has_several_forecasts(batch.layout):
+            return super().collect_codes(batch, classes, faults)
+        binning, samples, width = self._binning(batch, classes), batch.samples, batch.layout.width
+        _require_room(self.n_bins * width, samples)
+        keep = screen_forecasts(samples, binning, faults)
+        parts = samples._replace(mask=keep, ignore_index=None).chunks()
+        of_classes = (_class_by_class(part, batch.layout, binning.logits) for part in parts)
+        sums = sum(
+            sum_forecasts(each, Binning(self.n_bins, False, 1), faults).sums for each in of_classes
+        )
+        groups = (samples.n_groups,) if samples.n_groups else ()
+        return ClassBinSums(
+            namespace(sums).reshape(sums, (*groups, width, self.n_bins, 2, 2)), classes
+        )
 
-    def check_layout(self, layout: Layout, options: InputOptions, *, weighted: bool) -> None:
-        """Two columns are probabilities here, with or without `predictions`."""
+    def bind(self, batch: Batch, faults: Faults, state: ClassBinSums | None) -> Bound | None:
+        return None if has_several_forecasts(batch.layout) else super().bind(batch, faults, state)
 
-    def finish(self, state: RankedRows, layout: Layout, options: InputOptions) -> Any:
-        if layout == _TWO_COLUMNS and options.predictions != "logits":
-            _require_unit_sums(state)
-        curve = self.table(state, layout, options).curve()
-        xp = namespace(curve.thresholds)
-        scores, positive, negative = map(xp.flip, (as_float64(curve.thresholds), *curve.steps))
-        chance, complement = with_complement(scores, options.predictions == "logits")
-        if nonzero_range((chance < 0) | (chance > 1)):
-            raise ValueError(f"y_prob contains a value that is not {_PROBABILITY}.")
-        if nonzero_range((positive < 0) | (negative < 0)):
-            raise ValueError("strategy='quantile' takes no negative sample_weight.")
-        edges = _quantiles(chance, positive + negative, self.n_bins)
-        amounts = (side * each for side in (negative, positive) for each in (chance, complement))
-        sums = sum_between(chance, edges, amounts)
-        return Bins.of(to_numpy(xp.stack(sums, axis=1)).reshape(-1, 2, 2))
+    def row_request(self, batch: Batch) -> None:
+        """It needs every score."""
+
+    def one_label_rows(self, state: ClassBinSums, width: int) -> OneLabelRows | None:
+        return rows_by_weight(to_numpy(state.sums).sum(axis=(0, 1, 3)), width)
+
+    def finish(self, state: ClassBinSums, layout: Layout, options: InputOptions) -> Bins:
+        if not has_several_forecasts(layout):
+            return Bins._make(each[..., None, :] for each in super().finish(state, layout, options))
+        counted = counted_columns(state.classes, layout, options)
+        return Bins.of(to_numpy(state.sums)[..., counted, :, :, :])
+
+
+def has_several_forecasts(layout: Layout) -> bool:
+    """Those of two classes are mirror images."""
+    return layout.form != "vector" and layout != _TWO_COLUMNS
 
 
 @np.errstate(all="ignore")  # a dropped sample may hold anything
-def _require_unit_sums(state: RankedRows) -> None:
-    """At the end, since the kept rows may also serve rankings, which take any scores."""
-    faults = Faults(("y_true", "y_prob"))
-    faults.pred_allowed = PROBABILITY_IN_ROW
-    codes, start = state.true.joined(), 0
-    for scores in state.pred.chunks():  # each has its own dtype, and so its own rounding
-        xp, rows = namespace(scores), slice(start, start := start + scores.shape[0])
-        sums = xp.sum(xp.astype(scores, xp.float64), axis=1, keepdims=True)
-        screen_row_sums(scores[..., None], sums, faults, codes[rows, :] >= 0)
-    faults.check()
+def probabilities_of(scores: Array, layout: Layout, logits: bool) -> Array:
+    """In float64, of scores with the classes or labels on their second axis."""
+    xp, scores = namespace(scores), as_float64(scores)
+    if not logits or layout.form != "classes":
+        return with_complement(scores, logits)[0]
+    odds = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
+    return odds / xp.sum(odds, axis=1, keepdims=True)
 
 
-def _quantiles(values: Array, weights: Array, n_bins: int) -> HostArray:
-    """The inner edges, of rising values. Whole weights count as repeats do in `np.percentile`."""
-    xp = namespace(values)
-    reached = running_sums(weights, weights)[0][1:]
-    shares, total = np.linspace(0, 1, n_bins + 1)[1:-1] * 100 / 100, float(reached[-1])
+def _class_by_class(part: Samples, layout: Layout, logits: bool) -> Samples:
+    """As binary samples, with a group for each class or label of each group."""
+    xp, n, width = namespace(part.true), part.true.shape[0], layout.width
+    columns = xp.arange(width, dtype=xp.int64, device=device_of(part.true))
+    chances, true = probabilities_of(part.pred, layout, logits), xp.astype(part.true, xp.float64)
+    if layout.form == "classes":
+        columns = columns[:, None]
+        outcomes = true[:, None, :] == xp.astype(columns, xp.float64)
+    else:
+        outcomes = true[:, None, :] == 1
+    groups = 0 if part.groups is None else xp.astype(part.groups, xp.int64)[:, None, :] * width
 
-    def value_at(ranks: HostArray) -> HostArray:
-        places = xp.searchsorted(reached[:-1], copy_beside(ranks, reached), side="right")
-        return to_numpy(xp.take(values, places))
+    def flat(values: Array) -> Array:
+        return (
+            None if values is None else xp.reshape(xp.broadcast_to(values, chances.shape), (n, -1))
+        )
 
-    if nonzero_range(weights != xp.floor(weights)):
-        return value_at(shares * total * (1 - 1e-12))  # where a share is just reached, to rounding
-    ranks = shares * (total - 1)
-    below, above = value_at(np.floor(ranks)), value_at(np.floor(ranks) + 1)
-    # Rounded as NumPy's are, since an edge that should be a score can end just below it.
-    part, gap = ranks % 1, above - below
-    return np.where(part < 0.5, below + gap * part, above - gap * (1 - part))
+    weights, mask = (
+        None if each is None else each[:, None, :] for each in (part.weights, part.mask)
+    )
+    true, pred = flat(xp.astype(outcomes, xp.int8)), flat(chances)[:, None, :]
+    return Samples(
+        true, pred, flat(weights), flat(mask), flat(groups + columns), max(part.n_groups, 1) * width
+    )

@@ -139,6 +139,9 @@ class ClassStatistic(Statistic[Summary]):
 
     takes = Takes(class_scores=True)
 
+    # Of two words, scikit-learn's functions take the later one for positive. Ours ask.
+    needs_positive_class: bool = dataclasses.field(default=False, kw_only=True, compare=False)
+
     @abc.abstractmethod
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
         """`declared_classes`, unless this metric's own options name them."""

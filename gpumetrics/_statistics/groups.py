@@ -33,15 +33,18 @@ MAX_GROUPS_TIMES_CLASSES = 1 << 26  # in one batch of a stream, whose tables the
 
 
 def by_group(statistic: Statistic[Any]) -> "ByGroup":
-    is_at_once = statistic.takes_groups or statistic.holds is Holds.SAMPLES
-    return (_AtOnce if is_at_once else _OneByOne)(statistic)
+    return (_AtOnce if _reads_at_once(statistic) else _OneByOne)(statistic)
+
+
+def _reads_at_once(statistic: Statistic[Any]) -> bool:
+    return statistic.takes_groups or statistic.holds is Holds.SAMPLES
 
 
 def read_groups(statistic: Statistic[Any], batch: Batch, faults: Faults) -> Scorer:
     """Reads data that is all at hand. Check the faults before scoring."""
     if statistic.holds is Holds.LABEL_PAIRS and not fits_one_table(statistic, batch):
         return read_in_blocks(statistic, batch, faults)
-    if statistic.takes.class_scores and not statistic.takes_groups:
+    if statistic.takes.class_scores and not _reads_at_once(statistic):
         batch = with_found_classes(batch, statistic, statistic.collect(_ungrouped(batch), faults))
     each = by_group(statistic)
     return each.scorer(each.collect(batch, faults), batch.layout, batch.options)
@@ -132,11 +135,13 @@ class _AtOnce(ByGroup):
 
     def scorer(self, state: GroupStates, layout: Layout, options: InputOptions) -> Scorer:
         (inner,) = state.states
-        if not self.inner.takes_groups:
-            return lambda serving, formula, _: _blocks(
-                each_group(inner), layout, options, serving, formula
-            )
-        return lambda serving, formula, _: [formula(serving.finish(inner, layout, options))]
+
+        def results(serving: Any, formula: Formula, _: Any) -> Iterable[Any]:
+            if serving.takes_groups:
+                return [formula(serving.finish(inner, layout, options))]
+            return _blocks(each_group(inner), layout, options, serving, formula)
+
+        return results
 
 
 @dataclasses.dataclass(frozen=True)
@@ -220,13 +225,17 @@ def take_rows(batch: Batch, rows: Array) -> Batch:
     fields = "true", "pred", "weights", "mask", "groups", "soft", "query", "invalid"
     arrays = {field: getattr(batch.samples, field) for field in fields}
     taken = {field: take(array) for field, array in arrays.items() if array is not None}
-    samples = batch.samples._replace(given=(), **taken)
+    return with_samples(batch, batch.samples._replace(given=(), **taken))
+
+
+def with_samples(batch: Batch, samples: Samples) -> Batch:
+    """For some of its rows."""
     return batch._replace(
         samples=samples,
         true=batch.true.holding(samples.true),
         pred=batch.pred.holding(samples.pred),
         query=batch.query.holding(samples.query) if batch.query else None,
-        true_shape=(rows.shape[0], *batch.true_shape[1:]),
+        true_shape=(samples.true.shape[0], *batch.true_shape[1:]),
     )
 
 

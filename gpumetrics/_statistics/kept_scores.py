@@ -1,13 +1,14 @@
 """Every sample's score and label, for exact curves and areas."""
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
-from gpumetrics._kernels.ranking.curves import Curve
+from gpumetrics._kernels.ranking.curves import Curve, trace_curve
 from gpumetrics._kernels.rows.appending import KeptRows
 from gpumetrics._state.faults import Faults
 from gpumetrics._state.records import stored
@@ -100,6 +101,14 @@ class KeptScores(RankingStatistic, KeptStatistic[Any]):
         if layout.form == "classes" and wanted.multi_class and not options.predictions:
             table.require_probabilities()
         return table.areas(wanted, layout, options)
+
+    def curves(
+        self, state: RankedRows, layout: Layout, options: InputOptions, columns: Sequence[int]
+    ) -> Iterator[Curve]:
+        """Of these columns, each against the rest."""
+        table = self.table(state, layout, options)
+        others = table.other_classes()
+        return (trace_curve(table.rankings(slice(at, at + 1), others)) for at in columns)
 
     def table(self, state: RankedRows, layout: Layout, options: InputOptions) -> ScoreTable:
         """The state in one piece, and what is positive in it."""

@@ -20,7 +20,12 @@ from gpumetrics._kernels.ranking.steps import Areas, ratio
 from gpumetrics._kernels.rows.keep import ScoreRules, screen_rows
 from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.base import Holds, OneLabelRows
-from gpumetrics._statistics.classes import ClassStatistic, check_scored_class, declared_classes
+from gpumetrics._statistics.classes import (
+    ClassStatistic,
+    check_scored_class,
+    declared_classes,
+    require_positive_class,
+)
 
 # What a ranking is: all scores, each column, each row, or each class against each other one.
 Arrangement = Literal["pooled", "columns", "rows", "pairs"]
@@ -86,6 +91,8 @@ class RankingStatistic(ClassStatistic[Any]):
 
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
+        if self.needs_positive_class and self.wanted.pos_label is None:
+            require_positive_class(batch)
         is_implied = isinstance(self.wanted, WantedCurve) and self.wanted.pos_label is None
         check_scored_class(batch, 1 if is_implied else self.wanted.pos_label)
         self.check_layout(batch.layout, batch.options, weighted=batch.samples.weights is not None)

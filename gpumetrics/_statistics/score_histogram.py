@@ -1,6 +1,7 @@
 """ROC AUC and average precision in fixed memory, with bounds on their error."""
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
 from gpumetrics._inputs.labels import find_classes, positions, unite_classes
+from gpumetrics._kernels.ranking.curves import Curve
 from gpumetrics._kernels.ranking.histogram import (
     Histogram,
     HistogramRules,
@@ -143,6 +145,15 @@ class ScoreHistogram(RankingStatistic):
             steps = Weights(*(side[counted].sum(axis=0, keepdims=True) for side in steps))
         areas = _areas(steps, wanted.max_fpr, self.outlook if int(state.rounded[0]) else "tied")
         return ranked_areas(areas, wanted, classes, layout, options)
+
+    def curves(
+        self, state: ClassHistogram, layout: Layout, options: InputOptions, columns: Sequence[int]
+    ) -> Iterator[Curve]:
+        """As KeptScores' are, with the bins' ranks for thresholds."""
+        steps = self._steps(state, layout)
+        for at in columns:
+            used = np.flatnonzero(steps.positive[at] + steps.negative[at])
+            yield Curve(-used.astype(np.float64), Weights(*(side[at, used] for side in steps)))
 
     def _steps(self, state: ClassHistogram, layout: Layout) -> Weights:
         """The bins that are not empty, from the highest down, on the host."""

@@ -37,6 +37,7 @@ from gpumetrics._statistics.classes import (
     ClassStatistic,
     check_scored_class,
     declared_classes,
+    require_positive_class,
     scored_classes,
 )
 from gpumetrics._statistics.ranking import check_named_labels
@@ -132,6 +133,8 @@ class ScoreTotals(ClassStatistic[LossTotals]):
     def check(self, batch: Batch) -> None:
         batch.pred.require_numbers()
         check_scored_class(batch, self.pos_label)
+        if self.needs_positive_class and self.pos_label is None:
+            require_positive_class(batch)
 
     def known_classes(self, layout: Layout, options: InputOptions) -> HostArray | None:
         if layout.form == "matrix":

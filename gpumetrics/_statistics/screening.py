@@ -1,17 +1,12 @@
-"""What is decided for all of a batch's statistics at once: which samples and groups count."""
+"""What is decided for all of a batch's statistics at once: which samples count."""
 
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from gpumetrics._arrays.libraries import Array, is_sparse, namespace, to_numpy
-from gpumetrics._arrays.scatter import scatter_add
+from gpumetrics._arrays.libraries import is_sparse, namespace
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._inputs.group_labels import recoded
 from gpumetrics._kernels.counts.sparse import rows_alone
 from gpumetrics._state.faults import Fault, Faults, LenientFaults
-from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Statistic
 
 
@@ -38,8 +33,6 @@ def screened(batch: Batch, skipping: Iterable[Statistic[Any]], faults: Faults) -
         keep = (lenient if skipping else faults).screen(
             cause, samples.groups == len(keys) - 1, keep
         )
-    if keys and wanted is not None and not is_declared:
-        samples = _without_empty_groups(samples, wanted)
     if keep is not wanted:
         xp, invalid = namespace(keep), ~keep if wanted is None else wanted & ~keep
         if batch.layout.form == "matrix":  # a sample is a row
@@ -57,15 +50,3 @@ def checked_screen(batch: Batch, statistics: Iterable[Statistic[Any]]) -> Batch:
     )
     faults.check()
     return batch
-
-
-def _without_empty_groups(samples: Samples, keep: Array) -> Samples:
-    """A masked or ignored sample may have any label, which then names no group."""
-    groups, (*others, keys) = samples.groups, samples.vocabularies
-    occurs = to_numpy(scatter_add(groups, keep, samples.n_groups)) > 0
-    if occurs.all():
-        return samples
-    keys = tuple(keys[index] for index in np.flatnonzero(occurs).tolist()) or (None,)
-    groups = recoded(groups, np.maximum(occurs.cumsum() - 1, 0))
-    vocabularies: Any = *others, keys
-    return samples._replace(groups=groups, n_groups=len(keys), vocabularies=vocabularies)

@@ -1,7 +1,8 @@
 """The Accumulator."""
 
+import contextlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 from gpumetrics._errors import warn
@@ -268,12 +269,23 @@ def _pooled(store: Store, states: Mapping[str, State]) -> dict[str, State]:
     return {key: by_group(store.ungrouped[key]).pooled(state) for key, state in states.items()}
 
 
-def per_result(
-    plan: Plan, store: Store, states: Mapping[str, State], find: Callable[[str, Collected], Any]
-) -> dict[str, Any]:
+@contextlib.contextmanager
+def _collected(plan: Plan, store: Store, states: Mapping[str, State]) -> Iterator[Collected]:
     kind = _kind_of_data(store)
     with store.entered():
         states = _pooled(store, states) if kind.groups else states
         refuse_one_hot_rows(plan.one_hot_rows(states, kind.layout))
-        collected = Collected(states, kind.layout, kind.settling(plan.options), store.like)
+        yield Collected(states, kind.layout, kind.settling(plan.options), store.like)
+
+
+def collected_states(accumulator: Accumulator) -> contextlib.AbstractContextManager[Collected]:
+    """What `compute` reads, inside the context of its device."""
+    plan, store = accumulator._plan, accumulator._store.whole()
+    return _collected(plan, store, _checked_states(plan, store, skip_invalid=False))
+
+
+def per_result(
+    plan: Plan, store: Store, states: Mapping[str, State], find: Callable[[str, Collected], Any]
+) -> dict[str, Any]:
+    with _collected(plan, store, states) as collected:
         return plan.named({key: find(key, collected) for key in plan.requests})

@@ -58,7 +58,7 @@ def evaluate(
     **options
         Those of `Accumulator`: `predictions` ("logits" or "probabilities"), `task`, `class_axis`,
         `classes`, `pos_label`, `num_classes`, `threshold`, `ignore_index`, `exact`, `empty` and
-        `invalid`.
+        `invalid`; but not `num_groups` or `window`.
 
     Returns
     -------

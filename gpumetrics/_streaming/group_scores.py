@@ -20,26 +20,22 @@ from gpumetrics._statistics.contingency import Table
 from gpumetrics._statistics.groups import by_group
 from gpumetrics._statistics.many_groups import Scorer
 from gpumetrics._streaming.plan import Plan
-from gpumetrics._tables import format_table
+from gpumetrics._tables import TableRows, Tabular, shortened
 
 if TYPE_CHECKING:
     import pandas
 
-_ROWS_SHOWN = 60
-
 
 @public
-class GroupScores(dict[Any, dict[str, Any]]):
+class GroupScores(Tabular, dict[Any, dict[str, Any]]):
     """What `evaluate_groups` and `compute_groups` return: a dict that prints as a table."""
 
     _columns: Sequence[Any] = (None,)  # the names of those that `groups` had
 
-    def __repr__(self) -> str:
+    def _table(self) -> tuple[list[str], TableRows]:
         names = list(next(iter(self.values()), {}))
         rows = [[str(group), *map(_cell, scores.values())] for group, scores in self.items()]
-        if len(rows) > _ROWS_SHOWN:
-            rows[_ROWS_SHOWN // 2 : -_ROWS_SHOWN // 2] = [["..."] * len(rows[0])]
-        return format_table(["group", *map(str, names)], rows)
+        return ["group", *map(str, names)], shortened(rows)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The scores as a table.

@@ -43,6 +43,7 @@ _SHORT_NAMES = {
     "mse": "mean_squared_error",
     "pearson": "pearson_corrcoef",
     "rmse": "root_mean_squared_error",
+    "selection_rate": "alert_rate",
     "smape": "symmetric_mean_absolute_percentage_error",
     "spearman": "spearman_corrcoef",
     "wape": "weighted_absolute_percentage_error",

@@ -274,6 +274,7 @@ def _arguments(
 class _Result(torchmetrics.Metric):
     """One result, as Lightning logs it: `_forward_cache` on a step, `compute` on an epoch."""
 
+    __jit_unused_properties__ = (*torchmetrics.Metric.__jit_unused_properties__, "_forward_cache")
     update_called = True  # or torchmetrics would warn in `compute`
 
     def __init__(self, epoch: _Epoch, key: str) -> None:
@@ -293,7 +294,9 @@ class _Result(torchmetrics.Metric):
             f"{self.key} shares its data with the other results. Pass the batch to the Metrics."
         )
 
-    forward = update
+    @torch.jit.unused
+    def forward(self, *arguments: Any, **keywords: Any) -> None:
+        self.update()
 
     def compute(self) -> Any:
         return self._epoch.read(self.key, lambda: self.device)

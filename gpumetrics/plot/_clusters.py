@@ -1,4 +1,4 @@
-"""One clustering: its points on two principal components, and its silhouettes."""
+"""One clustering: its points in a plane, and its silhouettes."""
 
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
@@ -25,18 +25,20 @@ from gpumetrics._geometry.inputs import (
     read_distance,
     read_points,
 )
+from gpumetrics._inputs.labels import positions
 from gpumetrics._inputs.operands import Operand
 from gpumetrics._inputs.options import check_number, legacy_generator
 from gpumetrics._metrics.data_clustering.placing import placed
 from gpumetrics._metrics.data_clustering.silhouette import silhouette_samples
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics.plot._style import (
-    COLOURS,
+    CLUSTER_COLOURS,
+    MARKERS,
     REFERENCE,
+    Style,
     add_legend,
     axes_or_new,
     matplotlib,
-    next_styles,
     plain,
 )
 from gpumetrics.plot._thinning import share_out
@@ -45,7 +47,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GAP = 0.15  # between silhouettes, as a share of their mean height
-_BANDS = (COLOURS[5], COLOURS[1])  # the two lightest, under the mean's line
 _NOISE: dict[str, Any] = {
     "marker": "x",
     "s": 10,
@@ -60,10 +61,10 @@ _KEY_STEP = 4  # more than a silhouette's range
 def clusters(
     X: ArrayLike, labels: ArrayLike, *, noise_label: Hashable = -1, ax: "Axes | None" = None
 ) -> "Axes":
-    """The points on their first two principal components, marked by cluster.
+    """The points, marked by cluster: as they are if in a plane, else on two principal components.
 
     Of more than 5,000 points, a fixed random sample of each cluster is drawn, and the components
-    are estimated from it.
+    are estimated from it. A cluster has the same colour as in `silhouette`.
 
     Parameters
     ----------
@@ -89,7 +90,7 @@ def clusters(
     --------
     >>> from gpumetrics import plot
     >>> plot.clusters([[0, 0], [1, 1], [8, 8], [9, 9]], [0, 0, 1, 1]).get_xlabel()
-    'Principal component 1 (100% of the variance)'
+    'Dimension 1'
     """
     check_noise_label(noise_label)
     points = read_points(X)
@@ -100,30 +101,39 @@ def clusters(
         noise = find_noise(classes, noise_label, labeling.name)
         sample, codes = _sample(points, partition)
     sizes = partition.sizes
-    (x, y), shares = _principal_components(sample, (sizes / np.bincount(codes))[codes])
+    if sample.shape[1] == 2:  # such as a t-SNE, which must not be turned
+        (x, y), titles = sample.T, ["Dimension 1", "Dimension 2"]
+    else:
+        (x, y), shares = _principal_components(sample, (sizes / np.bincount(codes))[codes])
+        titles = [
+            f"Principal component {at + 1} ({shares[at]:.0%} of the variance)" for at in (0, 1)
+        ]
 
     ax = axes_or_new(ax)
     drawn = np.flatnonzero(np.arange(len(classes)) != noise)
-    styles = next_styles(
-        ax, list(map(plain, classes[drawn])), list(-sizes[drawn]), "no larger (dots)"
-    )
-    others = codes != noise
-    for code, style in zip(drawn, styles, strict=True):
-        if style.is_named:
-            ax.scatter(x[codes == code], y[codes == code], **style.dots)
-            others &= codes != code
-    for label in [style.label for style in styles if style.label and not style.is_named]:
-        colours = np.take(COLOURS, codes[others], mode="wrap")
-        ax.scatter(x[others], y[others], s=3, c=colours, alpha=0.4, linewidths=0, label=label)
+    colours = np.full(len(classes), "", object)
+    colours[drawn] = _colours(classes[drawn], classes[drawn])
+    named = np.sort(np.argsort(-sizes[drawn], kind="stable")[: len(CLUSTER_COLOURS)])
+    for place, code in zip(named, drawn[named], strict=True):
+        marker = MARKERS[(place + place // len(CLUSTER_COLOURS)) % len(MARKERS)]
+        style = Style(colours[code], "-", marker, plain(classes[code]), f"cluster-{place}")
+        ax.scatter(x[codes == code], y[codes == code], **style.dots)
+    if (others := np.isin(codes, np.delete(drawn, named))).any():
+        label = f"{len(drawn) - len(named):,} others, no larger (dots)"
+        own = list(colours[codes[others]])
+        ax.scatter(x[others], y[others], s=3, c=own, alpha=0.4, linewidths=0, label=label)
     if noise >= 0:
         label = f"Noise ({sizes[noise] / sizes.sum():.0%})"
         ax.scatter(x[codes == noise], y[codes == noise], label=label, **_NOISE)
-    for axis, number in ((ax.xaxis, 1), (ax.yaxis, 2)):
-        share = shares[number - 1]
-        axis.set_label_text(f"Principal component {number} ({share:.0%} of the variance)")
+    ax.set(xlabel=titles[0], ylabel=titles[1])
     shown = f"\n{len(codes):,} of {sizes.sum():,} points" if len(codes) < sizes.sum() else ""
-    add_legend(ax, f"Cluster{shown}")
+    add_legend(ax, f"Cluster{shown}", columns=1 + (len(named) > 12))
     return ax
+
+
+def _colours(classes: HostArray, among: HostArray) -> list[str]:
+    """By each cluster's place among all but the noise."""
+    return [CLUSTER_COLOURS[place % len(CLUSTER_COLOURS)] for place in positions(among, classes)]
 
 
 def _sample(points: Array, partition: Partition) -> tuple[HostArray, HostArray]:
@@ -197,6 +207,11 @@ def silhouette(
     labelings, n_scored = [read_cluster_labels(labels, n)], min(n, sample_size or n)
     with placed(points, labelings, distance, n_scored) as (points, (labeling,)):
         kept = find_labeling(labeling, noise_label).kept
+        all_classes = find_partition(labeling)[
+            1
+        ]  # a sample may lack some, whose colours stay theirs
+        noise = find_noise(all_classes, noise_label, labeling.name)
+        all_classes = all_classes[np.arange(len(all_classes)) != noise]
         rows = np.arange(n) if kept is None else to_numpy(kept)
         noise_share = 1 - len(rows) / n
         if not len(rows):
@@ -211,7 +226,7 @@ def silhouette(
         )
         mean, profiles = float(namespace(values).mean(values)), _profiles(values, partition)
     ax = axes_or_new(ax, (8, np.clip(0.2 * len(classes), 4.8, 17)))
-    _draw_bands(ax, profiles, partition.sizes, classes)
+    _draw_bands(ax, profiles, partition.sizes, classes, _colours(classes, all_classes))
     left_out = f",\nwithout {noise_share:.0%} noise" if noise_share else ""
     ax.axvline(mean, label=f"Mean {mean:.3f}{left_out}", **REFERENCE)
     lowest = min(0, *(profile[0] for profile in profiles))
@@ -241,7 +256,9 @@ def _profiles(values: Array, partition: Partition) -> list[HostArray]:
     return np.split(picked - codes * _KEY_STEP, np.cumsum(quotas)[:-1])
 
 
-def _draw_bands(ax: "Axes", profiles: list[HostArray], sizes: HostArray, names: HostArray) -> None:
+def _draw_bands(
+    ax: "Axes", profiles: list[HostArray], sizes: HostArray, names: HostArray, colours: list[str]
+) -> None:
     from gpumetrics.plot._ticks import name_ticks
 
     gap = _GAP * sizes.mean()
@@ -250,7 +267,7 @@ def _draw_bands(ax: "Axes", profiles: list[HostArray], sizes: HostArray, names: 
     for profile, top, size in zip(profiles, tops, sizes, strict=True):
         edges = np.linspace(top, top + size, len(profile) + 1)
         outlines.append(np.column_stack([[0, *profile[::-1].repeat(2), 0], edges.repeat(2)]))
-    bands = matplotlib(".collections").PolyCollection(outlines, color=_BANDS, linewidths=0.3)
+    bands = matplotlib(".collections").PolyCollection(outlines, color=colours, linewidths=0.3)
     ax.add_collection(bands)
     ax.set_ylim(tops[-1] + sizes[-1] + gap, 0)
     name_ticks(ax.yaxis, tops + sizes / 2, names)

@@ -8,6 +8,7 @@ from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._metrics.classification.matrices import confusion
 from gpumetrics._metrics.classification.selection import optional_labels, table_classes
 from gpumetrics._metrics.summarize import ArrayLike, summarize
+from gpumetrics.plot._sources import class_names, held_by, holds_its_data
 from gpumetrics.plot._style import axes_or_new, matplotlib, plain
 
 if TYPE_CHECKING:
@@ -27,11 +28,12 @@ _INCHES_PER_CLASS, _INCHES_PER_LETTER = 0.17, 0.07
 
 def confusion_matrix(
     y_true: ArrayLike,
-    y_pred: ArrayLike,
+    y_pred: ArrayLike = None,
     *,
     labels: ArrayLike = None,
     sample_weight: ArrayLike = None,
     normalize: Literal["true", "pred", "all"] | None = None,
+    names: ArrayLike = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A heat map of the confusion matrix, with the numbers in its cells where they fit.
@@ -39,7 +41,10 @@ def confusion_matrix(
     Parameters
     ----------
     y_true, y_pred, labels, sample_weight, normalize
-        As for `gpumetrics.confusion_matrix`.
+        As for `gpumetrics.confusion_matrix`. In place of the data, an `Accumulator` that has that
+        metric.
+    names : list or dict, optional
+        What to call the classes: a list for 0..C-1, or a dict by label.
     ax : matplotlib Axes, optional
         Where to draw; by default in a new figure.
 
@@ -59,12 +64,17 @@ def confusion_matrix(
     >>> [text.get_text() for text in ax.texts]
     ['1', '1', '0', '1']
     """
-    classes = optional_labels(labels)
-    metric = confusion(classes, normalize)
-    table = summarize(metric.statistic, y_true, y_pred, sample_weight)
+    chosen = optional_labels(labels)
+    metric = confusion(chosen, normalize)
+    if holds_its_data(y_true, y_pred, sample_weight):
+        with held_by(y_true, [metric.statistic], "confusion_matrix") as held:
+            table = metric.statistic.finish(*held[1:])
+    else:
+        table = summarize(metric.statistic, y_true, y_pred, sample_weight)
     matrix = metric.result(table)
-    if classes is None:
-        classes = table.true_classes[table_classes(table, None, "y_true")]
+    if chosen is None:
+        chosen = table.true_classes[table_classes(table, None, "y_true")]
+    classes = class_names(chosen, names)
 
     side = np.clip(len(classes) * _INCHES_PER_CLASS, 4, 17)
     side += max(len(plain(label)) for label in classes) * _INCHES_PER_LETTER
@@ -72,7 +82,7 @@ def confusion_matrix(
     # With square cells, a constrained layout can push the labels off the figure.
     limits: dict[str, Any] = {"vmin": min(0, matrix.min()), "vmax": matrix.max() or 1}
     image = ax.imshow(matrix, cmap="Blues", aspect="auto", **limits)
-    amount = "Samples" if sample_weight is None else "Weight of the samples"
+    amount = "Samples" if table.tables.weights is None else "Weight of the samples"
     bar_axes = ax.inset_axes((1.03, 0, 0.04, 1))
     bar = ax.figure.colorbar(image, cax=bar_axes, label=_SHARES[normalize] if normalize else amount)
     is_whole = matrix.dtype.kind != "f"
@@ -83,7 +93,7 @@ def confusion_matrix(
     return ax
 
 
-def _name_classes(ax: "Axes", classes: HostArray) -> None:
+def _name_classes(ax: "Axes", classes: list[Any]) -> None:
     from gpumetrics.plot._ticks import name_ticks
 
     ax.set(xlabel="Predicted class", ylabel="True class")

@@ -1,21 +1,33 @@
 """ROC and precision-recall curves."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, HostArray, namespace
-from gpumetrics._inputs.batch import AS_FUNCTION, Batch, read_arguments
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, Layout, read_arguments
 from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.labels import encode_labels, find_classes, read_labels
 from gpumetrics._inputs.named_columns import read_by_name
-from gpumetrics._metrics.ranking.areas import average_precision_score, roc_auc_score
-from gpumetrics._metrics.ranking.curves import NAMES, precision_recall_curve, roc_curve
-from gpumetrics._metrics.summarize import ArrayLike
+from gpumetrics._kernels.ranking.curves import Curve
+from gpumetrics._kernels.ranking.steps import Areas, step_areas
+from gpumetrics._metrics.ranking.curves import (
+    NAMES,
+    check_pos_label,
+    precision_recall_curve,
+    roc_curve,
+)
+from gpumetrics._metrics.registry import DECLARED_SO_FAR
+from gpumetrics._metrics.summarize import ArrayLike, summarize
+from gpumetrics._metrics.undefined import BY_CONVENTION
 from gpumetrics._state.faults import Faults
 from gpumetrics._statistics.kept_scores import KeptScores
+from gpumetrics._statistics.ranking import WantedAreas, WantedCurve, counted_columns
+from gpumetrics._statistics.score_histogram import ScoreHistogram
+from gpumetrics.plot._sources import Held, class_names, held_by, holds_its_data
 from gpumetrics.plot._style import (
     REFERENCE,
     Style,
@@ -38,12 +50,13 @@ class _Trace(NamedTuple):
 
 def roc(
     y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_score: ArrayLike = None,
     *,
     pos_label: Any = None,
     sample_weight: ArrayLike = None,
     drop_intermediate: bool = True,
     name: str | None = None,
+    names: ArrayLike = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The ROC curve, with its AUC and the line of chance.
@@ -52,9 +65,12 @@ def roc(
     ----------
     y_true, y_score, pos_label, sample_weight, drop_intermediate
         As for `roc_curve`. `y_score` may also have a column per class, in sorted order or named
-        after it, or per label of multilabel data: each is drawn against the rest.
+        after it, or per label of multilabel data: each is drawn against the rest. In place of the
+        data, an `Accumulator` that has ROC AUC, average precision or a curve.
     name : str, optional
         The model's name in the legend, for when several share the axes.
+    names : list or dict, optional
+        What to call the classes: a list for 0..C-1, or a dict by label.
     ax : matplotlib Axes, optional
         Where to draw; by default in a new figure.
 
@@ -73,8 +89,8 @@ def roc(
     >>> plot.roc([0, 1, 0, 1], [0.2, 0.9, 0.5, 0.5]).lines[0].get_label()
     'AUC 0.875'
     """
-    arguments = y_true, y_score, pos_label, sample_weight, drop_intermediate
-    traces = _traces(roc_curve, roc_auc_score, *arguments)
+    curves = _curves(y_true, y_score, pos_label, sample_weight, names)
+    traces = _traces(curves, roc_curve, "roc", drop_intermediate)
     ax = axes_or_new(ax)
     for trace, style in _styled(ax, traces, name, "AUC"):
         ax.plot(*trace.points, **style.line)
@@ -84,19 +100,20 @@ def roc(
 
 def precision_recall(
     y_true: ArrayLike,
-    y_score: ArrayLike,
+    y_score: ArrayLike = None,
     *,
     pos_label: Any = None,
     sample_weight: ArrayLike = None,
     drop_intermediate: bool = False,
     name: str | None = None,
+    names: ArrayLike = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The precision-recall curve in steps, whose area is the AP, and the share of positives.
 
     Parameters
     ----------
-    y_true, y_score, pos_label, sample_weight, drop_intermediate, name, ax
+    y_true, y_score, pos_label, sample_weight, drop_intermediate, name, names, ax
         As for `roc`.
 
     Returns
@@ -115,8 +132,8 @@ def precision_recall(
     >>> [line.get_label() for line in ax.lines]
     ['forest (AP 0.750)', 'Base rate 0.5']
     """
-    arguments = y_true, y_score, pos_label, sample_weight, drop_intermediate
-    traces = _traces(precision_recall_curve, average_precision_score, *arguments)
+    curves = _curves(y_true, y_score, pos_label, sample_weight, names)
+    traces = _traces(curves, precision_recall_curve, "precision", drop_intermediate)
     ax = axes_or_new(ax)
     for trace, style in _styled(ax, traces, name, "AP"):
         precision, recall = trace.points
@@ -131,36 +148,72 @@ def precision_recall(
 
 
 def _traces(
-    curve: Callable[..., tuple[Array, ...]],
-    area: Callable[..., float],
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    pos_label: Any,
-    sample_weight: ArrayLike,
+    curves: Iterable[tuple[object, Curve]],
+    function: Callable[..., Any],
+    area: str,
     drop_intermediate: bool,
 ) -> list[_Trace]:
+    metric, traces = (
+        DECLARED_SO_FAR[function.__name__].make({"drop_intermediate": drop_intermediate}),
+        [],
+    )
+    for part, curve in curves:
+        first, second, _ = metric.formula(curve, BY_CONVENTION)
+        areas = Areas(*map(float, step_areas(curve.steps)))
+        is_undefined = area == "roc" and not (areas.positives and areas.negatives)
+        traces.append(
+            _Trace(
+                part, thin_curve(first, second), np.nan if is_undefined else getattr(areas, area)
+            )
+        )
+    return traces
+
+
+def _curves(
+    y_true: ArrayLike, y_score: ArrayLike, pos_label: Any, sample_weight: ArrayLike, names: Any
+) -> Iterator[tuple[object, Curve]]:
+    """Each class's or label's name, and its curve. They come inside the context of their device."""
+    check_pos_label(pos_label)
+    if holds_its_data(y_true, y_score, sample_weight):
+        wanted = WantedAreas("macro", pos_label, None, "ovr")
+        with held_by(y_true, [KeptScores(wanted), ScoreHistogram(wanted)], "roc_auc") as held:
+            yield from _held_curves(held, wanted, names)
+        return
     arguments = read_arguments(y_true, y_score, sample_weight, names=NAMES)
     arguments = read_by_name(arguments, y_true, y_score, AS_FUNCTION)
     arguments.pred.require_numbers()
     with choose_device(arguments.arrays, cost=KeptScores.cost) as context:
-        batch, traces = make_batch(arguments, context), []
+        batch, statistic = make_batch(arguments, context), KeptScores(WantedCurve(pos_label))
         weights = None if sample_weight is None else batch.samples.weights[:, 0]
-        for part, true, scores in _columns(batch, y_true, pos_label):
-            first, second, _ = curve(
-                true,
-                scores,
-                pos_label=pos_label,
-                sample_weight=weights,
-                drop_intermediate=drop_intermediate,
-            )
-            is_positive = true if pos_label is None else _has_label(batch, read_labels([pos_label]))
-            score = area(is_positive, scores, sample_weight=weights)
-            traces.append(_Trace(part, thin_curve(first, second), score))
-        return traces
+        for part, true, scores in _columns(batch, y_true, pos_label, names):
+            yield part, summarize(statistic, true, scores, weights, NAMES)
+
+
+def _held_curves(held: Held, wanted: WantedAreas, names: Any) -> Iterator[tuple[object, Curve]]:
+    form, classes = held.layout.form, held.state.classes
+    statistic = dataclasses.replace(held.statistic, wanted=wanted)
+    parts = dict(enumerate(_column_names(held.layout, classes, names)))
+    if held.layout == ("classes", 2):
+        is_first = wanted.positive(held.options) == classes.tolist()[0]
+        parts = {int(not is_first): None}
+    elif form == "classes":
+        parts = {
+            at: parts[at] for at in np.flatnonzero(counted_columns(classes, *held[2:])).tolist()
+        }
+    yield from zip(parts.values(), statistic.curves(*held[1:], list(parts)), strict=True)
+
+
+def _column_names(layout: Layout, classes: Any, names: Any) -> list[Any]:
+    if layout.form == "classes":
+        return class_names(classes, names)
+    if layout.form == "vector":
+        return [None]
+    columns = np.arange(layout.width)
+    return [f"label {each}" for each in columns] if names is None else class_names(columns, names)
 
 
 def _columns(
-    batch: Batch, y_true: ArrayLike, pos_label: Any
+    batch: Batch, y_true: ArrayLike, pos_label: Any, names: Any
 ) -> Iterator[tuple[object, ArrayLike, Array]]:
     """Each curve's class or label, its true labels, and its scores."""
     (form, width), true, scores = batch.layout, batch.samples.true, batch.samples.pred
@@ -173,10 +226,11 @@ def _columns(
         )
     elif form == "matrix":
         batch.true.require_numbers()
-        yield from ((f"label {i}", true[:, i], scores[:, 0, i]) for i in range(width))
+        parts = enumerate(_column_names(batch.layout, None, names))
+        yield from ((part, true[:, i], scores[:, 0, i]) for i, part in parts)
     else:
         classes = _class_per_column(batch)
-        for i, label in enumerate(classes):
+        for i, label in enumerate(class_names(classes, names)):
             yield label, _has_label(batch, classes[i : i + 1]), scores[:, i, 0]
 
 

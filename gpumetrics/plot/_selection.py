@@ -1,11 +1,12 @@
 """The clustering indices against the number of clusters."""
 
+import numbers
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpumetrics._analysis.clusterings import candidates, compare_clusterings
+from gpumetrics._analysis.clusterings import ClusteringComparison, candidates, compare_clusterings
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics.plot._style import add_legend, axes_or_new, matplotlib, next_styles, plain
@@ -18,13 +19,14 @@ _CRITERIA = {
     "silhouette": ("silhouette", "Silhouette", "highest"),
     "calinski_harabasz": ("calinski_harabasz", "Calinski-Harabasz", "highest"),
     "davies_bouldin": ("davies_bouldin", "Davies-Bouldin", "lowest"),
+    "dbcv": ("dbcv", "DBCV", "highest"),
     "elbow": ("wss", "Within-cluster sum of squares", "elbow"),
 }
 
 
 def cluster_selection(
     X: ArrayLike,
-    labelings: Mapping[Any, ArrayLike],
+    labelings: Mapping[Any, ArrayLike] | None = None,
     *,
     metric: str | Callable[..., float] = "euclidean",
     noise_label: Hashable = -1,
@@ -39,7 +41,8 @@ def cluster_selection(
     Parameters
     ----------
     X, labelings, metric, noise_label, progress
-        As for `compare_clusterings`. Keys other than the number of clusters keep their order.
+        As for `compare_clusterings`. In place of X and the labelings, its result, whose DBCV is
+        drawn too if it has that. Keys that are no numbers keep their order, and get no lines.
     ax : matplotlib Axes, optional
         Where to draw; by default in a new figure.
 
@@ -65,10 +68,13 @@ def cluster_selection(
     from gpumetrics.plot._ticks import name_ticks
 
     options: dict[str, Any] = {"metric": metric, "noise_label": noise_label, "progress": progress}
-    comparison = compare_clusterings(X, labelings, **options)
+    if isinstance(X, ClusteringComparison) != (labelings is None):
+        raise TypeError("Pass X and its labelings, or only the result of compare_clusterings.")
+    comparison = X if labelings is None else compare_clusterings(X, labelings, **options)
     scores = comparison.scores
     is_k = all(key == found.n_clusters for key, found in scores.items())
-    keys = sorted(scores) if is_k else list(scores)
+    has_order = all(isinstance(key, numbers.Real) for key in scores)
+    keys = sorted(scores) if has_order else list(scores)
     positions = keys if is_k else list(range(len(keys)))
 
     ax = axes_or_new(ax, (9, 5.4))
@@ -84,7 +90,8 @@ def cluster_selection(
             index = keys.index(best)
             title += f"\n{choice} at {'k = ' * is_k}{plain(best)}: {values[index]:.3g}"
         (style,) = next_styles(ax, [title], [0], "")
-        ax.plot(positions, heights, marker=style.marker, markersize=4, **style.line)
+        line = style.line if has_order else style.line | {"linestyle": "none"}
+        ax.plot(positions, heights, marker=style.marker, markersize=4 if has_order else 6, **line)
         if best is not None:
             # Of different sizes, since several indices may pick the same point.
             centre, size = (positions[index], heights[index]), 11 + 4 * number

@@ -15,11 +15,16 @@ if TYPE_CHECKING:
 # Tol's. Beyond the first palette, the dashes differ as well.
 _OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
 COLOURS = (*_OKABE_ITO, "#882255", "#999933", "#332288")
+# Twenty that are far apart, and none of them the grey of noise. Markers help where they do not do.
+CLUSTER_COLOURS = (
+    *(*_OKABE_ITO, "#882255", "#999933", "#332288", "#F0D000", "#8C510A", "#E7298A", "#66D61E"),
+    *("#9B30FF", "#00E0D0", "#FF9C8A", "#005A32", "#E00000", "#B8A8FF"),
+)
 REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": ":", "linewidth": 1.2}
 
 _FAINT = "#C4C4C4"
 _DASHES = ("-", "--", "-.")
-_MARKERS = ("o", "^", "s", "D", "v", "P")
+MARKERS = ("o", "^", "s", "D", "v", "P")
 _LONGEST_NAME = 28
 _SERIES = "gpumetrics-series"  # starts an artist's gid, so that a later call takes the next style
 
@@ -93,7 +98,7 @@ def next_styles(
     used = sum((artist.get_gid() or "").startswith(_SERIES) for artist in ax.get_children())
     for number, index in enumerate(sorted(ranked[:count]), used):
         dashes = _DASHES[number // len(_OKABE_ITO) % len(_DASHES)]
-        colour, marker = COLOURS[number % len(COLOURS)], _MARKERS[number % len(_MARKERS)]
+        colour, marker = COLOURS[number % len(COLOURS)], MARKERS[number % len(MARKERS)]
         styles[index] = Style(colour, dashes, marker, labels[index], f"{_SERIES}-{number}")
     if count < len(labels):
         last = ranked[count:].max()
@@ -101,7 +106,7 @@ def next_styles(
     return styles
 
 
-def add_legend(ax: "Axes", title: str | None = None) -> None:
+def add_legend(ax: "Axes", title: str | None = None, columns: int = 1) -> None:
     """Beside the axes, if the figure makes room for it. Named series first, and no entry twice."""
     found = zip(*ax.get_legend_handles_labels(), strict=True)
     entries = {(handle.get_gid(), label): handle for handle, label in found}
@@ -116,6 +121,7 @@ def add_legend(ax: "Axes", title: str | None = None) -> None:
         [entries[key] for key in keys],
         [label for _, label in keys],
         title=title,
+        ncols=columns,
         alignment="left",
         markerscale=1.5,
         fontsize="small",

@@ -23,7 +23,12 @@ WITHOUT_NUMBA = [*map(column, ("numpy", "torch-native", "cupy"))]
 
 def has_no_groups(case):
     is_refused = case.options.get("samplewise") or case.options.get("sparse")
-    return is_refused or case.metric in (*CURVES, "calibration_curve", "classification_report")
+    return is_refused or case.metric in (
+        *CURVES,
+        "calibration_curve",
+        "gains_table",
+        "classification_report",
+    )
 
 
 def nan_if_undefined(name, y_true, y_pred, sample_weight=None, **options):

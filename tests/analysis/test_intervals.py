@@ -246,7 +246,7 @@ def test_a_seed_gives_one_interval_on_any_number_of_threads(backend, metric, mon
     def run(workers, seed):
         monkeypatch.setattr(threads, "worker_count", lambda: workers)
         options = {"predictions": "logits", "n_resamples": count, "random_state": seed}
-        return confidence_interval(metric, y, logits, **options)
+        return confidence_interval(metric, y, logits, method="bootstrap", **options)
 
     assert run(1, 5) == run(3, np.random.default_rng(5)) != run(3, 6)
 
@@ -255,8 +255,9 @@ def test_a_seed_gives_one_interval_on_any_number_of_threads(backend, metric, mon
 def test_a_seed_gives_one_interval_of_a_large_table_on_any_back_end(backend, metric):
     y, a, b = np.random.default_rng(0).integers(3, size=(3, 140_000))
     with BACKENDS["numpy"].active():
-        expected = compare(metric, y, a, b, random_state=0)
-    assert compare(metric, *map(backend.array, (y, a, b)), random_state=0) == expected
+        expected = compare(metric, y, a, b, method="bootstrap", random_state=0)
+    placed = map(backend.array, (y, a, b))
+    assert compare(metric, *placed, method="bootstrap", random_state=0) == expected
     assert expected.low < expected.difference < expected.high
 
 

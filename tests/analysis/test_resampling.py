@@ -1,5 +1,6 @@
 """Every shortcut of the bootstrap gives what scoring the drawn rows gives."""
 
+import contextlib
 import functools
 
 import numpy as np
@@ -8,10 +9,9 @@ from scipy import stats
 
 import gpumetrics
 from gpumetrics import evaluate
-from gpumetrics._analysis import resampled_rows
+from gpumetrics._analysis import resampled_rows, scoring
 from gpumetrics._analysis.count_tables import joint_table, table_bootstrap
 from gpumetrics._analysis.resampled_rows import row_bootstrap
-from gpumetrics._analysis.scoring import placed_models
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._kernels.resampling.cells import cell_drawer
 from gpumetrics._kernels.resampling.draws import draw_rows
@@ -31,10 +31,18 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SEED, COUNT = 2**62 + 11, 3
 
 
+@contextlib.contextmanager
+def models_for(metric, data, predictions, options):
+    plan = scoring.interval_plan([metric], options)
+    with scoring.placed_models(plan, data, dict(zip("ab", predictions, strict=False))) as placed:
+        yield [scoring.models_of(plan, batch, placed.subjects)[0] for batch in placed.batches]
+
+
 def replicates(backend, metric, y, p, weights=None, subjects=None, **options):
     y, p, weights = (None if each is None else backend.array(each) for each in (y, p, weights))
-    with placed_models(metric, y, {"y_pred": p}, weights, None, options, subjects) as models:
-        return row_bootstrap(models).replicates(COUNT, SEED)[0]
+    with models_for(metric, scoring.Data(y, weights, subjects=subjects), [p], options) as models:
+        values = row_bootstrap(models).replicates(COUNT, SEED)[0]
+        return values * models[0].scale + models[0].offset
 
 
 def drawn_rows(n):
@@ -45,7 +53,7 @@ def drawn_rows(n):
 
 
 def gives_one_number(case):
-    several = ("curve", "matrix", "support", "ratios", "report")
+    several = ("curve", "matrix", "support", "ratios", "report", "table")
     per_column = case.options.get("average", "") is None
     is_raw = str(case.options.get("multioutput")) == "raw_values"
     is_clustering = DECLARATIONS[case.metric].family == "clustering"
@@ -168,7 +176,7 @@ def test_a_joint_table_resamples_pairs_of_predictions(backend, metric, k):
     labels = rng.integers(k, size=(200, 3)) * 5 - 1
     triples, counts = np.unique(labels, axis=0, return_counts=True)
     y, a, b = map(backend.array, labels.T)
-    with placed_models(metric, y, {"a": a, "b": b}, None, None, {}) as models:
+    with models_for(metric, scoring.Data(y), [a, b], {}) as models:
         values = table_bootstrap(joint_table(models)).replicates(COUNT, SEED)
     request = models[0].request
     for replicate, times in enumerate(cell_drawer(counts)(SEED, range(COUNT))):

@@ -303,3 +303,40 @@ def test_labels_masks_and_the_metrics_own_options():
 def test_refusals(metric, y_true, scores, options, message):
     with pytest.raises(ValueError, match=message):
         gm.best_threshold(metric, y_true, scores, **options)
+
+
+def test_bounds_give_the_best_of_the_thresholds_that_meet_them(backend):
+    rng = np.random.default_rng(0)
+    y = rng.random(300) < 0.3
+    scores = (rng.normal(size=300) + 2 * y).round(1)
+    bounds = {"at_least": {"precision": 0.9}, "at_most": {"alert_rate": 0.15}}
+    found = gm.best_threshold("recall", backend.array(y), backend.array(scores), **bounds)
+    allowed = [
+        y[passed].sum() / y.sum()
+        for passed in (scores >= cut for cut in np.unique(scores))
+        if y[passed].mean() >= 0.9 and passed.mean() <= 0.15
+    ]
+    assert found.value == pytest.approx(max(allowed))
+    assert gm.recall_score(y, scores > found.threshold) == found.value
+    assert gm.selection_rate(y, scores > found.threshold) <= 0.15
+    with pytest.raises(
+        ValueError, match=r"No threshold has alert_rate <= 0.01 and recall_score >= 0.9"
+    ):
+        gm.best_threshold("f1", y, scores, at_least={"recall": 0.9}, at_most={"alert_rate": 0.01})
+    with pytest.raises(ValueError, match="at_least"):
+        gm.best_threshold("f1", y, scores, at_least=0.9)
+
+
+def test_each_label_gets_its_own_threshold(backend):
+    rng = np.random.default_rng(0)
+    y = rng.random((200, 3)) < [0.1, 0.3, 0.6]
+    logits, options = rng.normal(size=(200, 3)) + 2 * y - [3, 1, 0], {"predictions": "logits"}
+    found = gm.best_threshold("f1_macro", backend.array(y), backend.array(logits), **options)
+    each = [gm.best_threshold("f1", y[:, at], logits[:, at], **options) for at in range(3)]
+    assert np.column_stack(found).tolist() == list(map(list, each))
+    scored = gm.evaluate("f1_macro", y, logits, threshold=found.threshold, **options)
+    assert scored["f1_macro"] == pytest.approx(found.value.mean())
+    with pytest.raises(ValueError, match="ties the labels together"):
+        gm.best_threshold("f1_micro", y, logits)
+    with pytest.raises(ValueError, match="For label 1: A threshold parts two classes"):
+        gm.best_threshold("f1", y & [True, False, True], logits)

@@ -26,7 +26,7 @@ def hard_labels(rng, n):
     return rng.permutation(n) % 2, rng.integers(2, size=n)
 
 
-def _bins(y_true, y_proba, n_bins, sample_weight, pos_label=None, kind=None):
+def _bins(y_true, y_proba, n_bins, sample_weight, pos_label=None, kind=None, strategy=None):
     """Each one's weight, share that came true, and mean forecast."""
     forecasts, (classes, codes) = widened(y_proba), np.unique(y_true, return_inverse=True)
     positive = 1 if pos_label is None else classes.tolist().index(pos_label)
@@ -37,7 +37,8 @@ def _bins(y_true, y_proba, n_bins, sample_weight, pos_label=None, kind=None):
     else:
         forecasts, codes = forecasts[:, positive], codes == positive
     weights = np.ones(len(codes)) if sample_weight is None else sample_weight
-    bins = np.searchsorted(np.linspace(0, 1, n_bins + 1)[1:-1], forecasts)
+    edges = np.linspace(0, 1, n_bins + 1)[1:-1]
+    bins = np.searchsorted(np.percentile(forecasts, edges * 100) if strategy else edges, forecasts)
     total, true, forecast = (
         np.array([math.fsum((weights * values)[bins == each]) for each in np.unique(bins)])
         for values in (1, codes, forecasts)
@@ -46,6 +47,10 @@ def _bins(y_true, y_proba, n_bins, sample_weight, pos_label=None, kind=None):
 
 
 def binned_error(y_true, y_proba, n_bins=15, norm="l1", sample_weight=None, **judged):
+    if judged.get("kind") == "classwise":
+        options = judged | {"n_bins": n_bins, "norm": norm, "kind": None}
+        each = ((y_true == at, column) for at, column in enumerate(y_proba.T))
+        return np.mean([binned_error(*one, **options, sample_weight=sample_weight) for one in each])
     weights, true, forecast = _bins(y_true, y_proba, n_bins, sample_weight, **judged)
     gaps = abs(true - forecast)
     l1, squared = np.average([gaps, gaps**2], axis=1, weights=weights)
@@ -79,6 +84,10 @@ CASES = [
     _error(on_edges, {"n_bins": 10, "kind": "top"}),
     _error(tied_tops, {"n_bins": 8}, dtypes=FLOATS),
     _error(columns(70), {"n_bins": 40}, weighted=True, dtypes=FLOATS[1:3], sanitize=True),
+    _error(two_classes, {"strategy": "quantile"}),
+    _error(columns(4), {"strategy": "quantile", "n_bins": 5}, dtypes=FLOATS[:2]),
+    _error(columns(4), {"kind": "classwise"}, weighted=True, dtypes=FLOATS[:2]),
+    _error(columns(3), {"strategy": "quantile", "kind": "classwise", "norm": "l2"}),
     _curve(on_edges, {"n_bins": 20}),
     _curve(words, {"pos_label": "ham"}),
     _curve(signs, {}, binned_curve, weighted=True),

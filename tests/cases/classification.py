@@ -73,7 +73,12 @@ def _rate(metric, data, options, **fields):
     return Case(metric, data, options, reference=reference, **fields)
 
 
+def share_predicted(y_true, y_pred, sample_weight=None):
+    return np.average(y_pred == 1, weights=sample_weight)
+
+
 CASES = [
+    Case("alert_rate", binary, weighted=True, reference=share_predicted),
     _rate("specificity_score", binary, {}),
     _rate("specificity_score", multiclass, {"average": None, "labels": [6, 11, 0]}, weighted=True),
     _rate("negative_predictive_value", strings, {"average": "weighted"}, weighted=True),

@@ -52,7 +52,15 @@ def exp_log_loss(y_true, y_proba, **options):
 
 
 WIDE = {"labels": range(4100)}
+
+
+def one_less_d2(y_true, y_proba, **options):
+    return 1 - sklearn.metrics.d2_log_loss_score(y_true, widened(y_proba), **options)
+
+
 CASES = [
+    Case("normalized_entropy", two_classes, weighted=True, reference=one_less_d2),
+    Case("normalized_entropy", columns(3), reference=one_less_d2),
     Case("log_loss", two_classes, dtypes=FLOATS, reference=clipped_log_loss, sanitize=True),
     Case("log_loss", columns(10), weighted=True, sizes=EDGES, sanitize=True),
     Case("log_loss", columns(40), dtypes=FLOATS[1:], reference=clipped_log_loss),

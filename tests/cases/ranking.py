@@ -1,6 +1,7 @@
 """Curves, and the areas under them."""
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from gpumetrics._arrays.libraries import to_numpy
 from tests.cases import EDGES, FLOATS, Case
@@ -83,7 +84,31 @@ AUC, AP = "roc_auc_score", "average_precision_score"
 NARROW_FIRST = ("float32", "float64", "float16", "bfloat16")
 BOTH = ("float32", "float64")
 
+
+def twice_the_auc_less_one(y_true, y_score, pos_label=1, sample_weight=None):
+    return 2 * roc_auc_score(y_true == pos_label, y_score, sample_weight=sample_weight) - 1
+
+
+def gains_by_rows(y_true, y_score, n_bins=10):
+    """Each row of a tie stands for the tie's mean."""
+    falling = np.sort(y_score)[::-1]
+    hits = np.array([y_true[y_score == score].mean() for score in falling])
+    ends = -(-np.arange(1, n_bins + 1) * len(hits) // n_bins)
+    response = np.array([each.mean() for each in np.split(hits, ends[:-1])])
+    return {
+        "count": np.diff(ends, prepend=0),
+        "response": response,
+        "lift": response / y_true.mean(),
+        "cumulative_gain": hits.cumsum()[ends - 1] / y_true.sum(),
+        "lowest_score": falling[ends - 1],
+    }
+
+
 CASES = [
+    Case("gini", tied, weighted=True, reference=twice_the_auc_less_one),
+    Case("gini", words, {"pos_label": "ham"}, reference=twice_the_auc_less_one),
+    Case("gains_table", tied, {"n_bins": 7}, reference=gains_by_rows, real_size=2003),
+    Case("gains_table", binary, dtypes=("float32",), reference=gains_by_rows, real_size=2003),
     Case(AUC, binary, dtypes=NARROW_FIRST, sizes=(2, *EDGES)),
     Case(AUC, tied, dtypes=NARROW_FIRST, sizes=(4099,), sanitize=True),
     Case(AUC, tied, dtypes=("float16", "float32", "float64"), weighted=True, sizes=(4099,)),

@@ -169,3 +169,26 @@ def test_an_update_that_allocates_refuses_to_be_captured(cupy, metric, options, 
             accumulator.update(labels, labels, mask=mask)
         stream.end_capture()
     assert accumulator.compute() == {metric: 1}
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize(
+    "option", [{"window": 2}, {"num_groups": 3}, {"invalid": "skip"}], ids=lambda each: min(each)
+)
+@pytest.mark.parametrize("name", STREAMS)
+def test_windows_means_declared_groups_and_skipping_never_wait(cupy, name, option):
+    from tests.emulation import device
+
+    metrics, options, data = STREAMS[name]
+    ours, on_host = (gm.Accumulator([*metrics, gm.mean("x")], **options, **option) for _ in "ab")
+    for rows in np.split(np.arange(120), 4):
+        batch = part(data, ["mask"], rows) | (
+            {"groups": rows % 3} if "num_groups" in option else {}
+        )
+        on_host.update(**batch, values={"x": rows.mean()})
+        on_gpu = {argument: cupy.asarray(values) for argument, values in batch.items()}
+        loss = cupy.asarray(rows.mean())
+        with device.recording() as log:
+            ours.update(**on_gpu, values={"x": loss})
+        assert (log.syncs, log.downloads) == ([], [])
+    assert_agrees(ours.compute(), on_host.compute())

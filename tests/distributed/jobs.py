@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
+import datetime
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 import torch.distributed as dist
 
-from gpumetrics import Accumulator, use_device
+from gpumetrics import Accumulator, mean, use_device
 from gpumetrics.distributed import all_reduce, shard
 from tests.backends import BACKENDS
 
@@ -54,6 +55,16 @@ class PerRank:
 
     def __call__(self, rank):
         return self.jobs[rank](rank)
+
+
+def windows_of_groups(rank):
+    """Each rank has groups of its own, and an update that has left the window."""
+    local = Accumulator(["accuracy", "roc_auc", mean("loss")], predictions="logits", window=2)
+    groups = [("all", datetime.date(2024, 1, 1)), ("own", datetime.date(2024, 1, 1 + rank))]
+    for step in range(3):
+        local.update([0, 1], [step - 1.5, 1.0], groups=groups, values={"loss": step + rank})
+    whole = all_reduce(local)
+    return whole.compute(), {key: each["loss"] for key, each in whole.compute_groups().items()}
 
 
 def reduce_no_accumulator(rank):

@@ -135,9 +135,13 @@ def outcomes(tmp_path_factory):
     # The errors go first: what follows shows that they left no message unread.
     named = {name: job for name, (job, *_) in (ERRORS | VALUES).items()}
     named |= {(backend, case.id): job_for(case, 3, backend=backend) for backend, case in TABLE}
-    named |= {
-        job: job for job in (jobs.shards, jobs.three_rows_on_the_last_two_ranks, jobs.traffic)
-    }
+    others = (
+        jobs.shards,
+        jobs.three_rows_on_the_last_two_ranks,
+        jobs.traffic,
+        jobs.windows_of_groups,
+    )
+    named |= {job: job for job in others}
     return run_on_ranks(named, tmp_path_factory.mktemp("ranks"), size=3)
 
 
@@ -154,6 +158,13 @@ def test_ranks_that_differ_get_one_value(outcomes, name):
 @pytest.mark.parametrize("name", ERRORS)
 def test_an_error_on_one_rank_is_raised_on_all(outcomes, name):
     assert_raised_everywhere(outcomes[name], *ERRORS[name][1:])
+
+
+def test_windows_groups_and_means_are_reduced(outcomes):
+    days = [datetime.date(2024, 1, day) for day in (1, 2, 3)]
+    losses = {("all", days[0]): 2.5} | {("own", day): day.day + 0.5 for day in days}
+    expected = {"accuracy": 0.75, "roc_auc": 1, "loss": 2.5}, losses
+    assert list(outcomes[jobs.windows_of_groups]) == [expected] * 3
 
 
 def test_shards_hold_each_index_once(outcomes):

@@ -16,7 +16,7 @@ DEFAULT_SHARED_BYTES = 48 * 1024
 OPT_IN_SHARED_BYTES = 64 * 1024  # sm_75, the smallest of the supported GPUs
 
 POINTER = struct.Struct("P")
-GLOBAL_FUNCTION = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
+GLOBAL_FUNCTION = re.compile(r"__global__\s+void\s+(?:__\w+__\(.*?\)\s+)?(\w+)\s*\(")
 
 
 class KernelError(RuntimeError):

@@ -245,3 +245,78 @@ def test_the_extra_is_named_where_it_is_missing(monkeypatch):
 
 def test_the_docstring_example():
     assert doctest.testmod(integration) == (0, 6)
+
+
+def test_groups_windows_means_classes_and_bad_samples_in_one_collection():
+    chosen = ["accuracy", "n_invalid", gm.mean("loss"), gm.per_class("recall", ["a", "b", "c"])]
+    options = {"predictions": "logits", "invalid": "skip", "window": 2}
+    ours, plain = (
+        Metrics(chosen, prefix="v/", postfix="_x", **options),
+        gm.Accumulator(chosen, **options),
+    )
+    for step, (logits, target) in enumerate(DataLoader(TRAIN, 8)):
+        logits = logits.half().index_fill(0, torch.tensor([0]), math.inf)
+        extras = {"groups": target % 2, "values": {"loss": torch.tensor(float(step))}}
+        plain.update(target, logits, **extras)
+        if step == 2:
+            ours.update(logits, target, **extras)
+        else:
+            assert floats(ours(logits, target, **extras))["v/loss_x"] == step
+    assert floats(ours.compute()) == {f"v/{key}_x": value for key, value in plain.compute().items()}
+    assert repr(ours.compute_groups()) == repr(plain.compute_groups())
+    assert list(ours.clone(postfix="")) == [f"v/{key}" for key in plain.compute()]
+
+
+def test_indexes_name_the_queries():
+    ours, theirs = Metrics(["mrr"]), torchmetrics.retrieval.RetrievalMRR()
+    batch, ids = (
+        (torch.tensor([0.9, 0.2, 0.5, 0.7]), torch.tensor([0, 1, 0, 1])),
+        torch.tensor([0, 0, 1, 1]),
+    )
+    assert ours(*batch, indexes=ids)["mrr"] == theirs(*batch, indexes=ids) == 0.75
+    with pytest.raises(TypeError, match="only one"):
+        ours.update(*batch, indexes=ids, query=ids)
+
+
+def test_resetting_one_result_leaves_the_others():
+    first, second = DataLoader(TRAIN, 15)
+    ours, theirs = Metrics(["accuracy", "f1_macro"], predictions="logits"), their_collection()
+    for each in ours, dict(theirs.items()):
+        feed = [each] if each is ours else each.values()
+        for metric in feed:
+            metric(*first)
+        each["accuracy"].reset()
+        for metric in feed:
+            metric(*second)
+    wanted = {name: float(metric.compute()) for name, metric in theirs.items()}
+    for copied in ours, pickle.loads(pickle.dumps(ours)):
+        assert floats(copied.compute()) == pytest.approx(wanted)
+        assert {name: float(result.compute()) for name, result in copied.items()} == pytest.approx(
+            wanted
+        )
+
+
+class Holder(torch.nn.Module):
+    def __init__(self, collection):
+        super().__init__()
+        self.layer, self.metrics = torch.nn.Linear(2, 3), collection
+
+    def forward(self, x):
+        return self.layer(x)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "export",
+    [
+        lambda model, x: torch.jit.script(model),
+        torch.jit.trace,
+        lambda model, x: torch.export.export(model, (x,)).module(),
+        lambda model, x: torch.fx.symbolic_trace(model),
+    ],
+    ids=["script", "trace", "export", "fx"],
+)
+def test_a_model_exports_as_it_does_with_a_metric_collection(export):
+    for collection in their_collection(), metrics():
+        model, x = Holder(collection), torch.ones(4, 2)
+        assert torch.equal(export(model, x)(x), model(x))

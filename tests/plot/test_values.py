@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from sklearn import metrics
 from sklearn.decomposition import PCA
 
+import gpumetrics as gm
 from gpumetrics import UndefinedMetricWarning, compare_clusterings, plot
 from gpumetrics.plot._thinning import MAX_POINTS
 from tests.plot.helpers import blobs, classified, legend, regressed, tick_names
@@ -140,7 +141,7 @@ def test_a_sample_of_clusters_keeps_a_small_one():
     assert sum(sizes) == pytest.approx(MAX_POINTS, abs=20)
 
 
-@pytest.mark.parametrize("points", [[[0], [1], [5]], [[2, 2]] * 3])
+@pytest.mark.parametrize("points", [[[0], [1], [5]], [[2, 2, 2]] * 3])
 def test_clusters_without_a_second_component(points):
     assert "(0%" in plot.clusters(points, [0, 0, 1]).get_ylabel()
 
@@ -195,3 +196,19 @@ def test_bad_input_raises_and_leaves_no_figure(draw, arguments, options, message
     with pytest.raises(ValueError, match=message):
         draw(*arguments, **options)
     assert not pyplot.get_fignums()
+
+
+def test_calibration_has_wilsons_bars_and_zooms_in_on_rare_events():
+    rng = np.random.default_rng(0)
+    risk = 10 ** rng.uniform(-4, -1.5, 50_000)
+    y = rng.random(50_000) < risk
+    ax = plot.calibration(y, risk)
+    x = ax.lines[0].get_xdata()
+    assert (len(x), ax.get_xscale()) == (10, "log")
+    assert ax.get_xlim()[0] < x.min() < x.max() < ax.get_xlim()[1] < 0.1
+    top = risk > np.quantile(risk, 0.9)
+    expected = gm.confidence_interval("accuracy", y[top], np.ones(top.sum(), bool))
+    bar = ax.collections[1].get_segments()[-1][:, 1]
+    np.testing.assert_allclose(bar, [expected.low, expected.high], rtol=1e-6)
+    scaled = plot.calibration(y, risk, sample_weight=np.full(50_000, 1e-3))
+    np.testing.assert_allclose(scaled.collections[1].get_segments()[-1][:, 1], bar, rtol=1e-2)

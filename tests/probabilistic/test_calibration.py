@@ -208,7 +208,7 @@ def test_weighted_quantiles(backend):
         (partial(gm.calibration_error, pos_label=2), [0, 1], np.eye(2), "Pass one of them"),
         (partial(gm.calibration_error, kind="all"), [0], [0], "kind"),
         (QUANTILES, [0, 1], [0.1, 1.2], "not a probability"),
-        (QUANTILES, [0, 1, 2], np.eye(3), "one probability per sample"),
+        (QUANTILES, np.eye(3), np.eye(3), "one true label per sample"),
     ],
 )
 def test_refusals(function, y_true, y_proba, message):

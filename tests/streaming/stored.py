@@ -20,6 +20,7 @@ LOGITS = _WAVE.reshape(40, 3).astype(np.float32)
 SCORES = _WAVE[:40] / 2 + 0.5
 LABELS, GUESSES = np.arange(40) % 3, np.arange(40) // 2 % 3
 INDICATORS = np.arange(120).reshape(40, 3) % 7 < 3
+SPOILED = np.where(np.arange(40) % 9, SCORES, np.nan)
 WORDS = np.array(["ant", "bee", "cat"])
 WEIGHTS = 1 + np.arange(40) % 4 / 4
 STORED_ROWS, LATER_ROWS = slice(25), slice(25, None)
@@ -36,6 +37,8 @@ class Scenario(NamedTuple):
     options: dict = {}  # noqa: RUF012
     weighted: bool = True
     query: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    values: dict | None = None
 
     def accumulator(self, *parts):
         return self.feed(gm.Accumulator(self.metrics, **self.options), *parts)
@@ -44,6 +47,8 @@ class Scenario(NamedTuple):
         for rows in parts:
             weights = WEIGHTS[rows] if self.weighted else None
             ids = {} if self.query is None else {"query": self.query[rows]}
+            ids |= {} if self.groups is None else {"groups": self.groups[rows]}
+            ids |= {"values": {k: x[rows] for k, x in self.values.items()}} if self.values else {}
             accumulator.update(self.y_true[rows], self.y_pred[rows], sample_weight=weights, **ids)
         return accumulator
 
@@ -78,6 +83,9 @@ SCENARIOS = {
     "score_totals_binary": Scenario(["log_loss"], WORDS[LABELS % 2], SCORES, AS_BEE),
     "calibration_bins": Scenario(["ece"], LABELS, LOGITS, AS_LOGITS),
     "calibration_bins_binary": Scenario(["ece"], WORDS[LABELS % 2], SCORES, AS_BEE),
+    "classwise_calibration_bins": Scenario(
+        [partial(gm.calibration_error, kind="classwise")], LABELS, LOGITS, AS_LOGITS
+    ),
     "ranking_totals": Scenario(
         [
             "coverage_error",
@@ -108,6 +116,15 @@ SCENARIOS = {
     "tweedie_deviances": Scenario([partial(gm.d2_tweedie_score, power=1.5)], LABELS, SCORES + 1),
     "own_totals": Scenario([gm.mean_of(np.hypot)], LABELS, SCORES),
     "image_means": Scenario([gm.per_image("dice_macro")], INDICATORS, LOGITS, AS_ELEMENTS),
+    "invalid_count": Scenario(["n_invalid", "mse"], LABELS, SPOILED, {"invalid": "skip"}),
+    "given_totals": Scenario([gm.mean("loss")], LABELS, SCORES, values={"loss": SCORES}),
+    "groups_in_a_window": Scenario(
+        ["f1_macro", "roc_auc_ovr"],
+        LABELS,
+        LOGITS,
+        {**AS_LOGITS, "window": 5},
+        groups=WORDS[GUESSES],
+    ),
     "sample_count": Scenario(["n_samples"], LABELS, LOGITS, {"ignore_index": 1}),
     "kept_samples": Scenario([gm.from_samples(gm.accuracy_score)], WORDS[LABELS], WORDS[GUESSES]),
     "query_totals": Scenario(RETRIEVAL, INDICATORS, LOGITS, weighted=False),

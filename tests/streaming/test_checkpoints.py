@@ -1,6 +1,7 @@
 import copy
 import dataclasses
 import io
+import re
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_every_statistic_has_a_stored_checkpoint():
             yield from names_under(subclass)
 
     keys = [key for name in SCENARIOS for key in stored.read(name, VERSION)["states"]]
-    assert {key.partition("(")[0] for key in keys} == set(names_under(Statistic))
+    assert {re.search(r"(\w+)\(", key)[1] for key in keys} == set(names_under(Statistic))
 
 
 def test_a_key_holds_only_the_options_that_its_statistic_lists():

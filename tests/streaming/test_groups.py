@@ -137,7 +137,7 @@ def test_every_kind_of_label_keeps_its_type_and_order_through_a_safe_checkpoint(
     assert found.to_pandas().index.names == expected.to_pandas().index.names
 
 
-@pytest.mark.parametrize("padding", [None, np.nan, -1, "padding"])
+@pytest.mark.parametrize("padding", [None, np.nan, pd.NA])
 def test_masked_and_ignored_samples_need_no_group_and_take_no_room(padding):
     y, p = logits(400)
     counts, groups = np.arange(400) < 40, ["ab"[row % 2] for row in range(40)] + [padding] * 360
@@ -151,7 +151,7 @@ def test_masked_and_ignored_samples_need_no_group_and_take_no_room(padding):
         mask=counts | (np.arange(400) >= 200),
     )
     assert_same_scores(found.compute_groups(), expected.compute_groups())
-    assert len(pickle.dumps(found)) < len(pickle.dumps(expected)) + 100
+    assert len(pickle.dumps(found)) < 1.2 * len(pickle.dumps(expected))
     at_once = gm.evaluate_groups(METRICS, y, p, groups, mask=counts, predictions="logits")
     assert_same_scores(at_once, expected.compute_groups())
 

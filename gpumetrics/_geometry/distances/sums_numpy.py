@@ -17,6 +17,7 @@ from gpumetrics._geometry.distances.sums import (
 from gpumetrics._geometry.distances.tiles import CentredRows, manhattan_tile
 
 _OWN_CENTRE_FROM = 64  # rows per cluster, on average
+_IN_FLOAT64_UP_TO = 192  # rows: their few distances would average out no rounding
 
 
 def distance_sums(
@@ -28,6 +29,8 @@ def distance_sums(
 ) -> BlockSums:
     if norm == "manhattan":
         return sum_tiles(rows, row_starts, columns, column_starts, summing(manhattan_tile))
+    if rows is columns and len(rows) <= _IN_FLOAT64_UP_TO:
+        rows = columns = rows.astype(np.float64, copy=False)
     if rows is columns and _has_few_whole_clusters(row_starts):
         return (_cluster_by_cluster(rows, row_starts),) * 2
     return sum_tiles(rows, row_starts, columns, column_starts, _euclidean_summer)

@@ -83,9 +83,15 @@ __device__ inline double row_sum(const T* scores, int64 stride, int classes, Tea
   return team.reduce(sum, [](double a, double b) { return a + b; });
 }
 
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 4
+#define __maxnreg__(count)
+#endif
+
+// For sm_89 the compiler takes more registers than it needs.
 template <typename T>
-__global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool logits, int judged,
-                            int n_bins, double* sums, int64 size) {
+__global__ void __maxnreg__(sizeof(T) == 8 ? 72 : 56)
+    add_to_bins(Samples samples, Faults faults, int team_size, bool logits, int judged, int n_bins,
+                double* sums, int64 size) {
   __shared__ double block_sums[SHARED_SUMS];
   const BinSums table(sums, size, block_sums);
   const Team team{team_size};
@@ -98,13 +104,34 @@ __global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool 
     const T* scores = (const T*)pred.data + e.n * pred.stride[0] + e.s * pred.stride[2];
     Extremes<T> extremes;
     const int best = find_top(scores, pred.stride[1], classes, team, extremes);
+    const bool needs_odds = logits && classes > 1 && judged == TOP;
+    const bool needs_sum = !logits && classes > 1;
+    double total = 0;  // one variable for either, which spares registers
+    if (needs_odds) {
+      const double top = widen(scores[best * pred.stride[1]]);
+      total = odds_against(scores, pred.stride[1], classes, team, best, top);
+    } else if (needs_sum) {
+      total = row_sum(scores, pred.stride[1], classes, team);
+    }
+    if (logits && classes > 1) {
+      // Minus infinity rules a class out, so only the top one must be finite.
+      const auto ruled_out = order_key(-Limits<typename Extremes<T>::Float>::infinity());
+      if (extremes.low == ruled_out) extremes.low = extremes.high;
+    }
+
+    int64 code;
+    double weight;
+    if (!is_real || team.lane() || !samples.kept(e)) return;
+    if (!samples.read_true_label(e, max(classes, 2), faults, code)) return;
+    if (const int bits = extremes.fault(!logits)) return flag_each(faults, bits);
+    if (needs_sum && !faults.require(sums_to_one<T>(total, samples, e), PRED_NOT_ALLOWED)) return;
+
     const int column = classes == 1 || judged == TOP ? best : judged;
     const double own = widen(scores[column * pred.stride[1]]);
     double chance = own, complement = 1 - own;
-    if (logits && classes > 1 && judged == TOP) {
-      const double odds = odds_against(scores, pred.stride[1], classes, team, best, own);
-      chance = 1 / (1 + odds);
-      complement = odds * chance;
+    if (needs_odds) {
+      chance = 1 / (1 + total);
+      complement = total * chance;
     } else if (logits) {
       const double margin = classes == 1 ? own : own - widen(scores[(1 - column) * pred.stride[1]]);
       const double odds = exp(-fabs(margin)), likelier = 1 / (1 + odds);
@@ -116,20 +143,6 @@ __global__ void add_to_bins(Samples samples, Faults faults, int team_size, bool 
       const double of_first = complement;
       complement = chance, chance = of_first, forecast_class = 0;
     }
-    if (logits && classes > 1) {
-      // Minus infinity rules a class out, so only the top one must be finite.
-      const auto ruled_out = order_key(-Limits<typename Extremes<T>::Float>::infinity());
-      if (extremes.low == ruled_out) extremes.low = extremes.high;
-    }
-    const bool needs_sum = !logits && classes > 1;
-    const double sum = needs_sum ? row_sum(scores, pred.stride[1], classes, team) : 1;
-
-    int64 code;
-    double weight;
-    if (!is_real || team.lane() || !samples.kept(e)) return;
-    if (!samples.read_true_label(e, max(classes, 2), faults, code)) return;
-    if (const int bits = extremes.fault(!logits)) return flag_each(faults, bits);
-    if (needs_sum && !faults.require(sums_to_one<T>(sum, samples, e), PRED_NOT_ALLOWED)) return;
     if (!samples.read_weight(e, faults, weight)) return;
     const int outcome = code == forecast_class;
     const int bin = bin_of(chance * nudge, n_bins, width);

@@ -260,3 +260,59 @@ def false_negative_rate(
     """
     ratio = _FALSE_NEGATIVE_RATE.metric(labels, pos_label, average, zero_division)
     return ratio.score(y_true, y_pred, sample_weight)
+
+
+_ALERT_RATE = Ratio(
+    "alert rate",
+    lambda counts: counts.predicted,
+    lambda counts: counts.support + counts.fp + counts.tn,
+    greater_is_better=None,
+    lacking="counted",
+)
+
+
+@overload
+def alert_rate(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: None, **options: Unpack[RatioOptions]
+) -> Array: ...
+@overload
+def alert_rate(
+    y_true: ArrayLike, y_pred: ArrayLike, *, average: Average = ..., **options: Unpack[RatioOptions]
+) -> float: ...
+@metric("classification", _ALERT_RATE.metric, greater_is_better=None)
+def alert_rate(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike = None,
+    pos_label: Any = 1,
+    average: Average | None = "binary",
+    sample_weight: ArrayLike = None,
+    zero_division: ZeroDivision = "warn",
+) -> float | Array:
+    """The share of the samples that are predicted positive. `selection_rate` is another name.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As for `precision_score`.
+
+    Returns
+    -------
+    float, or an array with a value per class for `average=None`
+
+    See Also
+    --------
+    best_threshold : To keep it under a bound, with `at_most=`.
+
+    Examples
+    --------
+    >>> from gpumetrics import alert_rate
+    >>> alert_rate([0, 0, 1, 1], [0, 0, 0, 1])
+    0.25
+    """
+    ratio = _ALERT_RATE.metric(labels, pos_label, average, zero_division)
+    return ratio.score(y_true, y_pred, sample_weight)
+
+
+selection_rate = alert_rate

@@ -11,9 +11,11 @@ from gpumetrics._kernels.ranking.steps import ratio
 from gpumetrics._metrics.ranking.curves import check_pos_label
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
-from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
+from gpumetrics._metrics.undefined import AS_NAN, NO_SAMPLES, Undefined
 from gpumetrics._metrics.value import Metric
-from gpumetrics._statistics.calibration import Bins, EqualBins, QuantileBins
+from gpumetrics._statistics.base import Statistic
+from gpumetrics._statistics.calibration import Bins, ClasswiseBins, EqualBins
+from gpumetrics._statistics.quantile_bins import QuantileBins
 from gpumetrics._statistics.ranking import WantedCurve
 
 
@@ -25,22 +27,30 @@ def error_of_bins(bins: Bins, undefined: Undefined, norm: str = "l1") -> Any:
     return undefined.mean((bins.weight * gaps**power).sum(-1), total) ** (1 / power)
 
 
-def _equal_bins(
-    n_bins: int, pos_label: Any, kind: str | None, *, assumes_greater: bool
-) -> EqualBins:
+def bins_for(
+    n_bins: int, pos_label: Any, strategy: str, kind: str | None, *, assumes_greater: bool
+) -> Statistic[Bins]:
     check_number("n_bins", n_bins, 1, 10**6, integer=True)
     check_pos_label(pos_label)
-    check_choice("kind", kind, ("top", None))
+    check_choice("strategy", strategy, ("uniform", "quantile"))
+    check_choice("kind", kind, ("top", "classwise", None))
     pos_label = pos_label.item() if isinstance(pos_label, np.generic) else pos_label
-    return EqualBins(int(n_bins), pos_label, assumes_greater, top=kind == "top")
+    if strategy == "quantile":
+        wanted = WantedCurve(pos_label, binary_only=True)
+        return QuantileBins(
+            wanted, None, int(n_bins), kind, assumes_greater, needs_positive_class=assumes_greater
+        )
+    bins = ClasswiseBins if kind == "classwise" else EqualBins
+    return bins(int(n_bins), pos_label, assumes_greater, top=kind == "top")
 
 
-def _calibration_error(n_bins: int, norm: str, pos_label: Any, kind: str | None) -> Metric:
+def _calibration_error(
+    n_bins: int, norm: str, strategy: str, pos_label: Any, kind: str | None
+) -> Metric:
     check_choice("norm", norm, ("l1", "l2", "max"))
-    formula = functools.partial(error_of_bins, norm=norm)
-    return Metric(
-        _equal_bins(n_bins, pos_label, kind, assumes_greater=True), formula, ("y_true", "y_proba")
-    )
+    bins = bins_for(n_bins, pos_label, strategy, kind, assumes_greater=True)
+    error = Metric(bins, functools.partial(error_of_bins, norm=norm), ("y_true", "y_proba"))
+    return error.then(lambda of_classes: of_classes.mean(-1)) if kind == "classwise" else error
 
 
 @metric("classification", _calibration_error, greater_is_better=False)
@@ -50,11 +60,12 @@ def calibration_error(
     *,
     n_bins: int = 15,
     norm: Literal["l1", "l2", "max"] = "l1",
+    strategy: Literal["uniform", "quantile"] = "uniform",
     pos_label: Any = None,
-    kind: Literal["top"] | None = None,
+    kind: Literal["top", "classwise"] | None = None,
     sample_weight: ArrayLike = None,
 ) -> float:
-    """How far the mean probability is from the share that came true, over equal bins of it.
+    """How far the mean probability is from the share that came true, over bins of it.
 
     Parameters
     ----------
@@ -68,12 +79,16 @@ def calibration_error(
         From 0 to 1. An edge belongs to the bin below it, as in `calibration_curve`.
     norm : {"l1", "l2", "max"}, default="l1"
         The mean of the bins' gaps by their weight (ECE), their root mean square, or the largest.
+    strategy : {"uniform", "quantile"}, default="uniform"
+        Bins of equal width, or of equal weight, which suit rare events. The latter keeps every
+        sample, so it takes no Dask collections.
     pos_label : label, optional
         The positive one of two labels, by default the greater. Needed for one column, unless the
         labels are numbers.
-    kind : "top", optional
-        Judge each sample's top class, and the first of equals. By default that is done for more
-        than two classes; of two, in one column or in two, the positive class is judged.
+    kind : {"top", "classwise"}, optional
+        Judge each sample's top class, and the first of equals; or take the mean of each class's own
+        error. By default the first is done for more than two classes; of two, in one column or in
+        two, the positive class is judged.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
 
@@ -99,11 +114,12 @@ def calibration_error(
     >>> calibration_error([0, 0, 0, 1, 0, 0, 1, 1], [0.25] * 4 + [0.75] * 4)
     0.125
     """
-    return _calibration_error(n_bins, norm, pos_label, kind).score(y_true, y_proba, sample_weight)
+    error = _calibration_error(n_bins, norm, strategy, pos_label, kind)
+    return error.score(y_true, y_proba, sample_weight)
 
 
 def _points(bins: Bins, undefined: Undefined) -> tuple[HostArray, HostArray]:
-    if bins.weight.ndim > 1:
+    if bins.weight.ndim > 1 or undefined is AS_NAN:
         raise ValueError("A curve cannot be computed per group. Call it on each group's rows.")
     if not (used := bins.weight != 0).any():
         raise ValueError(NO_SAMPLES)
@@ -111,13 +127,9 @@ def _points(bins: Bins, undefined: Undefined) -> tuple[HostArray, HostArray]:
 
 
 def reliability_curve(pos_label: Any, n_bins: int, strategy: str, kind: str | None) -> Metric:
-    check_choice("strategy", strategy, ("uniform", "quantile"))
-    bins, names = _equal_bins(n_bins, pos_label, kind, assumes_greater=False), ("y_true", "y_prob")
-    if strategy == "uniform":
-        return Metric(bins, _points, names)
-    if bins.top:
-        raise ValueError("kind='top' takes strategy='uniform'.")
-    return Metric(QuantileBins(WantedCurve(pos_label, True), n_bins=bins.n_bins), _points, names)
+    check_choice("kind", kind, ("top", None))
+    bins = bins_for(n_bins, pos_label, strategy, kind, assumes_greater=False)
+    return Metric(bins, _points, ("y_true", "y_prob"))
 
 
 @metric("classification", reliability_curve, greater_is_better=None)
@@ -144,8 +156,8 @@ def calibration_curve(
     n_bins : int, default=5
         More show more detail, and more noise.
     strategy : {"uniform", "quantile"}, default="uniform"
-        Bins of equal width, or of equal weight. The latter is for two classes, and keeps every
-        sample, so it takes no Dask collections.
+        Bins of equal width, or of equal weight. The latter keeps every sample, so it takes no Dask
+        collections.
     kind : "top", optional
         The curve of each sample's top class, which is the default for more than two classes.
     sample_weight : array-like of shape (n_samples,), optional

@@ -141,15 +141,72 @@ def perplexity(
     )
 
 
+def _log_loss_of_base_rates(totals: LossTotals) -> HostArray:
+    """By class."""
+    inside, outside = totals.inside, totals.outside()
+    share, rest = (
+        np.clip(divide(part, inside + outside), _EPSILON, 1 - _EPSILON)
+        for part in (inside, outside)
+    )
+    return -inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
+
+
+def _normalized_entropy(labels: ArrayLike, pos_label: Any) -> Metric:
+    def formula(totals: LossTotals, undefined: Undefined) -> HostArray:
+        ratio, one_class = _over_baseline(totals, _log_loss_of_base_rates(totals), undefined)
+        message = "Normalized entropy is NaN when y_true holds a single class, which has none."
+        return undefined.fill(ratio, one_class, np.nan, message)
+
+    loss = _of_probabilities(LogTotals, formula, labels, pos_label, needs_two_samples=True)
+    statistic = cast(LogTotals, loss.statistic)
+    return loss._replace(
+        statistic=dataclasses.replace(statistic, requires_unit_sum=True, needs_positive_class=True)
+    )
+
+
+@metric("classification", _normalized_entropy, greater_is_better=False)
+def normalized_entropy(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    labels: ArrayLike = None,
+    pos_label: Any = None,
+) -> float:
+    """The log loss over that of always predicting the base rate, which thus scores 1.
+
+    Parameters
+    ----------
+    y_true, y_proba, sample_weight, labels
+        As for `log_loss`. A row that does not sum to 1 is refused.
+    pos_label : label, optional
+        The class of a single column. By default the greater of two numbers; other labels need it.
+
+    Returns
+    -------
+    float
+        Lower is better. NaN, with a warning, if there is only one class.
+
+    See Also
+    --------
+    d2_log_loss_score : 1 minus this.
+
+    References
+    ----------
+    * He and others (2014). Practical lessons from predicting clicks on ads at Facebook.
+
+    Examples
+    --------
+    >>> from gpumetrics import normalized_entropy
+    >>> round(normalized_entropy([0, 0, 0, 1], [0.1, 0.1, 0.2, 0.7]), 4)
+    0.3515
+    """
+    return _normalized_entropy(labels, pos_label).score(y_true, y_proba, sample_weight)
+
+
 def _d2_log_loss(labels: ArrayLike) -> Metric:
     def formula(totals: LossTotals, undefined: Undefined) -> HostArray:
-        inside, outside = totals.inside, totals.outside()
-        share, rest = (
-            np.clip(divide(part, inside + outside), _EPSILON, 1 - _EPSILON)
-            for part in (inside, outside)
-        )
-        baseline = -inside * np.where(share > 0.5, np.log1p(-rest), np.log(share))
-        return _explained(totals, outside, baseline, undefined)
+        return _explained(totals, _log_loss_of_base_rates(totals), undefined)
 
     return _of_probabilities(LogTotals, formula, labels, needs_two_samples=True)
 
@@ -268,7 +325,7 @@ def _d2_brier(pos_label: Any, labels: ArrayLike) -> Metric:
     def formula(totals: LossTotals, undefined: Undefined) -> HostArray:
         outside = totals.outside()
         baseline = totals.inside * divide(outside, totals.inside + outside)
-        return _explained(totals, outside, baseline, undefined)
+        return _explained(totals, baseline, undefined)
 
     return _of_probabilities(BrierTotals, formula, labels, pos_label, needs_two_samples=True)
 
@@ -354,18 +411,23 @@ def _of_probabilities(
     return Metric(statistic, checked, ("y_true", "y_proba"))
 
 
-def _explained(
-    totals: LossTotals, outside: HostArray, baseline_by_class: HostArray, undefined: Undefined
-) -> HostArray:
-    """D², from the total loss of the model that predicts each class's frequency."""
+def _over_baseline(
+    totals: LossTotals, baseline_by_class: HostArray, undefined: Undefined
+) -> tuple[HostArray, HostArray]:
+    """The loss over that of predicting each class's frequency, and where there is one class."""
     # A label whose entries are all masked has no frequency, and no loss.
     baseline = np.where(totals.inside == 0, 0, baseline_by_class).sum(axis=(-2, -1))
     loss, baseline = (undefined.mean(total, totals.weight) for total in (totals.total, baseline))
-    score = 1 - divide(loss, baseline)
+    one_class = ((totals.inside == 0) | (totals.outside() == 0)).all(axis=(-2, -1))
+    return divide(loss, baseline), one_class
+
+
+def _explained(totals: LossTotals, baseline_by_class: HostArray, undefined: Undefined) -> HostArray:
+    ratio, one_class = _over_baseline(totals, baseline_by_class, undefined)
+    score = 1 - ratio
     # The two sums round differently, which must not give that very model a sign.
     score = np.where(np.abs(score) <= 4 * _EPSILON, 0.0, score)
     too_few = totals.rows < 2
-    one_class = ((totals.inside == 0) | (outside == 0)).all(axis=(-2, -1))
     message = "D² is not defined when y_true holds a single class: its frequency is never wrong."
     score = undefined.fill(score, one_class & ~too_few, score, message)
     return undefined.fill(score, too_few, np.nan, "D² is not defined for fewer than two samples.")

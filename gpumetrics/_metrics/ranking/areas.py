@@ -132,6 +132,51 @@ def roc_auc_score(
     return _roc_auc(average, max_fpr, multi_class, labels).score(y_true, y_score, sample_weight)
 
 
+def _gini(pos_label: Any) -> Metric:
+    check_pos_label(pos_label)
+    statistic = KeptScores(
+        WantedAreas("macro", pos_label, None, "raise"), needs_positive_class=True
+    )
+    auc = _roc_auc("macro", None, "raise", None)
+    return auc._replace(statistic=statistic).then(lambda area: 2 * area - 1)
+
+
+@metric("ranking", _gini, greater_is_better=True)
+def gini(
+    y_true: ArrayLike, y_score: ArrayLike, *, pos_label: Any = None, sample_weight: ArrayLike = None
+) -> float:
+    """The Gini coefficient of a binary ranking, 2 AUC − 1: 0 by chance, and 1 if it is perfect.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        Two labels.
+    y_score : array-like of shape (n_samples,)
+        Scores that rise with the positive label.
+    pos_label : label, optional
+        By default the greater of two numbers. Other labels need it.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each sample counts.
+
+    Returns
+    -------
+    float
+        NaN, with a warning, if there is only one class.
+
+    See Also
+    --------
+    roc_auc_score : The same on another scale.
+    gains_table : The ranking by deciles.
+
+    Examples
+    --------
+    >>> from gpumetrics import gini
+    >>> gini([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.5
+    """
+    return _gini(pos_label).score(y_true, y_score, sample_weight)
+
+
 def _average_precision(average: str | None, pos_label: Any) -> Metric:
     check_choice("average", average, _AVERAGES)
     check_pos_label(pos_label, optional=False)

@@ -1,0 +1,1 @@
+"""Several models, metrics and groups in one table, and on one page."""

@@ -2,7 +2,7 @@
 
 # isort: off
 from gpumetrics import cluster as cluster, distributed as distributed, plot as plot
-from gpumetrics import retrieval as retrieval
+from gpumetrics import embeddings as embeddings, retrieval as retrieval
 from gpumetrics._analysis.clusterings import (
     ClusteringComparison as ClusteringComparison,
     ClusteringScores as ClusteringScores,
@@ -63,6 +63,11 @@ from gpumetrics._metrics.classification.rates import (
     specificity_score as specificity_score,
 )
 from gpumetrics._metrics.classification.report import classification_report as classification_report
+from gpumetrics._metrics.classification.surfaces import (
+    average_surface_distance as average_surface_distance,
+    hausdorff_distance as hausdorff_distance,
+    surface_dice as surface_dice,
+)
 from gpumetrics._metrics.data_clustering.dispersion import (
     between_cluster_sum_of_squares as between_cluster_sum_of_squares,
     calinski_harabasz_score as calinski_harabasz_score,
@@ -72,6 +77,10 @@ from gpumetrics._metrics.data_clustering.dispersion import (
 from gpumetrics._metrics.data_clustering.gaps import (
     dbcv_score as dbcv_score,
     dunn_index as dunn_index,
+)
+from gpumetrics._metrics.data_clustering.projections import (
+    continuity as continuity,
+    trustworthiness as trustworthiness,
 )
 from gpumetrics._metrics.data_clustering.silhouette import (
     silhouette_samples as silhouette_samples,
@@ -169,6 +178,12 @@ from gpumetrics._metrics.regression.errors import (
     root_mean_squared_error as root_mean_squared_error,
     root_mean_squared_log_error as root_mean_squared_log_error,
 )
+from gpumetrics._metrics.regression.forecasts import (
+    crps as crps,
+    interval_coverage as interval_coverage,
+    mean_absolute_scaled_error as mean_absolute_scaled_error,
+    root_mean_squared_scaled_error as root_mean_squared_scaled_error,
+)
 from gpumetrics._metrics.regression.percentages import (
     symmetric_mean_absolute_percentage_error as symmetric_mean_absolute_percentage_error,
     weighted_absolute_percentage_error as weighted_absolute_percentage_error,
@@ -185,6 +200,7 @@ from gpumetrics._streaming.accumulator import Accumulator as Accumulator
 from gpumetrics._streaming.evaluate import evaluate as evaluate
 from gpumetrics._streaming.group_scores import GroupScores as GroupScores
 from gpumetrics._streaming.per_class import per_class as per_class
+from gpumetrics._streaming.per_entity import per_entity as per_entity
 from gpumetrics._streaming.per_image import per_image as per_image
 
 # No metrics, and so scikit-learn's own. `dir` and `import *` leave them out.

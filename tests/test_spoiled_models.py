@@ -21,6 +21,7 @@ TABLES_AND_CURVES = {
     *("roc_curve", "precision_recall_curve", "det_curve", "calibration_curve"),
     *("metric_at_thresholds", "auc", "class_likelihood_ratios", "precision_recall_fscore_support"),
     *("gains_table", "alert_rate"),  # the second is a workload, and no merit
+    "interval_coverage",  # best at the level that the intervals claim
 }
 
 
@@ -40,7 +41,9 @@ def good_predictions(case, y, p):
     """Nearly the truth, in the form of the case's own predictions."""
     declaration = DECLARATIONS[case.metric]
     if declaration.family == "regression":
-        return 0.99 * y + 0.01 * p
+        return 0.99 * (y[..., None] if p.ndim > y.ndim else y) + 0.01 * p
+    if y.ndim > 2:  # maps of labels
+        return np.concatenate([p[:3], y[3:]])
     if declaration.make(case.options).statistic.holds is Holds.LABEL_PAIRS or "samples" in case.id:
         if y.shape == p.shape and y.dtype.kind == p.dtype.kind:
             return np.concatenate([p[:3], y[3:]])
@@ -83,7 +86,9 @@ def test_a_good_model_beats_a_spoiled_one(case):
 @pytest.mark.parametrize(
     "case",
     {
-        c.metric: c for c in reversed(OF_SAMPLES) if not DECLARATIONS[c.metric].cannot_stream
+        c.metric: c
+        for c in reversed(OF_SAMPLES)
+        if not (DECLARATIONS[c.metric].cannot_stream or c.history)
     }.values(),
     ids=lambda case: case.id,
 )
@@ -107,7 +112,9 @@ def test_spoiling_one_group_improves_no_score(case):
 )
 def test_true_clusters_beat_shuffled_ones(case):
     rng = np.random.default_rng(0)
-    points, labels = blobs(rng, 90)
+    points, labels = (case.data if "X_embedded" in case.function.__annotations__ else blobs)(
+        rng, 90
+    )
     better, worse = (case.function(points, each) for each in (labels, spoiled(labels, rng)))
     assert merit(case, better) > merit(case, worse)
 

@@ -8,6 +8,7 @@ import pytest
 LEFT_OUT = (
     *("cupy", "imblearn", "torch"),
     *("accelerate", "lightning", "monai", "safetensors", "torchmetrics", "transformers"),
+    *("lightgbm", "pytorch_metric_learning", "xgboost"),
 )
 
 

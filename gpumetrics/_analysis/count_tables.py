@@ -10,40 +10,24 @@ from gpumetrics._analysis.scoring import Model, checked_state
 from gpumetrics._arrays.libraries import Array, HostArray, namespace, to_numpy
 from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._kernels.counts.pairs import Coding, Tables, read_pairs
+from gpumetrics._kernels.counts.pairs import Tables
 from gpumetrics._kernels.labels.encoding import look_up
 from gpumetrics._kernels.resampling.cells import cell_drawer
 from gpumetrics._metrics.undefined import divide
-from gpumetrics._state.faults import Faults
-from gpumetrics._state.samples import Samples
 from gpumetrics._statistics.base import Holds
 from gpumetrics._statistics.contingency import Contingency, Table
-from gpumetrics._statistics.label_coding import count_found_labels, declared_labels, label_decider
+from gpumetrics._statistics.label_coding import (
+    Codes,
+    read_codes,
+)
 from gpumetrics._statistics.many_groups import distinct_keys, pair_reader
 
 _CELLS_PER_BLOCK = 1 << 16
 
 
-class Codes(NamedTuple):
-    """(N, S) indices of the true and the predicted class, and the entries kept (None for all)."""
-
-    true: Array
-    pred: Array
-    keep: Array
-
-
 def label_codes(batch: Batch) -> Codes:
     """Of a batch that has passed its statistic's checks."""
-
-    def read(samples: Samples, faults: Faults, coding: Coding) -> Codes:
-        return Codes(*read_pairs(samples, faults, coding))
-
-    if declared := declared_labels(batch.layout, batch.options):
-        decide = label_decider(batch)
-        return read(
-            decide(batch.samples) if decide else batch.samples, batch.faults(), declared.coding
-        )
-    return count_found_labels(batch, batch.faults(), read)[0]
+    return read_codes(batch, batch.faults())[0]
 
 
 def counts_pairs(model: Model) -> bool:

@@ -10,6 +10,7 @@ from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.group_labels import Headings, read_group_labels
 from gpumetrics._inputs.normalisation import read_batch
+from gpumetrics._inputs.scales import with_scale
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.base import Statistic
 from gpumetrics._statistics.groups import read_groups
@@ -32,6 +33,7 @@ def evaluate_groups(
     mask: ArrayLike = None,
     query: ArrayLike = None,
     values: Mapping[str, ArrayLike] | None = None,
+    scale: ArrayLike = None,
     **options: Any,
 ) -> GroupScores:
     """Metrics for each group of rows, such as a country, a user or a query.
@@ -55,6 +57,8 @@ def evaluate_groups(
         For retrieval metrics on flat rows: the id of each row's query.
     values : dict, optional
         For each `mean(name)`, its values.
+    scale : array-like, optional
+        For MASE or RMSSE, each row's divisor; for both, a dict by "mase" and "rmsse".
     **options
         Those of `Accumulator`, such as `predictions="logits"`.
 
@@ -79,7 +83,7 @@ def evaluate_groups(
     b             1     nan
     """
     check_option_names(options, evaluate_groups)
-    given = y_true, y_pred, sample_weight, mask, query
+    given, values = (y_true, y_pred, sample_weight, mask, query), with_scale(values, scale)
     if any_dask(*given, *group_columns(groups).values()):
         return evaluate_collections(metrics, given, values, options, groups)  # type: ignore[return-value]
     plan = plan_for(metrics, options)

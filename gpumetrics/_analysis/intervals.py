@@ -20,6 +20,7 @@ from gpumetrics._arrays.libraries import namespace
 from gpumetrics._errors import warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_choice, check_flag, check_number
+from gpumetrics._inputs.scales import with_scale
 from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._runtime.progress import progress_bar
@@ -84,6 +85,7 @@ def confidence_interval(
     subjects: ArrayLike = None,
     query: ArrayLike = None,
     values: Mapping[str, ArrayLike] | None = None,
+    scale: ArrayLike = None,
     progress: bool = False,
     **options: Any,
 ) -> Interval:
@@ -122,6 +124,8 @@ def confidence_interval(
         For retrieval metrics on flat rows: the id of each row's query. Queries are drawn whole.
     values : dict, optional
         For `mean(name)`, its values.
+    scale : array-like, optional
+        For MASE or RMSSE, each row's divisor; for both, a dict by "mase" and "rmsse".
     progress : bool, default=False
         Draw a progress bar on stderr.
     **options
@@ -156,7 +160,7 @@ def confidence_interval(
     """
     check_option_names(options, confidence_interval)
     settings = read_settings(level, n_resamples, random_state)
-    data = Data(y_true, sample_weight, mask, query, values, subjects)
+    data = Data(y_true, sample_weight, mask, query, with_scale(values, scale), subjects)
     key, name, found = _ask(metric, data, {"y_pred": y_pred}, options, method, settings, progress)
     return Interval(key, *found[:3], settings.level, name, found.n_undefined)
 
@@ -179,6 +183,7 @@ def compare(
     subjects: ArrayLike = None,
     query: ArrayLike = None,
     values: Mapping[str, ArrayLike] | None = None,
+    scale: ArrayLike = None,
     progress: bool = False,
     **options: Any,
 ) -> Comparison:
@@ -215,6 +220,8 @@ def compare(
         For retrieval metrics on flat rows: the id of each row's query. Queries are drawn whole.
     values : dict, optional
         For `mean(name)`, its values.
+    scale : array-like, optional
+        For MASE or RMSSE, each row's divisor; for both, a dict by "mase" and "rmsse".
     progress : bool, default=False
         Draw a progress bar on stderr.
     **options
@@ -248,7 +255,7 @@ def compare(
     """
     check_option_names(options, compare)
     settings = read_settings(level, n_resamples, random_state)
-    data = Data(y_true, sample_weight, mask, query, values, subjects)
+    data = Data(y_true, sample_weight, mask, query, with_scale(values, scale), subjects)
     predictions = {"y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
     key, name, found = _ask(metric, data, predictions, options, method, settings, progress)
     return Comparison(key, *found[:3], settings.level, found.p_value, name, found.n_undefined)

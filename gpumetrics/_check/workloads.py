@@ -213,6 +213,12 @@ FAMILIES: dict[str, list[Workload]] = {
         ),
         _silhouette_row("Manhattan silhouettes", _silhouettes("manhattan"), data.flat_blobs),
         _silhouette_row("given distances", _silhouettes("precomputed"), data.distance_matrix),
+        Workload(
+            "trustworthiness",
+            lambda X, labels: gm.trustworthiness(X, X[:, :2]),
+            data.blobs,
+            _SHORT,
+        ),
         Workload("DBCV", gm.dbcv_score, data.flat_blobs, _SHORT),
         Workload("Dunn index", gm.dunn_index, data.blobs, _SHORT),
         Workload(

@@ -14,7 +14,14 @@ from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._inputs.group_labels import Headings
 from gpumetrics._inputs.labels import unite_classes
 from gpumetrics._inputs.normalisation import read_batch
-from gpumetrics._statistics.base import NO_WEIGHT, Holds, State, Statistic, Summary
+from gpumetrics._statistics.base import (
+    NO_WEIGHT,
+    Holds,
+    State,
+    Statistic,
+    Summary,
+    function_options,
+)
 from gpumetrics._statistics.classes import labels_in
 
 
@@ -73,21 +80,24 @@ def summarize_collections(
     sample_weight: Any,
     names: tuple[str, str],
     query: Any,
+    values: Mapping[str, Any],
 ) -> Summary | None:
     """The summary for one function's call. None if there are no rows."""
     refuse_query(query)
     require_form(statistic, "This metric")
     data = {names[0]: y_true, names[1]: y_pred, "sample_weight": sample_weight}
-    return over_blocks(functools.partial(_summarize_blocks, statistic, names), data)
+    if values:  # which follow the mask in a block
+        data |= {"mask": None} | {f"values[{name!r}]": each for name, each in values.items()}
+    return over_blocks(functools.partial(_summarize_blocks, statistic, names, tuple(values)), data)
 
 
 def _summarize_blocks(
-    statistic: Statistic[Summary], names: tuple[str, str], blocks: Blocks
+    statistic: Statistic[Summary], names: tuple[str, str], values: tuple[str, ...], blocks: Blocks
 ) -> Summary | None:
-    options = AS_FUNCTION._replace(
-        streamed=True, any_shape=statistic.takes.any_shape, regression=statistic.takes.numbers
+    options = function_options(statistic)._replace(
+        streamed=True, regression=statistic.takes.numbers
     )
-    reader = BlockReader(options, names)
+    reader = BlockReader(options, names, values=values)
     if statistic.takes.class_scores and blocks.scored_classes():
         labels = true_labels(blocks, names[0])
         classes = None if labels is None else tuple(labels)

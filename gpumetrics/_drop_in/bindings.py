@@ -15,20 +15,23 @@ from gpumetrics._exports import homes
 _PROXIES: dict[int, Proxy] = {}
 
 
-def bind_proxies(changes: ExitStack, is_on: Callable[[], bool]) -> None:
-    """In every loaded module and every scorer, until `changes` closes."""
-    for home in map(importlib.import_module, ("sklearn.metrics", "sklearn.metrics.cluster")):
+def bind_proxies(changes: ExitStack, is_on: Callable[[], bool], *modules: str) -> None:
+    """For the metrics of these modules: in every loaded module, until `changes` closes."""
+    for home in map(importlib.import_module, modules):
         for name in (homes().keys() - {"cluster"}) & {*home.__all__}:
             if not isinstance(original := getattr(home, name), Proxy):
                 proxy = Proxy(original, f"{home.__name__}:{name}", is_on)
                 _PROXIES.setdefault(id(original), proxy)
     # The defining modules keep the originals: pickle looks there, and they call one another.
     definers = {each.__module__ for each in _PROXIES.values()}
+    changes.callback(_rebind, {id(each): each.original for each in _PROXIES.values()})
+    _rebind(_PROXIES, but=definers)
+
+
+def bind_scorers(changes: ExitStack) -> None:
     scorer = importlib.import_module("sklearn.metrics._scorer")._BaseScorer
     scorer._score_func = property(_score_func, _set_score_func)
     changes.callback(delattr, scorer, "_score_func")
-    changes.callback(_rebind, {id(each): each.original for each in _PROXIES.values()})
-    _rebind(_PROXIES, but=definers)
 
 
 def _rebind(replacements: Mapping[int, object], but: Collection[str] = ()) -> None:

@@ -107,14 +107,25 @@ def _install() -> None:
         if _changes is None:
             _changes = changes = contextlib.ExitStack()
             _reach_spawned_processes(changes)
-            for name, change in (("joblib", _reach_joblib_workers), ("sklearn.metrics", _bind)):
+            for name, change in (
+                ("joblib", _reach_joblib_workers),
+                ("sklearn.metrics", _bind),
+                ("sklearn.manifold", _bind_manifold),
+            ):
                 once_imported(changes, name, functools.partial(change, changes))
 
 
 def _bind(changes: contextlib.ExitStack, metrics: ModuleType) -> None:
+    from gpumetrics._drop_in.bindings import bind_proxies, bind_scorers
+
+    bind_scorers(changes)
+    bind_proxies(changes, _is_on, "sklearn.metrics", "sklearn.metrics.cluster")
+
+
+def _bind_manifold(changes: contextlib.ExitStack, manifold: ModuleType) -> None:
     from gpumetrics._drop_in.bindings import bind_proxies
 
-    bind_proxies(changes, _is_on)
+    bind_proxies(changes, _is_on, "sklearn.manifold")
 
 
 def _reach_spawned_processes(changes: contextlib.ExitStack) -> None:

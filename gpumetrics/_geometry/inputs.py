@@ -74,17 +74,19 @@ def read_distance(metric: Any, keywords: dict[str, Any]) -> Distance:
     return Distance(name, options)
 
 
-def read_points(X: Any, *, sparse: bool = False, square: bool = False) -> Array:
+def read_points(X: Any, *, sparse: bool = False, square: bool = False, name: str = "X") -> Array:
     """(n, d) numbers, not yet moved to a device, nor checked for NaN."""
-    operand = as_operand(X, "X")
+    operand = as_operand(X, name)
     operand.require_numbers()
     shape = tuple(operand.values.shape)
     if is_sparse(operand.values) and not sparse:
-        raise TypeError("X is sparse, but this metric needs dense data. Pass X.toarray().")
+        raise TypeError(
+            f"{name} is sparse, but this metric needs dense data. Pass {name}.toarray()."
+        )
     if len(shape) != 2 or 0 in shape:
         raise ValueError(
-            f"X has shape {shape}, but needs a row per sample and a column per feature, and at "
-            "least one of each. For a single feature, pass X.reshape(-1, 1)."
+            f"{name} has shape {shape}, but needs a row per sample and a column per feature, and "
+            f"at least one of each. For a single feature, pass {name}.reshape(-1, 1)."
         )
     if square and shape[0] != shape[1]:
         raise ValueError(
@@ -119,15 +121,17 @@ def extent_of(X: Array) -> Extent:
     return extent(np.append(X.data, 0)[:, None] if is_sparse(X) else X)
 
 
-def finite_extent(X: Array) -> Extent:
+def finite_extent(X: Array, name: str = "X") -> Extent:
     magnitudes = extent_of(X)
     if not math.isfinite(magnitudes.largest):
-        raise not_finite_points()
+        raise not_finite_points(name)
     return magnitudes
 
 
-def not_finite_points() -> ValueError:
-    return ValueError("X contains NaN, infinity or a missing value. Drop or fill those samples.")
+def not_finite_points(name: str = "X") -> ValueError:
+    return ValueError(
+        f"{name} contains NaN, infinity or a missing value. Drop or fill those samples."
+    )
 
 
 def too_wide_a_range(magnitudes: Extent) -> ValueError:
@@ -145,12 +149,12 @@ def nearly_parallel(angle: float) -> ValueError:
     )
 
 
-def read_cluster_labels(labels: Any, n_rows: int, name: str = "labels") -> Operand:
+def read_cluster_labels(labels: Any, n_rows: int, name: str = "labels", of: str = "X") -> Operand:
     operand = as_operand(labels, name)
     shape = tuple(operand.values.shape)
     if shape not in ((n_rows,), (n_rows, 1)) or is_sparse(operand.values):
         raise ValueError(
-            f"{name} has shape {shape}, but X has {n_rows} samples. Pass one label per sample, "
+            f"{name} has shape {shape}, but {of} has {n_rows} samples. Pass one label per sample, "
             "in a dense array."
         )
     return operand

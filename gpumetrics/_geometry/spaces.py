@@ -55,10 +55,14 @@ class Space(NamedTuple):
         return self._replace(points=take_rows(self.points, self.beside_points(rows)))
 
 
-def space_of(X: Array, distance: Distance, order: HostArray | None = None) -> Space:
-    """Of `X[order]`, or all of X, for any distance but "precomputed". Raises for bad values."""
+def space_of(
+    X: Array, distance: Distance, order: HostArray | None = None, *, name: str = "X"
+) -> Space:
+    """Of `X[order]`, or all of X; with "precomputed", only of all. Raises for bad values."""
     X, metric = compacted(X, distance), distance.metric
-    magnitudes, order = finite_extent(X), np.arange(X.shape[0]) if order is None else order
+    magnitudes, order = finite_extent(X, name), np.arange(X.shape[0]) if order is None else order
+    if metric == "precomputed":
+        return Space(X, _as_given)
     if not distance.has_kernels:
         points = X[order]
         return Space(points, distance.host_tile(points), threaded=distance.is_thread_safe)
@@ -67,11 +71,17 @@ def space_of(X: Array, distance: Distance, order: HostArray | None = None) -> Sp
     scale, degree = magnitudes.scale("float64"), 2 if metric == "euclidean" else 1
     wide_range = magnitudes if magnitudes.may_underflow(1 if metric == "manhattan" else 2) else None
     if is_sparse(X):
-        name = "manhattan" if metric == "manhattan" else "sqeuclidean"
-        return Space(X[order] * scale, sparse_tile(name), degree, wide_range=wide_range)
+        kind = "manhattan" if metric == "manhattan" else "sqeuclidean"
+        return Space(X[order] * scale, sparse_tile(kind), degree, wide_range=wide_range)
     points = scaled_rows(X, copy_beside(order, X), scale, "float64")
     measure: Measure = "manhattan" if metric == "manhattan" else "squares"
     return Space(points, measure, degree, wide_range=wide_range)
+
+
+def _as_given(rows: Array, columns: Array) -> Array:
+    """A copy of whole rows of a matrix of distances."""
+    rows = rows.toarray() if is_sparse(rows) else rows
+    return namespace(rows).astype(rows, namespace(rows).float64)
 
 
 def _directions(X: Array, order: HostArray, metric: str) -> Space:

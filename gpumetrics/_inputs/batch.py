@@ -33,7 +33,7 @@ class Layout(NamedTuple):
 class InputOptions(NamedTuple):
     """How to read the data: an Accumulator's options. The defaults are a plain function's."""
 
-    predictions: Literal["logits", "probabilities"] | None = None
+    predictions: Literal["logits", "probabilities", "ids"] | None = None
     num_classes: int | None = None
     threshold: float | tuple[float, ...] = 0.5  # or one per label
     ignore_index: int | None = None

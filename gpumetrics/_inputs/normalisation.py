@@ -8,6 +8,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import HostArray, is_foreign, is_sparse, to_numpy
 from gpumetrics._inputs.batch import Arguments, InputOptions, Names, read_arguments, read_mask
 from gpumetrics._inputs.containers import as_objects, refuse_unreadable
+from gpumetrics._inputs.id_lists import gains_and_scores
 from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._inputs.operands import as_operand
 from gpumetrics._inputs.shapes import without_ones
@@ -28,6 +29,9 @@ def read_batch(
     for value, name in zip(given, (*names, "sample_weight", "mask", "query"), strict=False):
         if is_foreign(value):  # a nested tensor has no shape to look at
             refuse_unreadable(value, name)
+    if options.predictions == "ids":
+        query = given[4] if len(given) > 4 else None
+        given = (*gains_and_scores(given[0], given[1], query), *given[2:])
     data = _with_rows(given, options, one_of_many) if options.model_outputs else given
     try:
         arguments = _read(names, bits, *data)

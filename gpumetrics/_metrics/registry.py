@@ -68,7 +68,8 @@ class Declaration:
         return self.maker(**options)
 
 
-_DATA = ("sample_weight", "query", "y_pred")  # the last is a deprecated keyword of the log losses
+# Keywords that hold data or say what it is. The last is a deprecated one of the log losses.
+_DATA = ("sample_weight", "query", "predictions", "y_train", "y_pred")
 
 DECLARED_SO_FAR: dict[str, Declaration] = {}
 

@@ -4,8 +4,9 @@ import functools
 import math
 from typing import Any, Literal, TypeAlias
 
+from gpumetrics._inputs.id_lists import gains_and_scores
 from gpumetrics._inputs.options import check_choice, check_number
-from gpumetrics._kernels.retrieval.terms import WHOLE_LIST, QueryTerm
+from gpumetrics._kernels.retrieval.terms import AT_R, WHOLE_LIST, QueryTerm
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined, divide
@@ -16,10 +17,13 @@ Empty: TypeAlias = Literal["skip", "zero"]
 
 
 def _mean(term: QueryTerm, *, k: int | None, empty: Empty) -> Metric:
-    check_choice("empty", empty, ("skip", "zero"))
     if k is not None:
         check_number("k", k, 1, 2**53, integer=True)
-    cutoff = WHOLE_LIST if k is None else int(k)
+    return _mean_at(term, WHOLE_LIST if k is None else int(k), empty=empty)
+
+
+def _mean_at(term: QueryTerm, cutoff: int, *, empty: Empty) -> Metric:
+    check_choice("empty", empty, ("skip", "zero"))
     counted, wanted = QueryTerm.HAS_RELEVANT, "a relevant row"
     if term == QueryTerm.AUC:
         counted, wanted = QueryTerm.HAS_BOTH, "both relevant and other rows"
@@ -34,6 +38,20 @@ def _mean(term: QueryTerm, *, k: int | None, empty: Empty) -> Metric:
     return Metric(QueryTotals((cutoff,)), formula, ("y_true", "y_score"))
 
 
+def _score(
+    mean: Metric,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    weights: ArrayLike,
+    query: ArrayLike,
+    predictions: str | None,
+) -> Any:
+    check_choice("predictions", predictions, ("ids", None))
+    if predictions:
+        y_true, y_score = gains_and_scores(y_true, y_score, query)
+    return mean.score(y_true, y_score, weights, query)
+
+
 @metric("retrieval", functools.partial(_mean, QueryTerm.NDCG), greater_is_better=True)
 def ndcg(
     y_true: ArrayLike,
@@ -42,6 +60,8 @@ def ndcg(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
 ) -> float:
     """Normalised discounted cumulative gain, averaged over the queries.
 
@@ -51,8 +71,9 @@ def ndcg(
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and ties give the mean over all their orders. Minus infinity means
         not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
@@ -61,6 +82,11 @@ def ndcg(
         How many places count. By default all do.
     empty : {"zero", "skip"}, default="zero"
         Whether a query with nothing relevant counts as 0, or is left out.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
+    predictions : "ids", optional
+        `y_score` then lists each query's item ids, best first, and `y_true` its relevant ones.
+        Either may be ragged or padded with -1.
 
     Returns
     -------
@@ -84,7 +110,9 @@ def ndcg(
     >>> round(ndcg([[0, 2, 1]], [[0.9, 0.5, 0.1]], k=2), 4)
     0.4796
     """
-    return _mean(QueryTerm.NDCG, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _score(
+        _mean(QueryTerm.NDCG, k=k, empty=empty), y_true, y_score, sample_weight, query, predictions
+    )
 
 
 @metric("retrieval", functools.partial(_mean, QueryTerm.PRECISION), greater_is_better=True)
@@ -95,6 +123,8 @@ def precision(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
 ) -> float:
     """The share of the first k places that hold a relevant row, averaged over the queries.
 
@@ -103,8 +133,9 @@ def precision(
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and ties give the mean over all their orders. Minus infinity means
         not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
@@ -113,6 +144,11 @@ def precision(
         How many places count. By default all do.
     empty : {"zero", "skip"}, default="zero"
         Whether a query with nothing relevant counts as 0, or is left out.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
+    predictions : "ids", optional
+        `y_score` then lists each query's item ids, best first, and `y_true` its relevant ones.
+        Either may be ragged or padded with -1.
 
     Returns
     -------
@@ -134,7 +170,14 @@ def precision(
     >>> precision([[0, 1, 1]], [[0.9, 0.5, 0.1]], k=2)
     0.5
     """
-    return _mean(QueryTerm.PRECISION, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _score(
+        _mean(QueryTerm.PRECISION, k=k, empty=empty),
+        y_true,
+        y_score,
+        sample_weight,
+        query,
+        predictions,
+    )
 
 
 @metric("retrieval", functools.partial(_mean, QueryTerm.RECALL), greater_is_better=True)
@@ -145,6 +188,8 @@ def recall(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
 ) -> float:
     """The share of a query's relevant rows in its first k places, averaged over the queries.
 
@@ -153,8 +198,9 @@ def recall(
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and ties give the mean over all their orders. Minus infinity means
         not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
@@ -163,6 +209,11 @@ def recall(
         How many places count. By default all do.
     empty : {"zero", "skip"}, default="zero"
         Whether a query with nothing relevant counts as 0, or is left out.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
+    predictions : "ids", optional
+        `y_score` then lists each query's item ids, best first, and `y_true` its relevant ones.
+        Either may be ragged or padded with -1.
 
     Returns
     -------
@@ -185,7 +236,14 @@ def recall(
     >>> recall([1, 0, 1, 1], [0.9, 0.5, 0.1, 0.3], query=["a", "a", "a", "b"], k=2)
     0.75
     """
-    return _mean(QueryTerm.RECALL, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _score(
+        _mean(QueryTerm.RECALL, k=k, empty=empty),
+        y_true,
+        y_score,
+        sample_weight,
+        query,
+        predictions,
+    )
 
 
 @metric("retrieval", functools.partial(_mean, QueryTerm.HIT_RATE), greater_is_better=True)
@@ -196,14 +254,17 @@ def hit_rate(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
 ) -> float:
     """The share of queries with a relevant row in their first k places.
 
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and ties give the mean over all their orders. Minus infinity means
         not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
@@ -212,6 +273,11 @@ def hit_rate(
         How many places count. By default all do.
     empty : {"zero", "skip"}, default="zero"
         Whether a query with nothing relevant counts as 0, or is left out.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
+    predictions : "ids", optional
+        `y_score` then lists each query's item ids, best first, and `y_true` its relevant ones.
+        Either may be ragged or padded with -1.
 
     Returns
     -------
@@ -233,7 +299,14 @@ def hit_rate(
     >>> hit_rate([[0, 1, 0], [0, 0, 1]], [[0.9, 0.5, 0.1], [0.9, 0.5, 0.1]], k=2)
     0.5
     """
-    return _mean(QueryTerm.HIT_RATE, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _score(
+        _mean(QueryTerm.HIT_RATE, k=k, empty=empty),
+        y_true,
+        y_score,
+        sample_weight,
+        query,
+        predictions,
+    )
 
 
 @metric("retrieval", functools.partial(_mean, QueryTerm.RECIPROCAL_RANK), greater_is_better=True)
@@ -244,6 +317,8 @@ def reciprocal_rank(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
 ) -> float:
     """MRR: one over the rank of the first relevant row, averaged over the queries.
 
@@ -252,8 +327,9 @@ def reciprocal_rank(
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and ties give the mean over all their orders. Minus infinity means
         not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
@@ -262,6 +338,11 @@ def reciprocal_rank(
         How many places count. By default all do.
     empty : {"zero", "skip"}, default="zero"
         Whether a query with nothing relevant counts as 0, or is left out.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
+    predictions : "ids", optional
+        `y_score` then lists each query's item ids, best first, and `y_true` its relevant ones.
+        Either may be ragged or padded with -1.
 
     Returns
     -------
@@ -283,7 +364,14 @@ def reciprocal_rank(
     >>> reciprocal_rank([[0, 1, 0], [1, 0, 0]], [[0.9, 0.5, 0.1], [0.9, 0.5, 0.1]])
     0.75
     """
-    return _mean(QueryTerm.RECIPROCAL_RANK, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _score(
+        _mean(QueryTerm.RECIPROCAL_RANK, k=k, empty=empty),
+        y_true,
+        y_score,
+        sample_weight,
+        query,
+        predictions,
+    )
 
 
 @metric("retrieval", functools.partial(_mean, QueryTerm.AVERAGE_PRECISION), greater_is_better=True)
@@ -294,6 +382,8 @@ def average_precision(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
 ) -> float:
     """MAP: the mean precision at the relevant rows' ranks, averaged over the queries.
 
@@ -302,8 +392,9 @@ def average_precision(
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and ties give the mean over all their orders. Minus infinity means
         not retrieved: such a row takes no place, but counts among the relevant ones.
     query : array-like of shape (rows,), optional
@@ -312,6 +403,11 @@ def average_precision(
         How many places count. By default all do.
     empty : {"zero", "skip"}, default="zero"
         Whether a query with nothing relevant counts as 0, or is left out.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
+    predictions : "ids", optional
+        `y_score` then lists each query's item ids, best first, and `y_true` its relevant ones.
+        Either may be ragged or padded with -1.
 
     Returns
     -------
@@ -334,7 +430,14 @@ def average_precision(
     >>> average_precision([[0, 1, 1]], [[0.9, 0.5, 0.1]], k=2)
     0.25
     """
-    return _mean(QueryTerm.AVERAGE_PRECISION, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _score(
+        _mean(QueryTerm.AVERAGE_PRECISION, k=k, empty=empty),
+        y_true,
+        y_score,
+        sample_weight,
+        query,
+        predictions,
+    )
 
 
 @metric("retrieval", functools.partial(_mean, QueryTerm.AUC), greater_is_better=True)
@@ -345,6 +448,7 @@ def auc(
     query: ArrayLike = None,
     k: int | None = None,
     empty: Empty = "skip",
+    sample_weight: ArrayLike = None,
 ) -> float:
     """The chance that a relevant row outranks another of its query, averaged over the queries.
 
@@ -354,8 +458,9 @@ def auc(
     Parameters
     ----------
     y_true : array-like of shape (queries, items), or (rows,) with `query`
-        The gains. Above 0 is relevant, and anything else counts as 0.
-    y_score : array-like of the same shape
+        The gains. Above 0 is relevant, and anything else counts as 0. Or, of shape (queries,),
+        the column of each query's one relevant item.
+    y_score : array-like of shape (queries, items), or (rows,) with `query`
         Higher ranks first, and minus infinity last. Ties give the mean over all their orders.
     query : array-like of shape (rows,), optional
         The id of each row's query, in any order.
@@ -363,6 +468,8 @@ def auc(
         How many places count. By default all do.
     empty : {"skip", "zero"}, default="skip"
         Whether a query with nothing relevant is left out, or counts as 0.
+    sample_weight : array-like of shape (queries,), or (rows,) with `query`, optional
+        How much each query counts. With `query`, that is the sum over its rows.
 
     Returns
     -------
@@ -384,4 +491,84 @@ def auc(
     >>> auc([1, 0, 0, 0, 1], [0.5, 0.9, 0.1, 0.2, 0.3], query=[7, 7, 7, 8, 8])
     0.75
     """
-    return _mean(QueryTerm.AUC, k=k, empty=empty).score(y_true, y_score, query=query)
+    return _mean(QueryTerm.AUC, k=k, empty=empty).score(y_true, y_score, sample_weight, query)
+
+
+@metric("retrieval", functools.partial(_mean_at, QueryTerm.PRECISION, AT_R), greater_is_better=True)
+def r_precision(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
+) -> float:
+    """The precision in the first R places of a query with R relevant rows, averaged over queries.
+
+    Parameters
+    ----------
+    y_true, y_score, query, empty, sample_weight, predictions
+        As for `precision`.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.retrieval.map_at_r : Also judges the order within those places.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import r_precision
+    >>> r_precision([[0, 1, 1]], [[0.9, 0.5, 0.1]])
+    0.5
+    """
+    mean = _mean_at(QueryTerm.PRECISION, AT_R, empty=empty)
+    return _score(mean, y_true, y_score, sample_weight, query, predictions)
+
+
+@metric(
+    "retrieval",
+    functools.partial(_mean_at, QueryTerm.AVERAGE_PRECISION, AT_R),
+    greater_is_better=True,
+)
+def map_at_r(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    query: ArrayLike = None,
+    empty: Empty = "zero",
+    sample_weight: ArrayLike = None,
+    predictions: Literal["ids"] | None = None,
+) -> float:
+    """MAP@R: `average_precision` of the first R places, for a query with R relevant rows.
+
+    Parameters
+    ----------
+    y_true, y_score, query, empty, sample_weight, predictions
+        As for `precision`.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best. NaN, with a warning, if no query counts.
+
+    See Also
+    --------
+    gpumetrics.embeddings.evaluate : Finds it from embeddings, with no matrix of scores.
+
+    References
+    ----------
+    * Musgrave, Belongie and Lim (2020). A metric learning reality check.
+
+    Examples
+    --------
+    >>> from gpumetrics.retrieval import map_at_r
+    >>> map_at_r([[0, 1, 1]], [[0.9, 0.5, 0.1]])
+    0.25
+    """
+    mean = _mean_at(QueryTerm.AVERAGE_PRECISION, AT_R, empty=empty)
+    return _score(mean, y_true, y_score, sample_weight, query, predictions)

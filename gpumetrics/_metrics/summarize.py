@@ -1,6 +1,6 @@
 """From a function's data, in memory or in Dask collections, to a statistic's summary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from gpumetrics._arrays.device_choice import choose_device
@@ -11,13 +11,12 @@ from gpumetrics._inputs.form import make_batch
 from gpumetrics._inputs.named_columns import read_by_name
 from gpumetrics._kernels.shared.scans import nonzero_range
 from gpumetrics._state.faults import Faults
-from gpumetrics._statistics.base import NO_WEIGHT, State, Statistic, Summary
+from gpumetrics._statistics.base import NO_WEIGHT, State, Statistic, Summary, function_options
 
 ArrayLike: TypeAlias = Any  # an array of any library, a list, or a dataframe or its column
 Names: TypeAlias = tuple[str, str]
 
 _FIRST_WEIGHTS = 1024  # nearly always enough to show that some sample counts
-_ANY_SHAPE = AS_FUNCTION._replace(any_shape=True)
 
 
 def summarize(
@@ -28,19 +27,22 @@ def summarize(
     names: Names = ("y_true", "y_pred"),
     then: Callable[[Summary], Any] = lambda summary: summary,
     query: ArrayLike = None,
+    values: Mapping[str, ArrayLike] | None = None,
 ) -> Any:
     """The summary, or `then` of it, which runs on the device and stream that hold the data."""
     if any_dask(y_true, y_pred, sample_weight, query):
         from gpumetrics._dask.summaries import summarize_collections  # slow to import
 
-        summary = summarize_collections(statistic, y_true, y_pred, sample_weight, names, query)
+        summary = summarize_collections(
+            statistic, y_true, y_pred, sample_weight, names, query, values or {}
+        )
         return then(summarize(statistic, [], [], names=names) if summary is None else summary)
     arguments = read_arguments(
         y_true, y_pred, sample_weight, None, names, statistic.takes.bfloat16_bits
     )
     if query is not None:
         arguments = arguments.with_query(query)
-    options = _ANY_SHAPE if statistic.takes.any_shape else AS_FUNCTION
+    arguments, options = arguments.with_values(values), function_options(statistic)
     if not statistic.takes.numbers:
         arguments = read_by_name(arguments, y_true, y_pred, options)
     with choose_device(arguments.arrays, cost=statistic.cost) as context:

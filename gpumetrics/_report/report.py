@@ -13,6 +13,7 @@ from gpumetrics._analysis.scoring import Data, interval_plan, placed_models
 from gpumetrics._errors import import_optional, warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_flag
+from gpumetrics._inputs.scales import with_scale
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._report import page
 from gpumetrics._report.cells import ReportCells, adjusted_differences, find_cells, gaps_of, is_all
@@ -154,7 +155,7 @@ def report(
         Draw a progress bar on stderr.
     **options
         Those of `Accumulator`, such as `predictions="probabilities"`; and `mask`, `query` and
-        `values`, as for `evaluate`.
+        `values` and `scale`, as for `evaluate`.
 
     Returns
     -------
@@ -177,6 +178,7 @@ def report(
     new wins: it is clearly better than every other model on accuracy.
     """
     mask, query, values = (options.pop(name, None) for name in ("mask", "query", "values"))
+    values = with_scale(values, options.pop("scale", None))
     check_option_names(options, report)
     check_flag("progress", progress)
     names, baseline = _read_models(models, baseline)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._inputs.batch import AS_FUNCTION, Batch, InputOptions, Layout
 from gpumetrics._kernels.scores.reduction import RowRequest
 from gpumetrics._state.faults import Fault, Faults
 from gpumetrics._state.records import Record
@@ -34,6 +34,7 @@ class Takes(NamedTuple):
     no_rows: bool = False  # a function call with no samples is not an error
     sparse: bool = False  # two SciPy matrices, as they are
     values: bool = False  # `values=`
+    label_maps: bool = False  # equal shapes are images or sequences of labels, and not multilabel
     bfloat16_bits: bool = False  # class scores as BFLOAT16_BITS, which `Samples.chunks` widens
 
     @classmethod
@@ -147,6 +148,11 @@ class Statistic(abc.ABC, Generic[Summary]):
         return Takes()
 
     @property
+    def value_names(self) -> tuple[str, ...]:
+        """The keys of `values=` that it reads."""
+        return ()
+
+    @property
     def holds(self) -> Holds:
         return Holds.TOTALS
 
@@ -203,3 +209,13 @@ class Statistic(abc.ABC, Generic[Summary]):
     def one_label_rows(self, state: State, width: int) -> OneLabelRows | None:
         """Of a multilabel state without groups; None if the state cannot show it."""
         return None
+
+
+_ANY_SHAPE = AS_FUNCTION._replace(any_shape=True)
+_LABEL_MAPS = AS_FUNCTION._replace(model_outputs=True, task="multiclass", whole_rows=True)
+
+
+def function_options(statistic: Statistic[Any]) -> InputOptions:
+    """How a function reads its data for this statistic."""
+    takes = statistic.takes
+    return _ANY_SHAPE if takes.any_shape else _LABEL_MAPS if takes.label_maps else AS_FUNCTION

@@ -59,15 +59,7 @@ class ImageMeans(Statistic[WeightedTotal]):
         self.counts.check(batch)
 
     def collect(self, batch: Batch, faults: Faults) -> ImageSums:
-        samples = batch.samples
-        values = self._of_each_image(batch, faults)
-        weights = np.ones(len(values))
-        if batch.has_row_weights:
-            weights = to_numpy(samples.weights[:: samples.span, 0]).astype(np.float64)
-        weights = weights.reshape(-1, *[1] * (values.ndim - 1))
-        is_defined = ~np.isnan(values)
-        sums = [np.where(is_defined, each, 0) for each in (values * weights, weights)]
-        return ImageSums(*(copy_beside(_by_group(each, samples), samples.true) for each in sums))
+        return image_sums(self._of_each_image(batch, faults), batch)
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
         return self.counts.screen(batch, faults)
@@ -102,13 +94,24 @@ class ImageMeans(Statistic[WeightedTotal]):
         return WeightedTotal(to_numpy(state.total), to_numpy(state.weight))
 
 
+def image_sums(values: HostArray, batch: Batch) -> ImageSums:
+    """Of each image's values, of which NaN is left out."""
+    samples, weights = batch.samples, np.ones(len(values))
+    if batch.has_row_weights:
+        weights = to_numpy(samples.weights[:: samples.span, 0]).astype(np.float64)
+    weights = weights.reshape(-1, *[1] * (values.ndim - 1))
+    is_defined = ~np.isnan(values)
+    sums = [np.where(is_defined, each, 0) for each in (values * weights, weights)]
+    return ImageSums(*(copy_beside(_by_group(each, samples), samples.true) for each in sums))
+
+
 def _by_group(values: HostArray, samples: Samples) -> HostArray:
     """Sums over the images."""
     if samples.groups is None:
         return np.asarray(values.sum(axis=0))
     groups = to_numpy(samples.groups).reshape(len(values), -1)
     if (groups != groups[:, :1]).any():
-        raise ValueError("per_image scores whole images, so groups needs one label for each.")
+        raise ValueError("This metric scores whole images, so groups needs one label for each.")
     sums = np.zeros((samples.n_groups, *values.shape[1:]))
     np.add.at(sums, groups[:, 0], values)
     return sums

@@ -252,3 +252,25 @@ def unless_ignored(flags: HostArray, classes: HostArray, options: InputOptions) 
     if options.ignore_index is None or classes.dtype.kind not in "biuf":
         return flags
     return flags & (classes != options.ignore_index)
+
+
+class Codes(NamedTuple):
+    """(N, S) indices into the classes."""
+
+    true: Array
+    pred: Array
+    keep: Array  # None for all
+
+
+def read_codes(batch: Batch, faults: Faults) -> tuple[Codes, HostArray]:
+    """Each sample's true and predicted class, and the classes, of which some may not occur."""
+
+    def read(samples: Samples, faults: Faults, coding: Coding) -> Codes:
+        return Codes(*read_pairs(samples, faults, coding))
+
+    if declared := declared_labels(batch.layout, batch.options):
+        decide = label_decider(batch)
+        samples = decide(batch.samples) if decide else batch.samples
+        return read(samples, faults, declared.explain_to(faults)), declared.classes
+    # With faults of its own, so that a call's one download does not take the codes to the host.
+    return count_found_labels(batch, batch.faults() if faults.download else faults, read)[:2]

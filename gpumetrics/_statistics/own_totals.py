@@ -151,6 +151,10 @@ class GivenTotals(OwnTotals):
     key_options = ("of",)
     takes = Takes(any_shape=True, whole_rows=True, values=True, bfloat16_bits=True)
 
+    @property
+    def value_names(self) -> tuple[str, ...]:
+        return (self.of,)
+
     def _source(self, batch: Batch) -> Callable[[Samples], Any]:
         def values_of(samples: Samples) -> Any:
             values, rows = samples.given[2][self.of], samples.true.shape[0] // samples.span

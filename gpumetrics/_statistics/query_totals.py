@@ -7,20 +7,27 @@ from typing import Any, NamedTuple
 from gpumetrics._arrays.libraries import (
     Array,
     HostArray,
+    device_of,
     dtype_name,
     is_floating,
     namespace,
     to_numpy,
 )
 from gpumetrics._inputs.batch import Batch, InputOptions, Layout
+from gpumetrics._kernels.labels.encoding import checked_codes
 from gpumetrics._kernels.retrieval.queries import whole_queries
-from gpumetrics._kernels.retrieval.terms import Cutoffs
+from gpumetrics._kernels.retrieval.terms import AT_R, Cutoffs, screened
 from gpumetrics._kernels.retrieval.totals import (
     QuerySums,
     matrix_totals,
     query_adder,
     run_totals,
     zero_totals,
+)
+from gpumetrics._kernels.retrieval.weighted import (
+    screen_weights,
+    weighted_matrix_totals,
+    weighted_run_totals,
 )
 from gpumetrics._kernels.rows.appending import KeptRows
 from gpumetrics._kernels.rows.keep import Numbers
@@ -69,13 +76,18 @@ class QueryTotals(KeptStatistic[CutoffTotals]):
     cutoffs: Cutoffs
 
     def sharing(self, others: Sequence[Statistic[Any]]) -> "QueryTotals":
-        theirs = (k for other in others if type(other) is type(self) for k in other.cutoffs)
-        return QueryTotals(tuple(sorted({*self.cutoffs, *theirs})))
+        if AT_R in self.cutoffs:  # which has no kernels, and so would slow the others
+            return self
+        theirs = {k for other in others if type(other) is type(self) for k in other.cutoffs}
+        return QueryTotals(tuple(sorted({*self.cutoffs, *theirs} - {AT_R})))
 
     def check(self, batch: Batch) -> None:
         batch.true.require_numbers()
         batch.pred.require_numbers()
-        if batch.query is None and batch.layout.form != "matrix":
+        form = batch.layout.form
+        if form == "matrix" and batch.samples.weights is not None and not batch.has_row_weights:
+            raise ValueError("sample_weight needs one weight for each query.")
+        if batch.query is None and form == "vector":
             raise ValueError(
                 f"{batch.describe_shapes()}. Give both a row per query and a column per item, or "
                 "pass flat rows with query=, the id of each row's query."
@@ -83,15 +95,27 @@ class QueryTotals(KeptStatistic[CutoffTotals]):
 
     def collect(self, batch: Batch, faults: Faults) -> State:
         if batch.query is None:
-            return QuerySums(matrix_totals(batch.samples, self.cutoffs, faults))
+            samples = _as_matrix(batch, faults)
+            add_up = matrix_totals if samples.weights is None else weighted_matrix_totals
+            return QuerySums(add_up(samples, self.cutoffs, faults))
         rows = super().collect(batch, faults)
         return rows if batch.options.streamed else QuerySums(self._totals_of_rows(rows))
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
         if batch.query is not None:
             return super().bind(batch, faults, state)
+        if batch.layout.form != "matrix" or batch.samples.weights is not None:
+            return None
         sums = state or QuerySums(zero_totals(batch.samples, self.cutoffs))
         return Bound(sums, query_adder(batch.samples, self.cutoffs, faults, sums))
+
+    def screen(self, batch: Batch, faults: Faults) -> Array:
+        if batch.layout.form != "classes":
+            return screen_weights(batch.samples, faults, super().screen(batch, faults))
+        samples = _as_matrix(batch, faults)
+        keep = screen_weights(samples, faults, screened(samples, faults, samples.mask))
+        xp = namespace(samples.true)
+        return keep if keep is None else xp.reshape(xp.all(keep, axis=1), batch.samples.true.shape)
 
     def merge(self, state: State, other: State) -> State:
         if isinstance(state, QuerySums):
@@ -113,12 +137,33 @@ class QueryTotals(KeptStatistic[CutoffTotals]):
         gains, scores = state.true.map(as_float64).joined()[:, 0], _in_64_bits(state.pred)[:, 0]
         groups, dropped = state.joined("groups"), state.joined("dropped")
         dropped = None if dropped is None else dropped[:, 0]
-        ids = _in_64_bits(state.query)
-        if queries := whole_queries(ids, gains, scores, dropped, groups, state.n_groups):
-            return run_totals(*queries, self.cutoffs)
+        ids, weights = _in_64_bits(state.query), state.joined("weights")
+        if queries := whole_queries(ids, gains, scores, weights, dropped, groups, state.n_groups):
+            if weights is None:
+                return run_totals(*queries, self.cutoffs)
+            screen_weights(queries[0], faults := Faults(), None)
+            faults.check()
+            return weighted_run_totals(*queries, self.cutoffs)
         return zero_totals(
             Samples(gains, scores, groups=groups, n_groups=state.n_groups), self.cutoffs
         )
+
+
+def _as_matrix(batch: Batch, faults: Faults) -> Samples:
+    """Against a score per item, y_true names each query's one relevant item."""
+    samples = batch.samples
+    if batch.layout.form == "matrix":
+        return samples
+    xp, (n, items, entries) = namespace(samples.pred), samples.pred.shape
+    faults.true_allowed = f"the index of one of the {items} items"
+    ids, keep = checked_codes(samples.true, items, samples.kept(), faults)
+    ids, weights, keep, groups = (
+        None if each is None else xp.broadcast_to(xp.reshape(each, (-1, 1)), (n * entries, items))
+        for each in (ids, samples.weights, keep, samples.groups)
+    )
+    gains = ids == xp.arange(items, device=device_of(ids))
+    scores = xp.reshape(samples.pred.mT, (n * entries, 1, items))
+    return Samples(gains, scores, weights, keep, groups, samples.n_groups)
 
 
 def _in_64_bits(rows: Rows) -> Array:

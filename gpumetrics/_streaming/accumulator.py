@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 from gpumetrics._errors import warn
+from gpumetrics._inputs.scales import with_scale
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._statistics.base import State
 from gpumetrics._statistics.groups import by_group
@@ -89,7 +90,7 @@ class Accumulator:
         self,
         metrics: Metrics,
         *,
-        predictions: Literal["logits", "probabilities"] | None = None,
+        predictions: Literal["logits", "probabilities", "ids"] | None = None,
         task: Literal["multiclass", "multilabel", "binary"] | None = None,
         class_axis: Literal[1, -1] | None = None,
         classes: ArrayLike = None,
@@ -136,6 +137,7 @@ class Accumulator:
         query: ArrayLike = None,
         groups: ArrayLike = None,
         values: Mapping[str, ArrayLike] | None = None,
+        scale: ArrayLike = None,
     ) -> None:
         """Add a batch, on its device and without waiting for it.
 
@@ -155,8 +157,10 @@ class Accumulator:
             Labels as `evaluate_groups` takes them, for `compute_groups`; with every batch or none.
         values : dict, optional
             For each `mean(name)`: a value per row, or one number that counts once per row.
+        scale : array-like, optional
+            For MASE or RMSSE, each row's divisor; for both, a dict by "mase" and "rmsse".
         """
-        given = y_true, y_pred, sample_weight, mask, query
+        given, values = (y_true, y_pred, sample_weight, mask, query), with_scale(values, scale)
         if "torch._dynamo" not in sys.modules or not sys.modules["torch"].compiler.is_compiling():
             return add_batch(self._plan, self._store, given, groups, values)
         if not _UNTRACED:

@@ -12,6 +12,7 @@ from gpumetrics._dask.summaries import (
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments
 from gpumetrics._inputs.normalisation import read_batch
+from gpumetrics._inputs.scales import with_scale
 from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._metrics.registry import Declaration
 from gpumetrics._metrics.summarize import ArrayLike
@@ -35,6 +36,7 @@ def evaluate(
     mask: ArrayLike = None,
     query: ArrayLike = None,
     values: Mapping[str, ArrayLike] | None = None,
+    scale: ArrayLike = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Several metrics at once, reading the data once for all that share a statistic.
@@ -55,6 +57,8 @@ def evaluate(
         For retrieval metrics on flat rows: the id of each row's query.
     values : dict, optional
         For each `mean(name)`, its values.
+    scale : array-like, optional
+        For MASE or RMSSE, each row's divisor; for both, a dict by "mase" and "rmsse".
     **options
         Those of `Accumulator`: `predictions` ("logits" or "probabilities"), `task`, `class_axis`,
         `classes`, `pos_label`, `num_classes`, `threshold`, `ignore_index`, `exact`, `empty` and
@@ -77,7 +81,7 @@ def evaluate(
     {'accuracy': 0.75, 'recall': 0.6666666666666666}
     """
     check_option_names(options, evaluate)
-    given = y_true, y_pred, sample_weight, mask, query
+    given, values = (y_true, y_pred, sample_weight, mask, query), with_scale(values, scale)
     if any_dask(*given):
         return evaluate_collections(metrics, given, values, options)
     plan = Plan(metrics, read_options(**options))

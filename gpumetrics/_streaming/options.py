@@ -34,7 +34,11 @@ def read_options(
     invalid: Any = "raise",
     window: int | None = None,
 ) -> InputOptions:
-    check_choice("predictions", predictions, ("logits", "probabilities", None))
+    check_choice("predictions", predictions, ("logits", "probabilities", "ids", None))
+    if predictions == "ids" and (task or classes or num_classes or ignore_index not in (None, -1)):
+        raise InvalidArgumentError(
+            "predictions='ids' takes no task, classes, num_classes or ignore_index. Pad with -1."
+        )
     check_choice("task", task, ("binary", "multiclass", "multilabel", None))
     if class_axis is not None:
         if not isinstance(class_axis, numbers.Integral) or int(class_axis) not in (1, -1):

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray, convert_like, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
+from gpumetrics._inputs.scales import without_scales
 from gpumetrics._inputs.shapes import shapes_of
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
 from gpumetrics._statistics.base import OneLabelRows, State, Statistic, Takes
@@ -18,7 +19,7 @@ from gpumetrics._statistics.classes import (
     with_positive_class,
 )
 from gpumetrics._streaming.options import OPTION_NAMES
-from gpumetrics._streaming.requests import Metrics, read_requests
+from gpumetrics._streaming.requests import Metrics, Request, read_requests
 
 ONE_HOT_ROWS = 20  # fewer may have one label each by chance
 _STORED_IF_SET = (
@@ -47,6 +48,8 @@ class Plan:
 
     def __init__(self, metrics: Metrics, options: InputOptions) -> None:
         self.requests = read_requests(metrics)
+        for request in self.requests.values() if options.predictions == "ids" else ():
+            _require_metric_of_lists(request)
         self.metrics = {key: each.under(options).make(key) for key, each in self.requests.items()}
         self._wanted = {
             key: metric.statistic.for_options(options) for key, metric in self.metrics.items()
@@ -56,6 +59,8 @@ class Plan:
         self.serving = {key: statistic.sharing(by_key) for key, statistic in self._wanted.items()}
         self.statistics = {statistic.key: statistic for statistic in self.serving.values()}
         self.takes = takes = Takes.together(each.takes for each in self.statistics.values())
+        if takes.label_maps and not (options.task or options.predictions):
+            options = options._replace(task="multiclass")
         self.options = options._replace(
             any_shape=takes.any_shape,
             whole_rows=takes.whole_rows,
@@ -63,9 +68,7 @@ class Plan:
             regression=takes.numbers,
         )
         self.cost = sum(statistic.cost for statistic in self.statistics.values())
-        self._value_names = {
-            self.requests[key].name for key, each in self._wanted.items() if each.takes.values
-        }
+        self._value_names = {name for each in self._wanted.values() for name in each.value_names}
         self._parts = {key: each.parts(key) for key, each in self.requests.items()}
         self.keys = [name for key, parts in self._parts.items() for name in parts or [key]]
         if twice := [name for name, count in Counter(self.keys).items() if count > 1]:
@@ -118,10 +121,10 @@ class Plan:
     def check_values(self, values: Any) -> None:
         if not isinstance(values, Mapping | None):
             raise TypeError(f"values must be a dict by name, not {type(values).__name__}.")
-        given = set(values or ())
-        for name in self._value_names - given:
+        wanted, given = without_scales(self._value_names, values or ())
+        for name in wanted - given:
             raise ValueError(f"mean({name!r}) needs values={{{name!r}: ...}} with the data.")
-        for name in given - self._value_names:
+        for name in given - wanted:
             raise ValueError(f"values has {name!r}, which no metric reads. Add mean({name!r}).")
 
     def named(self, results: Mapping[str, Any]) -> dict[str, Any]:
@@ -193,6 +196,17 @@ class Plan:
         if self._parts[key]:
             return tuple(bound.tolist())
         return convert_like(bound, collected.like) if bound.ndim else float(bound)
+
+
+def _require_metric_of_lists(request: Request) -> None:
+    """AUC would need the number of items that were not retrieved."""
+    declaration = request.declaration
+    is_of_lists = declaration.family == "retrieval" and request.name != "auc"
+    if not (is_of_lists or request.make("").statistic.value_names):
+        raise ValueError(
+            f"{declaration.name} cannot be found from lists of ids. predictions='ids' is for "
+            "metrics such as 'ndcg@10', 'recall@10', 'mrr' and 'map'."
+        )
 
 
 def may_be_one_hot(layout: Layout, options: InputOptions) -> bool:

@@ -36,6 +36,12 @@ _SHORT_NAMES = {
     "brier_score": "brier_score_loss",
     "ece": "calibration_error",
     "eer": "equal_error_rate",
+    "hd": "hausdorff_distance",
+    "assd": "average_surface_distance",
+    "mase": "mean_absolute_scaled_error",
+    "rmsse": "root_mean_squared_scaled_error",
+    "r_precision": "retrieval.r_precision",
+    "map@r": "retrieval.map_at_r",
     "kendall": "kendall_tau",
     "mae": "mean_absolute_error",
     "mape": "mean_absolute_percentage_error",
@@ -62,6 +68,7 @@ def _scorers() -> dict[str, _Scorer]:
         for average in ("macro", "micro", "weighted", "samples"):
             scorers[f"{name}_{average}"] = _Scorer(function, {"average": average})
     scorers["miou"] = scorers["iou_macro"]
+    scorers["hd95"] = _Scorer("hausdorff_distance", {"percentile": 95})
     for scheme in ("ovr", "ovo"):
         options = {"multi_class": scheme}
         scorers[f"roc_auc_{scheme}"] = _Scorer("roc_auc_score", options)
@@ -231,7 +238,7 @@ def _nearest(name: str) -> str | None:
     def is_slip(known: str, given: str, likeness: float) -> bool:
         # One letter tells abbreviations apart, such as MAPE and SMAPE.
         is_near = difflib.SequenceMatcher(None, known, given).ratio() >= likeness
-        return known == given or (len(known) > 4 and is_near)
+        return known == given or (len(known) > 4 and is_near and known[1:] != given)
 
     for known in difflib.get_close_matches(
         name, [*_SCORERS, *DECLARATIONS, "n_samples", "n_invalid"], n=20, cutoff=0.4
@@ -247,7 +254,7 @@ def _given(metric: Any) -> Request:
     if isinstance(metric, functools.partial):
         # Copied, since the caller may go on to change a list of labels.
         function, options = metric.func, copy.deepcopy(metric.keywords)
-        if metric.args or options.keys() & {"sample_weight", "query"}:
+        if metric.args or options.keys() & {"sample_weight", "query", "y_train"}:
             raise TypeError("A partial may hold only options, by keyword. Data goes to update.")
         metric = functools.partial(function, **options)
     if isinstance(function, OwnMetric):

@@ -11,6 +11,7 @@ import numpy as np
 from gpumetrics._arrays.libraries import convert_like, is_torch
 from gpumetrics._errors import NO_SAMPLES, import_optional, warn_undefined
 from gpumetrics._inputs.options import invalid_option
+from gpumetrics._inputs.scales import with_scale
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
 from gpumetrics._streaming import requests
@@ -267,8 +268,9 @@ def _arguments(
     query: Any = None,
     groups: Any = None,
     values: Any = None,
+    scale: Any = None,
 ) -> tuple[tuple[Any, ...], Any, Any]:
-    return (target, preds, sample_weight, mask, query), groups, values
+    return (target, preds, sample_weight, mask, query), groups, with_scale(values, scale)
 
 
 class _Result(torchmetrics.Metric):

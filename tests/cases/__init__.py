@@ -26,6 +26,7 @@ class Case:
     data: Callable  # (rng, n) -> the positional arguments, as NumPy arrays
     options: dict = dataclasses.field(default_factory=dict)
     weighted: bool = False
+    history: Callable | None = None  # (rng, n) -> y_train, which a stream does not take
     dtypes: tuple = ("float64",)  # a float dtype casts the float arguments, any other the integers
     sizes: tuple = (257,)
     real_size: int = 300_007  # added by --real-sizes
@@ -54,7 +55,8 @@ class Case:
         rng = np.random.default_rng(zlib.crc32(f"{self.id}{size}".encode()))
         arguments = [_stored(array, dtype) for array in self.data(rng, size)]
         n = len(arguments[0])
-        return arguments, {"sample_weight": rng.uniform(0.1, 3, n)} if self.weighted else {}
+        keywords = {"sample_weight": rng.uniform(0.1, 3, n)} if self.weighted else {}
+        return arguments, keywords | ({"y_train": self.history(rng, n)} if self.history else {})
 
     def run(self, backend, dtype, size):
         arguments, keywords = self.make(dtype, size)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.stats
 
 from tests.cases import EDGES, FLOATS, Case, widened
+from tests.cases.forecasts import QUANTILE_CASES
 from tests.regression import exact
 
 
@@ -149,3 +150,4 @@ CASES = [
     Case("kendall_tau", integers, dtypes=("uint8", "int64"), sizes=(33,), **KENDALL),
     Case("kendall_tau", tied_outputs, RAW, dtypes=("float32",), sizes=(33,), **KENDALL),
 ]
+CASES += QUANTILE_CASES

@@ -3,7 +3,7 @@ import functools
 import numpy as np
 
 from tests.cases import FLOATS, Case
-from tests.retrieval.reference import NAMES, brute_force, trec_eval
+from tests.retrieval.reference import AT_R, NAMES, brute_force, trec_eval
 
 
 def short_tied_lists(rng, n):
@@ -23,6 +23,12 @@ def lists(items, relevant):
     return data
 
 
+def weighted_mean(name, gains, scores, *, sample_weight, **options):
+    rows = zip(gains[:, None], scores[:, None], strict=True)
+    values = [brute_force(name, *row, **options) for row in rows]
+    return float(np.average(values, weights=sample_weight))
+
+
 def _case(name, reference, data, options=None, **settings):
     settings = {"sizes": (19,), "real_size": 1201, **settings}
     reference = functools.partial(reference, name)
@@ -32,6 +38,9 @@ def _case(name, reference, data, options=None, **settings):
 CASES = [
     *(_case(name, brute_force, short_tied_lists, {"k": 3}) for name in NAMES),
     *(_case(name, trec_eval, lists(33, 4), {"k": 5}) for name in NAMES if name != "auc"),
+    _case("r_precision", trec_eval, lists(33, 4)),
+    *(_case(name, brute_force, short_tied_lists) for name in AT_R),
+    _case("ndcg", weighted_mean, short_tied_lists, {"k": 4}, weighted=True),
     _case("auc", brute_force, short_tied_lists, {"empty": "zero"}, dtypes=(*FLOATS, "int8")),
     _case("recall", brute_force, short_tied_lists, {"k": 2, "empty": "skip"}),
     _case("precision", trec_eval, lists(7, 2), {"k": 10}, dtypes=("bool",)),

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 NAMES = ("ndcg", "precision", "recall", "hit_rate", "reciprocal_rank", "average_precision", "auc")
+AT_R = {"r_precision": "precision", "map_at_r": "average_precision"}
 
 
 def of_one_order(name, gains, k, retrieved):
     """Of gains from the first place to the last, with some relevant. NaN if it has no value."""
+    if name in AT_R:
+        return of_one_order(AT_R[name], gains, np.count_nonzero(gains), retrieved)
     relevant, reach = gains > 0, min(k or retrieved, retrieved)
     ranks = np.flatnonzero(relevant[:reach]) + 1
     if name == "ndcg":
@@ -61,6 +64,7 @@ def trec_eval(name, y_true, y_score, *, query=None, k=None):
         "recall": f"recall_{k}" if k else "set_recall",
         "hit_rate": f"success_{k or 10**6}",
         "reciprocal_rank": "recip_rank",
+        "r_precision": "Rprec",
         "average_precision": f"map_cut_{k}" if k else "map",
     }[name]
     judgements, run = {}, {}

@@ -10,7 +10,7 @@ from tests.cases import all_cases
 
 
 def streaming_cases():
-    return [case for case in all_cases() if not DECLARATIONS[case.metric].cannot_stream]
+    return [c for c in all_cases() if not (DECLARATIONS[c.metric].cannot_stream or c.history)]
 
 
 def one_case_per_metric():
@@ -21,7 +21,8 @@ def streamed_metric(case):
     """A stream takes the columns of class scores for the labels 0..k-1, unless told otherwise."""
     (y_true, y_pred), _ = case.make(case.dtypes[0], case.sizes[-1])
     options = dict(case.options)
-    if y_true.ndim < y_pred.ndim and not is_range(labels := np.unique(y_true)):
+    has_columns = y_true.ndim < y_pred.ndim and DECLARATIONS[case.metric].family != "regression"
+    if has_columns and not is_range(labels := np.unique(y_true)):
         options.setdefault("labels", labels)
     return functools.partial(case.function, **options)
 

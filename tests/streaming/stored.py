@@ -20,6 +20,7 @@ LOGITS = _WAVE.reshape(40, 3).astype(np.float32)
 SCORES = _WAVE[:40] / 2 + 0.5
 LABELS, GUESSES = np.arange(40) % 3, np.arange(40) // 2 % 3
 INDICATORS = np.arange(120).reshape(40, 3) % 7 < 3
+MAPS = (np.arange(800) ** 2 // 7 % 3).reshape(40, 4, 5)
 SPOILED = np.where(np.arange(40) % 9, SCORES, np.nan)
 WORDS = np.array(["ant", "bee", "cat"])
 WEIGHTS = 1 + np.arange(40) % 4 / 4
@@ -39,6 +40,7 @@ class Scenario(NamedTuple):
     query: np.ndarray | None = None
     groups: np.ndarray | None = None
     values: dict | None = None
+    scale: np.ndarray | None = None
 
     def accumulator(self, *parts):
         return self.feed(gm.Accumulator(self.metrics, **self.options), *parts)
@@ -48,6 +50,7 @@ class Scenario(NamedTuple):
             weights = WEIGHTS[rows] if self.weighted else None
             ids = {} if self.query is None else {"query": self.query[rows]}
             ids |= {} if self.groups is None else {"groups": self.groups[rows]}
+            ids |= {} if self.scale is None else {"scale": self.scale[rows]}
             ids |= {"values": {k: x[rows] for k, x in self.values.items()}} if self.values else {}
             accumulator.update(self.y_true[rows], self.y_pred[rows], sample_weight=weights, **ids)
         return accumulator
@@ -125,6 +128,17 @@ SCENARIOS = {
         {**AS_LOGITS, "window": 5},
         groups=WORDS[GUESSES],
     ),
+    "ensemble_losses": Scenario(["crps"], SCORES, LOGITS),
+    "quantile_losses": Scenario(
+        [partial(gm.mean_pinball_loss, alpha=[0.1, 0.5, 0.9])], SCORES, LOGITS
+    ),
+    "covered_values": Scenario(["interval_coverage"], SCORES, np.sort(LOGITS)[:, ::2]),
+    "scaled_errors": Scenario(["rmsse"], LOGITS[::-1], LOGITS, scale=SCORES + 1),
+    "surface_means": Scenario(["hd95", "assd"], MAPS, MAPS[::-1], weighted=False),
+    "entity_counts": Scenario(
+        [gm.per_entity("f1", ["O", "B-A", "I-A"])], MAPS[:, 1], MAPS[:, 1] % 2
+    ),
+    "query_totals_at_r": Scenario(["map@r"], INDICATORS, LOGITS),
     "sample_count": Scenario(["n_samples"], LABELS, LOGITS, {"ignore_index": 1}),
     "kept_samples": Scenario([gm.from_samples(gm.accuracy_score)], WORDS[LABELS], WORDS[GUESSES]),
     "query_totals": Scenario(RETRIEVAL, INDICATORS, LOGITS, weighted=False),

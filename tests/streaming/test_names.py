@@ -56,7 +56,7 @@ def test_a_slip_of_spelling_is_pointed_out(name, meant):
 
 
 @pytest.mark.parametrize(
-    "name", ["bleu", "msle", "mase", "f2_score", "f2_macro", "mean_absolute_scaled_error", ""]
+    "name", ["bleu", "msle", "msse", "f2_score", "f2_macro", "mean_absolute_relative_error", ""]
 )
 def test_another_metric_is_never_suggested(name):
     with pytest.raises(ValueError, match=r"There is no metric called '\w*'\. (?!Did you mean)"):

@@ -9,18 +9,34 @@ from gpumetrics._state.samples import Samples
 
 
 def whole_queries(
-    ids: Array, gains: Array, scores: Array, dropped: Array, groups: Array, n_groups: int
+    ids: Array,
+    gains: Array,
+    scores: Array,
+    weights: Array,
+    dropped: Array,
+    groups: Array,
+    n_groups: int,
 ) -> tuple[Samples, Array] | None:
     """The arguments of `run_totals`, unless no row counts. Waits for the device."""
-    xp, columns = namespace(ids), [descending_keys(ids), gains, scores, groups]
+    xp = namespace(ids)
+    # With weights, the rows' numbers are carried along in the place of their gains.
+    numbers = (
+        None
+        if weights is None
+        else xp.arange(ids.shape[0], dtype=xp.float64, device=device_of(ids))
+    )
+    columns = [descending_keys(ids), gains if numbers is None else numbers, scores, groups]
     if dropped is not None:
         rows = nonzero_indices(~dropped)
         columns = [None if each is None else xp.take(each, rows) for each in columns]
     if not columns[0].shape[0]:
         return None
-    starts, gains, scores, groups = by_query(*columns)
+    starts, carried, scores, groups = by_query(*columns)
+    if weights is not None:
+        rows = xp.astype(carried, xp.int64)
+        carried, weights = xp.take(gains, rows), xp.take(weights, rows)[None, :]
     groups = None if groups is None else groups[None, :]
-    return Samples(gains[None, :], scores[None, None, :], groups=groups, n_groups=n_groups), starts
+    return Samples(carried[None, :], scores[None, None, :], weights, None, groups, n_groups), starts
 
 
 @primitive(numba="queries_numba", gain=Gain(nanoseconds=150, compile_seconds=2))

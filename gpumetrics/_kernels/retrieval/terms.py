@@ -10,7 +10,7 @@ import enum
 import math
 from typing import NamedTuple, TypeAlias
 
-from gpumetrics._arrays.libraries import Array, device_of, is_floating, namespace
+from gpumetrics._arrays.libraries import Array, device_of, is_floating, is_host_array, namespace
 from gpumetrics._arrays.selection import smallest_columns
 from gpumetrics._kernels.labels.encoding import comparable
 from gpumetrics._kernels.ranking.label_rankings import rescaled, run_starts
@@ -20,6 +20,7 @@ from gpumetrics._state.samples import Samples, zero_unless
 
 Cutoffs: TypeAlias = tuple[int, ...]  # ascending: how many places count
 WHOLE_LIST = 2**62  # the cutoff of k=None
+AT_R = WHOLE_LIST - 1  # as many places as the query has relevant rows
 
 
 class QueryTerm(enum.IntEnum):
@@ -58,14 +59,32 @@ def row_terms(samples: Samples, cutoffs: Cutoffs, faults: Faults, unlisted: Arra
         keep = keep & xp.all(is_good, axis=1, keepdims=True)
     gains = as_float64(samples.true)
     gains = zero_unless(gains > 0 if keep is None else keep & (gains > 0), gains)
-    scores = comparable(samples.pred[:, 0, :])
+    is_relevant, scores = gains > 0, comparable(samples.pred[:, 0, :])
     keys = descending_keys(scores)
     if keep is None:
         keep = xp.ones_like(keys, dtype=xp.bool)
     else:
         keys = xp.where(keep, keys, xp.full_like(keys, xp.iinfo(keys.dtype).max))
     retrieved = _count(keep & (scores > -math.inf) if is_floating(scores) else keep)
-    return _terms(gains, keys, keep, _count(keep) + unlisted, retrieved, cutoffs)
+    sizes = QuerySizes(_count(keep) + unlisted, _count(is_relevant), retrieved)
+    gains, depth = rescaled(gains), depth_for(cutoffs, sizes.relevant, keys.shape[1])
+    ideal = xp.take_along_axis(gains, smallest_columns(-gains, depth), axis=1)
+    return ranked_terms(gains, is_relevant, keys, keep, ideal, sizes, cutoffs)
+
+
+def depth_for(cutoffs: Cutoffs, relevant: Array, width: int) -> int:
+    """How many places count. A device is not waited for, so there R may be the whole row."""
+    if cutoffs[-1] == AT_R and is_host_array(relevant):
+        cutoffs = (*cutoffs[:-1], int(relevant.max(initial=1)))
+    return min(max(cutoffs), width)
+
+
+class QuerySizes(NamedTuple):
+    """How many entries each query has, listed or not. All (queries, 1) float64."""
+
+    rows: Array
+    relevant: Array
+    retrieved: Array
 
 
 class _Ties(NamedTuple):
@@ -78,12 +97,20 @@ class _Ties(NamedTuple):
     gain: Array
 
 
-def _terms(
-    gains: Array, keys: Array, keep: Array, rows: Array, retrieved: Array, cutoffs: Cutoffs
+def ranked_terms(
+    gains: Array,
+    is_relevant: Array,
+    keys: Array,
+    keep: Array,
+    ideal: Array,
+    sizes: QuerySizes,
+    cutoffs: Cutoffs,
 ) -> Array:
-    xp, depth = namespace(keys), min(cutoffs[-1], keys.shape[1])
-    is_relevant, gains = gains > 0, rescaled(gains)
-    relevant = _count(is_relevant)
+    """`row_terms` of entries that rank by rising integer keys, with the highest if not kept.
+
+    `ideal` has the gains of the best order, for as many places as count.
+    """
+    xp, depth, (rows, relevant, retrieved) = namespace(keys), ideal.shape[1], sizes
     place = xp.arange(depth, dtype=xp.float64, device=device_of(keys))
     ties = _ties(gains, is_relevant, keys, keep, depth)
     share, earlier = _ratio(ties.relevant, ties.size), place - ties.above
@@ -103,17 +130,19 @@ def _terms(
         share * (rows - ties.above - ties.size) - (relevant - ties.relevant_above - ties.relevant),
     ]
     by_place = [zero_unless(place < retrieved, values) for values in by_place]
-    by_place.append(xp.take_along_axis(gains, smallest_columns(-gains, depth), axis=1) * discount)
+    by_place.append(ideal * discount)
     pairs = relevant * (rows - relevant)
     flags = relevant > 0, pairs > 0, (relevant == 0) & (rows > 0)
 
     def at(k: int) -> Array:
-        dcg, hits, hit, reciprocal_rank, precisions, margin, ideal = (
-            xp.sum(values[:, : min(k, depth)], axis=1, keepdims=True) for values in by_place
+        within, places = (place < relevant, relevant) if k == AT_R else (None, retrieved)
+        dcg, hits, hit, reciprocal_rank, precisions, margin, best = (
+            xp.sum(zero_unless(within, values[:, : min(k, depth)]), axis=1, keepdims=True)
+            for values in by_place
         )
         terms = [
-            _ratio(dcg, ideal),
-            _ratio(hits, retrieved) if k == WHOLE_LIST else hits / float(k),
+            _ratio(dcg, best),
+            _ratio(hits, places) if k >= AT_R else hits / float(k),
             _ratio(hits, relevant),
             hit,
             reciprocal_rank,

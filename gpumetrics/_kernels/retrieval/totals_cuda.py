@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._kernels.retrieval.terms import Cutoffs, QueryTerm
+from gpumetrics._kernels.retrieval.terms import AT_R, Cutoffs, QueryTerm
 from gpumetrics._kernels.retrieval.totals import QuerySums, zero_totals
 from gpumetrics._kernels.shared.grid_sum import lasting_scratch
 from gpumetrics._kernels.shared.scans import nonzero_range
@@ -26,7 +26,7 @@ _ENTRIES_PER_LAUNCH = 1 << 29  # a display's watchdog ends a launch that takes s
 
 
 def query_adder(samples: Samples, cutoffs: Cutoffs, faults: Faults, sums: QuerySums) -> Any:
-    if (width := samples.true.shape[1]) > _longest(cutoffs):
+    if (width := samples.true.shape[1]) > _longest(cutoffs) or AT_R in cutoffs:
         return NotImplemented
     team = _team_for(width)
     grid = Grid(team, most_rows=_ENTRIES_PER_LAUNCH // width)
@@ -48,7 +48,7 @@ def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Any:
 
 def run_totals(samples: Samples, starts: Array, cutoffs: Cutoffs) -> Any:
     rows, runs, longest = samples.true.shape[1], len(starts) - 1, _longest(cutoffs)
-    if rows > longest and nonzero_range(starts[1:] - starts[:-1] > longest):
+    if AT_R in cutoffs or (rows > longest and nonzero_range(starts[1:] - starts[:-1] > longest)):
         return NotImplemented
     totals, faults, team = zero_totals(samples, cutoffs), Faults(), _team_for(rows // runs)
     blocks = blocks_for(runs * team)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import HostArray
 from gpumetrics._kernels.ranking.label_rankings import GAIN_SCALE
-from gpumetrics._kernels.retrieval.terms import WHOLE_LIST, Cutoffs, QueryTerm
+from gpumetrics._kernels.retrieval.terms import AT_R, WHOLE_LIST, Cutoffs, QueryTerm
 from gpumetrics._kernels.retrieval.totals import add_terms, zero_totals
 from gpumetrics._kernels.retrieval.totals_numpy import sum_on_threads
 from gpumetrics._kernels.shared.keys import bits_of, key_source
@@ -35,7 +35,10 @@ class _KeyForm(NamedTuple):
     last_good: Any  # for floats, that of minus infinity
 
 
-def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArray:
+def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> Any:
+    if AT_R in cutoffs:
+        return NotImplemented
+
     def terms_of(part: Samples) -> HostArray:
         rows, width = part.true.shape
         return _terms(part, np.arange(rows + 1) * width, cutoffs, faults)
@@ -43,7 +46,10 @@ def matrix_totals(samples: Samples, cutoffs: Cutoffs, faults: Faults) -> HostArr
     return sum_on_threads(samples, cutoffs, terms_of, _PART_ELEMENTS, samples.true.shape[1])
 
 
-def run_totals(samples: Samples, starts: HostArray, cutoffs: Cutoffs) -> HostArray:
+def run_totals(samples: Samples, starts: HostArray, cutoffs: Cutoffs) -> Any:
+    if AT_R in cutoffs:
+        return NotImplemented
+
     def terms_from(query: int) -> HostArray:
         own = starts[query : query + _QUERIES_PER_TASK + 1]
         part = samples.part(slice(None), slice(own[0], own[-1]))

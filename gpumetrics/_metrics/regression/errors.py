@@ -7,11 +7,11 @@ from typing import Any, Unpack, overload
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray
+from gpumetrics._inputs.operands import as_array
 from gpumetrics._inputs.options import check_number, invalid_option
 from gpumetrics._metrics.registry import metric
 from gpumetrics._metrics.regression.outputs import (
     Averaged,
-    QuantileOptions,
     Raw,
     Weighted,
     average_outputs,
@@ -21,6 +21,7 @@ from gpumetrics._metrics.regression.scaling import scaled_totals, sum_within_ran
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import NO_SAMPLES, Undefined
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.forecasts import QuantileLosses
 from gpumetrics._statistics.regression import ErrorSums, ErrorTotals
 from gpumetrics._statistics.regression_samples import AbsoluteErrors
 
@@ -358,14 +359,27 @@ def root_mean_squared_log_error(
     return _root_squared_log(multioutput).score(y_true, y_pred, sample_weight)
 
 
-def _pinball(alpha: float, multioutput: ArrayLike) -> Metric:
-    check_number("alpha", alpha, 0, 1)
-    return mean_error(ErrorTotals("pinball", float(alpha)), multioutput)
+def _pinball(alpha: ArrayLike, multioutput: ArrayLike) -> Metric:
+    if isinstance(alpha, str) or not hasattr(alpha, "__len__") or getattr(alpha, "ndim", 1) == 0:
+        check_number("alpha", alpha, 0, 1)
+        return mean_error(ErrorTotals("pinball", float(alpha)), multioutput)
+    levels, averaging = as_array(alpha, "alpha").tolist(), read_multioutput(multioutput)
+    for level in levels or [alpha]:
+        check_number("alpha", level, 0, 1)
+    return Metric(
+        QuantileLosses(tuple(map(float, levels))),
+        lambda sums, undefined: average_outputs(undefined.mean(*sums), averaging),
+    )
 
 
 @overload
 def mean_pinball_loss(
-    y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: Raw, **options: Unpack[QuantileOptions]
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    multioutput: Raw,
+    alpha: float | ArrayLike = ...,
+    **options: Unpack[Weighted],
 ) -> Array: ...
 @overload
 def mean_pinball_loss(
@@ -373,7 +387,8 @@ def mean_pinball_loss(
     y_pred: ArrayLike,
     *,
     multioutput: Averaged = ...,
-    **options: Unpack[QuantileOptions],
+    alpha: float | ArrayLike = ...,
+    **options: Unpack[Weighted],
 ) -> float: ...
 @metric("regression", _pinball, greater_is_better=False)
 def mean_pinball_loss(
@@ -381,7 +396,7 @@ def mean_pinball_loss(
     y_pred: ArrayLike,
     *,
     sample_weight: ArrayLike = None,
-    alpha: float = 0.5,
+    alpha: float | ArrayLike = 0.5,
     multioutput: Raw | Averaged = "uniform_average",
 ) -> float | Array:
     """The loss of a quantile prediction: alpha per unit too low, 1 - alpha per unit too high.
@@ -392,8 +407,9 @@ def mean_pinball_loss(
         The true and the predicted values.
     sample_weight : array-like of shape (n_samples,), optional
         How much each sample counts.
-    alpha : float in [0, 1], default=0.5
-        The quantile that `y_pred` aims at.
+    alpha : float in [0, 1] or a list of them, default=0.5
+        The quantile that `y_pred` aims at. For a list, `y_pred` has a further, last axis with a
+        value for each, and the quantiles are then the outputs.
     multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,)
         Average the outputs' results, return them all, or average them with these weights.
 

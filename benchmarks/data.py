@@ -246,3 +246,60 @@ def catalogue(users, items=100_000):
     relevant[chosen] = True
     scores[chosen] += 3
     return relevant, scores
+
+
+def embeddings(rows, classes=3000, features=128):
+    """Nearly every point's nearest neighbour has its class, but not all of its class are near."""
+    generator, labels = _generator(), np.arange(rows) % min(classes, rows // 4)
+    centres = generator.standard_normal((labels.max() + 1, features), np.float32)
+    return centres[labels] + 1.3 * generator.standard_normal((rows, features), np.float32), labels
+
+
+def projection(rows, features=64):
+    """Points, and their two features of most variance."""
+    points = _generator().standard_normal((rows, features), np.float32)
+    points[:, :2] *= 4
+    return points, points[:, :2].copy()
+
+
+def organs(rows):
+    """Two volumes with this many voxels each and four ellipsoids, and the same a little off."""
+    generator, side = _generator(), round(rows ** (1 / 3))
+    grid = (np.moveaxis(np.indices((side,) * 3, np.float32), 0, -1) + 0.5) / side
+    centres = [(0.3, 0.3, 0.3), (0.7, 0.3, 0.7), (0.3, 0.7, 0.7), (0.7, 0.7, 0.3)]
+    maps = np.zeros((2, 2, side, side, side), np.int64)
+    for error, volumes in zip((0, 0.012), maps, strict=True):
+        for volume in volumes:
+            for label, centre in enumerate(centres, 1):
+                shift, stretch = error * generator.standard_normal((2, 3))
+                volume[np.linalg.norm((grid - centre - shift) / (0.17 + stretch), axis=-1) < 1] = (
+                    label
+                )
+    return tuple(maps)
+
+
+TAGS = ["O", *(f"{prefix}-{kind}" for kind in ("PER", "LOC", "ORG", "MISC") for prefix in "BI")]
+
+
+def tags(rows, length=30):
+    """Ids of TAGS, of which about 90% are predicted right."""
+    generator = _generator()
+    true, guesses = generator.integers(len(TAGS), size=(2, rows, length))
+    true *= generator.random(true.shape) < 0.25
+    return true, np.where(generator.random(true.shape) < 0.9, true, guesses)
+
+
+def series(rows, history=120, horizon=28):
+    """Random walks: their last steps, a forecast of those, and the steps before."""
+    walks = _generator().standard_normal((rows, history + horizon)).cumsum(axis=1)
+    train = walks[:, :history].copy()
+    return walks[:, history:].copy(), np.repeat(train[:, -1:], horizon, axis=1), train
+
+
+def segments(rows, models=1):
+    """Labels of which a tenth are positive, six segments, and each model's probabilities."""
+    generator = _generator()
+    true = (generator.random(rows) < (0.1 if rows > _TINY else 0.5)).astype(np.int64)
+    logits = generator.standard_normal(rows) + 1.5 * true - 2
+    noisy = (logits + 0.2 * each * generator.standard_normal(rows) for each in range(models))
+    return true, generator.integers(6, size=rows), *(1 / (1 + np.exp(-each)) for each in noisy)

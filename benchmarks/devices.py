@@ -14,7 +14,17 @@ import numpy as np
 from benchmarks.data import BFLOAT16_BITS
 
 _PACKAGES = ("numpy", "numba", "scikit-learn", "torch", "torchmetrics")
-_CPU_PEERS = ("torcheval", "rapidstats", "scors", "hdbscan")
+_CPU_PEERS = (
+    "torcheval",
+    "rapidstats",
+    "scors",
+    "hdbscan",
+    "pandas",
+    "monai",
+    "seqeval",
+    "pytorch-metric-learning",
+    "faiss-cpu",
+)
 
 
 def _versions(names):

@@ -150,7 +150,46 @@ def _retrieval(metrics, gains, scores, query=None):
     return lambda: list(gpumetrics.evaluate(metrics, gains, scores, query=query).values())
 
 
+def _segments(true, groups, scores, sample_weight):
+    metrics = ["roc_auc", "average_precision"]
+    return lambda: dict(
+        gpumetrics.evaluate_groups(metrics, true, scores, groups, sample_weight=sample_weight)
+    )
+
+
+def _by_month(true, groups, scores, sample_weight, *, as_periods):
+    import pandas as pd
+
+    months = pd.Series(pd.period_range("2020-01", periods=6, freq="M")).take(groups)
+    return _segments(
+        true, months if as_periods else months.dt.to_timestamp(), scores, sample_weight
+    )
+
+
+def _report(true, groups, *scores, sample_weight):
+    metrics = ["roc_auc", "average_precision", "log_loss", "brier_score"]
+    keywords = {"groups": groups, "sample_weight": sample_weight, "random_state": 0}
+
+    def call():
+        report = gpumetrics.report(metrics, true, dict(enumerate(scores)), **keywords)
+        return lambda: np.sort(report.to_pandas()["estimate"])
+
+    return call
+
+
 _PREPARED = {
+    "segments": _segments,
+    "periods": partial(_by_month, as_periods=True),
+    "timestamps": partial(_by_month, as_periods=False),
+    "report": _report,
+    "mase": lambda true, pred, train: partial(
+        gpumetrics.mean_absolute_scaled_error, true, pred, y_train=train
+    ),
+    "entity_f1": lambda *ids: partial(gpumetrics.per_entity("f1", data.TAGS), *ids),
+    "hd95": lambda *maps: partial(gpumetrics.hausdorff_distance, *maps, percentile=95),
+    "embeddings": lambda *arrays: partial(
+        gpumetrics.embeddings.evaluate, ["precision@1", "r_precision", "map@r"], *arrays
+    ),
     "query_rows": partial(_retrieval, ["ndcg@10", "mrr", "map"]),
     "top_ten": partial(_retrieval, ["ndcg@10", "recall@10"]),
     "precise_ten": partial(_retrieval, ["ndcg@10", "precision@10"]),

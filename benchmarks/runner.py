@@ -43,7 +43,7 @@ class Runner:
         result = self.blank(section, workload.name, unit=workload.unit)
         result.floor = floor_seconds(workload, *arguments, self.rates)
 
-        columns = our_columns(self.device)
+        columns = our_columns(self.device)[: None if workload.is_compiled else 1]
         found = {
             column: self._ours(workload.task, column, arguments, warm_up=workload.warm_up)
             for column in columns

@@ -156,6 +156,8 @@ _LAYOUTS = {
     "headline": _headline,
     "main": _against_peers,
     "loops": _against_peers,
+    "decisions": _against_peers,
+    "papers": _against_peers,
     "variations": _against_peers,
     "silhouettes": _against_peers,
     "paths": _path,

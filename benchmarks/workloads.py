@@ -25,6 +25,7 @@ class Workload:
     only_peer: str | None = None
     most_rounds: int = 3
     warm_up: bool = True
+    is_compiled: bool = True  # else Numba changes nothing, and only NumPy alone is timed
     all_pairs: bool = False  # no cluster can be skipped, so the floor counts every pair
     tolerance: float = 1e-4  # most peers sum in float32
     own_tolerance: float = 2e-6  # each of our columns keeps a float32 silhouette within half of it
@@ -241,6 +242,45 @@ LOOPS = [
     ),
 ]
 
+_SEGMENTS = "{n} weighted rows in six segments"
+_BY_SEGMENT = Workload(
+    f"AUC and average precision, {_SEGMENTS}", "segments", data.segments, 2 * 10**6, weighted=True
+)
+DECISIONS = [
+    _BY_SEGMENT,
+    replace(_BY_SEGMENT, rows=6 * 10**6, most_rounds=1),
+    Workload(
+        f"report of three models and four metrics, {_SEGMENTS}",
+        "report",
+        partial(data.segments, models=3),
+        2 * 10**6,
+        weighted=True,
+        most_rounds=2,
+    ),
+]
+
+_OF_EMBEDDINGS = "precision@1, R-precision and MAP@R, {n}×128"
+PAPERS = [
+    Workload("MASE, {n} series of 120 + 28 steps", "mase", data.series, 30_000),
+    Workload("entity F1, {n}×30 tags", "entity_f1", data.tags, 20_000),
+    Workload("HD95 of four organs, two volumes of 128³", "hd95", data.organs, 128**3),
+    Workload("trustworthiness, {n}×64", "trustworthiness", data.projection, 10_000, most_rounds=1),
+    Workload(
+        f"{_OF_EMBEDDINGS} in 3,000 classes", "embeddings", data.embeddings, 30_000, most_rounds=2
+    ),
+]
+_ALONE = {"only_peer": "none", "most_rounds": 1, "warm_up": False, "is_compiled": False}
+LARGE_GALLERIES = [
+    Workload(
+        f"{_OF_EMBEDDINGS} in {classes:,} classes",
+        "embeddings",
+        partial(data.embeddings, classes=classes),
+        rows,
+        **_ALONE,
+    )
+    for rows, classes in ((200_000, 20_000), (50_000, 5))
+]
+
 ONE_SHOT = [
     *(CONFUSION, F1, ARI, AMI, AUC, AP, MSE, R2),
     *(EUCLIDEAN, COSINE, MANHATTAN, CALINSKI, DAVIES),
@@ -365,6 +405,13 @@ COSTS = [
         {"updates": 100},
         unit="the same without groups",
     ),
+    replace(
+        _BY_SEGMENT,
+        title=f"{_BY_SEGMENT.title} that are pandas periods",
+        task="periods",
+        unit="timestamps",
+        only_peer="none",
+    ),
     Workload("plot.roc, {n} rows, drawn", "plot", data.scores, 10**7, {"name": "roc"}),
     Workload(
         "plot.prediction_error, {n} rows, drawn",
@@ -381,6 +428,8 @@ CPU = {
         *(*CLASS_SCORES, *RETRIEVAL, *UPDATES),
     ],
     "loops": LOOPS,
+    "decisions": DECISIONS,
+    "papers": [*PAPERS, *LARGE_GALLERIES],
     "variations": [*VARIATIONS, BOOTSTRAP],
     "silhouettes": SILHOUETTES,
     "small": SMALL_CALLS,
@@ -436,6 +485,7 @@ GPU = {
         *CLASS_SCORES,
         *(ONE_VS_REST, MULTILABEL_AP),
         *RETRIEVAL,
+        *PAPERS,
         CALINSKI,
         DAVIES,
         replace(EUCLIDEAN, rows=10**6),  # last: its peers are slow

@@ -1,4 +1,4 @@
-"""Segment noisy pictures of discs and squares, and report mIoU and Dice per image."""
+"""Segment noisy pictures of discs and squares, and report mIoU, Dice per image and HD95."""
 
 import torch
 
@@ -36,8 +36,9 @@ def main(on_batch=lambda masks, logits: None, steps=100):
     torch.manual_seed(0)
     model = trained_model(steps)
     # mIoU pools all pixels, so large objects dominate it. Dice per image gives each image one vote.
+    # HD95 is how far off the boundaries are, in pixels. A single stray pixel can raise it.
     metrics = gpumetrics.Accumulator(
-        ["miou", gpumetrics.per_image("dice_macro"), "n_samples"],
+        ["miou", gpumetrics.per_image("dice_macro"), "hd95", "n_samples"],
         predictions="logits",
         ignore_index=VOID,
     )

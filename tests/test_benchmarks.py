@@ -5,15 +5,15 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks import devices, measure, report, results, sweep, tables, workloads
+from benchmarks import devices, measure, ours, peers, report, results, sweep, tables, workloads
 from benchmarks.peers.with_sklearn import FUNCTIONS
 from benchmarks.results import Result, Timing
 
 
 def row(name, seconds, **fields):
     rates = {"bytes": 1e9, "float32": 1e9, "float64": 1e9}
-    ours = {"NumPy alone": Timing(1.0), "fast": Timing(seconds)}
-    return Result("main", name, "a machine", rates, floor=0.01, ours=ours, **fields)
+    timings = {"NumPy alone": Timing(1.0), "fast": Timing(seconds)}
+    return Result("main", name, "a machine", rates, floor=0.01, ours=timings, **fields)
 
 
 def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
@@ -31,6 +31,8 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
             for each in (*workloads.UPDATES, *workloads.RETRIEVAL, *workloads.LOOPS)
         ),
         *(each.tiny().name for each in workloads.CLASS_SCORES),
+        *(each.tiny().name for each in (*workloads.DECISIONS, *workloads.LARGE_GALLERIES)),
+        *(each.tiny().name for each in workloads.PAPERS if each.task != "trustworthiness"),
         workloads.BOOTSTRAP.tiny().name,
         workloads.ONE_VS_REST.tiny().name,
         workloads.MULTILABEL_AP.tiny().name,
@@ -43,6 +45,14 @@ def test_a_tiny_run_measures_every_row_and_the_values_agree(tmp_path):
     page = (tmp_path / "benchmarks.md").read_text(encoding="utf-8")
     assert all(f"| {found.name} |" in page for found in rows)
     assert (tmp_path / "images" / "speed.png").exists()
+
+
+@pytest.mark.parametrize("workload", workloads.PAPERS, ids=lambda workload: workload.task)
+def test_the_peers_for_a_gpu_give_our_values(workload):
+    arrays, device = workload.tiny().arguments()[0], devices.Cpu()
+    (theirs,) = peers.prepare("with_chunks", workload.task, device, arrays, {})
+    expected = measure.flat_values(ours.prepare(workload.task, device, arrays, {})())
+    assert measure.agree(measure.flat_values(theirs()), expected, workload.tolerance)
 
 
 def test_the_sweep_has_every_function_of_scikit_learn_small_and_large():

@@ -17,7 +17,13 @@ PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 INTERNALS = REPOSITORY / "docs/internals.md"
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (gpumetrics, gpumetrics.distributed, gpumetrics.plot, gpumetrics.retrieval)
+    for module in (
+        gpumetrics,
+        gpumetrics.distributed,
+        gpumetrics.embeddings,
+        gpumetrics.plot,
+        gpumetrics.retrieval,
+    )
     for name in module.__all__
 }
 

@@ -7,7 +7,7 @@ import sklearn.metrics as sk
 import torch
 
 import gpumetrics
-from examples import choose_threshold, demo, grid_search, segmentation
+from examples import choose_threshold, demo, grid_search, model_report, segmentation
 from tests.agreement import assert_agrees
 from tests.emulation import device, inventory
 
@@ -42,6 +42,7 @@ def test_segmentation_agrees_with_scikit_learn():
     expected = {
         "miou": sk.jaccard_score(masks[kept], labels[kept], average="macro"),
         "dice_macro_per_image": sum(dice) / len(dice),
+        "hd95": gpumetrics.hausdorff_distance(masks * kept, labels * kept, percentile=95),
         "n_samples": int(kept.sum()),
     }
     assert_agrees(scores, expected)
@@ -61,6 +62,13 @@ def test_a_threshold_a_plot_and_a_table_of_segments(tmp_path):
     oldest = test[(test.age >= 60) & (test.sex == 2)]
     expected = [len(oldest), sk.recall_score(oldest.y, oldest.risk > threshold)]
     assert table.loc[("60 and over", 2), ["n_samples", "recall"]].tolist() == expected
+
+
+def test_three_classifiers_end_in_a_saved_report(tmp_path):
+    report = model_report.main(tmp_path / "report.html")
+    assert report.best["log_loss"] == "logistic regression"
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(name in page for name in (*model_report.MODELS, "small nuclei"))
 
 
 def test_grid_search_scores_as_with_scikit_learns_scorer():

@@ -24,8 +24,16 @@ _ON_CPU = {
     "SciPy": ("scipy", "with_scipy"),
     "Polars": ("polars", "with_polars"),
     "trec_eval": ("pytrec_eval", "with_trec_eval"),
+    "pandas": ("pandas", "with_pandas"),
+    "seqeval": ("seqeval", "with_seqeval"),
+    "MONAI": ("monai", "with_monai"),
+    "pytorch-metric-learning": ("faiss", "with_metric_learning"),
 }
-_ON_GPU = {"torch.cdist": ("torch", "with_cdist"), "cuML": ("cuml", "with_cuml")}
+_ON_GPU = {
+    "chunked torch": ("torch", "with_chunks"),
+    "torch.cdist": ("torch", "with_cdist"),
+    "cuML": ("cuml", "with_cuml"),
+}
 
 
 def installed(device):

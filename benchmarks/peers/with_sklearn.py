@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import sklearn
-from sklearn import calibration, metrics
+from sklearn import calibration, manifold, metrics
 
 import gpumetrics
 
@@ -64,4 +64,5 @@ _ARRAY_API = (
 )
 TASKS = {name: partial(_task, name) for name in FUNCTIONS}
 TASKS |= {"metric_at_thresholds": _at_thresholds, "dunn_index": _dunn}
+TASKS["trustworthiness"] = lambda device, *points: [partial(manifold.trustworthiness, *points)]
 GPU_TASKS = {name: TASKS[name] for name in _ARRAY_API}

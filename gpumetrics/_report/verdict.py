@@ -32,7 +32,7 @@ def verdict(cells: ReportCells, level: float) -> str:
     clear = {metric: model for metric, model in best.items() if not rivals[metric]}
     winners = list(dict.fromkeys(clear.values()))
     if not winners:
-        metric, model = next(iter(best.items()))
+        metric, model = min(best.items(), key=lambda item: len(rivals[item[0]]))
         return (
             f"No model clearly wins: {model} has the best {metric}, but its lead over "
             f"{_listed(rivals[metric])} could be chance."

@@ -49,7 +49,10 @@ def test_our_reductions_equal_numpys_and_compile_none(cupy, compiled, name, shap
 def test_a_metric_compiles_none(cupy, compiled, metric):
     case = FIRST_CASES[metric]
     options = {"metric_func": gm.accuracy_score} if "metric_func" in case.options else case.options
-    arrays = list(map(BACKENDS["cupy"].array, case.make(case.dtypes[0], ROWS)[0]))
+    arrays, keywords = case.make(case.dtypes[0], ROWS)
+    arrays = list(map(BACKENDS["cupy"].array, arrays))
+    if case.history:
+        options = options | {"y_train": BACKENDS["cupy"].array(keywords["y_train"])}
     case.function(*arrays, **options)
     if "sample_weight" in inspect.signature(case.function).parameters:
         case.function(*arrays, sample_weight=cupy.ones(len(arrays[0])), **options)

@@ -23,7 +23,7 @@ def serve():
 
 
 def best_of_a_turn(call):
-    times = []
-    while sum(times) < _SECONDS_PER_TURN:
+    times, end = [], timeit.default_timer() + _SECONDS_PER_TURN
+    while not times or timeit.default_timer() < end:
         times.append(timeit.timeit(call, number=1))
     return min(times)

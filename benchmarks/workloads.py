@@ -248,7 +248,7 @@ _BY_SEGMENT = Workload(
 )
 DECISIONS = [
     _BY_SEGMENT,
-    replace(_BY_SEGMENT, rows=6 * 10**6, most_rounds=1),
+    replace(_BY_SEGMENT, title=f"{_BY_SEGMENT.title}, in one round", rows=6 * 10**6, most_rounds=1),
     Workload(
         f"report of three models and four metrics, {_SEGMENTS}",
         "report",

@@ -89,11 +89,21 @@ def test_a_type_checker_sees_every_name_and_its_types(tmp_path):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-@pytest.mark.parametrize("module", ["", ".cluster", ".distributed", ".plot", ".retrieval"])
+@pytest.mark.parametrize(
+    "module", ["", ".cluster", ".distributed", ".embeddings", ".plot", ".retrieval"]
+)
 def test_only_the_listed_names_are_public(module):
     module = importlib.import_module(f"gpumetrics{module}")
     public = {name for name in dir(module) if not name.startswith("_")}
-    submodules = {"cluster", "distributed", "integrations", "pairwise", "plot", "retrieval"}
+    submodules = {
+        "cluster",
+        "distributed",
+        "embeddings",
+        "integrations",
+        "pairwise",
+        "plot",
+        "retrieval",
+    }
     assert public - submodules == set(module.__all__)
 
 

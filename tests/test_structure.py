@@ -10,7 +10,7 @@ from tests import sources
 LAYERS = """
     _errors _exports _joint_warning _tables _arrays _state _runtime _kernels _inputs _geometry
     _statistics _dask _metrics _streaming _analysis distributed integrations plot _report __init__
-    cluster retrieval pairwise _drop_in _check __main__
+    cluster embeddings retrieval pairwise _drop_in _check __main__
 """.split()  # noqa: SIM905
 PORTABLE = re.compile(
     r"gpumetrics\._(kernels|geometry|statistics)\..*(?<!_numpy)(?<!_numba)(?<!_cuda)"

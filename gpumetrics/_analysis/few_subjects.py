@@ -61,18 +61,27 @@ class Correction(NamedTuple):
         below, above = tails
         return normal_below(self._quantile_at(below)), normal_below(-self._quantile_at(1 - above))
 
-    def _share_below(self, z: float) -> float:
-        # Wallace's (1959) relation between the normal law and Student's t.
+    def stretched(self, z: float, factor: float) -> float:
+        """The normal quantile for `factor` times the t that z stands for."""
+        return self._as_normal(factor * self._as_t(z))
+
+    def _as_t(self, z: float) -> float:
+        """By Wallace's (1959) relation between the normal law and Student's t."""
         squared = (self.freedom + 1) * math.expm1((z / self._wallace) ** 2 / self.freedom)
-        shifted = self.bias + math.copysign(min(math.sqrt(squared), FAR), z)
+        return math.copysign(min(math.sqrt(squared), FAR), z)
+
+    def _as_normal(self, t: float) -> float:
+        squared = self.freedom * math.log1p(t**2 / (self.freedom + 1))
+        return math.copysign(self._wallace * math.sqrt(squared), t)
+
+    def _share_below(self, z: float) -> float:
+        shifted = self.bias + self._as_t(z)
         return normal_below(self.bias + shifted / max(1 - self.acceleration * shifted, 1 / FAR))
 
     def _quantile_at(self, share: float) -> float:
         """The inverse of `_share_below`."""
         shifted = normal_quantile(share) - self.bias
-        wide = shifted / max(1 + self.acceleration * shifted, 1 / FAR) - self.bias
-        squared = self.freedom * math.log1p(wide**2 / (self.freedom + 1))
-        return math.copysign(self._wallace * math.sqrt(squared), wide)
+        return self._as_normal(shifted / max(1 + self.acceleration * shifted, 1 / FAR) - self.bias)
 
     @property
     def _wallace(self) -> float:

@@ -126,6 +126,7 @@ class Found(NamedTuple):
     p_value: float = math.nan
     n_undefined: int = 0
     causes: Sequence[str] = ()  # why the interval may cover less than its level
+    beyond_resamples: float | None = None  # a p-value that their number does not bound
 
 
 class Method(NamedTuple):
@@ -348,13 +349,21 @@ def _of_resamples(
     for_low, for_high = bias.without_bias(models[0], values, shift)
     tails, at_zero = question.tails, (tails_at_zero(for_low)[0], tails_at_zero(for_high)[1])
     are_few = units.number < _FEW_ROWS or units.of_rarest_class < _FEW_OF_A_CLASS
+    is_exhausted, correction = min(at_zero) == 1 / (len(values) + 1), None
     if has_jackknife and (are_few or models[0].subjects):
         correction = _correction(question, bootstrap, values, estimate + shift)
         tails, at_zero = correction.tails(question.z), correction.nominal(at_zero)
     ends = percentile_interval(for_low, tails)[0], percentile_interval(for_high, tails)[1]
     if len(models) == 1:
         ends = bias.within_range(ends, values)
-    return _around(estimate, ends, at_zero, len(values))
+    found, near = _around(estimate, ends, at_zero, len(values)), min(ends, key=abs)
+    if not (is_exhausted and 0 < near * estimate < estimate * estimate):
+        return found
+    # No resample crosses zero, so its distance is measured in the widths of the interval's side.
+    widths = estimate / (estimate - near)
+    z = correction.stretched(question.z, widths) if correction else question.z * widths
+    beyond = min(2 * normal_below(-z), found.p_value)
+    return found._replace(p_value=max(beyond, 2 / (len(values) + 1)), beyond_resamples=beyond)
 
 
 def _of_gap(question: Question, bootstrap: Bootstrap, values: HostArray) -> Found:

@@ -99,6 +99,8 @@ class Listed(NamedTuple):
             raise ValueError(
                 f"relevant must list rows of the gallery, 0..{width - 1}, or -1 to pad."
             )
+        if width > 2 and columns.size == n * width and np.isin(columns, (0, 1)).all():
+            raise ValueError("relevant is a 0/1 matrix. Pass the columns of each row's ones.")
         rows, columns = np.repeat(np.arange(n), lengths), columns.astype(np.int64)
         is_pair = (columns != PADDING) & ((columns != rows) | (not is_own))
         pairs = np.unique((rows * width + columns)[is_pair])

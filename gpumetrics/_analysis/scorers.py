@@ -15,6 +15,7 @@ from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.requests import MetricLike, Request, read_request
 
 _ANY_SCORES = "decision_function", "predict_proba"
+_RESPONSES: dict[Any, str] = {"logits": "decision_function", "probabilities": "predict_proba"}
 
 
 @public
@@ -31,7 +32,7 @@ def scorer(metric: MetricLike, *, response_method: Any = None, **options: Any) -
     response_method : str or tuple of str, optional
         As for `make_scorer`. Only `mean_of` and `from_samples` need it, unless they read `predict`.
     **options
-        The metric's own, or those of `Accumulator`, such as `pos_label`.
+        The metric's own, or those of `Accumulator`, such as `pos_label` or `threshold`.
 
     Returns
     -------
@@ -67,14 +68,17 @@ def scorer(metric: MetricLike, *, response_method: Any = None, **options: Any) -
         return functools.partial(
             _score_clusters, function, 1 if declaration.greater_is_better else -1
         )
-    reads_scores = Plan([metric], read_options(**options)).takes.class_scores
+    if "threshold" in options:
+        options.setdefault("predictions", "probabilities")
+    declared = _RESPONSES.get(options.get("predictions"))
+    reads_scores = Plan([metric], read_options(**options)).takes.class_scores or bool(declared)
     positive = request.options.get("pos_label", options.get("pos_label"))
     if positive is None and reads_scores:
         positive = declaration.defaults.get("pos_label")
     metrics = import_optional("sklearn.metrics", needed_for="scorer", install="scikit-learn")
     return metrics.make_scorer(
         _Score(metric, options),
-        response_method=response_method or _response_method(request, reads_scores),
+        response_method=response_method or declared or _response_method(request, reads_scores),
         greater_is_better=declaration.greater_is_better,
         **({} if positive is None else {"pos_label": positive}),  # chooses a classifier's column
     )
@@ -115,9 +119,11 @@ class _Score:
         labels = as_operand(y_true, "y_true").vocabulary
         has_two_words = labels is not None and len(labels) == 2 and not is_numeric(labels)
         reads_scores = request.make(request.name).statistic.takes.class_scores
+        is_symmetric = reads_scores and _is_symmetric(request)
+        reads_scores = reads_scores or "predictions" in options
         if reads_scores and pos_label is not None and getattr(y_pred, "ndim", 1) == 1:
             options["pos_label"] = pos_label
-        elif reads_scores and has_two_words and _is_symmetric(request):
+        elif has_two_words and is_symmetric:
             options.setdefault("classes", labels)  # scikit-learn passes the later one's scores
         (value,) = evaluate(
             [self.metric], y_true, y_pred, sample_weight=sample_weight, **options

@@ -6,13 +6,12 @@ of one another are then measured directly, so float32 is enough for most product
 
 import functools
 import math
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_cupy, is_host_array, namespace
+from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._geometry.distances.directions import unit_rows
 from gpumetrics._geometry.distances.nearest import Shortlist, in_order, reach_of, shortlists
 from gpumetrics._geometry.distances.points import (
@@ -26,6 +25,7 @@ from gpumetrics._geometry.distances.points import (
 from gpumetrics._geometry.distances.tiles import quiet_product, replace_cells
 from gpumetrics._geometry.inputs import too_wide_a_range
 from gpumetrics._kernels.shared.scans import nonzero_indices
+from gpumetrics._runtime.limits import multiplies_all_digits
 from gpumetrics._runtime.threads import even_slices
 
 _TIE = 1e-13  # values this close, relative to their size, differ by rounding alone
@@ -106,7 +106,7 @@ class Gallery:
     def ranked(self, rows: slice, depth: int) -> Iterator[Ranked]:
         """At least the first `depth` places of these queries."""
         xp, depth = namespace(self._points), min(depth, self.size) + self._is_own
-        if _multiplies_all_digits(self._points) and depth * _DIRECT_COST <= self.size:
+        if multiplies_all_digits(self._points) and depth * _DIRECT_COST <= self.size:
             tile, is_listed, margins = self._screened(rows, depth, self._narrow)
             if xp.count_nonzero(is_listed) * _DIRECT_COST <= 4 * math.prod(tile.shape):
                 return self._resolved(rows.start, tile, is_listed, margins)
@@ -195,11 +195,6 @@ class _Margins(NamedTuple):
 
     def at(self, values: Array) -> Array:
         return self.fixed + self.relative * namespace(values).abs(values)
-
-
-def _multiplies_all_digits(points: Array) -> bool:
-    """On a GPU, a float32 product may first round its operands to 11 bits."""
-    return is_host_array(points) or (is_cupy(points) and os.environ.get("CUPY_TF32", "0") == "0")
 
 
 def _every_row(points: Array) -> Array:

@@ -124,6 +124,7 @@ class Batch(NamedTuple):
     query: Operand | None  # `values` is samples.query
     # Makes the Batch of later samples, for a bound step, which may not keep this one.
     batch_of: Callable[[Samples], "Batch"]
+    has_row_groups: bool = True  # if there are any: one for each image or sequence
     headings: Any = None  # of a Dask block's columns of groups
 
     def faults(self) -> Faults:

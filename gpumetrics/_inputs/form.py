@@ -61,6 +61,7 @@ class BatchForm:
         self._ignored = options.ignore_index if true.vocabulary is None else None
         self._is_mask_boolean = mask is None or dtype_name(mask) == "bool"
         self._row_weights = weights is not None and math.prod(weights.shape[1:]) == 1
+        self._row_groups = groups is None or math.prod(groups.shape[1:]) == 1
         self._targets = Targets(true, shapes, options)
         self._has_distributions = shapes.has_distributions
         self._choose_rows(arguments, shapes, context)
@@ -192,6 +193,7 @@ class BatchForm:
             targets.advice,
             None if query is None else Operand(query, "query", dtype_name(query), ids),
             self.batch,
+            self._row_groups,
         )
 
     def _split(self, arrays: Sequence[Array], span: int, reshape: Reshape) -> list[Array]:

@@ -150,7 +150,8 @@ def missing(name: str) -> ValueError:
 def ragged(name: str) -> ValueError:
     return ValueError(
         f"{name} has rows of different lengths, or entries that are collections. Concatenate "
-        "batches, and for several labels per sample pass a 0/1 matrix with one column per label."
+        "batches, pad sequences and mask the padding, pass predictions='ids' for ranked lists, and "
+        "for several labels per sample pass a 0/1 matrix with one column per label."
     )
 
 

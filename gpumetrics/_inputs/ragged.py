@@ -48,4 +48,6 @@ def read_ragged(value: Any, name: str, *, ordered: bool = True) -> Ragged | None
         ) from None
     lists = (row.tolist() if hasattr(row, "tolist") else row for row in rows)
     flat = list(itertools.chain.from_iterable(lists)) or np.empty(0, np.int64)
-    return Ragged(as_operand(flat, name), lengths)
+    if (operand := as_operand(flat, name)).values.ndim > 1:
+        raise ValueError(f"{name} has more than two axes. Pass one list for each row.")
+    return Ragged(operand, lengths)

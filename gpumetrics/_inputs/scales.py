@@ -21,7 +21,7 @@ def without_scales(wanted: Collection[str], given: Collection[str]) -> tuple[set
     scales = {name for name in given if str(name).startswith(("scale[", ONLY_SCALE))}
     if scales and not needed:
         raise ValueError("scale is only for 'mase' and 'rmsse', and neither was named.")
-    if scales != needed and not (scales == {ONLY_SCALE} and len(needed) == 1):
+    if not scales >= needed and not (scales == {ONLY_SCALE} and len(needed) == 1):
         raise ValueError(
             "Pass scale= with the data: for each row, the MAE (for MASE) or the RMSE (for RMSSE) "
             "of the naive forecast on its history. For both, pass {'mase': ..., 'rmsse': ...}."

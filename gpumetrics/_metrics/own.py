@@ -12,6 +12,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, HostArray, to_numpy
 from gpumetrics._exports import public
+from gpumetrics._inputs.batch import Batch
 from gpumetrics._inputs.options import check_flag, invalid_option
 from gpumetrics._metrics.classification.averaging import (
     Average,
@@ -57,6 +58,9 @@ class OwnMetric(abc.ABC):
 
     @abc.abstractmethod
     def make(self, **options: Any) -> Metric: ...
+
+    def check(self, batch: Batch) -> None:  # noqa: B027
+        """Refuse data that its statistic would take."""
 
     def statistic_for(self, key: str, statistic: Statistic[Any]) -> Statistic[Any]:
         """For the result with this key, which tells two functions of one name apart.

@@ -156,9 +156,11 @@ def _of_one(model: Model, settings: Question, of_all: bool) -> Found:
 
 
 def _p_value(found: Found, settings: Question) -> float:
-    """Where no resample crossed zero, a normal tail, since Holm's factor would swamp their own."""
+    """Where no resample crossed zero, a fitted tail, since Holm's factor would swamp their own."""
     p_value, near = found.p_value, min(found.low, found.high, key=abs)
-    if p_value == 2 / (settings.n_resamples + 1) and near != found.value:
+    if found.beyond_resamples is not None:
+        p_value = found.beyond_resamples
+    elif p_value == 2 / (settings.n_resamples + 1) and near != found.value:
         z = settings.z * found.value / (found.value - near)
         p_value = min(p_value, math.erfc(abs(z) / math.sqrt(2)))
     return p_value if math.isnan(p_value) else max(p_value, sys.float_info.min)

@@ -47,10 +47,15 @@ figure { margin: 0; } img { width: 100%; } figcaption { font-weight: 600; overfl
 
 
 def html_of(
-    cells: ReportCells, verdict: str, baseline: Any, level: float, pictures: Sequence[Picture]
+    cells: ReportCells,
+    verdict: str,
+    baseline: Any,
+    level: float,
+    terms: str,
+    pictures: Sequence[Picture],
 ) -> str:
     page = _Page(cells, baseline, level)
-    parts = *page.overall(), *page.by_group(), *page.doubts(), *_plots(pictures)
+    parts = *page.overall(terms), *page.by_group(), *page.doubts(), *_plots(pictures)
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -68,7 +73,7 @@ class _Page:
         self._others = list(dict.fromkeys(row.model for row in cells.differences))
         self._groups = list(dict.fromkeys(row.group for row in cells.estimates))[1:]
 
-    def overall(self) -> Iterator[str]:
+    def overall(self, terms: str) -> Iterator[str]:
         directions, best = self._cells.directions, best_models(self._cells)
         header = [
             "Model",
@@ -77,6 +82,8 @@ class _Page:
         yield f"<h2>On all {self._cells.estimates[0].n:,} samples</h2>"
         bold = " The best of each column is in bold." if self._others else ""
         yield _note(f"Under each value is its {self._level * 100:g}% confidence interval.{bold}")
+        if terms:
+            yield _note(html_text(terms))
 
         def value(model: Any, metric: str) -> str:
             is_best = bool(self._others) and metric in best and best[metric] == model

@@ -1,6 +1,7 @@
 """From several models' predictions to a decision."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpumetrics._analysis.intervals import read_settings
-from gpumetrics._analysis.scoring import Data, interval_plan, placed_models
+from gpumetrics._analysis.scoring import Data, PlacedModels, interval_plan, placed_models
 from gpumetrics._errors import import_optional, warn
 from gpumetrics._exports import public
 from gpumetrics._inputs.options import check_flag
@@ -20,7 +21,9 @@ from gpumetrics._report.cells import ReportCells, adjusted_differences, find_cel
 from gpumetrics._report.figures import Picture, Pictures
 from gpumetrics._report.verdict import best_models, verdict
 from gpumetrics._runtime.progress import progress_bar
+from gpumetrics._statistics.base import Holds
 from gpumetrics._streaming.options import check_option_names
+from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.requests import Metrics
 from gpumetrics._tables import TableRows, Tabular, shortened
 
@@ -49,10 +52,12 @@ class Report(Tabular):
 
     _name_columns = 3
 
-    def __init__(self, cells: ReportCells, baseline: Any, level: float, pictures: Pictures) -> None:
+    def __init__(
+        self, cells: ReportCells, baseline: Any, level: float, terms: str, pictures: Pictures
+    ) -> None:
         self.best, self.verdict = best_models(cells), verdict(cells, level)
         self.baseline, self.level = baseline, level
-        self._cells = cells
+        self._cells, self._terms = cells, terms
         self._pictures: Pictures | list[Picture] = pictures
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -79,7 +84,9 @@ class Report(Tabular):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that needs no network. Its plots need matplotlib."""
-        text = page.html_of(self._cells, self.verdict, self.baseline, self.level, self._drawn())
+        text = page.html_of(
+            self._cells, self.verdict, self.baseline, self.level, self._terms, self._drawn()
+        )
         Path(path).write_text(text, "utf-8", errors="backslashreplace")
 
     def _drawn(self) -> list[Picture]:
@@ -202,8 +209,27 @@ def report(
         cells,
         baseline,
         settings.level,
+        _terms(plan, placed),
         Pictures(plan, dict(zip(names, placed.batches, strict=True))),
     )
+
+
+def _terms(plan: Plan, placed: PlacedModels) -> str:
+    """How the data was scored, for a reader who has not seen the call."""
+    batch, options, said = placed.batches[0], plan.options, []
+    if options.positive is not None:
+        said.append(f"The positive class is {options.positive}.")
+    counts_labels = any(each.holds is Holds.LABEL_PAIRS for each in plan.statistics.values())
+    if counts_labels and options.predictions and batch.layout.form != "classes":
+        said.append(f"A probability above {options.threshold} predicts a positive.")
+    if batch.samples.weights is not None:
+        said.append("The samples are weighted.")
+    if placed.subjects:
+        said.append(f"They belong to {placed.subjects.number:,} subjects or queries.")
+    elif batch.layout.form != "matrix" and math.prod(batch.true_shape[1:]) * batch.samples.span > 1:
+        rows = batch.true_shape[0] // batch.samples.span
+        said.append(f"They are the elements of {rows:,} images, sequences or series.")
+    return " ".join(said)
 
 
 def _read_models(models: Any, baseline: Any) -> tuple[list[Any], Any]:

@@ -3,6 +3,7 @@
 Scratch memory stays bounded, and Ctrl-C and the progress bar get their turn between steps.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
@@ -72,6 +73,11 @@ def limits_for(array: Array) -> Limits:
     if isinstance(array, np.ndarray) or is_sparse(array):
         return _HOST
     return _CUPY if is_cupy(array) else _OTHER
+
+
+def multiplies_all_digits(array: Array) -> bool:
+    """On a GPU, a float32 matrix product may first round its operands to 11 bits."""
+    return limits_for(array).on_host or (is_cupy(array) and os.environ.get("CUPY_TF32", "0") == "0")
 
 
 def workers_for(array: Array) -> int:

@@ -77,6 +77,8 @@ class EntityCounts(Statistic[Counts]):
             raise ValueError("Entities take ids, or with predictions= a score for each of tags.")
         if form == "classes" and width != len(self.tags):
             raise ValueError(f"tags has {len(self.tags)} tags, but {batch.describe_shapes()}.")
+        if not batch.has_row_groups:
+            raise ValueError("groups needs one label for each sequence.")
         if samples.weights is not None and not batch.has_row_weights:
             raise ValueError("sample_weight needs one weight for each sequence.")
 

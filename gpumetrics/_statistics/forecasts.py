@@ -22,14 +22,14 @@ from gpumetrics._statistics.ranking_totals import WeightedTotal
 
 
 @dataclasses.dataclass(eq=False)
-class ForecastSums(Record):
+class ForecastTotals(Record):
     totals: Array = stored("totals")  # float64: the weighted sum of each term, then the weight
 
 
 class _Forecasts(Statistic[WeightedTotal]):
     """Each true value has a forecast of several numbers, along the last axis of y_pred."""
 
-    state_type = ForecastSums
+    state_type = ForecastTotals
     takes = Takes(any_shape=True, whole_rows=True)
     resampling = Resampling(sum_axis=0)
     numbers: ClassVar[str]  # what lies along that axis
@@ -53,7 +53,7 @@ class _Forecasts(Statistic[WeightedTotal]):
     def screen(self, batch: Batch, faults: Faults) -> Array:
         return self._screened(batch, faults)[1]
 
-    def collect(self, batch: Batch, faults: Faults) -> ForecastSums:
+    def collect(self, batch: Batch, faults: Faults) -> ForecastTotals:
         samples, (pred, keep) = batch.samples, self._screened(batch, faults)
         xp, width = namespace(pred), pred.shape[2]
         true, pred = xp.reshape(samples.true, (-1, 1)), xp.reshape(pred, (-1, width))
@@ -76,6 +76,8 @@ class _Forecasts(Statistic[WeightedTotal]):
     def _forecasts(self, batch: Batch) -> Array:
         samples = batch.samples
         pred, (n, entries) = _placed(samples.given[1], batch.pred.name, batch), samples.true.shape
+        if batch.options.class_axis == 1 and pred.ndim > 2:
+            pred = namespace(pred).moveaxis(pred, 1, -1)
         shape = tuple(pred.shape)
         wanted = batch.true_shape if samples.span == 1 else tuple(np.shape(samples.given[0]))
         if self.width == 1 and without_ones(shape) == without_ones(wanted):
@@ -88,7 +90,7 @@ class _Forecasts(Statistic[WeightedTotal]):
             )
         return namespace(pred).reshape(pred, (n, entries, shape[-1]))
 
-    def finish(self, state: ForecastSums, layout: Layout, options: InputOptions) -> WeightedTotal:
+    def finish(self, state: ForecastTotals, layout: Layout, options: InputOptions) -> WeightedTotal:
         totals = to_numpy(state.totals)
         return WeightedTotal(totals[..., :-1], totals[..., -1:])
 
@@ -100,7 +102,9 @@ def _placed(given: Any, name: str, batch: Batch) -> Array:
     return batch.samples.given[3].take(values.toarray() if is_sparse(values) else values)
 
 
-def _sums(terms: Array, keep: Array, weights: Array, groups: Array, n_groups: int) -> ForecastSums:
+def _sums(
+    terms: Array, keep: Array, weights: Array, groups: Array, n_groups: int
+) -> ForecastTotals:
     """Of (values, terms). The other arrays have an element for each value, or are None."""
     xp = namespace(terms)
     keep, weights, groups = (
@@ -113,7 +117,7 @@ def _sums(terms: Array, keep: Array, weights: Array, groups: Array, n_groups: in
         xp.sum(each) if groups is None else scatter_add(groups, each, n_groups)
         for each in (*columns, weights)
     ]
-    return ForecastSums(xp.stack(sums, axis=-1))
+    return ForecastTotals(xp.stack(sums, axis=-1))
 
 
 def _pinball(errors: Array, levels: Array) -> Array:
@@ -190,8 +194,11 @@ class ScaledErrors(_Forecasts):
 
     def check(self, batch: Batch) -> None:
         super().check(batch)
-        if batch.samples.span > 1 or len(without_ones(batch.true_shape[1:])) > 1:
+        steps = batch.true_shape[1:]
+        if batch.samples.span > 1 or not steps or len(without_ones(steps)) > 1:
             raise ValueError("y_true needs a row per series, and a column per step of the horizon.")
+        if not batch.has_row_groups:
+            raise ValueError("groups needs one label for each series. For some steps, pass a mask.")
         if batch.samples.weights is not None and not batch.has_row_weights:
             raise ValueError("sample_weight needs one weight for each series.")
 
@@ -216,14 +223,14 @@ class ScaledErrors(_Forecasts):
 
     def _screened(self, batch: Batch, faults: Faults) -> tuple[Array, Array]:
         (pred, keep), scales = super()._screened(batch, faults), self._scales(batch)
-        faults.true_allowed = "paired with a finite scale of 0 or more"
+        faults.true_allowed = "usable, since the scale of its series is negative or not finite"
         is_bad = namespace(pred).broadcast_to(
             ~((scales >= 0) & (scales < math.inf)), pred.shape[:2]
         )
         return pred, faults.screen(Fault.TRUE_NOT_ALLOWED, is_bad, keep)
 
     @np.errstate(invalid="ignore")
-    def collect(self, batch: Batch, faults: Faults) -> ForecastSums:
+    def collect(self, batch: Batch, faults: Faults) -> ForecastTotals:
         samples, (pred, keep), scales = (
             batch.samples,
             self._screened(batch, faults),

@@ -98,14 +98,17 @@ class QueryTotals(KeptStatistic[CutoffTotals]):
             samples = _as_matrix(batch, faults)
             add_up = matrix_totals if samples.weights is None else weighted_matrix_totals
             return QuerySums(add_up(samples, self.cutoffs, faults))
+        if batch.samples.weights is not None:
+            keep = screen_weights(batch.samples, faults, batch.samples.kept())
+            batch = batch._replace(samples=batch.samples._replace(mask=keep))
         rows = super().collect(batch, faults)
         return rows if batch.options.streamed else QuerySums(self._totals_of_rows(rows))
 
     def bind(self, batch: Batch, faults: Faults, state: State | None) -> Bound | None:
+        if batch.layout.form == "classes" or batch.samples.weights is not None:
+            return None
         if batch.query is not None:
             return super().bind(batch, faults, state)
-        if batch.layout.form != "matrix" or batch.samples.weights is not None:
-            return None
         sums = state or QuerySums(zero_totals(batch.samples, self.cutoffs))
         return Bound(sums, query_adder(batch.samples, self.cutoffs, faults, sums))
 
@@ -139,11 +142,7 @@ class QueryTotals(KeptStatistic[CutoffTotals]):
         dropped = None if dropped is None else dropped[:, 0]
         ids, weights = _in_64_bits(state.query), state.joined("weights")
         if queries := whole_queries(ids, gains, scores, weights, dropped, groups, state.n_groups):
-            if weights is None:
-                return run_totals(*queries, self.cutoffs)
-            screen_weights(queries[0], faults := Faults(), None)
-            faults.check()
-            return weighted_run_totals(*queries, self.cutoffs)
+            return (run_totals if weights is None else weighted_run_totals)(*queries, self.cutoffs)
         return zero_totals(
             Samples(gains, scores, groups=groups, n_groups=state.n_groups), self.cutoffs
         )

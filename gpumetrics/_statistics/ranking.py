@@ -117,7 +117,8 @@ class RankingStatistic(ClassStatistic[Any]):
                 )
             if positive not in (None, 1, first, second):
                 raise ValueError(
-                    f"pos_label is {positive!r}, but the classes are {first!r} and {second!r}."
+                    f"pos_label is {positive!r}, but the classes are {first!r} and {second!r}. "
+                    "Name the columns of scores with classes=."
                 )
         elif layout.form != "vector" and wanted.pos_label not in (None, 1):
             raise ValueError(

@@ -48,7 +48,7 @@ class SurfaceMeans(Statistic[SurfaceTotals]):
     cost = 10
 
     measures: tuple[Measure, ...]
-    spacing: tuple[float, ...] | None
+    spacing: float | tuple[float, ...]
     labels: tuple[Any, ...] | None
     per_class: bool
 
@@ -64,7 +64,7 @@ class SurfaceMeans(Statistic[SurfaceTotals]):
         check_labels(batch, multilabel=True)
         batch.true.require_numbers()
         axes = len(_image_shape(batch))
-        if self.spacing is not None and len(self.spacing) != axes:
+        if isinstance(self.spacing, tuple) and len(self.spacing) != axes:
             raise ValueError(
                 f"spacing has {len(self.spacing)} values, but each image has {axes} axes. The "
                 "first axis of y_true counts the images, even if there is only one."
@@ -82,6 +82,8 @@ class SurfaceMeans(Statistic[SurfaceTotals]):
             bool(declared_labels(batch.layout, batch.options)),
         )
         classes = np.arange(batch.layout.width) if is_multilabel else classes
+        if len(shape) == 3 and not is_declared:
+            _refuse_one_hot_images(batch.samples.true, shape)
         wanted = self._wanted(classes, batch, is_declared)
         zero = np.flatnonzero(classes == 0).tolist() if classes.dtype.kind in "biuf" else []
         background = zero[0] if zero and zero[0] not in wanted else None
@@ -136,7 +138,7 @@ class SurfaceMeans(Statistic[SurfaceTotals]):
         beside: Array,
     ) -> HostArray:
         """NaN for a class that is on neither side, and for the average if all are."""
-        spacing = np.array(self.spacing or [1.0] * len(shape))
+        spacing = np.ones(len(shape)) * self.spacing
         diagonal = math.hypot(*(spacing * shape))
 
         def of_class(at: int) -> list[float]:
@@ -179,6 +181,19 @@ def _percentile(ordered: Array, percent: float) -> float:
     place = percent / 100 * (ordered.shape[0] - 1)
     low, high = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
     return low + (high - low) * (place % 1)
+
+
+def _refuse_one_hot_images(true: Array, shape: tuple[int, ...]) -> None:
+    """(N, C, H, W) has the axes of volumes, in which no structure is one voxel deep everywhere."""
+    if not true.shape[0] or shape[0] < 2:
+        return
+    xp = namespace(true)
+    first = xp.reshape(true[0, :], (shape[0], -1))
+    if xp.all(xp.count_nonzero(first, axis=0) == 1):
+        raise ValueError(
+            "y_true has one-hot masks, but equal shapes are read as maps of labels. Pass their "
+            "argmax, or use evaluate with task='multiclass' and predictions='probabilities'."
+        )
 
 
 def _image_shape(batch: Batch) -> tuple[int, ...]:

@@ -132,6 +132,8 @@ def check_option_names(
         advice = f"Did you mean {nearest[0]!r}?"
     else:
         advice = f"It has {', '.join(known)}."
+    if name == "y_train":
+        advice = "Pass scale=, the error of each series' naive forecast on its history."
     if any(name in declaration.defaults for declaration in DECLARATIONS.values()):
         advice += f" To give {name}= to a metric, pass that as a functools.partial."
     raise TypeError(f"{call.__name__} has no option {name!r}. {advice}")

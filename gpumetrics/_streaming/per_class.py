@@ -1,28 +1,51 @@
 """A metric as one named number for each class."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gpumetrics._arrays.libraries import to_numpy
 from gpumetrics._exports import public
+from gpumetrics._inputs.batch import Batch, InputOptions
 from gpumetrics._inputs.labels import describe_classes, positions, read_labels
 from gpumetrics._inputs.options import invalid_option
 from gpumetrics._metrics.own import OwnMetric
 from gpumetrics._metrics.summarize import ArrayLike
 from gpumetrics._metrics.undefined import Undefined
 from gpumetrics._metrics.value import Metric
+from gpumetrics._statistics.classes import declared_count
 from gpumetrics._streaming.evaluate import evaluate
 from gpumetrics._streaming.requests import MetricLike, Request
 from gpumetrics._streaming.wrappers import Wrapper
 
 
 class _PerClass(Wrapper):
-    def __init__(self, metric: MetricLike, names: Mapping[Any, str]) -> None:
+    def __init__(self, metric: MetricLike, names: Mapping[Any, str], *, is_list: bool) -> None:
         super().__init__(per_class, metric, None)
-        self.names, self.parts = names, tuple(names.values())
+        self.names, self.parts, self._is_list = names, tuple(names.values()), is_list
         self.make()
+
+    def under(self, options: InputOptions) -> Self:
+        """A list names the columns, whatever their labels."""
+        changed, classes = super().under(options), options.classes or ()
+        if self._is_list and len(classes) == len(self.parts):
+            return changed._with(names=dict(zip(classes, self.parts, strict=True)))
+        return changed
+
+    def check(self, batch: Batch) -> None:
+        """Names that began after the background would each be off by one."""
+        (form, width), options = batch.layout, batch.options
+        count = (
+            (declared_count(batch.layout, options) or len(options.classes or ()))
+            if form == "vector"
+            else width
+        )
+        if self._is_list and count not in (0, len(self.parts)):
+            raise ValueError(
+                f"names lists {len(self.parts)} classes, but there are {count}. Name them all, "
+                "from class 0, or pass a dict from label to name."
+            )
 
     def make(self, **options: Any) -> Metric:
         labels = list(self.names)
@@ -58,7 +81,7 @@ class _PerClass(Wrapper):
         return evaluate([self], y_true, y_pred, sample_weight=sample_weight, task=task)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return per_class, (self.request.given, self.names)
+        return per_class, (self.request.given, list(self.parts) if self._is_list else self.names)
 
     def __repr__(self) -> str:
         return f"per_class({self.description}, {self.names})"
@@ -120,4 +143,4 @@ def per_class(metric: MetricLike, names: ArrayLike | Mapping[Any, str]) -> OwnMe
     plain = {label.item() if hasattr(label, "item") else label: str(name) for label, name in pairs}
     if len(set(plain.values())) < len(plain):
         raise invalid_option("names", names, "names that all differ")
-    return _PerClass(metric, plain)
+    return _PerClass(metric, plain, is_list=not isinstance(names, Mapping))

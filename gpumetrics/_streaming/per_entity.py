@@ -60,8 +60,11 @@ class _PerEntity(Wrapper):
 
     def _padded(self, sequences: Ragged) -> ArrayLike:
         if (names := (flat := sequences.flat).vocabulary) is not None:
-            ids = positions(np.array(self.tags), names)[flat.values]
-            sequences = sequences._replace(flat=flat.holding(ids))
+            if ((ids := positions(np.array(self.tags), names)) < 0).any():
+                raise ValueError(
+                    f"{flat.name} has {describe_classes(names[ids < 0])}, and not one of tags."
+                )
+            sequences = sequences._replace(flat=flat.holding(ids[flat.values]))
         return sequences.padded(_PADDING).values
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -10,7 +10,8 @@ from gpumetrics._arrays.libraries import HostArray, convert_like, to_numpy
 from gpumetrics._inputs.batch import Arguments, Batch, InputOptions, Layout
 from gpumetrics._inputs.scales import without_scales
 from gpumetrics._inputs.shapes import shapes_of
-from gpumetrics._metrics.undefined import BY_CONVENTION, Undefined
+from gpumetrics._metrics.own import OwnMetric
+from gpumetrics._metrics.undefined import BY_CONVENTION, NO_SAMPLES, Undefined
 from gpumetrics._statistics.base import OneLabelRows, State, Statistic, Takes
 from gpumetrics._statistics.classes import (
     check_scored_class,
@@ -99,6 +100,9 @@ class Plan:
         if self.options.num_groups and batch.samples.groups is None:
             raise ValueError("num_groups is set, so pass groups= with the data.")
         self.check_values(batch.samples.given[2])
+        for request in self.requests.values():
+            if isinstance(function := request.declaration.function, OwnMetric):
+                function.check(batch)
         if batch.query and not self.takes.queries:
             raise ValueError(
                 "query is only for retrieval metrics, such as 'ndcg@10', 'map' or 'query_auc', and "
@@ -184,8 +188,13 @@ class Plan:
         """Call inside the device context that holds the states."""
         statistic = statistic or self.serving[key]
         state = collected.states[statistic.key]
-        summary = statistic.finish(state, collected.layout, collected.options)
-        return self.metrics[key].result(summary, collected.like, undefined)
+        try:
+            summary = statistic.finish(state, collected.layout, collected.options)
+            return self.metrics[key].result(summary, collected.like, undefined)
+        except ValueError as error:
+            if not (self.options.invalid and str(error) == NO_SAMPLES):
+                raise
+        return float(undefined.fill(np.nan, True, np.nan, f"{key} is NaN: no good sample is left."))
 
     def error_bound(self, key: str, collected: Collected) -> Any:
         extremes = self.serving[key].bounding()

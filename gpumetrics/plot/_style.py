@@ -17,7 +17,7 @@ _OKABE_ITO = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", 
 COLOURS = (*_OKABE_ITO, "#882255", "#999933", "#332288")
 # Twenty that are far apart, and none of them the grey of noise. Markers help where they do not do.
 CLUSTER_COLOURS = (
-    *(*_OKABE_ITO, "#882255", "#999933", "#332288", "#F0D000", "#8C510A", "#E7298A", "#66D61E"),
+    *(*_OKABE_ITO, "#882255", "#999933", "#332288", "#F5E020", "#8C510A", "#E7298A", "#66D61E"),
     *("#9B30FF", "#00E0D0", "#FF9C8A", "#005A32", "#E00000", "#B8A8FF"),
 )
 REFERENCE: dict[str, Any] = {"color": "#333333", "linestyle": ":", "linewidth": 1.2}

@@ -239,3 +239,29 @@ def test_every_record_shows_in_a_notebook_with_whole_counts_and_no_p_value_of_ze
         assert "i" not in tags
     assert "<1e-300" in repr(comparison)
     assert "15000" in repr(by_group)
+
+
+def test_large_differences_stay_clear_among_many_small_groups():
+    y, *noise = np.random.default_rng(0).normal(size=(4, 1600))
+    models = {size: y + size * each for size, each in zip((1, 0.01, 0.1), noise, strict=True)}
+    report = gm.report("rmse", y, models, groups=np.arange(1600) % 20, random_state=0)
+    assert report.differences()["p_value"].max() < 0.01
+
+
+@pytest.mark.parametrize("outlier", [0.5, 14])
+def test_a_p_value_agrees_with_its_interval_where_no_resample_crosses_zero(outlier):
+    gains = np.array([1.7, 0.6, outlier, 0.1, 1.7, 0.2, 1.5, 0.8, 1.7, 2.2, 0.6, 0.6])
+    found = gm.compare("mae", 0 * gains, gains, 0 * gains, random_state=0)
+    assert found.low > 0
+    assert found.p_value < (0.002 if outlier < 1 else 0.05)
+
+
+def test_the_page_says_how_the_data_was_scored(tmp_path):
+    y, risk = np.array(["<ill>", "well"] * 20), np.linspace(0, 1, 40)
+    options = {"predictions": "probabilities", "pos_label": "<ill>", "threshold": 0.3}
+    gm.report("f1", y, {"a": risk}, sample_weight=1 + risk, **options).save(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert (
+        "class is &lt;ill&gt;. A probability above 0.3 predicts a positive. The samples are w"
+        in page
+    )

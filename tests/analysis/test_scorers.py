@@ -86,3 +86,18 @@ def test_scores_of_points_choose_clusterings():
 def test_a_metric_without_a_direction_is_refused(metric):
     with pytest.raises(ValueError, match="more, or less, is better"):
         gm.scorer(metric)
+
+
+@pytest.mark.parametrize("labels", [(0, 1), ("sick", "well")], ids=str)
+def test_a_threshold_and_logits_take_the_method_that_gives_them(labels):
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    y = np.array(labels)[(X[:, 0] + rng.normal(size=200) > 0).astype(int)]
+    model = LogisticRegression().fit(X, y)
+    risk = model.predict_proba(X)[:, 0]
+    recall = gm.scorer("recall", threshold=0.8, pos_label=labels[0])(model, X, y)
+    assert recall == pytest.approx(np.mean(risk[y == labels[0]] > 0.8))
+    loss = gm.scorer("log_loss", predictions="logits")(model, X, y)
+    assert loss == pytest.approx(gm.scorer("log_loss")(model, X, y))

@@ -88,6 +88,15 @@ def test_a_key_per_organ():
     assert results == {"hd95_liver": gm.hausdorff_distance(Y, P, percentile=95, labels=[2])}
 
 
+def test_a_list_of_names_must_start_at_the_background():
+    with pytest.raises(ValueError, match="names lists 2 classes, but there are 3"):
+        gm.evaluate(gm.per_class("hd95", ["liver", "spleen"]), Y, one_hot(P), predictions="logits")
+
+
+def test_one_spacing_for_all_axes():
+    assert gm.hausdorff_distance(Y, P, spacing=2) == 2 * gm.hausdorff_distance(Y, P)
+
+
 def test_without_scipy(monkeypatch):
     expected = gm.evaluate(METRICS, Y, P)
     monkeypatch.setitem(sys.modules, "scipy", None)
@@ -102,6 +111,8 @@ def test_without_scipy(monkeypatch):
         ((Y, P), {"tolerance": (1, 2)}, "tolerance must be"),
         ((Y, P), {"average": None}, "pass labels="),
         ((Y[0], P[0]), {}, r"y_true\[None\]"),
+        ((one_hot(Y), one_hot(P)), {}, "one-hot masks"),
+        ((Y, P), {"spacing": np.ones((4, 2))}, "spacing must be one list"),
         ((Y, P + 0.5), {}, "y_pred"),
     ],
 )

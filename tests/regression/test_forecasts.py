@@ -36,6 +36,10 @@ def test_groups_reports_and_dask_take_scales():
     y, p, lazy = (da.from_array(each[1::2], chunks={0: 7}) for each in (Y, P, scale))
     assert gm.evaluate("mase", y, p, scale=lazy)["mase"] == odd
     report = gm.report("mase", Y, {"near": P, "far": 2 * P - Y}, groups=groups, scale=scale)
+    assert (
+        gm.evaluate("mase", Y[1::2], P[1::2], scale={"mase": scale[1::2], "rmsse": None})["mase"]
+        == odd
+    )
     assert report.best == {"mase": "near"}
     assert report.to_pandas().set_index(["model", "group"])["estimate"]["near", 1] == odd
 
@@ -72,11 +76,17 @@ def test_a_flat_series_is_left_out_with_a_warning(score):
         (lambda: gm.evaluate("mase", Y, P), "Pass scale="),
         (lambda: gm.evaluate(list(FUNCTIONS), Y, P, scale=SCALES["mase"]), "For both"),
         (lambda: gm.evaluate("mae", Y, P, scale=SCALES["mase"]), "scale is only for"),
-        (lambda: gm.evaluate("mase", Y, P, scale=-SCALES["mase"]), "scale of 0 or more"),
+        (
+            lambda: gm.evaluate("mase", Y, P, scale=-SCALES["mase"]),
+            "scale of its series is negative",
+        ),
         (lambda: gm.evaluate("mase", Y, P, scale=[1, 2]), "scale has shape"),
         (lambda: gm.mean_absolute_scaled_error(Y, P, y_train=TRAIN[1:]), "y_train has shape"),
         (lambda: gm.mean_absolute_scaled_error(Y, P, y_train=TRAIN, season=20), "season=20"),
         (lambda: gm.mean_absolute_scaled_error(Y, P[:, 1:], y_train=TRAIN), "y_pred has shape"),
+        (lambda: gm.evaluate("mase", Y, P, y_train=TRAIN), "Pass scale="),
+        (lambda: gm.evaluate("rmsse", Y[:, 0], P[:, 0], scale=Y[:, 0]), "a row per series"),
+        (lambda: gm.evaluate_groups("mase", Y, P, Y > 10, scale=Y[:, 0]), "label for each series"),
         (lambda: gm.crps(Y, P), "ensemble has shape"),
         (lambda: gm.crps([1], [[1, np.nan]]), "ensemble contains NaN"),
         (lambda: gm.interval_coverage(Y[:, 0], P), "bounds has shape"),
@@ -86,7 +96,7 @@ def test_a_flat_series_is_left_out_with_a_warning(score):
     ],
 )
 def test_bad_input_names_its_argument(call, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((ValueError, TypeError), match=message):
         call()
 
 

@@ -161,6 +161,7 @@ def test_memory_grows_neither_with_the_pairs_nor_with_the_classes(monkeypatch, c
         ({"labels": None}, "either labels or relevant"),
         ({"labels": None, "relevant": [[1], [3], []]}, "relevant must list rows"),
         ({"labels": None, "relevant": [[1]]}, "relevant has 1 rows"),
+        ({"labels": None, "relevant": np.eye(3, dtype=int)}, "0/1 matrix"),
         ({"labels": [0, 1, 2]}, "No query has a relevant row"),
         ({"metrics": "accuracy"}, "no metric of a ranking"),
         ({"metrics": "knn_accuracy"}, "number of neighbours"),

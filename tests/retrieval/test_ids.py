@@ -87,6 +87,7 @@ def test_one_relevant_id_against_lists():
         ("mrr", [[1]], [[0.9, 0.1]], "y_pred needs a list of integers"),
         ("mrr", [[1], [2]], [[1]], "2 queries"),
         ("mrr", [["a"]], [[1]], "ids of y_pred are numbers"),
+        ("mrr", [[1], [2]], (np.ones((2, 3)), np.ones((2, 3), int)), "more than two axes"),
         ("mrr", [[1]], [{1, 2}], "no order"),
         ("mrr", [[1], None], [[1], [2]], "y_true has rows that are missing"),
         ("accuracy", [[1]], [[1]], "lists of ids"),

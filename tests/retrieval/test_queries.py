@@ -107,7 +107,7 @@ def test_a_masked_id_may_be_missing():
         ({"y_true": [1], "y_pred": [1], "query": ["a"]}, "strings in query"),
         ({"y_true": [[1, 0]], "y_pred": [[1, 0]]}, "so far had .* numbers in query"),
         ({"y_true": [1], "y_pred": [1]}, "flat rows with query="),
-        ({"y_true": [1], "y_pred": [1], "query": [1], "sample_weight": [1]}, "no sample_weight"),
+        ({"y_true": [1], "y_pred": [1], "query": [1], "sample_weight": [-1]}, "negative"),
     ],
 )
 def test_a_batch_of_another_kind_is_refused_and_nothing_lost(batch, message):

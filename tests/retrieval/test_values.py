@@ -245,7 +245,7 @@ def test_no_query_that_counts_is_undefined():
     ("data", "options", "message"),
     [
         (([1, 0], [1, 2]), {}, "flat rows with query="),
-        (([1, 0], [[1, 2], [2, 1]]), {}, "a row per query"),
+        (([2, 0], [[1, 2], [2, 1]]), {}, "one of the 2 items"),
         (([[1, 0]], [[1, 2]]), {"query": [0]}, "query is for flat rows"),
         (([1, 0], [1, 2]), {"query": [0]}, r"query has shape \(1,\)"),
         (([1, 0], [1, 2]), {"query": ["a", None]}, "query contains NaN or a missing"),

@@ -94,3 +94,14 @@ def test_intervals_and_dask_skip_too():
     )
     found = gm.evaluate(["roc_auc", "n_invalid"], y, da.from_array(scores, 20), invalid="skip")
     assert found == pytest.approx({"roc_auc": gm.roc_auc_score(y[5:], scores[5:]), "n_invalid": 5})
+
+
+def test_a_window_with_only_bad_samples_gives_nan_and_their_number():
+    metrics = ["accuracy", "f1_macro", "log_loss", "roc_auc_ovr", "ece", "n_invalid"]
+    accumulator = gm.Accumulator(metrics, predictions="logits", invalid="skip", window=1)
+    for scores in (np.eye(3), np.full((3, 3), np.nan)):
+        accumulator.update([0, 1, 2], scores)
+    with pytest.warns(gm.UndefinedMetricWarning, match="no good sample"):
+        *scores, n_invalid = accumulator.compute().values()
+    assert np.isnan(scores).all()
+    assert n_invalid == 3

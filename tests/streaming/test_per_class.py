@@ -92,9 +92,15 @@ def test_error_bounds_and_groups_have_the_same_keys():
         ("accuracy", NAMES, "its 'recall'"),
         ("recall", "cat", "names"),
         ("recall", ["a", "a"], "all differ"),
-        (functools.partial(gm.roc_auc_score), [*NAMES, "fox"], "names has the class 3"),
+        (functools.partial(gm.roc_auc_score), [*NAMES, "fox"], "names lists 4 classes"),
     ],
 )
 def test_what_has_no_value_per_class_is_refused(metric, names, cause):
     with pytest.raises(ValueError, match=cause):
         gm.evaluate([gm.per_class(metric, names)], *logits(20), predictions="logits")
+
+
+def test_a_list_names_the_columns_whatever_their_labels():
+    metric, options = gm.per_class("recall", ["B", "A"]), {"predictions": "logits"}
+    results = gm.evaluate(metric, ["a", "b"], [[1, 0], [1, 0]], classes=["b", "a"], **options)
+    assert results == {"recall_B": 1, "recall_A": 0}

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from gpumetrics._arrays.libraries import Array, device_of, is_sparse, namespace, to_numpy
+from gpumetrics._arrays.libraries import Array, device_of, namespace, to_numpy
 from gpumetrics._geometry.distances.tiles import distance_tile
 from gpumetrics._kernels.shared.scans import nonzero_indices
 from gpumetrics._runtime.dispatch import primitive
-from gpumetrics._runtime.limits import map_beside, workers_for
+from gpumetrics._runtime.limits import limits_for, map_beside, workers_for
 from gpumetrics._runtime.progress import Advance
 from gpumetrics._runtime.threads import even_slices
 from gpumetrics._state.samples import chunk_elements
@@ -33,7 +33,7 @@ def over_strips(
 ) -> list[R]:
     """`function` of runs of rows, each short enough for a tile with all the columns."""
     (rows, columns), workers = shape, workers_for(points)
-    if isinstance(points, np.ndarray) or is_sparse(points):
+    if limits_for(points).on_host:
         height = min(_MOST_ROWS, min(_TILE_ELEMENTS, _ALL_TILES // workers) // columns)
     else:
         height = _ALL_TILES // columns

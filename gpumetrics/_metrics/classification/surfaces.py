@@ -21,7 +21,8 @@ _NO_SURFACE = "A surface metric is NaN where no image has the class, on either s
 
 def _mean(measure: Measure, spacing: ArrayLike, labels: ArrayLike, average: Average) -> Metric:
     check_choice("average", average, ("macro", None))
-    steps = None if spacing is None else _lengths("spacing", spacing, "()")
+    steps: Any = _lengths("spacing", 1 if spacing is None else spacing, "()")
+    steps = steps if np.ndim(spacing) else steps[0]
     listed = as_columns(optional_labels(labels))
     if listed is not None and not 0 < len(set(listed)) == len(listed):
         raise invalid_option("labels", labels, "one or more labels, each listed once")
@@ -36,6 +37,8 @@ def _mean(measure: Measure, spacing: ArrayLike, labels: ArrayLike, average: Aver
 
 def _lengths(name: str, given: ArrayLike, ends: Literal["()", "[)"]) -> tuple[float, ...]:
     lengths = as_array(given if np.ndim(given) else [given], name).tolist()
+    if np.ndim(lengths) > 1:
+        raise invalid_option(name, given, "one list, which holds for all the images of a call")
     for length in lengths or [given]:
         check_number(name, length, 0, ends=ends)
     return tuple(map(float, lengths))
@@ -80,12 +83,13 @@ def hausdorff_distance(
         Maps of labels. For scores or one-hot targets, use `evaluate` with `predictions`.
     percentile : float in [0, 100], default=100
         Of the distances in each direction; the greater of the two counts. 95 gives HD95.
-    spacing : array-like, optional
+    spacing : float or array-like, optional
         The size of a pixel along each axis of an image. By default 1.
     labels : array-like, optional
         The classes to score. By default all but 0.
     average : {"macro", None}, default="macro"
         The mean over the classes that are in an image, on either side, or a value per class.
+        That needs `labels`, unless the classes are declared.
 
     Returns
     -------
@@ -123,12 +127,13 @@ def average_surface_distance(
     ----------
     y_true, y_pred : array-like of shape (N, H, W) or (N, D, H, W)
         Maps of labels. For scores or one-hot targets, use `evaluate` with `predictions`.
-    spacing : array-like, optional
+    spacing : float or array-like, optional
         The size of a pixel along each axis of an image. By default 1.
     labels : array-like, optional
         The classes to score. By default all but 0.
     average : {"macro", None}, default="macro"
         The mean over the classes that are in an image, on either side, or a value per class.
+        That needs `labels`, unless the classes are declared.
 
     Returns
     -------
@@ -169,12 +174,13 @@ def surface_dice(
         Maps of labels. For scores or one-hot targets, use `evaluate` with `predictions`.
     tolerance : float, or one for each of `labels`
         In the unit of `spacing`.
-    spacing : array-like, optional
+    spacing : float or array-like, optional
         The size of a pixel along each axis of an image. By default 1.
     labels : array-like, optional
         The classes to score. By default all but 0.
     average : {"macro", None}, default="macro"
         The mean over the classes that are in an image, on either side, or a value per class.
+        That needs `labels`, unless the classes are declared.
 
     Returns
     -------

@@ -37,7 +37,7 @@ def _scaled_error(of: str, *, season: int) -> Metric:
         if not undefined.is_nan and flat:
             outcome = f"leaves out {100 * flat:.3g}% of the series" if varying else "is NaN"
             warn_undefined(
-                f"{of.upper()} {outcome}: their naive forecast has no error to scale by."
+                f"{of.upper()} {outcome}: their history is flat, or too short to scale by."
             )
         return divide(errors, varying)
 

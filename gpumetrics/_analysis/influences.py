@@ -42,6 +42,7 @@ from gpumetrics._statistics.ranking import RankedAreas
 
 _STEP = 1e-6  # of a central difference, relative to the sum that it moves
 _MOST_SUMS = 1 << 12  # whose derivatives take time in their square
+_FEW_SUMS = 16  # NumPy is slow along so short an axis
 _SUMS_PER_BLOCK = 1 << 20
 
 
@@ -219,11 +220,14 @@ def _of_sums(model: Model) -> Influence | None:
         to_numpy(xp.mean(xp.abs(matrix), axis=0)),
     )
     scales = np.maximum(abs(sums), is_signed * mean_size * n / span)
-    slopes = copy_beside(_slopes(model, summary, sums, scales), matrix)
+    slopes = _slopes(model, summary, sums, scales)
 
     def weighed(rows: slice | None) -> Array:
         own = matrix if rows is parts[0] else as_matrix(of_rows(rows).arrays(), axis)[0]
-        return xp.sum(own * slopes, axis=1)
+        if size > _FEW_SUMS:
+            return xp.sum(own * copy_beside(slopes, own), axis=1)
+        terms = (own[:, at] * slope for at, slope in enumerate(slopes.tolist()) if slope)
+        return sum(terms, xp.zeros_like(own[:, 0]))
 
     values = xp.concat(map_parts(matrix, weighed, parts))
     return Influence(model.defined(), values if span == 1 else xp.repeat(values / span, span))

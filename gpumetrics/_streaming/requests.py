@@ -256,8 +256,8 @@ def _given(metric: Any) -> Request:
         function, options = metric.func, copy.deepcopy(metric.keywords)
         if metric.args or options.keys() & {"sample_weight", "query", "y_train"}:
             raise TypeError(
-                "A partial may hold only options, by keyword. Data goes to update, which takes scale= "
-                "for y_train."
+                "A partial may hold only options, by keyword. Data goes to update, which takes "
+                "scale= for y_train."
             )
         metric = functools.partial(function, **options)
     if isinstance(function, OwnMetric):

@@ -75,7 +75,7 @@ def test_a_finished_comparison_is_drawn_with_its_dbcv_and_names_get_no_lines():
     points, labels = blobs(60)
     labelings = {"true": labels, "merged": labels // 2, "random": np.arange(60) % 4}
     ax = plot.cluster_selection(gm.compare_clusterings(points, labelings, dbcv=True))
-    assert any(text.startswith("DBCV\nhighest at true") for text in legend(ax))
+    assert any(text.startswith("DBCV\nhighest at merged") for text in legend(ax))
     assert {line.get_linestyle() for line in ax.lines} == {"None"}
     ax = plot.cluster_selection(points, dict(zip((0.5, 0.1, 0.3), labelings.values(), strict=True)))
     assert ax.lines[0].get_linestyle() == "-"

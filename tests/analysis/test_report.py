@@ -3,7 +3,6 @@ import math
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn.metrics as sk
 from scipy.special import expit
@@ -123,6 +122,8 @@ def test_a_group_with_one_class_gets_nan():
 
 @pytest.mark.filterwarnings("ignore:The interval")
 def test_subjects_masks_classes_words_and_own_metrics():
+    import pandas as pd
+
     y, models, groups = job(120)
     words, subjects, mask = (
         np.where(y, "fraud", "legit"),

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-import seqeval.metrics
 
 import gpumetrics as gm
 from tests.agreement import assert_agrees
@@ -36,6 +35,8 @@ def as_sentences(tags, y, p):
     "backend", [column(each) for each in ("numpy", "torch-native", "strict", "cupy")], indirect=True
 )
 def test_a_stream_of_logits_equals_seqeval(backend, tags):
+    import seqeval.metrics
+
     (y, p), names = tagged(tags), ["precision", "recall", "f1", "f1_macro", "recall_weighted"]
     metrics = {name: gm.per_entity(name, tags) for name in names}
     accumulator = gm.Accumulator(metrics, predictions="logits", ignore_index=-100)
@@ -63,6 +64,8 @@ def test_the_form_does_not_matter():
 
 
 def test_a_value_per_type():
+    import seqeval.metrics
+
     y, p = tagged(BIO)
     expected = seqeval.metrics.f1_score(*as_sentences(BIO, y, p), average=None)
     assert_agrees(gm.per_entity(partial(gm.f1_score, average=None), BIO)(y, p), expected)

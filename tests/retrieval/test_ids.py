@@ -1,9 +1,8 @@
 """Lists of ids, one id per query, and weights give what the matrix that they stand for gives."""
 
+from importlib import import_module
+
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 
 import gpumetrics as gm
@@ -40,9 +39,9 @@ def as_words(lists):
         list,
         as_words,
         padded,
-        pd.Series,
-        pl.Series,
-        pa.array,
+        lambda rows: import_module("pandas").Series(rows),
+        lambda rows: import_module("polars").Series(rows),
+        lambda rows: import_module("pyarrow").array(rows),
         lambda rows: [np.array(r, int) for r in rows],
     ],
 )

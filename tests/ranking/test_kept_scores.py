@@ -10,6 +10,7 @@ import gpumetrics as gm
 from gpumetrics import UndefinedMetricWarning, average_precision_score, roc_auc_score, roc_curve
 from tests.agreement import assert_agrees
 from tests.backends import column
+from tests.cases import widened
 from tests.cases.ranking import multiclass, multilabel, tied
 from tests.dtypes import numpy_dtype
 from tests.ranking.reference import log_odds_ranks
@@ -196,7 +197,10 @@ def test_groups(backend, data, metric, options, weighted):
     weights = rng.random(150) * 1e-20**groups if weighted else None
     expected = [
         reference(metric)(
-            y[rows], scores[rows], sample_weight=weights[rows] if weighted else None, **options
+            y[rows],
+            widened(scores[rows]),
+            sample_weight=weights[rows] if weighted else None,
+            **options,
         )
         for rows in np.arange(3)[:, None] == groups
     ]

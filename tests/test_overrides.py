@@ -61,6 +61,7 @@ def test_every_function_of_a_back_end_is_declared_or_used(backend):
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if function.__module__ == module.__name__
         and function not in overrides
+        and name != "__annotate__"  # made by Python 3.14
         and (module.__name__, name) not in used
     ]
     assert unreachable == []

@@ -105,7 +105,9 @@ _LOOPS = {
 
 def _interval(metric, true, pred, **options):
     def call():
-        found = gpumetrics.confidence_interval(metric, true, pred, random_state=0, **options)
+        found = gpumetrics.confidence_interval(
+            metric, true, pred, method="bootstrap", random_state=0, **options
+        )
         return found.low, found.estimate, found.high
 
     return call

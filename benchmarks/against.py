@@ -73,12 +73,17 @@ def timer_in(checkout, jit):
 def compare(row, timers, rounds):
     """Print the row's line, and return whether the values agree."""
     request = row.task, *row.arguments()
-    values = [flat_values(ask(request)) for ask in timers]
+    theirs, ours = (ask(request) for ask in timers)
+    if isinstance(ours, Exception):
+        raise ours
+    if isinstance(theirs, Exception):
+        print(f"| {row.name} | {theirs} | – | – |", flush=True)
+        return True
     turns = [[ask(None) for ask in timers] for _ in range(rounds)]
     there, here = (min(seconds) / row.steps for seconds in zip(*turns, strict=True))
     cells = row.name, tables.duration(there), tables.duration(here), tables.times(there / here)
     print(f"| {' | '.join(cells)} |", flush=True)
-    return agree(*values, row.own_tolerance)
+    return agree(flat_values(theirs), flat_values(ours), row.own_tolerance)
 
 
 def main():

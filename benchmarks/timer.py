@@ -10,12 +10,15 @@ _SECONDS_PER_TURN = 0.15
 
 
 def serve():
-    """Answer a row with its values, and each None after it with the best seconds of one turn."""
+    """Answer a row with its values or error, and each None after it with a turn's best seconds."""
     while sys.stdin.buffer.peek():
         if request := pickle.load(sys.stdin.buffer):
             task, arrays, options = request
-            call = ours.prepare(task, devices.Cpu(), arrays, options)
-            answer = result() if callable(result := call()) else result
+            try:
+                call = ours.prepare(task, devices.Cpu(), arrays, options)
+                answer = result() if callable(result := call()) else result
+            except Exception as error:  # an older checkout lacks some features
+                answer = RuntimeError(repr(error))
         else:
             answer = best_of_a_turn(call)
         pickle.dump(answer, sys.stdout.buffer)

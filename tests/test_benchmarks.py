@@ -106,11 +106,21 @@ def test_an_epoch_is_timed_in_new_processes_beside_torch():
 def test_another_checkout_is_timed_and_its_values_are_compared(tmp_path):
     (tmp_path / "gpumetrics").mkdir()
     (tmp_path / "gpumetrics" / "__init__.py").write_text("silhouette_score = lambda *a, **k: 7.0")
-    options = [str(tmp_path), "--only", "correlation", "--tiny", "--rounds", "1"]
+    options = [
+        str(tmp_path),
+        "--only",
+        "correlation",
+        "--only",
+        "small: MSE",
+        "--tiny",
+        "--rounds",
+        "1",
+    ]
     command = [sys.executable, "-m", "benchmarks.against", *options, "--jit", "never"]
     run = subprocess.run(command, cwd=measure.REPOSITORY, capture_output=True, text=True)
     assert run.stdout.splitlines()[2].startswith("| silhouette, correlation, 160×50 |")
-    assert run.stderr.startswith("The values differ:\nsilhouette, correlation")
+    assert run.stdout.splitlines()[3].startswith("| MSE, 160 rows | AttributeError")
+    assert run.stderr == "The values differ:\nsilhouette, correlation, 160×50\n"
 
 
 def test_a_partial_run_replaces_only_its_rows(tmp_path):

@@ -103,6 +103,9 @@ def read_group_labels(
 
 def in_order(keys: Sequence[Any], headings: Headings) -> list[Any]:
     """Column by column: sorted, unless the labels have an order of their own, or none."""
+    if len(headings) == 1 and headings[0][1] is None:
+        with contextlib.suppress(TypeError):
+            return sorted(keys)
     columns = [keys] if len(headings) == 1 else list(zip(*keys, strict=True))
     ranks = [_ranks(labels, order) for labels, (_, order) in zip(columns, headings, strict=False)]
     return [keys[index] for index in np.lexsort(ranks[::-1]).tolist()] if keys else []

@@ -131,8 +131,10 @@ class Plan:
         for name in given - wanted:
             raise ValueError(f"values has {name!r}, which no metric reads. Add mean({name!r}).")
 
-    def named(self, results: Mapping[str, Any]) -> dict[str, Any]:
+    def named(self, results: dict[str, Any]) -> dict[str, Any]:
         """From the results by metric to those by `keys`, where each class may have its own."""
+        if not any(self._parts.values()):
+            return results
         named: dict[str, Any] = {}
         for key, value in results.items():
             if parts := self._parts[key]:

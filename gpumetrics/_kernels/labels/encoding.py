@@ -13,8 +13,9 @@ from gpumetrics._arrays.libraries import (
 )
 from gpumetrics._arrays.scatter import scatter_add
 from gpumetrics._runtime.dispatch import primitive
+from gpumetrics._runtime.threads import even_slices, map_parts
 from gpumetrics._state.faults import Fault, Faults
-from gpumetrics._state.samples import zero_unless
+from gpumetrics._state.samples import chunk_elements, zero_unless
 
 
 def comparable(values: Array) -> Array:
@@ -57,8 +58,9 @@ def narrow_span(flat: Array) -> range | None:
     """The range of integer values, if a table over it is no larger than they are."""
     if is_floating(flat) or not (size := flat.shape[0]):
         return None
-    xp = namespace(flat)
-    low, high = int(xp.min(flat)), int(xp.max(flat))
+    xp, blocks = namespace(flat), even_slices(size, 4 * chunk_elements(flat))
+    ends = map_parts(flat, lambda at: (int(xp.min(flat[at])), int(xp.max(flat[at]))), blocks)
+    low, high = min(ends)[0], max(high for _, high in ends)
     return range(low, high + 1) if high - low <= size + 256 and high < 2**63 else None
 
 

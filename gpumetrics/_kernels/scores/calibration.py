@@ -34,6 +34,7 @@ from gpumetrics._state.steps import Step
 # Tied logits give 1/2, 1/3 and so on, which are edges. This puts them below, however they round.
 _BELOW_TIES = 1 - 1e-12
 TOP = -1  # each sample's likeliest class, and the first of equals
+_CHUNK = 1 << 18  # samples; threads that take fewer spend their time waiting for the GIL
 
 
 class Binning(NamedTuple):
@@ -84,7 +85,7 @@ def sum_forecasts(samples: Samples, binning: Binning, faults: Faults) -> Forecas
     if not samples.pred.shape[0]:
         return ForecastSums(zero_sums(samples, binning.n_bins))
     # Each chunk makes a table of its own, so it is no smaller than that.
-    chunks = row_chunks(samples, 4 * binning.n_bins * max(samples.n_groups, 1))
+    chunks = row_chunks(samples, max(_CHUNK, 4 * binning.n_bins * max(samples.n_groups, 1)))
     return sum_chunks(functools.partial(_sum_chunk, binning, faults), chunks)
 
 

@@ -1,1 +1,0 @@
-from gpumetrics._arrays.scatter import *  # noqa: F403  transitional

@@ -16,10 +16,7 @@ from gpumetrics._kernels.resampling.cells import cell_drawer
 from gpumetrics._metrics.undefined import divide
 from gpumetrics._statistics.base import Holds
 from gpumetrics._statistics.contingency import Contingency, Table
-from gpumetrics._statistics.label_coding import (
-    Codes,
-    read_codes,
-)
+from gpumetrics._statistics.label_coding import Codes, read_codes
 from gpumetrics._statistics.many_groups import distinct_keys, pair_reader
 
 _CELLS_PER_BLOCK = 1 << 16

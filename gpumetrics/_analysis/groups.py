@@ -8,7 +8,7 @@ from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import any_dask
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._inputs.group_labels import Headings, read_group_labels
+from gpumetrics._inputs.group_labels import read_group_labels
 from gpumetrics._inputs.normalisation import read_batch
 from gpumetrics._inputs.scales import with_scale
 from gpumetrics._metrics.summarize import ArrayLike
@@ -18,7 +18,6 @@ from gpumetrics._statistics.many_groups import Scorer
 from gpumetrics._streaming.collections import evaluate_collections, group_columns
 from gpumetrics._streaming.group_scores import GroupScores, score_groups
 from gpumetrics._streaming.options import check_option_names
-from gpumetrics._streaming.plan import Plan
 from gpumetrics._streaming.requests import Metrics
 
 
@@ -92,13 +91,9 @@ def evaluate_groups(
     with choose_device([*arguments.arrays, *labels.arrays], cost=plan.cost) as context:
         keys, codes = labels.encode(context)
         batch = checked_batch(plan, arguments._replace(groups=codes, group_keys=keys), context)
-        return scores_of_batch(plan, batch, labels.headings, y_pred)
-
-
-def scores_of_batch(plan: Plan, batch: Batch, headings: Headings, like: ArrayLike) -> GroupScores:
-    keys = batch.samples.vocabularies[3]
-    scorers = {key: (keys, _checked_scorer(each, batch)) for key, each in plan.statistics.items()}
-    return score_groups(plan, scorers, headings, like)
+        statistics = plan.statistics.items()
+        scorers = {key: (keys, _checked_scorer(each, batch)) for key, each in statistics}
+        return score_groups(plan, scorers, labels.headings, y_pred)
 
 
 def _checked_scorer(statistic: Statistic[Any], batch: Batch) -> Scorer:

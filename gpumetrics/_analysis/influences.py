@@ -27,6 +27,7 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._arrays.scatter import scatter_add
+from gpumetrics._arrays.selection import take_each
 from gpumetrics._kernels.counts.pairs import Tables
 from gpumetrics._kernels.labels.encoding import look_up
 from gpumetrics._kernels.ranking.steps import Areas, Weights, ratio, sort_into_steps, step_areas
@@ -182,7 +183,7 @@ def _of_cells(model: Model) -> Influence | None:
     (true, pred, keep), width = label_codes(batch), len(table.pred_classes)
     xp, cells = namespace(true), table.rows * width + table.columns
     index = zero_unless(keep, look_up(true * width + pred, cells, np.arange(len(cells))))
-    values = xp.reshape(xp.take(copy_beside(slopes, true), xp.reshape(index, (-1,))), true.shape)
+    values = take_each(copy_beside(slopes, true), index)
     weights = batch.samples.kept_weights(keep)
     return Influence(estimate, xp.sum(values if weights is None else values * weights, axis=1))
 

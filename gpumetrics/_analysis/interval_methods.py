@@ -227,11 +227,13 @@ def many_carry_the_variance(question: Question) -> bool:
     return bool(is_of_one) or _has_no_small_class(question, _FEW_OF_A_CLASS)
 
 
+def _is_table(question: Question) -> bool:
+    """Whether its resamples are draws of a table of counts, whatever the number of rows."""
+    return question.holds(counts_pairs) and question.models[0].is_plain
+
+
 def _too_large_to_resample(question: Question) -> bool:
-    is_table = (
-        question.holds(counts_pairs) and question.models[0].is_plain
-    )  # which resamples at once
-    if is_table or question.models[0].n_rows < _HUGE or _n_units(question) < _LARGE // 4:
+    if _is_table(question) or question.models[0].n_rows < _HUGE or _n_units(question) < _LARGE // 4:
         return False
     has_spread = (
         question.holds(influences.finder) and question.influences and question.spread.error > 0
@@ -314,8 +316,7 @@ def _jeffreys(question: Question) -> Found:
 
 
 def _bootstrap(question: Question) -> Found:
-    models = question.models
-    is_table = question.holds(counts_pairs) and models[0].is_plain
+    models, is_table = question.models, _is_table(question)
     bootstrap = table_bootstrap(question.joint) if is_table else row_bootstrap(models)
     replicates = question.replicates(bootstrap) if is_table else question.row_replicates(bootstrap)
     estimate, values = _contrast(bootstrap.estimates), _contrast(replicates)

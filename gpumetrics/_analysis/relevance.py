@@ -14,7 +14,7 @@ from gpumetrics._arrays.libraries import (
     to_numpy,
 )
 from gpumetrics._arrays.scatter import scatter_add
-from gpumetrics._geometry.distances.nearest import take_each
+from gpumetrics._arrays.selection import take_each
 from gpumetrics._geometry.galleries import Ranked
 from gpumetrics._geometry.inputs import find_partition
 from gpumetrics._inputs.id_lists import PADDING
@@ -28,7 +28,6 @@ class SameLabel(NamedTuple):
     counts: HostArray  # per query, of its relevant rows
     queries: Array  # the gallery's codes; -1 for a label that it lacks
     gallery: Array
-    n_classes: int
 
     @classmethod
     def of(
@@ -36,7 +35,7 @@ class SameLabel(NamedTuple):
     ) -> "SameLabel":
         own, classes = find_partition(labels.holding(context.take(labels.values)))
         if gallery_labels is None:
-            return cls(own.sizes[to_numpy(own.codes)] - 1, own.codes, own.codes, len(classes))
+            return cls(own.sizes[to_numpy(own.codes)] - 1, own.codes, own.codes)
         theirs, known = find_partition(gallery_labels.holding(context.take(gallery_labels.values)))
         if not are_comparable(known, classes):
             raise ValueError(
@@ -45,7 +44,7 @@ class SameLabel(NamedTuple):
             )
         codes = positions(known, classes)[to_numpy(own.codes)]
         counts = np.append(theirs.sizes, 0)[codes]
-        return cls(counts, copy_beside(codes, own.codes), theirs.codes, len(known))
+        return cls(counts, copy_beside(codes, own.codes), theirs.codes)
 
     def among(self, ranked: Ranked) -> Array:
         return take_each(self.gallery, ranked.columns) == self.queries[ranked.rows][:, None]

@@ -1,4 +1,4 @@
-"""Partial sorts, which the Array API lacks."""
+"""Partial sorts, and indices of any shape, which the Array API lacks."""
 
 import numpy as np
 
@@ -16,3 +16,9 @@ def smallest_columns(values: Array, count: int) -> Array:
         order = np.argsort(np.take_along_axis(values, chosen, axis=1), axis=1)
         return np.take_along_axis(chosen, order, axis=1)
     return namespace(values).argsort(values, axis=1, stable=False)[:, :count]
+
+
+def take_each(table: Array, indices: Array) -> Array:
+    """`table[indices]`, for indices of any shape."""
+    xp = namespace(table)
+    return xp.reshape(xp.take(table, xp.reshape(indices, (-1,))), indices.shape)

@@ -13,13 +13,13 @@ import numpy as np
 from gpumetrics._arrays.context import HOST, DeviceContext
 from gpumetrics._arrays.libraries import (
     Array,
-    HostArray,
     copy_beside,
     is_floating,
     is_foreign,
     is_host_array,
     namespace,
 )
+from gpumetrics._arrays.selection import take_each
 from gpumetrics._inputs.batch import Arguments, InputOptions
 from gpumetrics._inputs.columns import named_columns
 from gpumetrics._inputs.containers import refuse_unreadable, unpack
@@ -71,14 +71,8 @@ class GroupLabels(NamedTuple):
         if is_whole.all():
             return keys, codes
         whole = [key for key, is_kept in zip(keys, is_whole, strict=True) if is_kept]
-        return [*whole, None], _recoded(
-            codes, np.where(is_whole, is_whole.cumsum() - 1, len(whole))
-        )
-
-
-def _recoded(codes: Array, new: HostArray) -> Array:
-    xp = namespace(codes)
-    return xp.reshape(xp.take(copy_beside(new, codes), xp.reshape(codes, (-1,))), codes.shape)
+        places = np.where(is_whole, is_whole.cumsum() - 1, len(whole))
+        return [*whole, None], take_each(copy_beside(places, codes), codes)
 
 
 def read_group_labels(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumetrics._analysis.bootstrap import normal_below
 from gpumetrics._analysis.interval_methods import Found, Question, many_carry_the_variance
 from gpumetrics._analysis.intervals import answer, check_weights, doubt_about
 from gpumetrics._analysis.scoring import Model, PlacedModels, models_of
@@ -84,9 +85,8 @@ def find_cells(
     groups = _rows_of_groups(placed, skips=bool(plan.options.invalid))
     share = 1 / len(plan.keys) / (2 if groups else 1)
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", UserWarning
-        )  # an undefined value is NaN, and a doubt is kept
+        # An undefined value is NaN, and a doubt is kept.
+        warnings.simplefilter("ignore", UserWarning)
         for models in zip(*everyone, strict=True):
             _add(cells, ALL, dict(zip(names, models, strict=True)), baseline, settings)
             advance(share)
@@ -162,7 +162,7 @@ def _p_value(found: Found, settings: Question) -> float:
         p_value = found.beyond_resamples
     elif p_value == 2 / (settings.n_resamples + 1) and near != found.value:
         z = settings.z * found.value / (found.value - near)
-        p_value = min(p_value, math.erfc(abs(z) / math.sqrt(2)))
+        p_value = min(p_value, 2 * normal_below(-abs(z)))
     return p_value if math.isnan(p_value) else max(p_value, sys.float_info.min)
 
 

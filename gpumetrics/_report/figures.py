@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from gpumetrics import plot
 from gpumetrics._arrays.libraries import is_sparse, namespace
 from gpumetrics._inputs.batch import Batch
-from gpumetrics._report.cells import Estimate, ReportCells, group_name, worst_groups
+from gpumetrics._report.cells import ALL, Estimate, ReportCells, group_name, worst_groups
 from gpumetrics._statistics.base import Holds
 from gpumetrics._streaming.plan import Plan
 from gpumetrics.plot._style import COLOURS, add_legend, matplotlib, next_styles, plain
@@ -117,7 +117,7 @@ def _of_groups(cells: ReportCells, level: float) -> Iterator[Drawing]:
 
 def _draw_intervals(ax: Any, rows: list[Estimate], groups: list[Any]) -> None:
     models = list(dict.fromkeys(row.model for row in rows))[: len(COLOURS)]
-    places = {group: index for index, group in enumerate(["all", *groups])}
+    places = {group: index for index, group in enumerate([ALL, *groups])}
     for number, model in enumerate(models):
         own = [row for row in rows if row.model == model and row.group in places]
         own = [row for row in own if math.isfinite(row.estimate)]

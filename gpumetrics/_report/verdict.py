@@ -28,7 +28,8 @@ def verdict(cells: ReportCells, level: float) -> str:
         return f"There is only one model, {model}, and its {metric} is {value}{likely}."
     if not best:
         return "No model wins, since no metric here has both a direction and a value."
-    rivals = _rivals(cells, best, level)
+    significant = _significant(cells, level)
+    rivals = _rivals(cells, best, significant)
     clear = {metric: model for metric, model in best.items() if not rivals[metric]}
     winners = list(dict.fromkeys(clear.values()))
     if not winners:
@@ -42,7 +43,7 @@ def verdict(cells: ReportCells, level: float) -> str:
         each = _listed(f"{model} on {metrics}" for model, metrics in won.items())
         return f"No model clearly wins, since different ones are clearly best: {each}."
     (winner,), unclear = winners, [metric for metric in best if metric not in clear]
-    if lost := _lost_by(winner, cells, level):
+    if lost := [key for key, pair in significant if winner in pair and best[key] != winner]:
         return (
             f"No model clearly wins: {winner} is clearly best on {won[winner]}, but clearly "
             f"beaten on {_listed(lost)}."
@@ -59,18 +60,15 @@ def _significant(cells: ReportCells, level: float) -> list[tuple[str, set[Any]]]
     return [(row.metric, {row.model, row.other}) for row in leads]
 
 
-def _rivals(cells: ReportCells, best: dict[str, Any], level: float) -> dict[str, list[Any]]:
+def _rivals(
+    cells: ReportCells, best: dict[str, Any], significant: list[tuple[str, set[Any]]]
+) -> dict[str, list[Any]]:
     """Per metric, the models that its best one does not clearly beat."""
-    significant, rivals = _significant(cells, level), {metric: list[Any]() for metric in best}
+    rivals = {metric: list[Any]() for metric in best}
     for row in cells.leads:
         if (row.metric, {row.model, row.other}) not in significant:
             rivals[row.metric].append(row.other if row.model == best[row.metric] else row.model)
     return rivals
-
-
-def _lost_by(model: Any, cells: ReportCells, level: float) -> list[str]:
-    best = best_models(cells)
-    return [key for key, pair in _significant(cells, level) if model in pair and best[key] != model]
 
 
 def _listed(names: Iterable[Any]) -> str:

@@ -136,10 +136,7 @@ class Statistic(abc.ABC, Generic[Summary]):
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
         """For invalid="skip": the (N, S) entries that `collect` would count; None for all."""
-        samples = batch.samples.in_floats()
-        keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, samples.kept())
-        keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
-        return samples.screen_weights(faults, keep)
+        return screen_finite(batch, faults)
 
     # Declarations. A subclass assigns them as class attributes, unless they depend on its options.
 
@@ -209,6 +206,13 @@ class Statistic(abc.ABC, Generic[Summary]):
     def one_label_rows(self, state: State, width: int) -> OneLabelRows | None:
         """Of a multilabel state without groups; None if the state cannot show it."""
         return None
+
+
+def screen_finite(batch: Batch, faults: Faults) -> Array:
+    samples = batch.samples.in_floats()
+    keep = faults.screen_finite(Fault.TRUE_NOT_FINITE, samples.true, samples.kept())
+    keep = faults.screen_finite(Fault.PRED_NOT_FINITE, samples.pred, keep)
+    return samples.screen_weights(faults, keep)
 
 
 _ANY_SHAPE = AS_FUNCTION._replace(any_shape=True)

@@ -58,7 +58,7 @@ from gpumetrics._statistics.label_coding import (
     label_decider,
     listed_classes,
     require_samples,
-    screen_declared,
+    screen_pairs,
     unless_ignored,
 )
 
@@ -198,10 +198,7 @@ class ClassCounts(Statistic[Counts]):
         return Bound(tables, lambda later: add(self._prepared(later, decide)))
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
-        declared = declared_labels(batch.layout, batch.options)
-        return (
-            screen_declared(batch, faults, declared) if declared else super().screen(batch, faults)
-        )
+        return screen_pairs(batch, faults)
 
     def merge(self, state: State, other: State) -> State:
         if not state.labels():

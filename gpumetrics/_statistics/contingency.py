@@ -44,7 +44,7 @@ from gpumetrics._statistics.label_coding import (
     declared_labels,
     listed_classes,
     require_samples,
-    screen_declared,
+    screen_pairs,
 )
 
 _ALWAYS_DENSE = 1 << 14  # cells
@@ -243,10 +243,7 @@ class Contingency(Statistic[Table]):
         return Bound(listed, pair_lister(samples, faults, coding, listed))
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
-        declared = declared_labels(batch.layout, batch.options)
-        return (
-            screen_declared(batch, faults, declared) if declared else super().screen(batch, faults)
-        )
+        return screen_pairs(batch, faults)
 
     def merge(self, state: State, other: State) -> State:
         theirs = other.labels()

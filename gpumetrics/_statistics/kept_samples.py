@@ -16,6 +16,7 @@ from gpumetrics._state.rows import Rows
 from gpumetrics._statistics.base import Takes
 from gpumetrics._statistics.class_counts import ClassCounts
 from gpumetrics._statistics.kept import KeptStatistic, with_groups
+from gpumetrics._statistics.label_coding import screen_pairs
 from gpumetrics._statistics.mixed_dtypes import joined_exactly
 from gpumetrics._statistics.row_tables import row_cells
 
@@ -107,7 +108,7 @@ class RowCounts(KeptSamples):
         return with_groups(KeptRows.of(Kept(cells, None, weights, dropped)), samples, matrix=True)
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
-        return ClassCounts().screen(batch, faults)
+        return screen_pairs(batch, faults)
 
     def bind(self, batch: Batch, faults: Faults, state: KeptRows | None) -> None:
         """The counts are no copy of the batch, so each batch is collected and merged."""

@@ -35,7 +35,7 @@ from gpumetrics._kernels.labels.guesses import guess_label_range, try_on_device
 from gpumetrics._kernels.shared.keys import as_float64
 from gpumetrics._state.faults import FaultError, Faults
 from gpumetrics._state.samples import Samples
-from gpumetrics._statistics.base import State
+from gpumetrics._statistics.base import State, screen_finite
 from gpumetrics._statistics.classes import declared_count, score_cut
 
 Count = Callable[..., State]  # of `samples`, `faults` and `coding`
@@ -134,8 +134,10 @@ def check_labels(batch: Batch, *, multilabel: bool, clusters: bool = False) -> N
             raise TypeError(f"{operand.name} holds bytes. Decode them to strings first.")
 
 
-def screen_declared(batch: Batch, faults: Faults, declared: Declared) -> Array:
-    """As `Statistic.screen`."""
+def screen_pairs(batch: Batch, faults: Faults) -> Array:
+    """As `Statistic.screen`. Unless the labels are declared, any finite one is a class."""
+    if not (declared := declared_labels(batch.layout, batch.options)):
+        return screen_finite(batch, faults)
     decide = label_decider(batch)
     samples = decide(batch.samples) if decide else batch.samples
     return read_pairs(samples, faults, declared.coding)[2]

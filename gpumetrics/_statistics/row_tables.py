@@ -13,6 +13,7 @@ from gpumetrics._state.records import Record, stored
 from gpumetrics._state.rows import Rows
 from gpumetrics._statistics.base import Holds, Statistic, Takes
 from gpumetrics._statistics.class_counts import ClassCounts
+from gpumetrics._statistics.label_coding import screen_pairs
 
 
 @dataclasses.dataclass(eq=False)
@@ -51,7 +52,7 @@ class RowTables(Statistic[Array]):
         return KeptTables(Rows.of(tables))
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
-        return ClassCounts().screen(batch, faults)
+        return screen_pairs(batch, faults)
 
     def merge(self, state: KeptTables, other: KeptTables) -> KeptTables:
         return KeptTables(state.tables.extended(other.tables))

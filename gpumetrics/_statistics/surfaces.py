@@ -19,7 +19,7 @@ from gpumetrics._statistics.label_coding import (
     check_labels,
     declared_labels,
     read_codes,
-    screen_declared,
+    screen_pairs,
 )
 
 # "hausdorff" and its percentile, "average" and nothing, or "dice" and its tolerance or tolerances.
@@ -71,9 +71,7 @@ class SurfaceMeans(Statistic[SurfaceTotals]):
             )
 
     def screen(self, batch: Batch, faults: Faults) -> Array:
-        if declared := declared_labels(batch.layout, batch.options):
-            return screen_declared(batch, faults, declared)
-        return super().screen(batch, faults)
+        return screen_pairs(batch, faults)
 
     def collect(self, batch: Batch, faults: Faults) -> ImageSums:
         shape, (codes, classes) = _image_shape(batch), read_codes(batch, faults)

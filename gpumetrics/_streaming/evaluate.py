@@ -6,9 +6,7 @@ from typing import Any
 
 from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.lazy import any_dask
-from gpumetrics._dask.summaries import (
-    distributed_form,
-)
+from gpumetrics._dask.summaries import distributed_form
 from gpumetrics._exports import public
 from gpumetrics._inputs.batch import Arguments
 from gpumetrics._inputs.normalisation import read_batch

@@ -125,8 +125,9 @@ def calibration(
         if isinstance(y_true, Batch)
         else sample_weight
     )
+    unit = _weight_of_a_sample(weights)
     for own, style in zip(series, styles, strict=True):
-        _draw_bins(ax, own, style, _weight_of_a_sample(weights))
+        _draw_bins(ax, own, style, unit)
     ax.set(xlabel="Mean predicted probability", ylabel="Share that came true")
     if names is not None and len(series) == 1 and kind != "top" and len(names) == 2:
         positive = (

@@ -207,9 +207,8 @@ def silhouette(
     labelings, n_scored = [read_cluster_labels(labels, n)], min(n, sample_size or n)
     with placed(points, labelings, distance, n_scored) as (points, (labeling,)):
         kept = find_labeling(labeling, noise_label).kept
-        all_classes = find_partition(labeling)[
-            1
-        ]  # a sample may lack some, whose colours stay theirs
+        # A sample may lack some, whose colours stay theirs.
+        _, all_classes = find_partition(labeling)
         noise = find_noise(all_classes, noise_label, labeling.name)
         all_classes = all_classes[np.arange(len(all_classes)) != noise]
         rows = np.arange(n) if kept is None else to_numpy(kept)

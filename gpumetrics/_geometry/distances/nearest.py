@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace, to_numpy
+from gpumetrics._arrays.selection import take_each
 from gpumetrics._geometry.distances.tiles import distance_tile
 from gpumetrics._kernels.shared.scans import nonzero_indices
 from gpumetrics._runtime.dispatch import primitive
@@ -79,12 +80,6 @@ def in_order(listed: Shortlist) -> Shortlist:
     xp = namespace(listed.values)
     order = xp.argsort(listed.values, axis=1, stable=False)
     return Shortlist(listed.rows, *(xp.take_along_axis(each, order, axis=1) for each in listed[1:]))
-
-
-def take_each(table: Array, indices: Array) -> Array:
-    """`table[indices]`, for indices of any shape."""
-    xp = namespace(table)
-    return xp.reshape(xp.take(table, xp.reshape(indices, (-1,))), indices.shape)
 
 
 def least_columns(tile: Array, count: int) -> Array:

@@ -5,6 +5,7 @@ import math
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._arrays.scatter import scatter_add
+from gpumetrics._arrays.selection import take_each
 from gpumetrics._state.samples import Samples, zero_unless
 
 
@@ -61,6 +62,4 @@ class Cells:
         """Each entry's value, as an array that broadcasts to (N, S)."""
         if self._groups is None:
             return per_cell
-        xp = self._xp
-        taken = xp.take(xp.reshape(per_cell, (-1,)), xp.reshape(self._indices, (-1,)))
-        return xp.reshape(taken, self._groups.shape)
+        return take_each(self._xp.reshape(per_cell, (-1,)), self._indices)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
-from gpumetrics._kernels.shared.keys import SortOrder
+from gpumetrics._kernels.shared.keys import SortOrder, differs_from_previous
 from gpumetrics._kernels.shared.scans import nonzero_indices
 from gpumetrics._runtime.dispatch import primitive
 
@@ -27,7 +27,7 @@ def count_pairs(true: Array, pred: Array) -> PairCounts:
     sizes = _run_lengths(new_true)
     untied_true = _pairs_across(sizes, n)
     untied_pred = _pairs_across(_run_lengths(new_pred), n)
-    untied_either = _pairs_across(_run_lengths(new_pred | _starts_run(ranks)), n)
+    untied_either = _pairs_across(_run_lengths(new_pred | differs_from_previous(ranks)), n)
     discordant = _inversions(ranks, sizes)
     concordant = untied_true + untied_pred - untied_either - discordant
     return PairCounts(concordant, discordant, untied_true, untied_pred)
@@ -38,13 +38,7 @@ def stable_order(values: Array) -> SortOrder:
     """Rising. `falling_order` reads bits, which some libraries can do only on the host."""
     xp = namespace(values)
     order = xp.argsort(values, stable=True)
-    return SortOrder(order, _starts_run(xp.take(values, order)))
-
-
-def _starts_run(values: Array) -> Array:
-    xp = namespace(values)
-    first = xp.ones(1, dtype=xp.bool, device=device_of(values))
-    return xp.concat([first, values[1:] != values[:-1]])
+    return SortOrder(order, differs_from_previous(xp.take(values, order)))
 
 
 def _run_lengths(is_new: Array) -> Array:

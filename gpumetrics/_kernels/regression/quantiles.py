@@ -6,6 +6,7 @@ import numpy as np
 
 from gpumetrics._arrays.libraries import Array, device_of, namespace
 from gpumetrics._arrays.scatter import scatter_add
+from gpumetrics._arrays.selection import take_each
 from gpumetrics._runtime.dispatch import primitive
 from gpumetrics._state.samples import zero_unless
 
@@ -60,7 +61,7 @@ def weighted_bounds(
         edges = xp.arange(2, device=device) * rows.shape[1]
     else:
         keys = xp.astype(groups, xp.int16) if n_groups < 2**15 else groups  # for a radix sort
-        order = xp.take_along_axis(order, _argsort(_gather(keys, order), stable=True), axis=1)
+        order = xp.take_along_axis(order, _argsort(take_each(keys, order), stable=True), axis=1)
         sizes = scatter_add(groups, None, n_groups)
         edges = xp.cumulative_sum(sizes, include_initial=True)
     rows = xp.take_along_axis(rows, order, axis=1)
@@ -75,7 +76,7 @@ def weighted_bounds(
     def per_sample(per_group: Array) -> Array:
         return per_group if owners is None else xp.take(per_group, owners, axis=1)
 
-    sums, starts, totals = running(zero_unless(~xp.isnan(rows), _gather(units, order)))
+    sums, starts, totals = running(zero_unless(~xp.isnan(rows), take_each(units, order)))
     below = sums - per_sample(starts)
 
     def first_reaching(weight: Array) -> Array:
@@ -117,11 +118,6 @@ def _argsort(rows: Array, *, stable: bool) -> Array:
     if rows.shape[0] == 1:
         return xp.argsort(rows[0, :], stable=stable)[None, :]
     return xp.argsort(rows, axis=1, stable=stable)
-
-
-def _gather(per_sample: Array, order: Array) -> Array:
-    xp = namespace(order)
-    return xp.reshape(xp.take(per_sample, xp.reshape(order, (-1,))), order.shape)
 
 
 def _at(rows: Array, positions: Array) -> Array:

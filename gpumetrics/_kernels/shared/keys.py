@@ -101,13 +101,13 @@ def falling_order(values: Array, segments: Array = None) -> SortOrder:
     """The stable order of 1-D values: by rising segment, from 0, and then by falling value."""
     xp, keys = namespace(values), descending_keys(values)
     order = _rising_order(keys, segments)
-    is_new = _differs_from_previous(xp.take(keys, order))
+    is_new = differs_from_previous(xp.take(keys, order))
     if segments is not None:
-        is_new = is_new | _differs_from_previous(xp.take(segments, order))
+        is_new = is_new | differs_from_previous(xp.take(segments, order))
     return SortOrder(order, is_new)
 
 
-def _differs_from_previous(values: Array) -> Array:
+def differs_from_previous(values: Array) -> Array:
     """True for the first value too."""
     xp = namespace(values)
     if values.shape[0] < 2:

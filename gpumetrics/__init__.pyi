@@ -24,7 +24,7 @@ from gpumetrics._analysis.thresholds import (
     Threshold as Threshold,
     best_threshold as best_threshold,
 )
-from gpumetrics._arrays.device_choice import use_device as use_device
+from gpumetrics._arrays.setting import use_device as use_device
 from gpumetrics._drop_in.patch import (
     patch_sklearn as patch_sklearn,
     unpatch_sklearn as unpatch_sklearn,

@@ -12,7 +12,8 @@ from tests.backends import BACKENDS, column
 pytest_plugins = ["tests.gpu_libraries"]
 
 QUICK_FILES = {
-    f"test_{name}.py" for name in ("checkpoints", "docs", "matrix", "overrides", "structure")
+    f"test_{name}.py"
+    for name in ("checkpoints", "docs", "matrix", "overrides", "pickles", "structure")
 }
 
 

@@ -11,7 +11,7 @@ import pytest
 import threadpoolctl
 
 import gpumetrics as gm
-from gpumetrics._arrays.device_choice import requested_device
+from gpumetrics._arrays.setting import requested_device
 from gpumetrics._runtime import threads
 from tests.agreement import assert_agrees
 from tests.subprocesses import python

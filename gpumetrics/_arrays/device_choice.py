@@ -1,11 +1,7 @@
 """Which device a call runs on: that of its data, or of `use_device` or GPUMETRICS_DEVICE."""
 
-import contextlib
-import os
-import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,65 +9,15 @@ from gpumetrics._arrays import libraries
 from gpumetrics._arrays.context import HOST, DeviceContext, NativeContext
 from gpumetrics._arrays.cuda_status import cuda_problem, install_problem
 from gpumetrics._arrays.libraries import Array
-from gpumetrics._errors import InvalidArgumentError, warn
-from gpumetrics._exports import public
+from gpumetrics._arrays.setting import requested_device
+from gpumetrics._errors import warn
 
 # A copy over PCIe costs about as much as this many CPU operations on each element...
 _COPY_COST = 16
 # ...and launches and syncs as much as this many in all.
 _GPU_OVERHEAD = 2e7
 
-_VARIABLE = "GPUMETRICS_DEVICE"
-_override: ContextVar[str | None] = ContextVar("gpumetrics_device", default=None)
 _warned_of_slow_path: set[int] = set()  # GPUs
-
-
-@public
-@contextlib.contextmanager
-def use_device(name: str) -> Iterator[None]:
-    """Choose where metrics run, for the current thread or task.
-
-    The environment variable GPUMETRICS_DEVICE sets the default. Results come back in the
-    library and on the device of the input, wherever the work ran.
-
-    Parameters
-    ----------
-    name : {"input", "auto", "cpu", "cuda", "cuda:N"}
-        "input" follows the data. "auto" also sends host data to a GPU if there is one and the
-        work repays the copy. "cpu" and "cuda" always run there; a metric raises RuntimeError if
-        that GPU cannot be used.
-
-    Examples
-    --------
-    >>> import gpumetrics
-    >>> with gpumetrics.use_device("auto"):
-    ...     gpumetrics.accuracy_score([0, 1], [0, 0])
-    0.5
-    """
-    token = _override.set(_checked(name, "name"))
-    try:
-        yield
-    finally:
-        _override.reset(token)
-
-
-device_override = _override.get
-
-
-def requested_device() -> str:
-    if name := device_override():
-        return name
-    name = os.environ.get(_VARIABLE)
-    return _checked(name, _VARIABLE) if name else "input"
-
-
-def _checked(name: object, origin: str) -> str:
-    if not isinstance(name, str) or not re.fullmatch(r"input|auto|cpu|cuda(:\d+)?", name):
-        raise InvalidArgumentError(
-            f"{origin} is {name!r}, which is no device. "
-            "Use 'input', 'auto', 'cpu', 'cuda' or 'cuda:N'."
-        )
-    return name
 
 
 def choose_device(

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from gpumetrics._arrays.device_choice import requested_device, use_device
+from gpumetrics._arrays.setting import requested_device, use_device
 
 Key: TypeAlias = Any  # names a task's result
 

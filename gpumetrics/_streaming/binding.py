@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpumetrics._arrays.context import HOST, Converter, DeviceContext
-from gpumetrics._arrays.device_choice import choose_device, device_override
+from gpumetrics._arrays.device_choice import choose_device
 from gpumetrics._arrays.libraries import Array, copy_beside, is_cupy, is_foreign, plain_booleans
+from gpumetrics._arrays.setting import device_override
 from gpumetrics._inputs.batch import Arguments, Batch
 from gpumetrics._inputs.form import BatchForm
 from gpumetrics._inputs.group_labels import GroupLabels, read_group_labels
